@@ -1,0 +1,3 @@
+from raycrawl.cli.main import main
+
+main()

@@ -1,0 +1,87 @@
+"""What became of one URL, and how the crawl came to it."""
+
+from typing import Any, NamedTuple
+
+from duckdb import DuckDBPyConnection
+
+from raycrawl.errors import BadInput
+from raycrawl.records import Skip
+from raycrawl.web.robots import forbidding_rule, read_rules
+from raycrawl.web.seeds import parse_seed
+from raycrawl.web.urls import origin_of
+
+
+class Explanation(NamedTuple):
+    url: str
+    state: str  # fetched, failed, skipped, waiting or unseen
+    reason: str | None
+    rule: str
+    depth: int | None
+    chain: list[str]  # from a seed to the URL
+    requests: list[dict[str, Any]]
+
+
+def explain(sql: DuckDBPyConnection, text: str) -> Explanation:
+    given = parse_seed(text)
+    if given is None:
+        raise BadInput(f"{text[:200]!r} is not an HTTP(S) URL")
+    sql.execute("create or replace temp table _urls as from urls")
+    spellings = [given.url, given.url.replace("https", "http", 1)] if given.bare else [given.url]
+    found = sql.execute(
+        "select url, state, reason, detail, depth from _urls where url in $urls order by state = 'skipped', url desc",
+        {"urls": spellings},
+    ).fetchone()
+    if found is None:
+        return Explanation(given.url, "unseen", None, "no seed, link or redirect names this URL", None, [], [])
+    url, state, reason, detail, depth = found
+    requests = _requests(sql, url)
+    if state == "waiting":
+        rule = _why_waiting(sql, url)
+    elif reason == Skip.ROBOTS:
+        rule = f"{_robots_rule(sql, url) or 'a rule'} in {detail}"
+    elif state == "fetched":
+        rule = f"HTTP {requests[-1]['status']}" + _redirect(sql, url)
+    else:
+        rule = detail or reason
+    return Explanation(url, state, reason, rule, depth, _chain(sql, url), requests)
+
+
+def _requests(sql: DuckDBPyConnection, url: str) -> list[dict[str, Any]]:
+    query = """
+        select {'fetched_at': fetched_at, 'outcome': outcome, 'status': status, 'error': error}
+        from _fetches where url = $url and kind = 'page' order by run, fetched_at"""
+    return [request for (request,) in sql.execute(query, {"url": url}).fetchall()]
+
+
+def _redirect(sql: DuckDBPyConnection, url: str) -> str:
+    row = sql.execute("select links[1].target from _current where url = ? and outcome = 'redirect'", [url]).fetchone()
+    return f" to {row[0]}" if row else ""
+
+
+def _why_waiting(sql: DuckDBPyConnection, url: str) -> str:
+    if row := sql.execute("select detail from _set_aside where url = ?", [origin_of(url) + "/"]).fetchone():
+        return f"its host was set aside until the next run: {row[0]}"
+    query = "select reason from _decisions where kind = 'run' and run = (select max(run) from _decisions)"
+    row = sql.execute(query).fetchone()
+    return f"the run ended before its turn: {row[0]}" if row else "its turn has not come"
+
+
+def _robots_rule(sql: DuckDBPyConnection, url: str) -> str | None:
+    query = """
+        select body from _fetches
+        where kind = 'robots' and body is not null and (via = $origin or url = $origin || '/robots.txt')
+        order by run desc, fetched_at desc"""
+    for (body,) in sql.execute(query, {"origin": origin_of(url)}).fetchall():
+        if rule := forbidding_rule(read_rules(body), url):
+            return rule
+    return None
+
+
+def _chain(sql: DuckDBPyConnection, url: str) -> list[str]:
+    chain = {url: None}
+    while (row := sql.execute("select via from _urls where url = ?", [url]).fetchone()) and row[0]:
+        url = row[0]
+        if url in chain:  # a page fetched again after a crash can name its own child
+            break
+        chain[url] = None
+    return list(reversed(chain))

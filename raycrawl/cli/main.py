@@ -1,0 +1,109 @@
+"""The commands and their flags. Each imports its work when it runs, so that `--help` and `sql` start quickly."""
+
+import io
+import sys
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from raycrawl.cli import render
+from raycrawl.errors import BadInput, CrawlError
+from raycrawl.version import __version__
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+
+
+class SqlFormat(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    CSV = "csv"
+
+
+FolderArgument = Annotated[str, typer.Argument(metavar="DIR", help="The folder of a crawl.")]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"raycrawl {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """A polite web crawler on Ray that turns sites into a table."""
+
+
+@app.command()
+def crawl(
+    sources: Annotated[list[str] | None, typer.Argument(metavar="[URL... | JOB.yaml]", help="Seeds, or a job.")] = None,
+    seeds: Annotated[str | None, typer.Option(metavar="FILE", help="A list of URLs or domains; - for stdin.")] = None,
+    out: Annotated[str | None, typer.Option(metavar="DIR", help="Where the crawl goes, or resumes.")] = None,
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Set a job key, such as limits.max_pages=100."),
+    ] = None,
+    address: Annotated[str | None, typer.Option(metavar="RAY", help="Join this Ray cluster.")] = None,
+    dashboard: Annotated[bool, typer.Option("--dashboard", help="Start the Ray dashboard too.")] = False,
+    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Queue failed URLs again.")] = False,
+    form: Annotated[Format, typer.Option("--format", help="With json, the summary goes to stdout.")] = Format.TABLE,
+) -> None:
+    """Crawl from seeds into a folder, or resume the crawl that is there."""
+    from raycrawl.cli import crawling
+
+    job = crawling.Arguments(sources or [], seeds, out, assignments or []).job()
+    summary = crawling.crawl(job, address=address, dashboard=dashboard, retry_failed=retry_failed)
+    if form is Format.JSON:
+        print(render.to_json(summary._asdict()))
+    raise typer.Exit(crawling.exit_status(summary))
+
+
+@app.command()
+def sql(
+    folder: FolderArgument,
+    query: Annotated[str, typer.Argument(metavar="QUERY", help="DuckDB SQL.")],
+    form: Annotated[SqlFormat, typer.Option("--format")] = SqlFormat.TABLE,
+) -> None:
+    """Query a crawl: pages, links, fetches, urls, skipped, frontier, hosts."""
+    from raycrawl.cli import reading
+
+    reading.sql(folder, query, form)
+
+
+@app.command()
+def why(
+    folder: FolderArgument,
+    url: Annotated[str, typer.Argument(metavar="URL")],
+    form: Annotated[Format, typer.Option("--format")] = Format.TABLE,
+) -> None:
+    """Say what became of a URL, and which links led to it."""
+    from raycrawl.cli import reading
+
+    reading.why(folder, url, form)
+
+
+@app.command()
+def demo(
+    out: Annotated[str | None, typer.Option(metavar="DIR", help="Default: a new temporary folder.")] = None,
+) -> None:
+    """Crawl a synthetic web on this machine, and query it."""
+    from raycrawl.cli import crawling
+
+    raise typer.Exit(crawling.exit_status(crawling.demo(out)))
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    try:
+        app(prog_name="raycrawl")
+    except CrawlError as error:
+        render.say(f"raycrawl: {error}")
+        sys.exit(2 if isinstance(error, BadInput) else 1)

@@ -1,0 +1,84 @@
+"""A crawl's progress and its closing summary, in words."""
+
+import shlex
+import shutil
+import sys
+from collections import deque
+
+from raycrawl.cli.render import printable, say
+from raycrawl.records import Progress, Summary
+
+_RATE_WINDOW = 10.0
+_LOG_GAP = 5.0
+_ENDINGS = {
+    "finished": "Finished: no URL is left to fetch.",
+    "hosts_set_aside": "Ended with URLs waiting on hosts that could not be reached. The same command tries them again.",
+    "max_pages": "Stopped at limits.max_pages. Raise it to go on.",
+    "max_time": "Stopped at limits.max_time. Raise it to go on.",
+    "interrupted": "Interrupted. The same command resumes.",
+}
+
+
+class ProgressLine:
+    """On a terminal one line is redrawn; elsewhere a plain line is added every few seconds."""
+
+    def __init__(self) -> None:
+        self._on_terminal = sys.stderr.isatty()
+        self._recent: deque[Progress] = deque()
+        self._logged_at = 1.0 - _LOG_GAP
+
+    def show(self, progress: Progress) -> None:
+        self._recent.append(progress)
+        while progress.seconds - self._recent[0].seconds > _RATE_WINDOW:
+            self._recent.popleft()
+        then = self._recent[0]
+        line = describe(progress, (progress.pages - then.pages) / max(progress.seconds - then.seconds, 1.0))
+        if self._on_terminal:
+            sys.stderr.write(f"\r{printable(line)[: shutil.get_terminal_size().columns - 1]}\x1b[K")
+            sys.stderr.flush()
+        elif progress.seconds - self._logged_at >= _LOG_GAP:
+            self._logged_at = progress.seconds
+            say(line)
+
+    def say(self, message: str) -> None:
+        self.clear()
+        say(message)
+
+    def clear(self) -> None:
+        if self._on_terminal:
+            sys.stderr.write("\r\x1b[K")
+
+
+def describe(progress: Progress, rate: float) -> str:
+    line = f"{clock(progress.seconds)}  {progress.pages:,} pages  {rate:,.{1 if rate < 100 else 0}f}/s"
+    line += f"  frontier {progress.waiting:,}  errors {progress.errors:,}"
+    if progress.outage:
+        return f"{line}  waiting for our {progress.outage} to come back"
+    if progress.largest_host:
+        line += f"  {clock(progress.largest_host_seconds)} left for {progress.largest_host}"
+    return line
+
+
+def clock(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}:{minutes:02}:{seconds:02}" if hours else f"{minutes}:{seconds:02}"
+
+
+def closing_words(summary: Summary) -> str:
+    lines = [_ENDINGS[summary.ended]]
+    if not summary.pages:
+        lines.insert(0, "No page was fetched.")
+    this_run = "" if summary.new_pages == summary.pages else f" ({summary.new_pages:,} in this run)"
+    lines.append(f"  pages    {summary.pages:,}{this_run} in {clock(summary.seconds)}")
+    for name, counts in (("failed", summary.failed), ("skipped", summary.skipped)):
+        if counts:
+            causes = ", ".join(f"{cause} {count:,}" for cause, count in counts.items())
+            lines.append(f"  {name:8} {sum(counts.values()):,}: {causes}")
+    if summary.waiting:
+        set_aside = f"; hosts set aside: {summary.hosts_set_aside:,}" if summary.hosts_set_aside else ""
+        lines.append(f"  waiting  {summary.waiting:,}{set_aside}")
+    lines += [f"  {printable(problem)}" for problem in summary.problems]
+    if summary.pages:
+        lines.append(f'Query it: raycrawl sql {shlex.quote(summary.out)} "select url, title from pages"')
+    return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""Actors, tasks and the driver. The only package that imports Ray."""

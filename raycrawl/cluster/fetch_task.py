@@ -1,0 +1,224 @@
+"""The fetch task. It pulls leases for its lifetime, writes what it fetches, and keeps nothing that matters."""
+
+import asyncio
+import gc
+import time
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from raycrawl.cluster.messages import Answer, Call
+from raycrawl.cluster.process import prepare_worker, raise_open_file_limit
+from raycrawl.job import Job
+from raycrawl.net.dns import Resolver
+from raycrawl.net.gates import Gates
+from raycrawl.net.transfer import Transport
+from raycrawl.net.visit import Visit
+from raycrawl.records import Fetch, Lease, Outcome, Report, Result, Target
+from raycrawl.schedule import retries
+from raycrawl.schedule.links import LinkBatch
+from raycrawl.schedule.partition import by_shard, shard_of_address
+from raycrawl.schedule.robots_fetch import robots_target
+from raycrawl.store.schema import FETCHES, fetch_row
+from raycrawl.store.setup import Run
+from raycrawl.store.writer import Writer
+from raycrawl.web.urls import host_of_origin
+
+LIFETIME = 60.0
+
+_MAX_VISITS = 2000
+_MAX_NEW_LEASES = 250
+_MAX_LAG = 0.25  # an event loop this far behind has all the work that it can do
+_STOP_GRACE = 1.0  # `ray job stop` allows three seconds in all
+_BUSY_CALL_GAP = 0.05  # an actor call costs more than a page, so a busy task saves its business up
+_IDLE_CALL_GAP = 0.1
+_TURN_CALL_GAP = 0.02
+
+
+def fetch(run: Run, number: int, shards: list[Any], home: str | None, lifetime: float) -> None:
+    prepare_worker(home)
+    thresholds = gc.get_threshold()
+    gc.set_threshold(50_000, 20, 100)  # rows hold many small objects and no cycles
+    try:
+        asyncio.run(_FetchTask(run, number, shards).run(lifetime))
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+@dataclass
+class _Line:
+    """The business waiting to go to one shard."""
+
+    shard: Any
+    news: asyncio.Event
+    gates: Gates
+    targets: list[Target] = field(default_factory=list)
+    reports: list[Report] = field(default_factory=list)
+    is_delivering: bool = False
+
+
+class _FetchTask:
+    def __init__(self, run: Run, number: int, shards: list[Any]) -> None:
+        self._run, self._job, self._number = run, run.job, number
+        self._transport, self._capacity = _transport(run.job)
+        self._resolver = Resolver(run.job)
+        self._writer = Writer(run.folder, f"fetches/{run.number:05}/{number:06}", FETCHES)
+        self._lines: list[_Line] = []
+        for shard in shards:
+            news = asyncio.Event()
+            self._lines.append(_Line(shard, news, Gates(run.job.politeness.address_delay, news.set)))
+        self._visits: dict[asyncio.Task[None], Visit] = {}
+        self._links = LinkBatch()
+        self._tally: Counter[str] = Counter()
+        self._rows = 0
+        self._lag = 0.0
+        self._is_draining = self._is_stopping = False
+
+    async def run(self, lifetime: float) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._loop.call_later(lifetime, self._drain)
+        try:
+            async with asyncio.TaskGroup() as self._group:
+                chores = self._group.create_task(self._do_chores())
+                await asyncio.wait([self._group.create_task(self._keep_line(line)) for line in self._lines])
+                chores.cancel()
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+        finally:
+            self._resolver.close()
+            await self._transport.close()
+            self._writer.flush()
+
+    async def _do_chores(self) -> None:
+        interval = self._job.store.flush_interval
+        tick, commit_at = min(0.1, interval), self._loop.time() + interval
+        while True:
+            before = self._loop.time()
+            await asyncio.sleep(tick)
+            self._lag = self._loop.time() - before - tick
+            if self._loop.time() >= commit_at:
+                commit_at = self._loop.time() + interval
+                self._writer.commit()
+
+    async def _keep_line(self, line: _Line) -> None:
+        crowding = max(1.0, len(self._lines) / 4)
+        while True:
+            line.news.clear()
+            call, asked_at = self._compose(line), self._loop.time()
+            answer: Answer = await line.shard.exchange.remote(call)
+            line.is_delivering = False
+            self._take(line, answer, asked_at)
+            if call.is_draining and not call.is_busy and not line.gates:
+                return
+            await asyncio.sleep(min(_BUSY_CALL_GAP, 0.001 * len(self._visits)) * crowding)
+            gap = min(max(answer.call_again_in, _TURN_CALL_GAP), _IDLE_CALL_GAP * crowding)
+            if len(answer.turns) < len(call.turns_wanted) or (call.is_busy and not self._visits):
+                gap = _TURN_CALL_GAP
+            with suppress(TimeoutError):
+                async with asyncio.timeout(gap):
+                    await line.news.wait()
+
+    def _compose(self, line: _Line) -> Call:
+        if self._links:
+            for other, targets in zip(self._lines, by_shard(self._links.take(), len(self._lines)), strict=True):
+                other.targets += targets
+                if targets and other is not line:
+                    other.news.set()
+        is_busy = bool(self._visits) or any(o.targets or o.reports or o.is_delivering for o in self._lines)
+        is_full = self._is_draining or self._lag > _MAX_LAG
+        room = 0 if is_full else min(self._capacity - len(self._visits), _MAX_NEW_LEASES)
+        returned, wanted = line.gates.business()
+        call = Call(
+            task=self._number,
+            targets=line.targets,
+            reports=line.reports,
+            turns_returned=returned,
+            turns_wanted=wanted,
+            room=max(-(-room // len(self._lines)), 0),
+            committed=self._writer.committed,
+            tally=self._tally,
+            is_busy=is_busy,
+            is_draining=self._is_draining,
+        )
+        line.is_delivering = bool(line.targets or line.reports)
+        line.targets, line.reports, self._tally = [], [], Counter()
+        return call
+
+    def _take(self, line: _Line, answer: Answer, asked_at: float) -> None:
+        if answer.stop and not self._is_stopping:
+            self._is_stopping = True
+            self._drain()
+            self._loop.call_later(_STOP_GRACE, self._abandon_visits)
+        for turn in answer.turns:
+            line.gates.grant(turn, asked_at)
+        for lease in answer.leases:
+            visit = Visit(lease, asked_at, self._job, self._transport, self._on_fetch)
+            if self._is_draining:
+                line.reports.append(visit.report())
+                line.news.set()
+                continue
+            work = self._visit(lease, visit) if lease.address else self._look_up(lease, visit)
+            task = self._group.create_task(work)
+            self._visits[task] = visit
+            task.add_done_callback(partial(self._end_visit, line))
+
+    async def _visit(self, lease: Lease, visit: Visit) -> None:
+        if lease.address and self._job.politeness.address_delay:
+            owner = self._lines[shard_of_address(lease.address, len(self._lines))]
+            with owner.gates.using(lease.address) as gate:
+                await visit.run(gate)
+        else:
+            await visit.run(None)
+
+    async def _look_up(self, lease: Lease, visit: Visit) -> None:
+        started = time.time()
+        lookup = visit.lookup = await self._resolver.look_up(host_of_origin(lease.origin), trusted=lease.trusted)
+        if lookup.outcome in (Outcome.DNS_NOT_FOUND, Outcome.DNS_ERROR):
+            result = Result(lookup.outcome, duration=time.time() - started, error=lookup.error)
+            self._on_fetch(Fetch(robots_target(lease.origin), result, started))
+
+    def _end_visit(self, line: _Line, task: asyncio.Task[None]) -> None:
+        line.reports.append(self._visits.pop(task).report()._replace(file_number=self._writer.file_number))
+        line.news.set()
+
+    def _on_fetch(self, fetch: Fetch) -> bool:
+        target, result = fetch.target, fetch.result
+        final = retries.is_final(target, result, self._job.fetch.retries)
+        self._rows += 1
+        fetch_id = f"{self._run.number}-{self._number}-{self._rows}"
+        row = fetch_row(fetch, fetch_id, self._run.number, final=final, keep_body=self._job.store.body)
+        self._writer.add(row, len(fetch.body or b"") + len(fetch.text or b"") + 100 * len(fetch.links))
+        if final:
+            self._links.add(fetch)
+        self._tally["requests"] += 1
+        self._tally["errors"] += retries.is_error(target, result)
+        return not retries.ends_lease(result)
+
+    def _drain(self) -> None:
+        """Start nothing more. Requests under way may finish; the other URLs go back with the reports."""
+        self._is_draining = True
+        for task, visit in self._visits.items():
+            visit.end_lease()
+            if not visit.is_requesting:
+                task.cancel()
+        for line in self._lines:
+            line.news.set()
+
+    def _abandon_visits(self) -> None:
+        for task in self._visits:
+            task.cancel()
+
+
+def _transport(job: Job) -> tuple[Transport, int]:
+    """The transport, and how many visits it can carry. Each may hold a connection, and leave an idle one behind."""
+    capacity = min(_MAX_VISITS, max((raise_open_file_limit() - 100) // 3, 8))
+    if job.fetch.transport == "requests":
+        from raycrawl.net.session import MAX_THREADS, RequestsTransport
+
+        capacity = min(capacity, MAX_THREADS)
+        return RequestsTransport(job, 2 * capacity), capacity
+    from raycrawl.net.curl import CurlTransport
+
+    return CurlTransport(job, 2 * capacity), capacity

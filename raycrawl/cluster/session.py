@@ -1,0 +1,117 @@
+"""Joining a Ray cluster, or starting a private one that listens on loopback and contacts nobody."""
+
+import logging
+import os
+import secrets
+import shutil
+import site
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from raycrawl.cluster.process import raise_open_file_limit
+from raycrawl.errors import CrawlError
+
+_OBJECT_STORE_BYTES = 2**28  # only links and leases pass through it
+_MAX_TEMP_PATH = 35  # Ray adds about 65 characters, and the path of a Unix socket may have 103
+
+_LAPTOP = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # or Ray looks for a route to a public resolver, and listens there
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # or under `uv run` it uploads the working folder
+    "RAY_AUTH_MODE": "token",
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+}
+
+
+@contextmanager
+def ray_session(address: str | None, *, dashboard: bool, notify: Callable[[str], None]) -> Iterator[str | None]:
+    """Yields the HOME that workers have to be given back, if Ray was started with another."""
+    raise_open_file_limit()
+    if address is None and "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ:  # inside `ray job submit`
+        address = os.environ.get("RAY_ADDRESS", "auto")
+    with _environment({} if address else _LAPTOP):
+        import ray  # it reads its environment as it is imported
+
+    if ray.is_initialized():
+        yield None
+    elif address:
+        with _joined(address):
+            yield None
+    else:
+        with _private_ray(dashboard, notify):
+            yield os.environ.get("HOME") or str(Path.home())
+
+
+@contextmanager
+def _joined(address: str) -> Iterator[None]:
+    import ray
+
+    try:
+        ray.init(address, logging_level=logging.ERROR)
+    except Exception as error:
+        raise CrawlError(f"cannot join the Ray cluster at {address}: {error}") from None
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+@contextmanager
+def _private_ray(dashboard: bool, notify: Callable[[str], None]) -> Iterator[None]:
+    import ray
+    from ray._private import ray_constants
+    from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
+
+    short_enough = len(tempfile.gettempdir()) + len("/raycrawl-12345678") <= _MAX_TEMP_PATH
+    home = Path(tempfile.mkdtemp(prefix="raycrawl-", dir=None if short_enough else "/tmp"))
+    # Without this file in its HOME, a head asks the cloud metadata addresses where it is running.
+    (home / "ray_bootstrap_config.yaml").write_text("{}\n")
+    token = os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32)
+    was_cluster = ray_constants.ENABLE_RAY_CLUSTER
+    try:
+        with _environment(_LAPTOP | {"RAY_AUTH_TOKEN": token}):
+            # The caller may have imported Ray, or used another cluster, before the environment was set.
+            ray_constants.ENABLE_RAY_CLUSTER = False
+            AuthenticationTokenLoader.instance().reset_cache()
+            try:
+                with _environment({"HOME": str(home), "PYTHONUSERBASE": site.getuserbase()}):
+                    context = ray.init(
+                        "local",
+                        include_dashboard=dashboard,
+                        num_gpus=0,
+                        object_store_memory=_OBJECT_STORE_BYTES,
+                        logging_level=logging.ERROR,
+                        log_to_driver=False,
+                        _temp_dir=str(home),
+                    )
+            except Exception as error:
+                raise CrawlError(f"cannot start Ray: {error}") from error
+            if dashboard:
+                (home / "token").write_text(token)
+                notify(f"Ray dashboard: http://{context.dashboard_url} (its token is in {home / 'token'})")
+            try:
+                yield
+            finally:
+                ray.shutdown()
+    finally:
+        ray_constants.ENABLE_RAY_CLUSTER = was_cluster
+        AuthenticationTokenLoader.instance().reset_cache()
+        shutil.rmtree(home, ignore_errors=True)
+
+
+@contextmanager
+def _environment(values: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in values}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value

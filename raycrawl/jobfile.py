@@ -1,0 +1,146 @@
+"""Turns job files and `--set` into a Job, with errors that name the key at fault."""
+
+import difflib
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from raycrawl.errors import BadInput
+from raycrawl.job import Job
+
+Settings = dict[str, Any]
+
+_MAX_FILE_BYTES = 2**20
+_SECTIONS = {name for name, field in Job.model_fields.items() if isinstance(field.default, BaseModel)}
+_FREE_FORM = ("fetch.headers", "network.hosts")  # their own keys may hold dots
+
+
+class _Loader(yaml.SafeLoader):
+    """Leaves plain values as text for the models to read: YAML 1.1 takes `no` for false and `010` for 8."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key.value, str) and key.value in seen:
+                raise yaml.MarkedYAMLError(problem=f"the key {key.value} is given twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+for _tag in ("bool", "int", "float", "timestamp", "value"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _loader, node: node.value)
+
+
+def read_job_file(path: Path) -> Settings:
+    """The settings in a YAML file. Files that it names are looked for beside it, then in the working folder."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(_MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise BadInput(f"cannot read the job file {path}: {error.strerror}") from None
+    if len(content) > _MAX_FILE_BYTES:
+        raise BadInput(f"{path} is over 1 MiB, the limit for a job file; put long seed lists in seeds_file")
+    try:
+        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = content.decode("cp1252", "replace")
+    try:
+        loaded = yaml.load(text, _Loader)
+    except (yaml.YAMLError, RecursionError) as error:
+        raise BadInput(f"{path} is not valid YAML: {_yaml_problem(error)}") from None
+    if not isinstance(loaded, dict):
+        raise BadInput(f"{path} is not a job file: it should hold lines of `key: value`")
+    settings = nested(loaded)
+    for section, key in ((settings, "seeds_file"), (settings.get("fetch"), "ca_file")):
+        if isinstance(section, dict) and isinstance(section.get(key), str):
+            beside = path.parent / section[key]
+            if os.path.exists(beside):  # noqa: PTH110 - Path.exists raises on a name that is too long
+                section[key] = str(beside)
+    return settings
+
+
+def nested(given: Mapping[Any, Any]) -> Settings:
+    """A copy in which dotted keys are spelled out as sections. A key with no value keeps its default."""
+    settings: Settings = {}
+    for key, value in given.items():
+        if value is not None or key not in Job.model_fields:
+            put(settings, str(key), value)
+    return settings
+
+
+def assign(settings: Settings, assignment: str) -> None:
+    """Apply one `KEY=VALUE` of `--set`."""
+    key, equals, text = assignment.partition("=")
+    if not equals or not key.strip():
+        raise BadInput(f"--set takes KEY=VALUE, such as limits.max_pages=100, not {assignment!r}")
+    try:
+        value = yaml.load(text, _Loader)
+    except (yaml.YAMLError, RecursionError) as error:
+        raise BadInput(f"--set {key}: the value is not valid YAML ({_yaml_problem(error)}); try quoting it") from None
+    put(settings, key.strip(), value)
+
+
+def put(settings: Settings, key: str, value: Any) -> None:
+    """Set a dotted key. Setting a whole section changes only the keys that it names."""
+    if key in _SECTIONS and isinstance(value, Mapping):
+        for inner, inner_value in value.items():
+            put(settings, f"{key}.{inner}", inner_value)
+        return
+    parts = key.split(".", 2) if key.startswith(_FREE_FORM) else key.split(".", 1)
+    for part in parts[:-1]:
+        inner = settings.get(part)
+        settings[part] = dict(inner) if isinstance(inner, Mapping) else {}
+        settings = settings[part]
+    settings[parts[-1]] = os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def make_job(settings: Settings) -> Job:
+    try:
+        return Job.model_validate(settings)
+    except ValidationError as error:
+        raise BadInput("\n".join(_explain(problem) for problem in error.errors()[:10])) from None
+
+
+def _yaml_problem(error: Exception) -> str:
+    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+        tab = " (indent with spaces, not tabs)" if "'\\t'" in str(error.problem) else ""
+        return f"line {error.problem_mark.line + 1}: {error.problem}{tab}"
+    return str(error).splitlines()[0]
+
+
+def _explain(problem: ErrorDetails) -> str:
+    key = ".".join(str(part) for part in problem["loc"] if part != "[key]")
+    if problem["type"] == "extra_forbidden":
+        inner = next(iter(problem["input"]), None) if isinstance(problem["input"], dict) else None
+        return f"unknown job key {key}" + _suggestion(key, inner)
+    message = problem["msg"].removeprefix("Value error, ")
+    if problem["type"] == "model_type":
+        message = "should be a section of `key: value` lines"
+    secret = key.startswith(("fetch.headers", "fetch.proxy"))
+    given = f" (got {problem['input'][:80]!r})" if isinstance(problem["input"], str) and not secret else ""
+    return f"{key}: {message}{given}"
+
+
+def _suggestion(key: str, inner: object) -> str:
+    known = list(_keys(Job))
+    by_last_part = {name.rpartition(".")[2]: name for name in known}
+    last_part = key.rpartition(".")[2].lower().replace("-", "_")
+    close = (
+        (difflib.get_close_matches(f"{key}.{inner}", known, 1, 0.85) if inner else [])
+        or [by_last_part[name] for name in difflib.get_close_matches(last_part, by_last_part, 1, 0.9)]
+        or difflib.get_close_matches(key.lower(), known, 1, 0.8)
+        or [by_last_part[name] for name in difflib.get_close_matches(last_part, by_last_part, 1)]
+    )
+    return f"; did you mean {close[0]}?" if close else "; docs/jobs.md lists the keys"
+
+
+def _keys(model: type[BaseModel], prefix: str = "") -> Iterator[str]:
+    for name, field in model.model_fields.items():
+        yield prefix + name
+        if isinstance(field.default, BaseModel):
+            yield from _keys(type(field.default), f"{prefix}{name}.")

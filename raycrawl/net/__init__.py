@@ -1,0 +1,1 @@
+"""DNS, the address guard, the transports, and a visit to a host."""

@@ -1,0 +1,143 @@
+"""The default transport: libcurl's multi interface."""
+
+import asyncio
+import re
+
+import pycurl
+
+from raycrawl.job import Job
+from raycrawl.net.transfer import Transfer, ca_file, request_headers, with_cookie
+from raycrawl.records import Outcome
+from raycrawl.web.headers import decode_field, merge
+
+_STATUS_LINE = re.compile(r"HTTP/([\d.]+)\s+([2-9]\d\d)", re.IGNORECASE | re.ASCII)
+_TLS_ERRORS = {pycurl.E_SSL_CONNECT_ERROR, pycurl.E_PEER_FAILED_VERIFICATION, pycurl.E_SSL_CIPHER}
+_BROKEN_OFF = {
+    pycurl.E_GOT_NOTHING,
+    pycurl.E_RECV_ERROR,
+    pycurl.E_SEND_ERROR,
+    pycurl.E_PARTIAL_FILE,
+    pycurl.E_ABORTED_BY_CALLBACK,
+    pycurl.E_HTTP2,
+    92,  # CURLE_HTTP2_STREAM
+}
+
+
+class CurlTransport:
+    def __init__(self, job: Job, connections: int) -> None:
+        self._job = job
+        self._multi = pycurl.AsyncCurlMulti()
+        self._multi.setopt(pycurl.M_MAXCONNECTS, connections)
+        self._idle: list[_Handle] = []
+
+    async def perform(self, transfer: Transfer) -> None:
+        handle = self._idle.pop() if self._idle else _Handle(self._job)
+        handle.prepare(transfer)
+        try:
+            await self._multi.add_handle(handle.curl)
+        except pycurl.error as error:
+            handle.finish(*error.args)
+        except asyncio.CancelledError:
+            handle.read_head()
+            raise
+        else:
+            handle.finish(pycurl.E_OK)
+        self._idle.append(handle)
+
+    async def close(self) -> None:
+        await self._multi.aclose()
+        for handle in self._idle:
+            handle.curl.close()
+
+
+class _Handle:
+    """An easy handle that is used again and again, since setting its options costs more than a small request."""
+
+    def __init__(self, job: Job) -> None:
+        self._timeout = job.fetch.timeout
+        self._proxied = job.fetch.proxy is not None
+        self._headers = request_headers(job)
+        self._lines: list[bytes] = []
+        self._cookie: str | None = None
+        self._transfer: Transfer | None = None
+        curl = self.curl = pycurl.Curl()
+        curl.setopt(pycurl.NOSIGNAL, 1)
+        curl.setopt(pycurl.TIMEOUT_MS, round(job.fetch.timeout * 1000))
+        curl.setopt(pycurl.PROXY, job.fetch.proxy or "")  # the empty string overrides the environment
+        curl.setopt(pycurl.NOPROXY, "")
+        curl.setopt(pycurl.CAINFO, ca_file(job))
+        curl.unsetopt(pycurl.CAPATH)  # with one, libcurl reloads the certificates for every connection
+        curl.setopt(pycurl.HTTP_VERSION, pycurl.CURL_HTTP_VERSION_2TLS)
+        curl.setopt(pycurl.HTTP_CONTENT_DECODING, 0)
+        curl.setopt(pycurl.HEADERFUNCTION, self._lines.append)
+        curl.setopt(pycurl.WRITEFUNCTION, self._on_body)
+        curl.setopt(pycurl.PREREQFUNCTION, self._on_connected)
+        self._set_headers(None)
+
+    def prepare(self, transfer: Transfer) -> None:
+        self._transfer = transfer
+        self._lines.clear()
+        self.curl.setopt(pycurl.URL, transfer.url)
+        self.curl.setopt(pycurl.FRESH_CONNECT, int(transfer.fresh_connection))
+        if not self._proxied:
+            address = transfer.address
+            self.curl.setopt(pycurl.CONNECT_TO, [f"::[{address}]:" if ":" in address else f"::{address}:"])
+        if transfer.cookie != self._cookie:
+            self._set_headers(transfer.cookie)
+
+    def finish(self, code: int, message: str | bytes = "") -> None:
+        transfer = self._transfer
+        assert transfer is not None
+        self.read_head()
+        self._transfer = None
+        if code == pycurl.E_OK:
+            if transfer.status is None:
+                transfer.break_off("the connection closed within the headers")
+            return
+        message = (decode_field(message) if isinstance(message, bytes) else message) or f"libcurl error {code}"
+        if code == pycurl.E_OPERATION_TIMEDOUT:
+            transfer.time_out(self._timeout)
+        elif code in _TLS_ERRORS and not transfer.sent:
+            transfer.fail(Outcome.TLS_ERROR, message)
+        elif code in _BROKEN_OFF or not transfer.sent:
+            transfer.break_off(message)
+        else:
+            transfer.fail(Outcome.BAD_RESPONSE, message)
+
+    def read_head(self) -> None:
+        """Hand over the last head received, if it is whole: 1xx responses may come before it."""
+        transfer, lines = self._transfer, self._lines
+        if transfer is None or not transfer.sent or transfer.status is not None or not lines or lines[-1].strip():
+            return
+        head = decode_field(b"".join(lines)).replace("\r\n", "\n").rstrip().rpartition("\n\n")[2]
+        if status_line := _STATUS_LINE.match(head):
+            fields = (line.split(":", 1) for line in head.split("\n")[1:] if ":" in line)
+            transfer.begin_body(int(status_line[2]), status_line[1], merge(fields))
+
+    def _set_headers(self, cookie: str | None) -> None:
+        self._cookie = cookie
+        headers = with_cookie(self._headers, cookie)
+        self.curl.setopt(pycurl.HTTPHEADER, [f"{k}: {v}" if v else f"{k};" for k, v in headers.items()])
+
+    def _on_connected(self, *_addresses: object) -> int:
+        transfer = self._transfer
+        assert transfer is not None
+        if transfer.sent:
+            # libcurl resends at once when a kept connection dies, but the server may have seen the first request.
+            transfer.break_off("the connection closed with no response")
+            return int(pycurl.PREREQFUNC_ABORT)
+        transfer.sent = True
+        self._lines.clear()  # a proxy's answer to CONNECT
+        if transfer.on_sent:
+            asyncio.get_running_loop().call_soon(transfer.on_sent)  # libcurl sends before the loop runs again
+        return int(pycurl.PREREQFUNC_OK)
+
+    def _on_body(self, chunk: bytes) -> int | None:
+        transfer = self._transfer
+        assert transfer is not None
+        if transfer.status is None:
+            self.read_head()
+            if transfer.status is None:
+                transfer.fail(Outcome.BAD_RESPONSE, "no status line")
+                return 0
+        return None if transfer.receive(chunk) else 0

@@ -1,0 +1,97 @@
+"""From a host name to the addresses that may be connected to. The shards keep each answer for its TTL."""
+
+import asyncio
+import secrets
+import socket
+from fnmatch import fnmatchcase
+from typing import Any
+
+import pycares
+
+from raycrawl.job import Job
+from raycrawl.net.guard import is_allowed, plain_address
+from raycrawl.records import Lookup, Outcome
+from raycrawl.web.urls import ascii_name, is_address
+
+_FIXED_TTL = 3600.0
+_AT_ONCE = 100  # a home router drops queries long before a crawl runs out of hosts
+_NO_SUCH_NAME = (pycares.errno.ARES_ENOTFOUND, pycares.errno.ARES_ENODATA, pycares.errno.ARES_EBADNAME)
+_ARES_AI_NOSORT = 1 << 7  # sorting connects a socket to each address, before the guard has seen it
+
+
+class Resolver:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._fixed = {ascii_name(name): list(map(str, addresses)) for name, addresses in job.network.hosts.items()}
+        self._patterns = [name for name in self._fixed if any(wildcard in name for wildcard in "*?[")]
+        self._channel: pycares.Channel | None = None
+        self._room = asyncio.Semaphore(_AT_ONCE)
+
+    async def look_up(self, host: str, *, trusted: bool = False) -> Lookup:
+        if fixed := self._fixed_addresses(host):
+            lookup = Lookup(Outcome.OK, tuple(fixed), _FIXED_TTL)
+        elif self._job.fetch.proxy:
+            return Lookup(Outcome.OK, (host,), _FIXED_TTL)  # the proxy resolves it, so the name stands in
+        else:
+            async with self._room:
+                lookup = await self._ask_dns(host)
+        if not lookup.addresses:
+            return lookup
+        # IPv4 first, since many machines have no route for IPv6; sorted, so that all tasks agree.
+        found = [str(a) for a in sorted(set(map(plain_address, lookup.addresses)), key=lambda a: (a.version, a.packed))]
+        allowed = tuple(address for address in found if trusted or is_allowed(address, self._job.network.allow))
+        if not allowed:
+            error = f"{found[0]} is not a public address, and network.allow does not cover it"
+            return Lookup(Outcome.PRIVATE_ADDRESS, error=error, from_dns=lookup.from_dns)
+        return lookup._replace(addresses=allowed)
+
+    def close(self) -> None:
+        if self._channel:
+            self._channel.close()
+
+    def _fixed_addresses(self, host: str) -> list[str] | None:
+        if is_address(host):
+            return [host]
+        name = host if host in self._fixed else next((p for p in self._patterns if fnmatchcase(host, p)), None)
+        if name:
+            return self._fixed[name]
+        return ["127.0.0.1", "::1"] if f".{host}".endswith(".localhost") else None
+
+    async def _ask_dns(self, host: str) -> Lookup:
+        answer, error = await self._query(host)
+        if error is None and answer.nodes:
+            addresses = tuple(_text(node.addr[0]) for node in answer.nodes)
+            return Lookup(Outcome.OK, addresses, min(node.ttl for node in answer.nodes), from_dns=True)
+        if error is None or error in _NO_SUCH_NAME:
+            from_dns = error != pycares.errno.ARES_EBADNAME
+            return Lookup(Outcome.DNS_NOT_FOUND, error=f"DNS has no address for {host}", from_dns=from_dns)
+        cause = _text(pycares.errno.strerror(error))
+        # Any working resolver says that this name does not exist, and no cache can hold it.
+        _, control = await self._query(f"{secrets.token_hex(6)}.invalid.")
+        if control is None or control in _NO_SUCH_NAME:
+            return Lookup(Outcome.DNS_ERROR, error=f"DNS failed for {host}: {cause}", from_dns=True)
+        return Lookup(Outcome.RESOLVER_DOWN, error=f"the DNS resolver does not answer: {cause}")
+
+    async def _query(self, name: str) -> tuple[Any, int | None]:
+        if self._channel is None:
+            self._channel = pycares.Channel(timeout=2, tries=2, servers=self._job.network.nameservers or None)
+        loop = asyncio.get_running_loop()
+        future: asyncio.Future[tuple[Any, int | None]] = loop.create_future()
+
+        def settle(answer: Any, error: int | None) -> None:
+            if not future.done():
+                future.set_result((answer, error))
+
+        def deliver(answer: Any, error: int | None) -> None:
+            if not loop.is_closed():
+                loop.call_soon_threadsafe(settle, answer, error)
+
+        try:
+            self._channel.getaddrinfo(name, None, type=socket.SOCK_STREAM, flags=_ARES_AI_NOSORT, callback=deliver)
+        except (ValueError, RuntimeError):
+            return None, pycares.errno.ARES_EBADNAME
+        return await future
+
+
+def _text(value: str | bytes) -> str:
+    return value.decode() if isinstance(value, bytes) else value

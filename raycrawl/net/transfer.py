@@ -1,0 +1,94 @@
+"""One request and its response as it arrives: what the two transports have in common."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import certifi
+
+from raycrawl.job import Job
+from raycrawl.records import Outcome
+from raycrawl.web.codings import ACCEPTED
+
+
+class Transfer:
+    """The transport fills this in. It sends the request at most once, to `address` alone, and decodes nothing."""
+
+    def __init__(
+        self,
+        url: str,
+        address: str,
+        bytes_wanted: Callable[[int, dict[str, str]], int],
+        *,
+        cookie: str | None = None,
+        fresh_connection: bool = False,
+        on_sent: Callable[[], None] | None = None,
+    ) -> None:
+        self.url = url
+        self.address = address
+        self.cookie = cookie
+        self.fresh_connection = fresh_connection
+        self.on_sent = on_sent  # called on the event loop, once the request has left
+        self.sent = False
+        self.status: int | None = None
+        self.http_version: str | None = None
+        self.headers: dict[str, str] | None = None
+        self.chunks: list[bytes] = []
+        self.outcome = Outcome.OK
+        self.error: str | None = None
+        self._bytes_wanted = bytes_wanted
+        self._room = 0
+
+    def begin_body(self, status: int, http_version: str, headers: dict[str, str]) -> None:
+        self.status, self.http_version, self.headers = status, http_version, headers
+        self._room = self._bytes_wanted(status, headers)
+
+    def receive(self, chunk: bytes) -> bool:
+        """False if the transport is to hang up."""
+        self.chunks.append(chunk)
+        self._room -= len(chunk)
+        if self._room < 0:
+            self.fail(Outcome.TOO_LARGE, "the body is too large")
+        return self._room >= 0
+
+    def fail(self, outcome: Outcome, error: str) -> None:
+        """The first cause stands: later ones follow from it."""
+        if self.outcome is Outcome.OK:
+            self.outcome, self.error = outcome, error[:500]
+
+    def time_out(self, seconds: float) -> None:
+        if self.sent:
+            self.fail(Outcome.TIMEOUT, f"no complete response within {seconds:g} s")
+        else:
+            self.fail(Outcome.CONNECT_ERROR, f"no connection within {seconds:g} s")
+
+    def break_off(self, error: str) -> None:
+        """The connection ended early. What that means depends on how far the transfer had come."""
+        if not self.sent:
+            self.fail(Outcome.CONNECT_ERROR, error)
+        else:
+            self.fail(Outcome.CONNECTION_CLOSED if self.status is None else Outcome.INCOMPLETE, error)
+
+
+class Transport(Protocol):
+    async def perform(self, transfer: Transfer) -> None: ...
+
+    async def close(self) -> None: ...
+
+
+def request_headers(job: Job) -> dict[str, str]:
+    ours = {
+        "User-Agent": job.user_agent,
+        "Accept": "text/html,application/xhtml+xml,*/*;q=0.8",
+        "Accept-Encoding": ACCEPTED,
+    }
+    return ours | {name.title(): value for name, value in job.fetch.headers.items()}
+
+
+def with_cookie(headers: dict[str, str], cookie: str | None) -> dict[str, str]:
+    if not cookie:
+        return headers
+    return headers | {"Cookie": f"{headers['Cookie']}; {cookie}" if "Cookie" in headers else cookie}
+
+
+def ca_file(job: Job) -> str:
+    return job.fetch.ca_file or certifi.where()

@@ -1,0 +1,112 @@
+"""A visit to a host: the requests of one lease, one at a time, with the host's rest between them."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from functools import partial
+
+from raycrawl.job import Job
+from raycrawl.net.gates import Gate
+from raycrawl.net.transfer import Transfer, Transport
+from raycrawl.records import Fetch, Lease, Lookup, Outcome, Report, Result, Target
+from raycrawl.web import cookies
+from raycrawl.web.responses import ResponseReader
+from raycrawl.web.urls import is_address
+
+
+class Visit:
+    """`on_fetch` takes each result as it comes, and says whether to go on. `report` holds whenever `run` ends."""
+
+    def __init__(
+        self, lease: Lease, asked_at: float, job: Job, transport: Transport, on_fetch: Callable[[Fetch], bool]
+    ) -> None:
+        self._lease = lease
+        self._politeness = job.politeness
+        self._transport = transport
+        self._reader = ResponseReader(job.fetch.max_bytes, job.fetch.content_types)
+        self._on_fetch = on_fetch
+        self._loop = asyncio.get_running_loop()
+        self._due = self._loop.time() + lease.wait
+        self._ends = asked_at + lease.duration
+        self._last_end = self._loop.time()
+        self._cookies = lease.cookies
+        self._results: list[Result] = []
+        self._gate: Gate | None = None  # while it is held
+        self.is_requesting = False
+        self.lookup: Lookup | None = None
+
+    async def run(self, gate: Gate | None) -> None:
+        for target in self._lease.targets:
+            if not await self._wait_to_start(gate) or not await self._request(target):
+                return
+
+    def end_lease(self) -> None:
+        """Start nothing more."""
+        self._ends = 0.0
+
+    def report(self) -> Report:
+        idle = self._loop.time() - self._last_end
+        return Report(self._lease.id, tuple(self._results), idle, self.lookup, self._cookies)
+
+    async def _wait_to_start(self, gate: Gate | None) -> bool:
+        if self._due >= self._ends:
+            return False
+        while (rest := self._due - self._loop.time()) > 0:
+            await asyncio.sleep(rest)
+        if gate:
+            try:
+                async with asyncio.timeout_at(self._ends):
+                    await gate.enter()
+            except TimeoutError:
+                return False
+            self._gate = gate
+        if self._loop.time() < self._ends:
+            return True
+        self._release_gate()
+        return False
+
+    def _release_gate(self) -> None:
+        if self._gate:
+            self._gate.sent()
+            self._gate = None
+
+    async def _request(self, target: Target) -> bool:
+        address = self._lease.address
+        assert address is not None
+        transfer = Transfer(
+            target.url, address, partial(self._reader.bytes_wanted, target), fresh_connection=target.attempt > 0
+        )
+        if self._gate:
+            transfer.on_sent = partial(self._on_sent, len(self._results))
+        started_at, started = time.time(), self._loop.time()
+        self.is_requesting = True
+        try:
+            transfer.cookie = cookies.cookie_header(self._cookies, target.url) if self._cookies else None
+            await self._transport.perform(transfer)
+        except asyncio.CancelledError:
+            transfer.status = None
+            transfer.outcome, transfer.error = Outcome.INTERRUPTED, "the crawl was stopped"
+        except Exception as error:  # one URL must cost one row, not the task
+            transfer.fail(Outcome.INTERNAL_ERROR, repr(error))
+        self.is_requesting = False
+        self._release_gate()
+        self._last_end = self._loop.time()
+        duration = self._last_end - started
+        self._due = self._last_end + self._politeness.pause(self._lease.delay, duration)
+        result = Result(transfer.outcome, transfer.status, duration, transfer.error)
+        ip = address if is_address(address) else None
+        fetch = self._read(Fetch(target, result, started_at, ip, transfer.http_version, transfer.headers), transfer)
+        self._results.append(fetch.result)
+        return self._on_fetch(fetch) and transfer.outcome is not Outcome.INTERRUPTED
+
+    def _on_sent(self, number: int) -> None:
+        if number == len(self._results):  # a thread can say so late, when the next request holds the gate
+            self._release_gate()
+
+    def _read(self, fetch: Fetch, transfer: Transfer) -> Fetch:
+        try:
+            if fetch.headers and "set-cookie" in fetch.headers:
+                self._cookies = cookies.updated(self._cookies, transfer.url, fetch.headers["set-cookie"])
+            return self._reader.read(fetch, b"".join(transfer.chunks))
+        except Exception as error:
+            return fetch._replace(result=fetch.result._replace(outcome=Outcome.INTERNAL_ERROR, error=repr(error)))

@@ -1,0 +1,191 @@
+"""The frozen values that cross boundaries. Times in them are durations, because clocks differ between nodes."""
+
+from enum import StrEnum
+from http.cookiejar import Cookie
+from typing import Literal, NamedTuple
+
+Ending = Literal["finished", "hosts_set_aside", "max_pages", "max_time", "interrupted"]
+
+
+class Outcome(StrEnum):
+    """How a request ended. The values are stored, and docs/output.md explains each."""
+
+    OK = "ok"
+    REDIRECT = "redirect"
+    HTTP_ERROR = "http_error"
+    BAD_REDIRECT = "bad_redirect"
+    REDIRECT_LOOP = "redirect_loop"
+    TOO_LARGE = "too_large"
+    BAD_COMPRESSION = "bad_compression"
+    BAD_RESPONSE = "bad_response"
+    INCOMPLETE = "incomplete"
+    CONNECTION_CLOSED = "connection_closed"
+    TIMEOUT = "timeout"
+    CONNECT_ERROR = "connect_error"
+    TLS_ERROR = "tls_error"
+    DNS_NOT_FOUND = "dns_not_found"
+    DNS_ERROR = "dns_error"
+    INTERRUPTED = "interrupted"
+    INTERNAL_ERROR = "internal_error"
+    # No row has these two: they concern us, not the host.
+    RESOLVER_DOWN = "resolver_down"
+    PRIVATE_ADDRESS = "private_address"
+
+
+class Skip(StrEnum):
+    """Why a URL was refused. The values are stored, and docs/output.md explains each."""
+
+    OUT_OF_SCOPE = "out_of_scope"
+    EXCLUDED = "excluded"
+    NOT_INCLUDED = "not_included"
+    NOFOLLOW = "nofollow"
+    MAX_DEPTH = "max_depth"
+    MAX_PAGES_PER_HOST = "max_pages_per_host"
+    TOO_MANY_REDIRECTS = "too_many_redirects"
+    URL_TOO_LONG = "url_too_long"
+    ROBOTS = "robots"
+    CRAWL_DELAY = "crawl_delay"
+    PRIVATE_ADDRESS = "private_address"
+    NO_HTTPS = "no_https"
+
+
+class Target(NamedTuple):
+    """A URL on its way to being requested. Depth 0 marks a seed, or what a seed redirects to."""
+
+    url: str
+    depth: int = 0
+    via: str | None = None  # the page that led here; for robots.txt, the origin whose rules are wanted
+    cash: float = 1.0
+    hops: int = 0  # redirects in a row that led here
+    nofollow: bool = False
+    attempt: int = 0
+    bare: bool = False  # a seed given with no scheme, so HTTP may stand in for HTTPS
+    kind: Literal["page", "robots"] = "page"
+
+
+class Link(NamedTuple):
+    target: str
+    anchor: str
+    nofollow: bool
+    kind: Literal["link", "redirect"] = "link"
+
+
+class RobotsRules(NamedTuple):
+    """The part of a robots.txt that speaks to us."""
+
+    lines: tuple[str, ...] = ()
+    crawl_delay: float = 0.0
+
+
+class Result(NamedTuple):
+    """What the scheduler needs to know of one request."""
+
+    outcome: Outcome
+    status: int | None = None
+    duration: float = 0.0
+    error: str | None = None
+    retry_after: float | None = None
+    location: str | None = None
+    rules: RobotsRules | None = None
+
+
+class Fetch(NamedTuple):
+    """One request and all that came of it."""
+
+    target: Target
+    result: Result
+    started: float  # Unix time
+    ip: str | None = None
+    http_version: str | None = None
+    headers: dict[str, str] | None = None
+    content_type: str | None = None
+    body: bytes | None = None
+    title: str | None = None
+    text: bytes | None = None  # UTF-8
+    noindex: bool = False
+    links: tuple[Link, ...] = ()
+
+
+class Lookup(NamedTuple):
+    """The addresses of a host that may be connected to, or why there are none."""
+
+    outcome: Outcome
+    addresses: tuple[str, ...] = ()
+    ttl: float = 0.0
+    error: str | None = None
+    from_dns: bool = False
+
+
+class Lease(NamedTuple):
+    """The sole right to request from a host for a while. With no address, the job is to look one up."""
+
+    id: int
+    origin: str
+    address: str | None
+    targets: tuple[Target, ...]
+    delay: float
+    wait: float  # before the first request, counted from when the lease arrives
+    duration: float  # in which requests may start, counted from when the task asked
+    trusted: bool = False  # a seed named this origin by its address
+    cookies: tuple[Cookie, ...] = ()
+
+
+class Report(NamedTuple):
+    """The end of a lease. Results match the first targets in order; the others were not started."""
+
+    lease_id: int
+    results: tuple[Result, ...] = ()
+    idle: float = 0.0  # since the last response ended
+    lookup: Lookup | None = None
+    cookies: tuple[Cookie, ...] = ()
+    file_number: int = 0  # the task's last file that may hold these results
+
+
+class Turn(NamedTuple):
+    """The sole right to start requests to an address. `wait` and `duration` count as in a lease."""
+
+    address: str
+    wait: float
+    duration: float
+    contended: bool
+
+
+class Decision(NamedTuple):
+    """Something settled without a request."""
+
+    kind: Literal["seed", "skip", "queue", "robots", "set_aside", "run"]
+    url: str | None
+    reason: str | None = None
+    detail: str | None = None
+    depth: int | None = None
+    via: str | None = None
+    seconds: float | None = None
+
+
+class Progress(NamedTuple):
+    """A running crawl. Pages count over all runs; the other figures are this run's."""
+
+    seconds: float
+    pages: int
+    requests: int
+    errors: int
+    waiting: int
+    largest_host: str | None
+    largest_host_seconds: float
+    outage: str | None
+
+
+class Summary(NamedTuple):
+    """How a run ended, and what the whole crawl now holds."""
+
+    out: str
+    ended: Ending
+    seconds: float
+    pages: int
+    new_pages: int
+    fetched: int
+    failed: dict[str, int]
+    skipped: dict[str, int]
+    waiting: int
+    hosts_set_aside: int
+    problems: list[str]

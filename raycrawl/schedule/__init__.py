@@ -1,0 +1,1 @@
+"""What to fetch, and when. No I/O and no clock: callers pass the time."""

@@ -1,0 +1,110 @@
+"""Which host goes next.
+
+A host that has work and is not leased is in exactly one place: resting, by due time; ready, by rank; or parked in a
+lane that has no room for it. Moving a host gives it a new ticket, which voids the entry that it leaves behind.
+"""
+
+import heapq
+import math
+from collections import Counter
+from itertools import count
+from typing import Any
+
+from raycrawl.job import Politeness
+from raycrawl.schedule.hosts import Host
+
+# Hosts are handed out a little early, with a wait, so that the trip to the shard is not added to every delay.
+LOOKAHEAD = 0.15
+
+_Entry = tuple[Any, int, Host]
+_Heap = list[_Entry]
+
+
+class Frontier:
+    def __init__(self, politeness: Politeness) -> None:
+        self.politeness = politeness
+        self._tickets = count(1)
+        self._resting: _Heap = []
+        self._ready: _Heap = []
+        self._ready_hosts: set[Host] = set()
+        self._parked: dict[str, _Heap] = {}
+        self._in_lane: Counter[str] = Counter()
+        self._tidy_at = 1024
+
+    def place(self, host: Host) -> None:
+        """Put a host where it belongs, after any change to it."""
+        self._ready_hosts.discard(host)
+        host.ticket = next(self._tickets)
+        due = None if host.leased else host.due(self.politeness)
+        if due is not None:
+            heapq.heappush(self._resting, (due, host.ticket, host))
+            self._tidy()
+
+    def ready(self, now: float) -> int:
+        """How many hosts could be leased now."""
+        while self._resting and self._resting[0][0] <= now + LOOKAHEAD:
+            _, ticket, host = heapq.heappop(self._resting)
+            if ticket == host.ticket:
+                self._make_ready(_ranked(host, now))
+        return len(self._ready_hosts)
+
+    def pop(self) -> Host | None:
+        while self._ready:
+            _, ticket, host = heapq.heappop(self._ready)
+            if ticket == host.ticket:
+                self._ready_hosts.discard(host)
+                return host
+        return None
+
+    def next_due(self) -> float:
+        if self._ready_hosts:
+            return -math.inf
+        while self._resting and self._resting[0][1] != self._resting[0][2].ticket:
+            heapq.heappop(self._resting)
+        return self._resting[0][0] - LOOKAHEAD if self._resting else math.inf
+
+    def enter(self, lane: str, room: float, host: Host, now: float) -> bool:
+        """Take a place in a lane for a host just popped. If the lane is full, the host is parked there."""
+        if self._in_lane[lane] < room:
+            self._in_lane[lane] += 1
+            return True
+        heapq.heappush(self._parked.setdefault(lane, []), _ranked(host, now))
+        return False
+
+    def leave(self, lane: str) -> None:
+        self._in_lane[lane] -= 1
+        if not self._in_lane[lane]:
+            del self._in_lane[lane]
+        # A woken host may turn out to need no place, so an empty lane wakes them all: nothing else would.
+        self.unpark(lane, 2 if lane in self._in_lane else math.inf)
+
+    def unpark(self, lane: str, most: float = math.inf) -> None:
+        parked = self._parked.get(lane, [])
+        while parked and most > 0:
+            entry = heapq.heappop(parked)
+            if entry[1] == entry[2].ticket:
+                self._make_ready(entry)
+                most -= 1
+        if not parked:
+            self._parked.pop(lane, None)
+
+    def _make_ready(self, entry: _Entry) -> None:
+        heapq.heappush(self._ready, entry)
+        self._ready_hosts.add(entry[2])
+
+    def _tidy(self) -> None:
+        """Drop void entries once they may outnumber the others."""
+        self._tidy_at -= 1
+        if self._tidy_at > 0:
+            return
+        heaps = [self._resting, self._ready, *self._parked.values()]
+        for heap in heaps:
+            heap[:] = [entry for entry in heap if entry[1] == entry[2].ticket]
+            heapq.heapify(heap)
+        self._tidy_at = 1024 + sum(map(len, heaps))
+
+
+def _ranked(host: Host, now: float) -> _Entry:
+    origin = host.best_origin(now + LOOKAHEAD)
+    # Among equals, finish what was begun, or a million seeds would all be looked up before any page.
+    return (origin.rank(), origin.steps_to_a_page(now)), host.ticket, host

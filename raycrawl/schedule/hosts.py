@@ -1,0 +1,95 @@
+"""What a shard knows of a host. Timers belong to the host; robots.txt, addresses and failures to its origins."""
+
+import math
+from dataclasses import dataclass, field
+from http.cookiejar import Cookie
+
+from raycrawl.job import Politeness
+from raycrawl.records import Target
+from raycrawl.schedule.order import Rank
+from raycrawl.schedule.queue import UrlQueue
+from raycrawl.schedule.scope import Refusal
+from raycrawl.web.robots import RobotsMatcher
+
+
+@dataclass(slots=True, eq=False)
+class Origin:
+    name: str
+    host: "Host"
+    queue: UrlQueue
+    retries: list[Target] = field(default_factory=list)  # held back until the origin answers well, or has no other work
+    errands: list[Target] = field(default_factory=list)  # robots.txt requests made for another origin, or as a probe
+    addresses: tuple[str, ...] = ()
+    addresses_expire: float = -math.inf
+    robots: RobotsMatcher | None = None
+    robots_expire: float = -math.inf
+    robots_awaited_until: float | None = None  # while its robots.txt request is following redirects
+    strikes: float = 0.0
+    not_before: float = -math.inf
+    has_answered: bool = False
+    set_aside: bool = False
+    refusal: Refusal | None = None  # applies to all of its URLs
+
+    @property
+    def waiting(self) -> int:
+        """URLs that this run still means to try."""
+        return 0 if self.set_aside else len(self.queue) + len(self.retries)
+
+    def due(self) -> float | None:
+        if self.errands:
+            return self.not_before
+        if not self.waiting:
+            return None
+        return max(self.not_before, self.robots_awaited_until or -math.inf)
+
+    def rank(self) -> Rank:
+        if self.errands:
+            return (-math.inf,)
+        if not self.queue:
+            self.release_retries()
+        return self.queue.best_rank()
+
+    def release_retries(self) -> None:
+        while self.retries:
+            self.queue.push_front(self.retries.pop())
+
+    def drain(self) -> list[Target]:
+        self.release_retries()
+        return self.queue.drain()
+
+    def steps_to_a_page(self, now: float) -> int:
+        return (now >= self.addresses_expire) + (now >= self.robots_expire)
+
+
+@dataclass(slots=True, eq=False)
+class Host:
+    name: str
+    origins: dict[str, Origin] = field(default_factory=dict)
+    crawl_delay: float = 0.0
+    last_end: float = -math.inf
+    last_duration: float = 0.0
+    not_before: float = -math.inf
+    pages: int = 0
+    cookies: tuple[Cookie, ...] = ()
+    leased: bool = False
+    ticket: int = 0  # only the frontier entry that bears this number counts
+    work: int = 0  # URLs and errands, as last counted
+
+    def delay(self, politeness: Politeness) -> float:
+        return max(politeness.delay, self.crawl_delay)
+
+    def pace(self, politeness: Politeness) -> float:
+        """Seconds that a page is likely to take, from start to start."""
+        pause = politeness.pause(self.delay(politeness), self.last_duration)
+        return max(pause + self.last_duration, politeness.address_delay)
+
+    def rested_at(self, politeness: Politeness) -> float:
+        return max(self.last_end + politeness.pause(self.delay(politeness), self.last_duration), self.not_before)
+
+    def due(self, politeness: Politeness) -> float | None:
+        times = [due for origin in self.origins.values() if (due := origin.due()) is not None]
+        return max(min(times), self.rested_at(politeness)) if times else None
+
+    def best_origin(self, by: float) -> Origin:
+        due = [origin for origin in self.origins.values() if (at := origin.due()) is not None and at <= by]
+        return min(due, key=Origin.rank)

@@ -1,0 +1,88 @@
+"""What a failure costs: another try, a pause, or the host's place in this run.
+
+Each failure in a row adds strikes to its origin, and an answer that is no failure clears them. Strikes double the
+pause, and too many set the origin aside. Trouble that points at the server weighs more than trouble with one page.
+"""
+
+from raycrawl.records import Outcome, Result, Target
+
+MAX_STRIKES = 6
+MAX_BACKOFF = 60.0
+
+_SERVER_STATUSES = {429, 502, 503, 504}
+_NOT_SENT = {Outcome.CONNECT_ERROR, Outcome.TLS_ERROR, Outcome.DNS_ERROR, Outcome.DNS_NOT_FOUND}
+_PASSING = {
+    Outcome.TIMEOUT,
+    Outcome.CONNECTION_CLOSED,
+    Outcome.INCOMPLETE,
+    Outcome.BAD_RESPONSE,
+    Outcome.REDIRECT_LOOP,  # the cookie that it set may end the loop
+}
+
+
+def was_not_sent(result: Result) -> bool:
+    return result.outcome in _NOT_SENT
+
+
+def is_silence(result: Result) -> bool:
+    """Whether this is what a request looks like when our own network is down."""
+    return result.status is None and result.outcome in (
+        Outcome.CONNECT_ERROR,
+        Outcome.TLS_ERROR,
+        Outcome.TIMEOUT,
+        Outcome.CONNECTION_CLOSED,
+    )
+
+
+def is_trouble(result: Result) -> bool:
+    """Whether another try might go better."""
+    if result.outcome is Outcome.HTTP_ERROR:
+        status = result.status or 0
+        return status in (408, 429) or (500 <= status < 600 and status not in (501, 505))
+    return result.outcome in _PASSING or result.outcome in _NOT_SENT
+
+
+def ends_lease(result: Result) -> bool:
+    """Only the shard can say how long the host should now rest."""
+    return is_trouble(result) or bool(result.retry_after)
+
+
+def is_error(target: Target, result: Result) -> bool:
+    if target.kind == "robots":
+        return is_trouble(result)  # to have no robots.txt is no error
+    return result.outcome not in (Outcome.OK, Outcome.REDIRECT, Outcome.INTERRUPTED)
+
+
+def is_final(target: Target, result: Result, retries: int) -> bool:
+    """Whether this result finishes its URL. A request that never left uses up no try."""
+    if target.kind != "page" or was_not_sent(result) or result.outcome is Outcome.INTERRUPTED:
+        return False
+    return target.attempt >= retries or not is_trouble(result)
+
+
+def _blames_server(result: Result) -> bool:
+    return was_not_sent(result) or result.status in _SERVER_STATUSES
+
+
+def strikes_for(target: Target, result: Result) -> float:
+    if target.kind == "robots" or was_not_sent(result):
+        return 1.0
+    if target.attempt:
+        return 0.0  # a few broken pages, tried again at the end of a crawl, are no sign of a dead host
+    if _blames_server(result):
+        return 1.0
+    return 0.5 if result.outcome is Outcome.TIMEOUT else 0.25
+
+
+def strikes_allowed(target: Target, result: Result, retries: int, *, has_answered: bool) -> float:
+    if result.outcome is Outcome.DNS_NOT_FOUND and not has_answered:
+        return 1
+    if target.kind == "robots" and not has_answered:
+        return retries + 1
+    return max(MAX_STRIKES, retries + 1) if target.kind == "page" else retries + 3
+
+
+def backoff(target: Target, result: Result, strikes: float, delay: float) -> float:
+    first = max(2 * delay, 1.0 if _blames_server(result) else 0.1)
+    doublings = max(strikes - 1, target.attempt)
+    return min(first * 2.0**doublings, max(MAX_BACKOFF, 2 * delay))

@@ -1,0 +1,34 @@
+"""Getting an origin's robots.txt, by RFC 9309 §2.3.1. Each redirect is a request like any other, on its own host."""
+
+from typing import NamedTuple
+
+from raycrawl.records import Outcome, Result, RobotsRules, Target
+
+ROBOTS_LIFETIME = 24 * 3600.0  # §2.4
+_MAX_HOPS = 10  # §2.3.1.2 asks for at least five
+
+
+class RobotsAnswer(NamedTuple):
+    rules: RobotsRules | None  # None if it could not be read, which forbids everything for now
+    result: Result
+
+    @property
+    def state(self) -> str:
+        if self.rules is None:
+            return "unreachable"
+        return "absent" if self.result.rules is None else "present"
+
+
+def robots_target(origin: str) -> Target:
+    return Target(f"{origin}/robots.txt", via=origin, kind="robots")
+
+
+def next_step(target: Target, result: Result) -> Target | RobotsAnswer:
+    if result.rules is not None:
+        return RobotsAnswer(result.rules, result._replace(error=None))
+    if result.outcome is Outcome.REDIRECT and result.location and target.hops < _MAX_HOPS:
+        return target._replace(url=result.location, hops=target.hops + 1)
+    # §2.3.1.3 lets any 4xx mean "no rules", but 408 and 429 say "not now".
+    if 300 <= (result.status or 0) < 500 and result.status not in (408, 429):
+        return RobotsAnswer(RobotsRules(), result)
+    return RobotsAnswer(None, result)

@@ -1,0 +1,70 @@
+"""A shard's hosts, and the bookkeeping that every change to one needs."""
+
+from raycrawl.job import Job
+from raycrawl.records import Decision, Skip, Target
+from raycrawl.schedule.frontier import Frontier
+from raycrawl.schedule.hosts import Host, Origin
+from raycrawl.schedule.order import order_for
+from raycrawl.schedule.queue import UrlQueue
+from raycrawl.schedule.scope import Refusal
+from raycrawl.web.urls import host_of_origin
+
+
+class Roster:
+    """Whoever changes a host calls `review` on it afterwards."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.frontier = Frontier(job.politeness)
+        self.hosts: dict[str, Host] = {}
+        self.decisions: list[Decision] = []
+        self.work = 0  # URLs and errands that this run still means to try, leased ones aside
+        self.pages = 0
+        self._order = order_for(job)
+
+    def host(self, name: str) -> Host:
+        if name not in self.hosts:
+            self.hosts[name] = Host(name)
+        return self.hosts[name]
+
+    def origin(self, name: str) -> Origin:
+        host = self.host(host_of_origin(name))
+        if name not in host.origins:
+            host.origins[name] = Origin(name, host, UrlQueue(self._order))
+        return host.origins[name]
+
+    def review(self, host: Host, now: float) -> None:
+        limit = self.job.limits.max_pages_per_host
+        is_full = limit is not None and host.pages >= limit
+        held_for = host.not_before - now
+        work = 0
+        for origin in host.origins.values():
+            refusal = (Skip.MAX_PAGES_PER_HOST, f"limits.max_pages_per_host: {limit}") if is_full else origin.refusal
+            if refusal:
+                for target in origin.drain():
+                    self.skip(target, refusal)
+            elif held_for > self.job.politeness.max_wait:
+                self.set_aside(origin, "retry_after", f"asked for {held_for:.0f} s of rest, over politeness.max_wait")
+            work += origin.waiting + len(origin.errands)
+        self.work += work - host.work
+        host.work = work
+        self.frontier.place(host)
+
+    def largest_host(self) -> tuple[float, str | None]:
+        """The host whose waiting URLs will take longest, with that time first. No crawl can end sooner."""
+        politeness = self.job.politeness
+        needs = ((host.work * host.pace(politeness), host.name) for host in self.hosts.values() if host.work)
+        return max(needs, default=(0.0, None))
+
+    def count_pages(self, host: Host, pages: int) -> None:
+        host.pages += pages
+        self.pages += pages
+
+    def skip(self, target: Target, refusal: Refusal) -> None:
+        self.decisions.append(Decision("skip", target.url, *refusal, target.depth, target.via))
+
+    def set_aside(self, origin: Origin, reason: str, detail: str | None) -> None:
+        """Leave an origin's URLs waiting for the next run."""
+        if not origin.set_aside:
+            origin.set_aside = True
+            self.decisions.append(Decision("set_aside", origin.name + "/", reason, detail))

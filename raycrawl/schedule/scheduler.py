@@ -1,0 +1,297 @@
+"""One shard's scheduling: `offer`, `lease`, `settle` and `next_wakeup`, told the time by the caller.
+
+- A host is on at most one lease, and is not leased again until it has rested.
+- No page is leased before its origin has a checked address and unexpired robots.txt rules that allow it.
+- A report frees the host, but only a written file finishes a URL: until then it goes back if its task is lost.
+"""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import count
+from typing import NamedTuple
+
+from raycrawl.job import Job
+from raycrawl.records import Decision, Lease, Outcome, Report, Result, Skip, Target
+from raycrawl.schedule import retries
+from raycrawl.schedule.admission import Seen, admit
+from raycrawl.schedule.frontier import LOOKAHEAD
+from raycrawl.schedule.hosts import Host, Origin
+from raycrawl.schedule.robots_fetch import RobotsAnswer, robots_target
+from raycrawl.schedule.roster import Roster
+from raycrawl.schedule.scope import Scope
+from raycrawl.schedule.settlement import Letter, Settlement
+from raycrawl.web.urls import origin_of
+
+LEASE_SECONDS = 5.0
+REPORT_GRACE = 30.0
+MAX_LEASE_SIZE = 64
+HOSTS_PER_ADDRESS = 32  # on lease at once, over all shards: the cap on requests in flight to one address
+_SPARE_PREPARATIONS = 8
+_OUTAGE_LANE = "outage"
+
+
+class _Loan(NamedTuple):
+    task: int
+    origin: Origin
+    lease: Lease
+    lanes: tuple[str, ...]
+    expires: float  # when its last request must have ended
+
+    @property
+    def pages(self) -> int:
+        return sum(target.kind == "page" for target in self.lease.targets)
+
+
+class _Unwritten(NamedTuple):
+    file_number: int
+    host: Host
+    targets: list[Target]
+    pages: int
+
+
+class Scheduler:
+    def __init__(self, job: Job, seen: Seen, shards: int = 1) -> None:
+        self._job = job
+        self._seen = seen
+        self._scope = Scope(job)
+        self.roster = Roster(job)
+        self._frontier = self.roster.frontier
+        self._settlement = Settlement(self.roster)
+        self._hosts_per_address = max(HOSTS_PER_ADDRESS // shards, 1) if job.politeness.address_delay else math.inf
+        self._lease_ids = count(1)
+        self._loans: dict[int, _Loan] = {}
+        self._unwritten: defaultdict[int, list[_Unwritten]] = defaultdict(list)
+        self.leases_by_task: Counter[int] = Counter()
+        self.pages_on_lease = 0
+        self.page_cap: float = math.inf if job.limits.max_pages is None else 0
+
+    def offer(self, targets: Sequence[Target], now: float) -> None:
+        if not targets:
+            return
+        admitted = admit(targets, self._scope, self._seen)
+        self.roster.decisions += admitted.decisions
+        changed: dict[Host, None] = {}
+        for target in admitted.new:
+            origin = self.roster.origin(origin_of(target.url))
+            origin.queue.push(target)
+            changed[origin.host] = None
+        for target in admitted.repeated:
+            origin = self.roster.origin(origin_of(target.url))
+            if origin.queue.credit(target):
+                changed[origin.host] = None
+        for host in changed:
+            self.roster.review(host, now)
+
+    def restore_host(self, name: str, pages: int, rest: float, now: float) -> None:
+        host = self.roster.host(name)
+        host.not_before = now + rest
+        self.roster.count_pages(host, pages)
+
+    def lease(self, task: int, most: int, now: float) -> list[Lease]:
+        self.watch_network(now)
+        leases: list[Lease] = []
+        while len(leases) < most and self._allowance >= 1 and self._frontier.ready(now):
+            host = self._frontier.pop()
+            if host and (lease := self._lend(host, task, now)):
+                leases.append(lease)
+        return leases
+
+    def settle(self, report: Report, now: float) -> None:
+        loan = self._loans.get(report.lease_id)
+        if loan is None:
+            return  # it was given up for lost
+        origin, host, targets = loan.origin, loan.origin.host, loan.lease.targets
+        results = [result for result in report.results if result.outcome is not Outcome.INTERRUPTED]
+        if report.results:
+            host.last_end, host.last_duration = now - report.idle, report.results[-1].duration
+            host.cookies = report.cookies
+        self._return(origin, targets[len(results) :])
+        if report.lookup:
+            self._settlement.lookup(origin, report.lookup, now)
+        finished, pages_before = [], host.pages
+        for target, result in zip(targets, results, strict=False):
+            if target.kind == "robots":
+                self._settlement.robots(origin, target, result, now)
+                continue
+            self._settlement.page(origin, target, result, now)
+            if retries.is_final(target, result, self._job.fetch.retries):
+                finished.append(target)
+        if finished:
+            self._unwritten[loan.task].append(_Unwritten(report.file_number, host, finished, host.pages - pages_before))
+        self._close(loan, now)
+
+    def confirm_written(self, task: int, file_number: float) -> None:
+        """The task's files up to this number are in the output."""
+        if task in self._unwritten:
+            self._unwritten[task] = [batch for batch in self._unwritten[task] if batch.file_number > file_number]
+            if not self._unwritten[task]:
+                del self._unwritten[task]
+
+    def lose_task(self, task: int, now: float) -> None:
+        """Take back what a task that has ended had not reported, or not written."""
+        for loan in [loan for loan in self._loans.values() if loan.task == task]:
+            self._reclaim(loan, now)
+        for batch in self._unwritten.pop(task, ()):
+            self.roster.count_pages(batch.host, -batch.pages)
+            self._settlement.requeue(batch.targets, now)
+
+    def expire(self, now: float) -> None:
+        """Take back leases whose tasks have gone quiet."""
+        for loan in [loan for loan in self._loans.values() if now > loan.expires + REPORT_GRACE]:
+            self._reclaim(loan, now)
+
+    def receive(self, letter: Letter, now: float) -> None:
+        origin, content = self.roster.origin(letter.origin), letter.content
+        if isinstance(content, RobotsAnswer):
+            if origin.robots_awaited_until is not None:
+                self._settlement.robots_answer(origin, content, now)
+        elif content.kind == "robots":
+            origin.errands.append(content)
+        else:
+            self.offer([content], now)
+        self._review(origin.host, now)
+
+    def take_letters(self) -> list[Letter]:
+        letters, self._settlement.outbox = self._settlement.outbox, []
+        return letters
+
+    def take_decisions(self) -> list[Decision]:
+        decisions, self.roster.decisions = self.roster.decisions, []
+        return decisions
+
+    def next_wakeup(self, now: float) -> float:
+        """When `lease` may next have something to give, if nothing is offered or settled before."""
+        due = self._frontier.next_due() if self._allowance >= 1 else math.inf
+        return max(min(due, self._settlement.network.next_probe(now)), now)
+
+    def hosts_ready(self, now: float) -> int:
+        return self._frontier.ready(now)
+
+    def is_idle(self, now: float) -> bool:
+        return not (self.roster.work or self._loans or self._settlement.network.suspicious(now))
+
+    def outage(self, now: float) -> str | None:
+        if self._settlement.network.down(now):
+            return "network"
+        return "resolver" if self._settlement.resolver.down(now) else None
+
+    @property
+    def _allowance(self) -> float:
+        return self.page_cap - self.roster.pages - self.pages_on_lease
+
+    def watch_network(self, now: float) -> None:
+        if not self._settlement.network.down(now):
+            self._frontier.unpark(_OUTAGE_LANE)
+        witness = self._settlement.network.witness_to_probe(now)
+        if witness and not witness.errands:
+            witness.errands.append(robots_target(witness.name)._replace(via=None))
+            witness.not_before = -math.inf  # the host's own timers still hold
+            self._review(witness.host, now)
+
+    def _lend(self, host: Host, task: int, now: float) -> Lease | None:
+        origin = host.best_origin(now + LOOKAHEAD)
+        if origin.robots_awaited_until is not None and not origin.errands:
+            lost = Result(Outcome.TIMEOUT, error="its redirects led to no answer")
+            self._settlement.robots_answer(origin, RobotsAnswer(None, lost), now)
+            self._review(host, now)
+            return None
+        lanes = self._enter_lanes(origin, now)
+        if lanes is None:
+            return None
+        address = origin.addresses[0] if now < origin.addresses_expire else None
+        targets = self._take_targets(origin, now) if address else []
+        wait = max(host.rested_at(self._job.politeness) - now, origin.not_before - now, 0.0)
+        lease = Lease(
+            id=next(self._lease_ids),
+            origin=origin.name,
+            address=address,
+            targets=tuple(targets),
+            delay=host.delay(self._job.politeness),
+            wait=wait,
+            duration=wait + LEASE_SECONDS + self._job.politeness.address_delay,
+            trusted=self._scope.trusts(origin.name),
+            cookies=host.cookies,
+        )
+        loan = self._loans[lease.id] = _Loan(task, origin, lease, lanes, now + lease.duration + self._job.fetch.timeout)
+        host.leased = True
+        self.leases_by_task[task] += 1
+        self.pages_on_lease += loan.pages
+        if address and not targets:  # robots.txt refused them all
+            self._close(loan, now)
+            return None
+        self._review(host, now)
+        return lease
+
+    def _enter_lanes(self, origin: Origin, now: float) -> tuple[str, ...] | None:
+        """The lanes that the lease takes a place in, or None if the host has to wait for one."""
+        if self._settlement.network.down(now) and not origin.errands:
+            lane, room = _OUTAGE_LANE, 0.0
+        elif now < origin.addresses_expire and self._hosts_per_address < math.inf:
+            lane, room = origin.addresses[0], self._hosts_per_address
+        elif origin.steps_to_a_page(now) and not origin.errands:
+            # Do not disturb a thousand hosts for the sake of ten pages.
+            lane, room = "preparing", self._allowance + _SPARE_PREPARATIONS
+        else:
+            return ()
+        return (lane,) if self._frontier.enter(lane, room, origin.host, now) else None
+
+    def _take_targets(self, origin: Origin, now: float) -> list[Target]:
+        if origin.errands:
+            return [origin.errands.pop(0)]
+        if origin.robots is None or now >= origin.robots_expire:
+            origin.robots_awaited_until = now + 2 * (self._job.politeness.max_wait + self._job.fetch.timeout + 60)
+            return [robots_target(origin.name)]
+        size = self._lease_size(origin.host, now)
+        targets: list[Target] = []
+        while origin.queue and len(targets) < size:
+            target = origin.queue.pop()
+            if origin.robots.allows(target.url):
+                targets.append(target)
+            else:
+                self.roster.skip(target, (Skip.ROBOTS, robots_target(origin.name).url))
+        return targets
+
+    def _lease_size(self, host: Host, now: float) -> int:
+        most = min(
+            MAX_LEASE_SIZE,
+            LEASE_SECONDS / max(host.pace(self._job.politeness), 1e-6),
+            1 + host.pages / 4,  # the order cannot change within a lease, and it matters most early on
+            self._allowance / (1 + self._frontier.ready(now)),
+            (self._job.limits.max_pages_per_host or math.inf) - host.pages,
+        )
+        return max(int(most), 1)
+
+    def _return(self, origin: Origin, unstarted: Sequence[Target]) -> None:
+        for target in reversed(unstarted):
+            if target.kind == "page":
+                origin.queue.push_front(target)
+            elif target == robots_target(origin.name):
+                origin.robots_awaited_until = None
+            else:
+                origin.errands.append(target)
+
+    def _reclaim(self, loan: _Loan, now: float) -> None:
+        # The task may be cut off rather than dead, so assume that it uses the lease to the last.
+        if loan.lease.targets:
+            loan.origin.host.last_end = max(now, loan.expires)
+        self._return(loan.origin, loan.lease.targets)
+        self._close(loan, now)
+
+    def _close(self, loan: _Loan, now: float) -> None:
+        del self._loans[loan.lease.id]
+        loan.origin.host.leased = False
+        self.pages_on_lease -= loan.pages
+        self.leases_by_task[loan.task] -= 1
+        if not self.leases_by_task[loan.task]:
+            del self.leases_by_task[loan.task]
+        for lane in loan.lanes:
+            self._frontier.leave(lane)
+        self._review(loan.origin.host, now)
+
+    def _review(self, host: Host, now: float) -> None:
+        if host.not_before - now > self._job.politeness.max_wait:
+            resting = Result(Outcome.HTTP_ERROR, error=f"{host.name} asked for a long rest")
+            for origin in host.origins.values():
+                self._settlement.abandon_errands(origin, resting, now)
+        self.roster.review(host, now)

@@ -1,0 +1,83 @@
+"""Which URLs belong in the crawl."""
+
+import re
+
+from raycrawl.job import Job
+from raycrawl.records import Skip, Target
+from raycrawl.web.urls import ascii_name, domain_of, host_of, is_address, origin_of
+
+MAX_URL_LENGTH = 4096
+MAX_REDIRECTS = 10
+
+Refusal = tuple[Skip, str]
+
+
+class Scope:
+    """One shard's part of the scope. A seed and all that it brings into scope share a domain, and so a shard."""
+
+    def __init__(self, job: Job) -> None:
+        self._mode = job.scope.mode
+        self._include = [re.compile(pattern) for pattern in job.scope.include]
+        self._exclude = [re.compile(pattern) for pattern in job.scope.exclude]
+        self._suffixes = tuple("." + ascii_name(suffix.removeprefix("*")) for suffix in job.scope.suffixes)
+        self._max_depth = job.limits.max_depth
+        self._sites: dict[str, set[str]] = {}  # with the path prefixes of each, in prefix mode
+        self._trusted: set[str] = set()
+
+    def add_seed(self, seed: Target) -> None:
+        """Take in a seed, or the target of a seed's redirect."""
+        host = host_of(seed.url)
+        if seed.hops == 0 and (host == "localhost" or is_address(host)):
+            self._trusted.add(origin_of(seed.url))
+        if self._mode != "any":
+            prefixes = self._sites.setdefault(self._site(host), set())
+            if self._mode == "prefix":
+                prefixes.add(_prefix(seed.url))
+
+    def trusts(self, origin: str) -> bool:
+        """Whether the user named this very origin by its address, which lifts the address guard for it."""
+        return origin in self._trusted
+
+    def refusal(self, target: Target) -> Refusal | None:
+        url = target.url
+        if self._mode != "any":
+            prefixes = self._sites.get(self._site(host_of(url)))
+            if prefixes is None or (prefixes and not _under(url, prefixes)):
+                return Skip.OUT_OF_SCOPE, f"scope.mode: {self._mode}"
+        elif self._suffixes and not f".{host_of(url)}".endswith(self._suffixes):
+            return Skip.OUT_OF_SCOPE, "scope.suffixes"
+        if len(url) > MAX_URL_LENGTH:
+            return Skip.URL_TOO_LONG, f"over {MAX_URL_LENGTH} characters"
+        for pattern in self._exclude:
+            if pattern.search(url):
+                return Skip.EXCLUDED, f"scope.exclude: {pattern.pattern}"
+        if self._include and target.depth > 0 and not any(pattern.search(url) for pattern in self._include):
+            return Skip.NOT_INCLUDED, "scope.include"
+        if target.nofollow:
+            return Skip.NOFOLLOW, "rel=nofollow, a robots meta tag or X-Robots-Tag"
+        if self._max_depth is not None and target.depth > self._max_depth:
+            return Skip.MAX_DEPTH, f"limits.max_depth: {self._max_depth}"
+        if target.hops > MAX_REDIRECTS:
+            return Skip.TOO_MANY_REDIRECTS, f"over {MAX_REDIRECTS} redirects in a row"
+        return None
+
+    def _site(self, host: str) -> str:
+        if self._mode == "domain":
+            return domain_of(host)
+        return host[4:] if host.startswith("www.") and host != domain_of(host) else host
+
+
+def _path(url: str) -> str:
+    return url[len(origin_of(url)) :].partition("?")[0]
+
+
+def _prefix(seed: str) -> str:
+    """`/docs`, `/docs/` and `/docs/index.html` all give `/docs/`."""
+    folder, _, last = _path(seed).rpartition("/")
+    is_file = re.search(r"\.[A-Za-z]\w{0,4}$", last)
+    return f"{folder}/" if is_file or not last else f"{folder}/{last}/"
+
+
+def _under(url: str, prefixes: set[str]) -> bool:
+    path = _path(url) + "/"
+    return any(path[: slash.end()] in prefixes for slash in re.finditer("/", path))

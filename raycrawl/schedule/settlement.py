@@ -1,0 +1,172 @@
+"""What the results of a lease mean for its host."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from raycrawl.records import Decision, Lookup, Outcome, Result, Skip, Target
+from raycrawl.schedule import retries
+from raycrawl.schedule.hosts import Origin
+from raycrawl.schedule.outage import NetworkWatch, ResolverWatch, Silence
+from raycrawl.schedule.robots_fetch import ROBOTS_LIFETIME, RobotsAnswer, next_step, robots_target
+from raycrawl.schedule.roster import Roster
+from raycrawl.web.robots import RobotsMatcher
+from raycrawl.web.urls import origin_of
+
+_MIN_ADDRESS_LIFETIME = 60.0
+_MAX_ADDRESS_LIFETIME = 3600.0
+_RESOLVER_RETRY = 3.0
+
+
+class Letter(NamedTuple):
+    """Something for the shard that owns `origin`, which may be this one."""
+
+    origin: str
+    content: Target | RobotsAnswer
+
+
+class Settlement:
+    def __init__(self, roster: Roster) -> None:
+        self._roster = roster
+        self._job = roster.job
+        self.network = NetworkWatch(self._job.network.patience)
+        self.resolver = ResolverWatch(self._job.network.patience)
+        self.outbox: list[Letter] = []
+
+    def page(self, origin: Origin, target: Target, result: Result, now: float) -> None:
+        final = retries.is_final(target, result, self._job.fetch.retries)
+        self._observe(origin, result, target if final else None, now)
+        if result.outcome is Outcome.OK:
+            self._roster.count_pages(origin.host, 1)
+        if not final:
+            origin.retries.append(target._replace(attempt=target.attempt + (not retries.was_not_sent(result))))
+        if retries.is_trouble(result):
+            self._strike(origin, target, result, now)
+        else:
+            origin.strikes = 0
+            origin.release_retries()
+
+    def robots(self, origin: Origin, target: Target, result: Result, now: float) -> None:
+        if target.via is None:  # a probe
+            if result.status is None:
+                self.network.probe_failed(now)
+            else:
+                self._observe(origin, result, None, now)
+            return
+        step = next_step(target, result)
+        if isinstance(step, Target):
+            self.outbox.append(Letter(origin_of(step.url), step))
+        elif target.via == origin.name:
+            self.robots_answer(origin, step, now)
+        else:
+            self.outbox.append(Letter(target.via, step))
+            # After a redirect to another origin's own robots.txt, that origin need not ask again.
+            if step.rules is not None and target.url == robots_target(origin.name).url:
+                self.robots_answer(origin, step, now)
+        self._observe(origin, result, None, now)
+
+    def robots_answer(self, origin: Origin, answer: RobotsAnswer, now: float) -> None:
+        origin.robots_awaited_until = None
+        rules, host = answer.rules, origin.host
+        if rules is not None:
+            origin.robots, origin.robots_expire = RobotsMatcher(rules), now + ROBOTS_LIFETIME
+            origin.strikes = 0
+            if rules.crawl_delay > max(self._job.politeness.max_wait, self._job.politeness.delay):
+                origin.refusal = Skip.CRAWL_DELAY, f"Crawl-delay: {rules.crawl_delay:g} is over politeness.max_wait"
+            else:
+                host.crawl_delay = max(host.crawl_delay, rules.crawl_delay)
+        delay = max(host.delay(self._job.politeness), rules.crawl_delay if rules else 0.0)
+        self._roster.decisions.append(
+            Decision("robots", origin.name + "/", answer.state, answer.result.error, seconds=delay)
+        )
+        if rules is None:
+            if answer.result.status is None and not origin.has_answered:
+                self._fall_back_to_http(origin, answer.result)
+            self._strike(origin, robots_target(origin.name), answer.result, now)
+
+    def lookup(self, origin: Origin, lookup: Lookup, now: float) -> None:
+        if lookup.from_dns:
+            self.resolver.answered()
+        if lookup.addresses:
+            if set(lookup.addresses) != set(origin.addresses):
+                origin.addresses = lookup.addresses
+            origin.addresses_expire = now + min(max(lookup.ttl, _MIN_ADDRESS_LIFETIME), _MAX_ADDRESS_LIFETIME)
+            return
+        if origin.addresses and lookup.outcome in (Outcome.DNS_ERROR, Outcome.RESOLVER_DOWN):
+            origin.addresses_expire = now + _MIN_ADDRESS_LIFETIME  # a stale answer is better than none
+            return
+        outcome = lookup.outcome
+        if outcome is Outcome.RESOLVER_DOWN:
+            if self.resolver.excuses(origin.host.name, now, crawl_is_working=self.network.ever_answered):
+                origin.not_before = now + _RESOLVER_RETRY
+                return
+            outcome = Outcome.DNS_ERROR
+        result = Result(outcome, error=lookup.error)
+        self.abandon_errands(origin, result, now)
+        if outcome is Outcome.PRIVATE_ADDRESS:
+            origin.refusal = Skip.PRIVATE_ADDRESS, lookup.error or ""
+        elif origin.waiting:
+            self._strike(origin, robots_target(origin.name), result, now)
+
+    def abandon_errands(self, origin: Origin, result: Result, now: float) -> None:
+        errands, origin.errands = origin.errands, []
+        for errand in errands:
+            if errand.via is None:
+                self.network.probe_failed(now)
+            else:
+                self.outbox.append(Letter(errand.via, RobotsAnswer(None, result)))
+
+    def requeue(self, targets: Iterable[Target], now: float) -> None:
+        for target in targets:
+            origin = self._roster.origin(origin_of(target.url))
+            origin.queue.push(target)
+            self._roster.review(origin.host, now)
+
+    def _observe(self, origin: Origin, result: Result, failed: Target | None, now: float) -> None:
+        if result.retry_after:
+            host = origin.host
+            host.not_before = max(host.not_before, host.last_end + result.retry_after)
+        if result.status is not None:
+            if pardoned := self.network.answered(origin, now):
+                self._pardon(pardoned, now)
+            origin.has_answered = True
+        elif retries.is_silence(result):
+            self.network.unanswered(origin, failed, now)
+        if result.outcome is Outcome.CONNECT_ERROR:
+            origin.addresses = origin.addresses[1:] + origin.addresses[:1]
+
+    def _strike(self, origin: Origin, target: Target, result: Result, now: float) -> None:
+        host = origin.host
+        origin.strikes += retries.strikes_for(target, result)
+        pause = retries.backoff(target, result, origin.strikes, host.delay(self._job.politeness))
+        origin.not_before = now + pause
+        if result.status in (429, 503):  # the server speaks for all of its origins
+            host.not_before = max(host.not_before, now + min(pause, self._job.politeness.max_wait))
+        has_answered = origin.has_answered or result.status is not None
+        allowed = retries.strikes_allowed(target, result, self._job.fetch.retries, has_answered=has_answered)
+        if origin.strikes >= allowed and origin.waiting:
+            asked = "robots.txt: " if target.kind == "robots" and not retries.was_not_sent(result) else ""
+            self._roster.set_aside(origin, result.outcome, f"{asked}{result.error}")
+
+    def _fall_back_to_http(self, origin: Origin, result: Result) -> None:
+        if not origin.name.startswith("https:"):
+            return
+        for target in origin.drain():
+            if not target.bare:
+                origin.queue.push(target)
+                continue
+            plain = Target("http" + target.url.removeprefix("https"), via=target.url, cash=target.cash)
+            self._roster.skip(target, (Skip.NO_HTTPS, f"{result.error}; tried {plain.url}"))
+            self._roster.decisions.append(Decision("seed", plain.url, depth=0, via=target.url))
+            self.outbox.append(Letter(origin_of(plain.url), plain))
+
+    def _pardon(self, silence: Silence, now: float) -> None:
+        for target in silence.failed:
+            self._roster.decisions.append(Decision("queue", target.url, "outage", None, target.depth, target.via))
+        self.requeue(silence.failed, now)
+        for origin in silence.origins:
+            # Until it answers again it counts as a stranger, so a host that is really dead raises no second alarm.
+            origin.strikes, origin.not_before, origin.set_aside, origin.has_answered = 0, -math.inf, False, False
+            for target in origin.drain():
+                origin.queue.push(target._replace(attempt=0))
+            self._roster.review(origin.host, now)

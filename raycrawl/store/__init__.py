@@ -1,0 +1,1 @@
+"""The crawl folder, and the state that lives on local disk."""

@@ -1,0 +1,113 @@
+"""The output read as a journal: what a run has to be told of the runs before it, and what they add up to."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from raycrawl.records import Decision, Skip, Target
+from raycrawl.store.folder import Folder
+from raycrawl.store.views import connect
+
+_BATCH = 20_000
+# These took requests to decide, so they stand. Every other refusal is judged anew, under this run's settings.
+_LASTING_SKIPS = f"('{Skip.ROBOTS}', '{Skip.NO_HTTPS}')"
+_IS_DONE = f"(state <> 'skipped' or reason in {_LASTING_SKIPS})"
+
+
+class HostHistory(NamedTuple):
+    host: str
+    pages: int
+    rest: float
+
+
+class Totals(NamedTuple):
+    pages: int
+    fetched: int
+    failed: dict[str, int]
+    skipped: dict[str, int]
+    waiting: int
+
+
+class Journal:
+    def __init__(self, folder: Folder) -> None:
+        self._sql = connect(folder)
+
+    def seeds(self) -> set[str]:
+        return {url for rows in self._batches("select url from _decisions where kind = 'seed'") for (url,) in rows}
+
+    def seconds_spent(self) -> float:
+        """A run that was killed left no record of its length, so its requests stand in."""
+        query = """
+            select coalesce(sum(coalesce(seconds, span)), 0)
+            from (select run, seconds from _decisions where kind = 'run')
+            full join (select run, epoch(max(fetched_at) - min(fetched_at)) as span from _fetches group by run)
+            using (run)"""
+        return float(self._sql.execute(query).fetchall()[0][0])
+
+    def second_chances(self) -> Iterator[Decision]:
+        query = f"select url, depth, via from _settled where state = 'failed' or reason = '{Skip.ROBOTS}'"
+        for rows in self._batches(query):
+            yield from (Decision("queue", url, "retry_failed", None, depth, via) for url, depth, via in rows)
+
+    def settled(self, *, refused: bool) -> Iterator[list[str]]:
+        """The URLs that need nothing more, or with `refused` those that are skipped for now."""
+        for rows in self._batches(f"select url from _settled where {'not' * refused} {_IS_DONE}"):
+            yield [url for (url,) in rows]
+
+    def hosts(self, delay: float) -> Iterator[list[HostHistory]]:
+        """A request may have been made and not written, so each host rests for a whole delay from now."""
+        query = """
+            select host, pages, greatest(coalesce(delay, 0), $delay, coalesce(epoch(retry_at - now()), 0))
+            from hosts left join (
+                select host, max(fetched_at + to_seconds(duration_ms / 1000 + retry_after)) as retry_at
+                from _fetches where retry_after is not null group by host
+            ) using (host)"""
+        for rows in self._batches(query, delay=delay):
+            yield [HostHistory(*row) for row in rows]
+
+    def targets(self) -> Iterator[list[Target]]:
+        """What is left to judge or fetch. First come all seeds, done or not, since they make the scope."""
+        query = f"""
+            select url, nearest.depth, nearest.via, cash, nearest.hops, nearest.nofollow, 0, bare
+            from (
+                select url, min({{'nofollow': nofollow, 'depth': depth, 'hops': hops, 'via': via}}) as nearest,
+                    sum(cash) as cash, bool_or(bare) as bare
+                from _sightings
+                where depth = 0 or url not in (select url from _settled where {_IS_DONE})
+                group by url
+            )
+            left join (select url, min(decided_at) as listed from _decisions where kind = 'seed' group by url)
+            using (url)
+            order by nearest.depth, listed"""
+        for rows in self._batches(query):
+            yield [Target(*row) for row in rows]
+
+    def totals(self) -> Totals:
+        counts: dict[str, dict[str, int]] = {"fetched": {}, "failed": {}, "skipped": {}, "waiting": {}}
+        query = "select state, reason, count(*) from urls group by all order by 3 desc, 2"
+        for state, reason, count in self._sql.execute(query).fetchall():
+            counts[state][reason] = count
+        fetched, waiting = sum(counts["fetched"].values()), sum(counts["waiting"].values())
+        return Totals(counts["fetched"].get("ok", 0), fetched, counts["failed"], counts["skipped"], waiting)
+
+    def set_aside(self) -> list[tuple[str, str, str]]:
+        """The root URL, the host and the cause, for each origin that the latest run gave up on."""
+        return self._sql.execute("select url, host, detail from _set_aside order by url").fetchall()
+
+    def stranded(self) -> int:
+        """URLs that are waiting although their origin was not set aside."""
+        query = """
+            select count(*) from frontier
+            where regexp_extract(url, '^[^/]*//[^/]*/') not in (select url from _set_aside)"""
+        return int(self._sql.execute(query).fetchall()[0][0])
+
+    def seed_problems(self, most: int) -> list[str]:
+        query = f"""
+            select url || ': ' || reason || coalesce(' (' || detail || ')', '')
+            from _settled where depth = 0 and state <> 'fetched' and reason <> '{Skip.NO_HTTPS}'
+            order by url limit $most"""
+        return [line for (line,) in self._sql.execute(query, {"most": most}).fetchall()]
+
+    def _batches(self, query: str, **parameters: Any) -> Iterator[list[Any]]:
+        cursor = self._sql.cursor().execute(query, parameters)
+        while rows := cursor.fetchmany(_BATCH):
+            yield rows

@@ -1,0 +1,117 @@
+"""The two Parquet schemas. Columns may be added; none may change its name, type or meaning (docs/output.md)."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from raycrawl.records import Decision, Fetch
+from raycrawl.web.urls import domain_of, host_of, tld_of
+
+Row = tuple[Any, ...]
+
+_TIME = pa.timestamp("us", "UTC")
+_LINK = pa.struct([("target", pa.string()), ("anchor", pa.string()), ("nofollow", pa.bool_()), ("kind", pa.string())])
+
+FETCHES = pa.schema(
+    [
+        ("fetch_id", pa.string()),
+        ("run", pa.int32()),
+        ("round", pa.int32()),
+        ("url", pa.string()),
+        ("host", pa.string()),
+        ("domain", pa.string()),
+        ("tld", pa.string()),
+        ("ip", pa.string()),
+        ("kind", pa.string()),
+        ("depth", pa.int32()),
+        ("via", pa.string()),
+        ("hops", pa.int32()),
+        ("cash", pa.float64()),
+        ("attempt", pa.int32()),
+        ("final", pa.bool_()),
+        ("fetched_at", _TIME),
+        ("duration_ms", pa.float64()),
+        ("outcome", pa.string()),
+        ("error", pa.string()),
+        ("status", pa.int32()),
+        ("http_version", pa.string()),
+        ("headers", pa.map_(pa.string(), pa.string())),
+        ("retry_after", pa.float64()),
+        ("content_type", pa.string()),
+        ("bytes", pa.int64()),
+        ("digest", pa.string()),
+        ("content_id", pa.string()),
+        ("noindex", pa.bool_()),
+        ("title", pa.string()),
+        ("text", pa.string()),
+        ("body", pa.binary()),
+        ("links", pa.list_(_LINK)),
+    ]
+)
+
+DECISIONS = pa.schema(
+    [
+        ("run", pa.int32()),
+        ("decided_at", _TIME),
+        ("host", pa.string()),
+        ("kind", pa.string()),
+        ("url", pa.string()),
+        ("reason", pa.string()),
+        ("detail", pa.string()),
+        ("depth", pa.int32()),
+        ("via", pa.string()),
+        ("seconds", pa.float64()),
+    ]
+)
+
+
+def fetch_row(fetch: Fetch, fetch_id: str, run: int, *, final: bool, keep_body: bool) -> Row:
+    target, result, body = fetch.target, fetch.result, fetch.body
+    host = host_of(target.url)
+    return (
+        fetch_id,
+        run,
+        0,
+        target.url,
+        host,
+        domain_of(host),
+        tld_of(host),
+        fetch.ip,
+        target.kind,
+        target.depth,
+        target.via,
+        target.hops,
+        target.cash,
+        target.attempt,
+        final,
+        int(fetch.started * 1e6),
+        result.duration * 1000,
+        result.outcome.value,
+        result.error,
+        result.status,
+        fetch.http_version,
+        None if fetch.headers is None else list(fetch.headers.items()),
+        result.retry_after,
+        fetch.content_type,
+        0 if body is None else len(body),
+        None if body is None else hashlib.sha256(body).hexdigest(),
+        None,
+        fetch.noindex,
+        fetch.title,
+        fetch.text,
+        body if keep_body or target.kind == "robots" else None,
+        fetch.links if final else (),
+    )
+
+
+def decision_row(decision: Decision, run: int, microseconds: int) -> Row:
+    return (run, microseconds, decision.url and host_of(decision.url), *decision)
+
+
+def table_of(rows: Sequence[Row], schema: pa.Schema) -> pa.Table:
+    columns = zip(*rows, strict=True) if rows else [()] * len(schema)
+    return pa.table(
+        [pa.array(column, field.type) for column, field in zip(columns, schema, strict=True)], schema=schema
+    )

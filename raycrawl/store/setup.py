@@ -1,0 +1,102 @@
+"""Getting a folder ready for a run. All input is checked before anything is written."""
+
+import ssl
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+from raycrawl.errors import BadInput
+from raycrawl.job import Job
+from raycrawl.jobfile import Settings, put
+from raycrawl.records import Decision
+from raycrawl.store.folder import Folder
+from raycrawl.store.journal import Journal
+from raycrawl.store.seed_files import read_seed_file
+from raycrawl.store.writer import DecisionWriter, write_empty_tables
+from raycrawl.web.seeds import parse_seed
+
+_WITHHELD = "<not stored>"
+_PLAIN_HEADERS = ("accept", "user-agent", "from", "referer", "cache-control", "dnt")
+
+
+class Run(NamedTuple):
+    job: Job
+    folder: Folder
+    number: int
+
+
+def stored_settings(out: str) -> Settings:
+    """The settings of the latest run in `out`, if there was one."""
+    manifest = Folder(out).manifest()
+    return dict(manifest.get("job", {})) if manifest else {}
+
+
+def begin_run(job: Job, warn: Callable[[str], None], *, retry_failed: bool = False) -> Run:
+    if job.out is None:
+        raise BadInput("no output folder: give --out DIR, or `out` in the job")
+    folder = Folder(job.out)
+    manifest = folder.manifest()
+    job = _checked(job)
+    seeds = _read_seeds(job, warn)
+    if not seeds and manifest is None:
+        raise BadInput("no seeds: give a URL, --seeds FILE, or `seeds` in the job")
+    if not job.contact:
+        warn("no contact is set, so site owners cannot reach you; add --set contact=YOUR-URL-OR-ADDRESS")
+    number = manifest.get("runs", 0) + 1 if manifest else 1
+    folder.write_manifest(runs=number, job=_to_store(job))
+    folder.remove_partial_files()
+    write_empty_tables(folder)
+    decisions = DecisionWriter(folder, number, "start")
+    if manifest:
+        journal = Journal(folder)
+        for url in journal.seeds():
+            seeds.pop(url, None)
+        if retry_failed:
+            decisions.record(journal.second_chances())
+    decisions.record(Decision("seed", url, "bare" if bare else None, depth=0) for url, bare in seeds.items())
+    decisions.flush()
+    return Run(job.model_copy(update={"seeds": []}), folder, number)
+
+
+def _read_seeds(job: Job, warn: Callable[[str], None]) -> dict[str, bool]:
+    """Each seed's URL, and whether it was given bare."""
+    seeds: dict[str, bool] = {}
+    for text in job.seeds:
+        seed = parse_seed(text)
+        if seed is None:
+            raise BadInput(f"the seed {text[:200]!r} is not an HTTP(S) URL or a domain")
+        seeds[seed.url] = seed.bare
+    if job.seeds_file:
+        listed = {seed.url: seed.bare for seed in read_seed_file(job.seeds_file, warn)}
+        if not listed and not seeds:
+            raise BadInput(f"no seeds in {job.seeds_file}")
+        seeds |= listed
+    return seeds
+
+
+def _checked(job: Job) -> Job:
+    withheld = [f"fetch.headers.{name}" for name, value in job.fetch.headers.items() if value == _WITHHELD]
+    withheld += ["fetch.proxy"] * (_WITHHELD in (job.fetch.proxy or ""))
+    if withheld:
+        raise BadInput(f"{', '.join(withheld)} may be secret and was not stored with the crawl: give it again")
+    if job.fetch.ca_file is None:
+        return job
+    path = str(Path(job.fetch.ca_file).expanduser().absolute())
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(path)
+    except OSError as error:
+        cause = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
+        raise BadInput(f"cannot use fetch.ca_file {job.fetch.ca_file}: {cause}") from None
+    return job.model_copy(update={"fetch": job.fetch.model_copy(update={"ca_file": path})})
+
+
+def _to_store(job: Job) -> dict[str, Any]:
+    """Seeds are left to the decisions, and secrets left out, since a crawl's folder gets shared."""
+    settings = job.model_dump(mode="json", exclude={"seeds", "seeds_file", "out"})
+    for name in job.fetch.headers:
+        if not name.lower().startswith(_PLAIN_HEADERS):
+            put(settings, f"fetch.headers.{name}", _WITHHELD)
+    if job.fetch.proxy and (proxy := urlsplit(job.fetch.proxy)).username:
+        put(settings, "fetch.proxy", f"http://{_WITHHELD}@{proxy.netloc.rpartition('@')[2]}")
+    return settings

@@ -1,0 +1,1 @@
+"""What the formats of the web mean. No I/O."""

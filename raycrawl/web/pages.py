@@ -1,0 +1,109 @@
+"""The title, text, links and robots directives of an HTML page."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
+
+from raycrawl.records import Link
+from raycrawl.web.headers import robots_directives
+from raycrawl.web.robots import TOKEN
+from raycrawl.web.urls import resolve
+
+HTML_TYPES = ("text/html", "application/xhtml+xml")
+
+_MAX_ANCHOR = 300
+_HIDDEN = "script,style,iframe,noembed,noframes"
+_BLOCKS = (
+    "p,div,li,td,th,br,dt,dd,pre,h1,h2,h3,h4,h5,h6,ul,ol,table,caption,hr,blockquote,option,button,"
+    "section,article,header,footer,nav,main,aside,figcaption,summary,address,form,legend,center"
+)
+_REFRESH = re.compile(r"""\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.+))""", re.IGNORECASE | re.DOTALL)
+_LOOKS_LIKE_HTML = re.compile(
+    rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*)?<(?:!doctype html|!--|(?:html|head|body|title|script|div|h1|p|a)[\s>])",
+    re.IGNORECASE,
+)
+
+
+class Page(NamedTuple):
+    title: str | None
+    text: bytes
+    links: tuple[Link, ...]
+    noindex: bool
+
+
+def looks_like_html(body: bytes) -> bool:
+    return _LOOKS_LIKE_HTML.match(body, 0, 1024) is not None
+
+
+def read_page(url: str, html: bytes, directives: set[str]) -> Page:
+    """`html` is UTF-8, and `directives` are those of the X-Robots-Tag header."""
+    tree = LexborHTMLParser(html, options=LexborDocumentOptions.WO_EVENTS)
+    title = None
+    base = None
+    references: list[str] = []
+    for node in tree.css("title,meta,base,frame,iframe"):
+        tag, attributes = node.tag, node.attributes
+        if tag == "meta":
+            content = attributes.get("content") or ""
+            if (attributes.get("name") or "").strip().lower() in ("robots", TOKEN):
+                directives = directives | robots_directives(content)
+            elif (attributes.get("http-equiv") or "").lower() == "refresh" and (match := _REFRESH.match(content)):
+                references.append(match[1] or match[2] or match[3] or "")
+        elif tag == "title":
+            if title is None and not (node.parent and node.parent.tag in ("svg", "g", "symbol", "path")):
+                title = " ".join(node.text().split())
+        elif tag == "base":
+            if base is None and "href" in attributes:
+                base = resolve(url, attributes["href"] or "") or url
+        else:
+            references.append(attributes.get("src") or "")
+    body = tree.body
+    if body is not None:
+        _prepare_for_text(body)
+    links = _links(tree, base or url, references, "nofollow" in directives)
+    return Page(title, _collapse_spaces(body.text()) if body else b"", links, "noindex" in directives)
+
+
+def _prepare_for_text(body: LexborNode) -> None:
+    """Drop what a reader never sees, and part blocks by a space while `<b>H</b>ello` stays one word."""
+    for node in body.css(_HIDDEN):
+        node.decompose(recursive=False)
+    for node in body.css(_BLOCKS):
+        node.insert_before(" ")
+        node.insert_after(" ")
+
+
+def _links(tree: LexborHTMLParser, base: str, references: list[str], all_nofollow: bool) -> tuple[Link, ...]:
+    """One link for each target, nofollow only if every mention is. Repeats are dropped before they are resolved."""
+    targets: dict[str, str | None] = {"": None}
+    links: dict[str, Link] = {}
+    for node in tree.css("a[href],area[href]"):
+        attributes = node.attrs
+        reference = (attributes["href"] or "").partition("#")[0]
+        if reference in targets:
+            target = targets[reference]
+        else:
+            target = targets[reference] = resolve(base, reference)
+        if target is None:
+            continue
+        known = links.get(target)
+        if known and known.anchor and (all_nofollow or not known.nofollow):
+            continue
+        nofollow = all_nofollow or "nofollow" in (attributes.get("rel") or "").lower().replace(",", " ").split()
+        anchor = (known and known.anchor) or " ".join(node.text()[: 4 * _MAX_ANCHOR].split())[:_MAX_ANCHOR]
+        links[target] = Link(target, anchor, nofollow and (known is None or known.nofollow))
+    for reference in references:
+        if reference and (target := resolve(base, reference)):
+            links.setdefault(target, Link(target, "", all_nofollow))
+    return tuple(links.values())
+
+
+def _collapse_spaces(text: str) -> bytes:
+    """Runs of spaces and ASCII controls become one space. This is three times as fast as split and join."""
+    octets = np.frombuffer(text.encode(), np.uint8)
+    visible = octets > 32
+    keep = visible.copy()
+    keep[1:] |= visible[:-1]
+    return np.maximum(octets[keep], 32).tobytes().rstrip(b" ")

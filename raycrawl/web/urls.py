@@ -1,0 +1,89 @@
+"""URLs as the URL Standard reads them. Everything past `normalise` and `resolve` takes their output."""
+
+import ipaddress
+from functools import cache, lru_cache
+
+import ada_url
+from publicsuffixlist import PublicSuffixList
+from xxhash import xxh3_64_intdigest
+
+_SCHEMES = ("http://", "https://")
+
+
+def normalise(text: str) -> str | None:
+    """The absolute HTTP(S) URL in `text`, without fragment or credentials; None if there is none."""
+    try:
+        return _crawlable(ada_url.normalize_url(text))
+    except (ValueError, KeyError):
+        return None
+
+
+def resolve(base: str, reference: str) -> str | None:
+    try:
+        return _crawlable(ada_url.join_url(base, reference))
+    except ValueError:
+        return None
+
+
+def _crawlable(url: str) -> str | None:
+    if not url.startswith(_SCHEMES):
+        return None
+    if "#" in url:
+        url = url[: url.index("#")]
+    if "@" in url and "@" in origin_of(url):
+        url = url[: url.index("//") + 2] + url[url.index("@") + 1 :]
+    return url
+
+
+def origin_of(url: str) -> str:
+    """Scheme, host and port: the unit that a robots.txt governs."""
+    return url[: url.index("/", 8)]
+
+
+@lru_cache(maxsize=65536)
+def host_of_origin(origin: str) -> str:
+    authority = origin.partition("//")[2]
+    if authority.startswith("["):
+        return authority[1 : authority.index("]")]
+    # A final dot names the same server, so it must share that server's timer.
+    return authority.partition(":")[0].removesuffix(".")
+
+
+def host_of(url: str) -> str:
+    return host_of_origin(origin_of(url))
+
+
+@lru_cache(maxsize=65536)
+def is_address(host: str) -> bool:
+    if ":" not in host and not host[-1:].isdigit():
+        return False
+    try:
+        ipaddress.ip_address(host)
+    except ValueError:
+        return False
+    return True
+
+
+@cache
+def _suffix_list() -> PublicSuffixList:
+    return PublicSuffixList()
+
+
+@lru_cache(maxsize=65536)
+def domain_of(host: str) -> str:
+    """The registrable domain, or the host itself where it has none."""
+    return host if is_address(host) else _suffix_list().privatesuffix(host) or host
+
+
+def tld_of(host: str) -> str | None:
+    return None if is_address(host) else host.rpartition(".")[2]
+
+
+def ascii_name(name: str) -> str:
+    """A host name, ending or pattern from a job, spelled as it is in a normalised URL."""
+    labels = name.strip().strip(".").lower().split(".")
+    return ".".join(label if label.isascii() else ada_url.idna.encode(label).decode() for label in labels)
+
+
+def fingerprint(text: str) -> int:
+    return xxh3_64_intdigest(text.encode())
