@@ -162,6 +162,14 @@ class Decision(NamedTuple):
     seconds: float | None = None
 
 
+class HostHistory(NamedTuple):
+    """What earlier runs left a host with."""
+
+    host: str
+    pages: int
+    rest: float
+
+
 class Progress(NamedTuple):
     """A running crawl. Pages count over all runs; the other figures are this run's."""
 

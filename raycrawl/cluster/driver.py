@@ -12,8 +12,8 @@ from raycrawl.cluster.shards import Shards
 from raycrawl.errors import CrawlError
 from raycrawl.records import Ending, Progress
 from raycrawl.schedule.allowance import next_caps
+from raycrawl.store.folder import Run
 from raycrawl.store.journal import Journal
-from raycrawl.store.setup import Run
 
 _TICK = 0.2
 _QUICK_TICK = 0.03

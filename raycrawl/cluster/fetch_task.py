@@ -19,10 +19,10 @@ from raycrawl.net.visit import Visit
 from raycrawl.records import Fetch, Lease, Outcome, Report, Result, Target
 from raycrawl.schedule import retries
 from raycrawl.schedule.links import LinkBatch
-from raycrawl.schedule.partition import by_shard, shard_of_address
+from raycrawl.schedule.partition import shard_of_address, shard_of_url
 from raycrawl.schedule.robots_fetch import robots_target
+from raycrawl.store.folder import Run
 from raycrawl.store.schema import FETCHES, fetch_row
-from raycrawl.store.setup import Run
 from raycrawl.store.writer import Writer
 from raycrawl.web.urls import host_of_origin
 
@@ -55,6 +55,7 @@ class _Line:
     news: asyncio.Event
     gates: Gates
     targets: list[Target] = field(default_factory=list)
+    credits: dict[str, float] = field(default_factory=dict)
     reports: list[Report] = field(default_factory=list)
     is_delivering: bool = False
 
@@ -105,10 +106,12 @@ class _FetchTask:
     async def _keep_line(self, line: _Line) -> None:
         crowding = max(1.0, len(self._lines) / 4)
         while True:
+            self._deal_links()
             line.news.clear()
             call, asked_at = self._compose(line), self._loop.time()
             answer: Answer = await line.shard.exchange.remote(call)
             line.is_delivering = False
+            self._links.confirm(call.targets, answer.refused)
             self._take(line, answer, asked_at)
             if call.is_draining and not call.is_busy and not line.gates:
                 return
@@ -120,12 +123,17 @@ class _FetchTask:
                 async with asyncio.timeout(gap):
                     await line.news.wait()
 
+    def _deal_links(self) -> None:
+        targets, credits = self._links.take()
+        for target in targets:
+            line = self._lines[shard_of_url(target.url, len(self._lines))]
+            line.targets.append(target)
+            line.news.set()
+        for url, cash in credits.items():
+            waiting = self._lines[shard_of_url(url, len(self._lines))].credits
+            waiting[url] = waiting.get(url, 0.0) + cash
+
     def _compose(self, line: _Line) -> Call:
-        if self._links:
-            for other, targets in zip(self._lines, by_shard(self._links.take(), len(self._lines)), strict=True):
-                other.targets += targets
-                if targets and other is not line:
-                    other.news.set()
         is_busy = bool(self._visits) or any(o.targets or o.reports or o.is_delivering for o in self._lines)
         is_full = self._is_draining or self._lag > _MAX_LAG
         room = 0 if is_full else min(self._capacity - len(self._visits), _MAX_NEW_LEASES)
@@ -133,6 +141,7 @@ class _FetchTask:
         call = Call(
             task=self._number,
             targets=line.targets,
+            credits=line.credits,
             reports=line.reports,
             turns_returned=returned,
             turns_wanted=wanted,
@@ -143,7 +152,7 @@ class _FetchTask:
             is_draining=self._is_draining,
         )
         line.is_delivering = bool(line.targets or line.reports)
-        line.targets, line.reports, self._tally = [], [], Counter()
+        line.targets, line.credits, line.reports, self._tally = [], {}, [], Counter()
         return call
 
     def _take(self, line: _Line, answer: Answer, asked_at: float) -> None:

@@ -12,7 +12,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from raycrawl.cluster import fetch_task
 from raycrawl.cluster.shards import Shards
 from raycrawl.errors import CrawlError
-from raycrawl.store.setup import Run
+from raycrawl.store.folder import Run
 
 # Less than half, so that a task and the draining one before it fit on one CPU with room to spare.
 _TASK_CPUS = 0.4

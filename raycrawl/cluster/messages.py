@@ -12,6 +12,7 @@ class Call(NamedTuple):
 
     task: int
     targets: list[Target]
+    credits: dict[str, float]
     reports: list[Report]
     turns_returned: list[tuple[str, float]]
     turns_wanted: list[str]
@@ -25,6 +26,7 @@ class Call(NamedTuple):
 class Answer(NamedTuple):
     leases: list[Lease]
     turns: list[Turn]
+    refused: set[str]  # among the call's targets
     call_again_in: float
     stop: bool
 

@@ -11,8 +11,9 @@ from raycrawl.cluster.session import ray_session
 from raycrawl.errors import CrawlError
 from raycrawl.job import Job
 from raycrawl.records import Decision, Ending, Progress, Summary
+from raycrawl.store.folder import Run
 from raycrawl.store.journal import Journal
-from raycrawl.store.setup import Run, begin_run
+from raycrawl.store.setup import begin_run
 from raycrawl.store.writer import DecisionWriter
 
 _MAX_PROBLEMS = 5

@@ -11,15 +11,14 @@ import ray
 from raycrawl.cluster.messages import Answer, Call, ShardStatus
 from raycrawl.cluster.process import prepare_worker
 from raycrawl.net.gates import with_margin
-from raycrawl.records import Target
+from raycrawl.records import HostHistory, Target
 from raycrawl.schedule.admission import remember
 from raycrawl.schedule.allowance import Claim
 from raycrawl.schedule.partition import shard_of_origin
 from raycrawl.schedule.scheduler import Scheduler
 from raycrawl.schedule.settlement import Letter
 from raycrawl.schedule.turns import AddressTurns
-from raycrawl.store.journal import HostHistory
-from raycrawl.store.setup import Run
+from raycrawl.store.folder import Run
 from raycrawl.store.writer import DecisionWriter
 
 _STILL_ASKING = 1.0
@@ -74,20 +73,21 @@ class Shard:
     def exchange(self, call: Call) -> Answer:
         scheduler, now = self._scheduler, time.monotonic()
         self._note(call, now)
-        scheduler.offer(call.targets, now)
+        refused = scheduler.offer(call.targets, now)
         for report in call.reports:
             scheduler.settle(report, now)
+        scheduler.credit(call.credits, now)
         scheduler.confirm_written(call.task, call.committed)
         self._pass_on()
         for address, wait in call.turns_returned:
             self._turns.hand_back(call.task, address, wait, now)
         if self._is_stopping or not self._peers:
-            return Answer([], [], math.inf, self._is_stopping)
+            return Answer([], [], refused, math.inf, self._is_stopping)
         now = time.monotonic()
         turns = [turn for address in call.turns_wanted if (turn := self._turns.ask(call.task, address, now))]
         leases = scheduler.lease(call.task, min(call.room, self._fair_share(call.task, now)), now)
         self._pass_on()
-        return Answer(leases, turns, scheduler.next_wakeup(now) - now, stop=False)
+        return Answer(leases, turns, refused, scheduler.next_wakeup(now) - now, stop=False)
 
     def deliver(self, letter: Letter) -> None:
         self._activity += 1

@@ -8,9 +8,9 @@ import ray
 
 from raycrawl.cluster.shard import Shard
 from raycrawl.schedule.partition import shard_of_host, shard_of_url
+from raycrawl.store.folder import Run
 from raycrawl.store.journal import Journal
 from raycrawl.store.seen import SeenSet
-from raycrawl.store.setup import Run
 
 T = TypeVar("T")
 

@@ -23,6 +23,7 @@ class Seen(Protocol):
 class Admitted(NamedTuple):
     new: list[Target]
     repeated: list[Target]
+    refused: set[str]
     decisions: list[Decision]
 
 
@@ -33,9 +34,10 @@ def admit(targets: Sequence[Target], scope: Scope, seen: Seen) -> Admitted:
     refusals = [scope.refusal(target) for target in targets]
     own = [_mark(target.url, refused=refusal is not None) for target, refusal in zip(targets, refusals, strict=True)]
     is_new, has_twin = seen.check(own, [mark ^ _REFUSED for mark in own])
-    admitted = Admitted([], [], [])
+    admitted = Admitted([], [], set(), [])
     for target, refusal, new, twin in zip(targets, refusals, is_new, has_twin, strict=True):
         if refusal:
+            admitted.refused.add(target.url)
             if new and not twin:
                 admitted.decisions.append(Decision("skip", target.url, *refusal, target.depth, target.via))
         elif new:

@@ -64,7 +64,7 @@ class Origin:
 @dataclass(slots=True, eq=False)
 class Host:
     name: str
-    origins: dict[str, Origin] = field(default_factory=dict)
+    origins: list[Origin] = field(default_factory=list)
     crawl_delay: float = 0.0
     last_end: float = -math.inf
     last_duration: float = 0.0
@@ -87,9 +87,9 @@ class Host:
         return max(self.last_end + politeness.pause(self.delay(politeness), self.last_duration), self.not_before)
 
     def due(self, politeness: Politeness) -> float | None:
-        times = [due for origin in self.origins.values() if (due := origin.due()) is not None]
+        times = [due for origin in self.origins if (due := origin.due()) is not None]
         return max(min(times), self.rested_at(politeness)) if times else None
 
     def best_origin(self, by: float) -> Origin:
-        due = [origin for origin in self.origins.values() if (at := origin.due()) is not None and at <= by]
+        due = [origin for origin in self.origins if (at := origin.due()) is not None and at <= by]
         return min(due, key=Origin.rank)

@@ -1,9 +1,7 @@
 """Which shard owns what."""
 
-from collections.abc import Iterable
 from functools import lru_cache
 
-from raycrawl.records import Target
 from raycrawl.web.urls import domain_of, fingerprint, host_of_origin, origin_of
 
 
@@ -22,10 +20,3 @@ def shard_of_url(url: str, shards: int) -> int:
 
 def shard_of_address(address: str, shards: int) -> int:
     return fingerprint(address) % shards
-
-
-def by_shard(targets: Iterable[Target], shards: int) -> list[list[Target]]:
-    parts: list[list[Target]] = [[] for _ in range(shards)]
-    for target in targets:
-        parts[shard_of_url(target.url, shards)].append(target)
-    return parts

@@ -30,17 +30,20 @@ class UrlQueue:
         """Return a target that was leased and not started, ahead of its equals."""
         self._put((self._order(target), -next(self._arrivals), target))
 
-    def credit(self, sighting: Target) -> bool:
-        """Give a URL the cash of one more link to it, and its depth if that is less. False if it is not waiting."""
-        entry = self._entries.get(sighting.url)
+    def credit(self, url: str, cash: float) -> bool:
+        """False if the URL is not waiting here."""
+        entry = self._entries.get(url)
         if entry is None:
             return False
-        _, arrival, known = entry
-        nearest = sighting if sighting.depth < known.depth else known
-        cash = known.cash + sighting.cash
-        target = Target(known.url, nearest.depth, nearest.via, cash, nearest.hops, False, known.attempt, known.bare)
-        self._put((self._order(target), arrival, target))
+        known = entry[2]
+        self._change(entry, Target(url, known.depth, known.via, known.cash + cash, *known[4:]))
         return True
+
+    def sight(self, sighting: Target) -> None:
+        """Note one more way to a URL, in case it is shorter."""
+        entry = self._entries.get(sighting.url)
+        if entry and sighting.depth < entry[2].depth:
+            self._change(entry, entry[2]._replace(depth=sighting.depth, via=sighting.via, hops=sighting.hops))
 
     def best_rank(self) -> Rank:
         return self._best()[0]
@@ -55,6 +58,9 @@ class UrlQueue:
         targets = [target for _, _, target in self._entries.values()]
         self._entries, self._heap = {}, []
         return targets
+
+    def _change(self, entry: _Entry, target: Target) -> None:
+        self._put((self._order(target), entry[1], target))
 
     def _put(self, entry: _Entry) -> None:
         self._entries[entry[2].url] = entry

@@ -17,6 +17,7 @@ class Roster:
         self.job = job
         self.frontier = Frontier(job.politeness)
         self.hosts: dict[str, Host] = {}
+        self.origins: dict[str, Origin] = {}
         self.decisions: list[Decision] = []
         self.work = 0  # URLs and errands that this run still means to try, leased ones aside
         self.pages = 0
@@ -28,17 +29,19 @@ class Roster:
         return self.hosts[name]
 
     def origin(self, name: str) -> Origin:
-        host = self.host(host_of_origin(name))
-        if name not in host.origins:
-            host.origins[name] = Origin(name, host, UrlQueue(self._order))
-        return host.origins[name]
+        origin = self.origins.get(name)
+        if origin is None:
+            host = self.host(host_of_origin(name))
+            origin = self.origins[name] = Origin(name, host, UrlQueue(self._order))
+            host.origins.append(origin)
+        return origin
 
     def review(self, host: Host, now: float) -> None:
         limit = self.job.limits.max_pages_per_host
         is_full = limit is not None and host.pages >= limit
         held_for = host.not_before - now
         work = 0
-        for origin in host.origins.values():
+        for origin in host.origins:
             refusal = (Skip.MAX_PAGES_PER_HOST, f"limits.max_pages_per_host: {limit}") if is_full else origin.refusal
             if refusal:
                 for target in origin.drain():

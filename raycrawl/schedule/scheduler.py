@@ -7,7 +7,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import count
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from raycrawl.schedule import retries
 from raycrawl.schedule.admission import Seen, admit
 from raycrawl.schedule.frontier import LOOKAHEAD
 from raycrawl.schedule.hosts import Host, Origin
+from raycrawl.schedule.queue import UrlQueue
 from raycrawl.schedule.robots_fetch import RobotsAnswer, robots_target
 from raycrawl.schedule.roster import Roster
 from raycrawl.schedule.scope import Scope
@@ -66,19 +67,29 @@ class Scheduler:
         self.pages_on_lease = 0
         self.page_cap: float = math.inf if job.limits.max_pages is None else 0
 
-    def offer(self, targets: Sequence[Target], now: float) -> None:
+    def offer(self, targets: Sequence[Target], now: float) -> set[str]:
+        """Take in seeds or links, and return the URLs that the scope refused."""
         if not targets:
-            return
+            return set()
         admitted = admit(targets, self._scope, self._seen)
         self.roster.decisions += admitted.decisions
         changed: dict[Host, None] = {}
-        for target in admitted.new:
-            origin = self.roster.origin(origin_of(target.url))
-            origin.queue.push(target)
-            changed[origin.host] = None
-        for target in admitted.repeated:
-            origin = self.roster.origin(origin_of(target.url))
-            if origin.queue.credit(target):
+        for sightings, take in ((admitted.new, UrlQueue.push), (admitted.repeated, UrlQueue.sight)):
+            for target in sightings:
+                origin = self.roster.origin(origin_of(target.url))
+                take(origin.queue, target)
+                changed[origin.host] = None
+        for host in changed:
+            self.roster.review(host, now)
+        return admitted.refused
+
+    def credit(self, cash_by_url: Mapping[str, float], now: float) -> None:
+        """Add cash to those of the URLs that are waiting."""
+        origins = self.roster.origins
+        changed: dict[Host, None] = {}
+        for url, cash in cash_by_url.items():
+            origin = origins.get(origin_of(url))
+            if origin and origin.queue.credit(url, cash):
                 changed[origin.host] = None
         for host in changed:
             self.roster.review(host, now)
@@ -292,6 +303,6 @@ class Scheduler:
     def _review(self, host: Host, now: float) -> None:
         if host.not_before - now > self._job.politeness.max_wait:
             resting = Result(Outcome.HTTP_ERROR, error=f"{host.name} asked for a long rest")
-            for origin in host.origins.values():
+            for origin in host.origins:
                 self._settlement.abandon_errands(origin, resting, now)
         self.roster.review(host, now)

@@ -6,9 +6,12 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 from raycrawl.errors import BadInput, CrawlError
+
+if TYPE_CHECKING:
+    from raycrawl.job import Job
 
 FORMAT = 1
 
@@ -88,3 +91,11 @@ class Folder:
             yield
         except OSError as error:
             raise CrawlError(f"cannot write to {self.name}: {error.strerror or error}") from None
+
+
+class Run(NamedTuple):
+    """One go at a crawl. Runs are numbered from 1."""
+
+    job: "Job"
+    folder: Folder
+    number: int

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from raycrawl.records import Decision, Skip, Target
+from raycrawl.records import Decision, HostHistory, Skip, Target
 from raycrawl.store.folder import Folder
 from raycrawl.store.views import connect
 
@@ -11,12 +11,6 @@ _BATCH = 20_000
 # These took requests to decide, so they stand. Every other refusal is judged anew, under this run's settings.
 _LASTING_SKIPS = f"('{Skip.ROBOTS}', '{Skip.NO_HTTPS}')"
 _IS_DONE = f"(state <> 'skipped' or reason in {_LASTING_SKIPS})"
-
-
-class HostHistory(NamedTuple):
-    host: str
-    pages: int
-    rest: float
 
 
 class Totals(NamedTuple):

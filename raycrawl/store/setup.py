@@ -3,14 +3,14 @@
 import ssl
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import urlsplit
 
 from raycrawl.errors import BadInput
 from raycrawl.job import Job
 from raycrawl.jobfile import Settings, put
 from raycrawl.records import Decision
-from raycrawl.store.folder import Folder
+from raycrawl.store.folder import Folder, Run
 from raycrawl.store.journal import Journal
 from raycrawl.store.seed_files import read_seed_file
 from raycrawl.store.writer import DecisionWriter, write_empty_tables
@@ -18,12 +18,6 @@ from raycrawl.web.seeds import parse_seed
 
 _WITHHELD = "<not stored>"
 _PLAIN_HEADERS = ("accept", "user-agent", "from", "referer", "cache-control", "dnt")
-
-
-class Run(NamedTuple):
-    job: Job
-    folder: Folder
-    number: int
 
 
 def stored_settings(out: str) -> Settings:

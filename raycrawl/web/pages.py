@@ -9,16 +9,21 @@ from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNod
 from raycrawl.records import Link
 from raycrawl.web.headers import robots_directives
 from raycrawl.web.robots import TOKEN
-from raycrawl.web.urls import resolve
+from raycrawl.web.urls import resolve, resolver_for
 
 HTML_TYPES = ("text/html", "application/xhtml+xml")
 
 _MAX_ANCHOR = 300
-_HIDDEN = "script,style,iframe,noembed,noframes"
-_BLOCKS = (
-    "p,div,li,td,th,br,dt,dd,pre,h1,h2,h3,h4,h5,h6,ul,ol,table,caption,hr,blockquote,option,button,"
-    "section,article,header,footer,nav,main,aside,figcaption,summary,address,form,legend,center"
-)
+_HIDDEN = {"script", "style", "iframe", "noembed", "noframes"}
+# What follows one of these is another of its kind, or its parent's end, so a space before it is enough.
+_ITEMS = {"li", "td", "th", "dt", "dd", "option", "br", "hr"}
+_BLOCKS = {
+    *("p", "div", "pre", "h1", "h2", "h3", "h4", "h5", "h6", "ul", "ol", "dl", "table", "blockquote", "select"),
+    *("section", "article", "header", "footer", "nav", "main", "aside", "figure", "figcaption", "summary"),
+    *("details", "address", "form", "fieldset", "legend", "button", "textarea", "center"),
+}
+_METADATA = {"title", "meta", "base", "frame", "iframe"}
+_NOTED = _HIDDEN | _ITEMS | _BLOCKS | _METADATA | {"a", "area"}
 _REFRESH = re.compile(r"""\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.+))""", re.IGNORECASE | re.DOTALL)
 _LOOKS_LIKE_HTML = re.compile(
     rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*)?<(?:!doctype html|!--|(?:html|head|body|title|script|div|h1|p|a)[\s>])",
@@ -40,10 +45,11 @@ def looks_like_html(body: bytes) -> bool:
 def read_page(url: str, html: bytes, directives: set[str]) -> Page:
     """`html` is UTF-8, and `directives` are those of the X-Robots-Tag header."""
     tree = LexborHTMLParser(html, options=LexborDocumentOptions.WO_EVENTS)
+    anchors, metadata = _walk(tree)
     title = None
     base = None
     references: list[str] = []
-    for node in tree.css("title,meta,base,frame,iframe"):
+    for node in metadata:
         tag, attributes = node.tag, node.attributes
         if tag == "meta":
             content = attributes.get("content") or ""
@@ -60,32 +66,49 @@ def read_page(url: str, html: bytes, directives: set[str]) -> Page:
         else:
             references.append(attributes.get("src") or "")
     body = tree.body
-    if body is not None:
-        _prepare_for_text(body)
-    links = _links(tree, base or url, references, "nofollow" in directives)
+    links = _links(anchors, base or url, references, "nofollow" in directives)
     return Page(title, _collapse_spaces(body.text()) if body else b"", links, "noindex" in directives)
 
 
-def _prepare_for_text(body: LexborNode) -> None:
-    """Drop what a reader never sees, and part blocks by a space while `<b>H</b>ello` stays one word."""
-    for node in body.css(_HIDDEN):
-        node.decompose(recursive=False)
-    for node in body.css(_BLOCKS):
-        node.insert_before(" ")
-        node.insert_after(" ")
+def _walk(tree: LexborHTMLParser) -> tuple[list[LexborNode], list[LexborNode]]:
+    """The anchors and the metadata, in one pass: each selector would cost a pass of its own.
+
+    On the way, text that a reader never sees is dropped, and blocks are parted by spaces while `<b>H</b>i` stays whole.
+    """
+    anchors, metadata, hidden = [], [], []
+    for node in tree.root.traverse() if tree.root else ():
+        tag = node.tag
+        if tag not in _NOTED:
+            continue
+        if tag == "a" or tag == "area":
+            anchors.append(node)
+        elif tag in _ITEMS:
+            node.insert_before(" ")
+        elif tag in _BLOCKS:
+            node.insert_before(" ")
+            node.insert_after(" ")
+        else:
+            if tag in _METADATA:
+                metadata.append(node)
+            if tag in _HIDDEN and (content := node.first_child) and content.is_text_node:
+                hidden.append(content)
+    for content in hidden:
+        content.decompose()
+    return anchors, metadata
 
 
-def _links(tree: LexborHTMLParser, base: str, references: list[str], all_nofollow: bool) -> tuple[Link, ...]:
+def _links(anchors: list[LexborNode], base: str, references: list[str], all_nofollow: bool) -> tuple[Link, ...]:
     """One link for each target, nofollow only if every mention is. Repeats are dropped before they are resolved."""
     targets: dict[str, str | None] = {"": None}
     links: dict[str, Link] = {}
-    for node in tree.css("a[href],area[href]"):
+    resolve_link = resolver_for(base)
+    for node in anchors:
         attributes = node.attrs
-        reference = (attributes["href"] or "").partition("#")[0]
+        reference = (attributes.get("href") or "").partition("#")[0]
         if reference in targets:
             target = targets[reference]
         else:
-            target = targets[reference] = resolve(base, reference)
+            target = targets[reference] = resolve_link(reference)
         if target is None:
             continue
         known = links.get(target)
@@ -95,7 +118,7 @@ def _links(tree: LexborHTMLParser, base: str, references: list[str], all_nofollo
         anchor = (known and known.anchor) or " ".join(node.text()[: 4 * _MAX_ANCHOR].split())[:_MAX_ANCHOR]
         links[target] = Link(target, anchor, nofollow and (known is None or known.nofollow))
     for reference in references:
-        if reference and (target := resolve(base, reference)):
+        if reference and (target := resolve_link(reference)):
             links.setdefault(target, Link(target, "", all_nofollow))
     return tuple(links.values())
 

@@ -1,6 +1,8 @@
 """URLs as the URL Standard reads them. Everything past `normalise` and `resolve` takes their output."""
 
 import ipaddress
+import re
+from collections.abc import Callable
 from functools import cache, lru_cache
 
 import ada_url
@@ -8,6 +10,7 @@ from publicsuffixlist import PublicSuffixList
 from xxhash import xxh3_64_intdigest
 
 _SCHEMES = ("http://", "https://")
+_IGNORES_FILE_NAME = re.compile(r"(?:https?://|[\w./])[^:]{0,300}").fullmatch
 
 
 def normalise(text: str) -> str | None:
@@ -23,6 +26,19 @@ def resolve(base: str, reference: str) -> str | None:
         return _crawlable(ada_url.join_url(base, reference))
     except ValueError:
         return None
+
+
+def resolver_for(base: str) -> Callable[[str], str | None]:
+    """`resolve` for the links of one page. The pages of a folder share many of theirs, so those are remembered."""
+    folder = base.partition("?")[0].rpartition("/")[0] + "/"
+
+    def resolve_link(reference: str) -> str | None:
+        return _resolve_again(folder, reference) if _IGNORES_FILE_NAME(reference) else resolve(base, reference)
+
+    return resolve_link
+
+
+_resolve_again = lru_cache(maxsize=65536)(resolve)
 
 
 def _crawlable(url: str) -> str | None:
