@@ -1,13 +1,14 @@
 """The fetch task. It pulls leases for its lifetime, writes what it fetches, and keeps nothing that matters."""
 
 import asyncio
-import gc
-import time
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from time import monotonic, time
 from typing import Any
+
+import uvloop
 
 from raycrawl.cluster.messages import Answer, Call
 from raycrawl.cluster.process import prepare_worker, raise_open_file_limit
@@ -39,12 +40,7 @@ _TURN_CALL_GAP = 0.02
 
 def fetch(run: Run, number: int, shards: list[Any], home: str | None, lifetime: float) -> None:
     prepare_worker(home)
-    thresholds = gc.get_threshold()
-    gc.set_threshold(50_000, 20, 100)  # rows hold many small objects and no cycles
-    try:
-        asyncio.run(_FetchTask(run, number, shards).run(lifetime))
-    finally:
-        gc.set_threshold(*thresholds)
+    uvloop.run(_FetchTask(run, number, shards).run(lifetime))
 
 
 @dataclass
@@ -94,13 +90,13 @@ class _FetchTask:
 
     async def _do_chores(self) -> None:
         interval = self._job.store.flush_interval
-        tick, commit_at = min(0.1, interval), self._loop.time() + interval
+        tick, commit_at = min(0.1, interval), monotonic() + interval
         while True:
-            before = self._loop.time()
+            before = monotonic()
             await asyncio.sleep(tick)
-            self._lag = self._loop.time() - before - tick
-            if self._loop.time() >= commit_at:
-                commit_at = self._loop.time() + interval
+            self._lag = monotonic() - before - tick
+            if monotonic() >= commit_at:
+                commit_at = monotonic() + interval
                 self._writer.commit()
 
     async def _keep_line(self, line: _Line) -> None:
@@ -108,7 +104,7 @@ class _FetchTask:
         while True:
             self._deal_links()
             line.news.clear()
-            call, asked_at = self._compose(line), self._loop.time()
+            call, asked_at = self._compose(line), monotonic()
             answer: Answer = await line.shard.exchange.remote(call)
             line.is_delivering = False
             self._links.confirm(call.targets, answer.refused)
@@ -182,10 +178,10 @@ class _FetchTask:
             await visit.run(None)
 
     async def _look_up(self, lease: Lease, visit: Visit) -> None:
-        started = time.time()
+        started = time()
         lookup = visit.lookup = await self._resolver.look_up(host_of_origin(lease.origin), trusted=lease.trusted)
         if lookup.outcome in (Outcome.DNS_NOT_FOUND, Outcome.DNS_ERROR):
-            result = Result(lookup.outcome, duration=time.time() - started, error=lookup.error)
+            result = Result(lookup.outcome, duration=time() - started, error=lookup.error)
             self._on_fetch(Fetch(robots_target(lease.origin), result, started))
 
     def _end_visit(self, line: _Line, task: asyncio.Task[None]) -> None:

@@ -1,9 +1,12 @@
 """Settings of the operating-system process."""
 
+import ctypes
+import gc
 import os
 import resource
 from contextlib import suppress
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _WANTED_FILES = (65536, 10240)  # macOS refuses more than the second, whatever the hard limit says
 
 
@@ -20,6 +23,12 @@ def raise_open_file_limit() -> int:
 
 
 def prepare_worker(home: str | None) -> None:
-    """In laptop mode a worker inherits the private HOME of Ray's daemons. Our code gets the user's own."""
+    """Tune a worker for crawling. In laptop mode it has inherited the private HOME of Ray, and gets the user's back."""
     if home is not None:
         os.environ["HOME"] = home
+
+    gc.set_threshold(50_000, 20, 100)  # rows and queues hold many small objects, and few cycles
+    # glibc would give each page's memory back to the kernel, and fault it in again for the next.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_TRIM_THRESHOLD, 2**27)
+        mallopt(_M_MMAP_THRESHOLD, 2**25)

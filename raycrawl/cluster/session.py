@@ -7,7 +7,7 @@ import shutil
 import site
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from raycrawl.cluster.process import raise_open_file_limit
@@ -78,7 +78,7 @@ def _private_ray(dashboard: bool, notify: Callable[[str], None]) -> Iterator[Non
             ray_constants.ENABLE_RAY_CLUSTER = False
             AuthenticationTokenLoader.instance().reset_cache()
             try:
-                with _environment({"HOME": str(home), "PYTHONUSERBASE": site.getuserbase()}):
+                with _environment({"HOME": str(home), "PYTHONUSERBASE": site.getuserbase()}), _lean(not dashboard):
                     context = ray.init(
                         "local",
                         include_dashboard=dashboard,
@@ -101,6 +101,28 @@ def _private_ray(dashboard: bool, notify: Callable[[str], None]) -> Iterator[Non
         ray_constants.ENABLE_RAY_CLUSTER = was_cluster
         AuthenticationTokenLoader.instance().reset_cache()
         shutil.rmtree(home, ignore_errors=True)
+
+
+@contextmanager
+def _lean(wanted: bool) -> Iterator[None]:
+    """Leave out the daemons that serve only the dashboard and the autoscaler: they are half of Ray's start-up.
+
+    `ray.init` has no switch for them. If a later Ray renames these, it merely starts them again.
+    """
+    from ray._private import node, utils
+
+    stand_ins: list[tuple[object, str, object]] = [
+        (node.Node, "start_api_server", None),
+        (node.Node, "start_monitor", None),
+        (node.Node, "start_log_monitor", None),
+        (utils, "get_dashboard_dependency_error", ImportError()),  # the agent then loads no modules
+    ]
+    with ExitStack() as stack:
+        for owner, name, result in stand_ins:
+            if wanted and hasattr(owner, name):
+                stack.callback(setattr, owner, name, getattr(owner, name))
+                setattr(owner, name, lambda *_arguments, result=result, **_options: result)
+        yield
 
 
 @contextmanager

@@ -8,6 +8,7 @@ import asyncio
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from time import monotonic
 
 from raycrawl.records import Turn
 
@@ -21,7 +22,6 @@ class Gate:
     def __init__(self, gap: float, notify: Callable[[], None]) -> None:
         self._gap = gap
         self._notify = notify
-        self._loop = asyncio.get_running_loop()
         self._line = asyncio.Lock()
         self._granted = asyncio.Event()
         self._turn: Turn | None = None
@@ -46,19 +46,19 @@ class Gate:
 
     def sent(self) -> None:
         self._is_sending = False
-        self._free_at = self._loop.time() + self._gap
+        self._free_at = monotonic() + self._gap
         self._line.release()
         if self._turn and self._turn.contended and not self._in_line:
             self._notify()
 
     def grant(self, turn: Turn, asked_at: float) -> None:
         self._turn, self._turn_ends = turn, asked_at + turn.duration
-        self._free_at = max(self._free_at, self._loop.time() + turn.wait)
+        self._free_at = max(self._free_at, monotonic() + turn.wait)
         self._granted.set()
 
     def hand_back(self) -> float | None:
         """If the turn is over or of no more use, give it up, and return the wait that the next holder must keep."""
-        now = self._loop.time()
+        now = monotonic()
         if self._turn is None or self._is_sending:
             return None
         is_spent = max(now, self._free_at) >= self._turn_ends
@@ -77,7 +77,7 @@ class Gate:
 
     async def _wait_for_turn(self) -> None:
         while True:
-            now = self._loop.time()
+            now = monotonic()
             if self._turn is None or max(now, self._free_at) >= self._turn_ends:
                 self._granted.clear()
                 self._notify()

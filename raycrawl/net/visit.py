@@ -1,9 +1,9 @@
 """A visit to a host: the requests of one lease, one at a time, with the host's rest between them."""
 
 import asyncio
-import time
 from collections.abc import Callable
 from functools import partial
+from time import monotonic, time  # not the loop's clock, which stands still while callbacks run
 
 from raycrawl.job import Job
 from raycrawl.net.gates import Gate
@@ -25,10 +25,9 @@ class Visit:
         self._transport = transport
         self._reader = ResponseReader(job.fetch.max_bytes, job.fetch.content_types)
         self._on_fetch = on_fetch
-        self._loop = asyncio.get_running_loop()
-        self._due = self._loop.time() + lease.wait
+        self._due = monotonic() + lease.wait
         self._ends = asked_at + lease.duration
-        self._last_end = self._loop.time()
+        self._last_end = monotonic()
         self._cookies = lease.cookies
         self._results: list[Result] = []
         self._gate: Gate | None = None  # while it is held
@@ -45,22 +44,22 @@ class Visit:
         self._ends = 0.0
 
     def report(self) -> Report:
-        idle = self._loop.time() - self._last_end
+        idle = monotonic() - self._last_end
         return Report(self._lease.id, tuple(self._results), idle, self.lookup, self._cookies)
 
     async def _wait_to_start(self, gate: Gate | None) -> bool:
         if self._due >= self._ends:
             return False
-        while (rest := self._due - self._loop.time()) > 0:
+        while (rest := self._due - monotonic()) > 0:
             await asyncio.sleep(rest)
         if gate:
             try:
-                async with asyncio.timeout_at(self._ends):
+                async with asyncio.timeout(self._ends - monotonic()):
                     await gate.enter()
             except TimeoutError:
                 return False
             self._gate = gate
-        if self._loop.time() < self._ends:
+        if monotonic() < self._ends:
             return True
         self._release_gate()
         return False
@@ -78,7 +77,7 @@ class Visit:
         )
         if self._gate:
             transfer.on_sent = partial(self._on_sent, len(self._results))
-        started_at, started = time.time(), self._loop.time()
+        started_at, started = time(), monotonic()
         self.is_requesting = True
         try:
             transfer.cookie = cookies.cookie_header(self._cookies, target.url) if self._cookies else None
@@ -90,7 +89,7 @@ class Visit:
             transfer.fail(Outcome.INTERNAL_ERROR, repr(error))
         self.is_requesting = False
         self._release_gate()
-        self._last_end = self._loop.time()
+        self._last_end = monotonic()
         duration = self._last_end - started
         self._due = self._last_end + self._politeness.pause(self._lease.delay, duration)
         result = Result(transfer.outcome, transfer.status, duration, transfer.error)

@@ -1,10 +1,10 @@
 """The two Parquet schemas. Columns may be added; none may change its name, type or meaning (docs/output.md)."""
 
-import hashlib
 from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
+from xxhash import xxh3_128_hexdigest
 
 from raycrawl.records import Decision, Fetch
 from raycrawl.web.urls import domain_of, host_of, tld_of
@@ -96,13 +96,13 @@ def fetch_row(fetch: Fetch, fetch_id: str, run: int, *, final: bool, keep_body: 
         result.retry_after,
         fetch.content_type,
         0 if body is None else len(body),
-        None if body is None else hashlib.sha256(body).hexdigest(),
+        None if body is None else xxh3_128_hexdigest(body),
         None,
         fetch.noindex,
         fetch.title,
         fetch.text,
         body if keep_body or target.kind == "robots" else None,
-        fetch.links if final else (),
+        list(map(tuple, fetch.links)) if final else [],  # Arrow is slow to read a subclass of tuple
     )
 
 

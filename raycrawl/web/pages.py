@@ -14,16 +14,22 @@ from raycrawl.web.urls import resolve, resolver_for
 HTML_TYPES = ("text/html", "application/xhtml+xml")
 
 _MAX_ANCHOR = 300
-_HIDDEN = {"script", "style", "iframe", "noembed", "noframes"}
-# What follows one of these is another of its kind, or its parent's end, so a space before it is enough.
-_ITEMS = {"li", "td", "th", "dt", "dd", "option", "br", "hr"}
-_BLOCKS = {
-    *("p", "div", "pre", "h1", "h2", "h3", "h4", "h5", "h6", "ul", "ol", "dl", "table", "blockquote", "select"),
-    *("section", "article", "header", "footer", "nav", "main", "aside", "figure", "figcaption", "summary"),
-    *("details", "address", "form", "fieldset", "legend", "button", "textarea", "center"),
+_ITEMS = "li td th dt dd option br hr"  # followed by another of its kind or by its parent's end, so one space will do
+_BLOCKS = (
+    "p div pre h1 h2 h3 h4 h5 h6 ul ol dl table blockquote select section article header footer nav main aside "
+    "figure figcaption summary details address form fieldset legend button textarea center"
+)
+_ROLES = {
+    LexborHTMLParser("").create_node(tag).tag_id: role
+    for role, tags in {
+        "anchor": "a area",
+        "item": _ITEMS,
+        "block": _BLOCKS,
+        "metadata": "title meta base frame iframe",
+        "hidden": "script style noembed noframes",
+    }.items()
+    for tag in tags.split()
 }
-_METADATA = {"title", "meta", "base", "frame", "iframe"}
-_NOTED = _HIDDEN | _ITEMS | _BLOCKS | _METADATA | {"a", "area"}
 _REFRESH = re.compile(r"""\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.+))""", re.IGNORECASE | re.DOTALL)
 _LOOKS_LIKE_HTML = re.compile(
     rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*)?<(?:!doctype html|!--|(?:html|head|body|title|script|div|h1|p|a)[\s>])",
@@ -77,20 +83,20 @@ def _walk(tree: LexborHTMLParser) -> tuple[list[LexborNode], list[LexborNode]]:
     """
     anchors, metadata, hidden = [], [], []
     for node in tree.root.traverse() if tree.root else ():
-        tag = node.tag
-        if tag not in _NOTED:
+        if node.tag_id not in _ROLES:
             continue
-        if tag == "a" or tag == "area":
+        role = _ROLES[node.tag_id]
+        if role == "anchor":
             anchors.append(node)
-        elif tag in _ITEMS:
-            node.insert_before(" ")
-        elif tag in _BLOCKS:
-            node.insert_before(" ")
-            node.insert_after(" ")
+        elif role == "item":
+            node.insert_before(b" ")
+        elif role == "block":
+            node.insert_before(b" ")
+            node.insert_after(b" ")
         else:
-            if tag in _METADATA:
+            if role == "metadata":
                 metadata.append(node)
-            if tag in _HIDDEN and (content := node.first_child) and content.is_text_node:
+            if node.tag != "title" and (content := node.first_child) and content.is_text_node:
                 hidden.append(content)
     for content in hidden:
         content.decompose()
