@@ -12,12 +12,13 @@ _Entry = tuple[Rank, int, Target]
 class UrlQueue:
     """A priority queue whose ranks can change. A heap entry counts only while `_entries` holds that very entry."""
 
-    __slots__ = ("_arrivals", "_entries", "_heap", "_order")
+    __slots__ = ("_arrivals", "_credits", "_entries", "_heap", "_order")
 
     def __init__(self, order: Order) -> None:
         self._order = order
         self._entries: dict[str, _Entry] = {}
         self._heap: list[_Entry] = []
+        self._credits: dict[str, float] = {}  # summed up until a rank is next needed
         self._arrivals = count()
 
     def __len__(self) -> int:
@@ -32,11 +33,9 @@ class UrlQueue:
 
     def credit(self, url: str, cash: float) -> bool:
         """False if the URL is not waiting here."""
-        entry = self._entries.get(url)
-        if entry is None:
+        if url not in self._entries:
             return False
-        known = entry[2]
-        self._change(entry, Target(url, known.depth, known.via, known.cash + cash, *known[4:]))
+        self._credits[url] = self._credits.get(url, 0.0) + cash
         return True
 
     def sight(self, sighting: Target) -> None:
@@ -55,6 +54,7 @@ class UrlQueue:
         return target
 
     def drain(self) -> list[Target]:
+        self._apply_credits()
         targets = [target for _, _, target in self._entries.values()]
         self._entries, self._heap = {}, []
         return targets
@@ -69,7 +69,16 @@ class UrlQueue:
             self._heap = list(self._entries.values())
             heapq.heapify(self._heap)
 
+    def _apply_credits(self) -> None:
+        for url, cash in self._credits.items():
+            entry = self._entries[url]
+            known = entry[2]
+            self._change(entry, Target(url, known.depth, known.via, known.cash + cash, *known[4:]))
+        self._credits.clear()
+
     def _best(self) -> _Entry:
+        if self._credits:
+            self._apply_credits()
         while self._entries.get(self._heap[0][2].url) is not self._heap[0]:
             heapq.heappop(self._heap)
         return self._heap[0]

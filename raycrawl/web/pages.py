@@ -105,24 +105,25 @@ def _walk(tree: LexborHTMLParser) -> tuple[list[LexborNode], list[LexborNode]]:
 
 def _links(anchors: list[LexborNode], base: str, references: list[str], all_nofollow: bool) -> tuple[Link, ...]:
     """One link for each target, nofollow only if every mention is. Repeats are dropped before they are resolved."""
-    targets: dict[str, str | None] = {"": None}
     links: dict[str, Link] = {}
     resolve_link = resolver_for(base)
+    done = {""}  # references of which another mention can say nothing new
     for node in anchors:
         attributes = node.attrs
         reference = (attributes.get("href") or "").partition("#")[0]
-        if reference in targets:
-            target = targets[reference]
-        else:
-            target = targets[reference] = resolve_link(reference)
+        if reference in done:
+            continue
+        target = resolve_link(reference)
         if target is None:
             continue
-        known = links.get(target)
-        if known and known.anchor and (all_nofollow or not known.nofollow):
-            continue
-        nofollow = all_nofollow or "nofollow" in (attributes.get("rel") or "").lower().replace(",", " ").split()
-        anchor = (known and known.anchor) or " ".join(node.text()[: 4 * _MAX_ANCHOR].split())[:_MAX_ANCHOR]
-        links[target] = Link(target, anchor, nofollow and (known is None or known.nofollow))
+        rel = attributes.get("rel")
+        nofollow = all_nofollow or (rel is not None and "nofollow" in rel.lower().replace(",", " ").split())
+        anchor = " ".join(node.text_lexbor().split(maxsplit=_MAX_ANCHOR))[:_MAX_ANCHOR]
+        if known := links.get(target):
+            anchor, nofollow = known.anchor or anchor, nofollow and known.nofollow
+        links[target] = Link(target, anchor, nofollow)
+        if anchor and nofollow == all_nofollow:
+            done.add(reference)
     for reference in references:
         if reference and (target := resolve_link(reference)):
             links.setdefault(target, Link(target, "", all_nofollow))

@@ -10,6 +10,7 @@ from publicsuffixlist import PublicSuffixList
 from xxhash import xxh3_64_intdigest
 
 _SCHEMES = ("http://", "https://")
+_IS_FILE_NAME = re.compile(r"\w[\w.-]*", re.ASCII).fullmatch
 _IGNORES_FILE_NAME = re.compile(r"(?:https?://|[\w./])[^:]{0,300}").fullmatch
 
 
@@ -33,6 +34,8 @@ def resolver_for(base: str) -> Callable[[str], str | None]:
     folder = base.partition("?")[0].rpartition("/")[0] + "/"
 
     def resolve_link(reference: str) -> str | None:
+        if _IS_FILE_NAME(reference):
+            return folder + reference
         return _resolve_again(folder, reference) if _IGNORES_FILE_NAME(reference) else resolve(base, reference)
 
     return resolve_link
