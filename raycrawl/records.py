@@ -16,6 +16,7 @@ class Outcome(StrEnum):
     BAD_REDIRECT = "bad_redirect"
     REDIRECT_LOOP = "redirect_loop"
     TOO_LARGE = "too_large"
+    TOO_COMPLEX = "too_complex"
     BAD_COMPRESSION = "bad_compression"
     BAD_RESPONSE = "bad_response"
     INCOMPLETE = "incomplete"

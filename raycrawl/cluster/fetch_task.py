@@ -1,6 +1,7 @@
 """The fetch task. It pulls leases for its lifetime, writes what it fetches, and keeps nothing that matters."""
 
 import asyncio
+import os
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -8,6 +9,7 @@ from functools import partial
 from time import monotonic, time
 from typing import Any
 
+import ray
 import uvloop
 
 from raycrawl.cluster.messages import Answer, Call
@@ -15,9 +17,10 @@ from raycrawl.cluster.process import prepare_worker, raise_open_file_limit
 from raycrawl.job import Job
 from raycrawl.net.dns import Resolver
 from raycrawl.net.gates import Gates
+from raycrawl.net.parsing import BoundedParser
 from raycrawl.net.transfer import Transport
-from raycrawl.net.visit import Visit
-from raycrawl.records import Fetch, Lease, Outcome, Report, Result, Target
+from raycrawl.net.visit import Visit, Visitor
+from raycrawl.records import Fetch, Lease, Outcome, Result, Target
 from raycrawl.schedule import retries
 from raycrawl.schedule.links import LinkBatch
 from raycrawl.schedule.partition import shard_of_address, shard_of_url
@@ -25,6 +28,7 @@ from raycrawl.schedule.robots_fetch import robots_target
 from raycrawl.store.folder import Run
 from raycrawl.store.schema import FETCHES, fetch_row
 from raycrawl.store.writer import Writer
+from raycrawl.web.responses import ResponseReader
 from raycrawl.web.urls import host_of_origin
 
 LIFETIME = 60.0
@@ -40,7 +44,11 @@ _TURN_CALL_GAP = 0.02
 
 def fetch(run: Run, number: int, shards: list[Any], home: str | None, lifetime: float) -> None:
     prepare_worker(home)
-    uvloop.run(_FetchTask(run, number, shards).run(lifetime))
+    task = _FetchTask(run, number, shards)
+    uvloop.run(task.run(lifetime))
+    if task.parser.has_runaway:
+        ray.get([shard.end_task.remote(number, False) for shard in shards])
+        os._exit(1)
 
 
 @dataclass
@@ -52,7 +60,7 @@ class _Line:
     gates: Gates
     targets: list[Target] = field(default_factory=list)
     credits: dict[str, float] = field(default_factory=dict)
-    reports: list[Report] = field(default_factory=list)
+    ended: list[Visit] = field(default_factory=list)
     is_delivering: bool = False
 
 
@@ -60,6 +68,9 @@ class _FetchTask:
     def __init__(self, run: Run, number: int, shards: list[Any]) -> None:
         self._run, self._job, self._number = run, run.job, number
         self._transport, self._capacity = _transport(run.job)
+        self.parser = BoundedParser()
+        reader = ResponseReader(run.job.fetch.max_bytes, run.job.fetch.content_types, self.parser.read_page)
+        self._visitor = Visitor(run.job.politeness, self._transport, reader, self._on_fetch)
         self._resolver = Resolver(run.job)
         self._writer = Writer(run.folder, f"fetches/{run.number:05}/{number:06}", FETCHES)
         self._lines: list[_Line] = []
@@ -130,7 +141,7 @@ class _FetchTask:
             waiting[url] = waiting.get(url, 0.0) + cash
 
     def _compose(self, line: _Line) -> Call:
-        is_busy = bool(self._visits) or any(o.targets or o.reports or o.is_delivering for o in self._lines)
+        is_busy = bool(self._visits) or any(o.targets or o.ended or o.is_delivering for o in self._lines)
         is_full = self._is_draining or self._lag > _MAX_LAG
         room = 0 if is_full else min(self._capacity - len(self._visits), _MAX_NEW_LEASES)
         returned, wanted = line.gates.business()
@@ -138,7 +149,7 @@ class _FetchTask:
             task=self._number,
             targets=line.targets,
             credits=line.credits,
-            reports=line.reports,
+            reports=[visit.report(self._writer.file_number) for visit in line.ended],
             turns_returned=returned,
             turns_wanted=wanted,
             room=max(-(-room // len(self._lines)), 0),
@@ -147,21 +158,19 @@ class _FetchTask:
             is_busy=is_busy,
             is_draining=self._is_draining,
         )
-        line.is_delivering = bool(line.targets or line.reports)
-        line.targets, line.credits, line.reports, self._tally = [], {}, [], Counter()
+        line.is_delivering = bool(line.targets or line.ended)
+        line.targets, line.credits, line.ended, self._tally = [], {}, [], Counter()
         return call
 
     def _take(self, line: _Line, answer: Answer, asked_at: float) -> None:
-        if answer.stop and not self._is_stopping:
-            self._is_stopping = True
-            self._drain()
-            self._loop.call_later(_STOP_GRACE, self._abandon_visits)
+        if answer.stop:
+            self._stop()
         for turn in answer.turns:
             line.gates.grant(turn, asked_at)
         for lease in answer.leases:
-            visit = Visit(lease, asked_at, self._job, self._transport, self._on_fetch)
+            visit = Visit(lease, asked_at, self._visitor)
             if self._is_draining:
-                line.reports.append(visit.report())
+                line.ended.append(visit)
                 line.news.set()
                 continue
             work = self._visit(lease, visit) if lease.address else self._look_up(lease, visit)
@@ -185,7 +194,7 @@ class _FetchTask:
             self._on_fetch(Fetch(robots_target(lease.origin), result, started))
 
     def _end_visit(self, line: _Line, task: asyncio.Task[None]) -> None:
-        line.reports.append(self._visits.pop(task).report()._replace(file_number=self._writer.file_number))
+        line.ended.append(self._visits.pop(task))
         line.news.set()
 
     def _on_fetch(self, fetch: Fetch) -> bool:
@@ -199,6 +208,8 @@ class _FetchTask:
             self._links.add(fetch)
         self._tally["requests"] += 1
         self._tally["errors"] += retries.is_error(target, result)
+        if self.parser.has_runaway:
+            self._loop.call_soon(self._stop)
         return not retries.ends_lease(result)
 
     def _drain(self) -> None:
@@ -210,6 +221,12 @@ class _FetchTask:
                 task.cancel()
         for line in self._lines:
             line.news.set()
+
+    def _stop(self) -> None:
+        if not self._is_stopping:
+            self._is_stopping = True
+            self._drain()
+            self._loop.call_later(_STOP_GRACE, self._abandon_visits)
 
     def _abandon_visits(self) -> None:
         for task in self._visits:

@@ -9,10 +9,13 @@ from raycrawl.job import Job
 from raycrawl.net.transfer import Transfer, ca_file, request_headers, with_cookie
 from raycrawl.records import Outcome
 from raycrawl.web.headers import decode_field, merge
+from raycrawl.web.urls import origin_of
 
 _STATUS_LINE = re.compile(r"HTTP/([\d.]+)\s+([2-9]\d\d)", re.IGNORECASE | re.ASCII)
 _TLS_ERRORS = {pycurl.E_SSL_CONNECT_ERROR, pycurl.E_PEER_FAILED_VERIFICATION, pycurl.E_SSL_CIPHER}
 _BROKEN_OFF = {
+    *_TLS_ERRORS,
+    pycurl.E_COULDNT_CONNECT,  # with the above: a kept connection died, and so did libcurl's next
     pycurl.E_GOT_NOTHING,
     pycurl.E_RECV_ERROR,
     pycurl.E_SEND_ERROR,
@@ -82,6 +85,8 @@ class _Handle:
         if not self._proxied:
             address = transfer.address
             self.curl.setopt(pycurl.CONNECT_TO, [f"::[{address}]:" if ":" in address else f"::{address}:"])
+            # libcurl would change the case of percent-escapes, and some servers tell the spellings apart.
+            self.curl.setopt(pycurl.REQUEST_TARGET, transfer.url[len(origin_of(transfer.url)) :])
         if transfer.cookie != self._cookie:
             self._set_headers(transfer.cookie)
 
@@ -99,7 +104,7 @@ class _Handle:
             transfer.time_out(self._timeout)
         elif code in _TLS_ERRORS and not transfer.sent:
             transfer.fail(Outcome.TLS_ERROR, message)
-        elif code in _BROKEN_OFF or not transfer.sent:
+        elif not transfer.sent or (code in _BROKEN_OFF and (transfer.status or not self._lines)):
             transfer.break_off(message)
         else:
             transfer.fail(Outcome.BAD_RESPONSE, message)

@@ -88,7 +88,3 @@ class _Body(io.BufferedIOBase):
         if not (chunk := self._connection.read()):
             self.close()
         return chunk
-
-    def isclosed(self) -> bool:
-        """urllib3 asks this to know when the connection may go back in its pool."""
-        return self.closed

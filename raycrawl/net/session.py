@@ -202,3 +202,7 @@ def _read(raw: Any, attempt: _Attempt) -> None:
     while (chunk := raw.read1(2**16, decode_content=False)) and not attempt.ended:
         if not transfer.receive(chunk):
             return
+    with attempt.lock:
+        if not attempt.ended:
+            attempt.socket = None
+            raw.release_conn()

@@ -4,8 +4,9 @@ import asyncio
 from collections.abc import Callable
 from functools import partial
 from time import monotonic, time  # not the loop's clock, which stands still while callbacks run
+from typing import NamedTuple
 
-from raycrawl.job import Job
+from raycrawl.job import Politeness
 from raycrawl.net.gates import Gate
 from raycrawl.net.transfer import Transfer, Transport
 from raycrawl.records import Fetch, Lease, Lookup, Outcome, Report, Result, Target
@@ -14,17 +15,21 @@ from raycrawl.web.responses import ResponseReader
 from raycrawl.web.urls import is_address
 
 
-class Visit:
-    """`on_fetch` takes each result as it comes, and says whether to go on. `report` holds whenever `run` ends."""
+class Visitor(NamedTuple):
+    """What all the visits of a task share. `on_fetch` takes each result as it comes, and says whether to go on."""
 
-    def __init__(
-        self, lease: Lease, asked_at: float, job: Job, transport: Transport, on_fetch: Callable[[Fetch], bool]
-    ) -> None:
+    politeness: Politeness
+    transport: Transport
+    reader: ResponseReader
+    on_fetch: Callable[[Fetch], bool]
+
+
+class Visit:
+    """`report` is true however `run` ends, also if it is cancelled or never called."""
+
+    def __init__(self, lease: Lease, asked_at: float, visitor: Visitor) -> None:
         self._lease = lease
-        self._politeness = job.politeness
-        self._transport = transport
-        self._reader = ResponseReader(job.fetch.max_bytes, job.fetch.content_types)
-        self._on_fetch = on_fetch
+        self._politeness, self._transport, self._reader, self._on_fetch = visitor
         self._due = monotonic() + lease.wait
         self._ends = asked_at + lease.duration
         self._last_end = monotonic()
@@ -43,9 +48,9 @@ class Visit:
         """Start nothing more."""
         self._ends = 0.0
 
-    def report(self) -> Report:
+    def report(self, file_number: int) -> Report:
         idle = monotonic() - self._last_end
-        return Report(self._lease.id, tuple(self._results), idle, self.lookup, self._cookies)
+        return Report(self._lease.id, tuple(self._results), idle, self.lookup, self._cookies, file_number)
 
     async def _wait_to_start(self, gate: Gate | None) -> bool:
         if self._due >= self._ends:

@@ -29,14 +29,13 @@ REPORT_GRACE = 30.0
 MAX_LEASE_SIZE = 64
 HOSTS_PER_ADDRESS = 32  # on lease at once, over all shards: the cap on requests in flight to one address
 _SPARE_PREPARATIONS = 8
-_OUTAGE_LANE = "outage"
+_OUTAGE_LANE, _PREPARING_LANE = "(outage)", "(preparing)"  # the other lanes are addresses
 
 
 class _Loan(NamedTuple):
     task: int
     origin: Origin
     lease: Lease
-    lanes: tuple[str, ...]
     expires: float  # when its last request must have ended
 
     @property
@@ -63,6 +62,7 @@ class Scheduler:
         self._lease_ids = count(1)
         self._loans: dict[int, _Loan] = {}
         self._unwritten: defaultdict[int, list[_Unwritten]] = defaultdict(list)
+        self._preparing: set[Origin] = set()  # contacted, and yet to give a page
         self.leases_by_task: Counter[int] = Counter()
         self.pages_on_lease = 0
         self.page_cap: float = math.inf if job.limits.max_pages is None else 0
@@ -207,10 +207,11 @@ class Scheduler:
             self._settlement.robots_answer(origin, RobotsAnswer(None, lost), now)
             self._review(host, now)
             return None
-        lanes = self._enter_lanes(origin, now)
-        if lanes is None:
+        if self._must_wait(origin, now):
             return None
         address = origin.addresses[0] if now < origin.addresses_expire else None
+        if address and not self._frontier.enter(address, self._hosts_per_address, host, now):
+            return None
         targets = self._take_targets(origin, now) if address else []
         wait = max(host.rested_at(self._job.politeness) - now, origin.not_before - now, 0.0)
         lease = Lease(
@@ -224,7 +225,7 @@ class Scheduler:
             trusted=self._scope.trusts(origin.name),
             cookies=host.cookies,
         )
-        loan = self._loans[lease.id] = _Loan(task, origin, lease, lanes, now + lease.duration + self._job.fetch.timeout)
+        loan = self._loans[lease.id] = _Loan(task, origin, lease, now + lease.duration + self._job.fetch.timeout)
         host.leased = True
         self.leases_by_task[task] += 1
         self.pages_on_lease += loan.pages
@@ -234,18 +235,18 @@ class Scheduler:
         self._review(host, now)
         return lease
 
-    def _enter_lanes(self, origin: Origin, now: float) -> tuple[str, ...] | None:
-        """The lanes that the lease takes a place in, or None if the host has to wait for one."""
-        if self._settlement.network.down(now) and not origin.errands:
-            lane, room = _OUTAGE_LANE, 0.0
-        elif now < origin.addresses_expire and self._hosts_per_address < math.inf:
-            lane, room = origin.addresses[0], self._hosts_per_address
-        elif origin.steps_to_a_page(now) and not origin.errands:
-            # Do not disturb a thousand hosts for the sake of ten pages.
-            lane, room = "preparing", self._allowance + _SPARE_PREPARATIONS
-        else:
-            return ()
-        return (lane,) if self._frontier.enter(lane, room, origin.host, now) else None
+    def _must_wait(self, origin: Origin, now: float) -> bool:
+        """Whether the host has been parked in a lane that is full."""
+        if origin.errands:
+            return False
+        if self._settlement.network.down(now):
+            return not self._frontier.enter(_OUTAGE_LANE, 0, origin.host, now)
+        # Do not disturb a thousand hosts for the sake of ten pages.
+        if self._allowance < math.inf and origin.robots is None and origin not in self._preparing:
+            if not self._frontier.enter(_PREPARING_LANE, self._allowance + _SPARE_PREPARATIONS, origin.host, now):
+                return True
+            self._preparing.add(origin)
+        return False
 
     def _take_targets(self, origin: Origin, now: float) -> list[Target]:
         if origin.errands:
@@ -296,8 +297,8 @@ class Scheduler:
         self.leases_by_task[loan.task] -= 1
         if not self.leases_by_task[loan.task]:
             del self.leases_by_task[loan.task]
-        for lane in loan.lanes:
-            self._frontier.leave(lane)
+        if loan.lease.address:
+            self._frontier.leave(loan.lease.address)
         self._review(loan.origin.host, now)
 
     def _review(self, host: Host, now: float) -> None:
@@ -306,3 +307,7 @@ class Scheduler:
             for origin in host.origins:
                 self._settlement.abandon_errands(origin, resting, now)
         self.roster.review(host, now)
+        for origin in self._preparing.intersection(host.origins):
+            if origin.strikes or not origin.waiting or (origin.robots and host.leased):
+                self._preparing.remove(origin)
+                self._frontier.leave(_PREPARING_LANE)

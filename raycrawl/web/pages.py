@@ -37,6 +37,10 @@ _LOOKS_LIKE_HTML = re.compile(
 )
 
 
+class TooComplex(Exception):
+    pass
+
+
 class Page(NamedTuple):
     title: str | None
     text: bytes

@@ -1,5 +1,6 @@
 """What a response amounts to: its outcome, its body, and what the body says."""
 
+from collections.abc import Callable
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
@@ -8,7 +9,7 @@ from raycrawl.web import robots
 from raycrawl.web.charsets import to_utf8
 from raycrawl.web.codings import BadCompression, decompress
 from raycrawl.web.headers import media_type, retry_after, robots_directives
-from raycrawl.web.pages import HTML_TYPES, looks_like_html, read_page
+from raycrawl.web.pages import HTML_TYPES, Page, TooComplex, looks_like_html, read_page
 from raycrawl.web.urls import resolve
 
 _REDIRECTS = (301, 302, 303, 307, 308)
@@ -22,9 +23,12 @@ def _matches(content_type: str, patterns: tuple[str, ...]) -> bool:
 
 
 class ResponseReader:
-    def __init__(self, max_bytes: int, content_types: list[str]) -> None:
+    def __init__(
+        self, max_bytes: int, content_types: list[str], parse: Callable[[str, bytes, set[str]], Page] = read_page
+    ) -> None:
         self._max_bytes = max_bytes
         self._content_types = tuple(content_types)
+        self._read_page = parse
 
     def bytes_wanted(self, target: Target, status: int, headers: dict[str, str]) -> int:
         """How much of the body to download, judged from the head of the response."""
@@ -75,7 +79,11 @@ class ResponseReader:
         directives = robots_directives(headers["x-robots-tag"]) if "x-robots-tag" in headers else set()
         if content_type not in HTML_TYPES and not (content_type is None and looks_like_html(body)):
             return fetch._replace(result=result, content_type=content_type, body=body, noindex="noindex" in directives)
-        page = read_page(fetch.target.url, to_utf8(body, headers.get("content-type", "")), directives)
+        try:
+            page = self._read_page(fetch.target.url, to_utf8(body, headers.get("content-type", "")), directives)
+        except TooComplex as error:
+            result = result._replace(outcome=Outcome.TOO_COMPLEX, error=str(error))
+            return fetch._replace(result=result, content_type=content_type, body=body)
         return fetch._replace(
             result=result,
             content_type=content_type,

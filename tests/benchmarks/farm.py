@@ -13,7 +13,7 @@ NO_DELAYS = ["politeness.delay=0", "politeness.latency_factor=0", "politeness.ad
 
 
 def on_farm(command, hosts, tls=False):
-    """Run a shell command that uses $SEEDS and $OUT. Returns the JSON lines printed, of which the last is the farm's."""
+    """Run a shell command that uses $SEEDS and $OUT. Returns the JSON lines printed; the last is the farm's."""
     if not (SCRIPTS / "docs-farm").exists():
         sys.exit(f"no docs-farm in {SCRIPTS}; set SHARED to the folder that holds bin/docs-farm")
     farm = [SCRIPTS / "loopback-only", SCRIPTS / "docs-farm", "--hosts", str(hosts), *["--tls"] * tls]

@@ -27,9 +27,9 @@ def healthy_rate(settings, extra_seeds):
         command = [sys.executable, "-m", "raycrawl", "crawl", *extra_seeds, "--seeds", os.environ["SEEDS"]]
         subprocess.run([*command, "--out", out, *(f"--set={setting}" for setting in settings)], check=True)
         sql = raycrawl.open(out)
-        timed_out = sql.sql("select count(distinct host) from fetches where outcome = 'timeout'").fetchone()[0]
+        timed_out = sql.execute("select count(distinct host) from fetches where outcome = 'timeout'").fetchone()[0]
         assert timed_out == len(extra_seeds)
-        return sql.sql("select count(*) from pages where host not like 'stuck%'").fetchone()[0] / SECONDS
+        return sql.execute("select count(*) from pages where host not like 'stuck%'").fetchone()[0] / SECONDS
 
 
 def measure(rounds):

@@ -25,7 +25,7 @@ def run_raycrawl(hosts, tls):
     with tempfile.TemporaryDirectory() as out:
         flags = " ".join(f'--set "{setting}"' for setting in settings)
         result = on_farm(f'{PYTHON} -m raycrawl crawl --seeds "$SEEDS" --out {out} {flags}', hosts, tls)[-1]
-        return result | {"whole_pages": raycrawl.open(out).sql(WHOLE_PAGES).fetchone()[0]}
+        return result | {"whole_pages": raycrawl.open(out).execute(WHOLE_PAGES).fetchone()[0]}
 
 
 def main():

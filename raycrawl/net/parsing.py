@@ -1,0 +1,33 @@
+"""Reading a page within a budget of CPU time.
+
+HTML's parsing rules are quadratic at worst: a few megabytes of unclosed tags would hold the parser for hours, and
+it cannot be interrupted. So a page that is large enough to do that is read on a thread, which can be left behind.
+"""
+
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
+
+from raycrawl.web.pages import Page, TooComplex, read_page
+
+_SAFE_BYTES = 64 * 1024
+_SAFE_TAGS = 2000
+_SECONDS = 3.0
+_SECONDS_PER_BYTE = 5e-7  # about ten times what an honest page takes
+
+
+class BoundedParser:
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1, "parser")
+        self.has_runaway = False  # only ending the process stops it
+
+    def read_page(self, url: str, html: bytes, directives: set[str]) -> Page:
+        if len(html) <= _SAFE_BYTES and html.count(b"<") <= _SAFE_TAGS:
+            return read_page(url, html, directives)
+        work = self._thread.submit(read_page, url, html, directives)
+        budget = _SECONDS + _SECONDS_PER_BYTE * len(html)
+        deadline = time.process_time() + budget
+        while not wait([work], timeout=0.1).done:
+            if time.process_time() > deadline:
+                self._thread, self.has_runaway = ThreadPoolExecutor(1, "parser"), True
+                raise TooComplex(f"not parsed within {budget:.0f} s")
+        return work.result()

@@ -1,0 +1,149 @@
+"""One contract for both transports, judged on what a visit reports."""
+
+import gzip
+import time
+
+import pytest
+import uvloop
+
+from raycrawl.net.curl import CurlTransport
+from raycrawl.net.session import RequestsTransport
+from raycrawl.net.visit import Visit, Visitor
+from raycrawl.records import Lease, Target
+from raycrawl.web.responses import ResponseReader
+from tests.support.jobs import loopback_job
+from tests.support.server import Server, endless, hang, page, redirect, response, then_close
+
+HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n"
+B = b"<a href=/ok>k</a>"
+
+
+@pytest.fixture(params=[CurlTransport, RequestsTransport])
+def get(request):
+    def fetch_all(*urls, duration=20, **settings):
+        job, fetches = loopback_job(**settings), []
+
+        async def visit():
+            transport = request.param(job, 4)
+            lease = Lease(1, "", "127.0.0.1", tuple(map(Target, urls)), job.politeness.delay, 0, duration)
+            reader = ResponseReader(job.fetch.max_bytes, job.fetch.content_types)
+            visitor = Visitor(job.politeness, transport, reader, lambda fetch: not fetches.append(fetch))
+            await Visit(lease, time.monotonic(), visitor).run(None)
+            await transport.close()
+
+        uvloop.run(visit())
+        return fetches
+
+    return fetch_all
+
+
+def outcomes(fetches):
+    return [fetch.result.outcome for fetch in fetches]
+
+
+@pytest.mark.parametrize("protocol", [None, "http/1.1", "h2"])
+def test_compressed_responses_share_a_connection(get, server, tls_server, ca_file, protocol):
+    server = tls_server(protocol) if protocol else server
+    large = B * 3000
+    packed = response(200, gzip.compress(large), {"Content-Encoding": "gzip"})
+    server.add(
+        "a.test", {"/gzip": packed, "/large": response(200, large), "/moved": redirect("/x"), "/empty": response()}
+    )
+    paths = ["/gzip", "/moved", "/missing", "/empty", "/large"]
+    fetches = get(*(server.url("a.test", path) for path in paths), fetch__ca_file=ca_file)
+    assert outcomes(fetches) == ["ok", "redirect", "http_error", "ok", "ok"]
+    assert fetches[0].body == fetches[4].body == large
+    assert {fetch.http_version for fetch in fetches} == {"2" if protocol == "h2" else "1.1"}
+    assert server.paths("a.test") == paths
+    assert len(server.connections) == 1
+    assert server.hits[0].headers["accept-encoding"] == "gzip, deflate, br, zstd"
+
+
+def test_certificates_are_verified(get, tls_server, ca_file):
+    server = tls_server()
+    assert outcomes(get(server.url("a.test"))) == ["tls_error"]
+    assert outcomes(get(server.url("b.test"), fetch__ca_file=ca_file)) == ["tls_error"]
+    assert server.hits == []
+
+
+def test_the_target_is_sent_as_it_is(get, server):
+    paths = ["/i.php?/topic/7/&z=1&a=2", "/svc?wsdl", "/b/X%252FY", "/%7eme/%2f", "/a?x[]=1|2", "/100%", "//x", "/q?"]
+    get(*(server.url("a.test", path) for path in paths))
+    assert server.paths("a.test") == paths
+
+
+@pytest.mark.parametrize(
+    ("route", "outcome", "body"),
+    [
+        (then_close(HEAD + b"\r\n" + B), "ok", B),
+        (HEAD + b"Transfer-Encoding: chunked\r\n\r\n11\r\n" + B + b"\r\n0\r\nX-Trailer: 1\r\n\r\n", "ok", B),
+        (b"HTTP/1.1 100 Continue\r\n\r\n" + response(200, B), "ok", B),
+        (then_close(b"HTTP/1.0 200\nContent-Type: text/html\n\n" + B), "ok", B),
+        (response(200, B, {"X-Long": "x" * 20000}), "ok", B),
+        (response(200, B, content_type=None), "ok", B),
+        (response(200, B, content_type="image/png"), "ok", None),
+        (endless(b"HTTP/1.1 200 OK\r\nContent-Type: video/mp4\r\n\r\n", b"x" * 9999), "ok", None),
+        (response(302, b"moved", {"Location": "/n", "Content-Encoding": "gzip"}), "redirect", None),
+        (endless(b"HTTP/1.1 302 X\r\nLocation: /n\r\n\r\n", b"x" * 9999), "redirect", None),
+        (redirect("ftp://a.test/"), "bad_redirect", None),
+        (response(302), "bad_redirect", None),
+        (then_close(HEAD + b"Content-Length: 500\r\n\r\n" + B), "incomplete", B),
+        (then_close(HEAD + b"Transfer-Encoding: chunked\r\n\r\n11\r\n" + B + b"\r\n"), "incomplete", B),
+        (response(200, gzip.compress(B)[:20], {"Content-Encoding": "gzip"}), "bad_compression", None),
+        (then_close(b"SSH-2.0-OpenSSH\r\n\r\n"), "bad_response", None),
+        (endless(HEAD, b"X-More: " + b"x" * 999 + b"\r\n"), "bad_response", None),
+        (then_close(b""), "connection_closed", None),
+        (hang, "timeout", None),
+        (endless(HEAD, b"X", 0.05), "timeout", None),
+        (endless(HEAD + b"\r\n", b" " * 9999), "too_large", b" " * 5000),
+        (response(200, b" " * 5000), "ok", b" " * 5000),
+        (response(200, gzip.compress(b" " * 10**6), {"Content-Encoding": "gzip"}), "too_large", b" " * 5000),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_a_response_comes_to_and_the_next_request_is_unharmed(get, server, route, outcome, body):
+    server.add("a.test", {"/": route, "/next": page()})
+    urls = server.url("a.test"), server.url("a.test", "/next")
+    first, second = get(*urls, fetch__timeout=0.5, fetch__max_bytes=5000, politeness__delay=0.02)
+    assert (first.result.outcome, first.body) == (outcome, body)
+    assert second.title == "T"
+
+
+def test_the_deadline_covers_a_body_that_trickles(get, server):
+    server.add("a.test", {"/": endless(HEAD + b"\r\n", b"x", 0.05)})
+    (fetch,) = get(server.url("a.test"), fetch__timeout=0.4)
+    assert (fetch.result.outcome, fetch.result.status) == ("timeout", 200)
+
+
+def test_a_request_dropped_on_a_kept_connection_is_not_resent(get, server):
+    server.add("a.test", {"/": page(), "/drop": then_close(b"")})
+    assert outcomes(get(server.url("a.test"), server.url("a.test", "/drop"))) == ["ok", "connection_closed"]
+    assert server.paths("a.test") == ["/", "/drop"]
+
+
+def test_a_refused_connection(get, server):
+    server.stop()
+    assert outcomes(get(server.url("a.test"))) == ["connect_error"]
+
+
+def test_nothing_starts_after_the_lease_ends(get, server):
+    get(server.url("a.test"), duration=0)
+    assert server.hits == []
+    get(server.url("a.test", "/1"), server.url("a.test", "/2"), duration=1, politeness__delay=1)
+    assert server.paths("a.test") == ["/1"]
+
+
+def test_only_the_proxy_of_the_job_is_used(get, server, monkeypatch):
+    with Server() as proxy:
+        for name in ("http_proxy", "HTTP_PROXY", "all_proxy"):
+            monkeypatch.setenv(name, proxy.url("127.0.0.1"))
+        monkeypatch.setenv("no_proxy", "b.test")
+        get(server.url("a.test"))
+        assert (len(server.hits), proxy.hits) == (1, [])
+        get(server.url("b.test", "/p"), fetch__proxy=proxy.url("127.0.0.1"))
+        assert (len(server.hits), proxy.paths("b.test")) == (1, [server.url("b.test", "/p")])
+
+
+def test_the_job_sets_headers(get, server):
+    get(server.url("a.test"), fetch__headers={"accept-language": "es", "user-agent": "mine"})
+    assert (server.hits[0].headers["accept-language"], server.hits[0].headers["user-agent"]) == ("es", "mine")
