@@ -127,7 +127,7 @@ def _explain(problem: ErrorDetails) -> str:
 
 
 def _suggestion(key: str, inner: object) -> str:
-    known = list(_keys(Job))
+    known = list(job_keys())
     by_last_part = {name.rpartition(".")[2]: name for name in known}
     last_part = key.rpartition(".")[2].lower().replace("-", "_")
     close = (
@@ -139,8 +139,8 @@ def _suggestion(key: str, inner: object) -> str:
     return f"; did you mean {close[0]}?" if close else "; docs/jobs.md lists the keys"
 
 
-def _keys(model: type[BaseModel], prefix: str = "") -> Iterator[str]:
+def job_keys(model: type[BaseModel] = Job, prefix: str = "") -> Iterator[str]:
     for name, field in model.model_fields.items():
         yield prefix + name
         if isinstance(field.default, BaseModel):
-            yield from _keys(type(field.default), f"{prefix}{name}.")
+            yield from job_keys(type(field.default), f"{prefix}{name}.")

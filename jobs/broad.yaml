@@ -1,0 +1,11 @@
+# Outwards from a list of domains, the most linked-to pages first.
+#   raycrawl crawl jobs/broad.yaml
+seeds_file: broad-seeds.csv
+contact: you@example.test
+out: out/broad
+scope:
+  mode: any
+limits:
+  max_pages: 1_000_000
+  max_pages_per_host: 1000
+  max_time: 12h

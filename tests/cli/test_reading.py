@@ -1,0 +1,93 @@
+"""`sql`, `why` and the mistakes of `crawl`, as a user runs them. None of these starts Ray."""
+
+import csv
+import io
+import json
+import subprocess
+import sys
+
+import pytest
+
+from raycrawl.cli.crawling import Arguments
+from raycrawl.records import Fetch, Link, Target
+from raycrawl.store.schema import FETCHES, fetch_row
+from raycrawl.store.setup import begin_run
+from raycrawl.store.writer import Writer
+from tests.support.jobs import job, run
+from tests.support.virtual import OK
+
+TITLE = "=cmd()\x1b]0;x\x07\x9b [bold]é"
+URL = "http://a.test/it's"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    out = tmp_path_factory.mktemp("crawl")
+    started = begin_run(job(seeds=[URL], out=out, limits__max_pages=1, order="bfs"), print)
+    writer = Writer(started.folder, "fetches/test", FETCHES)
+    fetch = Fetch(Target(URL), OK, 0, headers={"a": "b"}, title=TITLE, body=b"\xff", links=(Link(URL + "/2", "", False),))
+    writer.add(fetch_row(fetch, "1", 1, final=True, keep_body=True))
+    writer.flush()
+    return out
+
+
+def test_text_from_the_web_stays_text_in_each_format(folder):
+    query = "select title, body, headers, fetched_at, -1 as n from pages"
+    table, as_json, as_csv = (run("sql", folder, query, "--format", form).stdout for form in ("table", "json", "csv"))
+    assert r"=cmd()\x1b]0;x\x07\x9b [bold]é" in table
+    assert json.loads(as_json) == [
+        {"title": TITLE, "body": "/w==", "headers": {"a": "b"}, "fetched_at": "1970-01-01T00:00:00+00:00", "n": -1}
+    ]
+    assert as_json.strip().isprintable()
+    (row,) = csv.DictReader(io.StringIO(as_csv))
+    assert (row["title"], row["n"]) == ("'" + TITLE, "-1")
+    assert run("sql", folder, "from skipped", "--format", "json").stdout == "[]\n"
+
+
+def test_why(folder):
+    answer = json.loads(run("why", folder, URL + "/2#part", "--format", "json").stdout)
+    assert (answer["state"], answer["depth"], answer["chain"]) == ("waiting", 1, [URL, URL + "/2"])
+    assert "fetched (ok)" in run("why", folder, URL).stdout
+    assert "unseen" in run("why", folder, "b.test").stdout
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["sql", "{folder}", "select count(*) from urls"]])
+def test_reading_never_imports_ray(folder, arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "raycrawl", *(a.format(folder=folder) for a in arguments)]
+    report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    imported = {line.rpartition("|")[2].strip() for line in report.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"ray", "pydantic", "pycurl"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["sql", "{folder}", "select titel from pages"], "titel"),
+        (["sql", "{folder}", " "], "query is empty"),
+        (["sql", "new", "select 1"], "no crawl in new"),
+        (["why", "{folder}", "not a url"], "not an HTTP(S) URL"),
+        (["crawl", "a.test"], "--out"),
+        (["crawl", "--out", "new"], "no seeds"),
+        (["crawl", "ftp://a.test", "--out", "new"], "ftp://a.test"),
+        (["crawl", "job.yaml"], "cannot read the job file job.yaml"),
+        (["crawl", "seeds.txt", "--out", "new"], "--seeds seeds.txt"),
+        (["crawl", "--seeds", "seeds.txt", "--out", "new"], "cannot read the seed file seeds.txt"),
+        (["crawl", "a.test", "--out", "new", "--set", "delay=2"], "did you mean politeness.delay?"),
+        (["crawl", "a.test", "--out", "new", "--set", "delay"], "KEY=VALUE"),
+        (["crawl", "a.test", "--out", "new", "--set", "fetch.ca_file=ca.pem"], "fetch.ca_file"),
+    ],
+)
+def test_a_mistake_gets_a_message_and_leaves_nothing_behind(folder, tmp_path, arguments, cause):
+    done = run(*(argument.format(folder=folder) for argument in arguments), cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert cause in done.stderr
+    assert "Traceback" not in done.stderr
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_resume_keeps_its_settings_unless_a_job_file_replaces_them(folder, tmp_path):
+    resumed = Arguments([], None, str(folder), ["limits.max_pages=9"]).job()
+    assert (resumed.order, resumed.limits.max_pages) == ("bfs", 9)
+    (tmp_path / "job.yaml").write_text("contact: me")
+    assert Arguments([str(tmp_path / "job.yaml")], None, str(folder), []).job().limits.max_pages is None

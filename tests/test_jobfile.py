@@ -1,0 +1,85 @@
+import re
+
+import pytest
+
+from raycrawl.errors import BadInput
+from raycrawl.job import Job
+from raycrawl.jobfile import assign, job_keys, make_job, read_job_file
+from tests.support.jobs import ROOT
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load_job(content, *assignments):
+        path = tmp_path / "job.yaml"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        settings = read_job_file(path)
+        for assignment in assignments:
+            assign(settings, assignment)
+        return make_job(settings)
+
+    return load_job
+
+
+def test_sections_dotted_keys_units_and_set(load):
+    job = load(
+        "scope: {mode: any, suffixes: [no]}\nlimits.max_time: 1.5h\nlimits:\n  max_pages: 1_000\nstore:\n",
+        "fetch.max_bytes=2MiB",
+        "limits={max_depth: 0}",
+        "network.hosts.a.test=127.0.0.1",
+        "store.body=false",
+    )
+    assert job.scope.suffixes == ["no"]
+    assert (job.limits.max_time, job.limits.max_pages, job.limits.max_depth) == (5400, 1000, 0)
+    assert (job.fetch.max_bytes, job.store.body, list(job.network.hosts)) == (2**21, False, ["a.test"])
+    assert load("limits: {max_pages: 5}", "limits.max_pages=null") == Job()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_files_as_windows_saves_them(load, encoding):
+    assert load("# café\r\norder: bfs\r\n".encode(encoding)).order == "bfs"
+
+
+def test_a_seed_file_is_found_beside_the_job(load, tmp_path):
+    (tmp_path / "seeds.txt").touch()
+    assert load("seeds_file: seeds.txt").seeds_file == str(tmp_path / "seeds.txt")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("politeness: {dealy: 2}", "unknown job key politeness.dealy; did you mean politeness.delay?"),
+        ("max_pages: 2", "did you mean limits.max_pages?"),
+        ("limit: {max-pages: 2}", "did you mean limits.max_pages?"),
+        ("seed: a.test", "did you mean seeds?"),
+        ("politeness: {delay: -1}", "politeness.delay: Input should be greater than or equal to 0"),
+        ("politeness: {delay: soon}", "politeness.delay: give seconds"),
+        ("order: best", "order: Input should be 'bfs' or 'opic'"),
+        ("scope: any", "scope: should be a section"),
+        ("scope: {include: '('}", "not a regular expression"),
+        ("scope: {suffixes: cl}", "works only with scope.mode: any"),
+        ('contact: "a\\r\\nX-Evil: 1"', "printable ASCII on one line"),
+        ("network: {allow: [lan]}", "network.allow"),
+        ("order: bfs\norder: opic", "line 2: the key order is given twice"),
+        ("scope:\n\tmode: any", "line 2: .*not tabs"),
+        ("- a.test", "not a job file"),
+        ("#" * 2**21, "over 1 MiB"),
+    ],
+    ids=range(16),
+)
+def test_a_mistake_is_named(load, content, message):
+    with pytest.raises(BadInput, match=message.replace("?", r"\?")):
+        load(content)
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "jobs").glob("*.yaml")), ids=lambda path: path.name)
+def test_the_example_jobs_load(path):
+    job = make_job(read_job_file(path))
+    assert job.out
+    assert job.seeds or job.seeds_file.startswith(str(path.parent))
+
+
+def test_the_reference_lists_every_key():
+    documented = set(re.findall(r"^\| `([\w.]+)` \|", (ROOT / "docs/jobs.md").read_text(), re.MULTILINE))
+    sections = {key.partition(".")[0] for key in job_keys() if "." in key}
+    assert set(job_keys()) - sections <= documented

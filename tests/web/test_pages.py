@@ -1,0 +1,97 @@
+import pytest
+
+from raycrawl.web.charsets import to_utf8
+from raycrawl.web.headers import retry_after, robots_directives
+from raycrawl.web.pages import read_page
+
+
+def read(html, directives=()):
+    return read_page("http://a.test/x/p", html.encode(), set(directives))
+
+
+@pytest.mark.parametrize(
+    ("html", "text"),
+    [
+        ("<p>one</p><p>two</p>three<br>four", "one two three four"),
+        ("<ul><li>a<li>b</ul>c<table><tr><td>d<td>e</table>", "a b c d e"),
+        ("<b>H</b>ello,\n\t <i>wörld</i>!", "Hello, wörld!"),
+        ("a <script>no</script><style>no</style><template>no</template><!-- no --><iframe>no</iframe>b", "a b"),
+        ("<frameset><frame src=f></frameset>", ""),
+    ],
+)
+def test_text(html, text):
+    assert read(html).text.decode() == text
+
+
+def test_title():
+    assert read("<svg><title>icon</title></svg><title> A\n <b>&amp; </title>").title == "A <b>&"
+    assert read("<p>none").title is None
+
+
+@pytest.mark.parametrize(
+    ("html", "paths"),
+    [
+        ('<!-- <base href="/old/"> --><base href="/docs/"><base href="/no/"><a href="g/1">k</a>', ["/docs/g/1"]),
+        ('<a href="/one">1</a><a href="http://[here">2</a><a href="/two">3</a>', ["/one", "/two"]),
+        ("<a href=a#1>k</a><a href=./a#2>k</a><a href=#top>k</a><a name=n>k</a>", ["/x/a"]),
+        ('<meta property=og:url content=/no><script>go("/no")</script><img src=/no><a href=/ok>k</a>', ["/ok"]),
+        ("<p>x\0y</p><a href=/after>k</a>", ["/after"]),
+        ("<map><area href=/m></map><iframe src=/i></iframe>", ["/m", "/i"]),
+        ('<meta content="0;url=/n" http-equiv="Refresh"><meta http-equiv=refresh content=30>', ["/n"]),
+        ("<meta http-equiv=refresh content=\"0; URL=\n'/n'\">", ["/n"]),
+    ],
+)
+def test_links(html, paths):
+    assert [link.target for link in read(html).links] == ["http://a.test" + path for path in paths]
+
+
+def test_a_link_is_nofollow_only_if_every_mention_is():
+    page = read('<a href=a rel="ugc NOFOLLOW">1</a><a href=b rel=nofollow><img></a><a href=b> the <b>b</b> </a>')
+    assert [(link.anchor, link.nofollow) for link in page.links] == [("1", True), ("the b", False)]
+
+
+@pytest.mark.parametrize(
+    ("meta", "header", "noindex", "nofollow"),
+    [
+        ('<meta name=ROBOTS content="NOINDEX">', "", True, False),
+        ("<meta name=raycrawl content=none>", "", True, True),
+        ("<meta name=otherbot content=none>", "", False, False),
+        ("", "max-snippet: 5, nofollow", False, True),
+        ("", "otherbot: noindex, nofollow\nraycrawl: noindex", True, False),
+        ("", "unavailable_after: Friday, 25 Jun 2010 15:00:00 PST, noindex", True, False),
+        ("", "max-image-preview:none", False, False),
+    ],
+)
+def test_robots_directives(meta, header, noindex, nofollow):
+    page = read(meta + "<a href=a>k</a>", robots_directives(header))
+    assert (page.noindex, page.links[0].nofollow) == (noindex, nofollow)
+
+
+@pytest.mark.parametrize(
+    ("body", "content_type"),
+    [
+        (b"\xef\xbb\xbfcaf\xc3\xa9", "text/html; charset=windows-1252"),
+        ("café".encode("utf-16"), "text/html"),
+        (b"<meta charset=utf-8>caf\xe9", 'text/html; charset="latin1"'),
+        (b"<!-- <meta charset=koi8-r> --><meta charset=macintosh>caf\x8e", "text/html; charset=nonsense"),
+        (b"caf\xc3\xa9", ""),
+        (b"caf\xe9!", ""),
+    ],
+)
+def test_charsets(body, content_type):
+    assert "café" in to_utf8(body, content_type).decode()
+
+
+@pytest.mark.parametrize(
+    ("headers", "seconds"),
+    [
+        ({"retry-after": "3"}, 3),
+        ({"retry-after": "Thu, 01 Jan 1970 00:02:00 GMT"}, 20),
+        ({"retry-after": "Sun, 06 Nov 1994 08:49:40 GMT", "date": "Sun, 06 Nov 1994 08:49:37 GMT"}, 3),
+        ({"retry-after": "9" * 400}, 365 * 86400),
+        ({"retry-after": "-1"}, None),
+        ({}, None),
+    ],
+)
+def test_retry_after(headers, seconds):
+    assert retry_after(headers, now=100.0) == seconds

@@ -1,0 +1,72 @@
+import base64
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from raycrawl.web.robots import MAX_BYTES, RobotsMatcher, read_rules
+from tests.support.jobs import shared_data
+
+ALL = b"User-agent: *\n"
+
+
+@pytest.mark.parametrize(
+    ("body", "allowed", "forbidden"),
+    [
+        (b"\xef\xbb\xbf" + ALL + b"Disallow: /private\n", "/", "/private"),
+        ((ALL + b"Disallow: /private\n").decode().encode("utf-16"), "/", "/private"),
+        (b"# caf\xe9\r" + ALL + b"Disallow: /private # why\r\n", "/", "/private"),
+        (ALL + b"Disallow: /*sort=", "/sort/", "/?sort=up"),
+        (ALL + b"Disallow: /shop/\nAllow: /shop/*/p=*/$", "/shop/a/p=2/", "/shop/a/p=2/x"),
+        (ALL + b"Disallow: /\nAllow: /same\nDisallow: /same", "/same", "/other"),
+        (ALL + b"Disallow: /\nAllow: /index.html", "/index.html", "/"),
+        (ALL + "Disallow: /ツ".encode(), "/", "/%e3%83%84"),
+        (ALL + b"Disallow: /a\nUser-agent: RayCrawl/1.0\nDisallow: /b", "/a", "/b"),
+        (ALL + b"Disallow: /a\nUser-agent: ray\nUser-agent: raycrawler\nDisallow: /b", "/b", "/a"),
+        (b"User-agent: raycrawl\nDisallow: /a\n" + ALL + b"Disallow: /\nUser-agent: raycrawl\nAllow: /a/1", "/a/1", "/a"),
+        (ALL + b"Noise: 1\n\nUser-agent: other\nDisallow: /a", "/", "/a"),
+        (ALL + b"#" * 500 * 1024 + b"\nDisallow: /late", "/", "/late"),
+        (ALL + b"Disallow: /a\n".ljust(MAX_BYTES - 26, b"#") + b"\nDisallow: /cut-short", "/", "/a"),
+    ],
+    ids=range(14),
+)
+def test_rules(body, allowed, forbidden):
+    matcher = RobotsMatcher(read_rules(body))
+    assert matcher.allows("http://a.test" + allowed)
+    assert not matcher.allows("http://a.test" + forbidden)
+
+
+@pytest.mark.parametrize(
+    ("body", "delay"),
+    [
+        (ALL + b"Crawl-delay: 2.5", 2.5),
+        (ALL + b"Crawl-delay: -1\nCrawl-delay: nan\nCrawl-delay:", 0),
+        (ALL + b"Crawl-delay: 9\nDisallow:\nUser-agent: raycrawl\nCrawl-delay: 3", 3),
+        (b"User-agent: other\nCrawl-delay: 9\n" + ALL + b"Disallow:", 0),
+    ],
+)
+def test_crawl_delay(body, delay):
+    assert read_rules(body).crawl_delay == delay
+
+
+@given(st.lists(st.sampled_from([ALL, b"Disallow:", b"Allow: /", b"*", b"$", b"%", b"\n"]) | st.binary(max_size=6)))
+def test_no_file_forbids_robots_txt_itself_or_raises(parts):
+    matcher = RobotsMatcher(read_rules(b"".join(parts)))
+    assert matcher.allows("http://a.test/robots.txt")
+    assert matcher.allows("http://a.test/%zz?x") in (True, False)
+
+
+def test_googles_suite():
+    cases = map(json.loads, shared_data("robotstxt-spec-test/cases.jsonl").read_text().splitlines())
+    wrong = {
+        case["id"]
+        for case in cases
+        if case["type"] == "STANDARD"
+        and RobotsMatcher(read_rules(base64.b64decode(case["robots_b64"]), case["user_agent"].lower())).allows(
+            case["url"]
+        )
+        != case["allowed"]
+    }
+    # These three predate RFC 9309, which compares paths after percent-encoding them.
+    assert wrong == {f"correctness/non-ascii-paths:{case}" for case in ("1:1", "2:1", "3:0")}
