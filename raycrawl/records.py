@@ -1,5 +1,6 @@
 """The frozen values that cross boundaries. Times in them are durations, because clocks differ between nodes."""
 
+from collections.abc import Mapping, Set
 from enum import StrEnum
 from http.cookiejar import Cookie
 from typing import Literal, NamedTuple
@@ -64,11 +65,11 @@ class Target(NamedTuple):
     kind: Literal["page", "robots"] = "page"
 
 
-class Link(NamedTuple):
-    target: str
-    anchor: str
-    nofollow: bool
-    kind: Literal["link", "redirect"] = "link"
+class Links(NamedTuple):
+    """Where a page leads. A redirect leads to its Location."""
+
+    anchors: Mapping[str, str] = {}  # the text of the link to each target
+    nofollow: Set[str] = frozenset()
 
 
 class RobotsRules(NamedTuple):
@@ -104,7 +105,7 @@ class Fetch(NamedTuple):
     title: str | None = None
     text: bytes | None = None  # UTF-8
     noindex: bool = False
-    links: tuple[Link, ...] = ()
+    links: Links = Links()
 
 
 class Lookup(NamedTuple):

@@ -203,7 +203,7 @@ class _FetchTask:
         self._rows += 1
         fetch_id = f"{self._run.number}-{self._number}-{self._rows}"
         row = fetch_row(fetch, fetch_id, self._run.number, final=final, keep_body=self._job.store.body)
-        self._writer.add(row, len(fetch.body or b"") + len(fetch.text or b"") + 100 * len(fetch.links))
+        self._writer.add(row, len(fetch.body or b"") + len(fetch.text or b"") + 100 * len(fetch.links.anchors))
         if final:
             self._links.add(fetch)
         self._tally["requests"] += 1

@@ -7,6 +7,8 @@ it cannot be interrupted. So a page that is large enough to do that is read on a
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
 
+import numpy as np
+
 from raycrawl.web.pages import Page, TooComplex, read_page
 
 _SAFE_BYTES = 64 * 1024
@@ -21,7 +23,7 @@ class BoundedParser:
         self.has_runaway = False  # only ending the process stops it
 
     def read_page(self, url: str, html: bytes, directives: set[str]) -> Page:
-        if len(html) <= _SAFE_BYTES and html.count(b"<") <= _SAFE_TAGS:
+        if len(html) <= _SAFE_BYTES and np.count_nonzero(np.frombuffer(html, np.uint8) == ord("<")) <= _SAFE_TAGS:
             return read_page(url, html, directives)
         work = self._thread.submit(read_page, url, html, directives)
         budget = _SECONDS + _SECONDS_PER_BYTE * len(html)

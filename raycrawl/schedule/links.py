@@ -21,17 +21,19 @@ class LinkBatch:
         self._known_depths: dict[str, int] = {}
 
     def add(self, fetch: Fetch) -> None:
-        source = fetch.target
-        share = source.cash / max(sum(not link.nofollow for link in fetch.links), 1)
-        for url, _, nofollow, kind in fetch.links:
-            # A redirect is the same page under another name, so it is no deeper.
-            depth, hops = (source.depth, source.hops + 1) if kind == "redirect" else (source.depth + 1, 0)
-            if self._known_depths.get(url, depth + 1) > depth:
-                earlier = self._targets.get((url, nofollow))
+        source, (anchors, nofollow) = fetch.target, fetch.links
+        # A redirect is the same page under another name, so it is no deeper.
+        depth, hops = (source.depth, source.hops + 1) if fetch.result.location else (source.depth + 1, 0)
+        share = source.cash / max(len(anchors) - len(nofollow), 1)
+        known_depths, credits, deeper = self._known_depths, self._credits, depth + 1
+        for url in anchors:
+            is_nofollow = url in nofollow
+            if known_depths.get(url, deeper) > depth:
+                earlier = self._targets.get((url, is_nofollow))
                 if earlier is None or depth < earlier.depth:
-                    self._targets[url, nofollow] = Target(url, depth, source.url, 0.0, hops, nofollow)
-            if not nofollow:
-                self._credits[url] += share
+                    self._targets[url, is_nofollow] = Target(url, depth, source.url, 0.0, hops, is_nofollow)
+            if not is_nofollow:
+                credits[url] += share
 
     def take(self) -> tuple[list[Target], dict[str, float]]:
         """The targets, which carry no cash, and the cash for each URL, to be credited after they are offered."""

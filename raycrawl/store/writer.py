@@ -12,7 +12,7 @@ from raycrawl.records import Decision
 from raycrawl.store.folder import Folder, NewFile
 from raycrawl.store.schema import DECISIONS, FETCHES, Row, decision_row, table_of
 
-_GROUP_BYTES = 32 * 2**20
+_GROUP_BYTES = 16 * 2**20
 _ROW_BYTES = 500
 _MAX_BACKLOG = 3
 # A dictionary or statistics for a column of bodies costs time and gains nothing.

@@ -1,35 +1,21 @@
 """The title, text, links and robots directives of an HTML page."""
 
 import re
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
-from raycrawl.records import Link
+from raycrawl.records import Links
 from raycrawl.web.headers import robots_directives
 from raycrawl.web.robots import TOKEN
+from raycrawl.web.tags import RARE, survey
 from raycrawl.web.urls import resolve, resolver_for
 
 HTML_TYPES = ("text/html", "application/xhtml+xml")
 
 _MAX_ANCHOR = 300
-_ITEMS = "li td th dt dd option br hr"  # followed by another of its kind or by its parent's end, so one space will do
-_BLOCKS = (
-    "p div pre h1 h2 h3 h4 h5 h6 ul ol dl table blockquote select section article header footer nav main aside "
-    "figure figcaption summary details address form fieldset legend button textarea center"
-)
-_ROLES = {
-    LexborHTMLParser("").create_node(tag).tag_id: role
-    for role, tags in {
-        "anchor": "a area",
-        "item": _ITEMS,
-        "block": _BLOCKS,
-        "metadata": "title meta base frame iframe",
-        "hidden": "script style noembed noframes",
-    }.items()
-    for tag in tags.split()
-}
 _REFRESH = re.compile(r"""\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.+))""", re.IGNORECASE | re.DOTALL)
 _LOOKS_LIKE_HTML = re.compile(
     rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*)?<(?:!doctype html|!--|(?:html|head|body|title|script|div|h1|p|a)[\s>])",
@@ -42,10 +28,12 @@ class TooComplex(Exception):
 
 
 class Page(NamedTuple):
+    """The last fields of a Fetch, in their order."""
+
     title: str | None
     text: bytes
-    links: tuple[Link, ...]
     noindex: bool
+    links: Links
 
 
 def looks_like_html(body: bytes) -> bool:
@@ -54,84 +42,70 @@ def looks_like_html(body: bytes) -> bool:
 
 def read_page(url: str, html: bytes, directives: set[str]) -> Page:
     """`html` is UTF-8, and `directives` are those of the X-Robots-Tag header."""
+    html, rare = survey(html)
     tree = LexborHTMLParser(html, options=LexborDocumentOptions.WO_EVENTS)
-    anchors, metadata = _walk(tree)
-    title = None
-    base = None
-    references: list[str] = []
-    for node in metadata:
-        tag, attributes = node.tag, node.attributes
+    title = base = None
+    anchors = tree.css("a[href]")
+    embedded: list[str] = []
+    for node in _rare_elements(tree, rare):
+        tag = node.tag
         if tag == "meta":
+            attributes = node.attributes
             content = attributes.get("content") or ""
             if (attributes.get("name") or "").strip().lower() in ("robots", TOKEN):
                 directives = directives | robots_directives(content)
             elif (attributes.get("http-equiv") or "").lower() == "refresh" and (match := _REFRESH.match(content)):
-                references.append(match[1] or match[2] or match[3] or "")
+                embedded.append(match[1] or match[2] or match[3] or "")
         elif tag == "title":
             if title is None and not (node.parent and node.parent.tag in ("svg", "g", "symbol", "path")):
                 title = " ".join(node.text().split())
         elif tag == "base":
-            if base is None and "href" in attributes:
-                base = resolve(url, attributes["href"] or "") or url
+            if base is None and "href" in node.attrs:
+                base = resolve(url, node.attrs["href"] or "") or url
+        elif tag == "area":
+            anchors += [node] * ("href" in node.attrs)
         else:
-            references.append(attributes.get("src") or "")
+            if tag in ("frame", "iframe"):
+                embedded.append(node.attrs.get("src") or "")
+            if (unseen := node.first_child) and unseen.is_text_node:
+                unseen.decompose()
     body = tree.body
-    links = _links(anchors, base or url, references, "nofollow" in directives)
-    return Page(title, _collapse_spaces(body.text()) if body else b"", links, "noindex" in directives)
+    links = _links(anchors, base or url, embedded, "nofollow" in directives)
+    return Page(title, _collapse_spaces(body.text()) if body else b"", "noindex" in directives, links)
 
 
-def _walk(tree: LexborHTMLParser) -> tuple[list[LexborNode], list[LexborNode]]:
-    """The anchors and the metadata, in one pass: each selector would cost a pass of its own.
-
-    On the way, text that a reader never sees is dropped, and blocks are parted by spaces while `<b>H</b>i` stays whole.
-    """
-    anchors, metadata, hidden = [], [], []
-    for node in tree.root.traverse() if tree.root else ():
-        if node.tag_id not in _ROLES:
-            continue
-        role = _ROLES[node.tag_id]
-        if role == "anchor":
-            anchors.append(node)
-        elif role == "item":
-            node.insert_before(b" ")
-        elif role == "block":
-            node.insert_before(b" ")
-            node.insert_after(b" ")
-        else:
-            if role == "metadata":
-                metadata.append(node)
-            if node.tag != "title" and (content := node.first_child) and content.is_text_node:
-                hidden.append(content)
-    for content in hidden:
-        content.decompose()
-    return anchors, metadata
+def _rare_elements(tree: LexborHTMLParser, in_source: Counter[str]) -> list[LexborNode]:
+    """Most are children of the head. Searching the whole tree is kept for the kinds of which some are not."""
+    in_head = [(tag, node) for node in tree.head.iter() if (tag := node.tag) in RARE] if tree.head else []
+    tags = [tag for tag, _ in in_head]
+    elsewhere = [tag for tag, count in in_source.items() if count > tags.count(tag)]
+    found = tree.css(",".join(elsewhere)) if elsewhere else []
+    return [node for tag, node in in_head if tag not in elsewhere] + found
 
 
-def _links(anchors: list[LexborNode], base: str, references: list[str], all_nofollow: bool) -> tuple[Link, ...]:
-    """One link for each target, nofollow only if every mention is. Repeats are dropped before they are resolved."""
-    links: dict[str, Link] = {}
+def _links(anchors: list[LexborNode], base: str, embedded: list[str], all_nofollow: bool) -> Links:
+    """A link is nofollow only if every mention of it is. Repeats are dropped before they are resolved."""
+    texts: dict[str, str] = {}
+    nofollow: set[str] = set()
     resolve_link = resolver_for(base)
     done = {""}  # references of which another mention can say nothing new
     for node in anchors:
         attributes = node.attrs
-        reference = (attributes.get("href") or "").partition("#")[0]
-        if reference in done:
+        reference = (attributes["href"] or "").partition("#")[0]
+        if reference in done or (target := resolve_link(reference)) is None:
             continue
-        target = resolve_link(reference)
-        if target is None:
-            continue
-        rel = attributes.get("rel")
-        nofollow = all_nofollow or (rel is not None and "nofollow" in rel.lower().replace(",", " ").split())
-        anchor = " ".join(node.text_lexbor().split(maxsplit=_MAX_ANCHOR))[:_MAX_ANCHOR]
-        if known := links.get(target):
-            anchor, nofollow = known.anchor or anchor, nofollow and known.nofollow
-        links[target] = Link(target, anchor, nofollow)
-        if anchor and nofollow == all_nofollow:
+        if "rel" in attributes and "nofollow" in (attributes["rel"] or "").lower().replace(",", " ").split():
+            if target not in texts:
+                nofollow.add(target)
+        elif nofollow:
+            nofollow.discard(target)
+        text = texts[target] = texts.get(target) or " ".join(node.text_lexbor().split(None, _MAX_ANCHOR))[:_MAX_ANCHOR]
+        if text and target not in nofollow:
             done.add(reference)
-    for reference in references:
+    for reference in embedded:
         if reference and (target := resolve_link(reference)):
-            links.setdefault(target, Link(target, "", all_nofollow))
-    return tuple(links.values())
+            texts.setdefault(target, "")
+    return Links(texts, set(texts) if all_nofollow else nofollow)
 
 
 def _collapse_spaces(text: str) -> bytes:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-from raycrawl.records import Fetch, Link, Outcome, Result, Target
+from raycrawl.records import Fetch, Links, Outcome, Result, Target
 from raycrawl.web import robots
 from raycrawl.web.charsets import to_utf8
 from raycrawl.web.codings import BadCompression, decompress
@@ -49,14 +49,13 @@ class ResponseReader:
         content_type = media_type(headers)
         if self._keeps_body(fetch.target, result.status, content_type):
             return self._with_body(fetch, headers, content_type, raw)
-        url = fetch.target.url
         result = Result(Outcome.OK, result.status, result.duration)
         if result.status in _REDIRECTS:
             result = _redirect(result, fetch.target, headers.get("location", "").partition("\n")[0].strip())
         elif not 200 <= (result.status or 0) < 300:
             wait = retry_after(headers, fetch.started + result.duration)
             result = result._replace(outcome=Outcome.HTTP_ERROR, error=f"HTTP {result.status}", retry_after=wait)
-        links = (Link(result.location, "", False, "redirect"),) if result.location not in (None, url) else ()
+        links = Links({result.location: ""} if result.location else {})
         noindex = "noindex" in robots_directives(headers.get("x-robots-tag", ""))
         return fetch._replace(result=result, content_type=content_type, links=links, noindex=noindex)
 
@@ -84,15 +83,7 @@ class ResponseReader:
         except TooComplex as error:
             result = result._replace(outcome=Outcome.TOO_COMPLEX, error=str(error))
             return fetch._replace(result=result, content_type=content_type, body=body)
-        return fetch._replace(
-            result=result,
-            content_type=content_type,
-            body=body,
-            title=page.title,
-            text=page.text,
-            noindex=page.noindex,
-            links=page.links,
-        )
+        return Fetch(fetch.target, result, *fetch[2:6], content_type, body, *page)
 
 
 def _redirect(result: Result, target: Target, location: str) -> Result:

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from raycrawl.cli.crawling import Arguments
-from raycrawl.records import Fetch, Link, Target
+from raycrawl.records import Fetch, Links, Target
 from raycrawl.store.schema import FETCHES, fetch_row
 from raycrawl.store.setup import begin_run
 from raycrawl.store.writer import Writer
@@ -25,7 +25,7 @@ def folder(tmp_path_factory):
     out = tmp_path_factory.mktemp("crawl")
     started = begin_run(job(seeds=[URL], out=out, limits__max_pages=1, order="bfs"), print)
     writer = Writer(started.folder, "fetches/test", FETCHES)
-    fetch = Fetch(Target(URL), OK, 0, headers={"a": "b"}, title=TITLE, body=b"\xff", links=(Link(URL + "/2", "", False),))
+    fetch = Fetch(Target(URL), OK, 0, headers={"a": "b"}, title=TITLE, body=b"\xff", links=Links({URL + "/2": ""}))
     writer.add(fetch_row(fetch, "1", 1, final=True, keep_body=True))
     writer.flush()
     return out

@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from raycrawl.records import Fetch, Link, Target
+from raycrawl.records import Fetch, Links, Target
 from raycrawl.schedule.allowance import Claim, next_caps
 from raycrawl.schedule.links import LinkBatch
 from raycrawl.schedule.turns import AddressTurns
@@ -44,10 +44,10 @@ def test_caps_never_pass_the_limit_and_all_of_it_reaches_the_shards_that_need_it
 
 
 def test_a_page_splits_its_cash_and_a_known_link_sends_only_cash():
-    links = (Link("x", "", False), Link("y", "", False), Link("ad", "", True))
+    links = Links(dict.fromkeys(["x", "y", "ad"], ""), {"ad"})
     batch = LinkBatch()
     batch.add(Fetch(Target("p", 1, cash=1.0), OK, 0, links=links))
-    batch.add(Fetch(Target("q", 5, cash=0.25), OK, 0, links=links[:1]))
+    batch.add(Fetch(Target("q", 5, cash=0.25), OK, 0, links=Links({"x": ""})))
     targets, credits = batch.take()
     assert [(t.url, t.depth, t.via, t.nofollow) for t in targets] == [
         ("x", 2, "p", 0),
@@ -57,8 +57,8 @@ def test_a_page_splits_its_cash_and_a_known_link_sends_only_cash():
     assert credits == {"x": 0.75, "y": 0.5}
 
     batch.confirm(targets, refused={"y", "ad"})
-    batch.add(Fetch(Target("r", 1), OK, 0, links=links[:2]))
+    batch.add(Fetch(Target("r", 1), OK, 0, links=Links({"x": "", "y": ""})))
     targets, credits = batch.take()
     assert ([target.url for target in targets], credits) == (["y"], {"x": 0.5, "y": 0.5})
-    batch.add(Fetch(Target("seed", 0), OK, 0, links=links[:1]))
+    batch.add(Fetch(Target("seed", 0), OK, 0, links=Links({"x": ""})))
     assert batch.take()[0][0].depth == 1

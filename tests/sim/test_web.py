@@ -20,4 +20,4 @@ def test_every_page_is_linked_and_a_few_draw_many_of_the_links():
     inlinks = Counter(link for url in web.urls() for link in links(web, url) if "private" not in link)
     assert set(inlinks) == set(web.urls())
     counts = sorted(inlinks.values(), reverse=True)
-    assert counts[0] > 50 * counts[len(counts) // 2]
+    assert counts[0] > 20 * counts[len(counts) // 2]

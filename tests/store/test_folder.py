@@ -36,7 +36,11 @@ def test_a_failed_write_names_the_folder_and_nothing_after_it_is_committed(out):
 
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
-    [("notes.txt", "", "not empty"), ("crawl.json", "[]", "not one of ours"), ("crawl.json", '{"format": 99}', "newer")],
+    [
+        ("notes.txt", "", "not empty"),
+        ("crawl.json", "[]", "not one of ours"),
+        ("crawl.json", '{"format": 99}', "newer"),
+    ],
 )
 def test_a_folder_that_is_not_ours_is_left_untouched(tmp_path, name, content, cause):
     (tmp_path / name).write_text(content)
@@ -46,7 +50,9 @@ def test_a_folder_that_is_not_ours_is_left_untouched(tmp_path, name, content, ca
 
 
 def test_the_job_is_stored_without_its_secrets(out):
-    begin(out, fetch__headers={"Authorization": "hunter2", "Accept-Language": "es"}, fetch__proxy="http://u:hunter2@p:1")
+    begin(
+        out, fetch__headers={"Authorization": "hunter2", "Accept-Language": "es"}, fetch__proxy="http://u:hunter2@p:1"
+    )
     text = (out / "crawl.json").read_text()
     assert "hunter2" not in text
     assert json.loads(text)["job"]["fetch"]["headers"]["Accept-Language"] == "es"

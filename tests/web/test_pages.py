@@ -16,6 +16,8 @@ def read(html, directives=()):
         ("<ul><li>a<li>b</ul>c<table><tr><td>d<td>e</table>", "a b c d e"),
         ("<b>H</b>ello,\n\t <i>wörld</i>!", "Hello, wörld!"),
         ("a <script>no</script><style>no</style><template>no</template><!-- no --><iframe>no</iframe>b", "a b"),
+        ("a<DIV\nid=x>b</Div>c<br/>d<h2><b>e</b></h2><p></p>f", "a b c d e f"),
+        ("", ""),
         ("<frameset><frame src=f></frameset>", ""),
     ],
 )
@@ -25,6 +27,7 @@ def test_text(html, text):
 
 def test_title():
     assert read("<svg><title>icon</title></svg><title> A\n <b>&amp; </title>").title == "A <b>&"
+    assert read("<title>a<p>b</title>").title == "a<p>b"
     assert read("<p>none").title is None
 
 
@@ -36,18 +39,22 @@ def test_title():
         ("<a href=a#1>k</a><a href=./a#2>k</a><a href=#top>k</a><a name=n>k</a>", ["/x/a"]),
         ('<meta property=og:url content=/no><script>go("/no")</script><img src=/no><a href=/ok>k</a>', ["/ok"]),
         ("<p>x\0y</p><a href=/after>k</a>", ["/after"]),
-        ("<map><area href=/m></map><iframe src=/i></iframe>", ["/m", "/i"]),
+        (
+            "<a href='/?q=<div>'>k</a><p>x<BASE href=/b/><META http-equiv=refresh content=0;n>",
+            ["/?q=%3Cdiv%3E", "/b/n"],
+        ),
+        ("<map><area><area href=/m></map><iframe src=/i></iframe>", ["/m", "/i"]),
         ('<meta content="0;url=/n" http-equiv="Refresh"><meta http-equiv=refresh content=30>', ["/n"]),
         ("<meta http-equiv=refresh content=\"0; URL=\n'/n'\">", ["/n"]),
     ],
 )
 def test_links(html, paths):
-    assert [link.target for link in read(html).links] == ["http://a.test" + path for path in paths]
+    assert list(read(html).links.anchors) == ["http://a.test" + path for path in paths]
 
 
 def test_a_link_is_nofollow_only_if_every_mention_is():
     page = read('<a href=a rel="ugc NOFOLLOW">1</a><a href=b rel=nofollow><img></a><a href=b> the <b>b</b> </a>')
-    assert [(link.anchor, link.nofollow) for link in page.links] == [("1", True), ("the b", False)]
+    assert page.links == ({"http://a.test/x/a": "1", "http://a.test/x/b": "the b"}, {"http://a.test/x/a"})
 
 
 @pytest.mark.parametrize(
@@ -64,7 +71,7 @@ def test_a_link_is_nofollow_only_if_every_mention_is():
 )
 def test_robots_directives(meta, header, noindex, nofollow):
     page = read(meta + "<a href=a>k</a>", robots_directives(header))
-    assert (page.noindex, page.links[0].nofollow) == (noindex, nofollow)
+    assert (page.noindex, bool(page.links.nofollow)) == (noindex, nofollow)
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,11 @@ ALL = b"User-agent: *\n"
         (ALL + "Disallow: /ツ".encode(), "/", "/%e3%83%84"),
         (ALL + b"Disallow: /a\nUser-agent: RayCrawl/1.0\nDisallow: /b", "/a", "/b"),
         (ALL + b"Disallow: /a\nUser-agent: ray\nUser-agent: raycrawler\nDisallow: /b", "/b", "/a"),
-        (b"User-agent: raycrawl\nDisallow: /a\n" + ALL + b"Disallow: /\nUser-agent: raycrawl\nAllow: /a/1", "/a/1", "/a"),
+        (
+            b"User-agent: raycrawl\nDisallow: /a\n" + ALL + b"Disallow: /\nUser-agent: raycrawl\nAllow: /a/1",
+            "/a/1",
+            "/a",
+        ),
         (ALL + b"Noise: 1\n\nUser-agent: other\nDisallow: /a", "/", "/a"),
         (ALL + b"#" * 500 * 1024 + b"\nDisallow: /late", "/", "/late"),
         (ALL + b"Disallow: /a\n".ljust(MAX_BYTES - 26, b"#") + b"\nDisallow: /cut-short", "/", "/a"),

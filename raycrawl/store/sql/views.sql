@@ -29,12 +29,12 @@ from (select url as source, unnest(links) as link from _current where outcome = 
 -- Every way in which a URL has been seen.
 create view _sightings as
 select link.target as url, source as via, link.nofollow,
-    depth + (link.kind <> 'redirect')::int as depth,
-    if(link.kind = 'redirect', hops + 1, 0) as hops,
+    depth + (outcome <> 'redirect')::int as depth,
+    if(outcome = 'redirect', hops + 1, 0) as hops,
     if(link.nofollow, 0, share) as cash,
     false as bare
 from (
-    select url as source, depth, hops, unnest(links) as link,
+    select url as source, outcome, depth, hops, unnest(links) as link,
         cash / greatest(len([1 for link in links if not link.nofollow]), 1) as share
     from _fetches where final
 )
