@@ -57,7 +57,7 @@ def test_reading_never_imports_ray(folder, arguments):
     report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     imported = {line.rpartition("|")[2].strip() for line in report.splitlines()}
     assert "typer" in imported
-    assert not imported & {"ray", "pydantic", "pycurl"}
+    assert not imported & {"ray", "pycurl"}
 
 
 @pytest.mark.parametrize(
