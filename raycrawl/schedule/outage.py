@@ -6,6 +6,7 @@ too, the crawl waits, and when any host answers again the silent ones are pardon
 """
 
 import math
+from collections import deque
 from dataclasses import dataclass, field
 
 from raycrawl.records import Target
@@ -15,6 +16,7 @@ _WITNESSES = 8
 _SUSPICIOUS_WEIGHT = 20  # two hosts that had answered before, or twenty strangers
 _PROBE_INTERVALS = (1.0, 1.0, 2.0, 4.0, 8.0, 15.0)
 _FIRST_LOOKUPS_PATIENCE = 60.0
+_REPORT_LAG = 10.0  # results arrive a lease at a time, so an answer can be older than a failure heard before it
 
 
 @dataclass
@@ -35,6 +37,7 @@ class NetworkWatch:
         self._patience = patience
         self._witnesses: list[Origin] = []
         self._silence: Silence | None = None
+        self._failures: deque[tuple[float, Target]] = deque()
 
     @property
     def ever_answered(self) -> bool:
@@ -52,13 +55,17 @@ class NetworkWatch:
             self._witnesses = [origin, *self._witnesses[: _WITNESSES - 1]]
         pardoned = self._silence if self.down(now) else None
         self._silence = None
+        while self._failures and (pardoned or now - self._failures[0][0] > _REPORT_LAG):
+            _, target = self._failures.popleft()
+            if pardoned:
+                pardoned.failed.append(target)
         return pardoned
 
     def unanswered(self, origin: Origin, failed: Target | None, now: float) -> None:
         silence = self._silence = self._silence or Silence()
         silence.origins.add(origin)
         if failed:
-            silence.failed.append(failed)
+            self._failures.append((now, failed))
         if origin.host.name not in silence.weights:
             silence.weights[origin.host.name] = weight = 10 if origin.has_answered else 1
             silence.weight += weight

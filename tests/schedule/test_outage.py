@@ -25,6 +25,12 @@ def test_an_outage_is_waited_out_with_few_requests_and_nothing_is_lost():
     assert sum(20 < time < 400 for time, _ in crawl.requests) < 30
 
 
+def test_a_failure_heard_just_before_the_last_answer_is_pardoned_too():
+    answer, good = failing(lambda url, now: 5.5 < now < 100 or (4.5 < now < 100 and "h0" in url), TIMED_OUT)
+    Virtual(*SEEDS, answer=answer, fetch__retries=0).run()
+    assert good >= set(SEEDS)
+
+
 def test_patience_runs_out():
     crawl = Virtual(*SEEDS, answer=failing(lambda url, now: now > 5)[0], network__patience=100).run()
     assert len(crawl.decided("set_aside")) == 10
