@@ -78,7 +78,8 @@ def _private_ray(dashboard: bool, notify: Callable[[str], None]) -> Iterator[Non
             ray_constants.ENABLE_RAY_CLUSTER = False
             AuthenticationTokenLoader.instance().reset_cache()
             try:
-                with _environment({"HOME": str(home), "PYTHONUSERBASE": site.getuserbase()}), _lean(not dashboard):
+                private = {"HOME": str(home), "TMPDIR": str(home), "PYTHONUSERBASE": site.getuserbase()}
+                with _environment(private), _lean(not dashboard):
                     context = ray.init(
                         "local",
                         include_dashboard=dashboard,
