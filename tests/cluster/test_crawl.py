@@ -96,8 +96,9 @@ def test_max_pages_is_exact_across_shards_and_counts_over_runs(crawl, server, ou
     assert rows(out, "select count(*) from pages") == [(37,)]
     assert rows(out, "select count(*) > 0 from frontier") == [(True,)]
     assert crawl(shards=2, limits__max_pages=50).new_pages == 13
+    before = dict(rows(out, "select host, pages from hosts"))
     summary = crawl(limits__max_pages_per_host=15)
-    assert rows(out, "select distinct pages from hosts") == [(15,)]
+    assert dict(rows(out, "select host, pages from hosts")) == {host: max(before[host], 15) for host in hosts}
     assert list(summary.skipped) == ["max_pages_per_host"]
     assert crawl().pages == 120
     assert len(server.urls()) == len(set(server.urls()))
