@@ -1,7 +1,6 @@
 """The title, text, links and robots directives of an HTML page."""
 
 import re
-from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -45,7 +44,7 @@ def read_page(url: str, html: bytes, directives: set[str]) -> Page:
     html, rare = survey(html)
     tree = LexborHTMLParser(html, options=LexborDocumentOptions.WO_EVENTS)
     title = base = None
-    anchors = tree.css("a[href]")
+    anchors = tree.css("a[href]:not([href^='#'])")
     embedded: list[str] = []
     for node in _rare_elements(tree, rare):
         tag = node.tag
@@ -74,11 +73,13 @@ def read_page(url: str, html: bytes, directives: set[str]) -> Page:
     return Page(title, _collapse_spaces(body.text()) if body else b"", "noindex" in directives, links)
 
 
-def _rare_elements(tree: LexborHTMLParser, in_source: Counter[str]) -> list[LexborNode]:
+def _rare_elements(tree: LexborHTMLParser, in_source: list[str]) -> list[LexborNode]:
     """Most are children of the head. Searching the whole tree is kept for the kinds of which some are not."""
     in_head = [(tag, node) for node in tree.head.iter() if (tag := node.tag) in RARE] if tree.head else []
     tags = [tag for tag, _ in in_head]
-    elsewhere = [tag for tag, count in in_source.items() if count > tags.count(tag)]
+    if tags == in_source:
+        return [node for _, node in in_head]
+    elsewhere = [tag for tag in RARE if in_source.count(tag) > tags.count(tag)]
     found = tree.css(",".join(elsewhere)) if elsewhere else []
     return [node for tag, node in in_head if tag not in elsewhere] + found
 

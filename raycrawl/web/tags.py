@@ -4,7 +4,6 @@ A tag is known by the low five bits of its first three bytes. So this may see a 
 of a needless space or search, but it misses none.
 """
 
-from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -17,11 +16,13 @@ _BLOCKS = (
 )
 _BLOCK = len(RARE) + 1
 _TITLE = RARE.index("title") + 1
+_NOT_RARE = bytes([0, _BLOCK])
+_MARK = b"\xff"  # never valid in UTF-8
 
 
 class Survey(NamedTuple):
     html: bytes  # with a newline at the edges of blocks, so that `<p>a</p><p>b` is two words and `<b>H</b>i` one
-    rare: Counter[str]  # at least as many of each as the page has
+    rare: list[str]  # each at least as often as the page has it
 
 
 def _kinds() -> np.ndarray:
@@ -39,22 +40,26 @@ _KINDS = _kinds()
 
 def survey(html: bytes) -> Survey:
     if len(html) < 6:
-        return Survey(html, Counter())
+        return Survey(html, [])
+    if _MARK in html:
+        html = html.replace(_MARK, "\N{REPLACEMENT CHARACTER}".encode())  # as the parser would
     octets = np.frombuffer(html, np.uint8)
     starts = (octets[:-4] == ord("<")).nonzero()[0]
     words = np.ndarray(len(html) - 4, "<u4", html, 1, (1,))[starts]
-    is_end_tag = words & 255 == ord("/")
-    words[is_end_tag] >>= 8
-    kinds = _KINDS[words & 31 | words >> 3 & 0x3E0 | words >> 6 & 0x7C00]
-    is_block = kinds == _BLOCK
-    rare = Counter(RARE[kind - 1] for kind in kinds[(kinds > 0) & ~(is_block | is_end_tag)].tolist())
+    is_end_tag = words.astype(np.uint8) == ord("/")
+    words >>= is_end_tag.view(np.uint8) << 3
+    kinds = _KINDS.take(words & 31 | words >> 3 & 0x3E0 | words >> 6 & 0x7C00)
+    rare = [RARE[kind - 1] for kind in (kinds * ~is_end_tag).tobytes().translate(None, _NOT_RARE)]
 
-    before = octets[starts - 1]
+    is_block = kinds == _BLOCK
+    before = octets.take(starts - 1)
     needs_space = is_block & (before > 32)
     needs_space[1:] &= ~(is_block[:-1] & (before[1:] == ord(">")))  # one is enough for `</p><p>`
     if "title" in rare:  # markup in a title is text, to be left as it is
-        edges = (kinds == _TITLE).nonzero()[0]
-        needs_space[edges[0] : edges[:2][-1]] = False
-    cuts = starts[needs_space].tolist()
+        listed = kinds.tobytes()
+        opening = listed.index(_TITLE)
+        needs_space[opening : max(listed.find(_TITLE, opening + 1), 0)] = False
+    marked = octets.copy()
+    marked[starts.compress(needs_space)] = _MARK[0]
     # A newline, since the URL Standard ignores one that lands inside a link.
-    return Survey(b"\n".join([html[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True)]), rare)
+    return Survey(marked.tobytes().replace(_MARK, b"\n<"), rare)
