@@ -9,6 +9,7 @@ from functools import partial
 from time import monotonic, time
 from typing import Any
 
+import pyarrow as pa
 import ray
 import uvloop
 
@@ -44,6 +45,7 @@ _TURN_CALL_GAP = 0.02
 
 def fetch(run: Run, number: int, shards: list[Any], home: str | None, lifetime: float) -> None:
     prepare_worker(home)
+    pa.set_memory_pool(pa.system_memory_pool())  # the allocator that has just been tuned
     task = _FetchTask(run, number, shards)
     uvloop.run(task.run(lifetime))
     if task.parser.has_runaway:

@@ -6,7 +6,7 @@ import os
 import resource
 from contextlib import suppress
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 _WANTED_FILES = (65536, 10240)  # macOS refuses more than the second, whatever the hard limit says
 
 
@@ -31,4 +31,5 @@ def prepare_worker(home: str | None) -> None:
     # glibc would give each page's memory back to the kernel, and fault it in again for the next.
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_M_TRIM_THRESHOLD, 2**27)
+        mallopt(_M_TOP_PAD, 2**26)
         mallopt(_M_MMAP_THRESHOLD, 2**25)
