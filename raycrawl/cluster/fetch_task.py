@@ -46,11 +46,15 @@ _TURN_CALL_GAP = 0.02
 def fetch(run: Run, number: int, shards: list[Any], home: str | None, lifetime: float) -> None:
     prepare_worker(home)
     pa.set_memory_pool(pa.system_memory_pool())  # the allocator that has just been tuned
-    task = _FetchTask(run, number, shards)
-    uvloop.run(task.run(lifetime))
-    if task.parser.has_runaway:
+    if uvloop.run(_fetch(run, number, shards, lifetime)).has_runaway:
         ray.get([shard.end_task.remote(number, False) for shard in shards])
         os._exit(1)
+
+
+async def _fetch(run: Run, number: int, shards: list[Any], lifetime: float) -> BoundedParser:
+    task = _FetchTask(run, number, shards)
+    await task.run(lifetime)
+    return task.parser
 
 
 @dataclass

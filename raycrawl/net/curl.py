@@ -6,6 +6,7 @@ import re
 import pycurl
 
 from raycrawl.job import Job
+from raycrawl.net.curl_multi import CurlMulti
 from raycrawl.net.transfer import Transfer, ca_file, request_headers, with_cookie
 from raycrawl.records import Outcome
 from raycrawl.web.headers import decode_field, merge
@@ -29,26 +30,22 @@ _BROKEN_OFF = {
 class CurlTransport:
     def __init__(self, job: Job, connections: int) -> None:
         self._job = job
-        self._multi = pycurl.AsyncCurlMulti()
-        self._multi.setopt(pycurl.M_MAXCONNECTS, connections)
+        self._multi = CurlMulti(connections)
         self._idle: list[_Handle] = []
 
     async def perform(self, transfer: Transfer) -> None:
         handle = self._idle.pop() if self._idle else _Handle(self._job)
         handle.prepare(transfer)
         try:
-            await self._multi.add_handle(handle.curl)
-        except pycurl.error as error:
-            handle.finish(*error.args)
+            handle.finish(*await self._multi.start(handle.curl))
         except asyncio.CancelledError:
+            self._multi.remove(handle.curl)
             handle.read_head()
             raise
-        else:
-            handle.finish(pycurl.E_OK)
         self._idle.append(handle)
 
     async def close(self) -> None:
-        await self._multi.aclose()
+        self._multi.close()
         for handle in self._idle:
             handle.curl.close()
 
@@ -90,7 +87,7 @@ class _Handle:
         if transfer.cookie != self._cookie:
             self._set_headers(transfer.cookie)
 
-    def finish(self, code: int, message: str | bytes = "") -> None:
+    def finish(self, code: int, message: str | bytes) -> None:
         transfer = self._transfer
         assert transfer is not None
         self.read_head()

@@ -43,6 +43,7 @@ class Visit:
         for target in self._lease.targets:
             if not await self._wait_to_start(gate) or not await self._request(target):
                 return
+            await self._give_way()
 
     def end_lease(self) -> None:
         """Start nothing more."""
@@ -99,9 +100,17 @@ class Visit:
         self._due = self._last_end + self._politeness.pause(self._lease.delay, duration)
         result = Result(transfer.outcome, transfer.status, duration, transfer.error)
         ip = address if is_address(address) else None
+        await self._give_way()
         fetch = self._read(Fetch(target, result, started_at, ip, transfer.http_version, transfer.headers), transfer)
         self._results.append(fetch.result)
         return self._on_fetch(fetch) and transfer.outcome is not Outcome.INTERRUPTED
+
+    async def _give_way(self) -> None:
+        """Let the other visits reach the same step. One kind of work at a time keeps the CPU's caches warm."""
+        try:
+            await asyncio.sleep(0)
+        except asyncio.CancelledError:
+            self.end_lease()
 
     def _on_sent(self, number: int) -> None:
         if number == len(self._results):  # a thread can say so late, when the next request holds the gate
