@@ -1,8 +1,9 @@
 # Outwards from a list of domains, the most linked-to pages first.
-#   raycrawl crawl jobs/broad.yaml
+#   raycrawl crawl jobs/broad.yaml --out out/broad
+#   ray job submit --working-dir . -- python -m raycrawl crawl jobs/broad.yaml
 seeds_file: broad-seeds.csv
 contact: you@example.test
-out: out/broad
+out: s3://YOUR-BUCKET/broad  # on a cluster, s3:// or a folder that every node mounts
 scope:
   mode: any
 limits:

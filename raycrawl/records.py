@@ -1,11 +1,13 @@
 """The frozen values that cross boundaries. Times in them are durations, because clocks differ between nodes."""
 
-from collections.abc import Mapping, Set
+import heapq
+from collections.abc import Mapping, Sequence, Set
 from enum import StrEnum
 from http.cookiejar import Cookie
 from typing import Literal, NamedTuple
 
-Ending = Literal["finished", "hosts_set_aside", "max_pages", "max_time", "interrupted"]
+Ending = Literal["finished", "hosts_set_aside", "max_pages", "max_time", "interrupted", "stopped"]
+Bottleneck = Literal["politeness", "servers", "cpu", "dns", "network", "storage", "frontier", "recovery", "pause"]
 
 
 class Outcome(StrEnum):
@@ -49,6 +51,7 @@ class Skip(StrEnum):
     CRAWL_DELAY = "crawl_delay"
     PRIVATE_ADDRESS = "private_address"
     NO_HTTPS = "no_https"
+    BLOCKED = "blocked"
 
 
 class Target(NamedTuple):
@@ -155,7 +158,7 @@ class Turn(NamedTuple):
 class Decision(NamedTuple):
     """Something settled without a request."""
 
-    kind: Literal["seed", "skip", "queue", "robots", "set_aside", "run"]
+    kind: Literal["seed", "skip", "queue", "robots", "set_aside", "run", "order"]
     url: str | None
     reason: str | None = None
     detail: str | None = None
@@ -169,7 +172,23 @@ class HostHistory(NamedTuple):
 
     host: str
     pages: int
-    rest: float
+    delay: float
+    retry_in: float  # what is left of a Retry-After
+    last_duration: float
+
+
+class HostLine(NamedTuple):
+    host: str
+    pages: int
+    waiting: int
+    errors: int
+    problem: str | None
+
+
+def notable(hosts: Sequence[HostLine], most: int) -> tuple[list[HostLine], list[HostLine]]:
+    """The busiest hosts, and those that fail most."""
+    busiest = heapq.nlargest(most, hosts, lambda host: host.pages + host.waiting)
+    return busiest, heapq.nlargest(most, (host for host in hosts if host.problem), lambda host: host.errors)
 
 
 class Progress(NamedTuple):
@@ -177,12 +196,16 @@ class Progress(NamedTuple):
 
     seconds: float
     pages: int
+    rate: float  # pages a second, lately
     requests: int
     errors: int
     waiting: int
     largest_host: str | None
     largest_host_seconds: float
     outage: str | None
+    limited_by: Bottleneck
+    busiest: list[HostLine]
+    failing: list[HostLine]
 
 
 class Summary(NamedTuple):

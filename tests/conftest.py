@@ -1,3 +1,4 @@
+import secrets
 import ssl
 
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import settings
 import raycrawl
 from raycrawl.cluster.session import ray_session
 from tests.support.jobs import NO_DELAYS, ON_LOOPBACK, dotted
+from tests.support.s3_server import BUCKET, s3_server
 from tests.support.server import Server
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=150)
@@ -58,6 +60,21 @@ def shared_ray():
 @pytest.fixture
 def out(tmp_path):
     return tmp_path / "out"
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    with s3_server(tmp_path_factory.mktemp("s3")):
+        yield
+
+
+@pytest.fixture(params=["local", pytest.param("s3", marks=pytest.mark.cluster)])
+def anywhere(request, out):
+    """The name of a new folder, in each kind of storage."""
+    if request.param == "local":
+        return str(out)
+    request.getfixturevalue("s3")
+    return f"s3://{BUCKET}/{secrets.token_hex(4)}"
 
 
 @pytest.fixture

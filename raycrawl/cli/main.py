@@ -25,6 +25,16 @@ class SqlFormat(StrEnum):
     CSV = "csv"
 
 
+class Verb(StrEnum):
+    PAUSE = "pause"
+    RESUME = "resume"
+    STOP = "stop"
+    ADD = "add"
+    BLOCK = "block"
+    UNBLOCK = "unblock"
+    SET = "set"
+
+
 FolderArgument = Annotated[str, typer.Argument(metavar="DIR", help="The folder of a crawl.")]
 
 
@@ -87,6 +97,28 @@ def why(
     from raycrawl.cli import reading
 
     reading.why(folder, url, form)
+
+
+@app.command()
+def status(folder: FolderArgument, form: Annotated[Format, typer.Option("--format")] = Format.TABLE) -> None:
+    """Show a crawl's progress, its busiest and failing hosts, and what limits its rate."""
+    from raycrawl.cli import status
+
+    status.show(folder, form)
+
+
+@app.command()
+def control(
+    folder: FolderArgument,
+    verb: Annotated[Verb, typer.Argument(metavar="pause|resume|stop|add|block|unblock|set")],
+    values: Annotated[list[str] | None, typer.Argument(metavar="[URL... | DOMAIN... | KEY=VALUE...]")] = None,
+    seeds: Annotated[str | None, typer.Option(metavar="FILE", help="With add: a list of URLs or domains.")] = None,
+    domain: Annotated[str | None, typer.Option(help="With set politeness.delay: for this domain alone.")] = None,
+) -> None:
+    """Steer a crawl, running or not. For example: add URL, block DOMAIN, set politeness.delay=2."""
+    from raycrawl.cli import control
+
+    control.control(folder, verb, values or [], seeds, domain)
 
 
 @app.command()

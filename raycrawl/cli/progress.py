@@ -3,19 +3,19 @@
 import shlex
 import shutil
 import sys
-from collections import deque
+import time
 
 from raycrawl.cli.render import printable, say
 from raycrawl.records import Progress, Summary
 
-_RATE_WINDOW = 10.0
 _LOG_GAP = 5.0
-_ENDINGS = {
+ENDINGS = {
     "finished": "Finished: no URL is left to fetch.",
     "hosts_set_aside": "Ended with URLs waiting on hosts that could not be reached. The same command tries them again.",
     "max_pages": "Stopped at limits.max_pages. Raise it to go on.",
     "max_time": "Stopped at limits.max_time. Raise it to go on.",
     "interrupted": "Interrupted. The same command resumes.",
+    "stopped": "Stopped by `raycrawl control`. The same command resumes.",
 }
 
 
@@ -24,20 +24,17 @@ class ProgressLine:
 
     def __init__(self) -> None:
         self._on_terminal = sys.stderr.isatty()
-        self._recent: deque[Progress] = deque()
-        self._logged_at = 1.0 - _LOG_GAP
+        self._log_at: float | None = None
 
     def show(self, progress: Progress) -> None:
-        self._recent.append(progress)
-        while progress.seconds - self._recent[0].seconds > _RATE_WINDOW:
-            self._recent.popleft()
-        then = self._recent[0]
-        line = describe(progress, (progress.pages - then.pages) / max(progress.seconds - then.seconds, 1.0))
+        line = describe(progress)
         if self._on_terminal:
             sys.stderr.write(f"\r{printable(line)[: shutil.get_terminal_size().columns - 1]}\x1b[K")
             sys.stderr.flush()
-        elif progress.seconds - self._logged_at >= _LOG_GAP:
-            self._logged_at = progress.seconds
+        elif self._log_at is None:
+            self._log_at = time.monotonic() + 1
+        elif time.monotonic() >= self._log_at:
+            self._log_at = time.monotonic() + _LOG_GAP
             say(line)
 
     def say(self, message: str) -> None:
@@ -49,9 +46,12 @@ class ProgressLine:
             sys.stderr.write("\r\x1b[K")
 
 
-def describe(progress: Progress, rate: float) -> str:
+def describe(progress: Progress) -> str:
+    rate = progress.rate
     line = f"{clock(progress.seconds)}  {progress.pages:,} pages  {rate:,.{1 if rate < 100 else 0}f}/s"
     line += f"  frontier {progress.waiting:,}  errors {progress.errors:,}"
+    if progress.limited_by in ("pause", "recovery"):
+        return f"{line}  {'paused' if progress.limited_by == 'pause' else 'rebuilding a shard'}"
     if progress.outage:
         return f"{line}  waiting for our {progress.outage} to come back"
     if progress.largest_host:
@@ -66,7 +66,7 @@ def clock(seconds: float) -> str:
 
 
 def closing_words(summary: Summary) -> str:
-    lines = [_ENDINGS[summary.ended]]
+    lines = [ENDINGS[summary.ended]]
     if not summary.pages:
         lines.insert(0, "No page was fetched.")
     this_run = "" if summary.new_pages == summary.pages else f" ({summary.new_pages:,} in this run)"

@@ -1,102 +1,223 @@
-"""The driver: it starts the actors, keeps tasks running, and ends the run. No page passes through it."""
+"""The driver: it keeps shards and tasks running, passes on orders, and ends the run. No page passes through it.
 
+When a shard dies, its successor starts at once and collects links, and every task is retired. The successor is built
+from the output only when those tasks have written their files, or their leases have run out.
+"""
+
+import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
 
-import ray
 from ray.exceptions import RayError, RayTaskError
 
-from raycrawl.cluster.fleet import Fleet, cpus_by_node
-from raycrawl.cluster.messages import ShardStatus
-from raycrawl.cluster.shards import Shards
+from raycrawl.cluster.fleet import Fleet
+from raycrawl.cluster.loading import Loading
+from raycrawl.cluster.messages import Briefing, ShardStatus
+from raycrawl.cluster.monitor import Monitor
+from raycrawl.cluster.nodes import Nodes
+from raycrawl.cluster.shard import MANDATE
+from raycrawl.cluster.shards import Shards, Slot
 from raycrawl.errors import CrawlError
+from raycrawl.net.gates import with_margin
 from raycrawl.records import Ending, Progress
-from raycrawl.schedule.allowance import next_caps
+from raycrawl.schedule.partition import shard_of_url
+from raycrawl.schedule.scheduler import LEASE_SECONDS, lease_horizon
+from raycrawl.store.claim import FolderClaim
 from raycrawl.store.folder import Run
-from raycrawl.store.journal import Journal
+from raycrawl.store.orders import OrderBook
+
+PATIENCE = 30.0  # with a shard or task that says nothing
 
 _TICK = 0.2
 _QUICK_TICK = 0.03
-_CPUS_PER_SHARD = 8
-_STOP_PATIENCE = 30.0
+_LONGEST_TICK = 2.0  # a longer one means that the driver itself stood still, so nobody else is to blame
+_ORDERS_GAP = 0.5
+
+
+class Onlooker(NamedTuple):
+    notify: Callable[[str], None]
+    on_progress: Callable[[Progress], None]
+    is_interrupted: Callable[[], bool]
 
 
 class Driver:
-    def __init__(
-        self, run: Run, home: str | None, on_progress: Callable[[Progress], None], is_interrupted: Callable[[], bool]
-    ) -> None:
-        self._run, self._limits = run, run.job.limits
-        self._on_progress, self._is_interrupted = on_progress, is_interrupted
-        count = run.job.shards or max(sum(cpus_by_node().values()) // _CPUS_PER_SHARD, 1)
-        self._shards = Shards(run, count, home)
-        self._fleet = Fleet(run, self._shards, home)
-        self._started = time.monotonic()
-        self.seconds = 0.0  # spent crawling, start-up aside
+    def __init__(self, run: Run, claim: FolderClaim, orders: OrderBook, home: str | None, onlooker: Onlooker) -> None:
+        """`home` is given only on a private Ray."""
+        self._run, self._claim, self._orders, self._home, self._onlooker = run, claim, orders, home, onlooker
+        self._nodes, self._monitor = Nodes(), Monitor(run)
+        self._steered = run
+        self._loading: Loading | None = None
+        self._orders_at = 0.0
+        self._last_retired_task = self._orders_in_force = 0
+        self._has_begun = False
+        self.seconds = 0.0  # spent crawling, start-up and pauses aside
+        self._shards = Shards(run, self._nodes, home)
+        self._fleet = Fleet(self._nodes, home, self._on_task_end)
+        self._earliest_start = claim.quiet_at
 
-    def crawl(self, journal: Journal, seconds_left: float) -> Ending:
+    def crawl(self, seconds_left: float, is_complete: Callable[[Ending], bool]) -> Ending:
+        """`is_complete` asks the output, which has the last word: links can be lost with a task."""
         try:
-            self._fleet.top_up(set())  # they start up while the shards do
-            self._shards.load(journal, self._is_interrupted)
-            self._started = time.monotonic()
-            ending = self._watch(seconds_left)
-            self._wind_down()
-        except RayError as error:
-            if isinstance(error, RayTaskError) and isinstance(error.cause, CrawlError):
-                raise error.cause from None
-            cause = str(error).strip().splitlines()[-1]
-            raise CrawlError(f"a Ray process failed ({cause}); the same command resumes the crawl") from error
+            self._claim.quiet_at = math.inf
+            self._greet()
+            while True:
+                ending = self._watch(seconds_left)
+                self._wind_down()
+                if is_complete(ending):
+                    return ending
+                self._replace(self._shards.slots)
+        except (RayError, CrawlError) as error:
+            with suppress(RayError, CrawlError):
+                self._wind_down()  # other nodes may still be able to write
+            raise _explained(error) from None
         finally:
-            self._fleet.cancel()
-            self._shards.kill()
-        return ending
+            self._close()
+
+    def _greet(self) -> None:
+        if (wait := self._earliest_start - time.monotonic()) > 1:
+            self._onlooker.notify(f"the last run did not end cleanly: waiting {wait:.0f} s for its requests to end")
+        if not any(self._nodes.cpus().values()):
+            self._onlooker.notify("no node of the cluster has a CPU: waiting for one")
+        if self._orders.steering.paused:
+            self._onlooker.notify(f"the crawl is paused: `raycrawl control {self._run.folder.name} resume` goes on")
+        self._brief()
+        self._nodes.check_files(self._run, self._onlooker.is_interrupted)
 
     def _watch(self, seconds_left: float) -> Ending:
-        limit = self._limits.max_pages
-        caps: list[int] | list[None] = [None if limit is None else 0] * len(self._shards.actors)  # type: ignore[assignment]
+        shards, fleet, limit = self._shards, self._fleet, self._run.job.limits.max_pages
         idle_at: list[int] | None = None
-        while not self._is_interrupted():
-            statuses: list[ShardStatus] = ray.get(
-                [shard.status.remote(cap) for shard, cap in zip(self._shards.actors, caps, strict=True)]
-            )
-            self.seconds = time.monotonic() - self._started
-            self._on_progress(_progress(statuses, self.seconds))
+        last_tick = time.monotonic()
+        while not self._onlooker.is_interrupted():
+            now = time.monotonic()
+            tick, last_tick = now - last_tick, now
+            self.seconds += tick * (self._has_begun and not self._orders.steering.paused)
+            if not self._claim.is_held():
+                time.sleep(_TICK)  # the shards' mandates run out meanwhile
+                continue
+            if self._take_orders():
+                return "stopped"
+            fleet.top_up(self._steered, shards.actors)
+            self._load_when_safe()
+            is_fresh_round = all(slot.question is None for slot in shards.slots)
+            statuses = shards.poll()
+            self._note(statuses, min(tick, _LONGEST_TICK))
+            is_whole = len(statuses) == len(shards.slots) and all(slot.is_open for slot in shards.slots)
+            self._has_begun |= is_whole
             # The shards answer at different moments, so only two idle rounds with nothing between them are proof.
-            activity = [status.activity for status in statuses] if all(s.is_idle for s in statuses) else None
+            is_idle = is_whole and is_fresh_round and all(status.is_idle for status in statuses)
+            activity = [slot.status.activity for slot in shards.slots if slot.status] if is_idle else None
             if activity is not None and activity == idle_at:
                 return "finished"
             idle_at = activity
-            if limit is not None and sum(status.pages for status in statuses) >= limit:
+            if is_whole and limit is not None and sum(status.pages for status in statuses) >= limit:
                 return "max_pages"
             if self.seconds >= seconds_left:
                 return "max_time"
-            is_short = False
-            if limit is not None:
-                caps = next_caps(limit, [status.claim for status in statuses])
-                is_short = any(
-                    s.claim.need == 2 and s.claim.used == s.claim.cap < cap
-                    for s, cap in zip(statuses, caps, strict=True)
-                )
-            self._fleet.top_up(set().union(*(status.draining for status in statuses)))
-            self._fleet.wait(_QUICK_TICK if idle_at or is_short else min(_TICK, seconds_left - self.seconds))
+            awaits_cap = limit and any(s.claim.need == 2 and s.claim.used == s.claim.cap for s in statuses)
+            is_urgent = idle_at or awaits_cap or not self._has_begun
+            fleet.wait(_QUICK_TICK if is_urgent else min(_TICK, seconds_left - self.seconds))
         return "interrupted"
 
+    def _note(self, statuses: list[ShardStatus], tick: float) -> None:
+        for status in statuses:
+            self._fleet.hear(status.callers)
+        self._shards.age(tick, PATIENCE)
+        if dead := [slot for slot in self._shards.slots if slot.death]:
+            for slot in dead:
+                self._onlooker.notify(f"shard {slot.index} was lost, and is being rebuilt from the output")
+            self._fleet.expect_word()
+            self._replace(dead)
+        self._fleet.age(tick, PATIENCE)
+        self._report(statuses)
+
+    def _report(self, statuses: list[ShardStatus]) -> None:
+        paused = self._orders.steering.paused
+        progress = self._monitor.observe(self._shards.slots, statuses, self._fleet.working, self.seconds, paused)
+        if self._has_begun:
+            self._onlooker.on_progress(progress)
+        if self._home is None:
+            self._nodes.demand(1 if paused else self._monitor.cpus_wanted)
+        were_in_force = self._orders_in_force
+        if self._fleet.have_drained(self._last_retired_task):
+            self._orders_in_force = len(self._orders)
+        news = {"orders": self._orders_in_force, "progress": progress._asdict() if self._has_begun else None}
+        self._claim.publish(news, at_once=self._orders_in_force > were_in_force)
+
+    def _take_orders(self) -> bool:
+        """Returns whether to stop."""
+        if time.monotonic() < self._orders_at:
+            return False
+        self._orders_at, before = time.monotonic() + _ORDERS_GAP, self._orders.steering
+        seeds, stop = self._orders.catch_up()
+        if self._orders.steering != before:
+            self._brief()
+        actors = self._shards.actors
+        for index, actor in enumerate(actors if seeds else ()):
+            actor.offer.remote([seed for seed in seeds if shard_of_url(seed.url, len(actors)) == index])
+        return stop
+
+    def _brief(self) -> None:
+        steering = self._orders.steering
+        self._steered = self._run._replace(job=steering.applied_to(self._run.job))
+        # The processes of a private Ray die with the driver, but a cluster's may be out of its reach.
+        self._claim.warn_of_leases(LEASE_SECONDS if self._home else MANDATE + lease_horizon(self._steered.job))
+        self._last_retired_task = self._fleet.last_number
+        self._shards.tell("brief", Briefing(self._shards.actors, steering, self._last_retired_task))
+
+    def _replace(self, slots: list[Slot]) -> None:
+        for slot in list(slots):
+            self._shards.replace(slot, self._fleet.last_number)
+        self._brief()
+
+    def _load_when_safe(self) -> None:
+        if self._loading and not self._loading.is_over():
+            return
+        due = [
+            slot
+            for slot in self._shards.slots
+            if not slot.is_loading
+            and time.monotonic() >= max(self._fleet.quiet_at(slot.last_old_task), self._earliest_start)
+        ]
+        if due:
+            has_predecessor = self._run.number > 1 or any(slot.life > 1 for slot in due)
+            wait = with_margin(self._steered.job.politeness.address_delay) * has_predecessor
+            actors = {slot.index: slot.actor for slot in due}
+            self._loading = Loading(self._run.folder, actors, len(self._shards.slots), wait)
+            for slot in due:
+                slot.is_loading = True
+
+    def _on_task_end(self, number: int, was_lost: bool) -> None:
+        self._shards.tell("end_task", number, was_lost)
+
     def _wind_down(self) -> None:
-        self._shards.call("stop")
-        deadline = time.monotonic() + _STOP_PATIENCE
+        self._shards.tell("stop")
+        if self._loading:
+            self._loading.abandon()
+        deadline, failure = time.monotonic() + PATIENCE, None
         while self._fleet and time.monotonic() < deadline:
-            self._fleet.wait(_TICK)
-        self._shards.call("flush")
+            try:
+                self._fleet.wait(_TICK)
+            except RayTaskError as error:
+                failure = error
+        self._shards.flush(PATIENCE)
+        if failure:
+            raise failure
+
+    def _close(self) -> None:
+        self._fleet.cancel()
+        self._shards.kill()
+        self._claim.quiet_at = max(self._fleet.quiet_at(), self._earliest_start)
+        self._monitor.close()
+        self._nodes.demand(0)
 
 
-def _progress(statuses: list[ShardStatus], seconds: float) -> Progress:
-    largest_seconds, largest = max((status.largest_host for status in statuses), key=lambda host: host[0])
-    return Progress(
-        seconds=seconds,
-        pages=sum(status.pages for status in statuses),
-        requests=sum(status.tally["requests"] for status in statuses),
-        errors=sum(status.tally["errors"] for status in statuses),
-        waiting=sum(status.waiting for status in statuses),
-        largest_host=largest,
-        largest_host_seconds=largest_seconds,
-        outage=next((status.outage for status in statuses if status.outage), None),
-    )
+def _explained(error: Exception) -> CrawlError:
+    cause = error.cause if isinstance(error, RayTaskError) else error
+    if isinstance(cause, CrawlError):
+        return cause
+    last_line = str(error).strip().splitlines()[-1]
+    if isinstance(cause, ImportError):
+        return CrawlError(f"a node lacks a package ({last_line}); install raycrawl's dependencies on every node")
+    return CrawlError(f"a Ray process failed ({last_line}); the same command resumes the crawl")

@@ -2,18 +2,20 @@
 
 import asyncio
 import os
-from collections import Counter
+from bisect import bisect_left
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from time import monotonic, time
+from time import monotonic, process_time, time
 from typing import Any
 
 import pyarrow as pa
 import ray
 import uvloop
+from ray.exceptions import RayActorError
 
-from raycrawl.cluster.messages import Answer, Call
+from raycrawl.cluster.messages import LATENCY_BOUNDS, Answer, Call, Tally
+from raycrawl.cluster.nodes import require_shared_files
 from raycrawl.cluster.process import prepare_worker, raise_open_file_limit
 from raycrawl.job import Job
 from raycrawl.net.dns import Resolver
@@ -37,6 +39,7 @@ LIFETIME = 60.0
 _MAX_VISITS = 2000
 _MAX_NEW_LEASES = 250
 _MAX_LAG = 0.25  # an event loop this far behind has all the work that it can do
+_LATE = 0.02
 _STOP_GRACE = 1.0  # `ray job stop` allows three seconds in all
 _BUSY_CALL_GAP = 0.05  # an actor call costs more than a page, so a busy task saves its business up
 _IDLE_CALL_GAP = 0.1
@@ -46,8 +49,9 @@ _TURN_CALL_GAP = 0.02
 def fetch(run: Run, number: int, shards: list[Any], home: str | None, lifetime: float) -> None:
     prepare_worker(home)
     pa.set_memory_pool(pa.system_memory_pool())  # the allocator that has just been tuned
+    require_shared_files(run)
     if uvloop.run(_fetch(run, number, shards, lifetime)).has_runaway:
-        ray.get([shard.end_task.remote(number, False) for shard in shards])
+        ray.wait([shard.end_task.remote(number, False) for shard in shards], num_returns=len(shards), timeout=5)
         os._exit(1)
 
 
@@ -68,6 +72,11 @@ class _Line:
     credits: dict[str, float] = field(default_factory=dict)
     ended: list[Visit] = field(default_factory=list)
     is_delivering: bool = False
+    is_dead: bool = False
+
+    @property
+    def has_business(self) -> bool:
+        return not self.is_dead and bool(self.targets or self.ended or self.is_delivering)
 
 
 class _FetchTask:
@@ -76,7 +85,7 @@ class _FetchTask:
         self._transport, self._capacity = _transport(run.job)
         self.parser = BoundedParser()
         reader = ResponseReader(run.job.fetch.max_bytes, run.job.fetch.content_types, self.parser.read_page)
-        self._visitor = Visitor(run.job.politeness, self._transport, reader, self._on_fetch)
+        self._visitor = Visitor(run.job, self._transport, reader, self._on_fetch)
         self._resolver = Resolver(run.job)
         self._writer = Writer(run.folder, f"fetches/{run.number:05}/{number:06}", FETCHES)
         self._lines: list[_Line] = []
@@ -85,8 +94,8 @@ class _FetchTask:
             self._lines.append(_Line(shard, news, Gates(run.job.politeness.address_delay, news.set)))
         self._visits: dict[asyncio.Task[None], Visit] = {}
         self._links = LinkBatch()
-        self._tally: Counter[str] = Counter()
-        self._rows = 0
+        self._tally = Tally()
+        self._rows = self._lookups = 0
         self._lag = 0.0
         self._is_draining = self._is_stopping = False
 
@@ -97,6 +106,8 @@ class _FetchTask:
             async with asyncio.TaskGroup() as self._group:
                 chores = self._group.create_task(self._do_chores())
                 await asyncio.wait([self._group.create_task(self._keep_line(line)) for line in self._lines])
+                if self._visits:
+                    await asyncio.wait(self._visits)
                 chores.cancel()
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
@@ -109,12 +120,19 @@ class _FetchTask:
         interval = self._job.store.flush_interval
         tick, commit_at = min(0.1, interval), monotonic() + interval
         while True:
-            before = monotonic()
-            await asyncio.sleep(tick)
-            self._lag = monotonic() - before - tick
-            if monotonic() >= commit_at:
-                commit_at = monotonic() + interval
+            before, cpu_before, held_up_before = monotonic(), process_time(), self._writer.seconds_held_up
+            if before >= commit_at:
+                commit_at = before + interval
                 self._writer.commit()
+            await asyncio.sleep(tick)
+            elapsed = monotonic() - before
+            self._lag = elapsed - tick
+            self._tally["alive"] += elapsed
+            # A task that shares its core gets little CPU time, but it is late.
+            self._tally["busy"] += elapsed if self._lag > _LATE else min(process_time() - cpu_before, elapsed)
+            self._tally["storage"] += self._writer.seconds_held_up - held_up_before
+            self._tally["looking_up"] += elapsed * self._lookups
+            self._tally["requesting"] += elapsed * sum(visit.is_requesting for visit in self._visits.values())
 
     async def _keep_line(self, line: _Line) -> None:
         crowding = max(1.0, len(self._lines) / 4)
@@ -122,7 +140,12 @@ class _FetchTask:
             self._deal_links()
             line.news.clear()
             call, asked_at = self._compose(line), monotonic()
-            answer: Answer = await line.shard.exchange.remote(call)
+            try:
+                answer: Answer = await line.shard.exchange.remote(call)
+            except RayActorError:
+                line.is_dead = True  # its successor learns all that it needs from our files
+                self._drain()
+                return
             line.is_delivering = False
             self._links.confirm(call.targets, answer.refused)
             self._take(line, answer, asked_at)
@@ -147,7 +170,7 @@ class _FetchTask:
             waiting[url] = waiting.get(url, 0.0) + cash
 
     def _compose(self, line: _Line) -> Call:
-        is_busy = bool(self._visits) or any(o.targets or o.ended or o.is_delivering for o in self._lines)
+        is_busy = bool(self._visits) or any(other.has_business for other in self._lines)
         is_full = self._is_draining or self._lag > _MAX_LAG
         room = 0 if is_full else min(self._capacity - len(self._visits), _MAX_NEW_LEASES)
         returned, wanted = line.gates.business()
@@ -165,12 +188,14 @@ class _FetchTask:
             is_draining=self._is_draining,
         )
         line.is_delivering = bool(line.targets or line.ended)
-        line.targets, line.credits, line.ended, self._tally = [], {}, [], Counter()
+        line.targets, line.credits, line.ended, self._tally = [], {}, [], Tally()
         return call
 
     def _take(self, line: _Line, answer: Answer, asked_at: float) -> None:
         if answer.stop:
             self._stop()
+        elif answer.drain and not self._is_draining:
+            self._drain()
         for turn in answer.turns:
             line.gates.grant(turn, asked_at)
         for lease in answer.leases:
@@ -194,9 +219,13 @@ class _FetchTask:
 
     async def _look_up(self, lease: Lease, visit: Visit) -> None:
         started = time()
-        lookup = visit.lookup = await self._resolver.look_up(host_of_origin(lease.origin), trusted=lease.trusted)
+        self._lookups += 1
+        try:
+            lookup = visit.lookup = await self._resolver.look_up(host_of_origin(lease.origin), trusted=lease.trusted)
+        finally:
+            self._lookups -= 1
         if lookup.outcome in (Outcome.DNS_NOT_FOUND, Outcome.DNS_ERROR):
-            result = Result(lookup.outcome, duration=time() - started, error=lookup.error)
+            result = Result(lookup.outcome, duration=max(time() - started, 0.0), error=lookup.error)
             self._on_fetch(Fetch(robots_target(lease.origin), result, started))
 
     def _end_visit(self, line: _Line, task: asyncio.Task[None]) -> None:
@@ -212,8 +241,12 @@ class _FetchTask:
         self._writer.add(row, len(fetch.body or b"") + len(fetch.text or b"") + 100 * len(fetch.links.anchors))
         if final:
             self._links.add(fetch)
-        self._tally["requests"] += 1
-        self._tally["errors"] += retries.is_error(target, result)
+        tally = self._tally
+        tally["requests"] += 1
+        tally["pages"] += final and result.outcome is Outcome.OK
+        tally["errors"] += retries.is_error(target, result)
+        tally[result.outcome] += 1
+        tally[LATENCY_BOUNDS[bisect_left(LATENCY_BOUNDS, result.duration)]] += 1
         if self.parser.has_runaway:
             self._loop.call_soon(self._stop)
         return not retries.ends_lease(result)

@@ -5,15 +5,18 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
-from raycrawl.cluster.session import ray_session
+from raycrawl.cluster.session import ray_session, require_lasting_folder
 from raycrawl.errors import CrawlError
 from raycrawl.job import Job
 from raycrawl.records import Decision, Ending, Progress, Summary
+from raycrawl.store.claim import FolderClaim
 from raycrawl.store.folder import Run
-from raycrawl.store.journal import Journal
-from raycrawl.store.setup import begin_run
+from raycrawl.store.journal import Journal, Totals
+from raycrawl.store.merge import merge_small_files
+from raycrawl.store.orders import OrderBook
+from raycrawl.store.setup import begin_run, check_input
 from raycrawl.store.writer import DecisionWriter
 
 _MAX_PROBLEMS = 5
@@ -29,17 +32,48 @@ def run_crawl(
     on_progress: Callable[[Progress], None] = lambda progress: None,
 ) -> Summary:
     started = time.monotonic()
-    run = begin_run(job, notify, retry_failed=retry_failed)
-    journal = Journal(run.folder)
-    pages_before = journal.totals().pages if run.number > 1 else 0
-    seconds_left = (job.limits.max_time or math.inf) - journal.seconds_spent()
-    with ray_session(address, dashboard=dashboard, notify=notify) as home, _interruptions() as interrupted:
-        from raycrawl.cluster.driver import Driver  # not before the session has set up Ray's environment
+    plan = check_input(job, notify)
+    require_lasting_folder(plan.folder)
+    with ExitStack() as stack:
+        claim = stack.enter_context(FolderClaim(plan.folder, notify))
+        orders = OrderBook(plan.folder)
+        run = begin_run(plan, orders.steering, retry_failed=retry_failed)
+        pages_before, seconds_before = 0, 0.0
+        if run.number > 1:
+            journal = Journal(run.folder)
+            pages_before, seconds_before = journal.totals().pages, journal.seconds_spent()
+        home = stack.enter_context(ray_session(address, dashboard=dashboard, notify=notify))
+        interrupted = stack.enter_context(_interruptions())
+        from raycrawl.cluster.driver import Driver, Onlooker  # not before the session has set up Ray's environment
 
-        driver = Driver(run, home, on_progress, interrupted.is_set)
-        ending = driver.crawl(journal, seconds_left)
+        audit = _Audit(run)
+        driver = Driver(run, claim, orders, home, Onlooker(notify, on_progress, interrupted.is_set))
+        ending = driver.crawl((job.limits.max_time or math.inf) - seconds_before, audit.is_complete)
         _record_end(run, ending, driver.seconds)
-    return _summarise(run, journal, ending, pages_before, time.monotonic() - started)
+        merge_small_files(run.folder, lambda: interrupted.is_set() or not claim.is_held())
+        claim.release()  # before Ray is left, since `ray job stop` allows three seconds in all
+    return _summarise(run, audit.totals, ending, pages_before, time.monotonic() - started)
+
+
+class _Audit:
+    """Checks the shards' word that the crawl is over against the output."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self.totals: Totals | None = None
+
+    def is_complete(self, ending: Ending) -> bool:
+        before, self.totals = self.totals, None
+        if ending not in ("finished", "max_pages"):
+            return True
+        journal = Journal(self._run.folder)
+        self.totals = journal.totals()
+        if not self.totals.waiting or self.totals.pages >= (self._run.job.limits.max_pages or math.inf):
+            return True
+        stranded = journal.stranded()
+        if stranded and self.totals == before:
+            raise CrawlError(f"{stranded} URLs are waiting, and no shard takes them up; the same command tries again")
+        return not stranded
 
 
 def _record_end(run: Run, ending: Ending, seconds: float) -> None:
@@ -48,21 +82,15 @@ def _record_end(run: Run, ending: Ending, seconds: float) -> None:
     decisions.flush()
 
 
-def _summarise(run: Run, journal: Journal, ending: Ending, pages_before: int, seconds: float) -> Summary:
-    totals, set_aside = journal.totals(), journal.set_aside()
-    # The output has the last word on whether anything is left.
-    if not totals.waiting:
-        ending = "finished"
-    elif ending == "finished":
-        if stranded := journal.stranded():
-            raise CrawlError(f"{stranded} URLs were lost with a process and are waiting; the same command resumes")
-        ending = "hosts_set_aside"
+def _summarise(run: Run, totals: Totals | None, ending: Ending, pages_before: int, seconds: float) -> Summary:
+    journal = Journal(run.folder)
+    totals, set_aside = totals or journal.totals(), journal.set_aside()
     problems = [f"{url}: {cause}" for url, _, cause in set_aside[:_MAX_PROBLEMS]]
     if not totals.pages:
         problems += journal.seed_problems(_MAX_PROBLEMS)
     return Summary(
         out=run.folder.name,
-        ended=ending,
+        ended=totals.verdict_on(ending),
         seconds=round(seconds, 1),
         pages=totals.pages,
         new_pages=totals.pages - pages_before,

@@ -11,7 +11,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from raycrawl.cluster.process import raise_open_file_limit
-from raycrawl.errors import CrawlError
+from raycrawl.errors import BadInput, CrawlError
+from raycrawl.store.folder import Folder
+from raycrawl.store.storage import LocalStorage
 
 _OBJECT_STORE_BYTES = 2**28  # only links and leases pass through it
 _MAX_TEMP_PATH = 35  # Ray adds about 65 characters, and the path of a Unix socket may have 103
@@ -31,7 +33,7 @@ _LAPTOP = {
 def ray_session(address: str | None, *, dashboard: bool, notify: Callable[[str], None]) -> Iterator[str | None]:
     """Yields the HOME that workers have to be given back, if Ray was started with another."""
     raise_open_file_limit()
-    if address is None and "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ:  # inside `ray job submit`
+    if address is None and _is_ray_job():
         address = os.environ.get("RAY_ADDRESS", "auto")
     with _environment({} if address else _LAPTOP):
         import ray  # it reads its environment as it is imported
@@ -46,12 +48,24 @@ def ray_session(address: str | None, *, dashboard: bool, notify: Callable[[str],
             yield os.environ.get("HOME") or str(Path.home())
 
 
+def require_lasting_folder(folder: Folder) -> None:
+    if isinstance(folder.storage, LocalStorage) and "working_dir_files" in folder.storage.root.parts:
+        raise BadInput(
+            f"{folder.name} is inside the job's working folder, which Ray deletes afterwards: "
+            "give s3://, or the absolute path of a folder that every node mounts"
+        )
+
+
+def _is_ray_job() -> bool:
+    return "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
+
+
 @contextmanager
 def _joined(address: str) -> Iterator[None]:
     import ray
 
     try:
-        ray.init(address, logging_level=logging.ERROR)
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=_is_ray_job())
     except Exception as error:
         raise CrawlError(f"cannot join the Ray cluster at {address}: {error}") from None
     try:

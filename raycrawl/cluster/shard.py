@@ -1,19 +1,27 @@
-"""The shard actor: a Scheduler and the turns of some addresses, on the real clock."""
+"""The shard actor: a Scheduler and the turns of some addresses, on the real clock.
+
+A shard that is cut off from the driver gets replaced, and may not know it. So it lends only while its mandate lasts:
+for a few seconds from a reading of its own clock that the driver has sent back.
+"""
 
 import math
+import os
+import sys
 import time
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 import ray
+from ray.exceptions import RayActorError
 
-from raycrawl.cluster.messages import Answer, Call, ShardStatus
+from raycrawl.cluster.messages import Answer, Briefing, Call, ShardStatus, Tally
+from raycrawl.cluster.nodes import require_shared_files
 from raycrawl.cluster.process import prepare_worker
 from raycrawl.net.gates import with_margin
 from raycrawl.records import HostHistory, Target
 from raycrawl.schedule.admission import remember
 from raycrawl.schedule.allowance import Claim
+from raycrawl.schedule.census import Census, take_census
 from raycrawl.schedule.partition import shard_of_origin
 from raycrawl.schedule.scheduler import Scheduler
 from raycrawl.schedule.settlement import Letter
@@ -21,7 +29,11 @@ from raycrawl.schedule.turns import AddressTurns
 from raycrawl.store.folder import Run
 from raycrawl.store.writer import DecisionWriter
 
+MANDATE = 5.0
+
 _STILL_ASKING = 1.0
+_URGENT_COMMIT = 0.5
+_LOG_GAP = 30.0
 
 
 class _RemoteSeen:
@@ -29,51 +41,100 @@ class _RemoteSeen:
         self._dedup = dedup
 
     def check(self, add: Sequence[int], probe: Sequence[int]) -> tuple[list[bool], list[bool]]:
-        answer: tuple[list[bool], list[bool]] = ray.get(self._dedup.check.remote(add, probe))
+        try:
+            answer: tuple[list[bool], list[bool]] = ray.get(self._dedup.check.remote(add, probe))
+        except RayActorError:
+            os._exit(1)  # the two are rebuilt together
         return answer
 
 
 class Shard:
-    def __init__(self, run: Run, index: int, shards: int, dedup: Any, home: str | None) -> None:
+    def __init__(self, run: Run, index: int, shards: int, life: int, dedup: Any, home: str | None) -> None:
         prepare_worker(home)
-        self._job = run.job
-        self._index = index
+        self._run, self._index = run, index
+        self._has_predecessor = run.number > 1 or life > 1
         self._seen = _RemoteSeen(dedup)
         self._scheduler = Scheduler(run.job, self._seen, shards)
-        self._turns = AddressTurns(run.job.fetch.timeout + with_margin(run.job.politeness.address_delay))
-        self._decisions = DecisionWriter(run.folder, run.number, f"shard{index}")
+        self._turns = AddressTurns(0.0)
+        self._decisions = DecisionWriter(run.folder, run.number, f"shard{index}.{life}")
         self._peers: list[Any] = []
-        self._is_stopping = False
+        self._last_retired_task = 0
+        self._mandate_ends = -math.inf
+        self._is_open = self._is_stopping = False
+        self._early_targets: dict[tuple[str, int, bool], Target] = {}  # what arrives before the shard opens
+        self._early_letters: list[Letter] = []
         self._asking: dict[int, float] = {}
         self._busy: set[int] = set()
-        self._draining: set[int] = set()
-        self._tally: Counter[str] = Counter()
+        self._lost: set[int] = set()
+        self._callers: dict[int, bool] = {}
+        self._tally = Tally()
         self._activity = 0
-        self._largest_host: tuple[float, str | None] = (0.0, None)
-        self._survey_at = self._commit_at = 0.0
+        self._census = Census()
+        self._census_at = self._commit_at = self._log_at = 0.0
+
+    def __repr__(self) -> str:
+        return f"shard-{getattr(self, '_index', '?')}"  # Ray asks even if __init__ has failed
+
+    def brief(self, briefing: Briefing) -> None:
+        scheduler, now = self._scheduler, time.monotonic()
+        if briefing.peers != self._peers:
+            scheduler.forget_letters(now)
+        if briefing.steering != scheduler.roster.steering:
+            scheduler.steer(briefing.steering, now)
+        self._peers, self._last_retired_task = briefing.peers, briefing.last_retired_task
+        job = scheduler.roster.job
+        self._turns.longest_request = job.fetch.timeout + with_margin(job.politeness.address_delay)
+        self._census_at = self._log_at = now
+        self._pass_on()
+
+    def begin_loading(self) -> None:
+        require_shared_files(self._run)
+        if self._has_predecessor:
+            self._scheduler.roster.last_contact = time.monotonic()
 
     def remember(self, urls: list[str], refused: bool) -> None:
         remember(urls, self._seen, refused=refused)
 
     def restore_hosts(self, hosts: list[HostHistory]) -> None:
         for host in hosts:
-            self._scheduler.restore_host(*host, time.monotonic())
+            self._scheduler.restore_host(host, time.monotonic())
 
-    def offer(self, targets: list[Target]) -> None:
+    def restore_targets(self, targets: list[Target]) -> None:
         self._scheduler.offer(targets, time.monotonic())
         self._pass_on()
 
-    def open(self, peers: list[Any]) -> None:
-        """Begin to give out leases. Until now the shard was being told of earlier runs."""
-        self._peers = peers
+    def open(self) -> None:
+        self._is_open = True
+        self.offer(list(self._early_targets.values()))
+        for letter in self._early_letters:
+            self.deliver(letter)
+        self._early_targets, self._early_letters = {}, []
+        self._census_at = self._log_at = 0.0
 
-    def stop(self) -> None:
-        self._is_stopping = True
+    def offer(self, targets: list[Target]) -> set[str]:
+        """Returns the URLs that were not admitted."""
+        self._activity += bool(targets)
+        if not self._is_open:
+            self._early_targets.update(((target.url, target.depth, target.nofollow), target) for target in targets)
+            return {target.url for target in targets}
+        refused = self._scheduler.offer(targets, time.monotonic())
+        self._pass_on()
+        return refused
+
+    def deliver(self, letter: Letter) -> None:
+        self._activity += 1
+        if self._is_open:
+            self._scheduler.receive(letter, time.monotonic())
+            self._pass_on()
+        else:
+            self._early_letters.append(letter)
 
     def exchange(self, call: Call) -> Answer:
-        scheduler, now = self._scheduler, time.monotonic()
+        scheduler, refused = self._scheduler, self.offer(call.targets)
+        if call.task in self._lost:
+            return Answer([], [], refused, math.inf, stop=True)
+        now = time.monotonic()
         self._note(call, now)
-        refused = scheduler.offer(call.targets, now)
         for report in call.reports:
             scheduler.settle(report, now)
         scheduler.credit(call.credits, now)
@@ -81,60 +142,63 @@ class Shard:
         self._pass_on()
         for address, wait in call.turns_returned:
             self._turns.hand_back(call.task, address, wait, now)
-        if self._is_stopping or not self._peers:
-            return Answer([], [], refused, math.inf, self._is_stopping)
-        now = time.monotonic()
+        now, is_retired = time.monotonic(), call.task <= self._last_retired_task
+        if self._is_stopping or is_retired or not self._is_open or now >= self._mandate_ends:
+            return Answer([], [], refused, math.inf, is_retired, self._is_stopping)
         turns = [turn for address in call.turns_wanted if (turn := self._turns.ask(call.task, address, now))]
         leases = scheduler.lease(call.task, min(call.room, self._fair_share(call.task, now)), now)
         self._pass_on()
-        return Answer(leases, turns, refused, scheduler.next_wakeup(now) - now, stop=False)
-
-    def deliver(self, letter: Letter) -> None:
-        self._activity += 1
-        self._scheduler.receive(letter, time.monotonic())
-        self._pass_on()
+        return Answer(leases, turns, refused, scheduler.next_wakeup(now) - now)
 
     def end_task(self, task: int, was_lost: bool) -> None:
-        now = time.monotonic()
         if was_lost:
-            self._scheduler.lose_task(task, now)
-            self._pass_on()
+            self._lost.add(task)
         else:
             self._scheduler.confirm_written(task, math.inf)
+        self._scheduler.lose_task(task, time.monotonic())  # even one that ended well may have failed to reach us
+        self._pass_on()
         self._asking.pop(task, None)
         self._busy.discard(task)
-        self._draining.discard(task)
         self._activity += was_lost
 
-    def status(self, page_cap: int | None) -> ShardStatus:
+    def status(self, page_cap: int | None, last_clock: float) -> ShardStatus:
         """The driver calls this several times a second, so it is also when the shard does its chores."""
         scheduler, roster, now = self._scheduler, self._scheduler.roster, time.monotonic()
+        self._mandate_ends = last_clock + MANDATE
         used = roster.pages + scheduler.pages_on_lease
         if page_cap is not None:
             scheduler.page_cap = max(page_cap, used)
         self._do_chores(now)
-        need = 2 if scheduler.hosts_ready(now) else int(not scheduler.is_idle(now))
+        ready, is_idle = scheduler.hosts_ready(now), scheduler.is_idle(now)
+        tally, callers, self._tally, self._callers = self._tally, self._callers, Tally(), {}
         return ShardStatus(
-            is_idle=scheduler.is_idle(now) and not self._busy,
+            clock=time.monotonic(),
+            is_open=self._is_open,
+            is_idle=self._is_open and is_idle and not self._busy,
             activity=self._activity,
             pages=roster.pages,
-            claim=Claim(max(page_cap or 0, used), used, need),
-            waiting=roster.work + scheduler.pages_on_lease,
-            tally=self._tally,
-            largest_host=self._largest_host,
+            claim=Claim(max(page_cap or 0, used), used, need=2 if ready else int(not is_idle)),
+            queued=roster.work,
+            on_lease=scheduler.pages_on_lease,
+            hosts_ready=ready,
+            tally=tally,
+            census=self._census,
             outage=scheduler.outage(now),
-            draining=self._draining,
+            callers=callers,
         )
+
+    def stop(self) -> None:
+        self._is_stopping = True
+        self._decisions.commit()  # in case there is no time for `flush`
 
     def flush(self) -> None:
         self._decisions.flush()
 
     def _note(self, call: Call, now: float) -> None:
-        self._tally.update(call.tally)
-        self._activity += bool(call.targets or call.reports)
+        self._tally.add(call.tally)
+        self._activity += bool(call.reports)
         (self._busy.add if call.is_busy else self._busy.discard)(call.task)
-        if call.is_draining:
-            self._draining.add(call.task)
+        self._callers[call.task] = call.is_draining
         if call.room:
             self._asking[call.task] = now
         else:
@@ -155,15 +219,29 @@ class Shard:
                     self._scheduler.receive(letter, time.monotonic())
                 else:
                     self._peers[owner].deliver.remote(letter)
-        self._decisions.record(self._scheduler.take_decisions())
+        decisions, usual_delay = self._scheduler.take_decisions(), self._scheduler.roster.job.politeness.delay
+        self._decisions.record(decisions)
+        if any(decision.kind == "robots" and (decision.seconds or 0) > usual_delay for decision in decisions):
+            self._commit_at = min(self._commit_at, time.monotonic() + _URGENT_COMMIT)  # a successor must keep to it
 
     def _do_chores(self, now: float) -> None:
         if now >= self._commit_at:
-            self._commit_at = now + self._job.store.flush_interval
+            self._commit_at = now + self._run.job.store.flush_interval
             self._decisions.commit()
         self._scheduler.watch_network(now)
-        if now >= self._survey_at:
+        if now >= self._census_at:
             self._scheduler.expire(now)
-            self._largest_host = self._scheduler.roster.largest_host()
-            self._survey_at = now + max(1.0, 100 * (time.monotonic() - now))  # at most 1% of the shard's time
+            self._census = take_census(self._scheduler.roster)
+            self._census_at = now + max(1.0, 100 * (time.monotonic() - now))  # at most 1% of the shard's time
+        if now >= self._log_at:
+            self._log_at = now + _LOG_GAP
+            print(self._state_in_a_line(now), file=sys.stderr, flush=True)
         self._pass_on()
+
+    def _state_in_a_line(self, now: float) -> str:
+        scheduler, roster = self._scheduler, self._scheduler.roster
+        state = "loading" if not self._is_open else "paused" if roster.steering.paused else "open"
+        return (
+            f"{self!r} {state}: {roster.pages:,} pages, {roster.work:,} URLs queued, {self._census.active_hosts:,}"
+            f" hosts active, {scheduler.hosts_ready(now):,} ready, {scheduler.leases_by_task.total():,} on lease"
+        )

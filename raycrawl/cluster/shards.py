@@ -1,59 +1,153 @@
-"""The driver's handle on the shard and dedup actors."""
+"""The driver's handle on the shard and dedup actors. It never waits for one, since its node may be frozen."""
 
+import math
 import secrets
-from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+import time
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
 
 import ray
+from ray.exceptions import RayError, RayTaskError
 
+from raycrawl.cluster.messages import ShardStatus
+from raycrawl.cluster.nodes import Nodes, on
 from raycrawl.cluster.shard import Shard
-from raycrawl.schedule.partition import shard_of_host, shard_of_url
+from raycrawl.errors import CrawlError
+from raycrawl.schedule.allowance import Claim, next_caps
 from raycrawl.store.folder import Run
-from raycrawl.store.journal import Journal
 from raycrawl.store.seen import SeenSet
 
-T = TypeVar("T")
+_CPUS_PER_SHARD = 8
+_MAX_STILLBIRTHS = 10
+_SHUN_SECONDS = 120.0  # Ray takes up to a minute to find that a node is gone
+_ANSWER_WAIT = 0.5
+
+
+@dataclass(eq=False)
+class Slot:
+    """One life of a shard and its dedup actor."""
+
+    index: int
+    life: int
+    node: str
+    actor: Any
+    dedup: Any
+    cap: int  # the most of limits.max_pages that it may be using
+    last_old_task: int = 0  # tasks up to this number knew an earlier life
+    stillbirths: int = 0  # earlier lives in a row that never opened
+    is_loading: bool = False
+    status: ShardStatus | None = None
+    last_open_status: ShardStatus | None = None  # of this life or an earlier one
+    question: Any = None
+    silence: float = 0.0
+    death: str | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self.status is not None and self.status.is_open
+
+    @property
+    def claim(self) -> Claim:
+        if self.status and self.is_open:
+            return self.status.claim._replace(cap=self.cap)
+        return Claim(self.cap, self.cap, need=0)
 
 
 class Shards:
-    def __init__(self, run: Run, count: int, home: str | None) -> None:
-        self._run = run
-        label = secrets.token_hex(3)  # names must be unique, and a Ray session may hold several crawls
-        self._dedups: list[Any] = []
-        self.actors: list[Any] = []
-        for index in range(count):
-            dedup = ray.remote(SeenSet).options(name=f"dedup-{index}-{label}", num_cpus=0).remote()
-            shard = ray.remote(Shard).options(name=f"shard-{index}-{label}", num_cpus=0, scheduling_strategy="SPREAD")
-            self._dedups.append(dedup)
-            self.actors.append(shard.remote(run, index, count, dedup, home))
+    def __init__(self, run: Run, nodes: Nodes, home: str | None) -> None:
+        self._run, self._nodes, self._home = run, nodes, home
+        self._label = secrets.token_hex(3)  # names must be unique, and a Ray session may hold several crawls
+        self._shunned: dict[str, float] = {}
+        self._count = run.job.shards or max(sum(nodes.cpus().values()) // _CPUS_PER_SHARD, len(nodes.workers()))
+        self.slots: list[Slot] = []
+        for index in range(self._count):
+            self.slots.append(self._start(index, life=1, cap=run.job.limits.max_pages or 0))
 
-    def load(self, journal: Journal, should_stop: Callable[[], bool]) -> None:
-        """Rebuild the shards from the output. A first run has only its seeds there."""
-        count = len(self.actors)
-        for refused in (False, True):
-            for urls in journal.settled(refused=refused):
-                self._deal("remember", urls, lambda url: shard_of_url(url, count), refused)
-                if should_stop():
-                    return
-        for hosts in journal.hosts(self._run.job.politeness.delay):
-            self._deal("restore_hosts", hosts, lambda history: shard_of_host(history.host, count))
-        for targets in journal.targets():
-            self._deal("offer", targets, lambda target: shard_of_url(target.url, count))
-            if should_stop():
-                return
-        self.call("open", self.actors)
+    @property
+    def actors(self) -> list[Any]:
+        return [slot.actor for slot in self.slots]
 
-    def call(self, method: str, *arguments: Any) -> list[Any]:
-        return ray.get([getattr(actor, method).remote(*arguments) for actor in self.actors])
+    def tell(self, method: str, *arguments: Any) -> list[Any]:
+        return [getattr(actor, method).remote(*arguments) for actor in self.actors]
+
+    def poll(self) -> list[ShardStatus]:
+        """Ask each shard that owes no answer for its status, and return the answers that come soon."""
+        limit = self._run.job.limits.max_pages
+        caps = next_caps(limit or 0, [slot.claim for slot in self.slots])
+        for slot, cap in zip(self.slots, caps, strict=True):
+            if slot.question is None:
+                cap = cap if slot.is_open else 0
+                slot.cap = max(slot.cap, cap)
+                last_clock = slot.status.clock if slot.status else -math.inf
+                slot.question = slot.actor.status.remote(cap if limit else None, last_clock)
+        asked = {slot.question: slot for slot in self.slots}
+        answered = ray.wait(list(asked), num_returns=len(asked), timeout=_ANSWER_WAIT)[0]
+        return [status for question in answered if (status := self._hear(asked[question]))]
+
+    def age(self, seconds: float, patience: float) -> None:
+        for slot in self.slots:
+            if slot.question is not None and slot.status is not None:
+                slot.silence += seconds
+                if slot.silence > patience:
+                    slot.death = f"it did not answer for {patience:.0f} s"
+                    self._shunned[slot.node] = time.monotonic() + _SHUN_SECONDS
+
+    def replace(self, old: Slot, last_old_task: int) -> None:
+        _kill(old)
+        stillbirths = 0 if old.is_open else old.stillbirths + 1
+        if stillbirths > _MAX_STILLBIRTHS:
+            raise CrawlError(f"shard {old.index} keeps dying: {old.death}")
+        self._nodes.forget()
+        new = self.slots[old.index] = self._start(old.index, old.life + 1, old.cap)
+        new.last_old_task, new.stillbirths, new.last_open_status = last_old_task, stillbirths, old.last_open_status
+
+    def flush(self, patience: float) -> None:
+        """What a dead shard had decided is decided again, so only a failure to write matters."""
+        flushes = [slot.actor.flush.remote() for slot in self.slots if slot.status and not slot.death]
+        for flush in ray.wait(flushes, num_returns=len(flushes), timeout=patience)[0] if flushes else ():
+            _outcome(flush)
 
     def kill(self) -> None:
-        for actor in (*self.actors, *self._dedups):
-            ray.kill(actor)
+        for slot in self.slots:
+            _kill(slot)
 
-    def _deal(self, method: str, items: Iterable[T], owner: Callable[[T], int], *arguments: Any) -> None:
-        parts: list[list[T]] = [[] for _ in self.actors]
-        for item in items:
-            parts[owner(item)].append(item)
-        ray.get(
-            [getattr(actor, method).remote(part, *arguments) for actor, part in zip(self.actors, parts, strict=True)]
-        )
+    def _start(self, index: int, life: int, cap: int) -> Slot:
+        crowd = Counter(slot.node for slot in self.slots if slot.index != index)
+        node = min(self._nodes.workers(), key=lambda n: (self._shunned.get(n, 0.0) > time.monotonic(), crowd[n]))
+        # Without task events the dashboard lists the fetch tasks, and not every call.
+        options: dict[str, Any] = {
+            "num_cpus": 0,
+            "scheduling_strategy": on(node, soft=True),
+            "enable_task_events": False,
+        }
+        name = f"{index}.{life}-{self._label}"
+        dedup = ray.remote(SeenSet).options(name=f"dedup-{name}", **options).remote()
+        shard = ray.remote(Shard).options(name=f"shard-{name}", **options)
+        return Slot(index, life, node, shard.remote(self._run, index, self._count, life, dedup, self._home), dedup, cap)
+
+    def _hear(self, slot: Slot) -> ShardStatus | None:
+        answer, slot.question, slot.silence = _outcome(slot.question), None, 0.0
+        if isinstance(answer, RayError):
+            slot.death = str(answer).strip().splitlines()[-1]
+            return None
+        status: ShardStatus = answer
+        slot.status = status
+        if status.is_open:
+            slot.cap, slot.last_open_status = status.claim.cap, status
+        return status
+
+
+def _outcome(call: Any) -> Any:
+    """The call's result, or the error that says that its actor is gone."""
+    try:
+        return ray.get(call)
+    except RayTaskError:
+        raise
+    except RayError as error:
+        return error
+
+
+def _kill(slot: Slot) -> None:
+    ray.kill(slot.actor)
+    ray.kill(slot.dedup)

@@ -128,6 +128,9 @@ class _Handle:
             # libcurl resends at once when a kept connection dies, but the server may have seen the first request.
             transfer.break_off("the connection closed with no response")
             return int(pycurl.PREREQFUNC_ABORT)
+        if transfer.is_overdue:
+            transfer.time_out(self._timeout)
+            return int(pycurl.PREREQFUNC_ABORT)
         transfer.sent = True
         self._lines.clear()  # a proxy's answer to CONNECT
         if transfer.on_sent:

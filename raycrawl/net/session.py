@@ -72,7 +72,7 @@ class _Connection(HTTPConnection):
         # urllib3 has re-escaped the target, and some servers tell the two spellings apart.
         url = transfer.url[len(origin_of(transfer.url)) :] if url.startswith("/") else transfer.url
         with attempt.lock:
-            if attempt.ended:
+            if attempt.ended or transfer.is_overdue:
                 raise TimeoutError
             attempt.socket, transfer.sent = self.sock, True
         self._has_been_used = True

@@ -1,5 +1,7 @@
 """One request and its response as it arrives: what the two transports have in common."""
 
+import math
+import time
 from collections.abc import Callable
 from typing import Protocol
 
@@ -28,6 +30,7 @@ class Transfer:
         self.cookie = cookie
         self.fresh_connection = fresh_connection
         self.on_sent = on_sent  # called on the event loop, once the request has left
+        self.send_by = math.inf
         self.sent = False
         self.status: int | None = None
         self.http_version: str | None = None
@@ -37,6 +40,11 @@ class Transfer:
         self.error: str | None = None
         self._bytes_wanted = bytes_wanted
         self._room = 0
+
+    @property
+    def is_overdue(self) -> bool:
+        """If so, the process was frozen while it connected, and the host may be someone else's by now."""
+        return time.monotonic() > self.send_by
 
     def begin_body(self, status: int, http_version: str, headers: dict[str, str]) -> None:
         self.status, self.http_version, self.headers = status, http_version, headers

@@ -6,7 +6,7 @@ from functools import partial
 from time import monotonic, time  # not the loop's clock, which stands still while callbacks run
 from typing import NamedTuple
 
-from raycrawl.job import Politeness
+from raycrawl.job import Job
 from raycrawl.net.gates import Gate
 from raycrawl.net.transfer import Transfer, Transport
 from raycrawl.records import Fetch, Lease, Lookup, Outcome, Report, Result, Target
@@ -14,11 +14,13 @@ from raycrawl.web import cookies
 from raycrawl.web.responses import ResponseReader
 from raycrawl.web.urls import is_address
 
+_STALL = 2.0  # a request that overran its timeout by this much was held up by us
+
 
 class Visitor(NamedTuple):
     """What all the visits of a task share. `on_fetch` takes each result as it comes, and says whether to go on."""
 
-    politeness: Politeness
+    job: Job
     transport: Transport
     reader: ResponseReader
     on_fetch: Callable[[Fetch], bool]
@@ -29,7 +31,7 @@ class Visit:
 
     def __init__(self, lease: Lease, asked_at: float, visitor: Visitor) -> None:
         self._lease = lease
-        self._politeness, self._transport, self._reader, self._on_fetch = visitor
+        self._job, self._transport, self._reader, self._on_fetch = visitor
         self._due = monotonic() + lease.wait
         self._ends = asked_at + lease.duration
         self._last_end = monotonic()
@@ -84,6 +86,7 @@ class Visit:
         if self._gate:
             transfer.on_sent = partial(self._on_sent, len(self._results))
         started_at, started = time(), monotonic()
+        transfer.send_by = started + self._job.fetch.timeout
         self.is_requesting = True
         try:
             transfer.cookie = cookies.cookie_header(self._cookies, target.url) if self._cookies else None
@@ -97,7 +100,9 @@ class Visit:
         self._release_gate()
         self._last_end = monotonic()
         duration = self._last_end - started
-        self._due = self._last_end + self._politeness.pause(self._lease.delay, duration)
+        self._due = self._last_end + self._job.politeness.pause(self._lease.delay, duration)
+        if duration > self._job.fetch.timeout + _STALL and transfer.outcome is not Outcome.OK:
+            transfer.status, transfer.outcome, transfer.error = None, Outcome.INTERRUPTED, "our process stood still"
         result = Result(transfer.outcome, transfer.status, duration, transfer.error)
         ip = address if is_address(address) else None
         await self._give_way()

@@ -70,13 +70,20 @@ class Host:
     last_duration: float = 0.0
     not_before: float = -math.inf
     pages: int = 0
+    errors: int = 0
+    last_error: str | None = None
+    own_delay: float | None = None  # the operator's, in place of politeness.delay
+    block: Refusal | None = None
     cookies: tuple[Cookie, ...] = ()
     leased: bool = False
     ticket: int = 0  # only the frontier entry that bears this number counts
     work: int = 0  # URLs and errands, as last counted
 
+    def note_error(self, error: str | None) -> None:
+        self.errors, self.last_error = self.errors + 1, error
+
     def delay(self, politeness: Politeness) -> float:
-        return max(politeness.delay, self.crawl_delay)
+        return max(politeness.delay if self.own_delay is None else self.own_delay, self.crawl_delay)
 
     def pace(self, politeness: Politeness) -> float:
         """Seconds that a page is likely to take, from start to start."""

@@ -1,5 +1,7 @@
 """A shard's hosts, and the bookkeeping that every change to one needs."""
 
+import math
+
 from raycrawl.job import Job
 from raycrawl.records import Decision, Skip, Target
 from raycrawl.schedule.frontier import Frontier
@@ -7,6 +9,7 @@ from raycrawl.schedule.hosts import Host, Origin
 from raycrawl.schedule.order import order_for
 from raycrawl.schedule.queue import UrlQueue
 from raycrawl.schedule.scope import Refusal
+from raycrawl.steering import Steering
 from raycrawl.web.urls import host_of_origin
 
 
@@ -21,11 +24,15 @@ class Roster:
         self.decisions: list[Decision] = []
         self.work = 0  # URLs and errands that this run still means to try, leased ones aside
         self.pages = 0
+        self.steering = Steering()
+        self.last_contact = -math.inf  # when a predecessor may have been talking to any host
         self._order = order_for(job)
+        self._unsteered = job
 
     def host(self, name: str) -> Host:
         if name not in self.hosts:
-            self.hosts[name] = Host(name)
+            self.hosts[name] = Host(name, last_end=self.last_contact)
+            self._steer_host(self.hosts[name])
         return self.hosts[name]
 
     def origin(self, name: str) -> Origin:
@@ -36,6 +43,17 @@ class Roster:
             host.origins.append(origin)
         return origin
 
+    def steer(self, steering: Steering) -> None:
+        self.steering, self.job = steering, steering.applied_to(self._unsteered)
+        self.frontier.politeness = self.job.politeness
+        for host in self.hosts.values():
+            self._steer_host(host)
+
+    def _steer_host(self, host: Host) -> None:
+        domain = self.steering.block_on(host.name)
+        host.block = (Skip.BLOCKED, f"raycrawl control block {domain}") if domain else None
+        host.own_delay = self.steering.delay_for(host.name)
+
     def review(self, host: Host, now: float) -> None:
         limit = self.job.limits.max_pages_per_host
         is_full = limit is not None and host.pages >= limit
@@ -43,7 +61,7 @@ class Roster:
         work = 0
         for origin in host.origins:
             refusal = (Skip.MAX_PAGES_PER_HOST, f"limits.max_pages_per_host: {limit}") if is_full else origin.refusal
-            if refusal:
+            if refusal := host.block or refusal:
                 for target in origin.drain():
                     self.skip(target, refusal)
             elif held_for > self.job.politeness.max_wait:
@@ -52,12 +70,6 @@ class Roster:
         self.work += work - host.work
         host.work = work
         self.frontier.place(host)
-
-    def largest_host(self) -> tuple[float, str | None]:
-        """The host whose waiting URLs will take longest, with that time first. No crawl can end sooner."""
-        politeness = self.job.politeness
-        needs = ((host.work * host.pace(politeness), host.name) for host in self.hosts.values() if host.work)
-        return max(needs, default=(0.0, None))
 
     def count_pages(self, host: Host, pages: int) -> None:
         host.pages += pages

@@ -12,7 +12,7 @@ from itertools import count
 from typing import NamedTuple
 
 from raycrawl.job import Job
-from raycrawl.records import Decision, Lease, Outcome, Report, Result, Skip, Target
+from raycrawl.records import Decision, HostHistory, Lease, Outcome, Report, Result, Skip, Target
 from raycrawl.schedule import retries
 from raycrawl.schedule.admission import Seen, admit
 from raycrawl.schedule.frontier import LOOKAHEAD
@@ -22,6 +22,7 @@ from raycrawl.schedule.robots_fetch import RobotsAnswer, robots_target
 from raycrawl.schedule.roster import Roster
 from raycrawl.schedule.scope import Scope
 from raycrawl.schedule.settlement import Letter, Settlement
+from raycrawl.steering import Steering
 from raycrawl.web.urls import origin_of
 
 LEASE_SECONDS = 5.0
@@ -30,6 +31,11 @@ MAX_LEASE_SIZE = 64
 HOSTS_PER_ADDRESS = 32  # on lease at once, over all shards: the cap on requests in flight to one address
 _SPARE_PREPARATIONS = 8
 _OUTAGE_LANE, _PREPARING_LANE = "(outage)", "(preparing)"  # the other lanes are addresses
+
+
+def lease_horizon(job: Job) -> float:
+    """How long after a lease was given one of its requests may still be under way."""
+    return LOOKAHEAD + LEASE_SECONDS + job.politeness.address_delay + job.fetch.timeout
 
 
 class _Loan(NamedTuple):
@@ -52,13 +58,12 @@ class _Unwritten(NamedTuple):
 
 class Scheduler:
     def __init__(self, job: Job, seen: Seen, shards: int = 1) -> None:
-        self._job = job
         self._seen = seen
+        self._shards = shards
         self._scope = Scope(job)
         self.roster = Roster(job)
         self._frontier = self.roster.frontier
         self._settlement = Settlement(self.roster)
-        self._hosts_per_address = max(HOSTS_PER_ADDRESS // shards, 1) if job.politeness.address_delay else math.inf
         self._lease_ids = count(1)
         self._loans: dict[int, _Loan] = {}
         self._unwritten: defaultdict[int, list[_Unwritten]] = defaultdict(list)
@@ -94,10 +99,25 @@ class Scheduler:
         for host in changed:
             self.roster.review(host, now)
 
-    def restore_host(self, name: str, pages: int, rest: float, now: float) -> None:
-        host = self.roster.host(name)
-        host.not_before = now + rest
-        self.roster.count_pages(host, pages)
+    def restore_host(self, history: HostHistory, now: float) -> None:
+        """A request may have been made and not written, so the host rests for a whole delay from now."""
+        host = self.roster.host(history.host)
+        host.last_end, host.last_duration = now, history.last_duration
+        host.not_before = now + max(min(history.delay, self._job.politeness.max_wait - 1), history.retry_in)
+        self.roster.count_pages(host, history.pages)
+
+    def steer(self, steering: Steering, now: float) -> None:
+        """Leases that are out keep their terms, so the caller has the tasks end them."""
+        self.roster.steer(steering)
+        for host in list(self.roster.hosts.values()):
+            self._review(host, now)
+
+    def forget_letters(self, now: float) -> None:
+        """A shard has died, perhaps in the middle of a robots.txt redirect, so whoever awaits one asks again."""
+        for origin in list(self.roster.origins.values()):
+            if origin.robots_awaited_until is not None:
+                origin.robots_awaited_until = None
+                self._review(origin.host, now)
 
     def lease(self, task: int, most: int, now: float) -> list[Lease]:
         self.watch_network(now)
@@ -188,8 +208,16 @@ class Scheduler:
         return "resolver" if self._settlement.resolver.down(now) else None
 
     @property
+    def _job(self) -> Job:
+        return self.roster.job
+
+    @property
+    def _hosts_per_address(self) -> float:
+        return max(HOSTS_PER_ADDRESS // self._shards, 1) if self._job.politeness.address_delay else math.inf
+
+    @property
     def _allowance(self) -> float:
-        return self.page_cap - self.roster.pages - self.pages_on_lease
+        return 0 if self.roster.steering.paused else self.page_cap - self.roster.pages - self.pages_on_lease
 
     def watch_network(self, now: float) -> None:
         if not self._settlement.network.down(now):
@@ -302,10 +330,11 @@ class Scheduler:
         self._review(loan.origin.host, now)
 
     def _review(self, host: Host, now: float) -> None:
-        if host.not_before - now > self._job.politeness.max_wait:
-            resting = Result(Outcome.HTTP_ERROR, error=f"{host.name} asked for a long rest")
+        if host.block or host.not_before - now > self._job.politeness.max_wait:
+            cause = "is blocked" if host.block else "asked for a long rest"
+            refusal = Result(Outcome.HTTP_ERROR, error=f"{host.name} {cause}")
             for origin in host.origins:
-                self._settlement.abandon_errands(origin, resting, now)
+                self._settlement.abandon_errands(origin, refusal, now)
         self.roster.review(host, now)
         for origin in self._preparing.intersection(host.origins):
             if origin.strikes or not origin.waiting or (origin.robots and host.leased):

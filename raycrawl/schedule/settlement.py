@@ -28,16 +28,17 @@ class Letter(NamedTuple):
 class Settlement:
     def __init__(self, roster: Roster) -> None:
         self._roster = roster
-        self._job = roster.job
-        self.network = NetworkWatch(self._job.network.patience)
-        self.resolver = ResolverWatch(self._job.network.patience)
+        self.network = NetworkWatch(self._roster.job.network.patience)
+        self.resolver = ResolverWatch(self._roster.job.network.patience)
         self.outbox: list[Letter] = []
 
     def page(self, origin: Origin, target: Target, result: Result, now: float) -> None:
-        final = retries.is_final(target, result, self._job.fetch.retries)
+        final = retries.is_final(target, result, self._roster.job.fetch.retries)
         self._observe(origin, result, target if final else None, now)
         if result.outcome is Outcome.OK:
             self._roster.count_pages(origin.host, 1)
+        elif retries.is_error(target, result) and not retries.is_trouble(result):
+            origin.host.note_error(result.error)
         if not final:
             origin.retries.append(target._replace(attempt=target.attempt + (not retries.was_not_sent(result))))
         if retries.is_trouble(result):
@@ -71,11 +72,11 @@ class Settlement:
         if rules is not None:
             origin.robots, origin.robots_expire = RobotsMatcher(rules), now + ROBOTS_LIFETIME
             origin.strikes = 0
-            if rules.crawl_delay > max(self._job.politeness.max_wait, self._job.politeness.delay):
+            if rules.crawl_delay > max(self._roster.job.politeness.max_wait, self._roster.job.politeness.delay):
                 origin.refusal = Skip.CRAWL_DELAY, f"Crawl-delay: {rules.crawl_delay:g} is over politeness.max_wait"
             else:
                 host.crawl_delay = max(host.crawl_delay, rules.crawl_delay)
-        delay = max(host.delay(self._job.politeness), rules.crawl_delay if rules else 0.0)
+        delay = max(host.delay(self._roster.job.politeness), rules.crawl_delay if rules else 0.0)
         self._roster.decisions.append(
             Decision("robots", origin.name + "/", answer.state, answer.result.error, seconds=delay)
         )
@@ -137,13 +138,14 @@ class Settlement:
 
     def _strike(self, origin: Origin, target: Target, result: Result, now: float) -> None:
         host = origin.host
+        host.note_error(result.error)
         origin.strikes += retries.strikes_for(target, result)
-        pause = retries.backoff(target, result, origin.strikes, host.delay(self._job.politeness))
+        pause = retries.backoff(target, result, origin.strikes, host.delay(self._roster.job.politeness))
         origin.not_before = now + pause
         if result.status in (429, 503):  # the server speaks for all of its origins
-            host.not_before = max(host.not_before, now + min(pause, self._job.politeness.max_wait))
+            host.not_before = max(host.not_before, now + min(pause, self._roster.job.politeness.max_wait))
         has_answered = origin.has_answered or result.status is not None
-        allowed = retries.strikes_allowed(target, result, self._job.fetch.retries, has_answered=has_answered)
+        allowed = retries.strikes_allowed(target, result, self._roster.job.fetch.retries, has_answered=has_answered)
         if origin.strikes >= allowed and origin.waiting:
             asked = "robots.txt: " if target.kind == "robots" and not retries.was_not_sent(result) else ""
             self._roster.set_aside(origin, result.outcome, f"{asked}{result.error}")

@@ -23,7 +23,7 @@ class _Address:
 
 class AddressTurns:
     def __init__(self, longest_request: float) -> None:
-        self._longest_request = longest_request
+        self.longest_request = longest_request
         self._addresses: dict[str, _Address] = {}
         self._tidy_at = 1024
 
@@ -37,7 +37,7 @@ class AddressTurns:
             return None
         del state.asked[task]
         wait = max(state.free_at - now, 0.0)
-        state.holder, state.free_at = task, now + wait + TURN_SECONDS + self._longest_request
+        state.holder, state.free_at = task, now + wait + TURN_SECONDS + self.longest_request
         self._tidy(now)
         return Turn(address, wait, wait + TURN_SECONDS, contended=bool(state.asked))
 
@@ -45,11 +45,6 @@ class AddressTurns:
         state = self._addresses.get(address)
         if state and state.holder == task:
             state.holder, state.free_at = None, now + wait
-
-    def take_back(self, task: int, wait: float, now: float) -> None:
-        """Free the addresses of a task that is known to have ended."""
-        for address in self._addresses:
-            self.hand_back(task, address, wait, now)
 
     def _tidy(self, now: float) -> None:
         if len(self._addresses) > self._tidy_at:

@@ -1,59 +1,52 @@
 """A crawl's folder: its format version, its job, and files that appear whole or not at all."""
 
-import glob
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from raycrawl.errors import BadInput, CrawlError
+from raycrawl.store.storage import PARTIAL, LocalStorage, Storage
 
 if TYPE_CHECKING:
     from raycrawl.job import Job
 
 FORMAT = 1
+TABLES = ("fetches", "decisions")
+MERGES = "merges"
 
 _MANIFEST = "crawl.json"
-_PARTIAL = ".partial"
-
-
-class NewFile:
-    """Hidden from readers, by its name, until `commit`."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._partial = path.with_name(f".{path.name}{_PARTIAL}")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        self.stream: BinaryIO = self._partial.open("wb")
-
-    def commit(self) -> None:
-        with self.stream:
-            self.stream.flush()
-            os.fsync(self.stream.fileno())
-        self._partial.replace(self._path)
 
 
 class Folder:
     def __init__(self, location: str | os.PathLike[str]) -> None:
         self.name = os.fspath(location)
-        if "://" in self.name:
-            raise BadInput(f"{self.name}: the output must be a local or mounted folder")
+        self.storage: Storage
         if not self.name or "\0" in self.name:
             raise BadInput(f"{self.name!r} is not the name of a folder")
-        self._root = Path(self.name).expanduser().absolute()
+        if self.name.lower().startswith("s3://"):
+            from raycrawl.store.s3 import S3Storage  # Arrow is slow to import, and reading a local crawl needs none
+
+            self.storage = S3Storage(self.name)
+        elif "://" in self.name:
+            raise BadInput(f"{self.name.partition('://')[0]}:// cannot hold a crawl: give a folder, or s3://")
+        else:
+            self.storage = LocalStorage(Path(self.name).expanduser().absolute())
 
     def manifest(self) -> dict[str, Any] | None:
         """None where a new crawl may begin. Anything that is neither that nor a crawl that we can read is refused."""
         try:
-            if not (self._root / _MANIFEST).exists():
-                if self._root.exists() and any(not entry.name.startswith(".") for entry in self._root.iterdir()):
+            content = self.storage.read(_MANIFEST)
+            if content is None:
+                if any(not name.startswith(".") for name in self.storage.top_names()):
                     raise BadInput(f"{self.name} is not a crawl folder, and is not empty")
                 return None
-            manifest = json.loads((self._root / _MANIFEST).read_bytes())
+            manifest = json.loads(content)
         except OSError as error:
-            raise BadInput(f"cannot use {self.name} as a crawl folder: {error.strerror}") from None
+            fault = BadInput if isinstance(self.storage, LocalStorage) else CrawlError
+            raise fault(f"cannot use {self.name} as a crawl folder: {error.strerror or error}") from None
         except ValueError:
             manifest = None
         if not (isinstance(manifest, dict) and isinstance(manifest.get("format"), int)):
@@ -62,35 +55,58 @@ class Folder:
             raise BadInput(f"{self.name} has format {manifest['format']}, newer than {FORMAT}: upgrade raycrawl")
         return manifest
 
-    def require_crawl(self) -> None:
-        if self.manifest() is None:
+    def require_crawl(self) -> dict[str, Any]:
+        manifest = self.manifest()
+        if manifest is None:
             raise BadInput(f"there is no crawl in {self.name}")
+        return manifest
 
     def write_manifest(self, **content: Any) -> None:
+        self.write_json(_MANIFEST, {"format": FORMAT, **content})
+
+    def write_json(self, name: str, content: Any) -> None:
         with self.writing():
-            file = self.new_file(_MANIFEST)
-            file.stream.write(json.dumps({"format": FORMAT, **content}, indent=2).encode() + b"\n")
+            file = self.storage.new_file(name)
+            file.stream.write(json.dumps(content, indent=2).encode() + b"\n")
             file.commit()
 
-    def new_file(self, name: str) -> NewFile:
-        return NewFile(self._root / name)
+    def read_json(self, name: str) -> Any:
+        """None if there is no such file."""
+        with self.reading():
+            content = self.storage.read(name)
+        try:
+            return None if content is None else json.loads(content)
+        except ValueError:
+            raise CrawlError(f"{name} in {self.name} is damaged") from None
 
-    def has(self, name: str) -> bool:
-        return (self._root / name).exists()
+    def files(self, directory: str, ending: str = ".parquet") -> dict[str, int]:
+        """Names, in order, and sizes."""
+        with self.reading():
+            return dict(sorted(file for file in self.storage.sizes(directory).items() if file[0].endswith(ending)))
 
-    def parquet_pattern(self, table: str) -> str:
-        return f"{glob.escape(str(self._root))}/{table}/**/*.parquet"
+    def delete(self, name: str) -> None:
+        with self.writing():
+            self.storage.delete(name)
 
     def remove_partial_files(self) -> None:
-        for path in self._root.rglob(f".*{_PARTIAL}"):
-            path.unlink(missing_ok=True)
+        if isinstance(self.storage, LocalStorage):
+            for directory in (*TABLES, MERGES):
+                for name in self.files(directory, PARTIAL):
+                    self.delete(name)
 
-    @contextmanager
-    def writing(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise CrawlError(f"cannot write to {self.name}: {error.strerror or error}") from None
+    def reading(self) -> AbstractContextManager[None]:
+        return _explained(f"cannot read {self.name}")
+
+    def writing(self) -> AbstractContextManager[None]:
+        return _explained(f"cannot write to {self.name}")
+
+
+@contextmanager
+def _explained(failure: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise CrawlError(f"{failure}: {error.strerror or error}") from None
 
 
 class Run(NamedTuple):
@@ -99,3 +115,4 @@ class Run(NamedTuple):
     job: "Job"
     folder: Folder
     number: int
+    token: str  # random, and in the manifest: a node that reads it there shares the folder

@@ -3,7 +3,10 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from raycrawl.records import Decision, HostHistory, Skip, Target
+import duckdb
+
+from raycrawl.errors import CrawlError
+from raycrawl.records import Decision, Ending, HostHistory, HostLine, Skip, Target, notable
 from raycrawl.store.folder import Folder
 from raycrawl.store.views import connect
 
@@ -20,9 +23,18 @@ class Totals(NamedTuple):
     skipped: dict[str, int]
     waiting: int
 
+    def verdict_on(self, ending: Ending) -> Ending:
+        """The output has the last word on whether anything is left."""
+        if not self.waiting:
+            return "finished"
+        return "hosts_set_aside" if ending == "finished" else ending
+
 
 class Journal:
+    """It may miss files written after it was made, and runs one query at a time."""
+
     def __init__(self, folder: Folder) -> None:
+        self._name, self._run = folder.name, folder.require_crawl().get("runs")
         self._sql = connect(folder)
 
     def seeds(self) -> set[str]:
@@ -35,7 +47,7 @@ class Journal:
             from (select run, seconds from _decisions where kind = 'run')
             full join (select run, epoch(max(fetched_at) - min(fetched_at)) as span from _fetches group by run)
             using (run)"""
-        return float(self._sql.execute(query).fetchall()[0][0])
+        return float(self._rows(query)[0][0])
 
     def second_chances(self) -> Iterator[Decision]:
         query = f"select url, depth, via from _settled where state = 'failed' or reason = '{Skip.ROBOTS}'"
@@ -47,15 +59,15 @@ class Journal:
         for rows in self._batches(f"select url from _settled where {'not' * refused} {_IS_DONE}"):
             yield [url for (url,) in rows]
 
-    def hosts(self, delay: float) -> Iterator[list[HostHistory]]:
-        """A request may have been made and not written, so each host rests for a whole delay from now."""
+    def hosts(self) -> Iterator[list[HostHistory]]:
         query = """
-            select host, pages, greatest(coalesce(delay, 0), $delay, coalesce(epoch(retry_at - now()), 0))
+            select host, pages, coalesce(delay, 0), coalesce(epoch(retry_at - now()), 0), coalesce(last_ms / 1000, 0)
             from hosts left join (
-                select host, max(fetched_at + to_seconds(duration_ms / 1000 + retry_after)) as retry_at
-                from _fetches where retry_after is not null group by host
+                select host, max(fetched_at + to_seconds(duration_ms / 1000 + retry_after)) as retry_at,
+                    arg_max(duration_ms, fetched_at) filter (fetched_at > now() - interval 5 minutes) as last_ms
+                from _fetches group by host
             ) using (host)"""
-        for rows in self._batches(query, delay=delay):
+        for rows in self._batches(query):
             yield [HostHistory(*row) for row in rows]
 
     def targets(self) -> Iterator[list[Target]]:
@@ -78,30 +90,63 @@ class Journal:
     def totals(self) -> Totals:
         counts: dict[str, dict[str, int]] = {"fetched": {}, "failed": {}, "skipped": {}, "waiting": {}}
         query = "select state, reason, count(*) from urls group by all order by 3 desc, 2"
-        for state, reason, count in self._sql.execute(query).fetchall():
+        for state, reason, count in self._rows(query):
             counts[state][reason] = count
         fetched, waiting = sum(counts["fetched"].values()), sum(counts["waiting"].values())
         return Totals(counts["fetched"].get("ok", 0), fetched, counts["failed"], counts["skipped"], waiting)
 
     def set_aside(self) -> list[tuple[str, str, str]]:
         """The root URL, the host and the cause, for each origin that the latest run gave up on."""
-        return self._sql.execute("select url, host, detail from _set_aside order by url").fetchall()
+        return self._rows("select url, host, detail from _set_aside order by url")
 
     def stranded(self) -> int:
         """URLs that are waiting although their origin was not set aside."""
         query = """
             select count(*) from frontier
             where regexp_extract(url, '^[^/]*//[^/]*/') not in (select url from _set_aside)"""
-        return int(self._sql.execute(query).fetchall()[0][0])
+        return int(self._rows(query)[0][0])
 
     def seed_problems(self, most: int) -> list[str]:
         query = f"""
             select url || ': ' || reason || coalesce(' (' || detail || ')', '')
             from _settled where depth = 0 and state <> 'fetched' and reason <> '{Skip.NO_HTTPS}'
-            order by url limit $most"""
-        return [line for (line,) in self._sql.execute(query, {"most": most}).fetchall()]
+            order by url limit ?"""
+        return [line for (line,) in self._rows(query, most)]
 
-    def _batches(self, query: str, **parameters: Any) -> Iterator[list[Any]]:
-        cursor = self._sql.cursor().execute(query, parameters)
-        while rows := cursor.fetchmany(_BATCH):
-            yield rows
+    def last_ending(self) -> Ending | None:
+        """None if the latest run did not live to record its end."""
+        query = "select reason from _decisions where kind = 'run' and run = ?"
+        rows = self._rows(query, self._run)
+        return rows[0][0] if rows else None
+
+    def notable_hosts(self, most: int) -> tuple[list[HostLine], list[HostLine]]:
+        """The hosts with the most URLs, and those with the most errors."""
+        query = r"""
+            with waiting as (
+                select rtrim(trim(regexp_extract(url, '//(\[[^\]]*\]|[^/:]*)', 1), '[]'), '.') as host, count(*) as n
+                from frontier group by all
+            ), problems as (
+                select host, arg_max(error, (kind = 'page', fetched_at)) as problem
+                from _fetches where error is not null group by host
+            )
+            select host, coalesce(pages, 0) as pages, coalesce(n, 0) as waiting, coalesce(errors, 0) as errors,
+                coalesce(set_aside, if(errors > 0, problem, null))
+            from hosts full join waiting using (host) left join problems using (host)
+            qualify row_number() over (order by coalesce(pages, 0) + coalesce(n, 0) desc, host) <= $1
+                or row_number() over (order by coalesce(errors, 0) desc, host) <= $1"""
+        return notable([HostLine(*row) for row in self._rows(query, most)], most)
+
+    def interrupt(self) -> None:
+        """From another thread, make the query that is running raise."""
+        self._sql.interrupt()
+
+    def _rows(self, query: str, *parameters: Any) -> list[Any]:
+        return [row for rows in self._batches(query, *parameters) for row in rows]
+
+    def _batches(self, query: str, *parameters: Any) -> Iterator[list[Any]]:
+        try:
+            self._sql.execute(query, parameters)
+            while rows := self._sql.fetchmany(_BATCH):
+                yield rows
+        except (duckdb.Error, OSError) as error:
+            raise CrawlError(f"cannot read the crawl in {self._name}: {str(error).splitlines()[0]}") from None

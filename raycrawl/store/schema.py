@@ -67,6 +67,8 @@ DECISIONS = pa.schema(
     ]
 )
 
+SCHEMAS = {"fetches": FETCHES, "decisions": DECISIONS}
+
 
 def fetch_row(fetch: Fetch, fetch_id: str, run: int, *, final: bool, keep_body: bool) -> Row:
     target, result, body = fetch.target, fetch.result, fetch.body

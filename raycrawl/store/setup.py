@@ -1,17 +1,21 @@
 """Getting a folder ready for a run. All input is checked before anything is written."""
 
+import secrets
 import ssl
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from raycrawl.errors import BadInput
 from raycrawl.job import Job
 from raycrawl.jobfile import Settings, put
 from raycrawl.records import Decision
+from raycrawl.steering import Steering, order
 from raycrawl.store.folder import Folder, Run
 from raycrawl.store.journal import Journal
+from raycrawl.store.merge import settle_merges
+from raycrawl.store.orders import give_orders
 from raycrawl.store.seed_files import read_seed_file
 from raycrawl.store.writer import DecisionWriter, write_empty_tables
 from raycrawl.web.seeds import parse_seed
@@ -26,34 +30,60 @@ def stored_settings(out: str) -> Settings:
     return dict(manifest.get("job", {})) if manifest else {}
 
 
-def begin_run(job: Job, warn: Callable[[str], None], *, retry_failed: bool = False) -> Run:
+class Plan(NamedTuple):
+    job: Job
+    folder: Folder
+    seeds: dict[str, bool]
+
+
+def check_input(job: Job, warn: Callable[[str], None]) -> Plan:
     if job.out is None:
         raise BadInput("no output folder: give --out DIR, or `out` in the job")
     folder = Folder(job.out)
-    manifest = folder.manifest()
+    is_new = folder.manifest() is None
     job = _checked(job)
-    seeds = _read_seeds(job, warn)
-    if not seeds and manifest is None:
+    seeds = read_seeds(job, warn)
+    if not seeds and is_new:
         raise BadInput("no seeds: give a URL, --seeds FILE, or `seeds` in the job")
     if not job.contact:
         warn("no contact is set, so site owners cannot reach you; add --set contact=YOUR-URL-OR-ADDRESS")
-    number = manifest.get("runs", 0) + 1 if manifest else 1
-    folder.write_manifest(runs=number, job=_to_store(job))
-    folder.remove_partial_files()
+    return Plan(job, folder, seeds)
+
+
+def begin_run(plan: Plan, steering: Steering, *, retry_failed: bool = False) -> Run:
+    """The caller holds the folder's claim."""
+    job, folder, seeds = plan
+    manifest = folder.manifest()
+    number, token = manifest.get("runs", 0) + 1 if manifest else 1, secrets.token_hex(8)
+    folder.remove_partial_files()  # first, since the last run may have filled the disk
+    if manifest and (overruled := _changed_keys(steering.settings, manifest.get("job", {}), job)):
+        give_orders(folder, number, [order("set", key=key) for key in overruled])
+    folder.write_manifest(runs=number, token=token, job=_to_store(job))
     write_empty_tables(folder)
+    settle_merges(folder)
     decisions = DecisionWriter(folder, number, "start")
+    known: set[str] = set()
     if manifest:
         journal = Journal(folder)
-        for url in journal.seeds():
-            seeds.pop(url, None)
+        known = journal.seeds()
         if retry_failed:
             decisions.record(journal.second_chances())
-    decisions.record(Decision("seed", url, "bare" if bare else None, depth=0) for url, bare in seeds.items())
+    decisions.record(seed_decision(url, bare) for url, bare in seeds.items() if url not in known)
     decisions.flush()
-    return Run(job.model_copy(update={"seeds": []}), folder, number)
+    return Run(job.model_copy(update={"seeds": []}), folder, number, token)
 
 
-def _read_seeds(job: Job, warn: Callable[[str], None]) -> dict[str, bool]:
+def seed_decision(url: str, bare: bool) -> Decision:
+    return Decision("seed", url, "bare" if bare else None, depth=0)
+
+
+def _changed_keys(keys: Iterable[str], before: Settings, job: Job) -> list[str]:
+    """A job that changes a setting is the operator's later word on it."""
+    old, new = before.get("politeness", {}), job.politeness.model_dump()
+    return [key for key in keys if old.get(name := key.removeprefix("politeness.")) != new[name]]
+
+
+def read_seeds(job: Job, warn: Callable[[str], None]) -> dict[str, bool]:
     """Each seed's URL, and whether it was given bare."""
     seeds: dict[str, bool] = {}
     for text in job.seeds:

@@ -1,18 +1,21 @@
 """A DuckDB connection over a crawl's folder."""
 
+import glob
 import tempfile
 import uuid
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
 from raycrawl.errors import CrawlError
-from raycrawl.store.folder import Folder
+from raycrawl.store.folder import TABLES, Folder
+from raycrawl.store.merge_intents import current_files, pending_merges
+from raycrawl.store.storage import LocalStorage
 
 
 def connect(folder: Folder) -> duckdb.DuckDBPyConnection:
-    """Each query reads the files that are there at the time, so the views follow a running crawl."""
     folder.require_crawl()
     connection = duckdb.connect(
         config={
@@ -22,10 +25,36 @@ def connect(folder: Folder) -> duckdb.DuckDBPyConnection:
     )
     connection.execute("set TimeZone = 'UTC'; set enable_progress_bar = false; set parquet_metadata_cache = true")
     try:
-        for table in ("fetches", "decisions"):
-            pattern = folder.parquet_pattern(table).replace("'", "''")
-            connection.execute(f"create view _{table} as from read_parquet('{pattern}', hive_partitioning = false)")
+        for table in TABLES:
+            if isinstance(folder.storage, LocalStorage):
+                _view_local_files(connection, folder, folder.storage.root, table)
+            else:
+                connection.register(f"_{table}", _dataset(folder, table))
         connection.execute(files(__package__).joinpath("sql/views.sql").read_text())
     except duckdb.Error as error:
         raise CrawlError(f"cannot read the crawl in {folder.name}: {str(error).splitlines()[0]}") from None
     return connection
+
+
+def _view_local_files(connection: duckdb.DuckDBPyConnection, folder: Folder, root: Path, table: str) -> None:
+    """A pattern is read anew by each query, so the views follow a running crawl."""
+    names = map(glob.escape, current_files(folder, table)) if pending_merges(folder) else [f"{table}/**/*.parquet"]
+    paths = ", ".join("'" + f"{glob.escape(str(root))}/{name}".replace("'", "''") + "'" for name in names)
+    connection.execute(f"create view _{table} as from read_parquet([{paths}], hive_partitioning = false)")
+
+
+def _dataset(folder: Folder, table: str) -> Any:
+    """DuckDB reads S3 only with an extension that it would have to download, so Arrow reads for it."""
+    from pyarrow import dataset
+
+    from raycrawl.store.s3 import S3Storage
+    from raycrawl.store.schema import SCHEMAS
+
+    storage = folder.storage
+    assert isinstance(storage, S3Storage)
+    parquet = dataset.ParquetFileFormat()
+    fragments = [
+        parquet.make_fragment(f"{storage.root}/{name}", storage.filesystem, file_size=size)
+        for name, size in current_files(folder, table).items()
+    ]
+    return dataset.FileSystemDataset(fragments, SCHEMAS[table], parquet, storage.filesystem)

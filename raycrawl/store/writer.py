@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from raycrawl.records import Decision
-from raycrawl.store.folder import Folder, NewFile
-from raycrawl.store.schema import DECISIONS, FETCHES, Row, decision_row, table_of
+from raycrawl.store.folder import Folder
+from raycrawl.store.schema import DECISIONS, SCHEMAS, Row, decision_row, table_of
+from raycrawl.store.storage import NewFile
 
-_GROUP_BYTES = 16 * 2**20
+GROUP_BYTES = 16 * 2**20
 _ROW_BYTES = 500
 _MAX_BACKLOG = 3
 # A dictionary or statistics for a column of bodies costs time and gains nothing.
@@ -34,6 +35,7 @@ class Writer:
         self._is_broken = False
         self._has_rows = False
         self.file_number = 0  # of the file that took the latest row
+        self.seconds_held_up = 0.0
         self.committed = 0  # files up to this number are in the folder
 
     def add(self, row: Row, size: int = 0) -> None:
@@ -42,7 +44,7 @@ class Writer:
             self.file_number += 1
         self._rows.append(row)
         self._bytes += size + _ROW_BYTES
-        if self._bytes >= _GROUP_BYTES:
+        if self._bytes >= GROUP_BYTES:
             self._submit(commit=False)
 
     def commit(self) -> None:
@@ -63,17 +65,19 @@ class Writer:
         self._collect(_MAX_BACKLOG)  # a slow disk holds back the fetching
 
     def _collect(self, most_left: int) -> None:
+        began = time.monotonic()
         with self._folder.writing():
             while self._jobs and (len(self._jobs) > most_left or self._jobs[0].done()):
                 self._jobs[0].result()  # a failure stays at the head, so every later call raises it too
                 self._jobs.popleft()
+        self.seconds_held_up += time.monotonic() - began
 
     def _write(self, rows: list[Row], number: int, commit: bool) -> None:
         if self._is_broken:
             return  # a file with a hole in it must not appear
         self._is_broken = True
         if self._open is None:
-            self._open = _open(self._folder, f"{self._name}-{number}.parquet", self._schema)
+            self._open = open_parquet(self._folder, f"{self._name}-{number}.parquet", self._schema)
         file, parquet = self._open
         if rows:
             parquet.write_table(table_of(rows, self._schema))
@@ -85,8 +89,8 @@ class Writer:
 
 
 class DecisionWriter(Writer):
-    def __init__(self, folder: Folder, run: int, author: str) -> None:
-        super().__init__(folder, f"decisions/{run:05}-{author}", DECISIONS)
+    def __init__(self, folder: Folder, run: int, author: str, directory: str = "decisions") -> None:
+        super().__init__(folder, f"{directory}/{run:05}-{author}", DECISIONS)
         self._run = run
         self._last_time = 0
 
@@ -100,15 +104,15 @@ class DecisionWriter(Writer):
 def write_empty_tables(folder: Folder) -> None:
     """A file with no rows in each table, so that any reader finds the columns before the first page is in."""
     with folder.writing():
-        for name, schema in (("fetches/schema.parquet", FETCHES), ("decisions/schema.parquet", DECISIONS)):
-            if not folder.has(name):
-                file, parquet = _open(folder, name, schema)
+        for table, schema in SCHEMAS.items():
+            if folder.storage.read(name := f"{table}/schema.parquet") is None:
+                file, parquet = open_parquet(folder, name, schema)
                 parquet.close()
                 file.commit()
 
 
-def _open(folder: Folder, name: str, schema: pa.Schema) -> tuple[NewFile, pq.ParquetWriter]:
-    file = folder.new_file(name)
+def open_parquet(folder: Folder, name: str, schema: pa.Schema) -> tuple[NewFile, pq.ParquetWriter]:
+    file = folder.storage.new_file(name)
     return file, pq.ParquetWriter(
         file.stream,
         schema,

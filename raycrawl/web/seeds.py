@@ -14,6 +14,7 @@ _WEB_SCHEME = re.compile(r"https?://", re.IGNORECASE)
 _NAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)+[a-z][a-z0-9-]{1,62}|localhost")
 _ADDRESS = re.compile(r"(?:\d{1,3}(?:\.\d{1,3}){3}|\[[\da-fA-F:.]+\])(?:[:/?#]|$)")
 _COMMENT = re.compile(r"(?:^|\s)#.*")
+_SPREADSHEET_ERROR = re.compile(r"^#(?:N/A|[A-Z/0]+[!?])(?=[,;\t])")  # in a first column, it is no comment
 _HEADING = re.compile(r"\b(?:url|uri|link|domain|host|hostname|site|website|origin|seed|address)s?\b", re.IGNORECASE)
 _PADDING = " \t\r\n\ufeff\u200b\xa0\x1a"
 _QUOTES = "\"'<>\u201c\u201d\u2018\u2019"
@@ -41,7 +42,7 @@ def parse_seed_lines(lines: Iterable[str], complain: Callable[[int, str], None])
     header: _Header | None = None
     first = True
     for number, raw in enumerate(lines, 1):
-        line = raw.strip(_PADDING.replace("\t", ""))
+        line = _SPREADSHEET_ERROR.sub("", raw.strip(_PADDING.replace("\t", "")))
         if not line.strip(_PADDING + ',;"') or line.lstrip('\t"').startswith("#") or line.lower().startswith("sep="):
             continue
         seed = None

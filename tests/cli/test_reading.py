@@ -11,9 +11,8 @@ import pytest
 from raycrawl.cli.crawling import Arguments
 from raycrawl.records import Fetch, Links, Target
 from raycrawl.store.schema import FETCHES, fetch_row
-from raycrawl.store.setup import begin_run
 from raycrawl.store.writer import Writer
-from tests.support.jobs import job, run
+from tests.support.jobs import begin, run
 from tests.support.virtual import OK
 
 TITLE = "=cmd()\x1b]0;x\x07\x9b [bold]é"
@@ -23,7 +22,7 @@ URL = "http://a.test/it's"
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     out = tmp_path_factory.mktemp("crawl")
-    started = begin_run(job(seeds=[URL], out=out, limits__max_pages=1, order="bfs"), print)
+    started = begin(out, seeds=[URL], limits__max_pages=1, order="bfs")
     writer = Writer(started.folder, "fetches/test", FETCHES)
     fetch = Fetch(Target(URL), OK, 0, headers={"a": "b"}, title=TITLE, body=b"\xff", links=Links({URL + "/2": ""}))
     writer.add(fetch_row(fetch, "1", 1, final=True, keep_body=True))

@@ -27,7 +27,7 @@ def get(request):
             transport = request.param(job, 4)
             lease = Lease(1, "", "127.0.0.1", tuple(map(Target, urls)), job.politeness.delay, 0, duration)
             reader = ResponseReader(job.fetch.max_bytes, job.fetch.content_types)
-            visitor = Visitor(job.politeness, transport, reader, lambda fetch: not fetches.append(fetch))
+            visitor = Visitor(job, transport, reader, lambda fetch: not fetches.append(fetch))
             await Visit(lease, time.monotonic(), visitor).run(None)
             await transport.close()
 

@@ -5,18 +5,14 @@ import pytest
 from raycrawl.errors import BadInput, CrawlError
 from raycrawl.jobfile import make_job
 from raycrawl.records import Decision
-from raycrawl.store.setup import begin_run, stored_settings
+from raycrawl.store.setup import check_input, stored_settings
 from raycrawl.store.writer import DecisionWriter
-from tests.support.jobs import job, rows
-
-
-def begin(out, **settings):
-    return begin_run(job(seeds=["a.test"], out=out, **settings), print)
+from tests.support.jobs import begin, rows
 
 
 def test_a_file_appears_whole_or_not_at_all(tmp_path, monkeypatch):
     out = tmp_path / "it's [an] odd*name=1"
-    monkeypatch.setattr("raycrawl.store.writer._GROUP_BYTES", 1)
+    monkeypatch.setattr("raycrawl.store.writer.GROUP_BYTES", 1)
     writer = DecisionWriter(begin(out).folder, 1, "test")
     writer.record([Decision("skip", f"http://a.test/{n}", "robots") for n in range(9)])
     assert rows(out, "select count(*) from skipped") == [(0,)]
@@ -57,4 +53,4 @@ def test_the_job_is_stored_without_its_secrets(out):
     assert "hunter2" not in text
     assert json.loads(text)["job"]["fetch"]["headers"]["Accept-Language"] == "es"
     with pytest.raises(BadInput, match=r"fetch\.headers\.Authorization, fetch\.proxy"):
-        begin_run(make_job(stored_settings(str(out)) | {"out": str(out)}), print)
+        check_input(make_job(stored_settings(str(out)) | {"out": str(out)}), print)

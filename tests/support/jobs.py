@@ -9,6 +9,9 @@ import pytest
 
 import raycrawl
 from raycrawl.jobfile import make_job, nested
+from raycrawl.store.folder import Folder
+from raycrawl.store.orders import OrderBook
+from raycrawl.store.setup import begin_run, check_input
 
 ROOT = Path(__file__).parents[2]
 ON_LOOPBACK = {
@@ -30,6 +33,11 @@ def job(**settings):
 
 def loopback_job(**settings):
     return make_job(nested(ON_LOOPBACK | NO_DELAYS | dotted(settings)))
+
+
+def begin(out, seeds=("a.test",), **settings):
+    """Begin a run in a folder, with no Ray."""
+    return begin_run(check_input(job(seeds=seeds, out=out, **settings), print), OrderBook(Folder(out)).steering)
 
 
 def rows(folder, query):

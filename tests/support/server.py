@@ -28,6 +28,7 @@ class Hit:
     arrived: float
     answered: float | None = None  # just before the last bytes were sent
     protocol: str = "http/1.1"
+    port: int = 0  # the client's
 
 
 def response(status=200, body=b"", headers=(), content_type="text/html"):
@@ -157,6 +158,7 @@ class Server:
                 (self._serve_h2 if is_h2 else self._serve_h1)(connection, self.connections.index(connection))
 
     def _serve_h1(self, connection, number):
+        port = connection.getpeername()[1]
         while True:
             data, arrived = _receive(connection)
             while data and not data.endswith(b"\r\n\r\n"):
@@ -168,7 +170,7 @@ class Server:
                 return None
             first, *fields = data.decode("latin-1").strip().split("\r\n")
             headers = {name.lower(): value.strip() for name, _, value in (field.partition(":") for field in fields)}
-            hit = Hit(headers["host"].rsplit(":", 1)[0], first.split()[1], headers, number, arrived)
+            hit = Hit(headers["host"].rsplit(":", 1)[0], first.split()[1], headers, number, arrived, port=port)
             if (reply := self._reply(hit, connection)) is None:
                 return None
             connection.sendall(reply)

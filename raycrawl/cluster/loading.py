@@ -1,0 +1,79 @@
+"""Building shards from the output, on a thread, so that the driver can go on watching the others."""
+
+import threading
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+import ray
+from ray.exceptions import RayError, RayTaskError
+
+from raycrawl.schedule.partition import shard_of_host, shard_of_url
+from raycrawl.store.folder import Folder
+from raycrawl.store.journal import Journal
+
+T = TypeVar("T")
+
+
+class _Abandoned(Exception):
+    pass
+
+
+class Loading:
+    def __init__(self, folder: Folder, actors: dict[int, Any], shards: int, wait: float) -> None:
+        """Loads `actors`, by index, after `wait` seconds. A first run has only its seeds in the output."""
+        self._actors, self._shards = actors, shards
+        self._journal: Journal | None = None
+        self._abandoned = threading.Event()
+        self._error: Exception | None = None
+        self._thread = threading.Thread(target=self._run, args=(folder, wait), name="loading", daemon=True)
+        self._thread.start()
+
+    def is_over(self) -> bool:
+        if self._error:
+            raise self._error
+        return not self._thread.is_alive()
+
+    def abandon(self) -> None:
+        self._abandoned.set()
+        if self._journal:
+            self._journal.interrupt()
+        self._thread.join(1.0)
+
+    def _run(self, folder: Folder, wait: float) -> None:
+        try:
+            if not self._abandoned.wait(wait):
+                self._journal = Journal(folder)
+                self._load(self._journal)
+        except Exception as error:
+            self._error = None if self._abandoned.is_set() else error
+
+    def _load(self, journal: Journal) -> None:
+        self._call("begin_loading", lambda _: ())
+        for refused in (False, True):
+            for urls in journal.settled(refused=refused):
+                self._deal("remember", urls, lambda url: shard_of_url(url, self._shards), refused)
+        for hosts in journal.hosts():
+            self._deal("restore_hosts", hosts, lambda history: shard_of_host(history.host, self._shards))
+        for targets in journal.targets():
+            self._deal("restore_targets", targets, lambda target: shard_of_url(target.url, self._shards))
+        self._call("open", lambda _: ())
+
+    def _deal(self, method: str, items: Iterable[T], owner: Callable[[T], int], *arguments: Any) -> None:
+        parts: list[list[T]] = [[] for _ in range(self._shards)]
+        for item in items:
+            parts[owner(item)].append(item)
+        self._call(method, lambda index: (parts[index], *arguments))
+
+    def _call(self, method: str, arguments: Callable[[int], tuple[Any, ...]]) -> None:
+        calls = {index: getattr(actor, method).remote(*arguments(index)) for index, actor in self._actors.items()}
+        for index, call in calls.items():
+            while not (self._abandoned.is_set() or ray.wait([call], timeout=0.2)[0]):
+                pass
+            if self._abandoned.is_set():
+                raise _Abandoned
+            try:
+                ray.get(call)
+            except RayTaskError:
+                raise
+            except RayError:
+                ray.kill(self._actors.pop(index))  # it may be alive, with a gap in what it knows

@@ -1,0 +1,85 @@
+"""Where a folder's files are kept. Names are relative and use slashes; every failure is an OSError."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple, Protocol
+
+PARTIAL = ".partial"
+
+
+class NewFile(NamedTuple):
+    """No reader sees what is written to `stream` until `commit`, and then sees all of it."""
+
+    stream: BinaryIO
+    commit: Callable[[], None]
+
+
+class Storage(Protocol):
+    def sizes(self, directory: str) -> dict[str, int]:
+        """The size of each file under a directory, at any depth."""
+
+    def top_names(self) -> list[str]: ...
+
+    def read(self, name: str) -> bytes | None:
+        """None if there is no such file."""
+
+    def open(self, name: str) -> Any: ...
+
+    def new_file(self, name: str) -> NewFile: ...
+
+    def delete(self, name: str) -> None:
+        """A file that is already gone is no error."""
+
+
+class LocalStorage:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def sizes(self, directory: str) -> dict[str, int]:
+        sizes = {}
+        for parent, _, names in os.walk(self.root / directory):
+            for path in (Path(parent, name) for name in names):
+                with suppress(FileNotFoundError):
+                    sizes[path.relative_to(self.root).as_posix()] = path.stat().st_size
+        return sizes
+
+    def top_names(self) -> list[str]:
+        names = [entry.name for entry in self.root.iterdir()] if self.root.exists() else []
+        return [name for name in names if name != "lost+found"]  # a disk of its own is as good as an empty folder
+
+    def read(self, name: str) -> bytes | None:
+        try:
+            return (self.root / name).read_bytes()
+        except FileNotFoundError:
+            return None
+
+    def open(self, name: str) -> BinaryIO:
+        return (self.root / name).open("rb")
+
+    def new_file(self, name: str) -> NewFile:
+        path = self.root / name
+        partial = path.with_name(f".{path.name}{PARTIAL}")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        stream = partial.open("wb")
+
+        def commit() -> None:
+            with stream:
+                stream.flush()
+                os.fsync(stream.fileno())
+            partial.replace(path)
+            _sync_directory(path.parent)
+
+        return NewFile(stream, commit)
+
+    def delete(self, name: str) -> None:
+        (self.root / name).unlink(missing_ok=True)
+
+
+def _sync_directory(path: Path) -> None:
+    """Or a power cut could undo the rename, yet keep a later deletion that relied on it."""
+    descriptor = os.open(path, os.O_RDONLY)
+    with suppress(OSError):  # not every file system can
+        os.fsync(descriptor)
+    os.close(descriptor)

@@ -1,0 +1,117 @@
+"""Three real nodes, on which things die or freeze. CHAOS_SEEDS says how many seeds to run."""
+
+import os
+import random
+import signal
+import time
+from contextlib import ExitStack, suppress
+
+import psutil
+import pytest
+
+from tests.support.jobs import rows
+from tests.support.processes import Crawl, family, ray_workers, send, until
+from tests.support.ray_cluster import RayCluster
+from tests.support.sites import Sites
+
+pytestmark = [pytest.mark.cluster, pytest.mark.timeout(400)]
+
+TITLES = {"task": "fetch", "shard": "Shard", "dedup": "SeenSet"}
+
+
+@pytest.fixture(scope="module")
+def shared_cluster():
+    with RayCluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def cluster(shared_cluster):
+    shared_cluster.grow_to(3)
+    return shared_cluster
+
+
+@pytest.fixture
+def start(cluster, tmp_path):
+    with ExitStack() as crawls:
+
+        def start(*arguments):
+            log = tmp_path / f"{time.monotonic_ns()}.log"
+            return crawls.enter_context(Crawl(log, *arguments, "--address", cluster.address, env=cluster.environment))
+
+        yield start
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("CHAOS_SEEDS", 3))))
+def test_whatever_is_killed_nothing_is_lost_and_no_site_is_hurt(cluster, start, server, out, tmp_path, seed):
+    chance, sites = random.Random(seed), Sites(server)
+    job = sites.job_file(tmp_path, out)
+    crawl = start(job)
+    moments = sorted(chance.randrange(1, len(sites.urls) // 2) for _ in range(5))
+    for moment, victim in zip(moments, chance.sample([*TITLES, "node", "driver"], 5), strict=True):
+        crawl.until(lambda moment=moment: len(server.hits) >= moment)
+        time.sleep(chance.uniform(0, 0.3))
+        if victim == "node":
+            cluster.kill(chance.choice(cluster.nodes[1:]))
+        elif victim == "driver":
+            send([crawl.process])
+            crawl.end()
+            crawl = start(job, "--set", f"shards={chance.randint(1, 4)}")
+        else:
+            found = until(
+                lambda victim=victim: [p for node in cluster.nodes for p in ray_workers(node, TITLES[victim])]
+            )
+            send([chance.choice(found)])
+    assert crawl.end() == 0
+    sites.assert_whole_and_polite(out)
+
+
+@pytest.mark.parametrize("what", [family, ray_workers], ids=["the whole node", "only its workers, unknown to Ray"])
+def test_a_frozen_node_starts_no_request_when_it_thaws(cluster, start, server, out, tmp_path, what):
+    sites, node = Sites(server, size=60), cluster.nodes[2]
+    crawl = start(sites.job_file(tmp_path, out, politeness__delay=0.3))
+    crawl.until(lambda: len(sites.page_hits()) > 100 and ports_of(ray_workers(node, "fetch"), server))
+    assert [len(ray_workers(each, "Shard")) for each in cluster.nodes] == [1, 1, 1]
+    frozen = what(node)
+    send(frozen, signal.SIGSTOP)
+    try:
+        its_ports = ports_of(frozen, server)
+        crawl.until(lambda: "was lost" in crawl.log)
+        so_far = len(server.hits)
+        crawl.until(lambda: len({hit.host for hit in server.hits[so_far:]}) == len(sites.hosts))
+    finally:
+        thawed_at = time.time()
+        send(frozen, signal.SIGCONT)
+    assert crawl.end() == 0
+    assert any(hit.port in its_ports for hit in server.hits)
+    assert [hit for hit in server.hits if hit.port in its_ports and hit.arrived > thawed_at] == []
+    sites.assert_whole_and_polite(out)
+
+
+def ports_of(processes, server):
+    ports = set()
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            ports |= {c.laddr.port for c in process.net_connections() if c.raddr and c.raddr.port == server.port}
+    return ports
+
+
+def test_a_node_that_joins_gets_work(cluster, start, server, out, tmp_path):
+    sites = Sites(server)
+    cluster.kill(cluster.nodes[2])
+    crawl = start(sites.job_file(tmp_path, out, politeness__delay=0.5))
+    crawl.until(sites.page_hits)
+    node = cluster.add_node()
+    crawl.until(lambda: ports_of(ray_workers(node, "fetch"), server))
+    assert crawl.end() == 0
+    sites.assert_whole_and_polite(out)
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/self/cwd"), reason="it needs /proc")  # noqa: PTH110
+def test_a_folder_that_the_nodes_do_not_share_is_caught_before_the_first_request(cluster, server, tmp_path):
+    job = Sites(server).job_file(tmp_path, "/proc/self/cwd/out")  # another folder for each working directory
+    with Crawl(tmp_path / "log", job, "--address", cluster.address, env=cluster.environment, cwd=tmp_path) as crawl:
+        assert crawl.end() == 2
+    assert "does not share /proc/self/cwd/out" in crawl.log
+    assert server.connections == []
+    assert rows(tmp_path / "out", "select count(*) from frontier") == [(12,)]

@@ -1,0 +1,103 @@
+"""`ray job submit` on two real nodes, with the output on a real S3 server."""
+
+import json
+import re
+import secrets
+import subprocess
+import urllib.request
+
+import pytest
+
+from tests.support.jobs import ROOT, rows, run
+from tests.support.processes import Crawl, family, ray_workers, send, until
+from tests.support.ray_cluster import RAY, RayCluster
+from tests.support.s3_server import BUCKET, s3_server
+from tests.support.sites import Sites
+
+pytestmark = [pytest.mark.cluster, pytest.mark.timeout(400)]
+
+
+@pytest.fixture(scope="module")
+def cluster(s3):
+    with RayCluster(dashboard=True) as cluster:
+        cluster.add_node()
+        yield cluster
+
+
+def submit(cluster, *arguments, wait=False):
+    name = secrets.token_hex(4)
+    flags = ["--address", cluster.dashboard, "--submission-id", name, "--working-dir", ".", *["--no-wait"] * (not wait)]
+    crawl = ["python", "-m", "raycrawl", "crawl", "jobs/broad.yaml", *map(str, arguments)]
+    submission = [*RAY, "job", "submit", *flags, "--", *crawl]
+    done = subprocess.run(submission, cwd=ROOT, env=cluster.environment, capture_output=True, text=True, timeout=200)
+    return name, done
+
+
+def as_flags(job, seeds_file):
+    seeds_file.write_text("\n".join(job.pop("seeds")))
+    return ["--seeds", seeds_file, *(f"--set={key}={json.dumps(value)}" for key, value in job.items())]
+
+
+def get(url, cluster):
+    request = urllib.request.Request(url, headers={"Authorization": f"Bearer {cluster.environment['RAY_AUTH_TOKEN']}"})
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=20) as response:
+        return response.read().decode()
+
+
+def test_a_job_is_watched_stopped_and_resumed_on_s3(cluster, server, tmp_path):
+    sites, out = Sites(server), f"s3://{BUCKET}/job"
+    flags = as_flags(sites.job(out, politeness__delay=1.5, store__flush_interval=600), tmp_path / "seeds.txt")
+    name, submitted = submit(cluster, *flags)
+    assert submitted.returncode == 0, submitted.stdout + submitted.stderr
+    until(sites.page_hits)
+
+    assert all(ray_workers(node, "Shard") and ray_workers(node, "fetch") for node in cluster.nodes)
+    actors = get(f"{cluster.dashboard}/api/v0/actors", cluster)
+    assert set(re.findall(r'"((?:shard|dedup)-\d)\.1-', actors)) == {"shard-0", "shard-1", "dedup-0", "dedup-1"}
+    until(lambda: '"fetch-2"' in get(f"{cluster.dashboard}/api/v0/tasks", cluster))
+    until(lambda: "{'CPU': 1.0}: 1 from request_resources" in cluster.ray("status", "--address", cluster.address))
+
+    charted = set(re.findall(r"ray_raycrawl_\w+", (ROOT / "deploy/grafana-dashboard.json").read_text()))
+    metrics_url = f"http://127.0.0.1:{cluster.metrics_port}/metrics"
+    until(lambda: charted <= set(re.findall(r"^\w+", get(metrics_url, cluster), re.MULTILINE)))
+    pages = re.search(r"^ray_raycrawl_pages_total\{.*\} (.*)", get(metrics_url, cluster), re.MULTILINE)
+    assert 0 < float(pages[1]) <= len(sites.page_hits())
+
+    status = json.loads(run("status", out, "--format", "json").stdout)
+    assert (status["state"], status["limited_by"]) == ("running", "politeness")
+    second = run("crawl", "--out", out)
+    assert (second.returncode, "is in use" in second.stderr) == (2, True)
+
+    cluster.ray("job", "stop", "--address", cluster.dashboard, name)
+    assert rows(out, "select count(*) from fetches") == [(len(server.hits),)]
+    log = cluster.ray("job", "logs", "--address", cluster.dashboard, name)
+    assert re.search(r"\d+ pages .*/s +frontier", log)
+    assert re.search(r"shard-\d open: ", log)
+
+    _, resumed = submit(cluster, *flags, "--set=politeness.delay=0.1", "--set=store.flush_interval=1", wait=True)
+    assert "Finished" in resumed.stdout
+    sites.assert_whole_and_polite(out)
+    assert len(sites.page_hits()) == len(sites.urls)
+    counted = run("sql", out, "select count(*) as pages from pages", "--format", "json")
+    assert json.loads(counted.stdout) == [{"pages": len(sites.urls)}]
+    assert "fetched" in run("why", out, sites.urls[-1]).stdout
+
+
+def test_output_in_the_jobs_own_folder_is_refused(cluster, server, tmp_path):
+    _, done = submit(cluster, *as_flags(Sites(server).job("out"), tmp_path / "seeds.txt"), wait=True)
+    assert done.returncode != 0
+    assert "which Ray deletes" in done.stdout
+    assert server.connections == []
+
+
+def test_a_store_that_goes_away_stops_the_crawl(cluster, server, tmp_path):
+    sites, out = Sites(server), f"s3://{BUCKET}/gone"
+    job = sites.job_file(tmp_path, out, politeness__delay=1)
+    with s3_server(tmp_path) as (store, leading_there):
+        environment = cluster.environment | leading_there
+        with Crawl(tmp_path / "crawl.log", job, "--address", cluster.address, env=environment) as crawl:
+            crawl.until(sites.page_hits)
+            send(family(store))
+            assert crawl.end() == 1
+    assert re.search(f"raycrawl: .*cannot (read|write to) {out}", crawl.log)
+    assert "Traceback" not in crawl.log

@@ -1,0 +1,75 @@
+"""Finding, stopping and waiting for the processes that a test has started."""
+
+import signal
+import socket
+import subprocess
+import time
+from contextlib import suppress
+
+import psutil
+
+from tests.support.jobs import command
+
+
+def until(condition, seconds=90):
+    """The condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(0.05)
+    return value
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def family(process):
+    with suppress(psutil.NoSuchProcess):
+        return [process, *process.children(recursive=True)]
+    return []
+
+
+def ray_workers(parent, title=""):
+    """Those under `parent` whose title begins `ray::TITLE`."""
+    found = []
+    for process in family(parent):
+        with suppress(psutil.Error):
+            if process.name().startswith(f"ray::{title}") and process.status() != psutil.STATUS_ZOMBIE:
+                found.append(process)
+    return found
+
+
+def send(processes, number=signal.SIGKILL):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.send_signal(number)
+
+
+class Crawl:
+    """`raycrawl crawl` in the background."""
+
+    def __init__(self, log, *arguments, **options):
+        self._log = log
+        with log.open("w") as file:
+            self.process = psutil.Popen(command("crawl", *arguments), stderr=file, stdout=subprocess.DEVNULL, **options)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        send(family(self.process))
+        self.process.wait()
+        print(self.log)
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def until(self, condition, seconds=90):
+        until(lambda: self.process.poll() is not None or condition(), seconds)
+        assert self.process.poll() is None, "the crawl ended too early"
+
+    def end(self, seconds=150):
+        return self.process.wait(seconds)
