@@ -53,6 +53,10 @@ class Driver:
         self._last_retired_task = self._orders_in_force = 0
         self._has_begun = False
         self.seconds = 0.0  # spent crawling, start-up and pauses aside
+        try:
+            self._nodes.check_files(run, onlooker.is_interrupted)
+        except RayError as error:
+            raise _explained(error) from None
         self._shards = Shards(run, self._nodes, home)
         self._fleet = Fleet(self._nodes, home, self._on_task_end)
         self._earliest_start = claim.quiet_at
@@ -83,7 +87,6 @@ class Driver:
         if self._orders.steering.paused:
             self._onlooker.notify(f"the crawl is paused: `raycrawl control {self._run.folder.name} resume` goes on")
         self._brief()
-        self._nodes.check_files(self._run, self._onlooker.is_interrupted)
 
     def _watch(self, seconds_left: float) -> Ending:
         shards, fleet, limit = self._shards, self._fleet, self._run.job.limits.max_pages

@@ -61,8 +61,8 @@ class Nodes:
             self._demand, self._demand_at = cpus, time.monotonic() + _DEMAND_GAP
 
 
-def on(node: str, *, soft: bool = False) -> NodeAffinitySchedulingStrategy:
-    return NodeAffinitySchedulingStrategy(node, soft=soft)
+def on(node: str) -> NodeAffinitySchedulingStrategy:
+    return NodeAffinitySchedulingStrategy(node, soft=False)  # Ray would ignore a soft wish from an actor with no CPU
 
 
 def require_shared_files(run: Run) -> None:

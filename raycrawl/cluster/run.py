@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-from raycrawl.cluster.session import ray_session, require_lasting_folder
+from raycrawl.cluster.session import import_ray, ray_session, require_lasting_folder
 from raycrawl.errors import CrawlError
 from raycrawl.job import Job
 from raycrawl.records import Decision, Ending, Progress, Summary
@@ -42,10 +42,12 @@ def run_crawl(
         if run.number > 1:
             journal = Journal(run.folder)
             pages_before, seconds_before = journal.totals().pages, journal.seconds_spent()
+        import_ray(address)
+        # Before joining: nodes that share a machine each unpack a job's code anew, over the copy that we run from.
+        from raycrawl.cluster.driver import Driver, Onlooker
+
         home = stack.enter_context(ray_session(address, dashboard=dashboard, notify=notify))
         interrupted = stack.enter_context(_interruptions())
-        from raycrawl.cluster.driver import Driver, Onlooker  # not before the session has set up Ray's environment
-
         audit = _Audit(run)
         driver = Driver(run, claim, orders, home, Onlooker(notify, on_progress, interrupted.is_set))
         ending = driver.crawl((job.limits.max_time or math.inf) - seconds_before, audit.is_complete)

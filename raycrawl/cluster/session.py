@@ -1,5 +1,6 @@
 """Joining a Ray cluster, or starting a private one that listens on loopback and contacts nobody."""
 
+import importlib
 import logging
 import os
 import secrets
@@ -29,14 +30,21 @@ _LAPTOP = {
 }
 
 
+def import_ray(address: str | None) -> str | None:
+    """Ray reads its environment as it is imported, so this comes first. Returns the cluster to join, if any."""
+    if address is None and _is_ray_job():
+        address = os.environ.get("RAY_ADDRESS", "auto")
+    with _environment({} if address else _LAPTOP):
+        importlib.import_module("ray")
+    return address
+
+
 @contextmanager
 def ray_session(address: str | None, *, dashboard: bool, notify: Callable[[str], None]) -> Iterator[str | None]:
     """Yields the HOME that workers have to be given back, if Ray was started with another."""
     raise_open_file_limit()
-    if address is None and _is_ray_job():
-        address = os.environ.get("RAY_ADDRESS", "auto")
-    with _environment({} if address else _LAPTOP):
-        import ray  # it reads its environment as it is imported
+    address = import_ray(address)
+    import ray
 
     if ray.is_initialized():
         yield None

@@ -118,7 +118,7 @@ class Shards:
         # Without task events the dashboard lists the fetch tasks, and not every call.
         options: dict[str, Any] = {
             "num_cpus": 0,
-            "scheduling_strategy": on(node, soft=True),
+            "scheduling_strategy": on(node),
             "enable_task_events": False,
         }
         name = f"{index}.{life}-{self._label}"

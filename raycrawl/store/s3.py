@@ -51,10 +51,15 @@ class S3Storage:
         return [info.base_name for info in self.filesystem.get_file_info(fs.FileSelector(self.root, True))]
 
     def read(self, name: str) -> bytes | None:
+        """Arrow asks for the size and then for that many bytes, so a file that grows in between comes cut short."""
         try:
-            return self._read(name)
-        except OSError:  # its size is asked first, and it may have been replaced since
-            return self._read(name)
+            while True:
+                with self.open(name) as file:
+                    content = bytes(file.read())
+                if self.filesystem.get_file_info(f"{self.root}/{name}").size == len(content):
+                    return content
+        except FileNotFoundError:
+            return None
 
     def open(self, name: str) -> Any:
         return self.filesystem.open_input_file(f"{self.root}/{name}")
@@ -72,13 +77,6 @@ class S3Storage:
     def delete(self, name: str) -> None:
         with suppress(FileNotFoundError):
             self.filesystem.delete_file(f"{self.root}/{name}")
-
-    def _read(self, name: str) -> bytes | None:
-        try:
-            with self.open(name) as file:
-                return bytes(file.read())
-        except FileNotFoundError:
-            return None
 
     def _upload(self, spool: BinaryIO, name: str) -> None:
         spool.flush()

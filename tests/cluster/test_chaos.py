@@ -97,7 +97,7 @@ def ports_of(processes, server):
 
 
 def test_a_node_that_joins_gets_work(cluster, start, server, out, tmp_path):
-    sites = Sites(server)
+    sites = Sites(server, size=20)
     cluster.kill(cluster.nodes[2])
     crawl = start(sites.job_file(tmp_path, out, politeness__delay=0.5))
     crawl.until(sites.page_hits)

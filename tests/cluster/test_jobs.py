@@ -44,11 +44,12 @@ def get(url, cluster):
         return response.read().decode()
 
 
-def test_a_job_is_watched_stopped_and_resumed_on_s3(cluster, server, tmp_path):
+def test_a_job_is_watched_stopped_and_resumed_on_s3(cluster, server, tmp_path, request):
     sites, out = Sites(server), f"s3://{BUCKET}/job"
     flags = as_flags(sites.job(out, politeness__delay=1.5, store__flush_interval=600), tmp_path / "seeds.txt")
     name, submitted = submit(cluster, *flags)
     assert submitted.returncode == 0, submitted.stdout + submitted.stderr
+    request.addfinalizer(lambda: print(cluster.ray("job", "logs", "--address", cluster.dashboard, name)))
     until(sites.page_hits)
 
     assert all(ray_workers(node, "Shard") and ray_workers(node, "fetch") for node in cluster.nodes)

@@ -20,6 +20,19 @@ QUICK_TO_NOTICE = {
     "health_check_period_ms": 1000,
     "health_check_failure_threshold": 3,
 }
+# `ray start --address` refuses to run where Ray is kept to loopback, so this starts a node as ray.cluster_utils does.
+WORKER_NODE = """
+import sys
+from ray._private import node, parameter, services
+settings = parameter.RayParams(
+    gcs_address=sys.argv[1], dashboard_agent_listen_port=int(sys.argv[2]), num_cpus=1, num_gpus=0,
+    object_store_memory=2**27, node_manager_port=0, min_worker_port=0, max_worker_port=0, include_log_monitor=False,
+)
+started = node.Node(settings, head=False)
+services.wait_for_node(started.gcs_address, started.plasma_store_socket_name)
+print("Ray runtime started", flush=True)
+started.all_processes["raylet"][0].process.wait()
+"""
 
 
 class RayCluster:
@@ -46,14 +59,19 @@ class RayCluster:
 
     def __enter__(self):
         try:
-            self._start(
-                "--head",
-                f"--port={self._port}",
-                f"--include-dashboard={self._has_dashboard}",
-                f"--dashboard-port={self._dashboard_port}",
-                f"--metrics-export-port={self.metrics_port}",
-                f"--system-config={json.dumps(QUICK_TO_NOTICE)}",
-            )
+            flags = {
+                "num-cpus": 1,
+                "object-store-memory": 2**27,
+                "port": self._port,
+                "min-worker-port": 0,
+                "max-worker-port": 0,
+                "include-dashboard": self._has_dashboard,
+                "dashboard-port": self._dashboard_port,
+                "dashboard-agent-listen-port": free_port(),
+                "metrics-export-port": self.metrics_port,
+                "system-config": json.dumps(QUICK_TO_NOTICE),
+            }
+            self._start([*RAY, "start", "--head", "--block", *(f"--{name}={value}" for name, value in flags.items())])
         except BaseException:
             self.__exit__()
             raise
@@ -65,7 +83,7 @@ class RayCluster:
         shutil.rmtree(self._home, ignore_errors=True)
 
     def add_node(self):
-        return self._start(f"--address={self.address}")
+        return self._start([sys.executable, "-c", WORKER_NODE, self.address, str(free_port())])
 
     def grow_to(self, nodes):
         for node in self.nodes[1:]:
@@ -86,10 +104,8 @@ class RayCluster:
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
-    def _start(self, *flags):
+    def _start(self, arguments):
         log = self._home / f"{secrets.token_hex(4)}.log"
-        any_port = ["--min-worker-port=0", "--max-worker-port=0", f"--dashboard-agent-listen-port={free_port()}"]
-        arguments = [*RAY, "start", "--block", "--num-cpus=1", f"--object-store-memory={2**27}", *any_port, *flags]
         with log.open("w") as file:
             node = psutil.Popen(arguments, env=self.environment, cwd=self._home, stdout=file, stderr=file)
         self.nodes.append(node)

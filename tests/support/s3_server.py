@@ -8,6 +8,7 @@ import psutil
 import pytest
 from pyarrow import fs
 
+from raycrawl.store.folder import Folder
 from tests.support.processes import family, free_port, send, until
 
 BUCKET = "crawls"
@@ -40,6 +41,7 @@ def s3_server(folder):
         try:
             until(lambda: process.poll() is not None or _make_bucket(environment["AWS_ENDPOINT_URL"]))
             assert process.poll() is None, (folder / "log").read_text()
+            Folder(f"s3://{BUCKET}").write_json("warm", [])  # an early write can stall for a quarter of a minute
             yield process, environment
         finally:
             send(family(process))
