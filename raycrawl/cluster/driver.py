@@ -130,7 +130,7 @@ class Driver:
         if dead := [slot for slot in self._shards.slots if slot.death]:
             for slot in dead:
                 self._onlooker.notify(f"shard {slot.index} was lost, and is being rebuilt from the output")
-            self._fleet.expect_word()
+            self._fleet.expect_word({slot.node for slot in dead if slot.silence})
             self._replace(dead)
         self._fleet.age(tick, PATIENCE)
         self._report(statuses)

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -67,10 +67,11 @@ class Fleet:
                 if is_draining:
                     task.draining_since = min(task.draining_since, time.monotonic())
 
-    def expect_word(self) -> None:
+    def expect_word(self, frozen_nodes: Container[str]) -> None:
         """A shard has died, and with it the word of any task that had begun."""
         for task in self._tasks.values():
-            task.silence = 0.0
+            if task.silence is None or task.node not in frozen_nodes:
+                task.silence = 0.0
 
     def age(self, seconds: float, patience: float) -> None:
         """Give up on the tasks that have been silent for too long."""

@@ -19,6 +19,7 @@ from raycrawl.store.storage import LocalStorage
 _OBJECT_STORE_BYTES = 2**28  # only links and leases pass through it
 _MAX_TEMP_PATH = 35  # Ray adds about 65 characters, and the path of a Unix socket may have 103
 
+_JOINED = {"RAY_DEDUP_LOGS": "0"}  # or it takes the shards' state lines for repeats of each other
 _LAPTOP = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # or Ray looks for a route to a public resolver, and listens there
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -34,7 +35,7 @@ def import_ray(address: str | None) -> str | None:
     """Ray reads its environment as it is imported, so this comes first. Returns the cluster to join, if any."""
     if address is None and _is_ray_job():
         address = os.environ.get("RAY_ADDRESS", "auto")
-    with _environment({} if address else _LAPTOP):
+    with _environment(_JOINED if address else _LAPTOP):
         importlib.import_module("ray")
     return address
 

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import signal
 import time
 from contextlib import ExitStack, suppress
@@ -77,12 +78,12 @@ def test_a_frozen_node_starts_no_request_when_it_thaws(cluster, start, server, o
     try:
         its_ports = ports_of(frozen, server)
         crawl.until(lambda: "was lost" in crawl.log)
-        so_far = len(server.hits)
-        crawl.until(lambda: len({hit.host for hit in server.hits[so_far:]}) == len(sites.hosts))
+        crawl.until(lambda: re.search(r"rebuilding a shard\n.* left for", crawl.log))
     finally:
         thawed_at = time.time()
         send(frozen, signal.SIGCONT)
     assert crawl.end() == 0
+    cluster.kill(node)  # Ray may have given it up
     assert any(hit.port in its_ports for hit in server.hits)
     assert [hit for hit in server.hits if hit.port in its_ports and hit.arrived > thawed_at] == []
     sites.assert_whole_and_polite(out)

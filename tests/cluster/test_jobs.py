@@ -56,7 +56,7 @@ def test_a_job_is_watched_stopped_and_resumed_on_s3(cluster, server, tmp_path, r
     actors = get(f"{cluster.dashboard}/api/v0/actors", cluster)
     assert set(re.findall(r'"((?:shard|dedup)-\d)\.1-', actors)) == {"shard-0", "shard-1", "dedup-0", "dedup-1"}
     until(lambda: '"fetch-2"' in get(f"{cluster.dashboard}/api/v0/tasks", cluster))
-    until(lambda: "{'CPU': 1.0}: 1 from request_resources" in cluster.ray("status", "--address", cluster.address))
+    until(lambda: "{'CPU': 1}: 1 from request_resources" in cluster.ray("status", "--address", cluster.address))
 
     charted = set(re.findall(r"ray_raycrawl_\w+", (ROOT / "deploy/grafana-dashboard.json").read_text()))
     metrics_url = f"http://127.0.0.1:{cluster.metrics_port}/metrics"
