@@ -59,12 +59,11 @@ class Driver:
             raise _explained(error) from None
         self._shards = Shards(run, self._nodes, home)
         self._fleet = Fleet(self._nodes, home, self._on_task_end)
-        self._earliest_start = claim.quiet_at
 
     def crawl(self, seconds_left: float, is_complete: Callable[[Ending], bool]) -> Ending:
         """`is_complete` asks the output, which has the last word: links can be lost with a task."""
         try:
-            self._claim.quiet_at = math.inf
+            self._claim.own_quiet_at = math.inf
             self._greet()
             while True:
                 ending = self._watch(seconds_left)
@@ -80,7 +79,7 @@ class Driver:
             self._close()
 
     def _greet(self) -> None:
-        if (wait := self._earliest_start - time.monotonic()) > 1:
+        if (wait := self._claim.quiet_at - time.monotonic()) > 1:
             self._onlooker.notify(f"the last run did not end cleanly: waiting {wait:.0f} s for its requests to end")
         if not any(self._nodes.cpus().values()):
             self._onlooker.notify("no node of the cluster has a CPU: waiting for one")
@@ -103,8 +102,7 @@ class Driver:
                 return "stopped"
             fleet.top_up(self._steered, shards.actors)
             self._load_when_safe()
-            is_fresh_round = all(slot.question is None for slot in shards.slots)
-            statuses = shards.poll()
+            statuses, is_fresh_round = self._poll()
             self._note(statuses, min(tick, _LONGEST_TICK))
             is_whole = len(statuses) == len(shards.slots) and all(slot.is_open for slot in shards.slots)
             self._has_begun |= is_whole
@@ -114,7 +112,7 @@ class Driver:
             if activity is not None and activity == idle_at:
                 return "finished"
             idle_at = activity
-            if is_whole and limit is not None and sum(status.pages for status in statuses) >= limit:
+            if is_whole and limit is not None and sum(s.pages + s.pages_in_doubt for s in statuses) >= limit:
                 return "max_pages"
             if self.seconds >= seconds_left:
                 return "max_time"
@@ -123,14 +121,19 @@ class Driver:
             fleet.wait(_QUICK_TICK if is_urgent else min(_TICK, seconds_left - self.seconds))
         return "interrupted"
 
-    def _note(self, statuses: list[ShardStatus], tick: float) -> None:
+    def _poll(self) -> tuple[list[ShardStatus], bool]:
+        """The answers, and whether every shard was asked just now and has answered."""
+        all_asked = all(slot.question is None for slot in self._shards.slots)
+        statuses = self._shards.poll()
         for status in statuses:
             self._fleet.hear(status.callers)
+        return statuses, all_asked and len(statuses) == len(self._shards.slots)
+
+    def _note(self, statuses: list[ShardStatus], tick: float) -> None:
         self._shards.age(tick, PATIENCE)
         if dead := [slot for slot in self._shards.slots if slot.death]:
             for slot in dead:
                 self._onlooker.notify(f"shard {slot.index} was lost, and is being rebuilt from the output")
-            self._fleet.expect_word({slot.node for slot in dead if slot.silence})
             self._replace(dead)
         self._fleet.age(tick, PATIENCE)
         self._report(statuses)
@@ -170,6 +173,7 @@ class Driver:
         self._shards.tell("brief", Briefing(self._shards.actors, steering, self._last_retired_task))
 
     def _replace(self, slots: list[Slot]) -> None:
+        self._fleet.expect_word({slot.node for slot in slots if slot.silence})
         for slot in list(slots):
             self._shards.replace(slot, self._fleet.last_number)
         self._brief()
@@ -181,7 +185,7 @@ class Driver:
             slot
             for slot in self._shards.slots
             if not slot.is_loading
-            and time.monotonic() >= max(self._fleet.quiet_at(slot.last_old_task), self._earliest_start)
+            and time.monotonic() >= max(self._fleet.quiet_at(slot.last_old_task), self._claim.quiet_at)
         ]
         if due:
             has_predecessor = self._run.number > 1 or any(slot.life > 1 for slot in due)
@@ -198,12 +202,16 @@ class Driver:
         self._shards.tell("stop")
         if self._loading:
             self._loading.abandon()
+        with suppress(RayTaskError):  # `flush` raises it again
+            if self._poll()[1]:
+                self._fleet.dismiss_unstarted()
         deadline, failure = time.monotonic() + PATIENCE, None
         while self._fleet and time.monotonic() < deadline:
             try:
                 self._fleet.wait(_TICK)
             except RayTaskError as error:
                 failure = error
+        self._fleet.cancel()
         self._shards.flush(PATIENCE)
         if failure:
             raise failure
@@ -211,7 +219,7 @@ class Driver:
     def _close(self) -> None:
         self._fleet.cancel()
         self._shards.kill()
-        self._claim.quiet_at = max(self._fleet.quiet_at(), self._earliest_start)
+        self._claim.own_quiet_at = self._fleet.quiet_at()
         self._monitor.close()
         self._nodes.demand(0)
 

@@ -12,7 +12,7 @@ from typing import Any
 import pyarrow as pa
 import ray
 import uvloop
-from ray.exceptions import RayActorError
+from ray.exceptions import RayError, RayTaskError
 
 from raycrawl.cluster.messages import LATENCY_BOUNDS, Answer, Call, Tally
 from raycrawl.cluster.nodes import require_shared_files
@@ -142,7 +142,9 @@ class _FetchTask:
             call, asked_at = self._compose(line), monotonic()
             try:
                 answer: Answer = await line.shard.exchange.remote(call)
-            except RayActorError:
+            except RayTaskError:
+                raise
+            except RayError:
                 line.is_dead = True  # its successor learns all that it needs from our files
                 self._drain()
                 return

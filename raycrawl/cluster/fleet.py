@@ -58,7 +58,8 @@ class Fleet:
 
     def have_drained(self, up_to: int) -> bool:
         """Whether none of the tasks up to this number will start another request."""
-        return all(task.draining_since < math.inf for number, task in self._tasks.items() if number <= up_to)
+        started = (task for number, task in self._tasks.items() if number <= up_to and task.silence is not None)
+        return all(task.draining_since < math.inf for task in started)
 
     def hear(self, callers: Mapping[int, bool]) -> None:
         for number, is_draining in callers.items():
@@ -100,6 +101,11 @@ class Fleet:
         elif ray.wait(list(numbers), timeout=seconds)[0]:
             for result in ray.wait(list(numbers), num_returns=len(numbers), timeout=0)[0]:
                 self._collect(numbers[result])
+
+    def dismiss_unstarted(self) -> None:
+        """They may be waiting for a CPU that another job holds."""
+        for number in [number for number, task in self._tasks.items() if task.silence is None]:
+            ray.cancel(self._tasks.pop(number).result)
 
     def cancel(self) -> None:
         for number, task in self._tasks.items():

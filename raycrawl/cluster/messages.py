@@ -66,6 +66,7 @@ class ShardStatus(NamedTuple):
     is_idle: bool
     activity: int  # grows whenever anything arrives
     pages: int
+    pages_in_doubt: int
     claim: Claim
     queued: int
     on_lease: int

@@ -34,9 +34,9 @@ def run_crawl(
     started = time.monotonic()
     plan = check_input(job, notify)
     require_lasting_folder(plan.folder)
+    orders = OrderBook(plan.folder)  # before the claim, so that any stop given once we are seen to run is new
     with ExitStack() as stack:
         claim = stack.enter_context(FolderClaim(plan.folder, notify))
-        orders = OrderBook(plan.folder)
         run = begin_run(plan, orders.steering, retry_failed=retry_failed)
         pages_before, seconds_before = 0, 0.0
         if run.number > 1:

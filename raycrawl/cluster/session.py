@@ -26,6 +26,7 @@ _LAPTOP = {
     "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # or under `uv run` it uploads the working folder
     "RAY_AUTH_MODE": "token",
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # huge pages make parsing a little faster
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
 }

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import ray
-from ray.exceptions import RayActorError
+from ray.exceptions import RayError, RayTaskError
 
 from raycrawl.cluster.messages import Answer, Briefing, Call, ShardStatus, Tally
 from raycrawl.cluster.nodes import require_shared_files
@@ -43,7 +43,9 @@ class _RemoteSeen:
     def check(self, add: Sequence[int], probe: Sequence[int]) -> tuple[list[bool], list[bool]]:
         try:
             answer: tuple[list[bool], list[bool]] = ray.get(self._dedup.check.remote(add, probe))
-        except RayActorError:
+        except RayTaskError:
+            raise
+        except RayError:
             os._exit(1)  # the two are rebuilt together
         return answer
 
@@ -165,7 +167,7 @@ class Shard:
         """The driver calls this several times a second, so it is also when the shard does its chores."""
         scheduler, roster, now = self._scheduler, self._scheduler.roster, time.monotonic()
         self._mandate_ends = last_clock + MANDATE
-        used = roster.pages + scheduler.pages_on_lease
+        used = scheduler.pages_claimed
         if page_cap is not None:
             scheduler.page_cap = max(page_cap, used)
         self._do_chores(now)
@@ -177,6 +179,7 @@ class Shard:
             is_idle=self._is_open and is_idle and not self._busy,
             activity=self._activity,
             pages=roster.pages,
+            pages_in_doubt=scheduler.pages_in_doubt,
             claim=Claim(max(page_cap or 0, used), used, need=2 if ready else int(not is_idle)),
             queued=roster.work,
             on_lease=scheduler.pages_on_lease,

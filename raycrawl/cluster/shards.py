@@ -91,13 +91,14 @@ class Shards:
                 slot.silence += seconds
                 if slot.silence > patience:
                     slot.death = f"it did not answer for {patience:.0f} s"
-                    self._shunned[slot.node] = time.monotonic() + _SHUN_SECONDS
 
     def replace(self, old: Slot, last_old_task: int) -> None:
         _kill(old)
         stillbirths = 0 if old.is_open else old.stillbirths + 1
         if stillbirths > _MAX_STILLBIRTHS:
             raise CrawlError(f"shard {old.index} keeps dying: {old.death}")
+        if old.death:
+            self._shunned[old.node] = time.monotonic() + _SHUN_SECONDS
         self._nodes.forget()
         new = self.slots[old.index] = self._start(old.index, old.life + 1, old.cap)
         new.last_old_task, new.stillbirths, new.last_open_status = last_old_task, stillbirths, old.last_open_status

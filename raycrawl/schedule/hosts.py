@@ -66,6 +66,7 @@ class Host:
     name: str
     origins: list[Origin] = field(default_factory=list)
     crawl_delay: float = 0.0
+    former_delay: float = 0.0  # a predecessor's, which holds until robots.txt has been read again
     last_end: float = -math.inf
     last_duration: float = 0.0
     not_before: float = -math.inf
@@ -83,7 +84,8 @@ class Host:
         self.errors, self.last_error = self.errors + 1, error
 
     def delay(self, politeness: Politeness) -> float:
-        return max(politeness.delay if self.own_delay is None else self.own_delay, self.crawl_delay)
+        usual = politeness.delay if self.own_delay is None else self.own_delay
+        return max(usual, self.crawl_delay, self.former_delay)
 
     def pace(self, politeness: Politeness) -> float:
         """Seconds that a page is likely to take, from start to start."""

@@ -70,6 +70,7 @@ class Scheduler:
         self._preparing: set[Origin] = set()  # contacted, and yet to give a page
         self.leases_by_task: Counter[int] = Counter()
         self.pages_on_lease = 0
+        self.pages_in_doubt = 0  # a lost task may have written them, and only the output can tell
         self.page_cap: float = math.inf if job.limits.max_pages is None else 0
 
     def offer(self, targets: Sequence[Target], now: float) -> set[str]:
@@ -103,7 +104,8 @@ class Scheduler:
         """A request may have been made and not written, so the host rests for a whole delay from now."""
         host = self.roster.host(history.host)
         host.last_end, host.last_duration = now, history.last_duration
-        host.not_before = now + max(min(history.delay, self._job.politeness.max_wait - 1), history.retry_in)
+        host.former_delay = min(history.delay, self._job.politeness.max_wait)
+        host.not_before = now + history.retry_in
         self.roster.count_pages(host, history.pages)
 
     def steer(self, steering: Steering, now: float) -> None:
@@ -165,6 +167,7 @@ class Scheduler:
             self._reclaim(loan, now)
         for batch in self._unwritten.pop(task, ()):
             self.roster.count_pages(batch.host, -batch.pages)
+            self.pages_in_doubt += batch.pages
             self._settlement.requeue(batch.targets, now)
 
     def expire(self, now: float) -> None:
@@ -208,6 +211,10 @@ class Scheduler:
         return "resolver" if self._settlement.resolver.down(now) else None
 
     @property
+    def pages_claimed(self) -> int:
+        return self.roster.pages + self.pages_on_lease + self.pages_in_doubt
+
+    @property
     def _job(self) -> Job:
         return self.roster.job
 
@@ -217,7 +224,7 @@ class Scheduler:
 
     @property
     def _allowance(self) -> float:
-        return 0 if self.roster.steering.paused else self.page_cap - self.roster.pages - self.pages_on_lease
+        return 0 if self.roster.steering.paused else self.page_cap - self.pages_claimed
 
     def watch_network(self, now: float) -> None:
         if not self._settlement.network.down(now):
@@ -315,6 +322,7 @@ class Scheduler:
         # The task may be cut off rather than dead, so assume that it uses the lease to the last.
         if loan.lease.targets:
             loan.origin.host.last_end = max(now, loan.expires)
+        self.pages_in_doubt += loan.pages
         self._return(loan.origin, loan.lease.targets)
         self._close(loan, now)
 

@@ -71,7 +71,7 @@ class Settlement:
         rules, host = answer.rules, origin.host
         if rules is not None:
             origin.robots, origin.robots_expire = RobotsMatcher(rules), now + ROBOTS_LIFETIME
-            origin.strikes = 0
+            origin.strikes = host.former_delay = 0
             if rules.crawl_delay > max(self._roster.job.politeness.max_wait, self._roster.job.politeness.delay):
                 origin.refusal = Skip.CRAWL_DELAY, f"Crawl-delay: {rules.crawl_delay:g} is over politeness.max_wait"
             else:

@@ -40,7 +40,8 @@ class FolderClaim:
         self._news: dict[str, Any] = {}
         self._error: CrawlError | None = None
         self._is_ending = False
-        self.quiet_at = -math.inf  # when no request of an earlier holder, or of ours once we end, can be under way
+        self.quiet_at = -math.inf  # when no request of an earlier holder can be under way
+        self.own_quiet_at = -math.inf  # and none of ours
 
     def __enter__(self) -> Self:
         try:
@@ -60,8 +61,9 @@ class FolderClaim:
         self._is_ending = True
         self._wake.set()
         self._heart.join(BEAT)
+        is_quiet = time.monotonic() >= max(self.quiet_at, self.own_quiet_at)
         with suppress(CrawlError):  # then it lapses
-            if time.monotonic() >= self.quiet_at and not self._heart.is_alive() and self.is_held():
+            if is_quiet and not self._heart.is_alive() and self.is_held():
                 self._folder.delete(_CLAIM)
         self._unlock()
 
@@ -89,7 +91,11 @@ class FolderClaim:
             raise self._in_use(self._folder.read_json(_CLAIM)) from None
         if earlier := self._folder.read_json(_CLAIM):
             self._outwait(earlier)
-        self._write()
+        try:
+            self._write()
+        except CrawlError:
+            self._folder.remove_partial_files()  # the last run may have filled the disk with them
+            self._write()
         if not self._lock:
             time.sleep(_SETTLING)
             if (latest := self._folder.read_json(_CLAIM) or {}).get("token") != self._token:
@@ -138,9 +144,10 @@ class FolderClaim:
 
     def _write(self) -> None:
         began = time.monotonic()
-        inherited = self.quiet_at - began if self.quiet_at < math.inf else 0.0
         claim = {"token": self._token, "machine": socket.gethostname(), "at": time.time()}
-        self._folder.write_json(_CLAIM, claim | {"linger": max(self._linger, inherited), "news": self._news})
+        self._folder.write_json(
+            _CLAIM, claim | {"linger": max(self._linger, self.quiet_at - began), "news": self._news}
+        )
         self._renewed_at = began
 
     def _unlock(self) -> None:
@@ -159,8 +166,14 @@ def live_news(folder: Folder) -> dict[str, Any] | None:
         return dict(claim["news"])
     if lock:
         lock.close()
-    is_dead = (lock and claim["machine"] == socket.gethostname()) or time.time() - claim["at"] > LAPSE
-    return None if is_dead else dict(claim["news"])
+    is_here, age = claim["machine"] == socket.gethostname(), time.time() - claim["at"]
+    if (lock and is_here) or age > LAPSE + (0 if is_here else _CLOCK_SKEW):
+        return None
+    if age > LAPSE:  # or its clock is behind ours
+        time.sleep(1.5 * BEAT)
+        latest = folder.read_json(_CLAIM)
+        return dict(latest["news"]) if latest and latest != claim else None
+    return dict(claim["news"])
 
 
 def _take_lock(folder: Folder, kind: int, tries: int) -> BinaryIO | None:

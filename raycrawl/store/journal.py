@@ -43,10 +43,19 @@ class Journal:
     def seconds_spent(self) -> float:
         """A run that was killed left no record of its length, so its requests stand in."""
         query = """
-            select coalesce(sum(coalesce(seconds, span)), 0)
-            from (select run, seconds from _decisions where kind = 'run')
-            full join (select run, epoch(max(fetched_at) - min(fetched_at)) as span from _fetches group by run)
-            using (run)"""
+            with spans as (
+                select run, min(fetched_at) as began, max(fetched_at) as ended from _fetches group by run
+            ), switches as (
+                select reason, decided_at as since, lead(decided_at, 1, now()) over (order by decided_at) as until
+                from _decisions where kind = 'order' and reason in ('pause', 'resume')
+            ), lengths as (
+                select run, epoch(ended - began) - coalesce(
+                    sum(epoch(least(until, ended) - greatest(since, began))) filter (since is not null), 0) as length
+                from spans left join switches on reason = 'pause' and since < ended and until > began
+                group by run, began, ended
+            )
+            select coalesce(sum(coalesce(seconds, length)), 0)
+            from (select run, seconds from _decisions where kind = 'run') full join lengths using (run)"""
         return float(self._rows(query)[0][0])
 
     def second_chances(self) -> Iterator[Decision]:

@@ -55,7 +55,7 @@ def begin_run(plan: Plan, steering: Steering, *, retry_failed: bool = False) -> 
     job, folder, seeds = plan
     manifest = folder.manifest()
     number, token = manifest.get("runs", 0) + 1 if manifest else 1, secrets.token_hex(8)
-    folder.remove_partial_files()  # first, since the last run may have filled the disk
+    folder.remove_partial_files()
     if manifest and (overruled := _changed_keys(steering.settings, manifest.get("job", {}), job)):
         give_orders(folder, number, [order("set", key=key) for key in overruled])
     folder.write_manifest(runs=number, token=token, job=_to_store(job))

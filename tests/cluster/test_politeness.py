@@ -115,14 +115,15 @@ def test_a_hanging_host_holds_up_nobody(crawl, server):
     assert server.paths("stuck.test") == ["/robots.txt", "/"]
 
 
-def test_the_work_of_a_killed_task_is_done_again(crawl, server, out):
+@pytest.mark.parametrize(("limit", "ending"), [(None, "finished"), (11, "max_pages")])
+def test_the_work_of_a_killed_task_is_done_again(crawl, server, out, limit, ending):
     def kill_tasks(hit, connection):
         for process in psutil.Process().children(recursive=True):
             if process.name().startswith("ray::fetch"):
                 os.kill(process.pid, signal.SIGKILL)
 
     server.add("a.test", star(12) | {"/8": in_turn(kill_tasks, page())})
-    summary = crawl(server.url("a.test"), fetch__timeout=1, politeness__delay=0.05)
-    assert (summary.ended, summary.pages) == ("finished", 13)
+    summary = crawl(server.url("a.test"), fetch__timeout=1, politeness__delay=0.05, limits__max_pages=limit)
+    assert (summary.ended, summary.pages) == (ending, limit or 13)
     assert server.paths("a.test").count("/") == 2
     assert server.least_rest() >= 0.05

@@ -3,7 +3,7 @@ import pytest
 from raycrawl.records import HostHistory, Target
 from raycrawl.schedule.load import Load
 from raycrawl.steering import Steering
-from tests.support.virtual import NO_ROBOTS, OK, Virtual, moved
+from tests.support.virtual import NO_ROBOTS, OK, Virtual, moved, rules
 
 
 def pages(host, count=2):
@@ -46,7 +46,7 @@ def test_a_paused_crawl_lends_nothing_and_is_not_over():
         (HostHistory("a.test", 1, delay=9, retry_in=0, last_duration=0), 9),
         (HostHistory("a.test", 1, delay=1, retry_in=50, last_duration=0), 50),
         (HostHistory("a.test", 1, delay=1, retry_in=0, last_duration=4), 8),
-        (HostHistory("a.test", 1, delay=9000, retry_in=0, last_duration=0), 299),
+        (HostHistory("a.test", 1, delay=9000, retry_in=0, last_duration=0), 300),
     ],
 )
 def test_a_successor_keeps_the_rests_that_its_predecessor_owed(history, first_request):
@@ -55,6 +55,22 @@ def test_a_successor_keeps_the_rests_that_its_predecessor_owed(history, first_re
     crawl.scheduler.restore_host(history, 0)
     crawl.offer(Target("http://a.test/"))
     assert crawl.run().times("a.test")[0] == first_request
+
+
+def test_a_former_crawl_delay_holds_until_robots_txt_is_read_again():
+    crawl = Virtual(answer=lambda url, now: {"t": moved("http://a.test/r"), "r": rules()}.get(url[-1], OK))
+    crawl.scheduler.restore_host(HostHistory("a.test", 1, delay=9, retry_in=0, last_duration=0), 0)
+    crawl.offer(Target("http://a.test/"))
+    assert crawl.run().times("a.test") == [9, 18, 19]
+
+
+def test_pages_that_a_lost_task_may_have_written_still_count_against_the_limit():
+    crawl = Virtual(*pages("a.test"), *pages("b.test"), limits__max_pages=2)
+    crawl.scheduler.page_cap = 2
+    crawl.run()
+    crawl.scheduler.lose_task(1, crawl.now)
+    assert len(crawl.run().pages()) == 2
+    assert (crawl.scheduler.roster.pages, crawl.scheduler.pages_in_doubt) == (0, 2)
 
 
 CALM = Load(2, 9000, busy_share=0.1, storage_share=0, looking_up=1, requesting=5, ready=0, active=100, possible_rate=90)
