@@ -113,7 +113,7 @@ class _Handle:
             return
         head = decode_field(b"".join(lines)).replace("\r\n", "\n").rstrip().rpartition("\n\n")[2]
         if status_line := _STATUS_LINE.match(head):
-            fields = (line.split(":", 1) for line in head.split("\n")[1:] if ":" in line)
+            fields = [line.split(":", 1) for line in head.split("\n")[1:] if ":" in line]
             transfer.begin_body(int(status_line[2]), status_line[1], merge(fields))
 
     def _set_headers(self, cookie: str | None) -> None:

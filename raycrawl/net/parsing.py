@@ -17,13 +17,19 @@ _SECONDS = 3.0
 _SECONDS_PER_BYTE = 5e-7  # about ten times what an honest page takes
 
 
+def _is_safe(html: bytes) -> bool:
+    if len(html) <= 4 * _SAFE_TAGS:
+        return True
+    return len(html) <= _SAFE_BYTES and np.count_nonzero(np.frombuffer(html, np.uint8) == ord("<")) <= _SAFE_TAGS
+
+
 class BoundedParser:
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, "parser")
         self.has_runaway = False  # only ending the process stops it
 
     def read_page(self, url: str, html: bytes, directives: set[str]) -> Page:
-        if len(html) <= _SAFE_BYTES and np.count_nonzero(np.frombuffer(html, np.uint8) == ord("<")) <= _SAFE_TAGS:
+        if _is_safe(html):
             return read_page(url, html, directives)
         work = self._thread.submit(read_page, url, html, directives)
         budget = _SECONDS + _SECONDS_PER_BYTE * len(html)

@@ -1,6 +1,7 @@
 """What hosts that hang cost the others: python -m tests.benchmarks.hanging
 
-95 docs-farm hosts are crawled for a fixed time, in turn with and without five more whose pages never answer.
+38 docs-farm hosts are crawled in turn with and without two more whose pages never answer. With no delays they are
+crawled whole, since pages differ so much in size that a fixed time would measure which of them came first.
 """
 
 import argparse
@@ -15,13 +16,13 @@ import raycrawl
 from tests.benchmarks.farm import NO_DELAYS, PYTHON, on_farm
 from tests.support.server import Server, hang, page
 
-SECONDS = 20
-TIMEOUT = 5
-LIMITED_BY = {"cpu": NO_DELAYS, "politeness": ["politeness.delay=0.2"]}
+HEALTHY, STUCK = 38, 2
+TIMEOUT, STUCK_PAGES = 5, 6  # so that they hang for about as long as the others take
+LIMITED_BY = {"cpu": NO_DELAYS, "politeness": ["politeness.delay=0.2", "limits.max_time=12"]}
 
 
 def healthy_rate(settings, extra_seeds):
-    settings = [*settings, f"limits.max_time={SECONDS}", f"fetch.timeout={TIMEOUT}", "network.allow=127.0.0.0/8"]
+    settings = [*settings, "fetch.retries=0", f"fetch.timeout={TIMEOUT}", "network.allow=127.0.0.0/8"]
     settings.append("network.hosts={'stuck*.test': 127.0.0.1}")
     with tempfile.TemporaryDirectory() as out:
         command = [sys.executable, "-m", "raycrawl", "crawl", *extra_seeds, "--seeds", os.environ["SEEDS"]]
@@ -29,15 +30,16 @@ def healthy_rate(settings, extra_seeds):
         sql = raycrawl.open(out)
         timed_out = sql.execute("select count(distinct host) from fetches where outcome = 'timeout'").fetchone()[0]
         assert timed_out == len(extra_seeds)
-        return sql.execute("select count(*) from pages where host not like 'stuck%'").fetchone()[0] / SECONDS
+        rate = "count(*) / epoch(max(fetched_at) - min(fetched_at))"
+        return sql.execute(f"select {rate} from pages where host not like 'stuck%'").fetchone()[0]
 
 
 def measure(rounds):
     with Server() as server:
-        seeds = [server.url(f"stuck{n}.test") for n in range(5)]
+        seeds = [server.url(f"stuck{n}.test") for n in range(STUCK)]
         server.fallback = hang
-        for n in range(5):
-            server.add(f"stuck{n}.test", {"/robots.txt": page(), "/": page(*(f"/{k}" for k in range(200)))})
+        for n in range(STUCK):
+            server.add(f"stuck{n}.test", {"/robots.txt": page(), "/": page(*(f"/{k}" for k in range(STUCK_PAGES)))})
         for limit, settings in LIMITED_BY.items():
             rates = {"without": [], "with": []}
             for number in range(rounds):
@@ -54,4 +56,4 @@ if __name__ == "__main__":
     if "SEEDS" in os.environ:
         measure(rounds)
     else:
-        print(*on_farm(f"{PYTHON} -m tests.benchmarks.hanging --rounds {rounds}", hosts=95)[:-1], sep="\n")
+        print(*on_farm(f"{PYTHON} -m tests.benchmarks.hanging --rounds {rounds}", hosts=HEALTHY)[:-1], sep="\n")
