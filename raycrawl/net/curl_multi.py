@@ -1,7 +1,7 @@
 """libcurl's multi interface on the event loop.
 
-pycurl's own AsyncCurlMulti adds and removes a loop reader and two timers for each request, which costs a tenth of a
-fast crawl. Here the loop watches one selector, and a timer that would fire too early is left alone.
+pycurl's own AsyncCurlMulti adds and removes a loop reader and two timers for each request. Here the loop watches
+one selector, and a timer that would fire too early is left alone.
 """
 
 import asyncio

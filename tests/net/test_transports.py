@@ -147,3 +147,16 @@ def test_only_the_proxy_of_the_job_is_used(get, server, monkeypatch):
 def test_the_job_sets_headers(get, server):
     get(server.url("a.test"), fetch__headers={"accept-language": "es", "user-agent": "mine"})
     assert (server.hits[0].headers["accept-language"], server.hits[0].headers["user-agent"]) == ("es", "mine")
+
+
+def test_a_process_that_stood_still_while_it_connected_sends_nothing(get, server, monkeypatch):
+    monkeypatch.setattr("raycrawl.net.visit.monotonic", lambda real=time.monotonic: real() - 10)
+    fetches = get(server.url("a.test"), fetch__timeout=5)
+    assert (outcomes(fetches), server.hits) == (["connect_error"], [])
+
+
+def test_a_failure_while_our_process_stood_still_is_not_held_against_the_page(get, server, monkeypatch):
+    lost_time = []
+    monkeypatch.setattr("raycrawl.net.visit.monotonic", lambda real=time.monotonic: real() + sum(lost_time))
+    server.add("a.test", {"/": lambda hit, connection: lost_time.append(60)})
+    assert outcomes(get(server.url("a.test"))) == ["interrupted"]

@@ -30,6 +30,7 @@ def read(tmp_path):
         b"# caf\xe9\n\n  A.TEST  # mine\n\t\nhttp://b.test/x,y#top",
         '1,a.test\n2,"http://b.test/x,y"\n',
         'Rank,Domain,Share\n1,a.test,0.5\n,,\n2,"http://b.test/x,y",0.25\n',
+        'rank,domain\n#N/A,a.test\n#DIV/0!,"http://b.test/x,y"\n',
         "sep=;\nrank;domain\n1;a.test\n2;http://b.test/x,y\n",
         "rank\tsite\n1\ta.test\n2\thttp://b.test/x,y\n",
         "1 a.test\n2 http://b.test/x,y\n",
