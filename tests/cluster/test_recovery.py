@@ -31,7 +31,7 @@ def order(out, verb, *values, domain=None):
     control(str(out), verb, list(values), None, domain)
 
 
-@pytest.mark.parametrize("title", ["Shard", "SeenSet"])
+@pytest.mark.parametrize("title", ["Shard", pytest.param("SeenSet", marks=pytest.mark.cluster)])
 def test_an_actor_is_replaced_and_nothing_is_fetched_again(start, server, out, title, caplog):
     sites = Sites(server, hosts=6, size=20)
     assert {shard_of_host(host, 2) for host in sites.hosts} == {0, 1}
@@ -45,6 +45,7 @@ def test_an_actor_is_replaced_and_nothing_is_fetched_again(start, server, out, t
     sites.assert_whole_and_polite(out)
 
 
+@pytest.mark.cluster
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="it needs /dev/full")
 def test_a_full_disk_stops_the_crawl_and_what_was_committed_stays(start, server, out):
     sites = Sites(server, hosts=4, size=30)
