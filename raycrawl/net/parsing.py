@@ -20,7 +20,7 @@ _SECONDS_PER_BYTE = 5e-7  # about ten times what an honest page takes
 def _is_safe(html: bytes) -> bool:
     if len(html) <= 4 * _SAFE_TAGS:
         return True
-    return len(html) <= _SAFE_BYTES and np.count_nonzero(np.frombuffer(html, np.uint8) == ord("<")) <= _SAFE_TAGS
+    return len(html) <= _SAFE_BYTES and int(np.count_nonzero(np.frombuffer(html, np.uint8) == ord("<"))) <= _SAFE_TAGS
 
 
 class BoundedParser:
