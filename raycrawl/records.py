@@ -185,10 +185,13 @@ class HostLine(NamedTuple):
     problem: str | None
 
 
-def notable(hosts: Sequence[HostLine], most: int) -> tuple[list[HostLine], list[HostLine]]:
+NOTABLE_HOSTS = 5
+
+
+def notable(hosts: Sequence[HostLine]) -> tuple[list[HostLine], list[HostLine]]:
     """The busiest hosts, and those that fail most."""
-    busiest = heapq.nlargest(most, hosts, lambda host: host.pages + host.waiting)
-    return busiest, heapq.nlargest(most, (host for host in hosts if host.problem), lambda host: host.errors)
+    busiest = heapq.nlargest(NOTABLE_HOSTS, hosts, lambda host: host.pages + host.waiting)
+    return busiest, heapq.nlargest(NOTABLE_HOSTS, (host for host in hosts if host.problem), lambda host: host.errors)
 
 
 class Progress(NamedTuple):
@@ -197,7 +200,6 @@ class Progress(NamedTuple):
     seconds: float
     pages: int
     rate: float  # pages a second, lately
-    requests: int
     errors: int
     waiting: int
     largest_host: str | None

@@ -10,8 +10,6 @@ from raycrawl.store.folder import Folder
 from raycrawl.store.journal import Journal
 from raycrawl.store.orders import OrderBook
 
-_NOTABLE_HOSTS = 5
-
 State = Literal["starting", "running", "paused", "ended", "died"]
 
 
@@ -45,7 +43,7 @@ def status_of(folder: Folder) -> Status:
     journal = Journal(folder)
     totals, ending = journal.totals(), None if news is not None else journal.last_ending()
     state = "starting" if news is not None else "ended" if ending else "died"
-    busiest, failing = journal.notable_hosts(_NOTABLE_HOSTS)
+    busiest, failing = journal.notable_hosts()
     return status(
         state, ending and totals.verdict_on(ending), totals.pages, totals.waiting, None, None, busiest, failing
     )

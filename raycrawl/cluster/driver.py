@@ -107,7 +107,7 @@ class Driver:
             is_whole = len(statuses) == len(shards.slots) and all(slot.is_open for slot in shards.slots)
             self._has_begun |= is_whole
             # The shards answer at different moments, so only two idle rounds with nothing between them are proof.
-            is_idle = is_whole and is_fresh_round and all(status.is_idle for status in statuses)
+            is_idle = is_fresh_round and all(status.is_idle for status in statuses)
             activity = [slot.status.activity for slot in shards.slots if slot.status] if is_idle else None
             if activity is not None and activity == idle_at:
                 return "finished"

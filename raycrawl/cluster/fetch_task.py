@@ -244,7 +244,6 @@ class _FetchTask:
         if final:
             self._links.add(fetch)
         tally = self._tally
-        tally["requests"] += 1
         tally["pages"] += final and result.outcome is Outcome.OK
         tally["errors"] += retries.is_error(target, result)
         tally[result.outcome] += 1

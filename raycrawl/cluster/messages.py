@@ -13,7 +13,7 @@ LATENCY_BOUNDS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, float("inf"))
 
 
 class Tally(defaultdict[Any, float]):
-    """Sums since the last message: of `requests`, `pages`, `errors`, each Outcome, and each of the LATENCY_BOUNDS.
+    """Sums since the last message: of `pages`, `errors`, each Outcome, and each of the LATENCY_BOUNDS.
 
     Seconds are summed too: a task's life in `alive`, and the parts of it that were `busy` or held up by `storage`;
     and its visits' time `looking_up` and `requesting`.

@@ -10,7 +10,6 @@ from ray.util.metrics import Counter, Gauge
 from raycrawl.cluster.messages import LATENCY_BOUNDS, ShardStatus, Tally
 from raycrawl.cluster.shards import Slot
 from raycrawl.records import Bottleneck, Outcome, Progress, notable
-from raycrawl.schedule.census import NOTABLE_HOSTS
 from raycrawl.schedule.load import Load
 from raycrawl.store.folder import Run
 
@@ -54,12 +53,11 @@ class Monitor:
         elif outage:
             limited_by = "dns" if outage == "resolver" else "network"
         largest_seconds, largest = max((status.census.largest_host for status in statuses), default=(0.0, ""))
-        busiest, failing = notable([host for s in statuses for host in s.census.notable_hosts], NOTABLE_HOSTS)
+        busiest, failing = notable([host for s in statuses for host in s.census.notable_hosts])
         progress = Progress(
             seconds=seconds,
             pages=sum(status.pages for status in statuses),
             rate=rates["pages"],
-            requests=int(self._totals["requests"]),
             errors=int(self._totals["errors"]),
             waiting=sum(status.queued + status.on_lease for status in statuses),
             largest_host=largest or None,

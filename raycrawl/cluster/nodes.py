@@ -4,9 +4,10 @@ import os
 import socket
 import time
 from collections.abc import Callable
+from typing import Any
 
 import ray
-from ray.exceptions import RayTaskError
+from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from raycrawl.errors import BadInput, CrawlError
@@ -46,11 +47,8 @@ class Nodes:
         deadline = time.monotonic() + _CHECK_PATIENCE
         while pending and time.monotonic() < deadline and not should_stop():
             done, pending = ray.wait(pending, timeout=0.2)
-            try:
-                ray.get(done)
-            except ray.exceptions.RayError as error:
-                if isinstance(error, RayTaskError):  # a node that has died is no fault of the folder
-                    raise
+            for probe in done:
+                result_or_loss(probe)  # a node that has died is no fault of the folder
 
     def demand(self, cpus: int) -> None:
         """Tell the autoscaler. Tasks are launched only where there is room, so it sees no queue of them."""
@@ -59,6 +57,16 @@ class Nodes:
 
             request_resources(num_cpus=cpus)
             self._demand, self._demand_at = cpus, time.monotonic() + _DEMAND_GAP
+
+
+def result_or_loss(call: Any) -> Any:
+    """The call's result, or the error that says that its process is gone."""
+    try:
+        return ray.get(call)
+    except RayTaskError:
+        raise
+    except RayError as error:
+        return error
 
 
 def on(node: str) -> NodeAffinitySchedulingStrategy:

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import ray
-from ray.exceptions import RayError, RayTaskError
+from ray.exceptions import RayError
 
 from raycrawl.cluster.messages import ShardStatus
-from raycrawl.cluster.nodes import Nodes, on
+from raycrawl.cluster.nodes import Nodes, on, result_or_loss
 from raycrawl.cluster.shard import Shard
 from raycrawl.errors import CrawlError
 from raycrawl.schedule.allowance import Claim, next_caps
@@ -107,7 +107,7 @@ class Shards:
         """What a dead shard had decided is decided again, so only a failure to write matters."""
         flushes = [slot.actor.flush.remote() for slot in self.slots if slot.status and not slot.death]
         for flush in ray.wait(flushes, num_returns=len(flushes), timeout=patience)[0] if flushes else ():
-            _outcome(flush)
+            result_or_loss(flush)
 
     def kill(self) -> None:
         for slot in self.slots:
@@ -128,7 +128,7 @@ class Shards:
         return Slot(index, life, node, shard.remote(self._run, index, self._count, life, dedup, self._home), dedup, cap)
 
     def _hear(self, slot: Slot) -> ShardStatus | None:
-        answer, slot.question, slot.silence = _outcome(slot.question), None, 0.0
+        answer, slot.question, slot.silence = result_or_loss(slot.question), None, 0.0
         if isinstance(answer, RayError):
             slot.death = str(answer).strip().splitlines()[-1]
             return None
@@ -137,16 +137,6 @@ class Shards:
         if status.is_open:
             slot.cap, slot.last_open_status = status.claim.cap, status
         return status
-
-
-def _outcome(call: Any) -> Any:
-    """The call's result, or the error that says that its actor is gone."""
-    try:
-        return ray.get(call)
-    except RayTaskError:
-        raise
-    except RayError as error:
-        return error
 
 
 def _kill(slot: Slot) -> None:

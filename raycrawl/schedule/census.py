@@ -3,10 +3,8 @@
 import heapq
 from typing import NamedTuple
 
-from raycrawl.records import HostLine
+from raycrawl.records import NOTABLE_HOSTS, HostLine
 from raycrawl.schedule.roster import Roster
-
-NOTABLE_HOSTS = 5
 
 
 class Census(NamedTuple):

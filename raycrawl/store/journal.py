@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import duckdb
 
 from raycrawl.errors import CrawlError
-from raycrawl.records import Decision, Ending, HostHistory, HostLine, Skip, Target, notable
+from raycrawl.records import NOTABLE_HOSTS, Decision, Ending, HostHistory, HostLine, Skip, Target, notable
 from raycrawl.store.folder import Folder
 from raycrawl.store.views import connect
 
@@ -128,7 +128,7 @@ class Journal:
         rows = self._rows(query, self._run)
         return rows[0][0] if rows else None
 
-    def notable_hosts(self, most: int) -> tuple[list[HostLine], list[HostLine]]:
+    def notable_hosts(self) -> tuple[list[HostLine], list[HostLine]]:
         """The hosts with the most URLs, and those with the most errors."""
         query = r"""
             with waiting as (
@@ -143,7 +143,7 @@ class Journal:
             from hosts full join waiting using (host) left join problems using (host)
             qualify row_number() over (order by coalesce(pages, 0) + coalesce(n, 0) desc, host) <= $1
                 or row_number() over (order by coalesce(errors, 0) desc, host) <= $1"""
-        return notable([HostLine(*row) for row in self._rows(query, most)], most)
+        return notable([HostLine(*row) for row in self._rows(query, NOTABLE_HOSTS)])
 
     def interrupt(self) -> None:
         """From another thread, make the query that is running raise."""
