@@ -145,6 +145,21 @@ class Network(Section):
     patience: Seconds = 600.0
 
 
+class Parameters(Section):
+    drop: Annotated[list[str], Listed] = []
+    keep: Annotated[list[str], Listed] = []
+    learn: bool = True
+
+
+class Traps(Section):
+    enabled: bool = True
+    patience: PositiveCount = 100
+    allow: Patterns = []
+
+    def allows(self, url: str) -> bool:
+        return not self.enabled or any(re.search(pattern, url) for pattern in self.allow)
+
+
 class Store(Section):
     body: bool = True
     flush_interval: Annotated[Seconds, Field(gt=0)] = 10.0
@@ -158,11 +173,19 @@ class Job(Section):
     scope: Scope = Scope()
     limits: Limits = Limits()
     order: Literal["bfs", "opic"] = "opic"
+    sitemaps: bool | None = None
+    parameters: Parameters = Parameters()
+    traps: Traps = Traps()
     politeness: Politeness = Politeness()
     fetch: Fetching = Fetching()
     network: Network = Network()
     store: Store = Store()
     shards: Annotated[PositiveCount, Field(le=1024)] | None = None
+
+    @property
+    def looks_for_sitemaps(self) -> bool:
+        """A sitemap puts a whole site at depth 1, which would undo a limit on depth."""
+        return self.limits.max_depth is None if self.sitemaps is None else self.sitemaps
 
     @property
     def user_agent(self) -> str:

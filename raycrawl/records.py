@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Mapping, Sequence, Set
+from datetime import datetime
 from enum import StrEnum
 from http.cookiejar import Cookie
 from typing import Literal, NamedTuple
@@ -22,6 +23,7 @@ class Outcome(StrEnum):
     TOO_COMPLEX = "too_complex"
     BAD_COMPRESSION = "bad_compression"
     BAD_RESPONSE = "bad_response"
+    BAD_SITEMAP = "bad_sitemap"
     INCOMPLETE = "incomplete"
     CONNECTION_CLOSED = "connection_closed"
     TIMEOUT = "timeout"
@@ -52,6 +54,9 @@ class Skip(StrEnum):
     PRIVATE_ADDRESS = "private_address"
     NO_HTTPS = "no_https"
     BLOCKED = "blocked"
+    CROSS_HOST = "cross_host"
+    IGNORED_PARAMETER = "ignored_parameter"
+    TRAP = "trap"
 
 
 class Target(NamedTuple):
@@ -59,13 +64,16 @@ class Target(NamedTuple):
 
     url: str
     depth: int = 0
-    via: str | None = None  # the page that led here; for robots.txt, the origin whose rules are wanted
+    via: str | None = None  # the page that led here; for robots.txt or a sitemap, the origin that it speaks for
     cash: float = 1.0
     hops: int = 0  # redirects in a row that led here
     nofollow: bool = False
     attempt: int = 0
     bare: bool = False  # a seed given with no scheme, so HTTP may stand in for HTTPS
-    kind: Literal["page", "robots"] = "page"
+    kind: Literal["page", "robots", "sitemap"] = "page"
+    foreign: bool = False  # listed by a sitemap that does not speak for its host
+    trail: tuple[str, ...] = ()  # the URLs that redirected here, in order
+    examine: bool = False  # trap control wants the page's features
 
 
 class Links(NamedTuple):
@@ -75,11 +83,49 @@ class Links(NamedTuple):
     nofollow: Set[str] = frozenset()
 
 
+class Entry(NamedTuple):
+    """A URL in a sitemap. The last fields are the site's own claims."""
+
+    url: str
+    is_sitemap: bool = False
+    is_foreign: bool = False
+    lastmod: datetime | None = None
+    changefreq: str | None = None
+    priority: float | None = None
+
+
+class Features(NamedTuple):
+    """What a page says. The bytes are arrays of 32-bit hashes."""
+
+    shingles: bytes
+    pictures: bytes
+    text: int  # a hash of all of it
+
+
+class Likeness(NamedTuple):
+    """Enough of a page to tell whether another URL gave the same."""
+
+    content: int
+    title: str | None
+    sketch: bytes | None
+
+
+class Content(NamedTuple):
+    """A distinct body in the output."""
+
+    digest: str
+    title: str  # without its digits
+    sketch: bytes
+    original: str | None = None  # the digest of which it is on record as a near-duplicate
+
+
 class RobotsRules(NamedTuple):
     """The part of a robots.txt that speaks to us."""
 
     lines: tuple[str, ...] = ()
     crawl_delay: float = 0.0
+    sitemaps: tuple[str, ...] = ()
+    is_filler: bool = False  # an HTML page stood in for it
 
 
 class Result(NamedTuple):
@@ -92,6 +138,10 @@ class Result(NamedTuple):
     retry_after: float | None = None
     location: str | None = None
     rules: RobotsRules | None = None
+    listed: int | None = None  # the pages in it, if it was a sitemap
+    features: Features | None = None
+    likeness: Likeness | None = None
+    wants_leniency: bool = False  # libcurl rejected it, and the second transport may not
 
 
 class Fetch(NamedTuple):
@@ -109,6 +159,10 @@ class Fetch(NamedTuple):
     text: bytes | None = None  # UTF-8
     noindex: bool = False
     links: Links = Links()
+    canonical: str | None = None
+    soft_404: bool = False
+    sketch: bytes | None = None
+    entries: Sequence[Entry] = ()
 
 
 class Lookup(NamedTuple):
@@ -133,6 +187,7 @@ class Lease(NamedTuple):
     duration: float  # in which requests may start, counted from when the task asked
     trusted: bool = False  # a seed named this origin by its address
     cookies: tuple[Cookie, ...] = ()
+    lenient: bool = False  # use the second transport
 
 
 class Report(NamedTuple):
@@ -158,7 +213,7 @@ class Turn(NamedTuple):
 class Decision(NamedTuple):
     """Something settled without a request."""
 
-    kind: Literal["seed", "skip", "queue", "robots", "set_aside", "run", "order"]
+    kind: Literal["seed", "skip", "queue", "robots", "set_aside", "run", "order", "sitemap", "parameter", "duplicate"]
     url: str | None
     reason: str | None = None
     detail: str | None = None
@@ -175,6 +230,7 @@ class HostHistory(NamedTuple):
     delay: float
     retry_in: float  # what is left of a Retry-After
     last_duration: float
+    ignored: Sequence[Sequence[str]] = ()  # the name and the path pattern of each parameter that was learned
 
 
 class HostLine(NamedTuple):

@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 from duckdb import DuckDBPyConnection
 
 from raycrawl.errors import BadInput
+from raycrawl.job import Parameters
 from raycrawl.records import Skip
+from raycrawl.web.parameters import LinkCleaner
 from raycrawl.web.robots import forbidding_rule, read_rules
 from raycrawl.web.seeds import parse_seed
 from raycrawl.web.urls import origin_of
@@ -32,7 +34,7 @@ def explain(sql: DuckDBPyConnection, text: str) -> Explanation:
         {"urls": spellings},
     ).fetchone()
     if found is None:
-        return Explanation(given.url, "unseen", None, "no seed, link or redirect names this URL", None, [], [])
+        return _explain_unlisted(sql, given.url)
     url, state, reason, detail, depth = found
     requests = _requests(sql, url)
     if state == "waiting":
@@ -40,16 +42,34 @@ def explain(sql: DuckDBPyConnection, text: str) -> Explanation:
     elif reason == Skip.ROBOTS:
         rule = f"{_robots_rule(sql, url) or 'a rule'} in {detail}"
     elif state == "fetched":
-        rule = f"HTTP {requests[-1]['status']}" + _redirect(sql, url)
+        rule = f"HTTP {requests[-1]['status']}" + _redirect(sql, url) + _marks(sql, url)
     else:
         rule = detail or reason
     return Explanation(url, state, reason, rule, depth, _chain(sql, url), requests)
 
 
+def _explain_unlisted(sql: DuckDBPyConnection, url: str) -> Explanation:
+    query = "select state, reason, detail, via from sitemaps where url = ? order by state"
+    if sitemap := sql.execute(query, [url]).fetchone():
+        state, reason, detail, via = sitemap
+        rule = f"a sitemap of {via}" + (f": {detail}" if detail else "")
+        return Explanation(url, state, reason, rule, None, [], _requests(sql, url))
+    rule = "no seed, link, redirect or sitemap names this URL"
+    if (clean := LinkCleaner(Parameters()).url(url)) != url:
+        rule += f"; session ids and tracking parameters are taken out of links, so ask about {clean}"
+    return Explanation(url, "unseen", None, rule, None, [], [])
+
+
+def _marks(sql: DuckDBPyConnection, url: str) -> str:
+    row = sql.execute("select duplicate_of, soft_404 from pages where url = ?", [url]).fetchone()
+    original, is_soft_404 = row or (None, False)
+    return (", a soft 404" if is_soft_404 else "") + (f", a duplicate of {original}" if original else "")
+
+
 def _requests(sql: DuckDBPyConnection, url: str) -> list[dict[str, Any]]:
     query = """
         select {'fetched_at': fetched_at, 'outcome': outcome, 'status': status, 'error': error}
-        from _fetches where url = $url and kind = 'page' order by run, fetched_at"""
+        from _fetches where url = $url and kind <> 'robots' order by run, fetched_at"""
     return [request for (request,) in sql.execute(query, {"url": url}).fetchall()]
 
 
@@ -84,4 +104,6 @@ def _chain(sql: DuckDBPyConnection, url: str) -> list[str]:
         if url in chain:  # a page fetched again after a crash can name its own child
             break
         chain[url] = None
+    if not row and (sitemap := sql.execute("select via from sitemaps where url = ?", [url]).fetchone()):
+        chain[f"{sitemap[0]}/"] = None
     return list(reversed(chain))

@@ -191,7 +191,7 @@ class Driver:
             has_predecessor = self._run.number > 1 or any(slot.life > 1 for slot in due)
             wait = with_margin(self._steered.job.politeness.address_delay) * has_predecessor
             actors = {slot.index: slot.actor for slot in due}
-            self._loading = Loading(self._run.folder, actors, len(self._shards.slots), wait)
+            self._loading = Loading(self._run, actors, len(self._shards.slots), wait)
             for slot in due:
                 slot.is_loading = True
 

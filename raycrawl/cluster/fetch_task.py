@@ -17,11 +17,10 @@ from ray.exceptions import RayError, RayTaskError
 from raycrawl.cluster.messages import LATENCY_BOUNDS, Answer, Call, Tally
 from raycrawl.cluster.nodes import require_shared_files
 from raycrawl.cluster.process import prepare_worker, raise_open_file_limit
-from raycrawl.job import Job
 from raycrawl.net.dns import Resolver
 from raycrawl.net.gates import Gates
 from raycrawl.net.parsing import BoundedParser
-from raycrawl.net.transfer import Transport
+from raycrawl.net.transports import Transports
 from raycrawl.net.visit import Visit, Visitor
 from raycrawl.records import Fetch, Lease, Outcome, Result, Target
 from raycrawl.schedule import retries
@@ -82,10 +81,10 @@ class _Line:
 class _FetchTask:
     def __init__(self, run: Run, number: int, shards: list[Any]) -> None:
         self._run, self._job, self._number = run, run.job, number
-        self._transport, self._capacity = _transport(run.job)
+        self._transports = Transports(run.job, min(_MAX_VISITS, max((raise_open_file_limit() - 100) // 3, 8)))
         self.parser = BoundedParser()
-        reader = ResponseReader(run.job.fetch.max_bytes, run.job.fetch.content_types, self.parser.read_page)
-        self._visitor = Visitor(run.job, self._transport, reader, self._on_fetch)
+        reader = ResponseReader(run.job, self.parser.read_page)
+        self._visitor = Visitor(run.job, self._transports, reader, self._on_fetch)
         self._resolver = Resolver(run.job)
         self._writer = Writer(run.folder, f"fetches/{run.number:05}/{number:06}", FETCHES)
         self._lines: list[_Line] = []
@@ -113,7 +112,7 @@ class _FetchTask:
             raise errors.exceptions[0] from None
         finally:
             self._resolver.close()
-            await self._transport.close()
+            await self._transports.close()
             self._writer.flush()
 
     async def _do_chores(self) -> None:
@@ -174,7 +173,7 @@ class _FetchTask:
     def _compose(self, line: _Line) -> Call:
         is_busy = bool(self._visits) or any(other.has_business for other in self._lines)
         is_full = self._is_draining or self._lag > _MAX_LAG
-        room = 0 if is_full else min(self._capacity - len(self._visits), _MAX_NEW_LEASES)
+        room = 0 if is_full else min(self._transports.capacity - len(self._visits), _MAX_NEW_LEASES)
         returned, wanted = line.gates.business()
         call = Call(
             task=self._number,
@@ -240,11 +239,12 @@ class _FetchTask:
         self._rows += 1
         fetch_id = f"{self._run.number}-{self._number}-{self._rows}"
         row = fetch_row(fetch, fetch_id, self._run.number, final=final, keep_body=self._job.store.body)
-        self._writer.add(row, len(fetch.body or b"") + len(fetch.text or b"") + 100 * len(fetch.links.anchors))
+        urls = len(fetch.links.anchors) + len(fetch.entries)
+        self._writer.add(row, len(fetch.body or b"") + len(fetch.text or b"") + 100 * urls)
         if final:
             self._links.add(fetch)
         tally = self._tally
-        tally["pages"] += final and result.outcome is Outcome.OK
+        tally["pages"] += final and target.kind == "page" and result.outcome is Outcome.OK
         tally["errors"] += retries.is_error(target, result)
         tally[result.outcome] += 1
         tally[LATENCY_BOUNDS[bisect_left(LATENCY_BOUNDS, result.duration)]] += 1
@@ -271,16 +271,3 @@ class _FetchTask:
     def _abandon_visits(self) -> None:
         for task in self._visits:
             task.cancel()
-
-
-def _transport(job: Job) -> tuple[Transport, int]:
-    """The transport, and how many visits it can carry. Each may hold a connection, and leave an idle one behind."""
-    capacity = min(_MAX_VISITS, max((raise_open_file_limit() - 100) // 3, 8))
-    if job.fetch.transport == "requests":
-        from raycrawl.net.session import MAX_THREADS, RequestsTransport
-
-        capacity = min(capacity, MAX_THREADS)
-        return RequestsTransport(job, 2 * capacity), capacity
-    from raycrawl.net.curl import CurlTransport
-
-    return CurlTransport(job, 2 * capacity), capacity

@@ -2,13 +2,16 @@
 
 import threading
 from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import Any, TypeVar
 
 import ray
 from ray.exceptions import RayError, RayTaskError
 
+from raycrawl.records import RobotsRules
 from raycrawl.schedule.partition import shard_of_host, shard_of_url
-from raycrawl.store.folder import Folder
+from raycrawl.schedule.robots_fetch import sitemap_targets
+from raycrawl.store.folder import Folder, Run
 from raycrawl.store.journal import Journal
 
 T = TypeVar("T")
@@ -19,13 +22,13 @@ class _Abandoned(Exception):
 
 
 class Loading:
-    def __init__(self, folder: Folder, actors: dict[int, Any], shards: int, wait: float) -> None:
+    def __init__(self, run: Run, actors: dict[int, Any], shards: int, wait: float) -> None:
         """Loads `actors`, by index, after `wait` seconds. A first run has only its seeds in the output."""
-        self._actors, self._shards = actors, shards
+        self._actors, self._shards, self._job = actors, shards, run.job
         self._journal: Journal | None = None
         self._abandoned = threading.Event()
         self._error: Exception | None = None
-        self._thread = threading.Thread(target=self._run, args=(folder, wait), name="loading", daemon=True)
+        self._thread = threading.Thread(target=self._run, args=(run.folder, wait), name="loading", daemon=True)
         self._thread.start()
 
     def is_over(self) -> bool:
@@ -49,12 +52,16 @@ class Loading:
 
     def _load(self, journal: Journal) -> None:
         self._call("begin_loading", lambda _: ())
+        for hosts in journal.hosts():  # first, since their learned parameters say how to remember a URL
+            self._deal("restore_hosts", hosts, lambda history: shard_of_host(history.host, self._shards))
         for refused in (False, True):
             for urls in journal.settled(refused=refused):
                 self._deal("remember", urls, lambda url: shard_of_url(url, self._shards), refused)
-        for hosts in journal.hosts():
-            self._deal("restore_hosts", hosts, lambda history: shard_of_host(history.host, self._shards))
-        for targets in journal.targets():
+        for sitemaps in journal.sitemaps(done=True):
+            self._deal("remember_sitemaps", sitemaps, lambda target: shard_of_url(target.url, self._shards))
+        origins = journal.origins_without_robots() if self._job.looks_for_sitemaps else []
+        guesses = [sitemap for origin in origins for sitemap in sitemap_targets(origin, RobotsRules())]
+        for targets in chain(journal.targets(), journal.sitemaps(done=False), [guesses] if guesses else []):
             self._deal("restore_targets", targets, lambda target: shard_of_url(target.url, self._shards))
         self._call("open", lambda _: ())
 

@@ -12,6 +12,7 @@ from raycrawl.errors import CrawlError
 from raycrawl.job import Job
 from raycrawl.records import Decision, Ending, Progress, Summary
 from raycrawl.store.claim import FolderClaim
+from raycrawl.store.duplicates import record_near_duplicates
 from raycrawl.store.folder import Run
 from raycrawl.store.journal import Journal, Totals
 from raycrawl.store.merge import merge_small_files
@@ -52,7 +53,7 @@ def run_crawl(
         driver = Driver(run, claim, orders, home, Onlooker(notify, on_progress, interrupted.is_set))
         ending = driver.crawl((job.limits.max_time or math.inf) - seconds_before, audit.is_complete)
         _record_end(run, ending, driver.seconds)
-        merge_small_files(run.folder, lambda: interrupted.is_set() or not claim.is_held())
+        _tidy(run, lambda: interrupted.is_set() or not claim.is_held())
         claim.release()  # before Ray is left, since `ray job stop` allows three seconds in all
     return _summarise(run, audit.totals, ending, pages_before, time.monotonic() - started)
 
@@ -70,7 +71,7 @@ class _Audit:
             return True
         journal = Journal(self._run.folder)
         self.totals = journal.totals()
-        if not self.totals.waiting or self.totals.pages >= (self._run.job.limits.max_pages or math.inf):
+        if self.totals.is_all_done or self.totals.pages >= (self._run.job.limits.max_pages or math.inf):
             return True
         stranded = journal.stranded()
         if stranded and self.totals == before:
@@ -82,6 +83,13 @@ def _record_end(run: Run, ending: Ending, seconds: float) -> None:
     decisions = DecisionWriter(run.folder, run.number, "end")
     decisions.record([Decision("run", None, ending, seconds=seconds)])
     decisions.flush()
+
+
+def _tidy(run: Run, should_stop: Callable[[], bool]) -> None:
+    """What is left undone here is done at the end of the next run."""
+    if not should_stop():
+        record_near_duplicates(run, should_stop)
+    merge_small_files(run.folder, should_stop)
 
 
 def _summarise(run: Run, totals: Totals | None, ending: Ending, pages_before: int, seconds: float) -> Summary:

@@ -19,7 +19,6 @@ from raycrawl.cluster.nodes import require_shared_files
 from raycrawl.cluster.process import prepare_worker
 from raycrawl.net.gates import with_margin
 from raycrawl.records import HostHistory, Target
-from raycrawl.schedule.admission import remember
 from raycrawl.schedule.allowance import Claim
 from raycrawl.schedule.census import Census, take_census
 from raycrawl.schedule.partition import shard_of_origin
@@ -55,15 +54,14 @@ class Shard:
         prepare_worker(home)
         self._run, self._index = run, index
         self._has_predecessor = run.number > 1 or life > 1
-        self._seen = _RemoteSeen(dedup)
-        self._scheduler = Scheduler(run.job, self._seen, shards)
+        self._scheduler = Scheduler(run.job, _RemoteSeen(dedup), shards)
         self._turns = AddressTurns(0.0)
         self._decisions = DecisionWriter(run.folder, run.number, f"shard{index}.{life}")
         self._peers: list[Any] = []
         self._last_retired_task = 0
         self._mandate_ends = -math.inf
         self._is_open = self._is_stopping = False
-        self._early_targets: dict[tuple[str, int, bool], Target] = {}  # what arrives before the shard opens
+        self._early_targets: dict[tuple[Any, ...], Target] = {}  # what arrives before the shard opens
         self._early_letters: list[Letter] = []
         self._asking: dict[int, float] = {}
         self._busy: set[int] = set()
@@ -95,7 +93,10 @@ class Shard:
             self._scheduler.roster.last_contact = time.monotonic()
 
     def remember(self, urls: list[str], refused: bool) -> None:
-        remember(urls, self._seen, refused=refused)
+        self._scheduler.admission.remember(urls, refused=refused)
+
+    def remember_sitemaps(self, sitemaps: list[Target]) -> None:
+        self._scheduler.admission.remember_sitemaps(sitemaps)
 
     def restore_hosts(self, hosts: list[HostHistory]) -> None:
         for host in hosts:
@@ -117,7 +118,7 @@ class Shard:
         """Returns the URLs that were not admitted."""
         self._activity += bool(targets)
         if not self._is_open:
-            self._early_targets.update(((target.url, target.depth, target.nofollow), target) for target in targets)
+            self._early_targets.update(((t.url, t.depth, t.nofollow, t.kind, t.foreign), t) for t in targets)
             return {target.url for target in targets}
         refused = self._scheduler.offer(targets, time.monotonic())
         self._pass_on()

@@ -7,12 +7,12 @@ import pycurl
 
 from raycrawl.job import Job
 from raycrawl.net.curl_multi import CurlMulti
-from raycrawl.net.transfer import Transfer, ca_file, request_headers, with_cookie
+from raycrawl.net.transfer import CIPHERS, Transfer, ca_file, request_headers, with_cookie
 from raycrawl.records import Outcome
-from raycrawl.web.headers import decode_field, merge
+from raycrawl.web.headers import decode_field, fields_of
 from raycrawl.web.urls import origin_of
 
-_STATUS_LINE = re.compile(r"HTTP/([\d.]+)\s+([2-9]\d\d)", re.IGNORECASE | re.ASCII)
+_STATUS_LINE = re.compile(rb"HTTP/([\d.]+)\s+([2-9]\d\d)", re.IGNORECASE)
 _TLS_ERRORS = {pycurl.E_SSL_CONNECT_ERROR, pycurl.E_PEER_FAILED_VERIFICATION, pycurl.E_SSL_CIPHER}
 _BROKEN_OFF = {
     *_TLS_ERRORS,
@@ -25,6 +25,11 @@ _BROKEN_OFF = {
     pycurl.E_HTTP2,
     92,  # CURLE_HTTP2_STREAM
 }
+
+
+def _ends_with_connection(transfer: Transfer) -> bool:
+    is_http1 = (transfer.http_version or "").startswith("1")
+    return is_http1 and not {"content-length", "transfer-encoding"} & (transfer.headers or {}).keys()
 
 
 class CurlTransport:
@@ -67,6 +72,7 @@ class _Handle:
         curl.setopt(pycurl.NOPROXY, "")
         curl.setopt(pycurl.CAINFO, ca_file(job))
         curl.unsetopt(pycurl.CAPATH)  # with one, libcurl reloads the certificates for every connection
+        curl.setopt(pycurl.SSL_CIPHER_LIST, CIPHERS)
         curl.setopt(pycurl.HTTP_VERSION, pycurl.CURL_HTTP_VERSION_2TLS)
         curl.setopt(pycurl.HTTP_CONTENT_DECODING, 0)
         curl.setopt(pycurl.HEADERFUNCTION, self._lines.append)
@@ -97,6 +103,8 @@ class _Handle:
                 transfer.break_off("the connection closed within the headers")
             return
         message = (decode_field(message) if isinstance(message, bytes) else message) or f"libcurl error {code}"
+        if "close_notify" in message and _ends_with_connection(transfer):
+            return  # many servers leave out TLS's closing alert
         if code == pycurl.E_OPERATION_TIMEDOUT:
             transfer.time_out(self._timeout)
         elif code in _TLS_ERRORS and not transfer.sent:
@@ -111,10 +119,9 @@ class _Handle:
         transfer, lines = self._transfer, self._lines
         if transfer is None or not transfer.sent or transfer.status is not None or not lines or lines[-1].strip():
             return
-        head = decode_field(b"".join(lines)).replace("\r\n", "\n").rstrip().rpartition("\n\n")[2]
+        head = b"".join(lines).replace(b"\r\n", b"\n").rstrip().rpartition(b"\n\n")[2]
         if status_line := _STATUS_LINE.match(head):
-            fields = [line.split(":", 1) for line in head.split("\n")[1:] if ":" in line]
-            transfer.begin_body(int(status_line[2]), status_line[1], merge(fields))
+            transfer.begin_body(int(status_line[2]), status_line[1].decode(), fields_of(head.partition(b"\n")[2]))
 
     def _set_headers(self, cookie: str | None) -> None:
         self._cookie = cookie

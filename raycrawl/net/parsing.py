@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 
-from raycrawl.web.pages import Page, TooComplex, read_page
+from raycrawl.web.pages import Page, Source, TooComplex, read_page
 
 _SAFE_BYTES = 64 * 1024
 _SAFE_TAGS = 2000
@@ -28,11 +28,11 @@ class BoundedParser:
         self._thread = ThreadPoolExecutor(1, "parser")
         self.has_runaway = False  # only ending the process stops it
 
-    def read_page(self, url: str, html: bytes, directives: set[str]) -> Page:
-        if _is_safe(html):
-            return read_page(url, html, directives)
-        work = self._thread.submit(read_page, url, html, directives)
-        budget = _SECONDS + _SECONDS_PER_BYTE * len(html)
+    def read_page(self, source: Source) -> Page:
+        if _is_safe(source.html):
+            return read_page(source)
+        work = self._thread.submit(read_page, source)
+        budget = _SECONDS + _SECONDS_PER_BYTE * len(source.html)
         deadline = time.process_time() + budget
         while not wait([work], timeout=0.1).done:
             if time.process_time() > deadline:

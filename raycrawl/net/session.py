@@ -15,13 +15,12 @@ from requests.adapters import HTTPAdapter
 from urllib3.connection import HTTPConnection, HTTPSConnection
 
 from raycrawl.job import Job
+from raycrawl.net.http1 import LenientResponse
 from raycrawl.net.http2 import Http2Connection
-from raycrawl.net.transfer import Transfer, ca_file, request_headers, with_cookie
+from raycrawl.net.transfer import CIPHERS, Transfer, ca_file, request_headers, with_cookie
 from raycrawl.records import Outcome
 from raycrawl.web.headers import decode_field, merge
 from raycrawl.web.urls import origin_of
-
-MAX_THREADS = 256
 
 _current = threading.local()  # urllib3 has no way to pass a request's own values down to its connection
 
@@ -48,6 +47,7 @@ class _Attempt:
 class _Connection(HTTPConnection):
     """Connects to the checked address, sends the URL as it is, and speaks HTTP/2 where the server offers it."""
 
+    response_class = LenientResponse
     _address: str | None = None
     _has_been_used = False
     _http2: Http2Connection | None = None
@@ -113,6 +113,7 @@ class _Adapter(HTTPAdapter):
     def __init__(self, job: Job, connections: int) -> None:
         self._context = _Http2Context(ssl.PROTOCOL_TLS_CLIENT)
         self._context.load_verify_locations(ca_file(job))
+        self._context.set_ciphers(CIPHERS)
         ssl.SSLContext.set_alpn_protocols(self._context, ["h2", "http/1.1"])
         super().__init__(pool_connections=connections, pool_maxsize=1)
         self.poolmanager.pool_classes_by_scheme = {"http": _Pool, "https": _TlsPool}
@@ -194,11 +195,14 @@ class RequestsTransport:
 
 def _read(raw: Any, attempt: _Attempt) -> None:
     transfer = attempt.transfer
-    fields = ((name, decode_field(value.encode("latin-1", "replace"))) for name, value in raw.headers.items())
+    if isinstance(raw._original_response, LenientResponse):
+        fields = raw._original_response.fields
+    else:
+        fields = merge((name, decode_field(text.encode("latin-1"), name)) for name, text in raw.headers.items())
     with attempt.lock:
-        if attempt.ended:  # http.client takes the end of the stream for the end of the headers
+        if attempt.ended:
             return
-        transfer.begin_body(raw.status, {10: "1.0", 20: "2"}.get(raw.version, "1.1"), merge(fields))
+        transfer.begin_body(raw.status, {10: "1.0", 20: "2"}.get(raw.version, "1.1"), fields)
     while (chunk := raw.read1(2**16, decode_content=False)) and not attempt.ended:
         if not transfer.receive(chunk):
             return

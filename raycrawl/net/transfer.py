@@ -11,6 +11,9 @@ from raycrawl.job import Job
 from raycrawl.records import Outcome
 from raycrawl.web.codings import ACCEPTED
 
+# For TLS 1.2, what browsers offer. With finite-field DHE on offer, an old server picks a group that OpenSSL refuses.
+CIPHERS = "ECDHE+AESGCM:ECDHE+CHACHA20:ECDHE+AES+SHA1:kRSA+AESGCM:kRSA+AES+SHA1:!PSK"
+
 
 class Transfer:
     """The transport fills this in. It sends the request at most once, to `address` alone, and decodes nothing."""
@@ -19,7 +22,7 @@ class Transfer:
         self,
         url: str,
         address: str,
-        bytes_wanted: Callable[[int, dict[str, str]], int],
+        bytes_wanted: Callable[[int, dict[str, str], bytes], int],
         *,
         cookie: str | None = None,
         fresh_connection: bool = False,
@@ -39,7 +42,7 @@ class Transfer:
         self.outcome = Outcome.OK
         self.error: str | None = None
         self._bytes_wanted = bytes_wanted
-        self._room = 0
+        self._wanted = self._received = 0
 
     @property
     def is_overdue(self) -> bool:
@@ -48,15 +51,18 @@ class Transfer:
 
     def begin_body(self, status: int, http_version: str, headers: dict[str, str]) -> None:
         self.status, self.http_version, self.headers = status, http_version, headers
-        self._room = self._bytes_wanted(status, headers)
+        self._wanted = self._bytes_wanted(status, headers, b"")
 
     def receive(self, chunk: bytes) -> bool:
         """False if the transport is to hang up."""
         self.chunks.append(chunk)
-        self._room -= len(chunk)
-        if self._room < 0:
+        self._received += len(chunk)
+        if self._received > self._wanted and self.status and self.headers is not None:
+            self.chunks = [b"".join(self.chunks)]
+            self._wanted = self._bytes_wanted(self.status, self.headers, self.chunks[0])
+        if self._received > self._wanted:
             self.fail(Outcome.TOO_LARGE, "the body is too large")
-        return self._room >= 0
+        return self._received <= self._wanted
 
     def fail(self, outcome: Outcome, error: str) -> None:
         """The first cause stands: later ones follow from it."""

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from raycrawl.job import Job
 from raycrawl.net.gates import Gate
-from raycrawl.net.transfer import Transfer, Transport
+from raycrawl.net.transfer import Transfer
+from raycrawl.net.transports import Transports
 from raycrawl.records import Fetch, Lease, Lookup, Outcome, Report, Result, Target
 from raycrawl.web import cookies
 from raycrawl.web.responses import ResponseReader
@@ -21,7 +22,7 @@ class Visitor(NamedTuple):
     """What all the visits of a task share. `on_fetch` takes each result as it comes, and says whether to go on."""
 
     job: Job
-    transport: Transport
+    transports: Transports
     reader: ResponseReader
     on_fetch: Callable[[Fetch], bool]
 
@@ -31,7 +32,7 @@ class Visit:
 
     def __init__(self, lease: Lease, asked_at: float, visitor: Visitor) -> None:
         self._lease = lease
-        self._job, self._transport, self._reader, self._on_fetch = visitor
+        self._job, self._transports, self._reader, self._on_fetch = visitor
         self._due = monotonic() + lease.wait
         self._ends = asked_at + lease.duration
         self._last_end = monotonic()
@@ -90,7 +91,7 @@ class Visit:
         self.is_requesting = True
         try:
             transfer.cookie = cookies.cookie_header(self._cookies, target.url) if self._cookies else None
-            await self._transport.perform(transfer)
+            await self._transports.choose(lenient=self._lease.lenient).perform(transfer)
         except asyncio.CancelledError:
             transfer.status = None
             transfer.outcome, transfer.error = Outcome.INTERRUPTED, "the crawl was stopped"
@@ -104,9 +105,12 @@ class Visit:
         if duration > self._job.fetch.timeout + _STALL and transfer.outcome is not Outcome.OK:
             transfer.status, transfer.outcome, transfer.error = None, Outcome.INTERRUPTED, "our process stood still"
         result = Result(transfer.outcome, transfer.status, duration, transfer.error)
+        if result.outcome is Outcome.BAD_RESPONSE and self._transports.is_strict and not self._lease.lenient:
+            result = result._replace(wants_leniency=True)
         ip = address if is_address(address) else None
         await self._give_way()
-        fetch = self._read(Fetch(target, result, started_at, ip, transfer.http_version, transfer.headers), transfer)
+        fetch = Fetch(target, result, started_at, ip, transfer.http_version, transfer.headers)
+        fetch = fetch if result.wants_leniency else self._read(fetch, transfer)
         self._results.append(fetch.result)
         return self._on_fetch(fetch) and transfer.outcome is not Outcome.INTERRUPTED
 

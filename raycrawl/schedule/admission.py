@@ -1,16 +1,20 @@
-"""The way into the frontier: scope first, then the seen test.
+"""The way into the frontier: scope first, then learned parameters, then the seen test.
 
-A refusal by the scope is not for ever: the same URL may turn up nearer a seed, without nofollow, or after a seed's
-redirect has widened the scope. So a refused URL is marked as seen under a second fingerprint. That records the
-refusal once, and still lets the URL in later.
+A refusal is not for ever: the same URL may turn up nearer a seed, without nofollow, or after a seed's redirect has
+widened the scope. So a refused URL is marked as seen under a second fingerprint. That records the refusal once, and
+still lets the URL in later.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple, Protocol
 
-from raycrawl.records import Decision, Target
-from raycrawl.schedule.scope import Scope
-from raycrawl.web.urls import fingerprint
+from raycrawl.job import Job
+from raycrawl.records import Decision, Skip, Target
+from raycrawl.schedule.learning import IgnoredParameters
+from raycrawl.schedule.scope import Refusal, Scope
+from raycrawl.web.urls import fingerprint, host_of, site_of
+
+CIRCLE = "redirect_circle"
 
 _REFUSED = 0x9E3779B97F4A7C15
 
@@ -27,32 +31,73 @@ class Admitted(NamedTuple):
     decisions: list[Decision]
 
 
-def admit(targets: Sequence[Target], scope: Scope, seen: Seen) -> Admitted:
-    for target in targets:
-        if target.depth == 0:
-            scope.add_seed(target)
-    refusals = [scope.refusal(target) for target in targets]
-    own = [_mark(target.url, refused=refusal is not None) for target, refusal in zip(targets, refusals, strict=True)]
-    is_new, has_twin = seen.check(own, [mark ^ _REFUSED for mark in own])
-    admitted = Admitted([], [], set(), [])
-    for target, refusal, new, twin in zip(targets, refusals, is_new, has_twin, strict=True):
-        if refusal:
-            admitted.refused.add(target.url)
-            if new and not twin:
-                admitted.decisions.append(Decision("skip", target.url, *refusal, target.depth, target.via))
-        elif new:
-            admitted.new.append(target)
-            if twin:
-                admitted.decisions.append(Decision("queue", target.url, depth=target.depth, via=target.via))
-        else:
-            admitted.repeated.append(target)
-    return admitted
+def refusal_of(target: Target, refusal: Refusal) -> Decision:
+    return Decision("skip" if target.kind == "page" else "sitemap", target.url, *refusal, target.depth, target.via)
 
 
-def remember(urls: Iterable[str], seen: Seen, *, refused: bool) -> None:
-    """Take in what an earlier run finished, or refused."""
-    seen.check([_mark(url, refused=refused) for url in urls], [])
+class Admission:
+    def __init__(self, job: Job, seen: Seen) -> None:
+        self._seen = seen
+        self.scope = Scope(job)
+        self.ignored = IgnoredParameters(job.parameters)
+
+    def admit(self, targets: Sequence[Target]) -> Admitted:
+        for target in targets:
+            if target.depth == 0:
+                self.scope.add_seed(target)
+        refusals = [self.scope.refusal(target) for target in targets]
+        if self.ignored:
+            passing = [i for i, refusal in enumerate(refusals) if refusal is None]
+            for i, refusal in zip(passing, self.repeats([targets[i] for i in passing]), strict=True):
+                refusals[i] = refusal
+        own = [_mark(t) ^ _REFUSED if refusal else _mark(t) for t, refusal in zip(targets, refusals, strict=True)]
+        is_new, has_twin = self._seen.check(own, [mark ^ _REFUSED for mark in own])
+        admitted = Admitted([], [], set(), [])
+        for target, refusal, new, twin in zip(targets, refusals, is_new, has_twin, strict=True):
+            if refusal:
+                admitted.refused.add(target.url)
+                if new and not twin:
+                    admitted.decisions.append(refusal_of(target, refusal))
+            elif new:
+                admitted.new.append(target)
+                if target.kind == "sitemap":
+                    admitted.decisions.append(Decision("sitemap", target.url, depth=target.depth, via=target.via))
+                elif twin or target.url in target.trail:
+                    reason = CIRCLE if target.url in target.trail else None
+                    admitted.decisions.append(Decision("queue", target.url, reason, None, target.depth, target.via))
+            elif target.kind == "page":
+                admitted.repeated.append(target)
+        return admitted
+
+    def repeats(self, targets: Sequence[Target]) -> list[Refusal | None]:
+        """Which of the URLs differ from an earlier one only in parameters that make no difference."""
+        # A seed is the user's word, and a redirect the site's.
+        keys = [self.ignored.key(t.url) if t.kind == "page" and t.depth and not t.hops else None for t in targets]
+        marks = [_key_mark(key) for key in keys if key]
+        is_new = iter(self._seen.check(marks, [])[0] if marks else ())
+        return [
+            (Skip.IGNORED_PARAMETER, f"the same page as {key}") if key and not next(is_new) else None for key in keys
+        ]
+
+    def remember(self, urls: Collection[str], *, refused: bool) -> None:
+        """Take in what an earlier run finished, or refused."""
+        self._seen.check([fingerprint(url) ^ _REFUSED * refused for url in urls], [])
+        if self.ignored and not refused:
+            self.remember_keys(urls)
+
+    def remember_keys(self, urls: Collection[str]) -> None:
+        self._seen.check([_key_mark(key) for key in map(self.ignored.key, urls) if key], [])
+
+    def remember_sitemaps(self, sitemaps: Sequence[Target]) -> None:
+        self._seen.check(list(map(_mark, sitemaps)), [])
 
 
-def _mark(url: str, *, refused: bool) -> int:
-    return fingerprint(url) ^ _REFUSED if refused else fingerprint(url)
+def _mark(target: Target) -> int:
+    if target.kind == "sitemap":  # it may be linked as a page too, and whom it speaks for decides what it may list
+        return fingerprint(f"sitemap {target.url} {site_of(host_of(f'{target.via}/'))}")
+    # Redirects that lead back to their start have often set a cookie on the way, so the start gets one more try.
+    return fingerprint(f"again {target.url}" if target.url in target.trail else target.url)
+
+
+def _key_mark(key: str) -> int:
+    return fingerprint(f"key {key}")

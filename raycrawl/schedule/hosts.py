@@ -1,14 +1,17 @@
 """What a shard knows of a host. Timers belong to the host; robots.txt, addresses and failures to its origins."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from http.cookiejar import Cookie
 
 from raycrawl.job import Politeness
 from raycrawl.records import Target
+from raycrawl.schedule.learning import Study
 from raycrawl.schedule.order import Rank
 from raycrawl.schedule.queue import UrlQueue
 from raycrawl.schedule.scope import Refusal
+from raycrawl.schedule.traps import TrapWatch
 from raycrawl.web.robots import RobotsMatcher
 
 
@@ -19,6 +22,8 @@ class Origin:
     queue: UrlQueue
     retries: list[Target] = field(default_factory=list)  # held back until the origin answers well, or has no other work
     errands: list[Target] = field(default_factory=list)  # robots.txt requests made for another origin, or as a probe
+    sitemaps: list[Target] = field(default_factory=list)
+    held: dict[str, list[Target]] = field(default_factory=dict)  # by trap control, under their patterns
     addresses: tuple[str, ...] = ()
     addresses_expire: float = -math.inf
     robots: RobotsMatcher | None = None
@@ -27,13 +32,16 @@ class Origin:
     strikes: float = 0.0
     not_before: float = -math.inf
     has_answered: bool = False
+    lenient: bool = False  # libcurl rejects its responses
+    gave_pages: bool = False  # on its last lease, not a sitemap
+    empty_sitemaps: int = 0  # in a row
     set_aside: bool = False
     refusal: Refusal | None = None  # applies to all of its URLs
 
     @property
     def waiting(self) -> int:
         """URLs that this run still means to try."""
-        return 0 if self.set_aside else len(self.queue) + len(self.retries)
+        return 0 if self.set_aside else len(self.queue) + len(self.retries) + len(self.sitemaps)
 
     def due(self) -> float | None:
         if self.errands:
@@ -47,15 +55,31 @@ class Origin:
             return (-math.inf,)
         if not self.queue:
             self.release_retries()
-        return self.queue.best_rank()
+        return self.queue.best_rank() if self.queue else self.queue.rank_of(self.sitemaps[0])
+
+    def push(self, target: Target) -> None:
+        (self.sitemaps.append if target.kind == "sitemap" else self.queue.push)(target)
+
+    def put_back(self, target: Target) -> None:
+        if target.kind == "sitemap":
+            self.sitemaps.insert(0, target)
+        else:
+            self.queue.push_front(target)
+
+    def release_held(self, patterns: Iterable[str]) -> None:
+        for pattern in patterns:
+            for target in self.held.pop(pattern):
+                self.queue.push(target)
 
     def release_retries(self) -> None:
         while self.retries:
-            self.queue.push_front(self.retries.pop())
+            self.put_back(self.retries.pop())
 
     def drain(self) -> list[Target]:
         self.release_retries()
-        return self.queue.drain()
+        self.release_held(list(self.held))
+        sitemaps, self.sitemaps = self.sitemaps, []
+        return self.queue.drain() + sitemaps
 
     def steps_to_a_page(self, now: float) -> int:
         return (now >= self.addresses_expire) + (now >= self.robots_expire)
@@ -76,6 +100,8 @@ class Host:
     own_delay: float | None = None  # the operator's, in place of politeness.delay
     block: Refusal | None = None
     cookies: tuple[Cookie, ...] = ()
+    traps: TrapWatch | None = None
+    study: Study | None = None
     leased: bool = False
     ticket: int = 0  # only the frontier entry that bears this number counts
     work: int = 0  # URLs and errands, as last counted

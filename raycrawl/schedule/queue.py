@@ -1,6 +1,7 @@
 """The waiting URLs of one origin."""
 
 import heapq
+from collections.abc import Iterator
 from itertools import count
 
 from raycrawl.records import Target
@@ -24,6 +25,16 @@ class UrlQueue:
     def __len__(self) -> int:
         return len(self._entries)
 
+    def __contains__(self, url: str) -> bool:
+        return url in self._entries
+
+    def __iter__(self) -> Iterator[Target]:
+        return (target for _, _, target in self._entries.values())
+
+    def remove(self, url: str) -> None:
+        del self._entries[url]
+        self._credits.pop(url, None)
+
     def push(self, target: Target) -> None:
         self._put((self._order(target), next(self._arrivals), target))
 
@@ -44,6 +55,9 @@ class UrlQueue:
         if entry and sighting.depth < entry[2].depth:
             self._change(entry, entry[2]._replace(depth=sighting.depth, via=sighting.via, hops=sighting.hops))
 
+    def rank_of(self, target: Target) -> Rank:
+        return self._order(target)
+
     def best_rank(self) -> Rank:
         return self._best()[0]
 
@@ -55,7 +69,7 @@ class UrlQueue:
 
     def drain(self) -> list[Target]:
         self._apply_credits()
-        targets = [target for _, _, target in self._entries.values()]
+        targets = list(self)
         self._entries, self._heap = {}, []
         return targets
 

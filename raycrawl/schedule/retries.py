@@ -48,14 +48,24 @@ def ends_lease(result: Result) -> bool:
 
 
 def is_error(target: Target, result: Result) -> bool:
-    if target.kind == "robots":
-        return is_trouble(result)  # to have no robots.txt is no error
+    if target.kind != "page":
+        return is_trouble(result)  # to have no robots.txt or sitemap is no error
     return result.outcome not in (Outcome.OK, Outcome.REDIRECT, Outcome.INTERRUPTED)
+
+
+def is_void(result: Result) -> bool:
+    """Whether it says nothing of the page, so that the request is simply made again."""
+    return result.outcome is Outcome.INTERRUPTED or result.wants_leniency
+
+
+def is_page(result: Result) -> bool:
+    """Of a page's URL. A seed can turn out to be a sitemap."""
+    return result.outcome is Outcome.OK and result.listed is None
 
 
 def is_final(target: Target, result: Result, retries: int) -> bool:
     """Whether this result finishes its URL. A request that never left uses up no try."""
-    if target.kind != "page" or was_not_sent(result) or result.outcome is Outcome.INTERRUPTED:
+    if target.kind == "robots" or was_not_sent(result) or is_void(result):
         return False
     return target.attempt >= retries or not is_trouble(result)
 
@@ -79,7 +89,7 @@ def strikes_allowed(target: Target, result: Result, retries: int, *, has_answere
         return 1
     if target.kind == "robots" and not has_answered:
         return retries + 1
-    return max(MAX_STRIKES, retries + 1) if target.kind == "page" else retries + 3
+    return max(MAX_STRIKES, retries + 1) if target.kind != "robots" else retries + 3
 
 
 def backoff(target: Target, result: Result, strikes: float, delay: float) -> float:

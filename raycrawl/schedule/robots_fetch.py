@@ -6,6 +6,7 @@ from raycrawl.records import Outcome, Result, RobotsRules, Target
 
 ROBOTS_LIFETIME = 24 * 3600.0  # §2.4
 _MAX_HOPS = 10  # §2.3.1.2 asks for at least five
+_SITEMAP_CASH = 0.01  # a site gives itself this, so it must not outweigh links from others
 
 
 class RobotsAnswer(NamedTuple):
@@ -16,11 +17,17 @@ class RobotsAnswer(NamedTuple):
     def state(self) -> str:
         if self.rules is None:
             return "unreachable"
-        return "absent" if self.result.rules is None else "present"
+        return "absent" if self.result.rules is None else "filler" if self.rules.is_filler else "present"
 
 
 def robots_target(origin: str) -> Target:
     return Target(f"{origin}/robots.txt", via=origin, kind="robots")
+
+
+def sitemap_targets(origin: str, rules: RobotsRules) -> list[Target]:
+    """Those that robots.txt names, and the one in the usual place."""
+    urls = dict.fromkeys([*rules.sitemaps, f"{origin}/sitemap.xml"])
+    return [Target(url, 1, origin, _SITEMAP_CASH, kind="sitemap") for url in urls]
 
 
 def next_step(target: Target, result: Result) -> Target | RobotsAnswer:

@@ -1,9 +1,11 @@
 """A shard's hosts, and the bookkeeping that every change to one needs."""
 
 import math
+from collections import OrderedDict
 
 from raycrawl.job import Job
 from raycrawl.records import Decision, Skip, Target
+from raycrawl.schedule.admission import refusal_of
 from raycrawl.schedule.frontier import Frontier
 from raycrawl.schedule.hosts import Host, Origin
 from raycrawl.schedule.order import order_for
@@ -11,6 +13,8 @@ from raycrawl.schedule.queue import UrlQueue
 from raycrawl.schedule.scope import Refusal
 from raycrawl.steering import Steering
 from raycrawl.web.urls import host_of_origin
+
+MAX_IDLE_HOSTS = 20_000
 
 
 class Roster:
@@ -26,18 +30,23 @@ class Roster:
         self.pages = 0
         self.steering = Steering()
         self.last_contact = -math.inf  # when a predecessor may have been talking to any host
+        self._idle: OrderedDict[str, Host] = OrderedDict()
+        self._pages_of_forgotten: dict[str, int] = {}
         self._order = order_for(job)
         self._unsteered = job
 
     def host(self, name: str) -> Host:
+        self._idle.pop(name, None)  # until its review, so that it is not forgotten meanwhile
         if name not in self.hosts:
-            self.hosts[name] = Host(name, last_end=self.last_contact)
+            self.hosts[name] = Host(name, last_end=self.last_contact, pages=self._pages_of_forgotten.pop(name, 0))
             self._steer_host(self.hosts[name])
         return self.hosts[name]
 
     def origin(self, name: str) -> Origin:
         origin = self.origins.get(name)
-        if origin is None:
+        if origin is not None:
+            self._idle.pop(origin.host.name, None)
+        else:
             host = self.host(host_of_origin(name))
             origin = self.origins[name] = Origin(name, host, UrlQueue(self._order))
             host.origins.append(origin)
@@ -70,13 +79,43 @@ class Roster:
         self.work += work - host.work
         host.work = work
         self.frontier.place(host)
+        if work or host.leased:
+            self._idle.pop(host.name, None)
+        elif self.hosts.get(host.name) is host:
+            self._give_up_on_traps(host)
+            self._retire(host, now)
+
+    def _give_up_on_traps(self, host: Host) -> None:
+        """Held URLs wait until nothing is left that could redeem their pattern."""
+        for origin in host.origins:
+            if host.traps and origin.held and not origin.set_aside:
+                for pattern, targets in origin.held.items():
+                    refusal = Skip.TRAP, host.traps.verdict(pattern)
+                    self.decisions += [refusal_of(target, refusal) for target in targets]
+                origin.held = {}
+
+    def _retire(self, host: Host, now: float) -> None:
+        """Past a limit, forget the host that has been idle longest. If it comes back, it starts at robots.txt."""
+        self._idle[host.name] = host
+        for _ in range(min(len(self._idle) - MAX_IDLE_HOSTS, 2)):
+            name, oldest = self._idle.popitem(last=False)
+            if any(origin.set_aside for origin in oldest.origins):
+                continue  # it is kept, so that this run does not try it again
+            if oldest.rested_at(self.job.politeness) > now:
+                self._idle[name] = oldest
+                continue
+            del self.hosts[name]
+            for origin in oldest.origins:
+                del self.origins[origin.name]
+            if self.job.limits.max_pages_per_host:
+                self._pages_of_forgotten[name] = oldest.pages
 
     def count_pages(self, host: Host, pages: int) -> None:
         host.pages += pages
         self.pages += pages
 
     def skip(self, target: Target, refusal: Refusal) -> None:
-        self.decisions.append(Decision("skip", target.url, *refusal, target.depth, target.via))
+        self.decisions.append(refusal_of(target, refusal))
 
     def set_aside(self, origin: Origin, reason: str, detail: str | None) -> None:
         """Leave an origin's URLs waiting for the next run."""

@@ -12,15 +12,14 @@ from itertools import count
 from typing import NamedTuple
 
 from raycrawl.job import Job
-from raycrawl.records import Decision, HostHistory, Lease, Outcome, Report, Result, Skip, Target
+from raycrawl.records import Decision, HostHistory, Lease, Outcome, Report, Result, Target
 from raycrawl.schedule import retries
-from raycrawl.schedule.admission import Seen, admit
+from raycrawl.schedule.admission import Admission, Seen
+from raycrawl.schedule.discovery import Discovery
 from raycrawl.schedule.frontier import LOOKAHEAD
 from raycrawl.schedule.hosts import Host, Origin
-from raycrawl.schedule.queue import UrlQueue
 from raycrawl.schedule.robots_fetch import RobotsAnswer, robots_target
 from raycrawl.schedule.roster import Roster
-from raycrawl.schedule.scope import Scope
 from raycrawl.schedule.settlement import Letter, Settlement
 from raycrawl.steering import Steering
 from raycrawl.web.urls import origin_of
@@ -58,12 +57,12 @@ class _Unwritten(NamedTuple):
 
 class Scheduler:
     def __init__(self, job: Job, seen: Seen, shards: int = 1) -> None:
-        self._seen = seen
         self._shards = shards
-        self._scope = Scope(job)
+        self.admission = Admission(job, seen)
         self.roster = Roster(job)
         self._frontier = self.roster.frontier
         self._settlement = Settlement(self.roster)
+        self._discovery = Discovery(self.roster, self.admission)
         self._lease_ids = count(1)
         self._loans: dict[int, _Loan] = {}
         self._unwritten: defaultdict[int, list[_Unwritten]] = defaultdict(list)
@@ -77,14 +76,18 @@ class Scheduler:
         """Take in seeds or links, and return the URLs that the scope refused."""
         if not targets:
             return set()
-        admitted = admit(targets, self._scope, self._seen)
+        admitted = self.admission.admit(targets)
         self.roster.decisions += admitted.decisions
         changed: dict[Host, None] = {}
-        for sightings, take in ((admitted.new, UrlQueue.push), (admitted.repeated, UrlQueue.sight)):
-            for target in sightings:
-                origin = self.roster.origin(origin_of(target.url))
-                take(origin.queue, target)
-                changed[origin.host] = None
+        for target in admitted.new:
+            origin = self.roster.origin(origin_of(target.url))
+            origin.push(target)
+            changed[origin.host] = None
+        for target in admitted.repeated:
+            known = self.roster.origins.get(origin_of(target.url))
+            if known and target.url in known.queue:
+                known.queue.sight(target)
+                changed[known.host] = None
         for host in changed:
             self.roster.review(host, now)
         return admitted.refused
@@ -107,6 +110,9 @@ class Scheduler:
         host.former_delay = min(history.delay, self._job.politeness.max_wait)
         host.not_before = now + history.retry_in
         self.roster.count_pages(host, history.pages)
+        for name, pattern in history.ignored:
+            self.admission.ignored.add(host.name, (name, pattern))
+        self.roster.review(host, now)
 
     def steer(self, steering: Steering, now: float) -> None:
         """Leases that are out keep their terms, so the caller has the tasks end them."""
@@ -135,7 +141,8 @@ class Scheduler:
         if loan is None:
             return  # it was given up for lost
         origin, host, targets = loan.origin, loan.origin.host, loan.lease.targets
-        results = [result for result in report.results if result.outcome is not Outcome.INTERRUPTED]
+        results = [result for result in report.results if not retries.is_void(result)]
+        origin.lenient |= any(result.wants_leniency for result in report.results)
         if report.results:
             host.last_end, host.last_duration = now - report.idle, report.results[-1].duration
             host.cookies = report.cookies
@@ -150,6 +157,7 @@ class Scheduler:
             self._settlement.page(origin, target, result, now)
             if retries.is_final(target, result, self._job.fetch.retries):
                 finished.append(target)
+                self._discovery.learn(origin, target, result)
         if finished:
             self._unwritten[loan.task].append(_Unwritten(report.file_number, host, finished, host.pages - pages_before))
         self._close(loan, now)
@@ -230,6 +238,7 @@ class Scheduler:
         if not self._settlement.network.down(now):
             self._frontier.unpark(_OUTAGE_LANE)
         witness = self._settlement.network.witness_to_probe(now)
+        witness = witness and self.roster.origin(witness.name)  # it may have been forgotten
         if witness and not witness.errands:
             witness.errands.append(robots_target(witness.name)._replace(via=None))
             witness.not_before = -math.inf  # the host's own timers still hold
@@ -257,14 +266,15 @@ class Scheduler:
             delay=host.delay(self._job.politeness),
             wait=wait,
             duration=wait + LEASE_SECONDS + self._job.politeness.address_delay,
-            trusted=self._scope.trusts(origin.name),
+            trusted=self.admission.scope.trusts(origin.name),
             cookies=host.cookies,
+            lenient=origin.lenient,
         )
         loan = self._loans[lease.id] = _Loan(task, origin, lease, now + lease.duration + self._job.fetch.timeout)
         host.leased = True
         self.leases_by_task[task] += 1
         self.pages_on_lease += loan.pages
-        if address and not targets:  # robots.txt refused them all
+        if address and not targets:  # all were refused or held back
             self._close(loan, now)
             return None
         self._review(host, now)
@@ -289,15 +299,7 @@ class Scheduler:
         if origin.robots is None or now >= origin.robots_expire:
             origin.robots_awaited_until = now + 2 * (self._job.politeness.max_wait + self._job.fetch.timeout + 60)
             return [robots_target(origin.name)]
-        size = self._lease_size(origin.host, now)
-        targets: list[Target] = []
-        while origin.queue and len(targets) < size:
-            target = origin.queue.pop()
-            if origin.robots.allows(target.url):
-                targets.append(target)
-            else:
-                self.roster.skip(target, (Skip.ROBOTS, robots_target(origin.name).url))
-        return targets
+        return self._discovery.take_targets(origin, self._lease_size(origin.host, now))
 
     def _lease_size(self, host: Host, now: float) -> int:
         most = min(
@@ -311,8 +313,8 @@ class Scheduler:
 
     def _return(self, origin: Origin, unstarted: Sequence[Target]) -> None:
         for target in reversed(unstarted):
-            if target.kind == "page":
-                origin.queue.push_front(target)
+            if target.kind != "robots":
+                origin.put_back(target)
             elif target == robots_target(origin.name):
                 origin.robots_awaited_until = None
             else:

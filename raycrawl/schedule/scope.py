@@ -4,7 +4,7 @@ import re
 
 from raycrawl.job import Job
 from raycrawl.records import Skip, Target
-from raycrawl.web.urls import ascii_name, domain_of, host_of, is_address, origin_of
+from raycrawl.web.urls import ascii_name, domain_of, host_of, is_address, origin_of, site_of
 
 MAX_URL_LENGTH = 4096
 MAX_REDIRECTS = 10
@@ -20,6 +20,7 @@ class Scope:
         self._include = [re.compile(pattern) for pattern in job.scope.include]
         self._exclude = [re.compile(pattern) for pattern in job.scope.exclude]
         self._suffixes = tuple("." + ascii_name(suffix.removeprefix("*")) for suffix in job.scope.suffixes)
+        self._refuses_sitemaps = job.sitemaps is False
         self._max_depth = job.limits.max_depth
         self._sites: dict[str, set[str]] = {}  # with the path prefixes of each, in prefix mode
         self._trusted: set[str] = set()
@@ -40,7 +41,10 @@ class Scope:
 
     def refusal(self, target: Target) -> Refusal | None:
         url = target.url
-        if self._mode != "any":
+        if target.kind == "sitemap":
+            if self._refuses_sitemaps:  # else a site may keep them anywhere
+                return Skip.EXCLUDED, "sitemaps: false"
+        elif self._mode != "any":
             prefixes = self._sites.get(self._site(host_of(url)))
             if prefixes is None or (prefixes and not _under(url, prefixes)):
                 return Skip.OUT_OF_SCOPE, f"scope.mode: {self._mode}"
@@ -51,20 +55,24 @@ class Scope:
         for pattern in self._exclude:
             if pattern.search(url):
                 return Skip.EXCLUDED, f"scope.exclude: {pattern.pattern}"
+        if target.foreign:
+            return Skip.CROSS_HOST, "listed by a sitemap that does not speak for its host"
+        if target.hops > MAX_REDIRECTS:
+            return Skip.TOO_MANY_REDIRECTS, f"over {MAX_REDIRECTS} redirects in a row"
+        return self._page_refusal(target) if target.kind == "page" else None
+
+    def _page_refusal(self, target: Target) -> Refusal | None:
+        url = target.url
         if self._include and target.depth > 0 and not any(pattern.search(url) for pattern in self._include):
             return Skip.NOT_INCLUDED, "scope.include"
         if target.nofollow:
             return Skip.NOFOLLOW, "rel=nofollow, a robots meta tag or X-Robots-Tag"
         if self._max_depth is not None and target.depth > self._max_depth:
             return Skip.MAX_DEPTH, f"limits.max_depth: {self._max_depth}"
-        if target.hops > MAX_REDIRECTS:
-            return Skip.TOO_MANY_REDIRECTS, f"over {MAX_REDIRECTS} redirects in a row"
         return None
 
     def _site(self, host: str) -> str:
-        if self._mode == "domain":
-            return domain_of(host)
-        return host[4:] if host.startswith("www.") and host != domain_of(host) else host
+        return domain_of(host) if self._mode == "domain" else site_of(host)
 
 
 def _path(url: str) -> str:

@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from raycrawl.records import Decision, Lookup, Outcome, Result, Skip, Target
+from raycrawl.records import Decision, Lookup, Outcome, Result, RobotsRules, Skip, Target
 from raycrawl.schedule import retries
 from raycrawl.schedule.hosts import Origin
 from raycrawl.schedule.outage import NetworkWatch, ResolverWatch, Silence
-from raycrawl.schedule.robots_fetch import ROBOTS_LIFETIME, RobotsAnswer, next_step, robots_target
+from raycrawl.schedule.robots_fetch import ROBOTS_LIFETIME, RobotsAnswer, next_step, robots_target, sitemap_targets
 from raycrawl.schedule.roster import Roster
 from raycrawl.web.robots import RobotsMatcher
 from raycrawl.web.urls import origin_of
@@ -35,7 +35,7 @@ class Settlement:
     def page(self, origin: Origin, target: Target, result: Result, now: float) -> None:
         final = retries.is_final(target, result, self._roster.job.fetch.retries)
         self._observe(origin, result, target if final else None, now)
-        if result.outcome is Outcome.OK:
+        if target.kind == "page" and retries.is_page(result):
             self._roster.count_pages(origin.host, 1)
         elif retries.is_error(target, result) and not retries.is_trouble(result):
             origin.host.note_error(result.error)
@@ -76,6 +76,7 @@ class Settlement:
                 origin.refusal = Skip.CRAWL_DELAY, f"Crawl-delay: {rules.crawl_delay:g} is over politeness.max_wait"
             else:
                 host.crawl_delay = max(host.crawl_delay, rules.crawl_delay)
+                self._find_sitemaps(origin, rules)
         delay = max(host.delay(self._roster.job.politeness), rules.crawl_delay if rules else 0.0)
         self._roster.decisions.append(
             Decision("robots", origin.name + "/", answer.state, answer.result.error, seconds=delay)
@@ -84,6 +85,15 @@ class Settlement:
             if answer.result.status is None and not origin.has_answered:
                 self._fall_back_to_http(origin, answer.result)
             self._strike(origin, robots_target(origin.name), answer.result, now)
+
+    def _find_sitemaps(self, origin: Origin, rules: RobotsRules) -> None:
+        """Only for an origin whose pages are wanted. A sitemap that is waiting as a seed will be read as one."""
+        if self._roster.job.looks_for_sitemaps and (origin.queue or any(s.via == origin.name for s in origin.sitemaps)):
+            seeds = {target.url for target in origin.queue if target.depth == 0}
+            for sitemap in sitemap_targets(origin.name, rules):
+                if sitemap.url not in seeds:
+                    self._roster.decisions.append(Decision("sitemap", sitemap.url, "named", depth=1, via=origin.name))
+                    self.outbox.append(Letter(origin_of(sitemap.url), sitemap))
 
     def lookup(self, origin: Origin, lookup: Lookup, now: float) -> None:
         if lookup.from_dns:
@@ -120,7 +130,7 @@ class Settlement:
     def requeue(self, targets: Iterable[Target], now: float) -> None:
         for target in targets:
             origin = self._roster.origin(origin_of(target.url))
-            origin.queue.push(target)
+            origin.push(target)
             self._roster.review(origin.host, now)
 
     def _observe(self, origin: Origin, result: Result, failed: Target | None, now: float) -> None:
@@ -155,7 +165,7 @@ class Settlement:
             return
         for target in origin.drain():
             if not target.bare:
-                origin.queue.push(target)
+                origin.push(target)
                 continue
             plain = Target("http" + target.url.removeprefix("https"), via=target.url, cash=target.cash)
             self._roster.skip(target, (Skip.NO_HTTPS, f"{result.error}; tried {plain.url}"))
@@ -163,12 +173,12 @@ class Settlement:
             self.outbox.append(Letter(origin_of(plain.url), plain))
 
     def _pardon(self, silence: Silence, now: float) -> None:
-        for target in silence.failed:
+        for target in (target for target in silence.failed if target.kind == "page"):
             self._roster.decisions.append(Decision("queue", target.url, "outage", None, target.depth, target.via))
         self.requeue(silence.failed, now)
         for origin in silence.origins:
             # Until it answers again it counts as a stranger, so a host that is really dead raises no second alarm.
             origin.strikes, origin.not_before, origin.set_aside, origin.has_answered = 0, -math.inf, False, False
             for target in origin.drain():
-                origin.queue.push(target._replace(attempt=0))
+                origin.push(target._replace(attempt=0))
             self._roster.review(origin.host, now)

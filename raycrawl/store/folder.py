@@ -13,7 +13,7 @@ from raycrawl.store.storage import PARTIAL, LocalStorage, Storage
 if TYPE_CHECKING:
     from raycrawl.job import Job
 
-FORMAT = 1
+FORMAT = 2
 TABLES = ("fetches", "decisions")
 MERGES = "merges"
 
@@ -62,7 +62,12 @@ class Folder:
         return manifest
 
     def write_manifest(self, **content: Any) -> None:
-        self.write_json(_MANIFEST, {"format": FORMAT, **content})
+        self.write_json(_MANIFEST, {"format": FORMAT, "first_format": self.first_format(), **content})
+
+    def first_format(self) -> int:
+        """That of the oldest files here. They are never rewritten, so they lack the columns that came later."""
+        manifest = self.manifest() or {"format": FORMAT}
+        return int(manifest.get("first_format", manifest["format"]))
 
     def write_json(self, name: str, content: Any) -> None:
         with self.writing():

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import duckdb
 
 from raycrawl.errors import CrawlError
-from raycrawl.records import NOTABLE_HOSTS, Decision, Ending, HostHistory, HostLine, Skip, Target, notable
+from raycrawl.records import NOTABLE_HOSTS, Content, Decision, Ending, HostHistory, HostLine, Skip, Target, notable
 from raycrawl.store.folder import Folder
 from raycrawl.store.views import connect
 
 _BATCH = 20_000
 # These took requests to decide, so they stand. Every other refusal is judged anew, under this run's settings.
-_LASTING_SKIPS = f"('{Skip.ROBOTS}', '{Skip.NO_HTTPS}')"
+_LASTING_SKIPS = f"('{Skip.ROBOTS}', '{Skip.NO_HTTPS}', '{Skip.TRAP}')"
 _IS_DONE = f"(state <> 'skipped' or reason in {_LASTING_SKIPS})"
 
 
@@ -22,10 +22,15 @@ class Totals(NamedTuple):
     failed: dict[str, int]
     skipped: dict[str, int]
     waiting: int
+    sitemaps_waiting: int = 0
+
+    @property
+    def is_all_done(self) -> bool:
+        return not (self.waiting or self.sitemaps_waiting)
 
     def verdict_on(self, ending: Ending) -> Ending:
         """The output has the last word on whether anything is left."""
-        if not self.waiting:
+        if self.is_all_done:
             return "finished"
         return "hosts_set_aside" if ending == "finished" else ending
 
@@ -62,6 +67,13 @@ class Journal:
         query = f"select url, depth, via from _settled where state = 'failed' or reason = '{Skip.ROBOTS}'"
         for rows in self._batches(query):
             yield from (Decision("queue", url, "retry_failed", None, depth, via) for url, depth, via in rows)
+        query = f"select url, via from sitemaps where state = 'failed' or reason = '{Skip.ROBOTS}'"
+        yield from (Decision("sitemap", url, depth=1, via=via) for url, via in self._rows(query))
+
+    def trapped(self) -> Iterator[Decision]:
+        """For each URL that trap control refused, the decision that would queue it again."""
+        for rows in self._batches(f"select url, depth, via from skipped where reason = '{Skip.TRAP}'"):
+            yield from (Decision("queue", url, "traps", None, depth, via) for url, depth, via in rows)
 
     def settled(self, *, refused: bool) -> Iterator[list[str]]:
         """The URLs that need nothing more, or with `refused` those that are skipped for now."""
@@ -70,22 +82,26 @@ class Journal:
 
     def hosts(self) -> Iterator[list[HostHistory]]:
         query = """
-            select host, pages, coalesce(delay, 0), coalesce(epoch(retry_at - now()), 0), coalesce(last_ms / 1000, 0)
+            select host, pages, coalesce(delay, 0), coalesce(epoch(retry_at - now()), 0), coalesce(last_ms / 1000, 0),
+                coalesce(ignored, [])
             from hosts left join (
                 select host, max(fetched_at + to_seconds(duration_ms / 1000 + retry_after)) as retry_at,
                     arg_max(duration_ms, fetched_at) filter (fetched_at > now() - interval 5 minutes) as last_ms
                 from _fetches group by host
-            ) using (host)"""
+            ) using (host)
+            left join (select host, list([name, path]) as ignored from parameters group by host) using (host)"""
         for rows in self._batches(query):
             yield [HostHistory(*row) for row in rows]
 
     def targets(self) -> Iterator[list[Target]]:
         """What is left to judge or fetch. First come all seeds, done or not, since they make the scope."""
         query = f"""
-            select url, nearest.depth, nearest.via, cash, nearest.hops, nearest.nofollow, 0, bare
+            select url, nearest.depth, nearest.via, cash, nearest.hops, nearest.nofollow, 0, bare, 'page',
+                nearest.is_foreign
             from (
-                select url, min({{'nofollow': nofollow, 'depth': depth, 'hops': hops, 'via': via}}) as nearest,
-                    sum(cash) as cash, bool_or(bare) as bare
+                select url, sum(cash) as cash, bool_or(bare) as bare, min({{
+                    'is_foreign': is_foreign, 'nofollow': nofollow, 'depth': depth, 'hops': hops, 'via': via
+                }}) as nearest
                 from _sightings
                 where depth = 0 or url not in (select url from _settled where {_IS_DONE})
                 group by url
@@ -96,13 +112,43 @@ class Journal:
         for rows in self._batches(query):
             yield [Target(*row) for row in rows]
 
+    def sitemaps(self, *, done: bool) -> Iterator[list[Target]]:
+        query = f"""
+            select url, 1, via, cash, hops, false, 0, false, 'sitemap', is_foreign from _sitemaps
+            where {"not" * (not done)} (state <> 'waiting' and {_IS_DONE})"""
+        for rows in self._batches(query):
+            yield [Target(*row) for row in rows]
+
+    def origins_without_robots(self) -> list[str]:
+        """A crash took the record of their robots.txt, and with it that of their sitemaps."""
+        query = """
+            select rtrim(root, '/') from (
+                select regexp_extract(url, '^[^/]*//[^/]*/') as root from _fetches where final
+                except select url from _decisions where kind = 'robots' and reason <> 'unreachable'
+            )"""
+        return [origin for (origin,) in self._rows(query)]
+
+    def contents_by_title(self) -> Iterator[Content]:
+        """The distinct bodies that share a title but for its digits, oldest first."""
+        query = """
+            select digest, name, sketch, original from (
+                select digest, min((run, fetched_at, url)) as first, arg_min(sketch, (run, fetched_at, url)) as sketch,
+                    regexp_replace(coalesce(arg_min(title, (run, fetched_at, url)), ''), '[0-9]+', '', 'g') as name
+                from _pages where _pages.sketch is not null group by digest
+            ) left join _near_duplicates using (digest)
+            qualify count(*) over (partition by name) > 1
+            order by name, first"""
+        for rows in self._batches(query):
+            yield from (Content(*row) for row in rows)
+
     def totals(self) -> Totals:
         counts: dict[str, dict[str, int]] = {"fetched": {}, "failed": {}, "skipped": {}, "waiting": {}}
         query = "select state, reason, count(*) from urls group by all order by 3 desc, 2"
         for state, reason, count in self._rows(query):
             counts[state][reason] = count
         fetched, waiting = sum(counts["fetched"].values()), sum(counts["waiting"].values())
-        return Totals(counts["fetched"].get("ok", 0), fetched, counts["failed"], counts["skipped"], waiting)
+        sitemaps = self._rows("select count(*) from sitemaps where state = 'waiting'")[0][0]
+        return Totals(counts["fetched"].get("ok", 0), fetched, counts["failed"], counts["skipped"], waiting, sitemaps)
 
     def set_aside(self) -> list[tuple[str, str, str]]:
         """The root URL, the host and the cause, for each origin that the latest run gave up on."""
@@ -111,7 +157,7 @@ class Journal:
     def stranded(self) -> int:
         """URLs that are waiting although their origin was not set aside."""
         query = """
-            select count(*) from frontier
+            select count(*) from (select url from frontier union all select url from sitemaps where state = 'waiting')
             where regexp_extract(url, '^[^/]*//[^/]*/') not in (select url from _set_aside)"""
         return int(self._rows(query)[0][0])
 

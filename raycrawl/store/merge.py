@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from raycrawl.store.folder import TABLES, Folder
 from raycrawl.store.merge_intents import Merge, pending_merges
 from raycrawl.store.orders import ORDERS
-from raycrawl.store.schema import SCHEMAS
+from raycrawl.store.schema import SCHEMAS, conformed
 from raycrawl.store.writer import GROUP_BYTES, open_parquet
 
 _SMALL_BYTES = 4 * 2**20
@@ -49,7 +49,7 @@ def _batches(files: dict[str, int]) -> Iterator[list[str]]:
     batch: list[str] = []
     total = 0
     for name, size in files.items():
-        if size < _SMALL_BYTES and not name.startswith(ORDERS) and not name.endswith("/schema.parquet"):
+        if size < _SMALL_BYTES and not name.startswith(ORDERS) and not name.endswith("schema.parquet"):
             batch.append(name)
             total += size
             if total >= _TARGET_BYTES or len(batch) >= _MOST_SOURCES:
@@ -71,7 +71,7 @@ def _write_target(folder: Folder, merge: Merge, schema: pa.Schema, threads: Thre
         while some := list(islice(names, _AT_ONCE)):
             for source in threads.map(load, some):
                 for number in range(source.num_row_groups):  # a small file can be large once decompressed
-                    group.append(source.read_row_group(number).cast(schema))
+                    group.append(conformed(source.read_row_group(number), schema))
                     size += group[-1].nbytes
                     if size >= GROUP_BYTES:
                         parquet.write_table(pa.concat_tables(group))

@@ -7,13 +7,16 @@ from typing import Any
 import pyarrow as pa
 from xxhash import xxh3_128_hexdigest
 
-from raycrawl.records import Decision, Fetch, Links
+from raycrawl.records import Decision, Entry, Fetch, Links
 from raycrawl.web.urls import domain_of, host_of, tld_of
 
 Row = tuple[Any, ...]
 
 _TIME = pa.timestamp("us", "UTC")
 _LINK = pa.struct([("target", pa.string()), ("anchor", pa.string()), ("nofollow", pa.bool_())])
+_ENTRY = pa.struct(
+    zip(Entry._fields, (pa.string(), pa.bool_(), pa.bool_(), _TIME, pa.string(), pa.float64()), strict=True)
+)
 
 FETCHES = pa.schema(
     [
@@ -49,6 +52,10 @@ FETCHES = pa.schema(
         ("text", pa.string()),
         ("body", pa.binary()),
         ("links", pa.list_(_LINK)),
+        ("canonical", pa.string()),
+        ("soft_404", pa.bool_()),
+        ("sketch", pa.binary()),
+        ("entries", pa.list_(_ENTRY)),
     ]
 )
 
@@ -88,7 +95,7 @@ def fetch_row(fetch: Fetch, fetch_id: str, run: int, *, final: bool, keep_body: 
         target.hops,
         target.cash,
         target.attempt,
-        final,
+        final and (target.kind == "page" or target.depth == 0),  # a sitemap is none of the crawl's URLs, unless a seed
         int(fetch.started * 1e6),
         result.duration * 1000,
         result.outcome.value,
@@ -106,6 +113,10 @@ def fetch_row(fetch: Fetch, fetch_id: str, run: int, *, final: bool, keep_body: 
         fetch.text,
         body if keep_body or target.kind == "robots" else None,
         fetch.links if final else Links(),
+        fetch.canonical,
+        fetch.soft_404,
+        fetch.sketch,
+        fetch.entries if final and target.kind == "sitemap" else None,
     )
 
 
@@ -120,6 +131,12 @@ def table_of(rows: Sequence[Row], schema: pa.Schema) -> pa.Table:
         for column, field in zip(columns, schema, strict=True)
     ]
     return pa.table(arrays, schema=schema)
+
+
+def conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """Rows of an earlier format, with nulls in the columns that came later."""
+    columns = [table[f.name] if f.name in table.column_names else pa.nulls(len(table), f.type) for f in schema]
+    return pa.table(columns, names=schema.names).cast(schema)
 
 
 def _links_array(pages: Sequence[Links]) -> pa.Array:

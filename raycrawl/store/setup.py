@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from raycrawl.errors import BadInput
-from raycrawl.job import Job
+from raycrawl.job import Job, Traps
 from raycrawl.jobfile import Settings, put
 from raycrawl.records import Decision
 from raycrawl.steering import Steering, order
@@ -58,6 +58,9 @@ def begin_run(plan: Plan, steering: Steering, *, retry_failed: bool = False) -> 
     folder.remove_partial_files()
     if manifest and (overruled := _changed_keys(steering.settings, manifest.get("job", {}), job)):
         give_orders(folder, number, [order("set", key=key) for key in overruled])
+    before = Traps.model_validate((manifest or {}).get("job", {}).get("traps", {}))
+    if job.traps != before and manifest:  # ahead of the manifest, which is all that tells of the change
+        _release_from_traps(folder, number, job.traps, before)
     folder.write_manifest(runs=number, token=token, job=_to_store(job))
     write_empty_tables(folder)
     settle_merges(folder)
@@ -71,6 +74,12 @@ def begin_run(plan: Plan, steering: Steering, *, retry_failed: bool = False) -> 
     decisions.record(seed_decision(url, bare) for url, bare in seeds.items() if url not in known)
     decisions.flush()
     return Run(job.model_copy(update={"seeds": []}), folder, number, token)
+
+
+def _release_from_traps(folder: Folder, run: int, traps: Traps, before: Traps) -> None:
+    decisions, is_more_patient = DecisionWriter(folder, run, "traps"), traps.patience > before.patience
+    decisions.record(each for each in Journal(folder).trapped() if is_more_patient or traps.allows(each.url or ""))
+    decisions.flush()
 
 
 def seed_decision(url: str, bare: bool) -> Decision:

@@ -10,9 +10,15 @@ from typing import Any
 import duckdb
 
 from raycrawl.errors import CrawlError
-from raycrawl.store.folder import TABLES, Folder
+from raycrawl.store.folder import FORMAT, TABLES, Folder
 from raycrawl.store.merge_intents import current_files, pending_merges
 from raycrawl.store.storage import LocalStorage
+
+_ADDED_COLUMNS = """
+    select null::varchar as canonical, null::boolean as soft_404, null::blob as sketch,
+        null::struct(url varchar, is_sitemap boolean, is_foreign boolean, lastmod timestamptz, changefreq varchar,
+            priority double)[] as entries
+    where false"""
 
 
 def connect(folder: Folder) -> duckdb.DuckDBPyConnection:
@@ -40,7 +46,9 @@ def _view_local_files(connection: duckdb.DuckDBPyConnection, folder: Folder, roo
     """A pattern is read anew by each query, so the views follow a running crawl."""
     names = map(glob.escape, current_files(folder, table)) if pending_merges(folder) else [f"{table}/**/*.parquet"]
     paths = ", ".join("'" + f"{glob.escape(str(root))}/{name}".replace("'", "''") + "'" for name in names)
-    connection.execute(f"create view _{table} as from read_parquet([{paths}], hive_partitioning = false)")
+    is_mixed = table == "fetches" and folder.first_format() < FORMAT
+    rows = f"from read_parquet([{paths}], hive_partitioning = false, union_by_name = {is_mixed})"
+    connection.execute(f"create view _{table} as {rows}" + f" union all by name {_ADDED_COLUMNS}" * is_mixed)
 
 
 def _dataset(folder: Folder, table: str) -> Any:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from raycrawl.records import Decision
-from raycrawl.store.folder import Folder
+from raycrawl.store.folder import FORMAT, Folder
 from raycrawl.store.schema import DECISIONS, SCHEMAS, Row, decision_row, table_of
 from raycrawl.store.storage import NewFile
 
@@ -102,12 +102,21 @@ class DecisionWriter(Writer):
 
 
 def write_empty_tables(folder: Folder) -> None:
-    """A file with no rows in each table, so that any reader finds the columns before the first page is in."""
+    """A file with no rows in each table, so that any reader finds the columns before the first page is in.
+
+    DuckDB takes the columns from the first file by name, and fails on a later file that lacks one. So in a folder of
+    mixed formats the first file has the oldest columns.
+    """
     with folder.writing():
         for table, schema in SCHEMAS.items():
-            if folder.storage.read(name := f"{table}/schema.parquet") is None:
+            oldest = folder.storage.read(name := f"{table}/schema.parquet")
+            if oldest is None:
                 file, parquet = open_parquet(folder, name, schema)
                 parquet.close()
+                file.commit()
+            elif folder.first_format() < FORMAT and folder.storage.read(first := f"{table}/0-schema.parquet") is None:
+                file = folder.storage.new_file(first)
+                file.stream.write(oldest)
                 file.commit()
 
 

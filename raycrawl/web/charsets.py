@@ -1,53 +1,126 @@
-"""A page's character encoding: the byte order mark, then the header, then a meta tag, then a guess."""
+"""A page's character encoding, by HTML's rules: the byte order mark, the header, a meta tag, then a guess."""
 
+import codecs
 import re
+from functools import cache
+from typing import NamedTuple
+from urllib.parse import quote_from_bytes
 
 import webencodings
+from chardetng_py.detector import EncodingDetector
 
-_BOMS = ((b"\xef\xbb\xbf", "utf-8"), (b"\xff\xfe", "utf-16le"), (b"\xfe\xff", "utf-16be"))
+from raycrawl.web.urls import host_of, tld_of
+
+UTF8 = "utf-8"
+
+_BOMS = ((b"\xef\xbb\xbf", UTF8), (b"\xff\xfe", "utf-16le"), (b"\xfe\xff", "utf-16be"))
 _IN_HEADER = re.compile(r"""charset\s*=\s*["']?([\w:.-]+)""", re.IGNORECASE)
-_IN_PAGE = re.compile(
-    rb"""<!--.*?(?:-->|\Z)|<(?:meta[\s/][^<>]*?charset|\?xml\s[^<>]*?encoding)\s*=\s*["']?\s*([\w:.-]+)""",
-    re.IGNORECASE | re.DOTALL,
+_ATTRIBUTE = rb"""[\s/]*+([^\s/>][^\s/>=]*+)(?:\s*+=\s*+(?:"([^"]*+)"?|'([^']*+)'?|([^\s>]*+)))?+"""
+_ATTRIBUTES = re.compile(_ATTRIBUTE)
+# Every branch consumes what it scans, so the whole is linear.
+_MARKUP = re.compile(
+    rb"<!(?=--).*?(?:-->|\Z)|<(?P<name>/?[a-z][^\s/>]*+)(?P<rest>(?:" + _ATTRIBUTE + rb")*+)[\s/]*+(?P<end>>?)"
+    rb"|<[!/?][^>]*+",
+    re.DOTALL,
 )
-_PRESCAN_BYTES = 8192
+_IN_CONTENT = re.compile(rb"""charset\s*+=\s*+(?:"([^"]*)"|'([^']*)'|([^\s;"'][^\s;]*))?""")
+_IN_XML_DECLARATION = re.compile(rb"""\s*<\?xml\s[^>]{0,200}?encoding\s*=\s*["']([\w:.-]+)""")
+# The standard's prescan takes 1,024 bytes, but a browser starts again when its parser meets a later declaration.
+_PRESCAN_BYTES = 64 * 1024
+_GUESS_BYTES = 16 * 1024
+_NOT_ASCII = re.compile(rb"[\x80-\xff]")
+_NOT_ASCII_RUN = re.compile(r"[^\x00-\x7f]+")
+_QUERY_SAFE = "!$%()*+,/:=?@[\\]^`{|}"
+# A meta tag that was just read as ASCII cannot be in UTF-16.
+_WHEN_IN_PAGE = {"utf-16le": UTF8, "utf-16be": UTF8, "x-user-defined": "windows-1252"}
+# Python's codecs of the standard's names know fewer characters than the standard does.
+_WIDER = {"gbk": "gb18030", "euc-jp": "euc_jis_2004", "iso-2022-jp": "iso2022_jp_ext"}
 
 
-def to_utf8(body: bytes, content_type: str) -> bytes:
-    """The page in UTF-8. Bytes that are invalid there are left for the HTML parser to replace."""
+class Decoded(NamedTuple):
+    utf8: bytes  # bytes that are invalid there are left for the parser to replace
+    encoding: str
+
+
+def decode(body: bytes, content_type: str = "", url: str | None = None) -> Decoded:
+    """The top-level domain of `url` helps a guess."""
     for bom, name in _BOMS:
         if body.startswith(bom):
             return _transcode(body[len(bom) :], name)
-    return _transcode(body, _from_header(content_type) or _from_page(body) or _guess(body))
+    return _transcode(body, _from_header(content_type) or declared_in(body) or _guess(body, url))
 
 
-def _transcode(body: bytes, name: str) -> bytes:
-    if name == "utf-8":
-        return body
-    text: str = webencodings.lookup(name).codec_info.decode(body, "replace")[0]
-    return text.encode(errors="replace")
+def with_query_encoded(reference: str, encoding: str) -> str:
+    """A browser sends a link's path in UTF-8, but its query in the page's own encoding. ada knows only UTF-8."""
+    path, mark, query = reference.partition("#")[0].partition("?")
+    if encoding.startswith("utf-") or query.isascii():
+        return reference
+
+    def escape(run: re.Match[str]) -> str:
+        octets = _codec(encoding).encode(run[0], "xmlcharrefreplace")[0]
+        return quote_from_bytes(octets, safe=_QUERY_SAFE)
+
+    return path + mark + _NOT_ASCII_RUN.sub(escape, query)
+
+
+def declared_in(body: bytes) -> str | None:
+    head = body[:_PRESCAN_BYTES].lower()
+    last_mention = head.rfind(b"charset")
+    for tag in _MARKUP.finditer(head):
+        if tag.start() > last_mention:
+            break
+        if tag["name"] == b"meta" and tag["end"] and (name := _from_meta(tag["rest"])):
+            return _WHEN_IN_PAGE.get(name, name)
+    declaration = _IN_XML_DECLARATION.match(head)
+    name = _known(declaration[1].decode()) if declaration else None
+    return name and _WHEN_IN_PAGE.get(name, name)
+
+
+def _from_meta(markup: bytes) -> str | None:
+    attributes = {name: b"".join(value) for name, *value in reversed(_ATTRIBUTES.findall(markup))}
+    label = attributes.get(b"charset")
+    if label is None and attributes.get(b"http-equiv") == b"content-type":
+        match = _IN_CONTENT.search(attributes.get(b"content", b""))
+        label = match and (match[1] or match[2] or match[3])
+    return _known(label.decode("latin-1")) if label else None
+
+
+def _from_header(content_type: str) -> str | None:
+    labels = _IN_HEADER.findall(content_type)
+    return _known(labels[-1]) if labels else None
 
 
 def _known(label: str) -> str | None:
     encoding = webencodings.lookup(label)
-    return str(encoding.name) if encoding else None
+    # For its own safety a browser shows nothing of a page in a "replacement" encoding. We can keep its links.
+    return str(encoding.name) if encoding and encoding.name != "replacement" else None
 
 
-def _from_header(content_type: str) -> str | None:
-    match = _IN_HEADER.search(content_type)
-    return _known(match[1]) if match else None
+def _guess(body: bytes, url: str | None) -> str:
+    if body[:1] == b"<" and body[1:4:2] == b"\0\0":
+        return "utf-16le"
+    if body[:2] == b"\0<" and body[2:3] == b"\0":
+        return "utf-16be"
+    first = _NOT_ASCII.search(body) if not body.isascii() else None
+    if first is None:
+        return "iso-2022-jp" if b"\x1b$B" in body else UTF8
+    text = codecs.getincrementaldecoder(UTF8)("replace").decode(body)  # it forgives a last character cut short
+    faults = text.count("\N{REPLACEMENT CHARACTER}")
+    if 5 * faults < len(text) - len(text.encode("ascii", "ignore")):
+        return UTF8  # legacy text is hardly ever mostly valid UTF-8
+    detector, start, tld = EncodingDetector(), max(first.start() - 100, 0), url and tld_of(host_of(url))
+    detector.feed(body[start : start + _GUESS_BYTES], last=False)
+    guess = detector.guess(tld=tld.encode() if tld else None, allow_utf8=False)
+    return _known(guess) or _known(guess.replace("cp", "windows-")) or "windows-1252"
 
 
-def _from_page(body: bytes) -> str | None:
-    for match in _IN_PAGE.finditer(body, 0, _PRESCAN_BYTES):
-        if match[1] and (name := _known(match[1].decode())):
-            return "utf-8" if name.startswith("utf-16") else name  # it was just read as ASCII, so it is not UTF-16
-    return None
+def _transcode(body: bytes, name: str) -> Decoded:
+    if name == UTF8:
+        return Decoded(body, name)
+    return Decoded(_codec(name).decode(body, "replace")[0].encode(errors="replace"), name)
 
 
-def _guess(body: bytes) -> str:
-    try:
-        body.decode()
-    except UnicodeDecodeError as error:
-        return "utf-8" if error.reason == "unexpected end of data" else "windows-1252"
-    return "utf-8"
+@cache
+def _codec(name: str) -> codecs.CodecInfo:
+    codec: codecs.CodecInfo = codecs.lookup(_WIDER[name]) if name in _WIDER else webencodings.lookup(name).codec_info
+    return codec

@@ -8,10 +8,13 @@ import brotli
 import zstandard
 from isal import isal_zlib
 
-ACCEPTED = "gzip, deflate, br, zstd"
+from raycrawl.web.sniffing import looks_like_html
 
-_GZIP_MAGIC = b"\x1f\x8b"
+ACCEPTED = "gzip, deflate, br, zstd"
+GZIP_MAGIC = b"\x1f\x8b"
+
 _ERRORS: tuple[Any, ...] = (isal_zlib.error, brotli.error, zstandard.ZstdError)
+_TEXT_BYTES = bytes(range(32, 127)) + b"\t\r\n"
 _MAX_LAYERS = 3
 _MAX_GZIP_MEMBERS = 1000
 
@@ -29,35 +32,56 @@ def decompress(body: bytes, content_encoding: str, limit: int, *, whole: bool = 
     decoders = [_DECODERS[name] for name in reversed(names) if name in _DECODERS]
     if len(decoders) > _MAX_LAYERS:
         raise BadCompression(f"{len(decoders)} layers of compression")
-    for decoder in decoders if body else ():
+    for decoder in decoders:
+        if not body:
+            break
         try:
-            body, ended = decoder(body, limit + 1)
+            decoded, ended = decoder(body, limit + 1)
+            fault = "the compressed stream ends early" if whole and len(decoded) <= limit and not ended else None
         except _ERRORS as error:
-            raise BadCompression(str(error)) from None
-        whole = whole and len(body) <= limit
-        if whole and not ended:
-            raise BadCompression("the compressed stream ends early")
+            fault = str(error)
+        if fault is None:
+            body, whole = decoded, whole and len(decoded) <= limit
+        elif not (looks_like_html(body) or _is_text(body)):  # else it was never compressed
+            raise BadCompression(fault)
     return body[: limit + 1]
 
 
+def _is_text(data: bytes) -> bool:
+    return len(data) >= 16 and not data[:512].translate(None, _TEXT_BYTES)
+
+
 def _gzip(data: bytes, most: int) -> tuple[bytes, bool]:
-    if not data.startswith(_GZIP_MAGIC):
+    if not data.startswith(GZIP_MAGIC):
         return data, True  # mislabelled
-    body = b""
+    members: list[bytes] = []
     for _ in range(_MAX_GZIP_MEMBERS):
-        member = isal_zlib.decompressobj(31)
-        body += member.decompress(data, most - len(body))
-        data = member.unused_data
-        if len(body) >= most or not member.eof or not data.startswith(_GZIP_MAGIC):
-            return body, member.eof
+        # Browsers ignore the checksum, and some servers leave it out.
+        stream = isal_zlib.decompressobj(-15)
+        members.append(stream.decompress(memoryview(data)[_gzip_header_length(data) :], most))
+        most, data = most - len(members[-1]), stream.unused_data[8:]
+        if most <= 0 or not stream.eof or not data.startswith(GZIP_MAGIC):
+            return b"".join(members), stream.eof
     raise BadCompression("too many gzip members")
 
 
+def _gzip_header_length(data: bytes) -> int:
+    flags, length = int.from_bytes(data[3:4]), 10
+    if flags & 4:
+        length += 2 + int.from_bytes(data[10:12], "little")
+    for text_flag in (8, 16):  # a name, a comment
+        if flags & text_flag:
+            length = data.find(0, length) + 1 or len(data)
+    return length + (flags & 2)
+
+
 def _deflate(data: bytes, most: int) -> tuple[bytes, bool]:
-    # Some servers leave out the zlib wrapper.
+    if data.startswith(GZIP_MAGIC):
+        return _gzip(data, most)
+    # Some servers leave out the zlib wrapper, or the checksum at its end.
     wrapped = data[0] & 0x0F == 8 and int.from_bytes(data[:2]) % 31 == 0
-    stream = isal_zlib.decompressobj(15 if wrapped else -15)
-    return stream.decompress(data, most), stream.eof
+    stream = isal_zlib.decompressobj(-15)
+    return stream.decompress(data[2 * wrapped :], most), stream.eof
 
 
 def _brotli(data: bytes, most: int) -> tuple[bytes, bool]:

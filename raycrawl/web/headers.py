@@ -1,20 +1,39 @@
 """What response headers mean."""
 
+import re
 from collections.abc import Iterable, Sequence
 from datetime import UTC
 from email.utils import parsedate_to_datetime
+from urllib.parse import quote_from_bytes
 
 from raycrawl.web.robots import TOKEN
 
 _MAX_RETRY_AFTER = 365 * 86400.0
 _DIRECTIVES_WITH_VALUES = {"max-snippet", "max-image-preview", "max-video-preview", "unavailable_after"}
+_REFRESH = re.compile(
+    r"""\s*+[\d.]++(?:\s*+[;,]|\s)\s*+(?:url\s*+=\s*+)?(?:"([^"]*)|'([^']*)|(.+))""", re.IGNORECASE | re.DOTALL
+)
+_LINK = re.compile(r"<([^<>]*+)>([^<]*+)")
+_IS_CANONICAL = re.compile(r""";\s*+rel\s*+=\s*+(?:"[^";]*?\b)?canonical\b""", re.IGNORECASE).search
+_MEDIA_TYPE = re.compile(r"[^\s;,\"']+")
 
 
-def decode_field(raw: bytes) -> str:
+def decode_field(raw: bytes, name: str = "") -> str:
     try:
         return raw.decode()
     except UnicodeDecodeError:
-        return raw.decode("latin-1")
+        # The server wants the very bytes of its Location back.
+        return quote_from_bytes(raw, bytes(range(128))) if name.strip().lower() == "location" else raw.decode("latin-1")
+
+
+def fields_of(head: bytes) -> dict[str, str]:
+    """The fields in the lines after a status line. Folded lines are joined, and a line that is no field is skipped."""
+    if b"\n " in head or b"\n\t" in head:
+        head = re.sub(rb"\n[ \t]+", b" ", head)
+    if head.isascii():
+        return merge(line.split(":", 1) for line in head.decode().split("\n") if ":" in line)
+    fields = (line.split(b":", 1) for line in head.split(b"\n") if b":" in line)
+    return merge((label := decode_field(name), decode_field(value, label)) for name, value in fields)
 
 
 def merge(fields: Iterable[Sequence[str]]) -> dict[str, str]:
@@ -27,7 +46,23 @@ def merge(fields: Iterable[Sequence[str]]) -> dict[str, str]:
 
 
 def media_type(headers: dict[str, str]) -> str | None:
-    return headers.get("content-type", "").rpartition("\n")[2].partition(";")[0].strip().lower() or None
+    match = _MEDIA_TYPE.search(headers.get("content-type", "").rpartition("\n")[2].partition(";")[0])
+    return match[0].lower() if match else None
+
+
+def codings_of(headers: dict[str, str]) -> str:
+    """In the order in which they were applied. The transport undoes only `chunked`."""
+    return f"{headers.get('content-encoding', '')} {headers.get('transfer-encoding', '')}"
+
+
+def refresh_target(value: str) -> str | None:
+    """The reference in a Refresh header, or in the meta tag that stands for one."""
+    match = _REFRESH.match(value)
+    return (match[1] or match[2] or match[3]) if match else None
+
+
+def canonical_link(value: str) -> str | None:
+    return next((reference for reference, rest in _LINK.findall(value) if _IS_CANONICAL(rest)), None)
 
 
 def retry_after(headers: dict[str, str], now: float) -> float | None:

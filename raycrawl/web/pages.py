@@ -1,51 +1,56 @@
 """The title, text, links and robots directives of an HTML page."""
 
-import re
+from collections.abc import Callable, Set
 from typing import NamedTuple
 
 import numpy as np
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
 from raycrawl.records import Links
-from raycrawl.web.headers import robots_directives
+from raycrawl.web.charsets import UTF8, with_query_encoded
+from raycrawl.web.headers import refresh_target, robots_directives
 from raycrawl.web.robots import TOKEN
+from raycrawl.web.sketches import sketch_of
+from raycrawl.web.soft_404 import says_not_found
 from raycrawl.web.tags import RARE, survey
 from raycrawl.web.urls import resolve, resolver_for
 
-HTML_TYPES = ("text/html", "application/xhtml+xml")
-
 _MAX_ANCHOR = 300
-_REFRESH = re.compile(r"""\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.+))""", re.IGNORECASE | re.DOTALL)
-_LOOKS_LIKE_HTML = re.compile(
-    rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*)?<(?:!doctype html|!--|(?:html|head|body|title|script|div|h1|p|a)[\s>])",
-    re.IGNORECASE,
-)
+
+_Resolver = Callable[[str], str | None]
 
 
 class TooComplex(Exception):
     pass
 
 
+class Source(NamedTuple):
+    url: str
+    html: bytes  # in UTF-8
+    encoding: str = UTF8  # the one that it came in
+    directives: Set[str] = frozenset()  # of X-Robots-Tag
+    refresh: str | None = None  # the target of a Refresh header
+
+
 class Page(NamedTuple):
-    """The last fields of a Fetch, in their order."""
+    """Fields of a Fetch, in their order."""
 
     title: str | None
     text: bytes
     noindex: bool
     links: Links
+    canonical: str | None
+    soft_404: bool
+    sketch: bytes | None
 
 
-def looks_like_html(body: bytes) -> bool:
-    return _LOOKS_LIKE_HTML.match(body, 0, 1024) is not None
-
-
-def read_page(url: str, html: bytes, directives: set[str]) -> Page:
-    """`html` is UTF-8, and `directives` are those of the X-Robots-Tag header."""
-    html, rare = survey(html)
+def read_page(source: Source) -> Page:
+    url, directives = source.url, source.directives
+    html, rare = survey(source.html)
     tree = LexborHTMLParser(html, options=LexborDocumentOptions.WO_EVENTS)
     title = base = None
     anchors = tree.css("a[href]:not([href^='#'])")
-    embedded: list[str] = []
+    embedded = [resolve(url, source.refresh)] if source.refresh else []
     for node in _rare_elements(tree, rare):
         tag = node.tag
         if tag == "meta":
@@ -53,8 +58,8 @@ def read_page(url: str, html: bytes, directives: set[str]) -> Page:
             content = attributes.get("content") or ""
             if (attributes.get("name") or "").strip().lower() in ("robots", TOKEN):
                 directives = directives | robots_directives(content)
-            elif (attributes.get("http-equiv") or "").lower() == "refresh" and (match := _REFRESH.match(content)):
-                embedded.append(match[1] or match[2] or match[3] or "")
+            elif (attributes.get("http-equiv") or "").strip().lower() == "refresh":
+                embedded.append(refresh_target(content))
         elif tag == "title":
             if title is None and not (node.parent and node.parent.tag in ("svg", "g", "symbol", "path")):
                 title = " ".join(node.text().split())
@@ -65,12 +70,28 @@ def read_page(url: str, html: bytes, directives: set[str]) -> Page:
             anchors += [node] * ("href" in node.attrs)
         else:
             if tag in ("frame", "iframe"):
-                embedded.append(node.attrs.get("src") or "")
+                embedded.append(node.attrs.get("src"))
             if (unseen := node.first_child) and unseen.is_text_node:
                 unseen.decompose()
-    body = tree.body
-    links = _links(anchors, base or url, embedded, "nofollow" in directives)
-    return Page(title, _collapse_spaces(body.text()) if body else b"", "noindex" in directives, links)
+    resolve_link = _resolver(base or url, source.encoding)
+    links = _links(anchors, resolve_link, embedded, "nofollow" in directives)
+    text = _collapse_spaces(body.text()) if (body := tree.body) else b""
+    canonical = _canonical(tree, resolve_link)
+    soft_404 = says_not_found(title, text, source.html)
+    return Page(title, text, "noindex" in directives, links, canonical, soft_404, sketch_of(text))
+
+
+def _resolver(base: str, encoding: str) -> _Resolver:
+    resolve_link = resolver_for(base)
+    if encoding == UTF8:
+        return resolve_link
+    return lambda reference: resolve_link(with_query_encoded(reference, encoding))
+
+
+def _canonical(tree: LexborHTMLParser, resolve_link: _Resolver) -> str | None:
+    """Only the head may say it: anyone's comment can put a tag in the body."""
+    link = head.css_first("link[rel~=canonical i][href]") if (head := tree.head) else None
+    return resolve_link(link.attrs["href"] or "") if link else None
 
 
 def _rare_elements(tree: LexborHTMLParser, in_source: list[str]) -> list[LexborNode]:
@@ -84,11 +105,10 @@ def _rare_elements(tree: LexborHTMLParser, in_source: list[str]) -> list[LexborN
     return [node for tag, node in in_head if tag not in elsewhere] + found
 
 
-def _links(anchors: list[LexborNode], base: str, embedded: list[str], all_nofollow: bool) -> Links:
+def _links(anchors: list[LexborNode], resolve_link: _Resolver, embedded: list[str | None], all_nofollow: bool) -> Links:
     """A link is nofollow only if every mention of it is. Repeats are dropped before they are resolved."""
     texts: dict[str, str] = {}
     nofollow: set[str] = set()
-    resolve_link = resolver_for(base)
     done = {""}  # references of which another mention can say nothing new
     for node in anchors:
         attributes = node.attrs
@@ -103,8 +123,8 @@ def _links(anchors: list[LexborNode], base: str, embedded: list[str], all_nofoll
         text = texts[target] = texts.get(target) or " ".join(node.text_lexbor().split(None, _MAX_ANCHOR))[:_MAX_ANCHOR]
         if text and target not in nofollow:
             done.add(reference)
-    for reference in embedded:
-        if reference and (target := resolve_link(reference)):
+    for source in embedded:
+        if source and (target := resolve_link(source)):
             texts.setdefault(target, "")
     return Links(texts, set(texts) if all_nofollow else nofollow)
 

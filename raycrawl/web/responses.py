@@ -4,16 +4,19 @@ from collections.abc import Callable
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-from raycrawl.records import Fetch, Links, Outcome, Result, Target
-from raycrawl.web import robots
-from raycrawl.web.charsets import to_utf8
+from raycrawl.job import Job
+from raycrawl.records import Entry, Fetch, Links, Outcome, Result, Target
+from raycrawl.web import charsets, robots, sitemaps
 from raycrawl.web.codings import BadCompression, decompress
-from raycrawl.web.headers import media_type, retry_after, robots_directives
-from raycrawl.web.pages import HTML_TYPES, Page, TooComplex, looks_like_html, read_page
-from raycrawl.web.urls import resolve
+from raycrawl.web.features import features_of, likeness_of
+from raycrawl.web.headers import canonical_link, codings_of, media_type, refresh_target, retry_after, robots_directives
+from raycrawl.web.pages import Page, Source, TooComplex, read_page
+from raycrawl.web.parameters import LinkCleaner
+from raycrawl.web.sniffing import HTML_TYPES, SNIFFED_BYTES, looks_like_html, true_type
+from raycrawl.web.urls import origin_of, resolve
 
 _REDIRECTS = (301, 302, 303, 307, 308)
-# A body that we do not keep is still read this far, since hanging up costs the server a new connection.
+# A body that we do not keep is still read if it is this short, since hanging up costs the server a new connection.
 _DRAIN_BYTES = 64 * 1024
 
 
@@ -22,74 +25,176 @@ def _matches(content_type: str, patterns: tuple[str, ...]) -> bool:
     return any(fnmatchcase(content_type, pattern.lower()) for pattern in patterns)
 
 
+def speaks_for(sitemap: Target) -> str:
+    """The origin whose robots.txt led to a sitemap, or its own if it is a seed."""
+    return sitemap.via if sitemap.depth and sitemap.via else origin_of(sitemap.url)
+
+
 class ResponseReader:
-    def __init__(
-        self, max_bytes: int, content_types: list[str], parse: Callable[[str, bytes, set[str]], Page] = read_page
-    ) -> None:
-        self._max_bytes = max_bytes
-        self._content_types = tuple(content_types)
+    def __init__(self, job: Job, parse: Callable[[Source], Page] = read_page) -> None:
+        self._limits = {"page": job.fetch.max_bytes, "robots": robots.MAX_BYTES, "sitemap": sitemaps.MAX_BYTES}
+        self._content_types = tuple(job.fetch.content_types)
+        self._cleaner = LinkCleaner(job.parameters)
         self._read_page = parse
 
-    def bytes_wanted(self, target: Target, status: int, headers: dict[str, str]) -> int:
-        """How much of the body to download, judged from the head of the response."""
-        if not self._keeps_body(target, status, media_type(headers)):
-            return _DRAIN_BYTES
-        return robots.MAX_BYTES if target.kind == "robots" else self._max_bytes
-
-    def _keeps_body(self, target: Target, status: int, content_type: str | None) -> bool:
+    def bytes_wanted(self, target: Target, status: int, headers: dict[str, str], start: bytes) -> int:
+        """How much of the body to download. It is asked again, with the start of the body, when that much has come."""
+        length = headers.get("content-length", "")
+        is_short = length.isascii() and length.isdigit() and len(length) < 9 and int(length) <= _DRAIN_BYTES
         if not 200 <= status < 300:
-            return False
-        return target.kind == "robots" or content_type is None or _matches(content_type, self._content_types)
+            return _DRAIN_BYTES if is_short or not length else 0
+        label = media_type(headers)
+        if target.kind != "page" or (self._is_read(label) and target.depth):
+            return self._limits[target.kind]
+        if is_short:
+            return _DRAIN_BYTES
+        if (label or "").startswith(("audio/", "video/")) and not self._is_read(label):
+            return 0
+        sample = _sample(start, headers)
+        if len(sample) < SNIFFED_BYTES and len(start) < 4 * _DRAIN_BYTES:
+            return len(start) + SNIFFED_BYTES
+        if _is_seed_sitemap(target, sample):
+            return self._limits["sitemap"]
+        return self._limits["page"] if self._is_read(label) or self._is_read(true_type(label, sample)) else 0
 
     def read(self, fetch: Fetch, raw: bytes) -> Fetch:
         """Complete a fetch that has only what the transport knows. TOO_LARGE there means that we hung up."""
-        result, headers = fetch.result, fetch.headers
+        target, result, headers = fetch.target, fetch.result, fetch.headers
         if result.status is None or headers is None:
             return fetch
-        content_type = media_type(headers)
-        if self._keeps_body(fetch.target, result.status, content_type):
-            return self._with_body(fetch, headers, content_type, raw)
-        result = Result(Outcome.OK, result.status, result.duration)
-        if result.status in _REDIRECTS:
-            result = _redirect(result, fetch.target, headers.get("location", "").partition("\n")[0].strip())
-        elif not 200 <= (result.status or 0) < 300:
-            wait = retry_after(headers, fetch.started + result.duration)
-            result = result._replace(outcome=Outcome.HTTP_ERROR, error=f"HTTP {result.status}", retry_after=wait)
-        links = Links({result.location: ""} if result.location else {})
+        label = media_type(headers)
+        if not 200 <= result.status < 300:
+            return self._without_body(fetch, headers)
+        if target.kind == "page" and not (self._is_read(label) and target.depth):
+            sample = _sample(raw, headers)
+            if _is_seed_sitemap(target, sample):
+                fetch = fetch._replace(target=target._replace(kind="sitemap"))
+            elif not (self._is_read(label) or self._is_read(true_type(label, sample))):
+                return self._without_body(fetch, headers)
+        result, body = _decompressed(result, raw, headers, self._limits[fetch.target.kind])
+        fetch = Fetch(fetch.target, result, *fetch[2:6], label, body)
+        if body is None:
+            return fetch
+        if fetch.target.kind == "page":
+            return self._page(fetch, headers, body)
+        return self._sitemap(fetch, headers, body) if fetch.target.kind == "sitemap" else _robots(fetch, body)
+
+    def _is_kept(self, content_type: str | None) -> bool:
+        return content_type is None or _matches(content_type, self._content_types)
+
+    def _is_read(self, content_type: str | None) -> bool:
+        return content_type in HTML_TYPES or self._is_kept(content_type)
+
+    def _without_body(self, fetch: Fetch, headers: dict[str, str]) -> Fetch:
+        status, duration = fetch.result.status or 0, fetch.result.duration
+        result = Result(Outcome.OK, status, duration)
+        location = headers.get("location", "").partition("\n")[0].strip()
+        if status in _REDIRECTS or (status == 300 and location):
+            result = self._redirect(result, fetch.target, location)
+        elif not 200 <= status < 300:
+            wait = retry_after(headers, fetch.started + duration)
+            result = result._replace(outcome=Outcome.HTTP_ERROR, error=f"HTTP {status}", retry_after=wait)
         noindex = "noindex" in robots_directives(headers.get("x-robots-tag", ""))
-        return fetch._replace(result=result, content_type=content_type, links=links, noindex=noindex)
+        fetch = fetch._replace(result=result, content_type=media_type(headers), noindex=noindex)
+        if result.location is None:
+            return fetch
+        if fetch.target.kind != "sitemap":
+            return fetch._replace(links=Links({result.location: ""}))
+        # Many sites send every unknown URL to their home page.
+        is_home = result.location == origin_of(result.location) + "/"
+        return fetch if is_home else fetch._replace(entries=[Entry(result.location, is_sitemap=True)])
 
-    def _with_body(self, fetch: Fetch, headers: dict[str, str], content_type: str | None, body: bytes) -> Fetch:
-        result = fetch.result
-        limit = robots.MAX_BYTES if fetch.target.kind == "robots" else self._max_bytes
-        try:
-            body = decompress(body, headers.get("content-encoding", ""), limit, whole=result.outcome is Outcome.OK)
-        except BadCompression as error:
-            if result.outcome is Outcome.OK:
-                result = result._replace(outcome=Outcome.BAD_COMPRESSION, error=str(error))
-            return fetch._replace(result=result, content_type=content_type)
-        if len(body) > limit or result.outcome is Outcome.TOO_LARGE:
-            body = body[:limit]
-            result = result._replace(outcome=Outcome.TOO_LARGE, error=f"the body is over {limit} bytes")
-        if fetch.target.kind == "robots":
-            if result.outcome in (Outcome.OK, Outcome.TOO_LARGE):
-                result = result._replace(rules=robots.read_rules(body))
-            return fetch._replace(result=result, content_type=content_type, body=body)
+    def _redirect(self, result: Result, target: Target, location: str) -> Result:
+        url = resolve(target.url, location) if location else None
+        if url is None:
+            return result._replace(outcome=Outcome.BAD_REDIRECT, error=f"cannot follow Location: {location[:200]}")
+        chain = (*target.trail, target.url)
+        if target.kind == "page" and (clean := self._cleaner.url(url)) not in chain:  # or the site insists on it
+            url = clean
+        if url == target.url and target.kind != "robots":
+            return result._replace(outcome=Outcome.REDIRECT_LOOP, error="redirects to itself")
+        if url in chain and target.url in target.trail:
+            return result._replace(outcome=Outcome.REDIRECT_LOOP, error=f"redirects in a circle, through {url[:200]}")
+        return result._replace(outcome=Outcome.REDIRECT, location=url)
+
+    def _page(self, fetch: Fetch, headers: dict[str, str], body: bytes) -> Fetch:
+        target, result, url = fetch.target, fetch.result, fetch.target.url
         directives = robots_directives(headers["x-robots-tag"]) if "x-robots-tag" in headers else set()
-        if content_type not in HTML_TYPES and not (content_type is None and looks_like_html(body)):
-            return fetch._replace(result=result, content_type=content_type, body=body, noindex="noindex" in directives)
+        canonical = canonical_link(headers["link"]) if "link" in headers else None
+        canonical = canonical and resolve(url, canonical)
+        content_type = true_type(fetch.content_type, body)
+        kept = body if self._is_kept(content_type) else None
+        if content_type not in HTML_TYPES:
+            return fetch._replace(body=kept, noindex="noindex" in directives, canonical=canonical)
+        html, encoding = charsets.decode(body, headers.get("content-type", ""), url)
+        refresh = refresh_target(headers["refresh"]) if "refresh" in headers else None
         try:
-            page = self._read_page(fetch.target.url, to_utf8(body, headers.get("content-type", "")), directives)
+            page = self._read_page(Source(url, html, encoding, directives, refresh))
         except TooComplex as error:
-            result = result._replace(outcome=Outcome.TOO_COMPLEX, error=str(error))
-            return fetch._replace(result=result, content_type=content_type, body=body)
-        return Fetch(fetch.target, result, *fetch[2:6], content_type, body, *page)
+            return fetch._replace(result=result._replace(outcome=Outcome.TOO_COMPLEX, error=str(error)), body=kept)
+        links = self._cleaner.links(page.links)
+        if target.examine:
+            result = result._replace(features=features_of(url, page.text, html))
+        if "?" in url or ";" in url:
+            result = result._replace(likeness=likeness_of(page.title, page.text, page.sketch, html, links.anchors))
+        canonical = page.canonical or canonical
+        return Fetch(
+            target, result, *fetch[2:7], kept, page.title, page.text, page.noindex, links, canonical, *page[5:]
+        )
+
+    def _sitemap(self, fetch: Fetch, headers: dict[str, str], body: bytes) -> Fetch:
+        target, result = fetch.target, fetch.result
+        try:
+            entries, is_cut = sitemaps.read_sitemap(target.url, body, speaks_for(target))
+        except BadCompression as error:
+            return fetch._replace(result=_failed(result, Outcome.BAD_COMPRESSION, str(error)))
+        except sitemaps.NotASitemap:
+            fetch = fetch._replace(result=_failed(result, Outcome.BAD_SITEMAP, "not a sitemap"))
+            return self._as_filler(fetch, headers, body)
+        if is_cut:
+            result = _failed(result, Outcome.TOO_LARGE, "over a sitemap's limits of 50,000 URLs and 50 MiB")
+        entries = [entry if entry.is_sitemap else entry._replace(url=self._cleaner.url(entry.url)) for entry in entries]
+        listed = sum(not entry.is_sitemap for entry in entries)
+        return fetch._replace(result=result._replace(listed=listed), entries=entries)
+
+    def _as_filler(self, fetch: Fetch, headers: dict[str, str], body: bytes) -> Fetch:
+        """HTML where a sitemap should be is what the site shows for a URL that it does not have."""
+        if len(body) > self._limits["page"] or not looks_like_html(body):
+            return fetch
+        page = self._page(fetch, headers, body)
+        return fetch._replace(title=page.title, text=page.text, sketch=page.sketch)
 
 
-def _redirect(result: Result, target: Target, location: str) -> Result:
-    url = resolve(target.url, location) if location else None
-    if url is None:
-        return result._replace(outcome=Outcome.BAD_REDIRECT, error=f"cannot follow Location: {location[:200]}")
-    if url == target.url and target.kind == "page":
-        return result._replace(outcome=Outcome.REDIRECT_LOOP, error="redirects to itself")
-    return result._replace(outcome=Outcome.REDIRECT, location=url)
+def _robots(fetch: Fetch, body: bytes) -> Fetch:
+    if fetch.result.outcome not in (Outcome.OK, Outcome.TOO_LARGE):
+        return fetch
+    return fetch._replace(result=fetch.result._replace(rules=robots.read_rules(body, url=fetch.target.url)))
+
+
+def _failed(result: Result, outcome: Outcome, error: str) -> Result:
+    """The first cause stands."""
+    return result._replace(outcome=outcome, error=error) if result.outcome is Outcome.OK else result
+
+
+def _decompressed(result: Result, raw: bytes, headers: dict[str, str], limit: int) -> tuple[Result, bytes | None]:
+    try:
+        body = decompress(raw, codings_of(headers), limit, whole=result.outcome is Outcome.OK)
+    except BadCompression as error:
+        return _failed(result, Outcome.BAD_COMPRESSION, str(error)), None
+    if len(body) > limit or result.outcome is Outcome.TOO_LARGE:
+        return result._replace(outcome=Outcome.TOO_LARGE, error=f"the body is over {limit} bytes"), body[:limit]
+    return result, body
+
+
+def _sample(start: bytes, headers: dict[str, str]) -> bytes:
+    try:
+        return decompress(start, codings_of(headers), SNIFFED_BYTES, whole=False)
+    except BadCompression:
+        return b""
+
+
+def _is_seed_sitemap(target: Target, sample: bytes) -> bool:
+    try:
+        return target.depth == 0 and sitemaps.looks_like_sitemap(sample)
+    except BadCompression:
+        return False

@@ -7,11 +7,13 @@ Protego matches the paths. The groups are chosen here, because Protego departs f
 import math
 import re
 from collections.abc import Iterator
-from urllib.parse import quote_from_bytes
+from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 from protego import Protego
 
 from raycrawl.records import RobotsRules
+from raycrawl.web.sniffing import looks_like_html
+from raycrawl.web.urls import resolve
 
 TOKEN = "raycrawl"
 MAX_BYTES = 512 * 1024  # §2.5 asks for at least 500 KiB
@@ -19,19 +21,29 @@ MAX_BYTES = 512 * 1024  # §2.5 asks for at least 500 KiB
 _PRINTABLE = bytes(range(0x20, 0x7F))
 _LINE = re.compile(
     rb"\s*(?:(?P<agent>user[- ]?agent)|(?P<allow>allow)|(?P<disallow>di(?:ss?all?|asll)[oa]w)"
-    rb"|(?P<delay>crawl[- ]?delay))(?:\s*:|\s)([^#]*)",
+    rb"|(?P<delay>crawl[- ]?delay)|(?P<sitemap>site[- ]?map))(?:\s*:|\s)([^#]*)",
     re.IGNORECASE,
 )
+_TAG = re.compile(rb"<[^<>]*+>")
+_MAX_SITEMAPS = 1000
+_DISTINCT_ESCAPES = re.compile(r"%(2f|3f|25)", re.IGNORECASE)  # `%2F` is not `/`
 
 
-def read_rules(body: bytes, token: str = TOKEN) -> RobotsRules:
+def read_rules(body: bytes, token: str = TOKEN, url: str = "") -> RobotsRules:
     """The merged groups that name `token`, or else those for `*` (§2.2.1)."""
     rules: dict[str, list[str]] = {}
     delays: dict[str, float] = {}
     group: set[str] = set()
-    in_rules = False
-    for field, value in _records(body):
-        if field == "agent":
+    sitemaps: dict[str, None] = {}
+    in_rules = has_groups = False
+    is_html = looks_like_html(body)
+    for field, value in _records(_TAG.sub(b"\n", body) if is_html else body):  # some sites wrap real rules in HTML
+        if field == "sitemap":
+            is_reference = value.lower().startswith(("/", "http")) or value.endswith((".xml", ".gz"))
+            if is_reference and len(sitemaps) < _MAX_SITEMAPS and (sitemap := resolve(url, value)):
+                sitemaps[sitemap] = None
+        elif field == "agent":
+            has_groups = True
             if in_rules:
                 group, in_rules = set(), False
             name = "*" if value.split()[:1] == ["*"] else re.split(r"[^a-z_-]", value.lower(), maxsplit=1)[0]
@@ -46,7 +58,8 @@ def read_rules(body: bytes, token: str = TOKEN) -> RobotsRules:
             for name in group if value else ():
                 rules[name].append(f"{field.capitalize()}: {value}")
     chosen = token if token in rules else "*"
-    return RobotsRules(tuple(rules.get(chosen, ())), delays.get(chosen, 0.0))
+    lines, is_filler = tuple(rules.get(chosen, ())), is_html and not has_groups
+    return RobotsRules(lines, delays.get(chosen, 0.0), tuple(sitemaps), is_filler)
 
 
 def _records(body: bytes) -> Iterator[tuple[str, str]]:
@@ -58,7 +71,7 @@ def _records(body: bytes) -> Iterator[tuple[str, str]]:
     for line in body.lstrip(b"\xef\xbb\xbf").splitlines():
         if match := _LINE.match(line):
             field = next(name for name, text in match.groupdict().items() if text)
-            yield field, quote_from_bytes(match[5].strip(), _PRINTABLE)
+            yield field, quote_from_bytes(match[6].strip(), _PRINTABLE)
 
 
 def _seconds(value: str) -> float:
@@ -68,13 +81,28 @@ def _seconds(value: str) -> float:
 
 
 class RobotsMatcher:
+    """Protego is given each octet in hex. Left to itself it takes all escapes that are not UTF-8 for equal and `%3F`
+    for `?`, counts a `?` as three octets in the longest match, and reads `Allow: /index.html` as allowing `/`.
+    """
+
     def __init__(self, rules: RobotsRules) -> None:
-        # The `*` stops Protego from reading `Allow: /index.html` as allowing `/` too.
-        lines = [line + "*" * (line.startswith("Allow") and line.endswith("/index.html")) for line in rules.lines]
-        self._parser = Protego.parse("\n".join(["User-agent: *", *lines])) if lines else None
+        lines = ["User-agent: *"]
+        for field, _, pattern in (line.partition(": ") for line in rules.lines):
+            parts = map(_spelled_out, pattern.removesuffix("$").split("*"))
+            lines.append(f"{field}: /{'***'.join(parts)}{'..$' * pattern.endswith('$')}")
+        self._parser = Protego.parse("\n".join(lines)) if rules.lines else None
 
     def allows(self, url: str) -> bool:
-        return self._parser is None or self._parser.can_fetch(url, TOKEN)
+        path = url[url.find("/", 8) :] if "/" in url[8:] else "/"
+        return (
+            self._parser is None or path == "/robots.txt" or self._parser.can_fetch(f"/{_spelled_out(path)}..", TOKEN)
+        )
+
+
+def _spelled_out(text: str) -> str:
+    if "%" in text:
+        text = _DISTINCT_ESCAPES.sub(lambda escape: "%25" + escape[1].upper(), text)
+    return "-" + unquote_to_bytes(text).hex("-") if text else ""
 
 
 def forbidding_rule(rules: RobotsRules, url: str) -> str | None:

@@ -94,6 +94,11 @@ def domain_of(host: str) -> str:
     return host if is_address(host) else _suffix_list().privatesuffix(host) or host
 
 
+def site_of(host: str) -> str:
+    """One name for a host and its `www.` twin."""
+    return host[4:] if host.startswith("www.") and host != domain_of(host) else host
+
+
 def tld_of(host: str) -> str | None:
     return None if is_address(host) else host.rpartition(".")[2]
 

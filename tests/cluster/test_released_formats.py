@@ -2,6 +2,9 @@
 
 import shutil
 
+import duckdb
+import pyarrow.parquet as pq
+
 from tests.support.jobs import ROOT, column, rows
 from tests.support.server import page, robots
 
@@ -15,8 +18,14 @@ def test_format_1(crawl, server, out):
         ("http://a.test/private", "skipped"),
         ("http://blocked.test/", "waiting"),
     ]
+    assert rows(out, "select canonical, soft_404 from pages") == [(None, False)] * 2
+    assert rows(out, "from sitemaps") == rows(out, "from mirrors") == rows(out, "from sitemap_urls") == []
     server.add("a.test", {"http://a.test/robots.txt": robots(""), "http://a.test/2": page("/", "/private")})
     summary = crawl(fetch__proxy=server.url("127.0.0.1", ""))  # as a proxy, the server can play port 80
-    assert [hit.path for hit in server.hits] == ["http://a.test/robots.txt", "http://a.test/2"]
+    assert [hit.path for hit in server.hits] == [f"http://a.test/{p}" for p in ("robots.txt", "2", "sitemap.xml")]
     assert (summary.ended, summary.skipped) == ("finished", {"robots": 1, "blocked": 1})
     assert column(out, "select title from pages") == ["T"] * 3
+    assert rows(out, "select state, reason from sitemaps") == [("failed", "http_error")]
+    requests = rows(out, "select count(*) from fetches")[0][0]
+    plain = duckdb.sql(f"select * from '{out}/fetches/**/*.parquet'")
+    assert len(plain.fetchall()) == pq.read_table(out / "fetches").num_rows == requests

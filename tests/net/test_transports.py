@@ -4,37 +4,11 @@ import gzip
 import time
 
 import pytest
-import uvloop
 
-from raycrawl.net.curl import CurlTransport
-from raycrawl.net.session import RequestsTransport
-from raycrawl.net.visit import Visit, Visitor
-from raycrawl.records import Lease, Target
-from raycrawl.web.responses import ResponseReader
-from tests.support.jobs import loopback_job
 from tests.support.server import Server, endless, hang, page, redirect, response, then_close
 
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n"
 B = b"<a href=/ok>k</a>"
-
-
-@pytest.fixture(params=[CurlTransport, RequestsTransport])
-def get(request):
-    def fetch_all(*urls, duration=20, **settings):
-        job, fetches = loopback_job(**settings), []
-
-        async def visit():
-            transport = request.param(job, 4)
-            lease = Lease(1, "", "127.0.0.1", tuple(map(Target, urls)), job.politeness.delay, 0, duration)
-            reader = ResponseReader(job.fetch.max_bytes, job.fetch.content_types)
-            visitor = Visitor(job, transport, reader, lambda fetch: not fetches.append(fetch))
-            await Visit(lease, time.monotonic(), visitor).run(None)
-            await transport.close()
-
-        uvloop.run(visit())
-        return fetches
-
-    return fetch_all
 
 
 def outcomes(fetches):

@@ -1,7 +1,7 @@
 import pytest
 
 from raycrawl.records import Target
-from raycrawl.schedule.admission import admit
+from raycrawl.schedule.admission import Admission
 from raycrawl.schedule.scope import Scope
 from raycrawl.store.seen import SeenSet
 from tests.support.jobs import job
@@ -48,7 +48,7 @@ def test_exclude_beats_include_and_a_seed_needs_no_include():
     paths = ["blog/1", "blog/1?print", "shop", "blog/" + "x" * 5000]
     found = [refusal("http://a.test/", f"http://a.test/{path}", **settings) for path in paths]
     assert found == [None, "excluded", "not_included", "url_too_long"]
-    assert admit([Target("http://a.test/")], Scope(job(**settings)), SeenSet()).new
+    assert Admission(job(**settings), SeenSet()).admit([Target("http://a.test/")]).new
 
 
 def test_only_an_address_that_the_user_gave_is_trusted():
@@ -59,10 +59,10 @@ def test_only_an_address_that_the_user_gave_is_trusted():
 
 
 def test_a_refusal_is_recorded_once_and_does_not_bar_a_better_link():
-    scope, seen = Scope(job(scope__mode="any", limits__max_depth=2)), SeenSet()
+    admission = Admission(job(scope__mode="any", limits__max_depth=2), SeenSet())
 
     def offer(**sighting):
-        admitted = admit([Target("http://a.test/", **sighting)], scope, seen)
+        admitted = admission.admit([Target("http://a.test/", **sighting)])
         return len(admitted.new), [decision.kind for decision in admitted.decisions]
 
     assert offer(depth=3) == (0, ["skip"])

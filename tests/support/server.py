@@ -119,11 +119,13 @@ class Server:
         self.routes |= {(host, path): route for path, route in routes.items()}
 
     def paths(self, host):
-        return [hit.path for hit in self.hits if hit.host == host]
+        """In order, but for the look for a sitemap that every host gets."""
+        return [hit.path for hit in self.hits if hit.host == host and hit.path != "/sitemap.xml"]
 
     def urls(self):
         """Each page request, repeats included, in order of name."""
-        return sorted(self.url(hit.host, hit.path) for hit in self.hits if hit.path != "/robots.txt")
+        hits = (hit for hit in self.hits if hit.path not in ("/robots.txt", "/sitemap.xml"))
+        return sorted(self.url(hit.host, hit.path) for hit in hits)
 
     def rests(self):
         """For each host, the times from one response's end to the next request. An overlap is negative."""

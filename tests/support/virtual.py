@@ -32,7 +32,7 @@ class Virtual:
     """Plays the fetch task. `answer(url, now)` gives each result, and `requests` lists (time, url)."""
 
     def __init__(self, *seeds, answer=None, look_up=None, **settings):
-        self.scheduler = Scheduler(job(**settings), SeenSet())
+        self.scheduler = Scheduler(job(**{"sitemaps": False} | settings), SeenSet())
         self.answer = answer or (lambda url, now: NO_ROBOTS if url.endswith("/robots.txt") else OK)
         self.look_up = look_up or (lambda host, now: own_address(host))
         self.requests = []

@@ -1,12 +1,11 @@
 import pytest
 
-from raycrawl.web.charsets import to_utf8
 from raycrawl.web.headers import retry_after, robots_directives
-from raycrawl.web.pages import read_page
+from raycrawl.web.pages import Source, read_page
 
 
 def read(html, directives=()):
-    return read_page("http://a.test/x/p", html.encode(), set(directives))
+    return read_page(Source("http://a.test/x/p", html.encode(), directives=set(directives)))
 
 
 @pytest.mark.parametrize(
@@ -75,18 +74,31 @@ def test_robots_directives(meta, header, noindex, nofollow):
 
 
 @pytest.mark.parametrize(
-    ("body", "content_type"),
+    ("html", "canonical"),
     [
-        (b"\xef\xbb\xbfcaf\xc3\xa9", "text/html; charset=windows-1252"),
-        ("café".encode("utf-16"), "text/html"),
-        (b"<meta charset=utf-8>caf\xe9", 'text/html; charset="latin1"'),
-        (b"<!-- <meta charset=koi8-r> --><meta charset=macintosh>caf\x8e", "text/html; charset=nonsense"),
-        (b"caf\xc3\xa9", ""),
-        (b"caf\xe9!", ""),
+        ('<base href=/b/><link rel="alternate CANONICAL" href="c?x#y">', "http://a.test/b/c?x"),
+        ("<link rel=stylesheet href=s><p><link rel=canonical href=/in-a-comment>", None),
     ],
 )
-def test_charsets(body, content_type):
-    assert "café" in to_utf8(body, content_type).decode()
+def test_canonical(html, canonical):
+    assert read(html).canonical == canonical
+
+
+@pytest.mark.parametrize(
+    ("html", "is_soft"),
+    [
+        ("<title>Page not found | Shop</title>" + "menu " * 200, True),
+        ("<title>404 - Página no encontrada</title>", True),
+        ("<title>Shop</title>" + "menu " * 200 + "<h1><b>Oops! That page can&#39;t be found.</b></h1>", True),
+        ("<p>Sorry, the page you requested could not be found. Try the search.", True),
+        ("<title>How to fix 404 Not Found errors</title><h1>How to fix 404 Not Found errors</h1>", False),
+        ("<title>Item 404</title>", False),
+        ("<title>Lost and not found</title>", False),
+        ("<title>Not Found</title><h1>Not Found</h1>" + "a long review of the novel " * 400, False),
+    ],
+)
+def test_soft_404(html, is_soft):
+    assert read(html).soft_404 == is_soft
 
 
 @pytest.mark.parametrize(

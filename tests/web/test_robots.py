@@ -32,8 +32,15 @@ ALL = b"User-agent: *\n"
         (ALL + b"Noise: 1\n\nUser-agent: other\nDisallow: /a", "/", "/a"),
         (ALL + b"#" * 500 * 1024 + b"\nDisallow: /late", "/", "/late"),
         (ALL + b"Disallow: /a\n".ljust(MAX_BYTES - 26, b"#") + b"\nDisallow: /cut-short", "/", "/a"),
+        (ALL + b"Disallow: /%93%fa", "/%96%7b", "/%93%FA"),
+        (ALL + b"Disallow: /*?", "/what%3F", "/what?"),
+        (ALL + b"Disallow: /*?\nAllow: /abc", "/abc?x", "/ab?x"),
+        (ALL + b"Disallow: /a%2Fb", "/a/b", "/a%2fb"),
+        (ALL + b"Disallow: /file-%2A.html\nDisallow: /a$b", "/file-x.html", "/file-*.html"),
+        (ALL + b"Disallow: /\nAllow: /$", "/", "/?"),
+        (b"<html><body><pre>User-agent: *<br>Disallow: /a<br></pre>", "/", "/a"),
     ],
-    ids=range(14),
+    ids=range(21),
 )
 def test_rules(body, allowed, forbidden):
     matcher = RobotsMatcher(read_rules(body))
@@ -59,6 +66,29 @@ def test_no_file_forbids_robots_txt_itself_or_raises(parts):
     matcher = RobotsMatcher(read_rules(b"".join(parts)))
     assert matcher.allows("http://a.test/robots.txt")
     assert matcher.allows("http://a.test/%zz?x") in (True, False)
+
+
+def test_an_html_filler_has_no_rules():
+    rules = read_rules(b"<!DOCTYPE html>\n<title>Shop</title>\nDisallow: /\n<p>Sitemap: all our pages")
+    assert rules == ((), 0, (), True)
+
+
+def test_many_wildcards_do_not_backtrack():
+    matcher = RobotsMatcher(read_rules(ALL + (b"Disallow: /" + b"*a" * 500 + b"*b$\n") * 100))
+    assert matcher.allows("http://a.test/" + "a" * 4000)
+
+
+def test_the_files_of_crawler_commons():
+    files = {path.name: path.read_bytes() for path in shared_data("crawler-commons/robots").iterdir()}
+    rules = {name: read_rules(body, url="http://a.test/robots.txt") for name, body in files.items()}
+    assert all(RobotsMatcher(each).allows("http://a.test/robots.txt") for each in rules.values())
+    assert (
+        rules["robots-with-utf16be-bom.txt"]
+        == rules["robots-with-utf16le-bom.txt"]
+        == rules["robots-with-utf8-bom.txt"]
+    )
+    assert rules["relative-sitemap-robots.txt"].sitemaps == ("http://a.test/sitemap.xml",)
+    assert [len(rules[name].sitemaps) for name in ("sitemap-robots-dedup.txt", "wildcards.txt")] == [1, 8]
 
 
 def test_googles_suite():

@@ -1,14 +1,16 @@
 -- The views of docs/output.md, over _fetches and _decisions. A name that begins with _ is not public.
 
 create view fetches as
-select * exclude (links) from _fetches;
+select * exclude (links, sketch, entries) from _fetches;
 
 -- For each URL, the request that finished it. It can have several after a crash or --retry-failed.
 create view _finishes as
-select url, fetch_id, run, fetched_at, outcome, status, error, depth, via, outcome in ('ok', 'redirect') as is_good
+select url, fetch_id, run, fetched_at, if(kind = 'sitemap' and outcome = 'ok', kind, outcome) as outcome, status, error,
+    depth, via, outcome in ('ok', 'redirect') as is_good
 from _fetches
 where final
-qualify row_number() over (partition by url order by is_good desc, run desc, fetched_at desc, fetch_id desc) = 1;
+qualify row_number() over (
+    partition by url order by _fetches.outcome = 'ok' desc, run desc, fetched_at desc, fetch_id desc) = 1;
 
 -- Few rows, so that removing them from a scan never holds bodies in memory.
 create view _superseded as
@@ -19,12 +21,117 @@ select fetch_id from _finishes;
 create view _current as
 select * from _fetches anti join _superseded using (fetch_id) where final;
 
+create view _pages as
+select * from _current where outcome = 'ok' and kind = 'page';
+
+-- Each distinct body, and the first page that had it.
+create view _contents as
+select digest, arg_min(url, (run, fetched_at, url)) as url, count(*) as copies from _pages
+where digest is not null
+group by digest;
+
+create view _near_duplicates as
+select detail as digest, reason as original from _decisions where kind = 'duplicate'
+qualify row_number() over (partition by detail order by run desc, decided_at desc) = 1;
+
+create view _originals as
+with contents as materialized (from _contents)
+select own.digest, coalesce(original.url, own.url) as original
+from contents own left join _near_duplicates near using (digest)
+left join contents original on original.digest = near.original
+where own.copies > 1 or original.url is not null;
+
+-- What a host shows for a URL that it does not have, if that is a page.
+create view _fillers as
+select host, max({'at': fetched_at, 'title': title, 'digest': digest, 'bits': sketch[1:64]}) as filler
+from _fetches
+where kind = 'sitemap' and outcome = 'bad_sitemap' and text <> '' and hops = 0 and url = via || '/sitemap.xml'
+group by host;
+
 create view pages as
-select * exclude (links), null::varchar as duplicate_of from _current where outcome = 'ok';
+select * exclude (links, canonical, soft_404, sketch, entries, original, filler),
+    nullif(original, url) as duplicate_of,
+    canonical,
+    coalesce(soft_404 or (
+        (digest = filler.digest or title is not distinct from filler.title and bit_count(
+            xor(sketch[1:64]::bit, filler.bits::bit)) <= least(32, 0.4 * bit_count(filler.bits::bit)))
+        -- Many a filler is the home page.
+        and depth > 0 and not regexp_full_match(url, '[^/]*//[^/]*/((index|default|home)(\.\w+)?)?')
+    ), false) as soft_404
+from _pages left join _originals using (digest) left join _fillers using (host);
+
+-- A content belongs to the host that has the most contents, or else was reached first.
+create view mirrors as
+with held as materialized (
+    select host, coalesce(duplicate_of, url) as content, min(fetched_at) as reached
+    from pages where digest is not null and not soft_404 group by all
+), sizes as (
+    select host, count(*) as pages, min(reached) as reached from held group by host
+), owners as (
+    select content, arg_min(host, (-pages, sizes.reached, host)) as mirror_of
+    from held join sizes using (host) group by content
+)
+select host, mirror_of, pages, count(*) as shared
+from held join owners using (content) join sizes using (host)
+where mirror_of <> host
+group by all
+having shared >= 3 and shared >= 0.8 * pages;
 
 create view links as
 select source, link.target, link.anchor, link.nofollow
-from (select url as source, unnest(links) as link from _current where outcome = 'ok');
+from (select url as source, unnest(links) as link from _pages);
+
+create view _entries as
+select url as sitemap, fetch_id, hops, if(depth = 0, regexp_extract(url, '^[^/]*//[^/]*'), via) as speaks_for,
+    cash / len(entries) as share, unnest(entries) as entry
+from _fetches where kind = 'sitemap';
+
+create view sitemap_urls as
+select distinct sitemap, entry.url, entry.lastmod, entry.changefreq, entry.priority
+from _entries where not entry.is_sitemap;
+
+-- A sitemap is read once for each site that names it.
+create macro _site(url) as rtrim(regexp_extract(url, '//(?:www\.)?(\[[^\]]*\]|[^/:]*)', 1), '.');
+
+create view _sitemaps as
+with reads as (
+    select url, if(depth = 0, regexp_extract(url, '^[^/]*//[^/]*'), via) as via, run, fetched_at, outcome, error,
+        len(entries) as entries
+    from _fetches where kind = 'sitemap' and _fetches.entries is not null
+), names as (
+    select url, _site(via) as site, min({'is_foreign': is_foreign, 'hops': hops, 'via': via, 'cash': cash}) as best
+    from (
+        select url, via, 0 as hops, false as is_foreign, 0.01 as cash from _decisions
+        where kind = 'sitemap' and reason = 'named'
+        union all select entry.url, speaks_for, hops + 1, entry.is_foreign, share from _entries where entry.is_sitemap
+        union all select url, via, 1000, false, 0 from reads
+    )
+    group by all
+), last_reads as (
+    select url, _site(via) as site, max({'run': run, 'at': fetched_at, 'outcome': outcome, 'error': error,
+        'entries': entries}) as read
+    from reads group by all
+), verdicts as (
+    select url, _site(via) as site, max({'run': run, 'at': decided_at, 'reason': reason, 'detail': detail}) as verdict
+    from _decisions where kind = 'sitemap' and reason is distinct from 'named' group by all
+)
+select url, best.via,
+    case
+        when read.outcome in ('ok', 'redirect') then 'fetched'
+        when read is not null and not coalesce(verdict.run > read.run, false) then 'failed'
+        when verdict.reason is not null then 'skipped'
+        else 'waiting'
+    end as state,
+    case when state = 'skipped' then verdict.reason when state <> 'waiting' then read.outcome end as reason,
+    case when state = 'skipped' then verdict.detail when state <> 'waiting' then read.error end as detail,
+    read.entries, best.hops, best.is_foreign, best.cash
+from names left join last_reads using (url, site) left join verdicts using (url, site);
+
+create view sitemaps as
+select * exclude (hops, is_foreign, cash) from _sitemaps;
+
+create view parameters as
+select distinct host, reason as name, detail as path from _decisions where kind = 'parameter';
 
 -- Every way in which a URL has been seen.
 create view _sightings as
@@ -32,23 +139,27 @@ select link.target as url, source as via, link.nofollow,
     depth + (outcome <> 'redirect')::int as depth,
     if(outcome = 'redirect', hops + 1, 0) as hops,
     if(link.nofollow, 0, share) as cash,
-    false as bare
+    false as bare, false as is_foreign
 from (
     select url as source, outcome, depth, hops, unnest(links) as link,
         cash / greatest(len([1 for link in links if not link.nofollow]), 1) as share
     from _fetches where final
 )
 union all
-select url, via, false, 0, 0, 1.0, reason is not distinct from 'bare' from _decisions where kind = 'seed';
+select url, via, false, 0, 0, 1.0, reason is not distinct from 'bare', false from _decisions where kind = 'seed'
+union all
+select entry.url, sitemap, false, 1, 0, share, false, entry.is_foreign from _entries where not entry.is_sitemap;
 
--- The URLs that are not waiting. A later decision overrules an earlier one, and a failure, but never a good fetch.
+-- The URLs that are not waiting. A later decision overrules an earlier one, and a failure, but no good fetch
+-- other than a redirect that led back to itself.
 create view _settled as
 with verdicts as (
     select * from _decisions where kind in ('skip', 'queue')
     qualify row_number() over (partition by url order by run desc, decided_at desc) = 1
 ), joined as (
     select url, f, v, f.url is not null and (
-        f.is_good or v.url is null or (f.run, f.fetched_at) > (v.run, v.decided_at)) as is_finished
+        f.is_good and (f.outcome = 'ok' or v.reason is distinct from 'redirect_circle')
+        or v.url is null or (f.run, f.fetched_at) > (v.run, v.decided_at)) as is_finished
     from _finishes f full join verdicts v using (url)
 )
 select url,
@@ -84,12 +195,12 @@ qualify row_number() over (partition by d.url order by d.decided_at desc) = 1;
 create view hosts as
 with requests as (
     select host, any_value(domain) as domain, count(*) as requests,
-        count(distinct url) filter (final and outcome = 'ok') as pages,
+        count(distinct url) filter (final and outcome = 'ok' and kind = 'page') as pages,
         count(*) filter (outcome not in ('ok', 'redirect', 'interrupted')
             and (kind = 'page' or status is null or status >= 500 or status = 429)) as errors
     from _fetches group by host
 ), robots as (
-    select host, arg_min(reason, list_position(['present', 'absent', 'unreachable'], reason)) as robots,
+    select host, arg_min(reason, list_position(['present', 'filler', 'absent', 'unreachable'], reason)) as robots,
         max(seconds) as delay
     from (
         select * from _decisions where kind = 'robots'

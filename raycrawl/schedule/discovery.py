@@ -1,0 +1,91 @@
+"""What a host's answers change about what is worth fetching from it: sitemaps, traps and learned parameters."""
+
+from raycrawl.records import Decision, Likeness, Outcome, Result, Skip, Target
+from raycrawl.schedule.admission import Admission
+from raycrawl.schedule.hosts import Origin
+from raycrawl.schedule.learning import Rule, Study
+from raycrawl.schedule.robots_fetch import robots_target
+from raycrawl.schedule.roster import Roster
+from raycrawl.schedule.traps import TrapWatch
+
+_MAX_EXAMINED = 16  # on one lease, so that the verdict on a pattern is never far behind
+_ENOUGH_WAITING = 10_000  # an index can name billions of URLs, so its sitemaps are read as the queue runs down
+_MAX_EMPTY_SITEMAPS = 100
+
+
+class Discovery:
+    def __init__(self, roster: Roster, admission: Admission) -> None:
+        self._roster, self._admission = roster, admission
+
+    def take_targets(self, origin: Origin, most: int) -> list[Target]:
+        """The next sitemap, or the next pages, that robots.txt and trap control allow."""
+        host, examined = origin.host, 0
+        targets: list[Target] = []
+        # Sitemaps and pages take turns, and a page goes first.
+        is_sitemaps_turn = origin.gave_pages and len(origin.queue) < _ENOUGH_WAITING
+        if (is_sitemaps_turn or not origin.queue) and (sitemap := self._take_sitemap(origin)):
+            origin.gave_pages = False
+            return [sitemap]
+        origin.gave_pages = True
+        if host.traps is None and self._roster.job.traps.enabled:
+            host.traps = TrapWatch(self._roster.job.traps)
+        while origin.queue and len(targets) < most and examined < _MAX_EXAMINED:
+            target = origin.queue.pop()
+            if not self._robots_allow(origin, target):
+                continue
+            if host.traps and (pattern := host.traps.holds_back(target)):
+                origin.held.setdefault(pattern, []).append(target)
+                continue
+            if host.traps and host.traps.wants_to_examine(target):
+                target, examined = target._replace(examine=True), examined + 1
+            targets.append(target)
+        return targets
+
+    def learn(self, origin: Origin, target: Target, result: Result) -> None:
+        """From a result that finished its URL."""
+        traps = origin.host.traps
+        if target.kind == "sitemap":
+            origin.empty_sitemaps = 0 if result.listed else origin.empty_sitemaps + 1
+        elif traps and result.outcome is Outcome.REDIRECT:
+            traps.pass_on(target)
+        elif traps and result.features and traps.take_in(target, result.features):
+            for each in origin.host.origins:
+                each.release_held([pattern for pattern in each.held if not traps.is_exhausted(pattern)])
+        if result.likeness and result.outcome is Outcome.OK and self._roster.job.parameters.learn:
+            self._study(origin, target.url, result.likeness)
+
+    def _take_sitemap(self, origin: Origin) -> Target | None:
+        while origin.sitemaps:
+            sitemap = origin.sitemaps.pop(0)
+            if sitemap.hops > 1 and origin.empty_sitemaps >= _MAX_EMPTY_SITEMAPS:
+                self._roster.skip(sitemap, (Skip.TRAP, f"the last {origin.empty_sitemaps} sitemaps listed no page"))
+            elif self._robots_allow(origin, sitemap):
+                return sitemap
+        return None
+
+    def _robots_allow(self, origin: Origin, target: Target) -> bool:
+        assert origin.robots is not None
+        if not (is_allowed := origin.robots.allows(target.url)):
+            self._roster.skip(target, (Skip.ROBOTS, robots_target(origin.name).url))
+        return is_allowed
+
+    def _study(self, origin: Origin, url: str, likeness: Likeness) -> None:
+        host, ignored = origin.host, self._admission.ignored
+        study = host.study = host.study or Study()
+        for rule in study.take_in(url, likeness, ignored.names_in(url)):
+            if ignored.add(host.name, rule):
+                self._roster.decisions.append(Decision("parameter", origin.name + "/", *rule))
+                self._admission.remember_keys({url, *study.recent_urls()})
+                for each in host.origins:
+                    self._sweep(each, rule)
+
+    def _sweep(self, origin: Origin, rule: Rule) -> None:
+        """Apply a new rule to the URLs that were already waiting. Those that older rules let in hold their keys."""
+        ignored = self._admission.ignored
+        waiting = [
+            target for target in origin.queue if rule[0] in target.url and ignored.is_only_rule_for(target.url, rule)
+        ]
+        for target, refusal in zip(waiting, self._admission.repeats(waiting), strict=True):
+            if refusal:
+                origin.queue.remove(target.url)
+                self._roster.skip(target, refusal)

@@ -1,0 +1,60 @@
+"""The shape of a URL, by which the pages of a host are grouped and judged."""
+
+import re
+
+from raycrawl.web.parameters import parameters_of
+from raycrawl.web.urls import origin_of
+
+_MAX_SEGMENTS = 4
+_REPEATING = "/** with a repeated segment"
+_HAS_DIGIT = re.compile(r"\d").search
+_NUMBERS = re.compile(r"\d+")
+_ESCAPES = re.compile(r"%[\da-fA-F]{2}")
+_BASE64_MARKS = re.compile(r"[+/=]|%2[bBfF]|%3[dD]")
+_IS_NUMBERED_NAME = re.compile(r"[a-zA-Z_-]+\d{1,6}(?:\.\w+)?").fullmatch
+_IS_DATE = re.compile(r"(?:19|20|21)\d\d(?:0[1-9]|1[0-2])(?:[0-3]\d)?").fullmatch
+_IS_TOKEN = re.compile(r"(?=[^\d]*\d)(?=[^a-zA-Z]*[a-zA-Z])[\w.~-]{8,}|[\d.]{9,}|[a-zA-Z]{16,}", re.ASCII).fullmatch
+
+
+def segments_of(url: str) -> list[str]:
+    return [segment.partition(";")[0] for segment in url[len(origin_of(url)) + 1 :].partition("?")[0].split("/")]
+
+
+def path_pattern(url: str) -> str:
+    """`/blog/2026/hello` gives `/blog/#/*`. All long paths that repeat a segment share one pattern."""
+    first, *rest = segments = segments_of(url)
+    if len(segments) > _MAX_SEGMENTS and _repeats(segments):
+        return _REPEATING
+    shapes = ["#" if _HAS_DIGIT(segment) else segment and "*" for segment in rest[: _MAX_SEGMENTS - 1]]
+    if len(segments) > _MAX_SEGMENTS:
+        shapes.append("**")
+    return "/".join(["", "#" if is_token(first) else _NUMBERS.sub("#", first[:60]), *shapes])
+
+
+def pattern_of(url: str) -> str:
+    """Combinations of parameters multiply, so past one parameter only their number counts."""
+    path, names = path_pattern(url), [name for name, _ in parameters_of(url)]
+    if not names:
+        is_top_page = path.count("/") == 1 and path != _REPEATING
+        return ("/#" if "#" in path else "/*") if is_top_page else path
+    return path + (f"?{_NUMBERS.sub('#', names[0][:60])}=" if len(names) == 1 else "?*&*" + "&…" * (len(names) > 2))
+
+
+def is_token(value: str) -> bool:
+    """Whether it looks made by a machine, like a session id."""
+    value = _BASE64_MARKS.sub("-", value[:200])
+    return _IS_TOKEN(value) is not None and not _IS_NUMBERED_NAME(value)
+
+
+def looks_generated(url: str) -> bool:
+    """Whether it has a mark of an endless site: a date, a token, a repeated segment or several parameters."""
+    segments, parameters = segments_of(url), parameters_of(url)
+    parts = [_ESCAPES.sub("-", part) for part in segments + [value or name for name, value in parameters]]
+    numbers = _NUMBERS.findall("/".join(parts))
+    has_date = len(numbers) > 1 or any(map(_IS_DATE, numbers))
+    return has_date or len(parameters) > 1 or _repeats(segments) or any(map(is_token, parts))
+
+
+def _repeats(segments: list[str]) -> bool:
+    words = [segment for segment in segments[:-1] if not segment.isdigit()]
+    return len(set(words)) < len(words)

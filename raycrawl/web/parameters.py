@@ -1,0 +1,68 @@
+"""The parameters of a URL: `name=value` in its query, or after a semicolon in its path."""
+
+import re
+from collections.abc import Callable
+from fnmatch import translate
+
+from raycrawl.job import Parameters
+from raycrawl.records import Links
+
+_KNOWN = (  # noqa: SIM905
+    "utm_* gclid gclsrc gbraid wbraid gad_source dclid srsltid _ga _gl fbclid igshid msclkid yclid twclid ttclid "
+    "li_fat_id mc_cid mc_eid _hsenc _hsmi __hstc __hssc __hsfp hsctatracking mkt_tok pk_campaign pk_kwd mtm_campaign "
+    "mtm_kwd mtm_source mtm_medium oly_anon_id oly_enc_id vero_id _openstat phpsessid jsessionid aspsessionid* "
+    "oscsid zenid cfid cftoken"
+).split()
+# Sites also use these names for content, so they go only with a value that looks like a session id.
+_AMBIGUOUS = {"sid", "sessid", "sessionid", "session_id"}
+_IS_SESSION_ID = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[A-Za-z0-9]{24,}").fullmatch
+_IN_PATH = re.compile(r";([^;/=]+)=([^;/]*)")
+_ASP_NET_SESSION = re.compile(r"/\((?:[ASF]\([\w-]{20,}\))+\)(?=/)")
+
+
+def parameters_of(url: str) -> list[tuple[str, str]]:
+    path, _, query = url.partition("?")
+    return _IN_PATH.findall(path) + [part.partition("=")[::2] for part in query.split("&") if part]
+
+
+def without(url: str, is_unwanted: Callable[[str, str], bool]) -> str:
+    """All else stays byte for byte."""
+    path, mark, query = url.partition("?")
+    path = _IN_PATH.sub(lambda match: "" if is_unwanted(match[1], match[2]) else match[0], path)
+    kept = [part for part in query.split("&") if not (part and is_unwanted(*part.partition("=")[::2]))]
+    return path + mark + "&".join(kept) if kept else path
+
+
+def name_test(patterns: list[str]) -> Callable[[str], object]:
+    return re.compile("|".join(map(translate, patterns)) or "(?!)", re.IGNORECASE).match
+
+
+class LinkCleaner:
+    """Takes session ids and tracking parameters that are known by name out of links."""
+
+    def __init__(self, settings: Parameters) -> None:
+        self._is_known = name_test(_KNOWN + settings.drop)
+        self._is_kept = name_test(settings.keep)
+
+    def url(self, url: str) -> str:
+        if "/(" in url and not self._is_kept("asp.net"):
+            url = _ASP_NET_SESSION.sub("", url)
+        return without(url, self._is_unwanted) if "?" in url or ";" in url else url
+
+    def links(self, links: Links) -> Links:
+        joined = "".join(links.anchors)
+        if "=" not in joined and "/(" not in joined:
+            return links
+        anchors: dict[str, str] = {}
+        followed = set()
+        for given, text in links.anchors.items():
+            url = self.url(given)
+            anchors[url] = anchors.get(url) or text
+            if given not in links.nofollow:
+                followed.add(url)
+        return Links(anchors, anchors.keys() - followed)
+
+    def _is_unwanted(self, name: str, value: str) -> bool:
+        name = name.removeprefix("amp;")  # the page escaped its links twice
+        is_known = self._is_known(name) or (name.lower() in _AMBIGUOUS and _IS_SESSION_ID(value[:200]))
+        return bool(is_known) and not self._is_kept(name)

@@ -1,0 +1,42 @@
+"""A few bytes that tell how much two texts differ.
+
+A text's features are the 16 bytes around each space, punctuation mark and character of a script without spaces. Each
+flips one of 512 bits (an odd sketch), so the features that two texts share cancel, and the bits in which their
+sketches differ count the others. That is the size of an edit however long the page, where MinHash and SimHash give
+a share of the page, and so confuse short articles inside one long template.
+
+Sketches are stored, so none of this may change within a format.
+"""
+
+import numpy as np
+
+BITS = 512
+MAX_DISTANCE = 32  # a changed word is about five
+
+_MAX_SHARE = 0.4
+_FEWEST_FEATURES = 8
+_PADDING = b" " * 8
+_BEFORE, _AFTER = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xC2B2AE3D27D4EB4F)
+_HALF, _TOP_BITS = np.uint64(32), np.uint64(55)
+
+
+def sketch_of(text: bytes) -> bytes | None:
+    """The bits, then the number of features in four bytes. None if there is too little text to compare."""
+    padded = _PADDING + text + _PADDING
+    octets = np.frombuffer(padded, np.uint8, len(text) + 2, 7)
+    edges = (octets - np.uint8(ord("0")) >= 0xE0 - ord("0")).nonzero()[0]  # below "0", or from 0xE0
+    if len(edges) < _FEWEST_FEATURES:
+        return None
+    words = np.ndarray(len(padded) - 7, "<u8", padded, 0, (1,))
+    features = words[edges] * _BEFORE
+    features ^= features >> _HALF
+    features += words[7:][edges]
+    features *= _AFTER
+    features >>= _TOP_BITS
+    counts = np.bincount(features.view(np.int64), minlength=BITS)
+    return np.packbits(counts & 1).tobytes() + len(edges).to_bytes(4)
+
+
+def are_near(one: bytes, other: bytes) -> bool:
+    distance = (int.from_bytes(one[:-4]) ^ int.from_bytes(other[:-4])).bit_count()
+    return distance <= MAX_DISTANCE and distance <= _MAX_SHARE * int.from_bytes(max(one[-4:], other[-4:]))

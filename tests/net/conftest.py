@@ -1,0 +1,34 @@
+import time
+
+import pytest
+import uvloop
+
+from raycrawl.net.transports import Transports
+from raycrawl.net.visit import Visit, Visitor
+from raycrawl.records import Lease, Target
+from raycrawl.web.responses import ResponseReader
+from tests.support.jobs import loopback_job
+
+
+@pytest.fixture(params=["curl", "requests"])
+def get(request):
+    def fetch_all(*urls, duration=20, **settings):
+        job, fetches = loopback_job(fetch__transport=request.param, **settings), []
+
+        async def visit():
+            transport = Transports(job, 4)
+            lease = Lease(1, "", "127.0.0.1", tuple(Target(url, 1) for url in urls), job.politeness.delay, 0, duration)
+            reader = ResponseReader(job)
+            visitor = Visitor(job, transport, reader, lambda fetch: not fetches.append(fetch))
+            await Visit(lease, time.monotonic(), visitor).run(None)
+            for i, fetch in enumerate(list(fetches)):
+                if fetch.result.wants_leniency:  # as the shard would
+                    again = lease._replace(targets=(fetch.target,), lenient=True)
+                    await Visit(again, time.monotonic(), visitor).run(None)
+                    fetches[i] = fetches.pop()
+            await transport.close()
+
+        uvloop.run(visit())
+        return fetches
+
+    return fetch_all

@@ -1,0 +1,79 @@
+"""A crawl with no network: the real scheduler, reader and link handling, over a function from URL to response."""
+
+import random
+
+from raycrawl.records import Fetch, Outcome, Report, Result, Target
+from raycrawl.schedule import retries
+from raycrawl.schedule.links import LinkBatch
+from raycrawl.schedule.scheduler import Scheduler
+from raycrawl.store.seen import SeenSet
+from raycrawl.web.responses import ResponseReader
+from raycrawl.web.urls import host_of_origin
+from tests.support.jobs import NO_DELAYS, job
+from tests.support.virtual import own_address
+
+ROOT = "http://a.test"
+_WORDS = ["".join(random.Random(n).choices("abcdefghiklmnoprstu", k=3 + n % 7)) for n in range(3000)]
+
+
+def prose(seed, words=40):
+    return " ".join(random.Random(str(seed)).choices(_WORDS, k=words))
+
+
+def html(text, *links, title="Site"):
+    anchors = "".join(link if link.startswith("<") else f'<li><a href="{link}">go</a>' for link in links)
+    return f"<!doctype html><title>{title}</title><body><p>{text}</p><ul>{anchors}</ul></body>"
+
+
+class PaperCrawl:
+    """`site(path)` gives a body, None for a 404, or (status, headers, body). Another host's URL is given whole."""
+
+    def __init__(self, site, seeds=(ROOT + "/",), most=60_000, **settings):
+        self.job = job(**NO_DELAYS, **settings)
+        self.scheduler, self._reader = Scheduler(self.job, SeenSet()), ResponseReader(self.job)
+        self._site, self._links = site, LinkBatch()
+        self.fetches, self.decisions, now = [], [], 0.0
+        self.scheduler.offer([Target(seed) for seed in seeds], now)
+        while not self.scheduler.is_idle(now):
+            assert len(self.fetches) < most, f"no end in sight, at {self.paths[-5:]}"
+            for lease in self.scheduler.lease(1, 1000, now):
+                self.scheduler.settle(self._visit(lease, now), now)
+            while letters := self.scheduler.take_letters():
+                for letter in letters:
+                    self.scheduler.receive(letter, now)
+            self.decisions += self.scheduler.take_decisions()
+            now += 0.01
+
+    @property
+    def paths(self):
+        return [fetch.target.url.removeprefix(ROOT) for fetch in self.fetches]
+
+    @property
+    def pages(self):
+        pages = (f for f in self.fetches if f.target.kind == "page" and f.result.outcome is Outcome.OK)
+        return [fetch.target.url.removeprefix(ROOT) for fetch in pages]
+
+    def skipped(self, reason, kind="skip"):
+        return {d.url.removeprefix(ROOT): d.detail for d in self.decisions if (d.kind, d.reason) == (kind, reason)}
+
+    def _visit(self, lease, now):
+        if lease.address is None:
+            return Report(lease.id, lookup=own_address(host_of_origin(lease.origin)))
+        results = []
+        for target in lease.targets:
+            reply = self._site(target.url.removeprefix(ROOT))
+            if not isinstance(reply, tuple):
+                reply = (404, {}, "") if reply is None else (200, {"content-type": "text/html"}, reply)
+            status, headers, body = reply
+            fetch = Fetch(target, Result(Outcome.OK, status), now, headers=headers)
+            fetch = self._reader.read(fetch, body.encode() if isinstance(body, str) else body)
+            self.fetches.append(fetch._replace(body=None))
+            results.append(fetch.result)
+            if retries.is_final(target, fetch.result, self.job.fetch.retries):
+                self._links.add(fetch)
+            if retries.ends_lease(fetch.result):
+                break
+        targets, credits = self._links.take()
+        self._links.confirm(targets, self.scheduler.offer(targets, now))
+        self.scheduler.credit(credits, now)
+        return Report(lease.id, tuple(results))
