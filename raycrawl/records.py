@@ -57,6 +57,7 @@ class Skip(StrEnum):
     CROSS_HOST = "cross_host"
     IGNORED_PARAMETER = "ignored_parameter"
     TRAP = "trap"
+    NO_SUCH_HOST = "no_such_host"
 
 
 class Target(NamedTuple):
@@ -100,13 +101,14 @@ class Features(NamedTuple):
     shingles: bytes
     pictures: bytes
     text: int  # a hash of all of it
+    is_document: bool = False  # not HTML, so `text` is all that we know
 
 
 class Likeness(NamedTuple):
     """Enough of a page to tell whether another URL gave the same."""
 
     content: int
-    title: str | None
+    frame: int  # its title and pictures
     sketch: bytes | None
 
 
@@ -161,7 +163,6 @@ class Fetch(NamedTuple):
     links: Links = Links()
     canonical: str | None = None
     soft_404: bool = False
-    sketch: bytes | None = None
     entries: Sequence[Entry] = ()
 
 

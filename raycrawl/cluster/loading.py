@@ -59,7 +59,7 @@ class Loading:
                 self._deal("remember", urls, lambda url: shard_of_url(url, self._shards), refused)
         for sitemaps in journal.sitemaps(done=True):
             self._deal("remember_sitemaps", sitemaps, lambda target: shard_of_url(target.url, self._shards))
-        origins = journal.origins_without_robots() if self._job.looks_for_sitemaps else []
+        origins = journal.origins_not_searched() if self._job.looks_for_sitemaps else []
         guesses = [sitemap for origin in origins for sitemap in sitemap_targets(origin, RobotsRules())]
         for targets in chain(journal.targets(), journal.sitemaps(done=False), [guesses] if guesses else []):
             self._deal("restore_targets", targets, lambda target: shard_of_url(target.url, self._shards))

@@ -9,10 +9,11 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 
-from raycrawl.web.pages import Page, Source, TooComplex, read_page
+from raycrawl.web.pages import Page, Source, TooComplex, prepare, read_page
 
 _SAFE_BYTES = 64 * 1024
 _SAFE_TAGS = 2000
+_SAFE_SHALLOW_BYTES = 2**20
 _SECONDS = 3.0
 _SECONDS_PER_BYTE = 5e-7  # about ten times what an honest page takes
 
@@ -29,9 +30,10 @@ class BoundedParser:
         self.has_runaway = False  # only ending the process stops it
 
     def read_page(self, source: Source) -> Page:
-        if _is_safe(source.html):
-            return read_page(source)
-        work = self._thread.submit(read_page, source)
+        prepared = prepare(source.html)
+        if (prepared.is_shallow and len(prepared.html) <= _SAFE_SHALLOW_BYTES) or _is_safe(prepared.html):
+            return read_page(source, prepared)
+        work = self._thread.submit(read_page, source, prepared)
         budget = _SECONDS + _SECONDS_PER_BYTE * len(source.html)
         deadline = time.process_time() + budget
         while not wait([work], timeout=0.1).done:

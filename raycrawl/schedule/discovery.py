@@ -7,10 +7,10 @@ from raycrawl.schedule.learning import Rule, Study
 from raycrawl.schedule.robots_fetch import robots_target
 from raycrawl.schedule.roster import Roster
 from raycrawl.schedule.traps import TrapWatch
+from raycrawl.web.urls import site_of
 
 _MAX_EXAMINED = 16  # on one lease, so that the verdict on a pattern is never far behind
 _ENOUGH_WAITING = 10_000  # an index can name billions of URLs, so its sitemaps are read as the queue runs down
-_MAX_EMPTY_SITEMAPS = 100
 
 
 class Discovery:
@@ -28,13 +28,16 @@ class Discovery:
             return [sitemap]
         origin.gave_pages = True
         if host.traps is None and self._roster.job.traps.enabled:
-            host.traps = TrapWatch(self._roster.job.traps)
+            # A site's links often go to one of its two names, and are redirected to the other.
+            site = site_of(host.name)
+            twin = self._roster.hosts.get(f"www.{site}" if site == host.name else site)
+            host.traps = (twin and twin.traps) or TrapWatch(self._roster.job.traps)
         while origin.queue and len(targets) < most and examined < _MAX_EXAMINED:
             target = origin.queue.pop()
             if not self._robots_allow(origin, target):
                 continue
             if host.traps and (pattern := host.traps.holds_back(target)):
-                origin.held.setdefault(pattern, []).append(target)
+                origin.held.setdefault(pattern, {})[target.url] = target
                 continue
             if host.traps and host.traps.wants_to_examine(target):
                 target, examined = target._replace(examine=True), examined + 1
@@ -46,6 +49,8 @@ class Discovery:
         traps = origin.host.traps
         if target.kind == "sitemap":
             origin.empty_sitemaps = 0 if result.listed else origin.empty_sitemaps + 1
+        elif result.listed is not None:  # a seed that turned out to be a sitemap
+            self._admission.remember_sitemaps([target._replace(kind="sitemap", via=origin.name)])
         elif traps and result.outcome is Outcome.REDIRECT:
             traps.pass_on(target)
         elif traps and result.features and traps.take_in(target, result.features):
@@ -57,7 +62,8 @@ class Discovery:
     def _take_sitemap(self, origin: Origin) -> Target | None:
         while origin.sitemaps:
             sitemap = origin.sitemaps.pop(0)
-            if sitemap.hops > 1 and origin.empty_sitemaps >= _MAX_EMPTY_SITEMAPS:
+            is_endless = sitemap.hops > 1 and origin.empty_sitemaps >= self._roster.job.traps.patience
+            if is_endless and not self._roster.job.traps.allows(sitemap.url):
                 self._roster.skip(sitemap, (Skip.TRAP, f"the last {origin.empty_sitemaps} sitemaps listed no page"))
             elif self._robots_allow(origin, sitemap):
                 return sitemap

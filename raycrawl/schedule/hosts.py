@@ -9,6 +9,7 @@ from raycrawl.job import Politeness
 from raycrawl.records import Target
 from raycrawl.schedule.learning import Study
 from raycrawl.schedule.order import Rank
+from raycrawl.schedule.patterns import pattern_of
 from raycrawl.schedule.queue import UrlQueue
 from raycrawl.schedule.scope import Refusal
 from raycrawl.schedule.traps import TrapWatch
@@ -23,7 +24,7 @@ class Origin:
     retries: list[Target] = field(default_factory=list)  # held back until the origin answers well, or has no other work
     errands: list[Target] = field(default_factory=list)  # robots.txt requests made for another origin, or as a probe
     sitemaps: list[Target] = field(default_factory=list)
-    held: dict[str, list[Target]] = field(default_factory=dict)  # by trap control, under their patterns
+    held: dict[str, dict[str, Target]] = field(default_factory=dict)  # by trap control: by pattern, then URL
     addresses: tuple[str, ...] = ()
     addresses_expire: float = -math.inf
     robots: RobotsMatcher | None = None
@@ -34,6 +35,7 @@ class Origin:
     has_answered: bool = False
     lenient: bool = False  # libcurl rejects its responses
     gave_pages: bool = False  # on its last lease, not a sitemap
+    unsought: list[Target] = field(default_factory=list)  # the sitemaps that its first page will set off
     empty_sitemaps: int = 0  # in a row
     set_aside: bool = False
     refusal: Refusal | None = None  # applies to all of its URLs
@@ -58,7 +60,18 @@ class Origin:
         return self.queue.best_rank() if self.queue else self.queue.rank_of(self.sitemaps[0])
 
     def push(self, target: Target) -> None:
-        (self.sitemaps.append if target.kind == "sitemap" else self.queue.push)(target)
+        if target.kind == "sitemap":  # an index's children come before its siblings
+            self.sitemaps.insert(0 if target.hops else len(self.sitemaps), target)
+        else:
+            self.queue.push(target)
+
+    def sight(self, target: Target) -> bool:
+        """Note one more way to a URL. False if it is not waiting here."""
+        if self.held and target.depth <= 1 and target.url in (held := self.held.get(pattern_of(target.url), {})):
+            del held[target.url]
+            self.queue.push(target)
+        self.queue.sight(target)
+        return target.url in self.queue
 
     def put_back(self, target: Target) -> None:
         if target.kind == "sitemap":
@@ -68,7 +81,7 @@ class Origin:
 
     def release_held(self, patterns: Iterable[str]) -> None:
         for pattern in patterns:
-            for target in self.held.pop(pattern):
+            for target in self.held.pop(pattern).values():
                 self.queue.push(target)
 
     def release_retries(self) -> None:

@@ -88,7 +88,7 @@ class Study:
         if len(case.same[pattern]) < _PAGES_FOR_A_WORD:
             case.same[pattern].add(content)
         case.agreements += 1
-        if not are_tokens and _USUALLY_CONTENT(name):
+        if _USUALLY_CONTENT(name):
             return []
         if not are_tokens and (case.vetoed or case.agreements < _AGREEMENTS_FOR_A_TOKEN):
             return [(name, pattern)] * (len(case.same[pattern]) >= _PAGES_FOR_A_WORD)
@@ -106,7 +106,7 @@ def _without_names(url: str, names: set[str]) -> str:
 
 def _are_alike(one: Likeness, other: Likeness) -> bool:
     """A page may show its session id, or a clock."""
-    return one.title == other.title and bool(one.sketch and other.sketch and are_near(one.sketch, other.sketch))
+    return one.frame == other.frame and bool(one.sketch and other.sketch and are_near(one.sketch, other.sketch))
 
 
 class IgnoredParameters:

@@ -41,6 +41,6 @@ class HostMemory:
         if len(self._wholes) > _MOST_WHOLES:
             self._wholes.clear()
         self._wholes.update(pictures, [features.text])
-        if new >= _ENOUGH and not is_repeat:
+        if (new >= _ENOUGH or features.is_document) and not is_repeat:
             return Novelty.NEW
         return Novelty.PICTURES if pictures else Novelty.SAME if is_repeat else Novelty.VARIANT

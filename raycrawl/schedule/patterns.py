@@ -12,6 +12,7 @@ _NUMBERS = re.compile(r"\d+")
 _ESCAPES = re.compile(r"%[\da-fA-F]{2}")
 _BASE64_MARKS = re.compile(r"[+/=]|%2[bBfF]|%3[dD]")
 _IS_NUMBERED_NAME = re.compile(r"[a-zA-Z_-]+\d{1,6}(?:\.\w+)?").fullmatch
+_IS_PLAIN = re.compile(r"(?:/[a-z_-]{1,15})?/(?:[a-z]*+[._-])*+[a-z]{0,15}").fullmatch  # a quick way out
 _IS_DATE = re.compile(r"(?:19|20|21)\d\d(?:0[1-9]|1[0-2])(?:[0-3]\d)?").fullmatch
 _IS_TOKEN = re.compile(r"(?=[^\d]*\d)(?=[^a-zA-Z]*[a-zA-Z])[\w.~-]{8,}|[\d.]{9,}|[a-zA-Z]{16,}", re.ASCII).fullmatch
 
@@ -48,6 +49,8 @@ def is_token(value: str) -> bool:
 
 def looks_generated(url: str) -> bool:
     """Whether it has a mark of an endless site: a date, a token, a repeated segment or several parameters."""
+    if _IS_PLAIN(url, len(origin_of(url))):
+        return False
     segments, parameters = segments_of(url), parameters_of(url)
     parts = [_ESCAPES.sub("-", part) for part in segments + [value or name for name, value in parameters]]
     numbers = _NUMBERS.findall("/".join(parts))

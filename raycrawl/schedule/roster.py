@@ -91,7 +91,7 @@ class Roster:
             if host.traps and origin.held and not origin.set_aside:
                 for pattern, targets in origin.held.items():
                     refusal = Skip.TRAP, host.traps.verdict(pattern)
-                    self.decisions += [refusal_of(target, refusal) for target in targets]
+                    self.decisions += [refusal_of(target, refusal) for target in targets.values()]
                 origin.held = {}
 
     def _retire(self, host: Host, now: float) -> None:

@@ -85,8 +85,7 @@ class Scheduler:
             changed[origin.host] = None
         for target in admitted.repeated:
             known = self.roster.origins.get(origin_of(target.url))
-            if known and target.url in known.queue:
-                known.queue.sight(target)
+            if known and known.sight(target):
                 changed[known.host] = None
         for host in changed:
             self.roster.review(host, now)

@@ -39,6 +39,9 @@ class Settlement:
             self._roster.count_pages(origin.host, 1)
         elif retries.is_error(target, result) and not retries.is_trouble(result):
             origin.host.note_error(result.error)
+        # Not before: an origin that only redirects, or only holds another's files, is not a site of its own.
+        if final and target.kind == "page" and result.outcome is not Outcome.REDIRECT:
+            self._seek_sitemaps(origin)
         if not final:
             origin.retries.append(target._replace(attempt=target.attempt + (not retries.was_not_sent(result))))
         if retries.is_trouble(result):
@@ -76,7 +79,9 @@ class Settlement:
                 origin.refusal = Skip.CRAWL_DELAY, f"Crawl-delay: {rules.crawl_delay:g} is over politeness.max_wait"
             else:
                 host.crawl_delay = max(host.crawl_delay, rules.crawl_delay)
-                self._find_sitemaps(origin, rules)
+                origin.unsought = sitemap_targets(origin.name, rules) if self._roster.job.looks_for_sitemaps else []
+                if any(sitemap.via == origin.name for sitemap in origin.sitemaps):
+                    self._seek_sitemaps(origin)
         delay = max(host.delay(self._roster.job.politeness), rules.crawl_delay if rules else 0.0)
         self._roster.decisions.append(
             Decision("robots", origin.name + "/", answer.state, answer.result.error, seconds=delay)
@@ -86,14 +91,13 @@ class Settlement:
                 self._fall_back_to_http(origin, answer.result)
             self._strike(origin, robots_target(origin.name), answer.result, now)
 
-    def _find_sitemaps(self, origin: Origin, rules: RobotsRules) -> None:
-        """Only for an origin whose pages are wanted. A sitemap that is waiting as a seed will be read as one."""
-        if self._roster.job.looks_for_sitemaps and (origin.queue or any(s.via == origin.name for s in origin.sitemaps)):
-            seeds = {target.url for target in origin.queue if target.depth == 0}
-            for sitemap in sitemap_targets(origin.name, rules):
-                if sitemap.url not in seeds:
-                    self._roster.decisions.append(Decision("sitemap", sitemap.url, "named", depth=1, via=origin.name))
-                    self.outbox.append(Letter(origin_of(sitemap.url), sitemap))
+    def _seek_sitemaps(self, origin: Origin) -> None:
+        """A sitemap that is waiting as a seed will be read as one."""
+        sitemaps, origin.unsought = origin.unsought, []
+        seeds = {target.url for target in origin.queue if target.depth == 0} if sitemaps else ()
+        for sitemap in (sitemap for sitemap in sitemaps if sitemap.url not in seeds):
+            self._roster.decisions.append(Decision("sitemap", sitemap.url, "named", depth=1, via=origin.name))
+            self.outbox.append(Letter(origin_of(sitemap.url), sitemap))
 
     def lookup(self, origin: Origin, lookup: Lookup, now: float) -> None:
         if lookup.from_dns:
@@ -114,6 +118,10 @@ class Settlement:
             outcome = Outcome.DNS_ERROR
         result = Result(outcome, error=lookup.error)
         self.abandon_errands(origin, result, now)
+        if outcome is Outcome.DNS_NOT_FOUND and not origin.has_answered:  # robots.txt often outlives an old name
+            sitemaps, origin.sitemaps = origin.sitemaps, []
+            for sitemap in sitemaps:
+                self._roster.skip(sitemap, (Skip.NO_SUCH_HOST, lookup.error or ""))
         if outcome is Outcome.PRIVATE_ADDRESS:
             origin.refusal = Skip.PRIVATE_ADDRESS, lookup.error or ""
         elif origin.waiting:

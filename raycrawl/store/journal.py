@@ -13,7 +13,8 @@ from raycrawl.store.views import connect
 _BATCH = 20_000
 # These took requests to decide, so they stand. Every other refusal is judged anew, under this run's settings.
 _LASTING_SKIPS = f"('{Skip.ROBOTS}', '{Skip.NO_HTTPS}', '{Skip.TRAP}')"
-_IS_DONE = f"(state <> 'skipped' or reason in {_LASTING_SKIPS})"
+_IS_TRAPPED_SEED = f"(reason = '{Skip.TRAP}' and url in (select url from _decisions where kind = 'seed'))"
+_IS_DONE = f"(state <> 'skipped' or (reason in {_LASTING_SKIPS} and not {_IS_TRAPPED_SEED}))"
 
 
 class Totals(NamedTuple):
@@ -74,6 +75,8 @@ class Journal:
         """For each URL that trap control refused, the decision that would queue it again."""
         for rows in self._batches(f"select url, depth, via from skipped where reason = '{Skip.TRAP}'"):
             yield from (Decision("queue", url, "traps", None, depth, via) for url, depth, via in rows)
+        query = f"select url, via from sitemaps where reason = '{Skip.TRAP}'"
+        yield from (Decision("sitemap", url, depth=1, via=via) for url, via in self._rows(query))
 
     def settled(self, *, refused: bool) -> Iterator[list[str]]:
         """The URLs that need nothing more, or with `refused` those that are skipped for now."""
@@ -119,13 +122,12 @@ class Journal:
         for rows in self._batches(query):
             yield [Target(*row) for row in rows]
 
-    def origins_without_robots(self) -> list[str]:
-        """A crash took the record of their robots.txt, and with it that of their sitemaps."""
+    def origins_not_searched(self) -> list[str]:
+        """Those that gave a page, with no record of a search for sitemaps. Rows of format 1 have no `soft_404`."""
         query = """
-            select rtrim(root, '/') from (
-                select regexp_extract(url, '^[^/]*//[^/]*/') as root from _fetches where final
-                except select url from _decisions where kind = 'robots' and reason <> 'unreachable'
-            )"""
+            select regexp_extract(url, '^[^/]*//[^/]*') from _fetches
+            where final and outcome <> 'redirect' and soft_404 is not null
+            except select via from _decisions where kind = 'sitemap' and reason = 'named'"""
         return [origin for (origin,) in self._rows(query)]
 
     def contents_by_title(self) -> Iterator[Content]:

@@ -8,6 +8,7 @@ import pyarrow as pa
 from xxhash import xxh3_128_hexdigest
 
 from raycrawl.records import Decision, Entry, Fetch, Links
+from raycrawl.web.sketches import sketches_of
 from raycrawl.web.urls import domain_of, host_of, tld_of
 
 Row = tuple[Any, ...]
@@ -115,7 +116,7 @@ def fetch_row(fetch: Fetch, fetch_id: str, run: int, *, final: bool, keep_body: 
         fetch.links if final else Links(),
         fetch.canonical,
         fetch.soft_404,
-        fetch.sketch,
+        fetch.text,  # to be sketched, with the other rows
         fetch.entries if final and target.kind == "sitemap" else None,
     )
 
@@ -126,11 +127,13 @@ def decision_row(decision: Decision, run: int, microseconds: int) -> Row:
 
 def table_of(rows: Sequence[Row], schema: pa.Schema) -> pa.Table:
     columns = zip(*rows, strict=True) if rows else [()] * len(schema)
-    arrays = [
-        _links_array(column) if field.name == "links" else pa.array(column, field.type)
-        for column, field in zip(columns, schema, strict=True)
-    ]
-    return pa.table(arrays, schema=schema)
+    return pa.table([_array(column, field) for column, field in zip(columns, schema, strict=True)], schema=schema)
+
+
+def _array(column: Sequence[Any], field: pa.Field) -> pa.Array:
+    if field.name == "links":
+        return _links_array(column)
+    return pa.array(sketches_of(text or b"" for text in column) if field.name == "sketch" else column, field.type)
 
 
 def conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:

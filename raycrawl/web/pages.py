@@ -8,11 +8,11 @@ from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNod
 
 from raycrawl.records import Links
 from raycrawl.web.charsets import UTF8, with_query_encoded
+from raycrawl.web.flatten import flatten
 from raycrawl.web.headers import refresh_target, robots_directives
 from raycrawl.web.robots import TOKEN
-from raycrawl.web.sketches import sketch_of
 from raycrawl.web.soft_404 import says_not_found
-from raycrawl.web.tags import RARE, survey
+from raycrawl.web.tags import RARE, Survey, survey
 from raycrawl.web.urls import resolve, resolver_for
 
 _MAX_ANCHOR = 300
@@ -41,12 +41,15 @@ class Page(NamedTuple):
     links: Links
     canonical: str | None
     soft_404: bool
-    sketch: bytes | None
 
 
-def read_page(source: Source) -> Page:
+def prepare(html: bytes) -> Survey:
+    return flatten(html) or survey(html)
+
+
+def read_page(source: Source, prepared: Survey | None = None) -> Page:
     url, directives = source.url, source.directives
-    html, rare = survey(source.html)
+    html, rare, _ = prepared or prepare(source.html)
     tree = LexborHTMLParser(html, options=LexborDocumentOptions.WO_EVENTS)
     title = base = None
     anchors = tree.css("a[href]:not([href^='#'])")
@@ -76,9 +79,9 @@ def read_page(source: Source) -> Page:
     resolve_link = _resolver(base or url, source.encoding)
     links = _links(anchors, resolve_link, embedded, "nofollow" in directives)
     text = _collapse_spaces(body.text()) if (body := tree.body) else b""
-    canonical = _canonical(tree, resolve_link)
+    canonical = _canonical(tree, source.html, resolve_link)
     soft_404 = says_not_found(title, text, source.html)
-    return Page(title, text, "noindex" in directives, links, canonical, soft_404, sketch_of(text))
+    return Page(title, text, "noindex" in directives, links, canonical, soft_404)
 
 
 def _resolver(base: str, encoding: str) -> _Resolver:
@@ -88,9 +91,13 @@ def _resolver(base: str, encoding: str) -> _Resolver:
     return lambda reference: resolve_link(with_query_encoded(reference, encoding))
 
 
-def _canonical(tree: LexborHTMLParser, resolve_link: _Resolver) -> str | None:
-    """Only the head may say it: anyone's comment can put a tag in the body."""
-    link = head.css_first("link[rel~=canonical i][href]") if (head := tree.head) else None
+def _canonical(tree: LexborHTMLParser, html: bytes, resolve_link: _Resolver) -> str | None:
+    """Only the head may say it, as the author wrote it: a tracker's image there ends the head early for a parser."""
+    body_start = html.find(b"<body")
+    if body_start >= 0 and b"canonical" not in html[:body_start].lower():
+        return None
+    head = tree.root if body_start >= 0 else tree.head
+    link = head.css_first("link[rel~=canonical i][href]") if head else None
     return resolve_link(link.attrs["href"] or "") if link else None
 
 

@@ -6,6 +6,7 @@ from fnmatch import translate
 
 from raycrawl.job import Parameters
 from raycrawl.records import Links
+from raycrawl.web.urls import normalise, origin_of
 
 _KNOWN = (  # noqa: SIM905
     "utm_* gclid gclsrc gbraid wbraid gad_source dclid srsltid _ga _gl fbclid igshid msclkid yclid twclid ttclid "
@@ -17,18 +18,19 @@ _KNOWN = (  # noqa: SIM905
 _AMBIGUOUS = {"sid", "sessid", "sessionid", "session_id"}
 _IS_SESSION_ID = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[A-Za-z0-9]{24,}").fullmatch
 _IN_PATH = re.compile(r";([^;/=]+)=([^;/]*)")
-_ASP_NET_SESSION = re.compile(r"/\((?:[ASF]\([\w-]{20,}\))+\)(?=/)")
+_ASP_NET_SESSION = re.compile(r"(?<!/)/\((?:[ASF]\([\w-]{20,}\))+\)(?=/)")
 
 
 def parameters_of(url: str) -> list[tuple[str, str]]:
     path, _, query = url.partition("?")
-    return _IN_PATH.findall(path) + [part.partition("=")[::2] for part in query.split("&") if part]
+    return _IN_PATH.findall(path, len(origin_of(url))) + [part.partition("=")[::2] for part in query.split("&") if part]
 
 
 def without(url: str, is_unwanted: Callable[[str, str], bool]) -> str:
     """All else stays byte for byte."""
-    path, mark, query = url.partition("?")
-    path = _IN_PATH.sub(lambda match: "" if is_unwanted(match[1], match[2]) else match[0], path)
+    origin = origin_of(url)
+    path, mark, query = url[len(origin) :].partition("?")
+    path = origin + _IN_PATH.sub(lambda match: "" if is_unwanted(match[1], match[2]) else match[0], path)
     kept = [part for part in query.split("&") if not (part and is_unwanted(*part.partition("=")[::2]))]
     return path + mark + "&".join(kept) if kept else path
 
@@ -45,13 +47,15 @@ class LinkCleaner:
         self._is_kept = name_test(settings.keep)
 
     def url(self, url: str) -> str:
-        if "/(" in url and not self._is_kept("asp.net"):
-            url = _ASP_NET_SESSION.sub("", url)
-        return without(url, self._is_unwanted) if "?" in url or ";" in url else url
+        clean = _ASP_NET_SESSION.sub("", url) if "/(" in url and not self._is_kept("asp.net") else url
+        clean = without(clean, self._is_unwanted) if "=" in url else clean
+        return url if clean == url else normalise(clean) or url  # `..;jsessionid=1` leaves a dot segment
 
     def links(self, links: Links) -> Links:
         joined = "".join(links.anchors)
         if "=" not in joined and "/(" not in joined:
+            return links
+        if all(self.url(url) == url for url in links.anchors if "=" in url or "/(" in url):
             return links
         anchors: dict[str, str] = {}
         followed = set()

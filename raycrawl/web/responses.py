@@ -8,7 +8,7 @@ from raycrawl.job import Job
 from raycrawl.records import Entry, Fetch, Links, Outcome, Result, Target
 from raycrawl.web import charsets, robots, sitemaps
 from raycrawl.web.codings import BadCompression, decompress
-from raycrawl.web.features import features_of, likeness_of
+from raycrawl.web.features import features_of, features_of_document, likeness_of
 from raycrawl.web.headers import canonical_link, codings_of, media_type, refresh_target, retry_after, robots_directives
 from raycrawl.web.pages import Page, Source, TooComplex, read_page
 from raycrawl.web.parameters import LinkCleaner
@@ -70,7 +70,7 @@ class ResponseReader:
             if _is_seed_sitemap(target, sample):
                 fetch = fetch._replace(target=target._replace(kind="sitemap"))
             elif not (self._is_read(label) or self._is_read(true_type(label, sample))):
-                return self._without_body(fetch, headers)
+                return _as_document(self._without_body(fetch, headers), headers)
         result, body = _decompressed(result, raw, headers, self._limits[fetch.target.kind])
         fetch = Fetch(fetch.target, result, *fetch[2:6], label, body)
         if body is None:
@@ -125,7 +125,8 @@ class ResponseReader:
         content_type = true_type(fetch.content_type, body)
         kept = body if self._is_kept(content_type) else None
         if content_type not in HTML_TYPES:
-            return fetch._replace(body=kept, noindex="noindex" in directives, canonical=canonical)
+            fetch = fetch._replace(body=kept, noindex="noindex" in directives, canonical=canonical)
+            return _as_document(fetch, headers)
         html, encoding = charsets.decode(body, headers.get("content-type", ""), url)
         refresh = refresh_target(headers["refresh"]) if "refresh" in headers else None
         try:
@@ -136,10 +137,10 @@ class ResponseReader:
         if target.examine:
             result = result._replace(features=features_of(url, page.text, html))
         if "?" in url or ";" in url:
-            result = result._replace(likeness=likeness_of(page.title, page.text, page.sketch, html, links.anchors))
+            result = result._replace(likeness=likeness_of(page.title, page.text, html, links.anchors))
         canonical = page.canonical or canonical
         return Fetch(
-            target, result, *fetch[2:7], kept, page.title, page.text, page.noindex, links, canonical, *page[5:]
+            target, result, *fetch[2:7], kept, page.title, page.text, page.noindex, links, canonical, page.soft_404
         )
 
     def _sitemap(self, fetch: Fetch, headers: dict[str, str], body: bytes) -> Fetch:
@@ -162,7 +163,12 @@ class ResponseReader:
         if len(body) > self._limits["page"] or not looks_like_html(body):
             return fetch
         page = self._page(fetch, headers, body)
-        return fetch._replace(title=page.title, text=page.text, sketch=page.sketch)
+        return fetch._replace(title=page.title, text=page.text)
+
+
+def _as_document(fetch: Fetch, headers: dict[str, str]) -> Fetch:
+    features = features_of_document(fetch.body, headers.get("content-length", "")) if fetch.target.examine else None
+    return fetch._replace(result=fetch.result._replace(features=features))
 
 
 def _robots(fetch: Fetch, body: bytes) -> Fetch:

@@ -14,20 +14,34 @@ _BLOCKS = (
     "p div pre h1 h2 h3 h4 h5 h6 ul ol li dl dt dd table td th br hr blockquote select option section article header "
     "footer nav main aside figure summary details address form fieldset legend button textarea center"
 )
-_BLOCK = len(RARE) + 1
-_TITLE = RARE.index("title") + 1
-_NOT_RARE = bytes([0, _BLOCK])
+# The kinds of tag. Those after BLOCK bear on what we read from a page, or on how its markup is read.
+OTHER, BLOCK, ANCHOR, FOREIGN, _DECLARATION, _RAW, _NEEDED, _FIRST_RARE = range(8)
+_KIND_BY_NAME = {
+    **dict.fromkeys(_BLOCKS.split(), BLOCK),
+    "a": ANCHOR,
+    **dict.fromkeys(["svg", "math"], FOREIGN),
+    **dict.fromkeys(["textarea", "xmp", "plaintext"], _RAW),
+    **dict.fromkeys(["link", "template"], _NEEDED),
+    **{name: kind for kind, name in enumerate(RARE, _FIRST_RARE)},
+}
+SHIELDS = [
+    _DECLARATION,
+    *(_KIND_BY_NAME[n] for n in ("xmp", "script", "style", "title", "iframe", "noembed", "noframes")),
+]
+_TITLE = _KIND_BY_NAME["title"]
+_NOT_RARE = bytes(range(_FIRST_RARE))
 _MARK = b"\xff"  # never valid in UTF-8
 
 
 class Survey(NamedTuple):
     html: bytes  # with a newline at the edges of blocks, so that `<p>a</p><p>b` is two words and `<b>H</b>i` one
     rare: list[str]  # each at least as often as the page has it
+    is_shallow: bool = False  # known to have neither deep nesting nor a tag of countless attributes
 
 
 def _kinds() -> np.ndarray:
     kinds = np.zeros(2**15, np.uint8)
-    for name, kind in (dict.fromkeys(_BLOCKS.split(), _BLOCK) | {n: i for i, n in enumerate(RARE, 1)}).items():
+    for name, kind in _KIND_BY_NAME.items():
         for ending in b" >/\t\n\r\f":
             for anything in range(32):
                 first, second, third = (name.encode() + bytes([ending, anything]))[:3]
@@ -38,6 +52,21 @@ def _kinds() -> np.ndarray:
 _KINDS = _kinds()
 
 
+def kinds_at(html: bytes, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The kind of the tag at each `<`, and whether it is an end tag."""
+    words = np.ndarray(len(html) - 4, "<u4", html, 1, (1,))[starts]
+    first = words.astype(np.uint8)
+    is_end_tag = first == ord("/")
+    words >>= is_end_tag.view(np.uint8) << 3
+    kinds = _KINDS.take(words & 31 | words >> 3 & 0x3E0 | words >> 6 & 0x7C00)
+    kinds[first == ord("!")] = _DECLARATION
+    return kinds, is_end_tag
+
+
+def rare_among(kinds: np.ndarray, is_end_tag: np.ndarray) -> list[str]:
+    return [RARE[kind - _FIRST_RARE] for kind in (kinds * ~is_end_tag).tobytes().translate(None, _NOT_RARE)]
+
+
 def survey(html: bytes) -> Survey:
     if len(html) < 6:
         return Survey(html, [])
@@ -45,13 +74,10 @@ def survey(html: bytes) -> Survey:
         html = html.replace(_MARK, "\N{REPLACEMENT CHARACTER}".encode())  # as the parser would
     octets = np.frombuffer(html, np.uint8)
     starts = (octets[:-4] == ord("<")).nonzero()[0]
-    words = np.ndarray(len(html) - 4, "<u4", html, 1, (1,))[starts]
-    is_end_tag = words.astype(np.uint8) == ord("/")
-    words >>= is_end_tag.view(np.uint8) << 3
-    kinds = _KINDS.take(words & 31 | words >> 3 & 0x3E0 | words >> 6 & 0x7C00)
-    rare = [RARE[kind - 1] for kind in (kinds * ~is_end_tag).tobytes().translate(None, _NOT_RARE)]
+    kinds, is_end_tag = kinds_at(html, starts)
+    rare = rare_among(kinds, is_end_tag)
 
-    is_block = kinds == _BLOCK
+    is_block = kinds == BLOCK
     before = octets.take(starts - 1)
     needs_space = is_block & (before > 32)
     needs_space[1:] &= ~(is_block[:-1] & (before[1:] == ord(">")))  # one is enough for `</p><p>`

@@ -11,7 +11,8 @@ from xxhash import xxh3_64_intdigest
 
 _SCHEMES = ("http://", "https://")
 _IS_FILE_NAME = re.compile(r"\w[\w.-]*", re.ASCII).fullmatch
-_IGNORES_FILE_NAME = re.compile(r"(?:https?://|[\w./])[^:]{0,300}").fullmatch
+_IS_PLAIN_PATH = re.compile(r"((?:\.\./)*+)((?:\w[\w.-]*+/)*+\w[\w.-]*+)", re.ASCII).fullmatch
+_IGNORES_FILE_NAME = re.compile(r"[\w./][^:]{0,300}").fullmatch
 
 
 def normalise(text: str) -> str | None:
@@ -31,11 +32,15 @@ def resolve(base: str, reference: str) -> str | None:
 
 def resolver_for(base: str) -> Callable[[str], str | None]:
     """`resolve` for the links of one page. The pages of a folder share many of theirs, so those are remembered."""
-    folder = base.partition("?")[0].rpartition("/")[0] + "/"
+    origin, folder = origin_of(base), base.partition("?")[0].rpartition("/")[0] + "/"
 
     def resolve_link(reference: str) -> str | None:
         if _IS_FILE_NAME(reference):
             return folder + reference
+        if plain := _IS_PLAIN_PATH(reference):
+            return f"{origin}{folder[len(origin) :].rsplit('/', len(plain[1]) // 3 + 1)[0]}/{plain[2]}"
+        if reference.startswith(_SCHEMES) and len(reference) <= 300:
+            return _resolve_again("about:blank", reference)
         return _resolve_again(folder, reference) if _IGNORES_FILE_NAME(reference) else resolve(base, reference)
 
     return resolve_link

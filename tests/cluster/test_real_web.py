@@ -134,6 +134,8 @@ def test_endless_sites_end_stay_ended_and_can_be_overridden(crawl, server, out):
     requests = len(server.hits)
     assert crawl().skipped == summary.skipped
     assert len(server.hits) == requests
+    summary = crawl(trapped)
+    assert summary.new_pages > 0
     assert crawl(traps__allow="path.test", limits__max_pages=summary.pages + 150).ended == "max_pages"
     assert {hit.host for hit in server.hits[requests:]} == {"path.test"}
 

@@ -75,6 +75,21 @@ def test_a_parameter_can_be_noise_on_one_path_and_content_on_another():
     assert sum(path.startswith("/doc?") for path in crawl.pages) == 12
 
 
+def test_pages_that_differ_only_in_a_picture_are_not_the_same():
+    photos = [f"/photo?album={n // 5}&amp;key={random.getrandbits(64):x}a1" for n in range(50)]
+
+    def site(path):
+        return html("", *photos) if path == "/" else html(f"{prose(path[:14])} <img src=/{path[-12:]}.jpg>")
+
+    assert len(PaperCrawl(site).pages) == 51
+
+
+def test_cleaning_leaves_a_normal_url():
+    links = "http://;jsessionid=1", "/x/..;jsessionid=1/private", "http://(S(aaaaaaaaaaaaaaaaaaaaaaaa))/"
+    crawl = PaperCrawl(lambda path: html("", *links))
+    assert (crawl.pages, len(crawl.skipped("out_of_scope"))) == (["/", "/private"], 2)
+
+
 def test_known_parameters_go_at_once():
     def site(path):
         n = f"{random.getrandbits(120):030x}a1"

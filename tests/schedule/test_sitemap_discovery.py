@@ -66,3 +66,21 @@ def test_priorities_order_a_sitemaps_own_urls_and_outbid_no_link():
 def test_endless_indexes_end():
     crawl = PaperCrawl(lambda path: index(*(f"{path}/{n}" for n in range(5))) if "sitemap" in path else "", most=200)
     assert crawl.skipped("trap", "sitemap")
+
+
+def test_an_index_of_many_indexes_is_read_whole():
+    routes = {"/sitemap.xml": index(*(f"/index{n}" for n in range(150)))}
+    for n in range(150):
+        routes |= {f"/index{n}": index(f"/leaf{n}"), f"/leaf{n}": urlset(f"/p{n}")}
+    assert len(crawl_of(routes).pages) == 151
+
+
+def test_the_sitemaps_of_a_site_that_has_moved():
+    def site(path):
+        if path.startswith("http://old.test"):
+            return 301, {"location": path.replace("old", "a")}, ""
+        return {"/robots.txt": text("Sitemap: /map"), "/map": urlset("/p1"), "/": html(""), "/p1": html("")}.get(path)
+
+    crawl = PaperCrawl(site, ["http://old.test/"])
+    assert (crawl.pages, crawl.paths.count("/map")) == (["/", "/p1"], 1)
+    assert "http://old.test/sitemap.xml" not in crawl.paths

@@ -31,6 +31,7 @@ FINNISH = [
 ]
 TRAPS = {
     "years": (sites.years, "/cal?y=1"),
+    "years and days": (sites.years_and_days, "/cal?y=1"),
     "numbered months": (sites.numbered_months, "/cal/24323"),
     "months and days": (sites.months_and_days(), "/calendar/2026/12"),
     "in another language": (sites.months_and_days(names=FINNISH), "/calendar/2026/12"),
@@ -106,6 +107,38 @@ def test_a_pattern_that_yields_again_is_let_go():
         return n and html(prose(path), f"/slow/{n + 1}" if n < 300 else "/cal?y=5000")
 
     assert "/cal?y=180" in PaperCrawl(site, [ROOT + "/cal?y=1", ROOT + "/slow/1"]).pages
+
+
+def test_a_trap_that_redirects_between_a_sites_two_names_ends():
+    def site(path):
+        if path.startswith("/cal"):
+            return 301, {"location": "http://www.a.test" + path}, ""
+        match = re.search(r"y=(\d+)", path)
+        return match and html("", f"{ROOT}/cal?y={int(match[1]) + 1}")
+
+    assert PaperCrawl(site, [ROOT + "/cal?y=1"], most=500).skipped("trap")
+
+
+@pytest.mark.parametrize("content_types", ["text/html", "application/pdf"])
+def test_a_dull_list_of_documents_stays_whole(content_types):
+    def site(path):
+        n = int(match[1]) if (match := re.search(r"(\d+)", path)) else None
+        if n and path.endswith(".pdf"):
+            return 200, {"content-type": "application/pdf", "content-length": str(5000 + n)}, b"%PDF-" + bytes(4995 + n)
+        return n and html("Download", f"/{n}.pdf", *[f"/docs?page={n + 1}"] * (n < 300))
+
+    assert len(PaperCrawl(site, [ROOT + "/docs?page=1"], fetch__content_types=content_types).pages) == 600
+
+
+def test_a_sitemap_frees_a_url_that_was_held():
+    maps = {f"/{n}.xml": f"{ROOT}/" for n in range(150)} | {"/last.xml": f"{ROOT}/cal?y=102"}
+    maps["/robots.txt"] = "".join(f"Sitemap: {path}\n" for path in maps)
+
+    def site(path):
+        return (200, {"content-type": "text/plain"}, maps[path]) if path in maps else sites.years(path)
+
+    crawl = PaperCrawl(site, [ROOT + "/cal?y=2"])
+    assert crawl.paths.index("/cal?y=102") > crawl.paths.index("/last.xml")
 
 
 @pytest.mark.parametrize("settings", [{"traps__enabled": False}, {"traps__allow": r"/cal\?"}, {"traps__patience": 400}])

@@ -32,6 +32,14 @@ def years(path):
     return None
 
 
+def years_and_days(path):
+    """Only the first year has anything to say."""
+    if match := re.fullmatch(r"/cal\?y=(\d+)", path):
+        year = int(match[1])
+        return html(prose("first") * (year == 1), f"/cal?y={year + 1}", f"/day?y={year}&amp;d=1")
+    return html(TEMPLATE) if path.startswith("/day?") else None
+
+
 def numbered_months(path):
     if match := re.fullmatch(r"/cal/(\d+)", path):
         n = int(match[1])

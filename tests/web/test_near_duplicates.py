@@ -10,7 +10,7 @@ import pytest
 from raycrawl.records import Content
 from raycrawl.web.near_duplicates import originals_of
 from raycrawl.web.pages import Source, read_page
-from raycrawl.web.sketches import are_near, sketch_of
+from raycrawl.web.sketches import are_near, sketch_of, sketches_of
 from tests.support.paper_crawl import prose
 
 MANUALS = ["/usr/share/doc/postgresql-doc-15/html", "/usr/share/doc/python3.11/html"]
@@ -39,7 +39,7 @@ def test_edited_copies_are_found_and_no_two_pages_are_merged(manual):
         chance.shuffle(copies)
         for copy in copies:
             page = read_page(Source("http://a.test/", copy))
-            by_title[re.sub(r"\d", "", page.title or "")].append(Content(str(number), "", page.sketch))
+            by_title[re.sub(r"\d", "", page.title or "")].append(Content(str(number), "", sketch_of(page.text)))
     pairs = [(copy, first) for group in by_title.values() for copy, first in originals_of(group) if first]
     right = sum(copy.digest == first.digest for copy, first in pairs)
     print(f"{len(files)} pages: precision {right / len(pairs):.4f}, recall {right / (2 * len(files)):.4f}")
@@ -53,6 +53,11 @@ def test_short_articles_in_a_long_template_under_one_title():
 
     found = list(originals_of([content(n) for n in range(300)] + [content(n, "at 12:30") for n in range(300)]))
     assert [first and first.digest for _, first in found] == [None] * 300 + [str(n) for n in range(300)]
+
+
+def test_a_sketch_does_not_depend_on_its_neighbours():
+    texts = [f"-{prose(n, n * 37 % 900)}.".encode() * (n % 5) for n in range(200)]
+    assert sketches_of(texts) == list(map(sketch_of, texts))
 
 
 def test_a_short_text_allows_only_a_short_edit():

@@ -33,7 +33,11 @@ def test_resolve(reference, url):
     assert resolve(BASE, reference) == url
 
 
-@given(st.lists(st.sampled_from([*"./?:\\ \ta%é@[_-", "..", "http:", "http://", "//"]), max_size=6).map("".join))
+@given(
+    st.lists(st.sampled_from([*"./?:\\ \ta%é@[_-", "..", "../", "b/", "http:", "http://", "//"]), max_size=6).map(
+        "".join
+    )
+)
 def test_the_quick_paths_agree_with_the_standard_and_the_result_is_normal(reference):
     url = resolver_for(BASE)(reference)
     assert url == resolve(BASE, reference)
