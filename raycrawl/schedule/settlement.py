@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from raycrawl.records import Decision, Lookup, Outcome, Result, RobotsRules, Skip, Target
+from raycrawl.records import Decision, Lookup, Outcome, Result, Skip, Target
 from raycrawl.schedule import retries
 from raycrawl.schedule.hosts import Origin
 from raycrawl.schedule.outage import NetworkWatch, ResolverWatch, Silence

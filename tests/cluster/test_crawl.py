@@ -185,7 +185,8 @@ def test_each_bad_page_costs_one_row_and_retry_failed_tries_again(crawl, server,
 
 
 def test_a_page_that_would_hold_the_parser_for_ever_costs_one_row(crawl, server):
-    server.add("a.test", {"/": page("/deep", "/after"), "/deep": response(200, "<div>" * 300_000), "/after": page()})
+    deep = response(200, "<a>" + "<div>" * 300_000)  # an open link keeps it from being flattened
+    server.add("a.test", {"/": page("/deep", "/after"), "/deep": deep, "/after": page()})
     summary = crawl(server.url("a.test"))
     assert (summary.ended, summary.pages, summary.failed) == ("finished", 2, {"too_complex": 1})
     assert server.paths("a.test") == ["/robots.txt", "/", "/deep", "/after"]

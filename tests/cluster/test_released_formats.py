@@ -27,5 +27,5 @@ def test_format_1(crawl, server, out):
     assert column(out, "select title from pages") == ["T"] * 3
     assert rows(out, "select state, reason from sitemaps") == [("failed", "http_error")]
     requests = rows(out, "select count(*) from fetches")[0][0]
-    plain = duckdb.sql(f"select * from '{out}/fetches/**/*.parquet'")
+    plain = duckdb.connect().sql(f"select * from '{out}/fetches/**/*.parquet'")
     assert len(plain.fetchall()) == pq.read_table(out / "fetches").num_rows == requests

@@ -1,6 +1,8 @@
 import gzip
 
+from raycrawl.records import Lookup, Outcome
 from tests.support.paper_crawl import ROOT, PaperCrawl, html
+from tests.support.virtual import OK, Virtual, own_address, rules
 
 
 def urlset(*urls, root="urlset", entry="url"):
@@ -84,3 +86,15 @@ def test_the_sitemaps_of_a_site_that_has_moved():
     crawl = PaperCrawl(site, ["http://old.test/"])
     assert (crawl.pages, crawl.paths.count("/map")) == (["/", "/p1"], 1)
     assert "http://old.test/sitemap.xml" not in crawl.paths
+
+
+def test_a_sitemap_on_a_name_that_is_gone_leaves_nothing_waiting():
+    robots = rules()._replace(rules=rules().rules._replace(sitemaps=("http://gone.test/map",)))
+    crawl = Virtual(
+        ROOT + "/",
+        answer=lambda url, now: robots if url.endswith("robots.txt") else OK,
+        look_up=lambda host, now: Lookup(Outcome.DNS_NOT_FOUND) if host == "gone.test" else own_address(host),
+        sitemaps=True,
+    ).run()
+    assert crawl.decided("sitemap")["http://gone.test/map"] == "no_such_host"
+    assert crawl.decided("set_aside") == {}

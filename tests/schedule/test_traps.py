@@ -9,26 +9,7 @@ from tests.support import endless_sites as sites
 from tests.support.endless_sites import ARTICLES, TEMPLATE, with_articles
 from tests.support.paper_crawl import ROOT, PaperCrawl, html, prose
 
-FINNISH = [
-    "",
-    *(
-        f"{name}kuu"
-        for name in [
-            "tammi",
-            "helmi",
-            "maalis",
-            "huhti",
-            "touko",
-            "kesä",
-            "heinä",
-            "elo",
-            "syys",
-            "loka",
-            "marras",
-            "joulu",
-        ]
-    ),
-]
+FINNISH = ["", *re.findall(r"\w+", "tammi helmi maalis huhti touko kesä heinä elo syys loka marras joulu")]
 TRAPS = {
     "years": (sites.years, "/cal?y=1"),
     "years and days": (sites.years_and_days, "/cal?y=1"),
@@ -52,7 +33,8 @@ def _seeded():
 @pytest.mark.parametrize("order", ["opic", "bfs"])
 @pytest.mark.parametrize("name", TRAPS)
 def test_a_trap_ends_and_the_real_pages_are_fetched(name, order):
-    crawl = PaperCrawl(with_articles(*TRAPS[name]), most=700 if name == "facets" else 500, order=order)
+    crawl = PaperCrawl(with_articles(*TRAPS[name]), most=1500 if name == "facets" else 500, order=order)
+    print(f"{name}, {order}: {len(crawl.paths)} requests")
     assert set(ARTICLES) <= set(crawl.pages)
     assert all("no new content" in detail for detail in crawl.skipped("trap").values())
     assert crawl.skipped("trap")

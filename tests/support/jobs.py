@@ -14,6 +14,7 @@ from raycrawl.store.orders import OrderBook
 from raycrawl.store.setup import begin_run, check_input
 
 ROOT = Path(__file__).parents[2]
+MANUALS = ["/usr/share/doc/postgresql-doc-15/html", "/usr/share/doc/python3.11/html"]
 ON_LOOPBACK = {
     "contact": "tests@raycrawl.test",
     "network.allow": ["127.0.0.0/8"],

@@ -11,9 +11,8 @@ from raycrawl.records import Content
 from raycrawl.web.near_duplicates import originals_of
 from raycrawl.web.pages import Source, read_page
 from raycrawl.web.sketches import are_near, sketch_of, sketches_of
+from tests.support.jobs import MANUALS
 from tests.support.paper_crawl import prose
-
-MANUALS = ["/usr/share/doc/postgresql-doc-15/html", "/usr/share/doc/python3.11/html"]
 
 
 def with_edits(page, chance):
