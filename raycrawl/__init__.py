@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from raycrawl.errors import BadInput, CrawlError
-from raycrawl.records import Summary
+from raycrawl.records import Candidate, Summary
 from raycrawl.version import __version__
 
 if TYPE_CHECKING:
     import duckdb
 
-__all__ = ["BadInput", "CrawlError", "Summary", "__version__", "crawl", "open"]
+__all__ = ["BadInput", "Candidate", "CrawlError", "Summary", "__version__", "crawl", "open"]
 
 # The imports inside the functions keep Ray, and its second of start-up, out of programs that only read.
 

@@ -1,7 +1,7 @@
 """The settings of a crawl. docs/jobs.md is their reference."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -17,7 +17,11 @@ from pydantic import (
     model_validator,
 )
 
+from raycrawl.hours import Hours
+from raycrawl.plugins import IS_IMPORT_PATH
 from raycrawl.version import __version__
+
+ORDERS = ("blend", "opic", "bfs", "dfs", "larger-sites", "pagerank", "focused")
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _MAX_LATENCY_PAUSE = 30.0
@@ -83,12 +87,46 @@ def _proxy(value: str) -> str:
     return value
 
 
+def _order(value: str) -> str:
+    if value not in ORDERS and not IS_IMPORT_PATH(value):
+        raise ValueError(f"give one of {', '.join(ORDERS)}, or an import path such as my_module:priority")
+    return value
+
+
+def _by_domain(value: Any) -> Any:
+    return {"*": value} if isinstance(value, str) else {} if value is None else value
+
+
+def _hours(value: str) -> str:
+    Hours.parse(value)
+    return value
+
+
+def _per_second(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    return re.sub(r"(?:/s|ps)$", "", re.sub(r"b(?:ps|/s)$", "bit", value.strip()))
+
+
+def _keyword(value: str) -> str:
+    if not re.search(r"[^\W_]", value):
+        raise ValueError("a keyword needs a letter or a digit")
+    return value.strip()
+
+
+def _split_at_commas(value: Any) -> Any:
+    return [part for part in value.split(",") if part.strip()] if isinstance(value, str) else _listed(value)
+
+
 Listed = BeforeValidator(_listed)
 Number = BeforeValidator(_not_boolean)
 Seconds = Annotated[float, Field(ge=0, le=1e9, allow_inf_nan=False), BeforeValidator(_seconds), Number]
 Count = Annotated[int, Field(ge=0), Number]
 PositiveCount = Annotated[int, Field(gt=0), Number]
 Patterns = Annotated[list[Annotated[str, AfterValidator(_pattern)]], Listed]
+Size = Annotated[ByteSize, Field(gt=0), Number]
+Rate = Annotated[Size, BeforeValidator(_per_second)]
+Keyword = Annotated[str, Field(max_length=200), AfterValidator(_keyword)]
 HeaderValue = Annotated[str, AfterValidator(_header_value)]
 
 
@@ -114,6 +152,21 @@ class Limits(Section):
     max_depth: Count | None = None
     max_time: Annotated[Seconds, Field(gt=0)] | None = None
     max_pages_per_host: PositiveCount | None = None
+    max_bytes: Size | None = None
+    min_yield: Annotated[float, Field(gt=0, le=1), Number] | None = None
+
+    @property
+    def may_cut_short(self) -> bool:
+        return any((self.max_pages, self.max_time, self.max_bytes, self.min_yield))
+
+
+class Focus(Section):
+    keywords: Annotated[list[Keyword], Field(max_length=1000), BeforeValidator(_split_at_commas)] = []
+    examples: Annotated[list[str], Field(max_length=1000), Listed] = []
+
+
+class PageRank(Section):
+    start: str | None = None
 
 
 class Politeness(Section):
@@ -121,6 +174,7 @@ class Politeness(Section):
     latency_factor: Annotated[float, Field(ge=0, allow_inf_nan=False), Number] = 2.0
     address_delay: Seconds = 0.1
     max_wait: Seconds = 300.0
+    quiet_hours: Annotated[dict[str, Annotated[str, AfterValidator(_hours)]], BeforeValidator(_by_domain)] = {}
 
     def pause(self, delay: float, last_duration: float) -> float:
         """The rest that a host gets after a response that took `last_duration`."""
@@ -136,6 +190,7 @@ class Fetching(Section):
     headers: dict[Annotated[str, AfterValidator(_header_name)], HeaderValue] = {}
     proxy: Annotated[str, AfterValidator(_proxy)] | None = None
     content_types: Annotated[list[str], Listed] = ["text/html", "application/xhtml+xml"]
+    bandwidth: Rate | None = None
 
 
 class Network(Section):
@@ -163,6 +218,17 @@ class Traps(Section):
 class Store(Section):
     body: bool = True
     flush_interval: Annotated[Seconds, Field(gt=0)] = 10.0
+    urls_in_memory: PositiveCount = 500_000
+
+
+class CashFlow(NamedTuple):
+    """What a fetched page shares among its links."""
+
+    factor: float = 1.0
+    bonus: float = 0.0
+
+    def passed_on(self, cash: float) -> float:
+        return self.factor * cash + self.bonus
 
 
 class Job(Section):
@@ -172,7 +238,10 @@ class Job(Section):
     contact: HeaderValue | None = None
     scope: Scope = Scope()
     limits: Limits = Limits()
-    order: Literal["bfs", "opic"] = "opic"
+    order: Annotated[str, AfterValidator(_order)] = "blend"
+    focus: Focus = Focus()
+    pagerank: PageRank = PageRank()
+    budgets: bool = True
     sitemaps: bool | None = None
     parameters: Parameters = Parameters()
     traps: Traps = Traps()
@@ -181,6 +250,21 @@ class Job(Section):
     network: Network = Network()
     store: Store = Store()
     shards: Annotated[PositiveCount, Field(le=1024)] | None = None
+
+    @model_validator(mode="after")
+    def _focused_needs_a_topic(self) -> Self:
+        if self.order == "focused" and not (self.focus.keywords or self.focus.examples):
+            raise ValueError("order: focused needs focus.keywords or focus.examples")
+        return self
+
+    @property
+    def cash_flow(self) -> CashFlow:
+        return CashFlow(0.85, 0.85 * 0.15) if self.order == "pagerank" else CashFlow()
+
+    @property
+    def has_budgets(self) -> bool:
+        """In any other scope, every domain is one that the user named."""
+        return self.budgets and self.scope.mode == "any"
 
     @property
     def looks_for_sitemaps(self) -> bool:

@@ -17,7 +17,8 @@ Settings = dict[str, Any]
 
 _MAX_FILE_BYTES = 2**20
 _SECTIONS = {name for name, field in Job.model_fields.items() if isinstance(field.default, BaseModel)}
-_FREE_FORM = ("fetch.headers", "network.hosts")  # their own keys may hold dots
+_FREE_FORM = ("fetch.headers", "network.hosts", "politeness.quiet_hours")  # their own keys may hold dots
+_PATHS = (("", "seeds_file"), ("fetch", "ca_file"), ("focus", "examples"), ("pagerank", "start"))
 
 
 class _Loader(yaml.SafeLoader):
@@ -56,12 +57,19 @@ def read_job_file(path: Path) -> Settings:
     if not isinstance(loaded, dict):
         raise BadInput(f"{path} is not a job file: it should hold lines of `key: value`")
     settings = nested(loaded)
-    for section, key in ((settings, "seeds_file"), (settings.get("fetch"), "ca_file")):
-        if isinstance(section, dict) and isinstance(section.get(key), str):
-            beside = path.parent / section[key]
-            if os.path.exists(beside):  # noqa: PTH110 - Path.exists raises on a name that is too long
-                section[key] = str(beside)
+    for name, key in _PATHS:
+        section = settings.get(name) if name else settings
+        if isinstance(section, dict) and key in section:
+            section[key] = _beside(path, section[key])
     return settings
+
+
+def _beside(job_file: Path, given: Any) -> Any:
+    if isinstance(given, list):
+        return [_beside(job_file, name) if isinstance(name, str) else name for name in given]
+    # Path.exists raises on a name that is too long.
+    is_there = isinstance(given, str) and os.path.exists(job_file.parent / given)  # noqa: PTH110
+    return str(job_file.parent / given) if is_there else given
 
 
 def nested(given: Mapping[Any, Any]) -> Settings:
@@ -123,7 +131,7 @@ def _explain(problem: ErrorDetails) -> str:
         message = "should be a section of `key: value` lines"
     secret = key.startswith(("fetch.headers", "fetch.proxy"))
     given = f" (got {problem['input'][:80]!r})" if isinstance(problem["input"], str) and not secret else ""
-    return f"{key}: {message}{given}"
+    return f"{key}: {message}{given}" if key else message
 
 
 def _suggestion(key: str, inner: object) -> str:

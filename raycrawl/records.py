@@ -1,14 +1,19 @@
 """The frozen values that cross boundaries. Times in them are durations, because clocks differ between nodes."""
 
 import heapq
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence, Set
 from datetime import datetime
 from enum import StrEnum
 from http.cookiejar import Cookie
 from typing import Literal, NamedTuple
 
-Ending = Literal["finished", "hosts_set_aside", "max_pages", "max_time", "interrupted", "stopped"]
-Bottleneck = Literal["politeness", "servers", "cpu", "dns", "network", "storage", "frontier", "recovery", "pause"]
+Ending = Literal[
+    "finished", "hosts_set_aside", "max_pages", "max_time", "max_bytes", "min_yield", "interrupted", "stopped"
+]
+Bottleneck = Literal[
+    "politeness", "servers", "cpu", "dns", "network", "storage", "frontier", "recovery", "pause", "bandwidth"
+]
 
 
 class Outcome(StrEnum):
@@ -75,6 +80,35 @@ class Target(NamedTuple):
     foreign: bool = False  # listed by a sitemap that does not speak for its host
     trail: tuple[str, ...] = ()  # the URLs that redirected here, in order
     examine: bool = False  # trap control wants the page's features
+    relevance: float = 0.0  # to the topic, of the best link to it
+    fan_out: int = 0  # links on the page that first led here
+    kin: int = 0  # those of them that go to this URL's origin
+    new_kin: int = 0  # and those of these that were new to the crawl
+    inlinks: int = 0
+
+
+class Candidate(NamedTuple):
+    """A waiting URL, as a user's own order sees it. Read its fields by name."""
+
+    url: str
+    depth: int
+    via: str | None
+    cash: float
+    inlinks: int
+    relevance: float
+
+
+class Credits(NamedTuple):
+    """What links say in favour of URLs and domains, new or known."""
+
+    cash: dict[str, float]
+    inlinks: Counter[str]  # only of URLs that get cash
+    relevance: dict[str, float]
+    votes: list[tuple[str, str]]  # a domain, and another that it links to
+
+    @classmethod
+    def none(cls) -> "Credits":
+        return cls(defaultdict(float), Counter(), {}, [])
 
 
 class Links(NamedTuple):
@@ -144,6 +178,7 @@ class Result(NamedTuple):
     features: Features | None = None
     likeness: Likeness | None = None
     wants_leniency: bool = False  # libcurl rejected it, and the second transport may not
+    size: int = 0  # bytes received: the headers, and the body before decompression
 
 
 class Fetch(NamedTuple):
@@ -164,6 +199,7 @@ class Fetch(NamedTuple):
     canonical: str | None = None
     soft_404: bool = False
     entries: Sequence[Entry] = ()
+    relevance: float | None = None  # of the page itself
 
 
 class Lookup(NamedTuple):
@@ -231,6 +267,7 @@ class HostHistory(NamedTuple):
     delay: float
     retry_in: float  # what is left of a Retry-After
     last_duration: float
+    bytes: int = 0
     ignored: Sequence[Sequence[str]] = ()  # the name and the path pattern of each parameter that was learned
 
 

@@ -41,10 +41,10 @@ class Steering(NamedTuple):
 
     def block_on(self, host: str) -> str | None:
         """The blocked domain that covers a host."""
-        return next((name for name in _with_parents(host) if name in self.blocked), None) if self.blocked else None
+        return next((name for name in with_parents(host) if name in self.blocked), None) if self.blocked else None
 
     def delay_for(self, host: str) -> float | None:
-        return next((self.delays[n] for n in _with_parents(host) if n in self.delays), None) if self.delays else None
+        return next((self.delays[n] for n in with_parents(host) if n in self.delays), None) if self.delays else None
 
 
 def _changed(values: Mapping[str, float], name: str, value: float | None) -> dict[str, float]:
@@ -52,7 +52,7 @@ def _changed(values: Mapping[str, float], name: str, value: float | None) -> dic
     return others if value is None else others | {name: value}
 
 
-def _with_parents(host: str) -> Iterator[str]:
+def with_parents(host: str) -> Iterator[str]:
     while host:
         yield host
         host = host.partition(".")[2]

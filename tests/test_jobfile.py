@@ -54,7 +54,7 @@ def test_a_seed_file_is_found_beside_the_job(load, tmp_path):
         ("seed: a.test", "did you mean seeds?"),
         ("politeness: {delay: -1}", "politeness.delay: Input should be greater than or equal to 0"),
         ("politeness: {delay: soon}", "politeness.delay: give seconds"),
-        ("order: best", "order: Input should be 'bfs' or 'opic'"),
+        ("order: best", "order: give one of blend, opic, bfs"),
         ("scope: any", "scope: should be a section"),
         ("scope: {include: '('}", "not a regular expression"),
         ("scope: {suffixes: cl}", "works only with scope.mode: any"),

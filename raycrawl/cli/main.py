@@ -3,6 +3,7 @@
 import io
 import sys
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -81,7 +82,7 @@ def sql(
     query: Annotated[str, typer.Argument(metavar="QUERY", help="DuckDB SQL.")],
     form: Annotated[SqlFormat, typer.Option("--format")] = SqlFormat.TABLE,
 ) -> None:
-    """Query a crawl: pages, links, fetches, urls, skipped, frontier, hosts."""
+    """Query a crawl: pages, links, fetches, urls, skipped, frontier, hosts, domains, sitemaps."""
     from raycrawl.cli import reading
 
     reading.sql(folder, query, form)
@@ -119,6 +120,40 @@ def control(
     from raycrawl.cli import control
 
     control.control(folder, verb, values or [], seeds, domain)
+
+
+@app.command()
+def simulate(
+    source: Annotated[
+        str | None, typer.Argument(metavar="[EDGES | DIR]", help="An edge list or a crawl. Default: a synthetic web.")
+    ] = None,
+    policy: Annotated[
+        list[str] | None, typer.Option(help="An order, KEY=VALUE settings, or both: 'bfs budgets=false'. Repeat it.")
+    ] = None,
+    job: Annotated[str | None, typer.Option(metavar="JOB.yaml", help="Settings for every policy.")] = None,
+    assignments: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Set a job key for every policy.")
+    ] = None,
+    web: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Shape the web: spam_domains=5.")] = None,
+    start: Annotated[list[str] | None, typer.Option(metavar="NODE", help="Make a trial from this node or URL.")] = None,
+    trials: Annotated[int, typer.Option(min=0, max=1000, help="Make this many, from random nodes.")] = 0,
+    nodes: Annotated[list[int] | None, typer.Option(min=1, max=1024, help="Machines. Repeat it to compare.")] = None,
+    cpus: Annotated[int, typer.Option(min=1, max=1024, help="CPUs of each machine.")] = 2,
+    pages_per_cpu: Annotated[int, typer.Option(min=1, help="Pages a second that a CPU can handle.")] = 600,
+    connections: Annotated[int | None, typer.Option(min=1, help="The most hosts visited at once.")] = None,
+    on_topic: Annotated[str | None, typer.Option(metavar="REGEX", help="The URLs that count as on topic.")] = None,
+    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw to this .png, .svg or .pdf.")] = None,
+    form: Annotated[Format, typer.Option("--format")] = Format.TABLE,
+) -> None:
+    """Compare policies, or time a crawl, with the real scheduler in virtual time. No request is made."""
+    from raycrawl.cli.simulating import Comparison
+    from raycrawl.sim.engine import Machines
+
+    machines = [Machines(count, cpus, pages_per_cpu, connections) for count in nodes or [1]]
+    comparison = Comparison(
+        source, web or [], job, assignments or [], policy or [], start or [], trials, machines, on_topic, plot
+    )
+    comparison.show(form)
 
 
 @app.command()

@@ -14,6 +14,8 @@ ENDINGS = {
     "hosts_set_aside": "Ended with URLs waiting on hosts that could not be reached. The same command tries them again.",
     "max_pages": "Stopped at limits.max_pages. Raise it to go on.",
     "max_time": "Stopped at limits.max_time. Raise it to go on.",
+    "max_bytes": "Stopped at limits.max_bytes. Raise it to go on.",
+    "min_yield": "Stopped at limits.min_yield: too few of the latest pages had new content.",
     "interrupted": "Interrupted. The same command resumes.",
     "stopped": "Stopped by `raycrawl control`. The same command resumes.",
 }

@@ -17,6 +17,7 @@ from raycrawl.cluster.loading import Loading
 from raycrawl.cluster.messages import Briefing, ShardStatus
 from raycrawl.cluster.monitor import Monitor
 from raycrawl.cluster.nodes import Nodes
+from raycrawl.cluster.reranker import Reranker
 from raycrawl.cluster.shard import MANDATE
 from raycrawl.cluster.shards import Shards, Slot
 from raycrawl.errors import CrawlError
@@ -47,7 +48,7 @@ class Driver:
         """`home` is given only on a private Ray."""
         self._run, self._claim, self._orders, self._home, self._onlooker = run, claim, orders, home, onlooker
         self._nodes, self._monitor = Nodes(), Monitor(run)
-        self._steered = run
+        self._steered, self._reranker = run, Reranker(run, onlooker.notify)
         self._loading: Loading | None = None
         self._orders_at = 0.0
         self._last_retired_task = self._orders_in_force = 0
@@ -106,6 +107,8 @@ class Driver:
             self._note(statuses, min(tick, _LONGEST_TICK))
             is_whole = len(statuses) == len(shards.slots) and all(slot.is_open for slot in shards.slots)
             self._has_begun |= is_whole
+            if is_whole:
+                self._reranker.tend(sum(status.pages for status in statuses), shards.actors)
             # The shards answer at different moments, so only two idle rounds with nothing between them are proof.
             is_idle = is_fresh_round and all(status.is_idle for status in statuses)
             activity = [slot.status.activity for slot in shards.slots if slot.status] if is_idle else None
@@ -114,6 +117,8 @@ class Driver:
             idle_at = activity
             if is_whole and limit is not None and sum(s.pages + s.pages_in_doubt for s in statuses) >= limit:
                 return "max_pages"
+            if shards.coordinator.ending:
+                return shards.coordinator.ending
             if self.seconds >= seconds_left:
                 return "max_time"
             awaits_cap = limit and any(s.claim.need == 2 and s.claim.used == s.claim.cap for s in statuses)
@@ -217,6 +222,7 @@ class Driver:
             raise failure
 
     def _close(self) -> None:
+        self._reranker.close()
         self._fleet.cancel()
         self._shards.kill()
         self._claim.own_quiet_at = self._fleet.quiet_at()

@@ -22,10 +22,10 @@ from raycrawl.net.gates import Gates
 from raycrawl.net.parsing import BoundedParser
 from raycrawl.net.transports import Transports
 from raycrawl.net.visit import Visit, Visitor
-from raycrawl.records import Fetch, Lease, Outcome, Result, Target
+from raycrawl.records import Credits, Fetch, Lease, Outcome, Result, Target
 from raycrawl.schedule import retries
 from raycrawl.schedule.links import LinkBatch
-from raycrawl.schedule.partition import shard_of_address, shard_of_url
+from raycrawl.schedule.partition import deal, shard_of_address
 from raycrawl.schedule.robots_fetch import robots_target
 from raycrawl.store.folder import Run
 from raycrawl.store.schema import FETCHES, fetch_row
@@ -68,7 +68,7 @@ class _Line:
     news: asyncio.Event
     gates: Gates
     targets: list[Target] = field(default_factory=list)
-    credits: dict[str, float] = field(default_factory=dict)
+    credits: list[Credits] = field(default_factory=list)
     ended: list[Visit] = field(default_factory=list)
     is_delivering: bool = False
     is_dead: bool = False
@@ -92,7 +92,7 @@ class _FetchTask:
             news = asyncio.Event()
             self._lines.append(_Line(shard, news, Gates(run.job.politeness.address_delay, news.set)))
         self._visits: dict[asyncio.Task[None], Visit] = {}
-        self._links = LinkBatch()
+        self._links = LinkBatch(run.job)
         self._tally = Tally()
         self._rows = self._lookups = 0
         self._lag = 0.0
@@ -161,14 +161,12 @@ class _FetchTask:
                     await line.news.wait()
 
     def _deal_links(self) -> None:
-        targets, credits = self._links.take()
-        for target in targets:
-            line = self._lines[shard_of_url(target.url, len(self._lines))]
-            line.targets.append(target)
-            line.news.set()
-        for url, cash in credits.items():
-            waiting = self._lines[shard_of_url(url, len(self._lines))].credits
-            waiting[url] = waiting.get(url, 0.0) + cash
+        for line, (targets, credits) in zip(self._lines, deal(*self._links.take(), len(self._lines)), strict=True):
+            if targets:
+                line.targets += targets
+                line.news.set()
+            if any(credits):
+                line.credits.append(credits)
 
     def _compose(self, line: _Line) -> Call:
         is_busy = bool(self._visits) or any(other.has_business for other in self._lines)
@@ -189,7 +187,7 @@ class _FetchTask:
             is_draining=self._is_draining,
         )
         line.is_delivering = bool(line.targets or line.ended)
-        line.targets, line.credits, line.ended, self._tally = [], {}, [], Tally()
+        line.targets, line.credits, line.ended, self._tally = [], [], [], Tally()
         return call
 
     def _take(self, line: _Line, answer: Answer, asked_at: float) -> None:

@@ -13,6 +13,8 @@ from raycrawl.schedule.partition import shard_of_host, shard_of_url
 from raycrawl.schedule.robots_fetch import sitemap_targets
 from raycrawl.store.folder import Folder, Run
 from raycrawl.store.journal import Journal
+from raycrawl.store.link_graph import earlier_ranks
+from raycrawl.web.topics import Topic
 
 T = TypeVar("T")
 
@@ -59,11 +61,29 @@ class Loading:
                 self._deal("remember", urls, lambda url: shard_of_url(url, self._shards), refused)
         for sitemaps in journal.sitemaps(done=True):
             self._deal("remember_sitemaps", sitemaps, lambda target: shard_of_url(target.url, self._shards))
+        if self._job.order == "pagerank" and self._job.pagerank.start:
+            self._deal("set_earlier_ranks", earlier_ranks(Folder(self._job.pagerank.start)).items(), self._owner)
         origins = journal.origins_not_searched() if self._job.looks_for_sitemaps else []
         guesses = [sitemap for origin in origins for sitemap in sitemap_targets(origin, RobotsRules())]
-        for targets in chain(journal.targets(), journal.sitemaps(done=False), [guesses] if guesses else []):
+        for targets in chain(journal.targets(self._job), journal.sitemaps(done=False), [guesses] if guesses else []):
             self._deal("restore_targets", targets, lambda target: shard_of_url(target.url, self._shards))
+        for votes in journal.votes() if self._job.has_budgets else ():
+            self._deal("restore_votes", votes, lambda vote: shard_of_host(vote[1], self._shards))
+        if self._job.focus.keywords:
+            self._restore_relevance(journal, Topic(self._job.focus.keywords))
         self._call("open", lambda _: ())
+
+    def _restore_relevance(self, journal: Journal, topic: Topic) -> None:
+        for pages in journal.links_to_waiting():
+            best: dict[str, float] = {}
+            for relevance, title, text, links in pages:
+                parent = topic.of_page(title, text or "") if relevance is None else relevance
+                for url, anchor in links:
+                    best[url] = max(best.get(url, 0.0), topic.of_link(url, anchor, parent))
+            self._deal("restore_relevance", best.items(), self._owner)
+
+    def _owner(self, about: tuple[str, float]) -> int:
+        return shard_of_url(about[0], self._shards)
 
     def _deal(self, method: str, items: Iterable[T], owner: Callable[[T], int], *arguments: Any) -> None:
         parts: list[list[T]] = [[] for _ in range(self._shards)]

@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from raycrawl.records import Lease, Report, Target, Turn
+from raycrawl.records import Credits, Lease, Report, Target, Turn
 from raycrawl.schedule.allowance import Claim
 from raycrawl.schedule.census import Census
+from raycrawl.schedule.outlook import Standing
 from raycrawl.steering import Steering
 
 LATENCY_BOUNDS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, float("inf"))
@@ -32,7 +33,7 @@ class Call(NamedTuple):
 
     task: int
     targets: list[Target]
-    credits: dict[str, float]
+    credits: list[Credits]
     reports: list[Report]
     turns_returned: list[tuple[str, float]]
     turns_wanted: list[str]
@@ -73,5 +74,6 @@ class ShardStatus(NamedTuple):
     hosts_ready: int
     tally: Tally
     census: Census
+    standing: Standing
     outage: str | None
     callers: dict[int, bool]  # the tasks heard from since the last status, and whether each is draining

@@ -52,6 +52,8 @@ class Monitor:
             limited_by = "pause" if paused else "recovery"
         elif outage:
             limited_by = "dns" if outage == "resolver" else "network"
+        elif any(status.standing.wants_bandwidth for status in statuses):
+            limited_by = "bandwidth"
         largest_seconds, largest = max((status.census.largest_host for status in statuses), default=(0.0, ""))
         busiest, failing = notable([host for s in statuses for host in s.census.notable_hosts])
         progress = Progress(

@@ -9,10 +9,11 @@ from contextlib import ExitStack, contextmanager
 
 from raycrawl.cluster.session import import_ray, ray_session, require_lasting_folder
 from raycrawl.errors import CrawlError
-from raycrawl.job import Job
+from raycrawl.job import Job, Limits
 from raycrawl.records import Decision, Ending, Progress, Summary
 from raycrawl.store.claim import FolderClaim
 from raycrawl.store.duplicates import record_near_duplicates
+from raycrawl.store.examples import ExampleReader, with_examples_read
 from raycrawl.store.folder import Run
 from raycrawl.store.journal import Journal, Totals
 from raycrawl.store.merge import merge_small_files
@@ -49,13 +50,33 @@ def run_crawl(
 
         home = stack.enter_context(ray_session(address, dashboard=dashboard, notify=notify))
         interrupted = stack.enter_context(_interruptions())
-        audit = _Audit(run)
-        driver = Driver(run, claim, orders, home, Onlooker(notify, on_progress, interrupted.is_set))
-        ending = driver.crawl((job.limits.max_time or math.inf) - seconds_before, audit.is_complete)
-        _record_end(run, ending, driver.seconds)
+        onlooker = Onlooker(notify, on_progress, interrupted.is_set)
+        seconds_left = (job.limits.max_time or math.inf) - seconds_before
+
+        def drive(run: Run) -> tuple[Ending, Totals | None]:
+            nonlocal seconds_left
+            audit, driver = _Audit(run), Driver(run, claim, orders, home, onlooker)
+            ending = driver.crawl(seconds_left, audit.is_complete)
+            seconds_left -= driver.seconds
+            _record_end(run, ending, driver.seconds)
+            return ending, audit.totals
+
+        for for_contrast in (False, True) if job.focus.examples else ():
+            if limits := ExampleReader(run.folder).scouting_limits(run.job, for_contrast=for_contrast):
+                ending, totals = drive(_scouting(run, limits))
+                if ending not in ("finished", "max_pages"):
+                    break
+                run = begin_run(plan, orders.steering)
+        else:
+            ending, totals = drive(run._replace(job=with_examples_read(run.job, run.folder, notify)))
         _tidy(run, lambda: interrupted.is_set() or not claim.is_held())
         claim.release()  # before Ray is left, since `ray job stop` allows three seconds in all
-    return _summarise(run, audit.totals, ending, pages_before, time.monotonic() - started)
+    return _summarise(run, totals, ending, pages_before, time.monotonic() - started)
+
+
+def _scouting(run: Run, limits: Limits) -> Run:
+    """No link can be judged before the topic is known, so the pages that tell it get runs of their own."""
+    return run._replace(job=run.job.model_copy(update={"limits": limits, "order": "bfs", "sitemaps": None}))
 
 
 class _Audit:

@@ -18,14 +18,15 @@ from raycrawl.cluster.messages import Answer, Briefing, Call, ShardStatus, Tally
 from raycrawl.cluster.nodes import require_shared_files
 from raycrawl.cluster.process import prepare_worker
 from raycrawl.net.gates import with_margin
-from raycrawl.records import HostHistory, Target
-from raycrawl.schedule.allowance import Claim
+from raycrawl.records import Credits, HostHistory, Target
 from raycrawl.schedule.census import Census, take_census
+from raycrawl.schedule.outlook import Outlook
 from raycrawl.schedule.partition import shard_of_origin
 from raycrawl.schedule.scheduler import Scheduler
 from raycrawl.schedule.settlement import Letter
 from raycrawl.schedule.turns import AddressTurns
 from raycrawl.store.folder import Run
+from raycrawl.store.shelf import DiskShelf
 from raycrawl.store.writer import DecisionWriter
 
 MANDATE = 5.0
@@ -54,7 +55,7 @@ class Shard:
         prepare_worker(home)
         self._run, self._index = run, index
         self._has_predecessor = run.number > 1 or life > 1
-        self._scheduler = Scheduler(run.job, _RemoteSeen(dedup), shards)
+        self._scheduler = Scheduler(run.job, _RemoteSeen(dedup), DiskShelf(), shards)
         self._turns = AddressTurns(0.0)
         self._decisions = DecisionWriter(run.folder, run.number, f"shard{index}.{life}")
         self._peers: list[Any] = []
@@ -103,8 +104,20 @@ class Shard:
             self._scheduler.restore_host(host, time.monotonic())
 
     def restore_targets(self, targets: list[Target]) -> None:
-        self._scheduler.offer(targets, time.monotonic())
+        self._scheduler.intake.offer(targets, time.monotonic())
         self._pass_on()
+
+    def restore_votes(self, votes: list[tuple[str, str]]) -> None:
+        self._scheduler.intake.credit(Credits.none()._replace(votes=votes), time.monotonic())
+
+    def restore_relevance(self, relevance: list[tuple[str, float]]) -> None:
+        self._scheduler.intake.credit(Credits.none()._replace(relevance=dict(relevance)), time.monotonic())
+
+    def set_earlier_ranks(self, ranks: list[tuple[str, float]]) -> None:
+        self._scheduler.roster.earlier_ranks.update(ranks)
+
+    def raise_cash(self, cash: list[tuple[str, float]]) -> None:
+        self._scheduler.intake.raise_cash(dict(cash), time.monotonic())
 
     def open(self) -> None:
         self._is_open = True
@@ -120,7 +133,7 @@ class Shard:
         if not self._is_open:
             self._early_targets.update(((t.url, t.depth, t.nofollow, t.kind, t.foreign), t) for t in targets)
             return {target.url for target in targets}
-        refused = self._scheduler.offer(targets, time.monotonic())
+        refused = self._scheduler.intake.offer(targets, time.monotonic())
         self._pass_on()
         return refused
 
@@ -140,7 +153,8 @@ class Shard:
         self._note(call, now)
         for report in call.reports:
             scheduler.settle(report, now)
-        scheduler.credit(call.credits, now)
+        for credits in call.credits:
+            scheduler.intake.credit(credits, now)
         scheduler.confirm_written(call.task, call.committed)
         self._pass_on()
         for address, wait in call.turns_returned:
@@ -149,6 +163,7 @@ class Shard:
         if self._is_stopping or is_retired or not self._is_open or now >= self._mandate_ends:
             return Answer([], [], refused, math.inf, is_retired, self._is_stopping)
         turns = [turn for address in call.turns_wanted if (turn := self._turns.ask(call.task, address, now))]
+        scheduler.unix_offset = time.time() - now
         leases = scheduler.lease(call.task, min(call.room, self._fair_share(call.task, now)), now)
         self._pass_on()
         return Answer(leases, turns, refused, scheduler.next_wakeup(now) - now)
@@ -164,13 +179,12 @@ class Shard:
         self._busy.discard(task)
         self._activity += was_lost
 
-    def status(self, page_cap: int | None, last_clock: float) -> ShardStatus:
+    def status(self, page_cap: int | None, last_clock: float, outlook: Outlook) -> ShardStatus:
         """The driver calls this several times a second, so it is also when the shard does its chores."""
         scheduler, roster, now = self._scheduler, self._scheduler.roster, time.monotonic()
         self._mandate_ends = last_clock + MANDATE
-        used = scheduler.pages_claimed
-        if page_cap is not None:
-            scheduler.page_cap = max(page_cap, used)
+        if self._is_open:
+            scheduler.take_outlook(outlook, now)
         self._do_chores(now)
         ready, is_idle = scheduler.hosts_ready(now), scheduler.is_idle(now)
         tally, callers, self._tally, self._callers = self._tally, self._callers, Tally(), {}
@@ -181,12 +195,13 @@ class Shard:
             activity=self._activity,
             pages=roster.pages,
             pages_in_doubt=scheduler.pages_in_doubt,
-            claim=Claim(max(page_cap or 0, used), used, need=2 if ready else int(not is_idle)),
+            claim=scheduler.claim(page_cap, now),
             queued=roster.work,
             on_lease=scheduler.pages_on_lease,
             hosts_ready=ready,
             tally=tally,
             census=self._census,
+            standing=scheduler.standing(now),
             outage=scheduler.outage(now),
             callers=callers,
         )

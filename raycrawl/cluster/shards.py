@@ -15,10 +15,11 @@ from raycrawl.cluster.nodes import Nodes, on, result_or_loss
 from raycrawl.cluster.shard import Shard
 from raycrawl.errors import CrawlError
 from raycrawl.schedule.allowance import Claim, next_caps
+from raycrawl.schedule.outlook import Coordinator
+from raycrawl.schedule.partition import shard_count
 from raycrawl.store.folder import Run
 from raycrawl.store.seen import SeenSet
 
-_CPUS_PER_SHARD = 8
 _MAX_STILLBIRTHS = 10
 _SHUN_SECONDS = 120.0  # Ray takes up to a minute to find that a node is gone
 _ANSWER_WAIT = 0.5
@@ -59,7 +60,8 @@ class Shards:
         self._run, self._nodes, self._home = run, nodes, home
         self._label = secrets.token_hex(3)  # names must be unique, and a Ray session may hold several crawls
         self._shunned: dict[str, float] = {}
-        self._count = run.job.shards or max(sum(nodes.cpus().values()) // _CPUS_PER_SHARD, len(nodes.workers()))
+        self._count = run.job.shards or shard_count(sum(nodes.cpus().values()), len(nodes.workers()))
+        self.coordinator = Coordinator(run.job, self._count)
         self.slots: list[Slot] = []
         for index in range(self._count):
             self.slots.append(self._start(index, life=1, cap=run.job.limits.max_pages or 0))
@@ -75,12 +77,13 @@ class Shards:
         """Ask each shard that owes no answer for its status, and return the answers that come soon."""
         limit = self._run.job.limits.max_pages
         caps = next_caps(limit or 0, [slot.claim for slot in self.slots])
-        for slot, cap in zip(self.slots, caps, strict=True):
+        standings = [slot.status.standing if slot.status and slot.is_open else None for slot in self.slots]
+        for slot, cap, outlook in zip(self.slots, caps, self.coordinator.outlooks(standings), strict=True):
             if slot.question is None:
                 cap = cap if slot.is_open else 0
                 slot.cap = max(slot.cap, cap)
                 last_clock = slot.status.clock if slot.status else -math.inf
-                slot.question = slot.actor.status.remote(cap if limit else None, last_clock)
+                slot.question = slot.actor.status.remote(cap if limit else None, last_clock, outlook)
         asked = {slot.question: slot for slot in self.slots}
         answered = ray.wait(list(asked), num_returns=len(asked), timeout=_ANSWER_WAIT)[0]
         return [status for question in answered if (status := self._hear(asked[question]))]

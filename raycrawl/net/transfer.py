@@ -49,6 +49,12 @@ class Transfer:
         """If so, the process was frozen while it connected, and the host may be someone else's by now."""
         return time.monotonic() > self.send_by
 
+    @property
+    def size(self) -> int:
+        """The headers are counted as HTTP/1.1 would send them."""
+        fields = self.headers or {}
+        return self._received + sum(map(len, fields)) + sum(map(len, fields.values())) + 4 * len(fields)
+
     def begin_body(self, status: int, http_version: str, headers: dict[str, str]) -> None:
         self.status, self.http_version, self.headers = status, http_version, headers
         self._wanted = self._bytes_wanted(status, headers, b"")

@@ -104,7 +104,7 @@ class Visit:
         self._due = self._last_end + self._job.politeness.pause(self._lease.delay, duration)
         if duration > self._job.fetch.timeout + _STALL and transfer.outcome is not Outcome.OK:
             transfer.status, transfer.outcome, transfer.error = None, Outcome.INTERRUPTED, "our process stood still"
-        result = Result(transfer.outcome, transfer.status, duration, transfer.error)
+        result = Result(transfer.outcome, transfer.status, duration, transfer.error, size=transfer.size)
         if result.outcome is Outcome.BAD_RESPONSE and self._transports.is_strict and not self._lease.lenient:
             result = result._replace(wants_leniency=True)
         ip = address if is_address(address) else None

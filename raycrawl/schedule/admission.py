@@ -79,6 +79,10 @@ class Admission:
             (Skip.IGNORED_PARAMETER, f"the same page as {key}") if key and not next(is_new) else None for key in keys
         ]
 
+    def new_votes(self, votes: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
+        is_new = self._seen.check([fingerprint(f"vote {voter} {domain}") for voter, domain in votes], [])[0]
+        return [vote for vote, new in zip(votes, is_new, strict=True) if new]
+
     def remember(self, urls: Collection[str], *, refused: bool) -> None:
         """Take in what an earlier run finished, or refused."""
         self._seen.check([fingerprint(url) ^ _REFUSED * refused for url in urls], [])

@@ -4,6 +4,7 @@ from raycrawl.records import Decision, Likeness, Outcome, Result, Skip, Target
 from raycrawl.schedule.admission import Admission
 from raycrawl.schedule.hosts import Origin
 from raycrawl.schedule.learning import Rule, Study
+from raycrawl.schedule.order import relevance_of
 from raycrawl.schedule.robots_fetch import robots_target
 from raycrawl.schedule.roster import Roster
 from raycrawl.schedule.traps import TrapWatch
@@ -16,8 +17,10 @@ _ENOUGH_WAITING = 10_000  # an index can name billions of URLs, so its sitemaps 
 class Discovery:
     def __init__(self, roster: Roster, admission: Admission) -> None:
         self._roster, self._admission = roster, admission
+        self._examines_all = roster.job.limits.min_yield is not None
+        self.judged = self.fruitful = 0  # pages, and those with new content, if all are examined
 
-    def take_targets(self, origin: Origin, most: int) -> list[Target]:
+    def take_targets(self, origin: Origin, most: int, least_relevance: float) -> list[Target]:
         """The next sitemap, or the next pages, that robots.txt and trap control allow."""
         host, examined = origin.host, 0
         targets: list[Target] = []
@@ -27,19 +30,21 @@ class Discovery:
             origin.gave_pages = False
             return [sitemap]
         origin.gave_pages = True
-        if host.traps is None and self._roster.job.traps.enabled:
+        if host.traps is None and (self._roster.job.traps.enabled or self._examines_all):
             # A site's links often go to one of its two names, and are redirected to the other.
             site = site_of(host.name)
             twin = self._roster.hosts.get(f"www.{site}" if site == host.name else site)
             host.traps = (twin and twin.traps) or TrapWatch(self._roster.job.traps)
         while origin.queue and len(targets) < most and examined < _MAX_EXAMINED:
+            if least_relevance and relevance_of(origin.queue.peek()) < least_relevance:
+                break
             target = origin.queue.pop()
             if not self._robots_allow(origin, target):
                 continue
             if host.traps and (pattern := host.traps.holds_back(target)):
                 origin.held.setdefault(pattern, {})[target.url] = target
                 continue
-            if host.traps and host.traps.wants_to_examine(target):
+            if host.traps and (self._examines_all or host.traps.wants_to_examine(target)):
                 target, examined = target._replace(examine=True), examined + 1
             targets.append(target)
         return targets
@@ -47,6 +52,7 @@ class Discovery:
     def learn(self, origin: Origin, target: Target, result: Result) -> None:
         """From a result that finished its URL."""
         traps = origin.host.traps
+        self.judged += target.kind == "page" and result.listed is None and result.outcome is not Outcome.REDIRECT
         if target.kind == "sitemap":
             origin.empty_sitemaps = 0 if result.listed else origin.empty_sitemaps + 1
         elif result.listed is not None:  # a seed that turned out to be a sitemap
@@ -54,6 +60,7 @@ class Discovery:
         elif traps and result.outcome is Outcome.REDIRECT:
             traps.pass_on(target)
         elif traps and result.features and traps.take_in(target, result.features):
+            self.fruitful += 1
             for each in origin.host.origins:
                 each.release_held([pattern for pattern in each.held if not traps.is_exhausted(pattern)])
         if result.likeness and result.outcome is Outcome.OK and self._roster.job.parameters.learn:
@@ -88,6 +95,7 @@ class Discovery:
     def _sweep(self, origin: Origin, rule: Rule) -> None:
         """Apply a new rule to the URLs that were already waiting. Those that older rules let in hold their keys."""
         ignored = self._admission.ignored
+        origin.queue.recall_all()
         waiting = [
             target for target in origin.queue if rule[0] in target.url and ignored.is_only_rule_for(target.url, rule)
         ]

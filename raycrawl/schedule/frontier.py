@@ -10,19 +10,23 @@ from collections import Counter
 from itertools import count
 from typing import Any
 
-from raycrawl.job import Politeness
+from raycrawl.job import Job
 from raycrawl.schedule.hosts import Host
 
 # Hosts are handed out a little early, with a wait, so that the trip to the shard is not added to every delay.
 LOOKAHEAD = 0.15
+
+_URGENT_SHARE, _RERANK_AT = 0.5, 1.25
 
 _Entry = tuple[Any, int, Host]
 _Heap = list[_Entry]
 
 
 class Frontier:
-    def __init__(self, politeness: Politeness) -> None:
-        self.politeness = politeness
+    def __init__(self, job: Job) -> None:
+        self.politeness = job.politeness
+        self._by_size, self._by_depth = job.order == "larger-sites", job.limits.max_depth is not None
+        self._urgent_from = math.inf  # a host that needs this many seconds more goes first
         self._tickets = count(1)
         self._resting: _Heap = []
         self._ready: _Heap = []
@@ -45,7 +49,7 @@ class Frontier:
         while self._resting and self._resting[0][0] <= now + LOOKAHEAD:
             _, ticket, host = heapq.heappop(self._resting)
             if ticket == host.ticket:
-                self._make_ready(_ranked(host, now))
+                self._make_ready(self._ranked(host, now))
         return len(self._ready_hosts)
 
     def pop(self) -> Host | None:
@@ -55,6 +59,14 @@ class Frontier:
                 self._ready_hosts.discard(host)
                 return host
         return None
+
+    def expect_end(self, seconds: float, now: float) -> None:
+        """Hosts that need much of the time that the crawl has left go first, or they would be its tail."""
+        urgent_from = _URGENT_SHARE * seconds
+        if not self._urgent_from / _RERANK_AT <= urgent_from <= self._urgent_from * _RERANK_AT:
+            self._urgent_from = urgent_from
+            self._ready = [self._ranked(host, now) for host in self._ready_hosts]
+            heapq.heapify(self._ready)
 
     def next_due(self) -> float:
         if self._ready_hosts:
@@ -68,7 +80,7 @@ class Frontier:
         if self._in_lane[lane] < room:
             self._in_lane[lane] += 1
             return True
-        heapq.heappush(self._parked.setdefault(lane, []), _ranked(host, now))
+        heapq.heappush(self._parked.setdefault(lane, []), self._ranked(host, now))
         return False
 
     def leave(self, lane: str) -> None:
@@ -103,8 +115,11 @@ class Frontier:
             heapq.heapify(heap)
         self._tidy_at = 1024 + sum(map(len, heaps))
 
-
-def _ranked(host: Host, now: float) -> _Entry:
-    origin = host.best_origin(now + LOOKAHEAD)
-    # Among equals, finish what was begun, or a million seeds would all be looked up before any page.
-    return (origin.rank(), origin.steps_to_a_page(now)), host.ticket, host
+    def _ranked(self, host: Host, now: float) -> _Entry:
+        origin = host.best_origin(now + LOOKAHEAD)
+        rank = origin.rank()
+        if self._by_size and not origin.errands:
+            rank = (rank[0] * self._by_depth, -host.work)
+        is_urgent = origin.errands or (host.work - 1) * host.pace(self.politeness) >= self._urgent_from
+        # Among equals, finish what was begun, or a million seeds would all be looked up before any page.
+        return (not is_urgent, rank, origin.steps_to_a_page(now)), host.ticket, host

@@ -5,8 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from http.cookiejar import Cookie
 
+from raycrawl.hours import Hours
 from raycrawl.job import Politeness
 from raycrawl.records import Target
+from raycrawl.schedule.budgets import Domain
 from raycrawl.schedule.learning import Study
 from raycrawl.schedule.order import Rank
 from raycrawl.schedule.patterns import pattern_of
@@ -37,6 +39,7 @@ class Origin:
     gave_pages: bool = False  # on its last lease, not a sitemap
     unsought: list[Target] = field(default_factory=list)  # the sitemaps that its first page will set off
     empty_sitemaps: int = 0  # in a row
+    prepaid: int = 0  # requests that have been charged to its domain, and not yet made
     set_aside: bool = False
     refusal: Refusal | None = None  # applies to all of its URLs
 
@@ -107,6 +110,11 @@ class Host:
     last_end: float = -math.inf
     last_duration: float = 0.0
     not_before: float = -math.inf
+    quiet_hours: Hours | None = None
+    quiet_until: float = -math.inf
+    domain: Domain | None = None  # if there are budgets
+    is_on_topic: bool = False  # its last lease was
+    last_size: int = 0
     pages: int = 0
     errors: int = 0
     last_error: str | None = None
@@ -132,7 +140,8 @@ class Host:
         return max(pause + self.last_duration, politeness.address_delay)
 
     def rested_at(self, politeness: Politeness) -> float:
-        return max(self.last_end + politeness.pause(self.delay(politeness), self.last_duration), self.not_before)
+        pause = politeness.pause(self.delay(politeness), self.last_duration)
+        return max(self.last_end + pause, self.not_before, self.quiet_until)
 
     def due(self, politeness: Politeness) -> float | None:
         times = [due for origin in self.origins if (due := origin.due()) is not None]

@@ -1,10 +1,13 @@
 """From fetched pages to what the shards need to hear of their links."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Container, Iterable
 
-from raycrawl.records import Fetch, Target
+from raycrawl.job import Job
+from raycrawl.records import Credits, Fetch, Target
 from raycrawl.web.responses import speaks_for
+from raycrawl.web.topics import Topic
+from raycrawl.web.urls import domain_of, host_of, origin_of
 
 _MAX_KNOWN = 200_000
 
@@ -12,36 +15,53 @@ _MAX_KNOWN = 200_000
 class LinkBatch:
     """Links on their way to the shards.
 
-    Most links repeat. Repeats within a batch are merged, and of a URL that a shard has lately admitted only the cash
-    is sent, which spares it the scope and the seen test.
+    Most links repeat. Repeats within a batch are merged, and of a URL that a shard has lately admitted only the
+    credits are sent, which spares it the scope and the seen test.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, job: Job) -> None:
+        self._flow, self._counts_votes = job.cash_flow, job.has_budgets
+        self._topic = Topic(job.focus.keywords) if job.focus.keywords else None
         self._targets: dict[tuple[str, bool], Target] = {}
         self._unmerged: list[Target] = []
-        self._credits: defaultdict[str, float] = defaultdict(float)
+        self._credits = Credits.none()
         self._known_depths: dict[str, int] = {}
+        self._known_votes: set[tuple[str, str]] = set()
 
     def add(self, fetch: Fetch) -> None:
         source, (anchors, nofollow) = fetch.target, fetch.links
         if source.kind == "sitemap":
             return self._add_entries(fetch)
-        if location := fetch.result.location:  # the same page under another name, so it is no deeper
-            trail = (*source.trail, source.url)
-            self._unmerged.append(Target(location, source.depth, source.url, 0.0, source.hops + 1, trail=trail))
-            self._credits[location] += source.cash
-            return None
-        depth, share = source.depth + 1, source.cash / max(len(anchors) - len(nofollow), 1)
-        known_depths, credits, deeper = self._known_depths, self._credits, depth + 1
-        for url in anchors:
-            is_nofollow = url in nofollow
-            if known_depths.get(url, deeper) > depth:
-                earlier = self._targets.get((url, is_nofollow))
+        if self._counts_votes:
+            self._add_votes(fetch)
+        if fetch.result.location:
+            return self._add_redirect(source, fetch.result.location)
+        followed = [url for url in anchors if url not in nofollow] if nofollow else anchors.keys()
+        depth, share = source.depth + 1, self._flow.passed_on(source.cash) / max(len(followed), 1)
+        known_depths, cash, deeper = self._known_depths, self._credits.cash, depth + 1
+        for url in followed:
+            cash[url] += share
+        self._credits.inlinks.update(followed)
+        if unknown := [url for url in anchors if known_depths.get(url, deeper) > depth]:
+            kin = Counter(map(origin_of, followed))
+            for url in unknown:
+                earlier = self._targets.get(key := (url, url in nofollow))
                 if earlier is None or depth < earlier.depth:
-                    self._targets[url, is_nofollow] = Target(url, depth, source.url, 0.0, 0, is_nofollow)
-            if not is_nofollow:
-                credits[url] += share
+                    self._targets[key] = Target(
+                        url, depth, source.url, 0.0, 0, key[1], fan_out=len(followed), kin=kin[origin_of(url)]
+                    )
+        if self._topic:
+            for url in followed:
+                self._raise_relevance(url, self._topic.of_link(url, anchors[url], fetch.relevance or 0.0))
         return None
+
+    def _add_redirect(self, source: Target, location: str) -> None:
+        """It is the same page under another name, so it is no deeper, and has all that was said for the first."""
+        trail = (*source.trail, source.url)
+        self._unmerged.append(Target(location, source.depth, source.url, 0.0, source.hops + 1, trail=trail))
+        self._credits.cash[location] += source.cash
+        self._credits.inlinks[location] += source.inlinks
+        self._raise_relevance(location, source.relevance)
 
     def _add_entries(self, fetch: Fetch) -> None:
         """Priorities only divide the sitemap's own cash, so a site gains nothing by raising them all."""
@@ -53,19 +73,35 @@ class LinkBatch:
                 target = Target(entry.url, 1, origin, share * weight, source.hops + 1, kind="sitemap")
             else:
                 target = Target(entry.url, 1, source.url, 0.0)
-                self._credits[entry.url] += share * weight
+                self._credits.cash[entry.url] += share * weight
+                if self._topic:
+                    self._raise_relevance(entry.url, self._topic.of_link(entry.url, "", 0.0))
             self._unmerged.append(target._replace(foreign=True) if entry.is_foreign else target)
 
-    def take(self) -> tuple[list[Target], dict[str, float]]:
-        """The targets, which carry no cash, and the cash for each URL, to be credited after they are offered."""
-        taken = [*self._unmerged, *self._targets.values()], dict(self._credits)
+    def _raise_relevance(self, url: str, relevance: float) -> None:
+        if relevance > self._credits.relevance.get(url, 0.0):
+            self._credits.relevance[url] = relevance
+
+    def _add_votes(self, fetch: Fetch) -> None:
+        home, voter = origin_of(fetch.target.url) + "/", domain_of(host_of(fetch.target.url))
+        for url in fetch.links.anchors:
+            if not url.startswith(home) and url not in fetch.links.nofollow:
+                vote = voter, domain_of(host_of(url))
+                if vote[1] != voter and vote not in self._known_votes:
+                    self._known_votes.add(vote)
+                    self._credits.votes.append(vote)
+
+    def take(self) -> tuple[list[Target], Credits]:
+        """The targets, which carry no cash, and the credits, to be given after they are offered."""
+        taken = [*self._unmerged, *self._targets.values()], self._credits
         self._unmerged.clear()
         self._targets.clear()
-        self._credits.clear()
+        self._credits = Credits.none()
         return taken
 
     def confirm(self, offered: Iterable[Target], refused: Container[str]) -> None:
-        if len(self._known_depths) > _MAX_KNOWN:
-            self._known_depths.clear()
+        for known in (self._known_depths, self._known_votes):
+            if len(known) > _MAX_KNOWN:
+                known.clear()
         pages = (target for target in offered if target.kind == "page" and target.url not in refused)
         self._known_depths.update((target.url, target.depth) for target in pages)

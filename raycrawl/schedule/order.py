@@ -1,22 +1,56 @@
 """Crawl orders. An order gives a waiting URL a rank: the lowest goes first, and ties go to the first found."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Mapping
 
 from raycrawl.job import Job
-from raycrawl.records import Target
+from raycrawl.plugins import load
+from raycrawl.records import Candidate, Target
 
-Rank = tuple[float, ...]
+Rank = tuple[float, ...]  # of at most three parts
 Order = Callable[[Target], Rank]
 
-_ORDERS: dict[str, Order] = {
-    "bfs": lambda target: (target.depth,),
-    "opic": lambda target: (-target.cash,),
-}
+ON_TOPIC = 0.2  # the relevance of a link that names the topic, or lies on a page about it
+_USUAL_START = 1e-3  # for a URL that no link led to
 
 
-def order_for(job: Job) -> Order:
-    order = _ORDERS[job.order]
+def order_for(job: Job, earlier_ranks: Mapping[str, float]) -> Order:
+    orders: dict[str, Order] = {
+        "bfs": lambda target: (target.depth,),
+        "dfs": lambda target: (-target.depth,),
+        "opic": lambda target: (-target.cash,),
+        "blend": lambda target: (-_blend(target) if target.depth else -math.inf,),
+        "larger-sites": lambda target: (target.depth,),  # within a host; the frontier ranks the hosts
+        "pagerank": lambda target: (-target.cash - earlier_ranks.get(target.url, 0.0) if target.depth else -math.inf,),
+        "focused": lambda target: (-relevance_of(target), -target.cash),
+    }
+    order = orders.get(job.order) or _own_order(load(job.order, "order"))
     if job.limits.max_depth is None:
         return order
     # A page first reached by a long way round would have its links cut off too early, so depth leads.
     return lambda target: (target.depth, *order(target))
+
+
+def _blend(target: Target) -> float:
+    """Cash alone lingers in the parts of a web that are nearly done. This favours the URLs that several pages agree on,
+    and that were first found on a page with few links, most of them new: the way into a part not yet seen.
+    """
+    if not target.fan_out:
+        return target.cash * (target.inlinks or 1) ** 3 * _USUAL_START
+    novelty = (target.new_kin + 0.5) / (target.kin + 0.5)
+    return target.cash * ((target.inlinks or 1) * novelty) ** 3 / (target.fan_out * math.sqrt(target.fan_out))
+
+
+def relevance_of(target: Target) -> float:
+    return target.relevance if target.depth else 1.0
+
+
+def _own_order(priority: Callable[[Candidate], float]) -> Order:
+    def rank(target: Target) -> Rank:
+        try:
+            value = float(priority(Candidate(*target[:4], target.inlinks, target.relevance)))
+        except Exception:  # it costs this URL its place, and no more
+            return (math.inf,)
+        return (math.inf if math.isnan(value) else -value,)
+
+    return rank

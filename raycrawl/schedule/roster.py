@@ -2,17 +2,20 @@
 
 import math
 from collections import OrderedDict
+from collections.abc import Iterable
 
+from raycrawl.hours import Hours
 from raycrawl.job import Job
 from raycrawl.records import Decision, Skip, Target
 from raycrawl.schedule.admission import refusal_of
+from raycrawl.schedule.budgets import Budgets
 from raycrawl.schedule.frontier import Frontier
 from raycrawl.schedule.hosts import Host, Origin
 from raycrawl.schedule.order import order_for
-from raycrawl.schedule.queue import UrlQueue
+from raycrawl.schedule.queue import Shelf, UrlQueue
 from raycrawl.schedule.scope import Refusal
-from raycrawl.steering import Steering
-from raycrawl.web.urls import host_of_origin
+from raycrawl.steering import Steering, with_parents
+from raycrawl.web.urls import ascii_name, domain_of, host_of_origin, origin_of
 
 MAX_IDLE_HOSTS = 20_000
 
@@ -20,9 +23,11 @@ MAX_IDLE_HOSTS = 20_000
 class Roster:
     """Whoever changes a host calls `review` on it afterwards."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, shelf: Shelf) -> None:
         self.job = job
-        self.frontier = Frontier(job.politeness)
+        self.frontier = Frontier(job)
+        self.budgets = Budgets()
+        self.earlier_ranks: dict[str, float] = {}
         self.hosts: dict[str, Host] = {}
         self.origins: dict[str, Origin] = {}
         self.decisions: list[Decision] = []
@@ -32,14 +37,23 @@ class Roster:
         self.last_contact = -math.inf  # when a predecessor may have been talking to any host
         self._idle: OrderedDict[str, Host] = OrderedDict()
         self._pages_of_forgotten: dict[str, int] = {}
-        self._order = order_for(job)
+        self._order = order_for(job, self.earlier_ranks)
+        self._shelf, self._shelve_at = shelf, job.store.urls_in_memory
+        self._quiet_hours = {
+            ascii_name(name.removeprefix("*")): Hours.parse(hours) for name, hours in job.politeness.quiet_hours.items()
+        }
         self._unsteered = job
 
     def host(self, name: str) -> Host:
         self._idle.pop(name, None)  # until its review, so that it is not forgotten meanwhile
         if name not in self.hosts:
-            self.hosts[name] = Host(name, last_end=self.last_contact, pages=self._pages_of_forgotten.pop(name, 0))
-            self._steer_host(self.hosts[name])
+            host = Host(name, last_end=self.last_contact, pages=self._pages_of_forgotten.pop(name, 0))
+            if self.job.has_budgets:
+                host.domain = self.budgets.domain(domain_of(name))
+            if self._quiet_hours:
+                host.quiet_hours = next(filter(None, map(self._quiet_hours.get, [*with_parents(name), ""])), None)
+            self._steer_host(host)
+            self.hosts[name] = host
         return self.hosts[name]
 
     def origin(self, name: str) -> Origin:
@@ -48,9 +62,23 @@ class Roster:
             self._idle.pop(origin.host.name, None)
         else:
             host = self.host(host_of_origin(name))
-            origin = self.origins[name] = Origin(name, host, UrlQueue(self._order))
+            origin = self.origins[name] = Origin(name, host, UrlQueue(name, self._order, self._shelf))
             host.origins.append(origin)
         return origin
+
+    def recall(self, urls: Iterable[str]) -> None:
+        """Bring those that are on the shelf into memory, since their ranks may be about to change."""
+        for entry in self._shelf.take_urls(urls):
+            self.origins[origin_of(entry[2].url)].queue.recall([entry])
+
+    def shelve_tails(self) -> None:
+        """Past `store.urls_in_memory`, the origins keep equal shares of half of it."""
+        if self.work - len(self._shelf) <= self._shelve_at:
+            return
+        most, queues = self.job.store.urls_in_memory, [each.queue for each in self.origins.values() if each.queue]
+        for queue in queues:
+            queue.shelve(keep=max(most // 2 // len(queues), 1))
+        self._shelve_at = max(most, 3 * (self.work - len(self._shelf)) // 2)
 
     def steer(self, steering: Steering) -> None:
         self.steering, self.job = steering, steering.applied_to(self._unsteered)

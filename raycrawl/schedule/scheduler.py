@@ -1,4 +1,4 @@
-"""One shard's scheduling: `offer`, `lease`, `settle` and `next_wakeup`, told the time by the caller.
+"""One shard's scheduling: `intake.offer`, `lease`, `settle` and `next_wakeup`, told the time by the caller.
 
 - A host is on at most one lease, and is not leased again until it has rested.
 - No page is leased before its origin has a checked address and unexpired robots.txt rules that allow it.
@@ -7,7 +7,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import count
 from typing import NamedTuple
 
@@ -15,20 +15,27 @@ from raycrawl.job import Job
 from raycrawl.records import Decision, HostHistory, Lease, Outcome, Report, Result, Target
 from raycrawl.schedule import retries
 from raycrawl.schedule.admission import Admission, Seen
+from raycrawl.schedule.allowance import Claim
 from raycrawl.schedule.discovery import Discovery
 from raycrawl.schedule.frontier import LOOKAHEAD
 from raycrawl.schedule.hosts import Host, Origin
+from raycrawl.schedule.intake import Intake
+from raycrawl.schedule.meter import Meter
+from raycrawl.schedule.outlook import Outlook, Standing
+from raycrawl.schedule.queue import Shelf
+from raycrawl.schedule.rations import Rations
 from raycrawl.schedule.robots_fetch import RobotsAnswer, robots_target
 from raycrawl.schedule.roster import Roster
 from raycrawl.schedule.settlement import Letter, Settlement
 from raycrawl.steering import Steering
-from raycrawl.web.urls import origin_of
 
 LEASE_SECONDS = 5.0
 REPORT_GRACE = 30.0
 MAX_LEASE_SIZE = 64
 HOSTS_PER_ADDRESS = 32  # on lease at once, over all shards: the cap on requests in flight to one address
 _SPARE_PREPARATIONS = 8
+_RATE_WINDOW = 5.0
+_QUIET_MARGIN, _QUIET_RECHECK = 1.0, 900.0  # the clocks may go forward meanwhile
 _OUTAGE_LANE, _PREPARING_LANE = "(outage)", "(preparing)"  # the other lanes are addresses
 
 
@@ -42,6 +49,7 @@ class _Loan(NamedTuple):
     origin: Origin
     lease: Lease
     expires: float  # when its last request must have ended
+    reserved: float  # bytes
 
     @property
     def pages(self) -> int:
@@ -56,10 +64,14 @@ class _Unwritten(NamedTuple):
 
 
 class Scheduler:
-    def __init__(self, job: Job, seen: Seen, shards: int = 1) -> None:
+    def __init__(self, job: Job, seen: Seen, shelf: Shelf, shards: int = 1) -> None:
         self._shards = shards
         self.admission = Admission(job, seen)
-        self.roster = Roster(job)
+        self.roster = Roster(job, shelf)
+        self.intake = Intake(self.roster, self.admission)
+        self._rations, self._meter = Rations(self.roster, shards), Meter(job, shards)
+        self._rate_since: tuple[float, int] | None = None  # a time, and the pages by then
+        self.unix_offset = 0.0  # added to `now`, it gives Unix time
         self._frontier = self.roster.frontier
         self._settlement = Settlement(self.roster)
         self._discovery = Discovery(self.roster, self.admission)
@@ -72,36 +84,6 @@ class Scheduler:
         self.pages_in_doubt = 0  # a lost task may have written them, and only the output can tell
         self.page_cap: float = math.inf if job.limits.max_pages is None else 0
 
-    def offer(self, targets: Sequence[Target], now: float) -> set[str]:
-        """Take in seeds or links, and return the URLs that the scope refused."""
-        if not targets:
-            return set()
-        admitted = self.admission.admit(targets)
-        self.roster.decisions += admitted.decisions
-        changed: dict[Host, None] = {}
-        for target in admitted.new:
-            origin = self.roster.origin(origin_of(target.url))
-            origin.push(target)
-            changed[origin.host] = None
-        for target in admitted.repeated:
-            known = self.roster.origins.get(origin_of(target.url))
-            if known and known.sight(target):
-                changed[known.host] = None
-        for host in changed:
-            self.roster.review(host, now)
-        return admitted.refused
-
-    def credit(self, cash_by_url: Mapping[str, float], now: float) -> None:
-        """Add cash to those of the URLs that are waiting."""
-        origins = self.roster.origins
-        changed: dict[Host, None] = {}
-        for url, cash in cash_by_url.items():
-            origin = origins.get(origin_of(url))
-            if origin and origin.queue.credit(url, cash):
-                changed[origin.host] = None
-        for host in changed:
-            self.roster.review(host, now)
-
     def restore_host(self, history: HostHistory, now: float) -> None:
         """A request may have been made and not written, so the host rests for a whole delay from now."""
         host = self.roster.host(history.host)
@@ -109,6 +91,7 @@ class Scheduler:
         host.former_delay = min(history.delay, self._job.politeness.max_wait)
         host.not_before = now + history.retry_in
         self.roster.count_pages(host, history.pages)
+        self._meter.spent += history.bytes
         for name, pattern in history.ignored:
             self.admission.ignored.add(host.name, (name, pattern))
         self.roster.review(host, now)
@@ -129,7 +112,7 @@ class Scheduler:
     def lease(self, task: int, most: int, now: float) -> list[Lease]:
         self.watch_network(now)
         leases: list[Lease] = []
-        while len(leases) < most and self._allowance >= 1 and self._frontier.ready(now):
+        while len(leases) < most and self._allowance >= 1 and self._frontier.ready(now) and self._meter.room(now) > 0:
             host = self._frontier.pop()
             if host and (lease := self._lend(host, task, now)):
                 leases.append(lease)
@@ -145,6 +128,8 @@ class Scheduler:
         if report.results:
             host.last_end, host.last_duration = now - report.idle, report.results[-1].duration
             host.cookies = report.cookies
+            host.last_size = report.results[-1].size
+        self._meter.settle(loan.reserved, sum(result.size for result in report.results), len(report.results))
         self._return(origin, targets[len(results) :])
         if report.lookup:
             self._settlement.lookup(origin, report.lookup, now)
@@ -190,8 +175,41 @@ class Scheduler:
         elif content.kind == "robots":
             origin.errands.append(content)
         else:
-            self.offer([content], now)
+            self.intake.offer([content], now)
         self._review(origin.host, now)
+
+    def claim(self, page_cap: int | None, now: float) -> Claim:
+        """Take a new share of `limits.max_pages`, and say what is needed of it."""
+        used = self.pages_claimed
+        if page_cap is not None:
+            self.page_cap = max(page_cap, used)
+        return Claim(max(page_cap or 0, used), used, need=2 if self.hosts_ready(now) else int(not self.is_idle(now)))
+
+    def standing(self, now: float) -> Standing:
+        budgets, meter = self.roster.budgets, self._meter
+        was_short, meter.was_short = meter.was_short, False
+        return Standing(
+            budgets.round,
+            budgets.spent_in_round,
+            budgets.spent,
+            *self._rations.backlogs(now),
+            on_topic_requests=self._rations.on_topic_requests,
+            domains_by_reputation=dict(budgets.domains_by_reputation),
+            bytes=meter.spent,
+            bytes_reserved=meter.reserved,
+            wants_bandwidth=was_short,
+            judged=self._discovery.judged,
+            fruitful=self._discovery.fruitful,
+        )
+
+    def take_outlook(self, outlook: Outlook, now: float) -> None:
+        self._rations.take_outlook(outlook)
+        self._meter.rate, self._meter.cap = outlook.bandwidth, outlook.byte_cap
+        since, pages_then = self._rate_since = self._rate_since or (now, self.roster.pages)
+        if now - since >= _RATE_WINDOW and self.roster.pages > pages_then:
+            self._rate_since = now, self.roster.pages
+            if not self._job.limits.may_cut_short:  # if they may, there is no tail, and only the order matters
+                self._frontier.expect_end(self.roster.work * (now - since) / (self.roster.pages - pages_then), now)
 
     def take_letters(self) -> list[Letter]:
         letters, self._settlement.outbox = self._settlement.outbox, []
@@ -203,7 +221,7 @@ class Scheduler:
 
     def next_wakeup(self, now: float) -> float:
         """When `lease` may next have something to give, if nothing is offered or settled before."""
-        due = self._frontier.next_due() if self._allowance >= 1 else math.inf
+        due = max(self._frontier.next_due(), self._meter.opens_at(now)) if self._allowance >= 1 else math.inf
         return max(min(due, self._settlement.network.next_probe(now)), now)
 
     def hosts_ready(self, now: float) -> int:
@@ -244,7 +262,10 @@ class Scheduler:
             self._review(witness.host, now)
 
     def _lend(self, host: Host, task: int, now: float) -> Lease | None:
-        origin = host.best_origin(now + LOOKAHEAD)
+        origin, time_left = host.best_origin(now + LOOKAHEAD), self._time_before_quiet(host, now)
+        if not time_left:
+            self._review(host, now)
+            return None
         if origin.robots_awaited_until is not None and not origin.errands:
             lost = Result(Outcome.TIMEOUT, error="its redirects led to no answer")
             self._settlement.robots_answer(origin, RobotsAnswer(None, lost), now)
@@ -255,7 +276,11 @@ class Scheduler:
         address = origin.addresses[0] if now < origin.addresses_expire else None
         if address and not self._frontier.enter(address, self._hosts_per_address, host, now):
             return None
-        targets = self._take_targets(origin, now) if address else []
+        least_relevance, is_errand = self._rations.least_relevance(origin), bool(origin.errands)
+        targets = self._take_targets(origin, least_relevance, now) if address else []
+        ahead = 0 if is_errand else (now >= origin.robots_expire) + (address is None)
+        self._rations.charge(origin, len(targets), ahead=ahead, is_on_topic=least_relevance > 0)
+        self._meter.reserve(reserved := self._meter.guess(host.last_size) * max(len(targets), address is None))
         wait = max(host.rested_at(self._job.politeness) - now, origin.not_before - now, 0.0)
         lease = Lease(
             id=next(self._lease_ids),
@@ -264,12 +289,13 @@ class Scheduler:
             targets=tuple(targets),
             delay=host.delay(self._job.politeness),
             wait=wait,
-            duration=wait + LEASE_SECONDS + self._job.politeness.address_delay,
+            duration=min(wait + LEASE_SECONDS + self._job.politeness.address_delay, time_left),
             trusted=self.admission.scope.trusts(origin.name),
             cookies=host.cookies,
             lenient=origin.lenient,
         )
-        loan = self._loans[lease.id] = _Loan(task, origin, lease, now + lease.duration + self._job.fetch.timeout)
+        expires = now + lease.duration + self._job.fetch.timeout
+        loan = self._loans[lease.id] = _Loan(task, origin, lease, expires, reserved)
         host.leased = True
         self.leases_by_task[task] += 1
         self.pages_on_lease += loan.pages
@@ -279,12 +305,24 @@ class Scheduler:
         self._review(host, now)
         return lease
 
+    def _time_before_quiet(self, host: Host, now: float) -> float:
+        """If there is none, the host is put to rest."""
+        if host.quiet_hours is None:
+            return math.inf
+        soon = now + self.unix_offset + _QUIET_MARGIN
+        left = host.quiet_hours.seconds_left(soon) or host.quiet_hours.seconds_left(soon - 2 * _QUIET_MARGIN)
+        if left:
+            host.quiet_until = now + _QUIET_MARGIN + min(left, _QUIET_RECHECK)
+        return 0.0 if left else host.quiet_hours.seconds_to_start(soon) + _QUIET_MARGIN / 2
+
     def _must_wait(self, origin: Origin, now: float) -> bool:
         """Whether the host has been parked in a lane that is full."""
         if origin.errands:
             return False
         if self._settlement.network.down(now):
             return not self._frontier.enter(_OUTAGE_LANE, 0, origin.host, now)
+        if lane := self._rations.lane_for(origin):
+            return not self._frontier.enter(lane, 0, origin.host, now)
         # Do not disturb a thousand hosts for the sake of ten pages.
         if self._allowance < math.inf and origin.robots is None and origin not in self._preparing:
             if not self._frontier.enter(_PREPARING_LANE, self._allowance + _SPARE_PREPARATIONS, origin.host, now):
@@ -292,16 +330,19 @@ class Scheduler:
             self._preparing.add(origin)
         return False
 
-    def _take_targets(self, origin: Origin, now: float) -> list[Target]:
+    def _take_targets(self, origin: Origin, least_relevance: float, now: float) -> list[Target]:
         if origin.errands:
             return [origin.errands.pop(0)]
         if origin.robots is None or now >= origin.robots_expire:
             origin.robots_awaited_until = now + 2 * (self._job.politeness.max_wait + self._job.fetch.timeout + 60)
             return [robots_target(origin.name)]
-        return self._discovery.take_targets(origin, self._lease_size(origin.host, now))
+        return self._discovery.take_targets(origin, self._lease_size(origin, now), least_relevance)
 
-    def _lease_size(self, host: Host, now: float) -> int:
+    def _lease_size(self, origin: Origin, now: float) -> int:
+        host = origin.host
         most = min(
+            self._rations.most(origin),
+            self._meter.room(now) / self._meter.guess(host.last_size),
             MAX_LEASE_SIZE,
             LEASE_SECONDS / max(host.pace(self._job.politeness), 1e-6),
             1 + host.pages / 4,  # the order cannot change within a lease, and it matters most early on
@@ -311,6 +352,7 @@ class Scheduler:
         return max(int(most), 1)
 
     def _return(self, origin: Origin, unstarted: Sequence[Target]) -> None:
+        origin.prepaid += len(unstarted)
         for target in reversed(unstarted):
             if target.kind != "robots":
                 origin.put_back(target)
@@ -324,6 +366,7 @@ class Scheduler:
         if loan.lease.targets:
             loan.origin.host.last_end = max(now, loan.expires)
         self.pages_in_doubt += loan.pages
+        self._meter.settle(loan.reserved, 0, 0)
         self._return(loan.origin, loan.lease.targets)
         self._close(loan, now)
 
@@ -339,8 +382,8 @@ class Scheduler:
         self._review(loan.origin.host, now)
 
     def _review(self, host: Host, now: float) -> None:
-        if host.block or host.not_before - now > self._job.politeness.max_wait:
-            cause = "is blocked" if host.block else "asked for a long rest"
+        if host.block or max(host.not_before, host.quiet_until) - now > self._job.politeness.max_wait:
+            cause = "is blocked" if host.block else "is having a long rest"
             refusal = Result(Outcome.HTTP_ERROR, error=f"{host.name} {cause}")
             for origin in host.origins:
                 self._settlement.abandon_errands(origin, refusal, now)

@@ -1,6 +1,7 @@
 """The synthetic web, served on 127.0.0.1. Its hosts differ only in the Host header, since macOS has no 127.0.0.2."""
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -8,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import TCPServer
 from typing import Any
 
-from raycrawl.sim.web import ROBOTS_TXT, SyntheticWeb
+from raycrawl.sim.web import SyntheticWeb
 
 
 class _Server(ThreadingHTTPServer):
@@ -28,23 +29,16 @@ class _Handler(BaseHTTPRequestHandler):
     server: _Server
 
     def do_GET(self) -> None:
-        if self.path == "/robots.txt":
-            self._send(200, "text/plain", ROBOTS_TXT)
-        elif page := self.server.web.page(self.headers.get("Host", "").partition(":")[0], self.path):
-            self._send(200, "text/html; charset=utf-8", page.html())
-        else:
-            self._send(404, "text/plain", "no such page")
+        reply = self.server.web.reply(self.headers.get("Host", "").partition(":")[0], self.path)
+        time.sleep(reply.seconds)
+        self.send_response(reply.status)
+        self.send_header("Content-Type", reply.content_type)
+        self.send_header("Content-Length", str(len(reply.body)))
+        self.end_headers()
+        self.wfile.write(reply.body)
 
     def log_message(self, format: str, *args: Any) -> None:
         """Keep the terminal for the crawl."""
-
-    def _send(self, status: int, content_type: str, text: str) -> None:
-        body = text.encode()
-        self.send_response(status)
-        self.send_header("Content-Type", content_type)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
 
 
 @contextmanager

@@ -5,24 +5,51 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from raycrawl.web.urls import fingerprint
+
 ROBOTS_TXT = "User-agent: *\nDisallow: /private/\n"
+TOPICS = (
+    ("cooking", "recipe", "oven", "flour"),
+    ("football", "goalkeeper", "league", "referee"),
+    ("gardening", "compost", "seedling", "trowel"),
+    ("astronomy", "telescope", "nebula", "comet"),
+    ("sailing", "keel", "mast", "regatta"),
+    ("chess", "gambit", "bishop", "checkmate"),
+    ("painting", "canvas", "easel", "pigment"),
+    ("finance", "dividend", "mortgage", "ledger"),
+    ("medicine", "vaccine", "surgeon", "clinic"),
+    ("music", "violin", "chorus", "tempo"),
+)
 
 _HOST = re.compile(r"site(0|[1-9]\d*)\.test")
+_SPAM_HOST = re.compile(r"(?:h\d+\.)?spam(0|[1-9]\d*)\.test")
 _PATH = re.compile(r"/(?:p/([1-9]\d*))?")
+_CALENDAR = re.compile(r"/calendar/(\d{1,9})/(\d\d?)")
 _WORDS = (  # noqa: SIM905
     "amber basin cedar delta ember fjord glade harbor inlet jetty knoll lagoon meadow north orchard prairie quarry "
     "ridge summit tundra upland valley willow yarrow zenith anchor beacon canyon dune estuary forest granite"
 ).split()
+_SPAM_LINKS = 20
+_FOOLED_DOMAINS = 2  # honest ones that link to each spam domain
+_ON_SITES_TOPIC, _LINKS_WITHIN_TOPIC, _TELLING_ANCHORS = 0.85, 0.6, 0.4
+_TOPIC_WORDS, _STRAY_WORDS = 0.06, 0.01
 
 
 class SyntheticPage(NamedTuple):
     title: str
     text: str
-    links: list[str]
+    links: dict[str, str]  # with their anchors
 
     def html(self) -> str:
-        items = "".join(f'<li><a href="{link}">link {n}</a></li>' for n, link in enumerate(self.links))
+        items = "".join(f'<li><a href="{link}">{anchor}</a></li>' for link, anchor in self.links.items())
         return f"<!doctype html><title>{self.title}</title><h1>{self.title}</h1><p>{self.text}</p><ul>{items}</ul>"
+
+
+class Reply(NamedTuple):
+    status: int
+    content_type: str
+    body: bytes
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -30,6 +57,7 @@ class SyntheticWeb:
     """Domains site0.test, site1.test and so on. Their sizes, and the links that they draw, follow power laws.
 
     The pages of a domain form a binary tree, and so do the domains, so every page can be reached from the first.
+    Spam domains, spam0.test and so on, link to each other and have endless hosts, each with endless distinct pages.
     """
 
     seed: int = 0
@@ -37,36 +65,103 @@ class SyntheticWeb:
     largest_domain: int = 200
     links_per_page: int = 6
     external_share: float = 0.3
+    latency: float = 0.0  # of a typical domain
+    bandwidth: float | None = None  # of one response
+    spam_domains: int = 0
+    topics: int = 0
+    traps: int = 0  # domains with an endless calendar
     port: int = 80
 
     def size(self, domain: int) -> int:
         return max(int(self.largest_domain / (domain + 1) ** 0.8), 1)
 
     def url(self, domain: int, page: int = 0) -> str:
-        port = "" if self.port == 80 else f":{self.port}"
-        return f"http://site{domain}.test{port}/" + (f"p/{page}" if page else "")
+        return self._url(f"site{domain}.test", page)
 
     def urls(self) -> list[str]:
-        """Every page that a polite crawler may fetch."""
+        """Every honest page that a polite crawler may fetch."""
         return [self.url(domain, page) for domain in range(self.domains) for page in range(self.size(domain))]
 
+    def topic(self, domain: int, page: int) -> int:
+        luck = fingerprint(f"{self.seed} {domain} {page}")
+        return (domain if luck % 100 < 100 * _ON_SITES_TOPIC else luck // 100) % self.topics
+
+    def reply(self, host: str, path: str) -> Reply:
+        if path == "/robots.txt":
+            status, content_type, text = 200, "text/plain", ROBOTS_TXT
+        elif page := self.page(host, path):
+            status, content_type, text = 200, "text/html; charset=utf-8", page.html()
+        else:
+            status, content_type, text = 404, "text/plain", "no such page"
+        slowness = 2 ** (fingerprint(f"{self.seed} {host.split('.')[-2:]}") % 201 / 100 - 1)  # from half to double
+        transfer = len(text) / self.bandwidth if self.bandwidth else 0.0
+        return Reply(status, content_type, text.encode(), self.latency * slowness + transfer)
+
     def page(self, host: str, path: str) -> SyntheticPage | None:
-        named, numbered = _HOST.fullmatch(host), _PATH.fullmatch(path)
-        if not (named and numbered):
+        named, numbered, spam = _HOST.fullmatch(host), _PATH.fullmatch(path), _SPAM_HOST.fullmatch(host)
+        if spam and numbered and int(spam[1]) < self.spam_domains:
+            return self._spam(host, path)
+        if not named or (domain := int(named[1])) >= self.domains:
             return None
-        domain, page = int(named[1]), int(numbered[1] or 0)
-        if domain >= self.domains or page >= self.size(domain):
-            return None
+        if domain < self.traps and (month := _CALENDAR.fullmatch(path)):
+            return _calendar(self.url(domain), int(month[1]), int(month[2]))
+        page = int(numbered[1] or 0) if numbered else None
+        return self._honest(domain, page) if page is not None and page < self.size(domain) else None
+
+    def _honest(self, domain: int, page: int) -> SyntheticPage:
         chance = random.Random(f"{self.seed}/{domain}/{page}")
-        links = [self.url(domain, child) for child in _children(page, self.size(domain))]
-        if page == 0:
-            links += [self.url(child) for child in _children(domain, self.domains)]
-            links.append(self.url(domain) + "private/admin")
+        targets = [(domain, child) for child in _children(page, self.size(domain))]
+        targets += [(child, 0) for child in _children(domain, self.domains)] if page == 0 else []
         for _ in range(self.links_per_page):
-            target = _zipf(chance, self.domains) if chance.random() < self.external_share else domain
-            links.append(self.url(target, _zipf(chance, self.size(target))))
-        title = " ".join(chance.sample(_WORDS, 3)).capitalize()
-        return SyntheticPage(title, " ".join(chance.choices(_WORDS, k=chance.randint(50, 400))), links)
+            target = self._other_domain(chance, domain) if chance.random() < self.external_share else domain
+            targets.append((target, _zipf(chance, self.size(target))))
+        links = {self.url(*target): self._anchor(chance, *target) for target in targets}
+        if page == 0:
+            links |= dict.fromkeys(self._unwanted_links(domain), "more")
+        title, words = chance.sample(_WORDS, 3), chance.choices(_WORDS, k=chance.randint(50, 400))
+        if self.topics:
+            own = TOPICS[self.topic(domain, page)]
+            title[0] = chance.choice(own)
+            words += chance.choices(own, k=round(_TOPIC_WORDS * len(words)))
+            words += [chance.choice(chance.choice(TOPICS)) for _ in range(round(_STRAY_WORDS * len(words)))]
+        return SyntheticPage(" ".join(title).capitalize(), " ".join(words), links)
+
+    def _other_domain(self, chance: random.Random, domain: int) -> int:
+        if self.topics and chance.random() < _LINKS_WITHIN_TOPIC:
+            alike = range(domain % self.topics, self.domains, self.topics)
+            return alike[_zipf(chance, len(alike))]
+        return _zipf(chance, self.domains)
+
+    def _anchor(self, chance: random.Random, domain: int, page: int) -> str:
+        is_telling = self.topics and chance.random() < _TELLING_ANCHORS
+        return chance.choice(TOPICS[self.topic(domain, page)] if is_telling else _WORDS)
+
+    def _unwanted_links(self, domain: int) -> list[str]:
+        """Each spam domain has fooled a few of the best honest ones."""
+        fooled = range(self.spam_domains * _FOOLED_DOMAINS)
+        links = [self._url(f"spam{n // _FOOLED_DOMAINS}.test") for n in fooled if n % self.domains == domain]
+        links.append(self.url(domain) + "private/admin")
+        return links + [self.url(domain) + "calendar/2026/1"] * (domain < self.traps)
+
+    def _spam(self, host: str, path: str) -> SyntheticPage:
+        chance = random.Random(f"{self.seed}/{host}{path}")
+        farm = (f"h{chance.getrandbits(40)}.spam{chance.randrange(self.spam_domains)}.test" for _ in range(_SPAM_LINKS))
+        links = [self._url(chance.choice([host, other]), chance.getrandbits(30)) for other in farm]
+        words = (f"{chance.choice(_WORDS)}{chance.choice(_WORDS)}" for _ in range(200))
+        return SyntheticPage("Best offers", " ".join(words), dict.fromkeys(links, "offer"))
+
+    def _url(self, host: str, page: int = 0) -> str:
+        port = "" if self.port == 80 else f":{self.port}"
+        return f"http://{host}{port}/" + (f"p/{page}" if page else "")
+
+
+def is_spam(host: str) -> bool:
+    return _SPAM_HOST.fullmatch(host) is not None
+
+
+def _calendar(home: str, year: int, month: int) -> SyntheticPage:
+    following = f"{home}calendar/{year + month // 12}/{month % 12 + 1}"
+    return SyntheticPage("Calendar", f"No events are planned for {year}-{month:02}.", {following: "next month"})
 
 
 def _children(node: int, nodes: int) -> range:

@@ -1,16 +1,12 @@
 """The output read as a journal: what a run has to be told of the runs before it, and what they add up to."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import duckdb
-
-from raycrawl.errors import CrawlError
+from raycrawl.job import Job
 from raycrawl.records import NOTABLE_HOSTS, Content, Decision, Ending, HostHistory, HostLine, Skip, Target, notable
-from raycrawl.store.folder import Folder
-from raycrawl.store.views import connect
+from raycrawl.store.reader import Reader
 
-_BATCH = 20_000
 # These took requests to decide, so they stand. Every other refusal is judged anew, under this run's settings.
 _LASTING_SKIPS = f"('{Skip.ROBOTS}', '{Skip.NO_HTTPS}', '{Skip.TRAP}')"
 _IS_TRAPPED_SEED = f"(reason = '{Skip.TRAP}' and url in (select url from _decisions where kind = 'seed'))"
@@ -36,13 +32,7 @@ class Totals(NamedTuple):
         return "hosts_set_aside" if ending == "finished" else ending
 
 
-class Journal:
-    """It may miss files written after it was made, and runs one query at a time."""
-
-    def __init__(self, folder: Folder) -> None:
-        self._name, self._run = folder.name, folder.require_crawl().get("runs")
-        self._sql = connect(folder)
-
+class Journal(Reader):
     def seeds(self) -> set[str]:
         return {url for rows in self._batches("select url from _decisions where kind = 'seed'") for (url,) in rows}
 
@@ -86,34 +76,67 @@ class Journal:
     def hosts(self) -> Iterator[list[HostHistory]]:
         query = """
             select host, pages, coalesce(delay, 0), coalesce(epoch(retry_at - now()), 0), coalesce(last_ms / 1000, 0),
-                coalesce(ignored, [])
+                coalesce(received, 0), coalesce(ignored, [])
             from hosts left join (
                 select host, max(fetched_at + to_seconds(duration_ms / 1000 + retry_after)) as retry_at,
-                    arg_max(duration_ms, fetched_at) filter (fetched_at > now() - interval 5 minutes) as last_ms
+                    arg_max(duration_ms, fetched_at) filter (fetched_at > now() - interval 5 minutes) as last_ms,
+                    sum(coalesce(wire_bytes, bytes)) as received
                 from _fetches group by host
             ) using (host)
             left join (select host, list([name, path]) as ignored from parameters group by host) using (host)"""
         for rows in self._batches(query):
             yield [HostHistory(*row) for row in rows]
 
-    def targets(self) -> Iterator[list[Target]]:
+    def targets(self, job: Job) -> Iterator[list[Target]]:
         """What is left to judge or fetch. First come all seeds, done or not, since they make the scope."""
         query = f"""
+            with follows as not materialized (
+                select url, via, share, seen_at, regexp_extract(url, '^[^/]*//[^/]*') as origin from _sightings
+                where is_link and not nofollow and $is_blend
+            ), births as (
+                select url, origin, first.via, first.share, count(*) over (partition by first.via, origin) as new_kin
+                from (
+                    select url, origin, min({{'at': seen_at, 'via': via, 'share': share}}) as first
+                    from follows group by all
+                )
+            )
             select url, nearest.depth, nearest.via, cash, nearest.hops, nearest.nofollow, 0, bare, 'page',
-                nearest.is_foreign
+                nearest.is_foreign, coalesce(round(1 / share)::int, 0), coalesce(kin, 0), coalesce(new_kin, 0), inlinks
             from (
-                select url, sum(cash) as cash, bool_or(bare) as bare, min({{
+                select url, bool_or(bare) as bare, count(*) filter (is_link and not nofollow) as inlinks,
+                    sum(share * if(is_link, $factor * cash + $bonus, cash)) as cash, min({{
                     'is_foreign': is_foreign, 'nofollow': nofollow, 'depth': depth, 'hops': hops, 'via': via
                 }}) as nearest
                 from _sightings
                 where depth = 0 or url not in (select url from _settled where {_IS_DONE})
                 group by url
             )
+            left join births using (url)
+            left join (select via, origin, count(*) as kin from follows group by all) using (via, origin)
             left join (select url, min(decided_at) as listed from _decisions where kind = 'seed' group by url)
             using (url)
             order by nearest.depth, listed"""
-        for rows in self._batches(query):
-            yield [Target(*row) for row in rows]
+        for rows in self._batches(query, **job.cash_flow._asdict(), is_blend=job.order == "blend"):
+            yield [Target._make((*row[:10], (), False, 0.0, *row[10:])) for row in rows]
+
+    def votes(self) -> Iterator[list[tuple[str, str]]]:
+        return self._batches("select voter, domain from _votes")
+
+    def links_to_waiting(self) -> Iterator[list[tuple[float | None, str | None, str | None, list[list[str]]]]]:
+        """For each page its relevance, or else its title and text, and the targets and anchors of such links."""
+        query = f"""
+            with open as (
+                select fetch_id, list([link.target, link.anchor]) as links
+                from (select fetch_id, unnest(links) as link from _current)
+                where not link.nofollow and link.target not in (select url from _settled where {_IS_DONE})
+                group by fetch_id
+            )
+            select relevance, if(relevance is null, title, null), if(relevance is null, left(text, 20000), null),
+                open.links
+            from _fetches join open using (fetch_id)
+            union all
+            select 0, null, null, list([entry.url, '']) from _entries where not entry.is_sitemap group by fetch_id"""
+        return self._batches(query, batch=500)
 
     def sitemaps(self, *, done: bool) -> Iterator[list[Target]]:
         query = f"""
@@ -178,10 +201,9 @@ class Journal:
 
     def notable_hosts(self) -> tuple[list[HostLine], list[HostLine]]:
         """The hosts with the most URLs, and those with the most errors."""
-        query = r"""
+        query = """
             with waiting as (
-                select rtrim(trim(regexp_extract(url, '//(\[[^\]]*\]|[^/:]*)', 1), '[]'), '.') as host, count(*) as n
-                from frontier group by all
+                select _host(url) as host, count(*) as n from frontier group by all
             ), problems as (
                 select host, arg_max(error, (kind = 'page', fetched_at)) as problem
                 from _fetches where error is not null group by host
@@ -192,18 +214,3 @@ class Journal:
             qualify row_number() over (order by coalesce(pages, 0) + coalesce(n, 0) desc, host) <= $1
                 or row_number() over (order by coalesce(errors, 0) desc, host) <= $1"""
         return notable([HostLine(*row) for row in self._rows(query, NOTABLE_HOSTS)])
-
-    def interrupt(self) -> None:
-        """From another thread, make the query that is running raise."""
-        self._sql.interrupt()
-
-    def _rows(self, query: str, *parameters: Any) -> list[Any]:
-        return [row for rows in self._batches(query, *parameters) for row in rows]
-
-    def _batches(self, query: str, *parameters: Any) -> Iterator[list[Any]]:
-        try:
-            self._sql.execute(query, parameters)
-            while rows := self._sql.fetchmany(_BATCH):
-                yield rows
-        except (duckdb.Error, OSError) as error:
-            raise CrawlError(f"cannot read the crawl in {self._name}: {str(error).splitlines()[0]}") from None

@@ -57,6 +57,8 @@ FETCHES = pa.schema(
         ("soft_404", pa.bool_()),
         ("sketch", pa.binary()),
         ("entries", pa.list_(_ENTRY)),
+        ("wire_bytes", pa.int64()),
+        ("relevance", pa.float64()),
     ]
 )
 
@@ -118,6 +120,8 @@ def fetch_row(fetch: Fetch, fetch_id: str, run: int, *, final: bool, keep_body: 
         fetch.soft_404,
         fetch.text,  # to be sketched, with the other rows
         fetch.entries if final and target.kind == "sitemap" else None,
+        result.size,
+        fetch.relevance,
     )
 
 

@@ -28,13 +28,17 @@ def read_seed_file(name: str, warn: Callable[[str], None]) -> Iterator[Target]:
         if bad_lines <= _MAX_COMPLAINTS:
             warn(f"{name}: line {number} holds no HTTP(S) URL or domain, and is skipped: {line[:80]!r}")
 
-    try:
-        with nullcontext(sys.stdin.buffer) if name == "-" else Path(name).expanduser().open("rb") as file:
-            yield from parse_seed_lines(_lines(file, name), complain)
-    except (OSError, EOFError, zlib.error, UnicodeError) as error:
-        raise BadInput(f"cannot read the seed file {name}: {getattr(error, 'strerror', None) or error}") from None
+    yield from parse_seed_lines(read_lines(name, "seed file"), complain)
     if bad_lines > _MAX_COMPLAINTS:
         warn(f"{name}: {bad_lines - _MAX_COMPLAINTS} more lines were skipped")
+
+
+def read_lines(name: str, kind: str) -> Iterator[str]:
+    try:
+        with nullcontext(sys.stdin.buffer) if name == "-" else Path(name).expanduser().open("rb") as file:
+            yield from _lines(file, f"{kind} {name}")
+    except (OSError, EOFError, zlib.error, UnicodeError) as error:
+        raise BadInput(f"cannot read the {kind} {name}: {getattr(error, 'strerror', None) or error}") from None
 
 
 def _lines(file: Any, name: str) -> Iterator[str]:
@@ -42,7 +46,7 @@ def _lines(file: Any, name: str) -> Iterator[str]:
         file = gzip.GzipFile(fileobj=file)
     start = file.peek(4)[:4]
     if start in _NOT_TEXT:
-        raise BadInput(f"the seed file {name} is {_NOT_TEXT[start]}; give it as text or CSV, gzipped or not")
+        raise BadInput(f"the {name} is {_NOT_TEXT[start]}; give it as text or CSV, gzipped or not")
     text = io.TextIOWrapper(file, _encoding(start), "surrogateescape")
     while line := text.readline(MAX_LINE + 2):
         rest, skipped = line, 0
@@ -50,7 +54,7 @@ def _lines(file: Any, name: str) -> Iterator[str]:
             rest = text.readline(MAX_LINE + 2)
             skipped += len(rest)
             if skipped > _MAX_SKIPPED_CHARACTERS:
-                raise BadInput(f"the seed file {name} is not a list: it has a line of over 16 MiB")
+                raise BadInput(f"the {name} is not a list: it has a line of over 16 MiB")
         yield line if line.isascii() else _repaired(line)
 
 

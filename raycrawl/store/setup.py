@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from raycrawl.errors import BadInput
-from raycrawl.job import Job, Traps
+from raycrawl.job import ORDERS, Job, PageRank, Traps
 from raycrawl.jobfile import Settings, put
+from raycrawl.plugins import check_order
 from raycrawl.records import Decision
 from raycrawl.steering import Steering, order
+from raycrawl.store.examples import example_urls, read_example_file
 from raycrawl.store.folder import Folder, Run
 from raycrawl.store.journal import Journal
 from raycrawl.store.merge import settle_merges
@@ -19,6 +21,7 @@ from raycrawl.store.orders import give_orders
 from raycrawl.store.seed_files import read_seed_file
 from raycrawl.store.writer import DecisionWriter, write_empty_tables
 from raycrawl.web.seeds import parse_seed
+from raycrawl.web.urls import normalise
 
 _WITHHELD = "<not stored>"
 _PLAIN_HEADERS = ("accept", "user-agent", "from", "referer", "cache-control", "dnt")
@@ -41,8 +44,8 @@ def check_input(job: Job, warn: Callable[[str], None]) -> Plan:
         raise BadInput("no output folder: give --out DIR, or `out` in the job")
     folder = Folder(job.out)
     is_new = folder.manifest() is None
-    job = _checked(job)
-    seeds = read_seeds(job, warn)
+    job = _with_order_checked(_checked(job), warn)
+    seeds = read_seeds(job, warn) | dict.fromkeys(example_urls(job), False)
     if not seeds and is_new:
         raise BadInput("no seeds: give a URL, --seeds FILE, or `seeds` in the job")
     if not job.contact:
@@ -115,13 +118,35 @@ def _checked(job: Job) -> Job:
         raise BadInput(f"{', '.join(withheld)} may be secret and was not stored with the crawl: give it again")
     if job.fetch.ca_file is None:
         return job
-    path = str(Path(job.fetch.ca_file).expanduser().absolute())
+    path = _absolute(job.fetch.ca_file)
     try:
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(path)
     except OSError as error:
         cause = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
         raise BadInput(f"cannot use fetch.ca_file {job.fetch.ca_file}: {cause}") from None
     return job.model_copy(update={"fetch": job.fetch.model_copy(update={"ca_file": path})})
+
+
+def _with_order_checked(job: Job, warn: Callable[[str], None]) -> Job:
+    """Paths become absolute, so that the crawl resumes from any folder."""
+    check_order(job.order)
+    if (job.focus.keywords or job.focus.examples) and job.order in ORDERS and job.order != "focused":
+        warn(f"focus only scores the pages, since the order is {job.order}; --set order=focused follows the topic")
+    for name in job.focus.examples:
+        if not normalise(name):
+            read_example_file(name)
+    examples = [normalise(name) or _absolute(name) for name in job.focus.examples]
+    if start := job.pagerank.start:
+        if job.order == "pagerank":
+            Folder(start).require_crawl()
+        else:
+            warn(f"pagerank.start has no effect, since the order is {job.order}")
+    pagerank = PageRank(start=start and (start if "://" in start else _absolute(start)))
+    return job.model_copy(update={"focus": job.focus.model_copy(update={"examples": examples}), "pagerank": pagerank})
+
+
+def _absolute(name: str) -> str:
+    return str(Path(name).expanduser().absolute())
 
 
 def _to_store(job: Job) -> dict[str, Any]:

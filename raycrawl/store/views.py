@@ -17,7 +17,8 @@ from raycrawl.store.storage import LocalStorage
 _ADDED_COLUMNS = """
     select null::varchar as canonical, null::boolean as soft_404, null::blob as sketch,
         null::struct(url varchar, is_sitemap boolean, is_foreign boolean, lastmod timestamptz, changefreq varchar,
-            priority double)[] as entries
+            priority double)[] as entries,
+        null::bigint as wire_bytes, null::double as relevance
     where false"""
 
 
@@ -30,6 +31,7 @@ def connect(folder: Folder) -> duckdb.DuckDBPyConnection:
         }
     )
     connection.execute("set TimeZone = 'UTC'; set enable_progress_bar = false; set parquet_metadata_cache = true")
+    connection.create_function("_domain_of", _domain_of, ["varchar"], "varchar")
     try:
         for table in TABLES:
             if isinstance(folder.storage, LocalStorage):
@@ -40,6 +42,12 @@ def connect(folder: Folder) -> duckdb.DuckDBPyConnection:
     except duckdb.Error as error:
         raise CrawlError(f"cannot read the crawl in {folder.name}: {str(error).splitlines()[0]}") from None
     return connection
+
+
+def _domain_of(host: str) -> str:
+    from raycrawl.web.urls import domain_of  # few queries need it
+
+    return domain_of(host)
 
 
 def _view_local_files(connection: duckdb.DuckDBPyConnection, folder: Folder, root: Path, table: str) -> None:

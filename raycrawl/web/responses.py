@@ -13,6 +13,7 @@ from raycrawl.web.headers import canonical_link, codings_of, media_type, refresh
 from raycrawl.web.pages import Page, Source, TooComplex, read_page
 from raycrawl.web.parameters import LinkCleaner
 from raycrawl.web.sniffing import HTML_TYPES, SNIFFED_BYTES, looks_like_html, true_type
+from raycrawl.web.topics import Topic
 from raycrawl.web.urls import origin_of, resolve
 
 _REDIRECTS = (301, 302, 303, 307, 308)
@@ -35,6 +36,7 @@ class ResponseReader:
         self._limits = {"page": job.fetch.max_bytes, "robots": robots.MAX_BYTES, "sitemap": sitemaps.MAX_BYTES}
         self._content_types = tuple(job.fetch.content_types)
         self._cleaner = LinkCleaner(job.parameters)
+        self.topic = Topic(job.focus.keywords) if job.focus.keywords else None
         self._read_page = parse
 
     def bytes_wanted(self, target: Target, status: int, headers: dict[str, str], start: bytes) -> int:
@@ -87,7 +89,7 @@ class ResponseReader:
 
     def _without_body(self, fetch: Fetch, headers: dict[str, str]) -> Fetch:
         status, duration = fetch.result.status or 0, fetch.result.duration
-        result = Result(Outcome.OK, status, duration)
+        result = Result(Outcome.OK, status, duration, size=fetch.result.size)
         location = headers.get("location", "").partition("\n")[0].strip()
         if status in _REDIRECTS or (status == 300 and location):
             result = self._redirect(result, fetch.target, location)
@@ -139,9 +141,8 @@ class ResponseReader:
         if "?" in url or ";" in url:
             result = result._replace(likeness=likeness_of(page.title, page.text, html, links.anchors))
         canonical = page.canonical or canonical
-        return Fetch(
-            target, result, *fetch[2:7], kept, page.title, page.text, page.noindex, links, canonical, page.soft_404
-        )
+        relevance = self.topic.of_page(page.title, page.text.decode()) if self.topic else None
+        return Fetch(target, result, *fetch[2:7], kept, *page[:3], links, canonical, page.soft_404, (), relevance)
 
     def _sitemap(self, fetch: Fetch, headers: dict[str, str], body: bytes) -> Fetch:
         target, result = fetch.target, fetch.result

@@ -17,7 +17,7 @@ def _seeded():
     random.seed(4)
 
 
-@pytest.mark.parametrize("order", ["opic", "bfs"])
+@pytest.mark.parametrize("order", ["blend", "bfs"])
 @pytest.mark.parametrize(
     "style",
     [

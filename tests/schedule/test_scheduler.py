@@ -151,17 +151,6 @@ def test_hosts_on_one_address_leave_room_for_others():
     assert (addresses.count("shared"), addresses.count("own")) == (32, 1)
 
 
-def test_opic_follows_cash_as_it_arrives_and_bfs_follows_depth():
-    def order(name):
-        crawl = Virtual(A, order=name).run()
-        crawl.offer(Target(A + "deep", 3, cash=0.3), Target(A + "poor", 1, cash=0.2), Target(A + "liked", 4, cash=0.1))
-        crawl.offer(Target(A + "liked", 2))
-        crawl.scheduler.credit({A + "liked": 0.25, A: 9.0, "http://b.test/": 9.0}, crawl.now)
-        return [url.removeprefix(A) for url in crawl.run().pages()[1:]]
-
-    assert (order("opic"), order("bfs")) == (["liked", "deep", "poor"], ["poor", "liked", "deep"])
-
-
 def test_a_small_page_limit_disturbs_few_hosts():
     crawl = Virtual(*(f"http://h{n}.test/" for n in range(1000)), limits__max_pages=5)
     crawl.scheduler.page_cap = 5

@@ -7,6 +7,7 @@ from raycrawl.records import Fetch, Links, Target
 from raycrawl.schedule.allowance import Claim, next_caps
 from raycrawl.schedule.links import LinkBatch
 from raycrawl.schedule.turns import AddressTurns
+from tests.support.jobs import job
 from tests.support.virtual import OK
 
 
@@ -43,22 +44,18 @@ def test_caps_never_pass_the_limit_and_all_of_it_reaches_the_shards_that_need_it
         assert all(cap == claim.used for claim, cap in zip(claims, caps, strict=True) if not claim.need)
 
 
-def test_a_page_splits_its_cash_and_a_known_link_sends_only_cash():
-    links = Links(dict.fromkeys(["x", "y", "ad"], ""), {"ad"})
-    batch = LinkBatch()
-    batch.add(Fetch(Target("p", 1, cash=1.0), OK, 0, links=links))
-    batch.add(Fetch(Target("q", 5, cash=0.25), OK, 0, links=Links({"x": ""})))
+def test_a_page_splits_its_cash_and_a_known_link_sends_only_credits():
+    x, y, ad, p = (f"http://a.test/{name}" for name in ("x", "y", "ad", "p"))
+    batch = LinkBatch(job())
+    batch.add(Fetch(Target(p, 1, cash=1.0), OK, 0, links=Links(dict.fromkeys([x, y, ad], ""), {ad})))
+    batch.add(Fetch(Target(p + "2", 5, cash=0.25), OK, 0, links=Links({x: ""})))
     targets, credits = batch.take()
-    assert [(t.url, t.depth, t.via, t.nofollow) for t in targets] == [
-        ("x", 2, "p", 0),
-        ("y", 2, "p", 0),
-        ("ad", 2, "p", 1),
-    ]
-    assert credits == {"x": 0.75, "y": 0.5}
+    assert [(t.url, t.depth, t.via, t.nofollow) for t in targets] == [(x, 2, p, 0), (y, 2, p, 0), (ad, 2, p, 1)]
+    assert (credits.cash, credits.inlinks) == ({x: 0.75, y: 0.5}, {x: 2, y: 1})
 
-    batch.confirm(targets, refused={"y", "ad"})
-    batch.add(Fetch(Target("r", 1), OK, 0, links=Links({"x": "", "y": ""})))
+    batch.confirm(targets, refused={y, ad})
+    batch.add(Fetch(Target(p + "3", 1), OK, 0, links=Links({x: "", y: ""})))
     targets, credits = batch.take()
-    assert ([target.url for target in targets], credits) == (["y"], {"x": 0.5, "y": 0.5})
-    batch.add(Fetch(Target("seed", 0), OK, 0, links=Links({"x": ""})))
+    assert ([target.url for target in targets], credits.cash) == ([y], {x: 0.5, y: 0.5})
+    batch.add(Fetch(Target(p + "4", 0), OK, 0, links=Links({x: ""})))
     assert batch.take()[0][0].depth == 1

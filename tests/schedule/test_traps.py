@@ -30,7 +30,7 @@ def _seeded():
     random.seed(4)
 
 
-@pytest.mark.parametrize("order", ["opic", "bfs"])
+@pytest.mark.parametrize("order", ["blend", "bfs"])
 @pytest.mark.parametrize("name", TRAPS)
 def test_a_trap_ends_and_the_real_pages_are_fetched(name, order):
     crawl = PaperCrawl(with_articles(*TRAPS[name]), most=1500 if name == "facets" else 500, order=order)

@@ -7,6 +7,7 @@ from raycrawl.schedule import retries
 from raycrawl.schedule.links import LinkBatch
 from raycrawl.schedule.scheduler import Scheduler
 from raycrawl.store.seen import SeenSet
+from raycrawl.store.shelf import DiskShelf
 from raycrawl.web.responses import ResponseReader
 from raycrawl.web.urls import host_of_origin
 from tests.support.jobs import NO_DELAYS, job
@@ -30,10 +31,10 @@ class PaperCrawl:
 
     def __init__(self, site, seeds=(ROOT + "/",), most=60_000, **settings):
         self.job = job(**NO_DELAYS, **settings)
-        self.scheduler, self._reader = Scheduler(self.job, SeenSet()), ResponseReader(self.job)
-        self._site, self._links = site, LinkBatch()
+        self.scheduler, self._reader = Scheduler(self.job, SeenSet(), DiskShelf()), ResponseReader(self.job)
+        self._site, self._links = site, LinkBatch(self.job)
         self.fetches, self.decisions, now = [], [], 0.0
-        self.scheduler.offer([Target(seed) for seed in seeds], now)
+        self.scheduler.intake.offer([Target(seed) for seed in seeds], now)
         while not self.scheduler.is_idle(now):
             assert len(self.fetches) < most, f"no end in sight, at {self.paths[-5:]}"
             for lease in self.scheduler.lease(1, 1000, now):
@@ -74,6 +75,6 @@ class PaperCrawl:
             if retries.ends_lease(fetch.result):
                 break
         targets, credits = self._links.take()
-        self._links.confirm(targets, self.scheduler.offer(targets, now))
-        self.scheduler.credit(credits, now)
+        self._links.confirm(targets, self.scheduler.intake.offer(targets, now))
+        self.scheduler.intake.credit(credits, now)
         return Report(lease.id, tuple(results))

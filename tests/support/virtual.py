@@ -3,6 +3,7 @@
 from raycrawl.records import Lookup, Outcome, Report, Result, RobotsRules, Target
 from raycrawl.schedule.scheduler import Scheduler
 from raycrawl.store.seen import SeenSet
+from raycrawl.store.shelf import DiskShelf
 from raycrawl.web.urls import fingerprint, host_of_origin
 from tests.support.jobs import job
 
@@ -32,7 +33,7 @@ class Virtual:
     """Plays the fetch task. `answer(url, now)` gives each result, and `requests` lists (time, url)."""
 
     def __init__(self, *seeds, answer=None, look_up=None, **settings):
-        self.scheduler = Scheduler(job(**{"sitemaps": False} | settings), SeenSet())
+        self.scheduler = Scheduler(job(**{"sitemaps": False} | settings), SeenSet(), DiskShelf())
         self.answer = answer or (lambda url, now: NO_ROBOTS if url.endswith("/robots.txt") else OK)
         self.look_up = look_up or (lambda host, now: own_address(host))
         self.requests = []
@@ -42,7 +43,7 @@ class Virtual:
         self.offer(*(Target(seed) if isinstance(seed, str) else seed for seed in seeds))
 
     def offer(self, *targets):
-        self.scheduler.offer(targets, self.now)
+        self.scheduler.intake.offer(targets, self.now)
         self._pass_on()
 
     def run(self, until=10_000.0):

@@ -133,22 +133,24 @@ select * exclude (hops, is_foreign, cash) from _sitemaps;
 create view parameters as
 select distinct host, reason as name, detail as path from _decisions where kind = 'parameter';
 
--- Every way in which a URL has been seen.
+-- Every way in which a URL has been seen. It got that share of the source's cash; of a link, the order says how much.
 create view _sightings as
 select link.target as url, source as via, link.nofollow,
     depth + (outcome <> 'redirect')::int as depth,
     if(outcome = 'redirect', hops + 1, 0) as hops,
-    if(link.nofollow, 0, share) as cash,
+    cash, if(link.nofollow, 0, share) as share, outcome <> 'redirect' as is_link, fetched_at as seen_at,
     false as bare, false as is_foreign
 from (
-    select url as source, outcome, depth, hops, unnest(links) as link,
-        cash / greatest(len([1 for link in links if not link.nofollow]), 1) as share
+    select url as source, outcome, depth, hops, fetched_at, unnest(links) as link,
+        cash, 1 / greatest(len([1 for link in links if not link.nofollow]), 1) as share
     from _fetches where final
 )
 union all
-select url, via, false, 0, 0, 1.0, reason is not distinct from 'bare', false from _decisions where kind = 'seed'
+select url, via, false, 0, 0, 1.0, 1.0, false, null, reason is not distinct from 'bare', false
+from _decisions where kind = 'seed'
 union all
-select entry.url, sitemap, false, 1, 0, share, false, entry.is_foreign from _entries where not entry.is_sitemap;
+select entry.url, sitemap, false, 1, 0, share, 1.0, false, null, false, entry.is_foreign
+from _entries where not entry.is_sitemap;
 
 -- The URLs that are not waiting. A later decision overrules an earlier one, and a failure, but no good fetch
 -- other than a redirect that led back to itself.
@@ -213,6 +215,37 @@ with requests as (
 select host, domain, coalesce(requests, 0) as requests, coalesce(pages, 0) as pages, coalesce(errors, 0) as errors,
     coalesce(robots, 'unreachable') as robots, delay, set_aside
 from requests full join robots using (host) full join set_aside using (host);
+
+create macro _host(url) as rtrim(trim(regexp_extract(url, '//(\[[^\]]*\]|[^/:]*)', 1), '[]'), '.');
+
+-- _domain_of is a Python function, so it is given each host once.
+create view _votes as
+with pairs as materialized (
+    select distinct domain as voter, _host(origin) as host from (
+        select distinct domain, regexp_extract(link.target, '^[^/]*//[^/]*') as origin
+        from (select domain, unnest(links) as link from _fetches where final) where not link.nofollow
+    )
+)
+select distinct voter, domain
+from pairs join (select host, _domain_of(host) as domain from (select distinct host from pairs)) using (host)
+where voter <> domain;
+
+-- The budget is that of schedule/budgets.py.
+create view domains as
+with by_host as materialized (
+    select _host(url) as host, count(*) filter (reason = 'ok') as pages, count(*) filter (state = 'waiting') as backlog,
+        bool_or(depth = 0) as named
+    from urls where state <> 'skipped' or reason in ('robots', 'trap') or depth = 0 group by all
+), by_domain as (
+    select _domain_of(host) as domain, sum(pages)::bigint as pages, sum(backlog)::bigint as backlog,
+        bool_or(named) as named
+    from by_host group by all
+)
+select domain, coalesce(votes, 0) as reputation,
+    if(named, null, greatest(10, least(2 * coalesce(votes, 0), round(10 * pow(
+        least(count(*) over (), 10000) / count(*) over (order by coalesce(votes, 0) desc), 0.75))::int))) as budget,
+    backlog, pages, named
+from by_domain left join (select domain, count(*) as votes from _votes group by domain) using (domain);
 
 -- Only a revisit can see a change, and no command revisits a page.
 create view changes as

@@ -1,0 +1,125 @@
+"""From what the user named to a web, its starts and a job; and running policies on them."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+from pydantic import ByteSize, Field, ValidationError
+
+from raycrawl.errors import BadInput
+from raycrawl.job import Count, Job, PositiveCount, Rate, Seconds, Section, Size
+from raycrawl.jobfile import Settings
+from raycrawl.sim.edge_lists import EdgeList
+from raycrawl.sim.engine import Machines, Simulation
+from raycrawl.sim.graphs import GeneratedWeb, GraphWeb, RecordedWeb, Timing
+from raycrawl.sim.measures import Measures, least_seconds, mean_of, measure
+from raycrawl.sim.web import TOPICS, SyntheticWeb
+from raycrawl.store.folder import Folder
+from raycrawl.store.link_graph import GraphReader, earlier_ranks
+from raycrawl.web.urls import normalise
+
+_MAX_SYNTHETIC_PAGES = 5_000_000
+
+
+class WebSettings(Section):
+    seed: Count = 0
+    domains: Annotated[PositiveCount, Field(le=1_000_000)] = 300
+    largest_domain: PositiveCount = 1000
+    links_per_page: Annotated[Count, Field(le=1000)] = 6
+    external_share: Annotated[float, Field(ge=0, le=1)] = 0.3
+    spam_domains: Annotated[Count, Field(le=10_000)] = 0
+    topics: Annotated[Count, Field(le=len(TOPICS))] = len(TOPICS)
+    traps: Count = 0
+    latency: Annotated[Seconds, Field(le=30)] = 0.2
+    bandwidth: Rate = ByteSize(1_000_000)
+    page_bytes: Size = ByteSize(25_000)
+    pages_per_host: PositiveCount | None = None
+
+
+class Scenario(NamedTuple):
+    web: GraphWeb
+    trials: list[list[str]]  # the seeds of each
+    settings: Settings  # the job's, before the user's own
+    has_spam: bool = False
+    has_traps: bool = False
+
+    def run(self, job: Job, machines: Machines, on_topic: str | None = None) -> Measures:
+        """The mean over the trials."""
+        ranks, is_on_topic = self.web.true_ranks, self._topic_test(job, on_topic)
+        is_endless = self.has_spam or (self.has_traps and (job.traps.allow or not job.traps.enabled))
+        if is_endless and not (job.limits.max_pages or job.limits.max_time or job.limits.max_bytes):
+            job = job.model_copy(update={"limits": job.limits.model_copy(update={"max_pages": len(ranks)})})
+        start = earlier_ranks(Folder(job.pagerank.start)) if job.order == "pagerank" and job.pagerank.start else {}
+        trials = []
+        for seeds in self.trials:
+            crawl = Simulation(job, self.web, seeds, machines, start)
+            is_finished = crawl.run() == "finished"
+            bound = least_seconds(crawl.requests, job, machines, crawl.delay_of)
+            trials.append(
+                measure(
+                    crawl.requests,
+                    ranks,
+                    is_on_topic,
+                    seconds=crawl.seconds,
+                    lower_bound=bound,
+                    is_finished=is_finished,
+                )
+            )
+        return mean_of(trials)
+
+    def _topic_test(self, job: Job, pattern: str | None) -> Callable[[str], object] | None:
+        if pattern is not None:
+            return re.compile(pattern).search
+        keywords = job.focus.keywords
+        return self.web.topic_test(keywords) if keywords and isinstance(self.web, GeneratedWeb) else None
+
+
+def web_settings(given: Settings) -> WebSettings:
+    try:
+        return WebSettings.model_validate(given)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        known = f"; the keys are {', '.join(WebSettings.model_fields)}" * (problem["type"] == "extra_forbidden")
+        raise BadInput(f"--web {problem['loc'][0]}: {problem['msg']}{known}") from None
+
+
+def synthetic(settings: WebSettings, starts: Sequence[str], trials: int) -> Scenario:
+    web = SyntheticWeb(**settings.model_dump(exclude={"page_bytes", "pages_per_host"}))
+    if sum(map(web.size, range(web.domains))) > _MAX_SYNTHETIC_PAGES:
+        raise BadInput(f"a synthetic web may have {_MAX_SYNTHETIC_PAGES:,} pages; lower domains or largest_domain")
+    generated = GeneratedWeb(web)
+    seeds = _trials(generated, starts, trials, normalise, [web.url(0)])
+    return Scenario(generated, seeds, {"scope": {"mode": "any"}}, web.spam_domains > 0, web.traps > 0)
+
+
+def from_edge_list(path: Path, settings: WebSettings, starts: Sequence[str], trials: int) -> Scenario:
+    edges = EdgeList(path, settings.pages_per_host)
+    web = GraphWeb(
+        edges.graph, Timing(settings.latency + settings.page_bytes / settings.bandwidth, settings.page_bytes)
+    )
+    seeds = _trials(web, starts, trials, lambda name: edges.url_of.get(name) or normalise(name), [])
+    return Scenario(web, seeds, {"scope": {"mode": "any"}, "sitemaps": False, "traps": {"enabled": False}})
+
+
+def from_crawl(folder: Folder, starts: Sequence[str], trials: int, *, with_text: bool) -> Scenario:
+    """Its limits are left out: the web is what it fetched."""
+    stored = folder.require_crawl().get("job", {})
+    recording = GraphReader(folder).recording(with_text=with_text)
+    web = RecordedWeb(recording)
+    settings = {key: stored[key] for key in ("politeness", "scope", "budgets") if key in stored}
+    settings |= {"traps": {"enabled": False}, "fetch": {"bandwidth": stored.get("fetch", {}).get("bandwidth")}}
+    settings["sitemaps"] = stored.get("sitemaps", False)
+    return Scenario(web, _trials(web, starts, trials, normalise, recording.seeds), settings)
+
+
+def _trials(
+    web: GraphWeb, starts: Sequence[str], trials: int, url_of: Callable[[str], str | None], usual: list[str]
+) -> list[list[str]]:
+    urls = [url_of(start) or "" for start in starts]
+    for start, url in zip(starts, urls, strict=True):
+        if url not in web:
+            raise BadInput(f"--start {start[:200]} is not in this web")
+    if usual and not (urls or trials):
+        return [usual]
+    return [[url] for url in urls or web.starts(trials or 1) or web.graph.urls[:1]]

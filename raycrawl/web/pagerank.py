@@ -1,0 +1,20 @@
+"""PageRank, with damping 0.85."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+DAMPING = 0.85
+
+_TOLERANCE = 1e-6
+_MAX_STEPS = 100
+
+
+def pagerank(sources: NDArray[np.int32], targets: NDArray[np.int32], nodes: int) -> NDArray[np.float64]:
+    """Scaled so that a node with no link to it has 0.15. Divided by their sum, these are the usual probabilities."""
+    shares = DAMPING / np.maximum(np.bincount(sources, minlength=nodes), 1)
+    ranks = np.full(nodes, 1 - DAMPING)
+    for _ in range(_MAX_STEPS):
+        before, ranks = ranks, 1 - DAMPING + np.bincount(targets, (ranks * shares)[sources], nodes)
+        if np.abs(ranks - before).sum() <= _TOLERANCE * ranks.sum():
+            break
+    return ranks

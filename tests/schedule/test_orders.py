@@ -1,0 +1,130 @@
+import random
+from collections import Counter
+
+import pytest
+
+from raycrawl.errors import BadInput
+from raycrawl.plugins import check_order
+from raycrawl.records import Credits, Target
+from raycrawl.schedule.order import order_for
+from raycrawl.schedule.queue import UrlQueue
+from raycrawl.sim.engine import Machines
+from raycrawl.sim.graphs import GeneratedWeb
+from raycrawl.sim.web import SyntheticWeb
+from raycrawl.store.shelf import DiskShelf
+from raycrawl.web.urls import host_of
+from tests.support.jobs import job
+from tests.support.simulated import Sites, pages_of, simulate
+from tests.support.virtual import Virtual
+
+A = "http://a.test/"
+
+
+def shortest_first(candidate):
+    return -len(candidate.url) if "liked" not in candidate.url else 1 / 0
+
+
+@pytest.fixture(scope="module")
+def web():
+    return GeneratedWeb(SyntheticWeb(domains=60, largest_domain=200, topics=10, latency=0.2))
+
+
+@pytest.mark.parametrize("in_memory", [1, 100])
+@pytest.mark.parametrize(
+    ("order", "expected"),
+    [
+        ("opic", "liked far poor"),
+        ("pagerank", "liked far poor"),
+        ("blend", "liked far poor"),
+        ("bfs", "poor liked far"),
+        ("dfs", "far liked poor"),
+        ("focused", "poor liked far"),
+        ("tests.schedule.test_orders:shortest_first", "far poor liked"),
+    ],
+)
+def test_links_move_a_waiting_url_also_when_it_is_on_disk(order, expected, in_memory):
+    crawl = Virtual(A, order=order, focus__keywords="x", store__urls_in_memory=in_memory).run()
+    crawl.offer(Target(A + "far", 3, cash=0.3), Target(A + "poor", 1, cash=0.2), Target(A + "liked", 4, cash=0.1))
+    assert crawl.scheduler.roster.origins[A[:-1]].queue.shelved == (2 if in_memory == 1 else 0)
+    crawl.offer(Target(A + "liked", 2))
+    relevance = {A + "poor": 0.9, A + "liked": 0.5, A + "far": 0.5}
+    credits = Credits({A + "liked": 0.25, A: 9.0, "http://b.test/": 9.0}, Counter(), relevance, [])
+    crawl.scheduler.intake.credit(credits, crawl.now)
+    assert [url.removeprefix(A) for url in crawl.run().pages()[1:]] == expected.split()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_queue_with_its_tail_on_disk_gives_the_same_urls_in_the_same_order(seed):
+    chance, shelf, order = random.Random(seed), DiskShelf(), order_for(job(limits__max_depth=9), {})
+    plain, shelved = UrlQueue(A, order, DiskShelf()), UrlQueue(A, order, shelf)
+    for n in range(3000):
+        url, cash, luck = f"{A}{chance.randrange(n + 1)}", chance.choice([0.0, 0.5, chance.random()]), chance.random()
+        if luck < 0.5:
+            target = Target(f"{A}{n}", chance.randint(1, 2), cash=cash, trail=(url,))
+            plain.push(target), shelved.push(target)
+        elif luck < 0.75:
+            shelved.recall(shelf.take_urls([url]))
+            assert plain.credit(url, cash, 1) == shelved.credit(url, cash, 1)
+        elif luck < 0.77:
+            shelved.shelve(keep=chance.randint(1, 5))
+        elif plain:
+            assert plain.pop() == shelved.pop()
+    assert len(shelf) == shelved.shelved > 0
+    assert sorted(plain.drain()) == sorted(shelved.drain())
+
+
+def test_a_crawl_is_the_same_with_little_memory(web):
+    crawls = [simulate(web, ["http://site0.test/"], scope__mode="any", store__urls_in_memory=n) for n in (20, 10**6)]
+    assert sorted(pages_of(crawls[0])) == sorted(web.true_ranks)
+    assert crawls[0].seconds == pytest.approx(crawls[1].seconds)
+
+
+def test_larger_sites_go_first():
+    web = Sites({"small.test": 5, "large.test": 60})
+    crawl = simulate(
+        web, None, Machines(connections=1), order="larger-sites", politeness__delay=0, limits__max_pages=40
+    )
+    assert Counter(map(host_of, pages_of(crawl)))["large.test"] >= 30
+
+
+@pytest.mark.parametrize("order", ["blend", "opic", "pagerank"])
+def test_well_linked_pages_come_first(web, order):
+    def collected(order):
+        settings = {"scope__mode": "any", "limits__max_pages": len(web.true_ranks) // 4, "order": order}
+        crawl = simulate(web, ["http://site0.test/"], Machines(connections=5), **settings)
+        return sum(map(web.true_ranks.get, pages_of(crawl)))
+
+    assert collected(order) > max(collected("bfs"), collected("dfs"))
+
+
+@pytest.mark.parametrize("shards", [1, 4])
+def test_focused_triples_the_share_on_the_topic_though_every_host_could_be_asked(web, shards):
+    def share(order):
+        settings = {"scope__mode": "any", "limits__max_pages": 120, "focus__keywords": "astronomy", "shards": shards}
+        pages = pages_of(simulate(web, ["http://site0.test/"], order=order, **settings))
+        return sum(map(web.topic_test(["astronomy"]), pages)) / len(pages)
+
+    assert share("focused") >= 3 * share("bfs") > 0
+
+
+@pytest.mark.parametrize("keyword", ["astronomy", "nowhere"])
+def test_focused_puts_pages_off_and_drops_none(web, keyword):
+    crawl = simulate(web, ["http://site0.test/"], scope__mode="any", order="focused", focus__keywords=keyword, shards=2)
+    assert sorted(pages_of(crawl)) == sorted(web.true_ranks)
+
+
+def test_blend_prefers_a_page_whose_links_were_news():
+    crawl = Virtual(A).run()
+    known, old, new = ([Target(A + to, 1, A + page, fan_out=3, kin=3) for to in page] for page in ("xy", "xya", "bcd"))
+    crawl.offer(*known)
+    crawl.run().offer(*old, *new)
+    assert [url.removeprefix(A) for url in crawl.run().pages()[3:]] == list("bcda")
+
+
+@pytest.mark.parametrize(
+    ("path", "cause"),
+    [("no_such_module:f", "No module named"), ("math:pi", "not a function"), ("math:sqrt", "must take a Candidate")],
+)
+def test_a_broken_order_is_refused_at_once(path, cause):
+    with pytest.raises(BadInput, match=cause):
+        check_order(job(order=path).order)

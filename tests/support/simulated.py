@@ -1,0 +1,44 @@
+"""Simulated crawls of webs that a test spells out."""
+
+from collections import defaultdict
+
+from raycrawl.records import Fetch, Links, Outcome, Result, RobotsRules
+from raycrawl.sim.engine import Machines, Simulation
+from raycrawl.web.urls import host_of
+from tests.support.jobs import job
+
+
+class Sites:
+    """Each host's page 0 links to its other pages. `sizes` gives the pages of each host."""
+
+    def __init__(self, sizes, seconds=0.1, size=10_000, crawl_delays=None):
+        self.sizes, self.seconds, self.size, self.crawl_delays = sizes, seconds, size, crawl_delays or {}
+        self.seeds = [f"http://{host}/0" for host in sizes]
+
+    def address(self, host):
+        return host
+
+    def fetch(self, target, reader):
+        host = host_of(target.url)
+        if target.kind == "robots":
+            rules = RobotsRules(crawl_delay=self.crawl_delays.get(host, 0.0))
+            return Fetch(target, Result(Outcome.OK, 200, self.seconds, rules=rules, size=100), 0.0)
+        links = {f"http://{host}/{n}": "" for n in range(1, self.sizes[host]) if target.url.endswith("/0")}
+        return Fetch(target, Result(Outcome.OK, 200, self.seconds, size=self.size), 0.0, links=Links(links))
+
+
+def simulate(web, seeds=None, machines=None, **settings):
+    crawl = Simulation(job(**{"sitemaps": False} | settings), web, seeds or web.seeds, machines or Machines())
+    crawl.run()
+    return crawl
+
+
+def pages_of(crawl):
+    return [request.url for request in crawl.requests if request.is_page]
+
+
+def grouped(crawl, key):
+    groups = defaultdict(list)
+    for request in sorted(crawl.requests, key=lambda request: request.start):
+        groups[key(request)].append(request)
+    return groups
