@@ -126,11 +126,10 @@ class Simulation:
                 self.ending = "max_pages"
             else:
                 self.ending = "max_time" if self.now >= (limits.max_time or math.inf) else coordinator.ending
-            # Nothing changes in a lull, so it is looked at less often.
-            gap, requests = (
-                _TICK if len(self.requests) > requests else min(1.3 * gap, _LONGEST_TICK),
-                len(self.requests),
-            )
+            # A long crawl needs no fine clock, and nothing changes in a lull.
+            usual = min(max(_TICK, self.now / 1000), _LONGEST_TICK)
+            gap = usual if len(self.requests) > requests else min(1.3 * gap, _LONGEST_TICK)
+            requests = len(self.requests)
             yield min(self.now + gap, limits.max_time or math.inf)
 
     def _call_at(self, at: float) -> None:

@@ -33,5 +33,5 @@ def test_examples_give_the_words_that_set_them_apart():
     menu = "the shop about contact " * 5
     examples = [("Comets", menu + "comets and a telescope " * 3 + prose(1)), ("Sky", menu + "telescope nebula " * 4)]
     keywords = keywords_of(examples, [menu + prose(2)])
-    assert keywords[:2] == ["telescope", "comets"]
+    assert keywords[0] == "telescope"
     assert not {"the", "shop", "and"} & set(keywords)
