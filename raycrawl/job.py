@@ -108,6 +108,19 @@ def _per_second(value: Any) -> Any:
     return re.sub(r"(?:/s|ps)$", "", re.sub(r"b(?:ps|/s)$", "bit", value.strip()))
 
 
+def _whole_size(value: Any) -> Any:
+    """pydantic would read `1,5MB` as one byte, and `1GB/h` as 1GB."""
+    if isinstance(value, str) and not re.fullmatch(r"\s*\d*\.?\d+\s*[A-Za-z]*\s*", value):
+        raise ValueError("give bytes, or a number with a unit such as MB or GiB")
+    return value
+
+
+def _name_or_any(value: str) -> str:
+    if not re.fullmatch(r"\*|(?:\*?\.)?[\w-]+(?:\.[\w-]+)*\.?", value):
+        raise ValueError("give a name such as some.site, which covers its subdomains, or *")
+    return value
+
+
 def _keyword(value: str) -> str:
     if not re.search(r"[^\W_]", value):
         raise ValueError("a keyword needs a letter or a digit")
@@ -124,9 +137,10 @@ Seconds = Annotated[float, Field(ge=0, le=1e9, allow_inf_nan=False), BeforeValid
 Count = Annotated[int, Field(ge=0), Number]
 PositiveCount = Annotated[int, Field(gt=0), Number]
 Patterns = Annotated[list[Annotated[str, AfterValidator(_pattern)]], Listed]
-Size = Annotated[ByteSize, Field(gt=0), Number]
+Size = Annotated[ByteSize, Field(gt=0), BeforeValidator(_whole_size), Number]
 Rate = Annotated[Size, BeforeValidator(_per_second)]
 Keyword = Annotated[str, Field(max_length=200), AfterValidator(_keyword)]
+HoursByName = dict[Annotated[str, AfterValidator(_name_or_any)], Annotated[str, AfterValidator(_hours)]]
 HeaderValue = Annotated[str, AfterValidator(_header_value)]
 
 
@@ -174,7 +188,7 @@ class Politeness(Section):
     latency_factor: Annotated[float, Field(ge=0, allow_inf_nan=False), Number] = 2.0
     address_delay: Seconds = 0.1
     max_wait: Seconds = 300.0
-    quiet_hours: Annotated[dict[str, Annotated[str, AfterValidator(_hours)]], BeforeValidator(_by_domain)] = {}
+    quiet_hours: Annotated[HoursByName, BeforeValidator(_by_domain)] = {}
 
     def pause(self, delay: float, last_duration: float) -> float:
         """The rest that a host gets after a response that took `last_duration`."""
@@ -183,7 +197,7 @@ class Politeness(Section):
 
 class Fetching(Section):
     timeout: Annotated[Seconds, Field(ge=0.001, le=86400)] = 30.0
-    max_bytes: Annotated[ByteSize, Field(gt=0, le=2**30), Number] = ByteSize(16 * 2**20)
+    max_bytes: Annotated[Size, Field(le=2**30)] = ByteSize(16 * 2**20)
     retries: Annotated[Count, Field(le=100)] = 2
     transport: Literal["curl", "requests"] = "curl"
     ca_file: str | None = None

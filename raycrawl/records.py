@@ -110,6 +110,14 @@ class Credits(NamedTuple):
     def none(cls) -> "Credits":
         return cls(defaultdict(float), Counter(), {}, [])
 
+    def add(self, other: "Credits") -> None:
+        for url, cash in other.cash.items():
+            self.cash[url] += cash
+        for url, relevance in other.relevance.items():
+            self.relevance[url] = max(self.relevance.get(url, 0.0), relevance)
+        self.inlinks.update(other.inlinks)
+        self.votes.extend(other.votes)
+
 
 class Links(NamedTuple):
     """Where a page leads. A redirect leads to its Location."""

@@ -20,6 +20,7 @@ from raycrawl.cluster.process import prepare_worker, raise_open_file_limit
 from raycrawl.net.dns import Resolver
 from raycrawl.net.gates import Gates
 from raycrawl.net.parsing import BoundedParser
+from raycrawl.net.reading import ReadingQueue
 from raycrawl.net.transports import Transports
 from raycrawl.net.visit import Visit, Visitor
 from raycrawl.records import Credits, Fetch, Lease, Outcome, Result, Target
@@ -38,7 +39,7 @@ LIFETIME = 60.0
 _MAX_VISITS = 2000
 _MAX_NEW_LEASES = 250
 _MAX_LAG = 0.25  # an event loop this far behind has all the work that it can do
-_LATE = 0.02
+_LATE, _SATURATED = 0.02, 0.7
 _STOP_GRACE = 1.0  # `ray job stop` allows three seconds in all
 _BUSY_CALL_GAP = 0.05  # an actor call costs more than a page, so a busy task saves its business up
 _IDLE_CALL_GAP = 0.1
@@ -83,8 +84,8 @@ class _FetchTask:
         self._run, self._job, self._number = run, run.job, number
         self._transports = Transports(run.job, min(_MAX_VISITS, max((raise_open_file_limit() - 100) // 3, 8)))
         self.parser = BoundedParser()
-        reader = ResponseReader(run.job, self.parser.read_page)
-        self._visitor = Visitor(run.job, self._transports, reader, self._on_fetch)
+        reader = ResponseReader(run.job, self.parser.page_steps)
+        self._visitor = Visitor(run.job, self._transports, reader, ReadingQueue(), self._on_fetch)
         self._resolver = Resolver(run.job)
         self._writer = Writer(run.folder, f"fetches/{run.number:05}/{number:06}", FETCHES)
         self._lines: list[_Line] = []
@@ -96,7 +97,7 @@ class _FetchTask:
         self._tally = Tally()
         self._rows = self._lookups = 0
         self._lag = 0.0
-        self._is_draining = self._is_stopping = False
+        self._is_draining = self._is_stopping = self._is_saturated = False
 
     async def run(self, lifetime: float) -> None:
         self._loop = asyncio.get_running_loop()
@@ -128,7 +129,9 @@ class _FetchTask:
             self._lag = elapsed - tick
             self._tally["alive"] += elapsed
             # A task that shares its core gets little CPU time, but it is late.
-            self._tally["busy"] += elapsed if self._lag > _LATE else min(process_time() - cpu_before, elapsed)
+            busy = elapsed if self._lag > _LATE else min(process_time() - cpu_before, elapsed)
+            self._tally["busy"] += busy
+            self._is_saturated = busy > _SATURATED * elapsed
             self._tally["storage"] += self._writer.seconds_held_up - held_up_before
             self._tally["looking_up"] += elapsed * self._lookups
             self._tally["requesting"] += elapsed * sum(visit.is_requesting for visit in self._visits.values())
@@ -152,7 +155,8 @@ class _FetchTask:
             self._take(line, answer, asked_at)
             if call.is_draining and not call.is_busy and not line.gates:
                 return
-            await asyncio.sleep(min(_BUSY_CALL_GAP, 0.001 * len(self._visits)) * crowding)
+            pause = min(_BUSY_CALL_GAP, 0.001 * len(self._visits)) * (2 if self._is_saturated else 1)
+            await asyncio.sleep(pause * crowding)
             gap = min(max(answer.call_again_in, _TURN_CALL_GAP), _IDLE_CALL_GAP * crowding)
             if len(answer.turns) < len(call.turns_wanted) or (call.is_busy and not self._visits):
                 gap = _TURN_CALL_GAP

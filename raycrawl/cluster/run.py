@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 
 from raycrawl.cluster.session import import_ray, ray_session, require_lasting_folder
 from raycrawl.errors import CrawlError
-from raycrawl.job import Job, Limits
+from raycrawl.job import Job
 from raycrawl.records import Decision, Ending, Progress, Summary
 from raycrawl.store.claim import FolderClaim
 from raycrawl.store.duplicates import record_near_duplicates
@@ -62,8 +62,8 @@ def run_crawl(
             return ending, audit.totals
 
         for for_contrast in (False, True) if job.focus.examples else ():
-            if limits := ExampleReader(run.folder).scouting_limits(run.job, for_contrast=for_contrast):
-                ending, totals = drive(_scouting(run, limits))
+            if scouting := ExampleReader(run.folder).scouting(run, for_contrast=for_contrast):
+                ending, totals = drive(scouting)
                 if ending not in ("finished", "max_pages"):
                     break
                 run = begin_run(plan, orders.steering)
@@ -72,11 +72,6 @@ def run_crawl(
         _tidy(run, lambda: interrupted.is_set() or not claim.is_held())
         claim.release()  # before Ray is left, since `ray job stop` allows three seconds in all
     return _summarise(run, totals, ending, pages_before, time.monotonic() - started)
-
-
-def _scouting(run: Run, limits: Limits) -> Run:
-    """No link can be judged before the topic is known, so the pages that tell it get runs of their own."""
-    return run._replace(job=run.job.model_copy(update={"limits": limits, "order": "bfs", "sitemaps": None}))
 
 
 class _Audit:
@@ -88,7 +83,7 @@ class _Audit:
 
     def is_complete(self, ending: Ending) -> bool:
         before, self.totals = self.totals, None
-        if ending not in ("finished", "max_pages"):
+        if self._run.only or ending not in ("finished", "max_pages"):
             return True
         journal = Journal(self._run.folder)
         self.totals = journal.totals()

@@ -56,6 +56,7 @@ class Shard:
         self._run, self._index = run, index
         self._has_predecessor = run.number > 1 or life > 1
         self._scheduler = Scheduler(run.job, _RemoteSeen(dedup), DiskShelf(), shards)
+        self._scheduler.admission.only = run.only
         self._turns = AddressTurns(0.0)
         self._decisions = DecisionWriter(run.folder, run.number, f"shard{index}.{life}")
         self._peers: list[Any] = []
@@ -64,6 +65,7 @@ class Shard:
         self._is_open = self._is_stopping = False
         self._early_targets: dict[tuple[Any, ...], Target] = {}  # what arrives before the shard opens
         self._early_letters: list[Letter] = []
+        self._early_credits = Credits.none()
         self._asking: dict[int, float] = {}
         self._busy: set[int] = set()
         self._lost: set[int] = set()
@@ -122,9 +124,10 @@ class Shard:
     def open(self) -> None:
         self._is_open = True
         self.offer(list(self._early_targets.values()))
+        self._scheduler.intake.credit(self._early_credits, time.monotonic())
         for letter in self._early_letters:
             self.deliver(letter)
-        self._early_targets, self._early_letters = {}, []
+        self._early_targets, self._early_letters, self._early_credits = {}, [], Credits.none()
         self._census_at = self._log_at = 0.0
 
     def offer(self, targets: list[Target]) -> set[str]:
@@ -154,7 +157,10 @@ class Shard:
         for report in call.reports:
             scheduler.settle(report, now)
         for credits in call.credits:
-            scheduler.intake.credit(credits, now)
+            if self._is_open:
+                scheduler.intake.credit(credits, now)
+            else:
+                self._early_credits.add(credits)
         scheduler.confirm_written(call.task, call.committed)
         self._pass_on()
         for address, wait in call.turns_returned:

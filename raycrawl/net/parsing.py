@@ -9,7 +9,8 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 
-from raycrawl.web.pages import Page, Source, TooComplex, prepare, read_page
+from raycrawl.web.pages import Page, Source, TooComplex, page_steps, prepare, read_page
+from raycrawl.web.steps import Steps
 
 _SAFE_BYTES = 64 * 1024
 _SAFE_TAGS = 2000
@@ -29,10 +30,10 @@ class BoundedParser:
         self._thread = ThreadPoolExecutor(1, "parser")
         self.has_runaway = False  # only ending the process stops it
 
-    def read_page(self, source: Source) -> Page:
+    def page_steps(self, source: Source) -> Steps[Page]:
         prepared = prepare(source.html)
         if (prepared.is_shallow and len(prepared.html) <= _SAFE_SHALLOW_BYTES) or _is_safe(prepared.html):
-            return read_page(source, prepared)
+            return (yield from page_steps(source, prepared))
         work = self._thread.submit(read_page, source, prepared)
         budget = _SECONDS + _SECONDS_PER_BYTE * len(source.html)
         deadline = time.process_time() + budget

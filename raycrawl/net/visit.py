@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 from raycrawl.job import Job
 from raycrawl.net.gates import Gate
+from raycrawl.net.reading import ReadingQueue
 from raycrawl.net.transfer import Transfer
 from raycrawl.net.transports import Transports
 from raycrawl.records import Fetch, Lease, Lookup, Outcome, Report, Result, Target
 from raycrawl.web import cookies
 from raycrawl.web.responses import ResponseReader
+from raycrawl.web.steps import Steps
 from raycrawl.web.urls import is_address
 
 _STALL = 2.0  # a request that overran its timeout by this much was held up by us
@@ -24,6 +26,7 @@ class Visitor(NamedTuple):
     job: Job
     transports: Transports
     reader: ResponseReader
+    readings: ReadingQueue
     on_fetch: Callable[[Fetch], bool]
 
 
@@ -32,7 +35,7 @@ class Visit:
 
     def __init__(self, lease: Lease, asked_at: float, visitor: Visitor) -> None:
         self._lease = lease
-        self._job, self._transports, self._reader, self._on_fetch = visitor
+        self._job, self._transports, self._reader, self._readings, self._on_fetch = visitor
         self._due = monotonic() + lease.wait
         self._ends = asked_at + lease.duration
         self._last_end = monotonic()
@@ -108,9 +111,10 @@ class Visit:
         if result.outcome is Outcome.BAD_RESPONSE and self._transports.is_strict and not self._lease.lenient:
             result = result._replace(wants_leniency=True)
         ip = address if is_address(address) else None
-        await self._give_way()
         fetch = Fetch(target, result, started_at, ip, transfer.http_version, transfer.headers)
-        fetch = fetch if result.wants_leniency else self._read(fetch, transfer)
+        reading = self._readings.add(fetch, self._read(fetch, transfer))
+        await self._give_way()
+        fetch = self._readings.result(reading)
         self._results.append(fetch.result)
         return self._on_fetch(fetch) and transfer.outcome is not Outcome.INTERRUPTED
 
@@ -125,10 +129,9 @@ class Visit:
         if number == len(self._results):  # a thread can say so late, when the next request holds the gate
             self._release_gate()
 
-    def _read(self, fetch: Fetch, transfer: Transfer) -> Fetch:
-        try:
-            if fetch.headers and "set-cookie" in fetch.headers:
-                self._cookies = cookies.updated(self._cookies, transfer.url, fetch.headers["set-cookie"])
-            return self._reader.read(fetch, b"".join(transfer.chunks))
-        except Exception as error:
-            return fetch._replace(result=fetch.result._replace(outcome=Outcome.INTERNAL_ERROR, error=repr(error)))
+    def _read(self, fetch: Fetch, transfer: Transfer) -> Steps[Fetch]:
+        if fetch.result.wants_leniency:
+            return fetch
+        if fetch.headers and "set-cookie" in fetch.headers:
+            self._cookies = cookies.updated(self._cookies, transfer.url, fetch.headers["set-cookie"])
+        return (yield from self._reader.steps(fetch, b"".join(transfer.chunks)))

@@ -40,11 +40,14 @@ class Admission:
         self._seen = seen
         self.scope = Scope(job)
         self.ignored = IgnoredParameters(job.parameters)
+        self.only: frozenset[str] = frozenset()  # if any, all but these and their redirects are passed over
 
     def admit(self, targets: Sequence[Target]) -> Admitted:
         for target in targets:
             if target.depth == 0:
                 self.scope.add_seed(target)
+        if self.only:
+            targets = [t for t in targets if self.only.intersection((t.url, *t.trail, t.via if t.hops else None))]
         refusals = [self.scope.refusal(target) for target in targets]
         if self.ignored:
             passing = [i for i, refusal in enumerate(refusals) if refusal is None]

@@ -49,7 +49,7 @@ class Rations:
         return ON_TOPIC if self._is_focused and _is_on_topic(origin) else 0.0
 
     def charge(self, origin: Origin, requests: int, *, ahead: int, is_on_topic: bool) -> None:
-        """`ahead` more requests are paid for now."""
+        """At least `ahead` more requests are then paid for."""
         due = max(requests + ahead - origin.prepaid, 0)
         origin.prepaid += due - requests
         origin.host.is_on_topic = is_on_topic
@@ -89,6 +89,8 @@ class Rations:
         for host in hosts:
             admitted += host.leased
             domain = host.domain
+            if host.quiet_until > now:
+                continue
             if (domain and left.get(domain) == 0) or not (host.leased or (host.due(politeness) or now) < now + _SOON):
                 continue
             has_work = True
@@ -109,7 +111,10 @@ class Rations:
         return math.inf if domain is None or domain.is_named else self._budgets.left(domain)
 
     def _allowed_by_topic(self, origin: Origin) -> float:
-        return self._off_topic_allowed if self._has_on_topic and not _is_on_topic(origin) else math.inf
+        if not self._has_on_topic or _is_on_topic(origin):
+            return math.inf
+        # Parking the host would park its other origins too.
+        return max(self._off_topic_allowed, any(map(_is_on_topic, origin.host.origins)))
 
 
 def _budget_lane(domain: Domain) -> str:

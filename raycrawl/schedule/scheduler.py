@@ -278,7 +278,7 @@ class Scheduler:
             return None
         least_relevance, is_errand = self._rations.least_relevance(origin), bool(origin.errands)
         targets = self._take_targets(origin, least_relevance, now) if address else []
-        ahead = 0 if is_errand else (now >= origin.robots_expire) + (address is None)
+        ahead = origin.prepaid if is_errand else (now >= origin.robots_expire) + (address is None)
         self._rations.charge(origin, len(targets), ahead=ahead, is_on_topic=least_relevance > 0)
         self._meter.reserve(reserved := self._meter.guess(host.last_size) * max(len(targets), address is None))
         wait = max(host.rested_at(self._job.politeness) - now, origin.not_before - now, 0.0)

@@ -128,7 +128,7 @@ class Simulation:
                 self.ending = "max_time" if self.now >= (limits.max_time or math.inf) else coordinator.ending
             # A long crawl needs no fine clock, and nothing changes in a lull.
             usual = min(max(_TICK, self.now / 1000), _LONGEST_TICK)
-            gap = usual if len(self.requests) > requests else min(1.3 * gap, _LONGEST_TICK)
+            gap = usual if len(self.requests) > requests else 1.3 * gap
             requests = len(self.requests)
             yield min(self.now + gap, limits.max_time or math.inf)
 

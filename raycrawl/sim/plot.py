@@ -30,12 +30,14 @@ def draw(results: Mapping[str, Measures], oracle: Curve, path: Path) -> None:
         axes.bar_label(
             axes.barh(names, [r.spam_share for r in results.values()], color=colours), fmt="{:.1%}", padding=3
         )
-        axes.set(title="Requests to spam", xlim=(0, 1.1), yinverted=True)
+        axes.set(title="Requests to spam", xlim=(0, 1.1))
+        axes.invert_yaxis()
         axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes = next(panels)
     axes.barh(names, [r.seconds for r in results.values()], color=colours)
     axes.plot([r.lower_bound for r in results.values()], names, "k|", markersize=28, mew=2)
-    axes.set(title="Time, and its lower bound (black)", xlabel="seconds", yinverted=True)
+    axes.set(title="Time, and its lower bound (black)", xlabel="seconds")
+    axes.invert_yaxis()
     try:
         figure.savefig(path, dpi=110)
     except OSError as error:

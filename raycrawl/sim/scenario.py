@@ -20,6 +20,7 @@ from raycrawl.store.link_graph import GraphReader, earlier_ranks
 from raycrawl.web.urls import normalise
 
 _MAX_SYNTHETIC_PAGES = 5_000_000
+_OF_EDGE_LISTS = {"page_bytes", "pages_per_host"}
 
 
 class WebSettings(Section):
@@ -46,6 +47,8 @@ class Scenario(NamedTuple):
 
     def run(self, job: Job, machines: Machines, on_topic: str | None = None) -> Measures:
         """The mean over the trials."""
+        if job.limits.min_yield and not isinstance(self.web, GeneratedWeb):
+            raise BadInput("limits.min_yield judges pages by their text, so only the synthetic web can simulate it")
         ranks, is_on_topic = self.web.true_ranks, self._topic_test(job, on_topic)
         is_endless = self.has_spam or (self.has_traps and (job.traps.allow or not job.traps.enabled))
         if is_endless and not (job.limits.max_pages or job.limits.max_time or job.limits.max_bytes):
@@ -85,7 +88,8 @@ def web_settings(given: Settings) -> WebSettings:
 
 
 def synthetic(settings: WebSettings, starts: Sequence[str], trials: int) -> Scenario:
-    web = SyntheticWeb(**settings.model_dump(exclude={"page_bytes", "pages_per_host"}))
+    _refuse(settings.model_fields_set & _OF_EDGE_LISTS, "the synthetic web")
+    web = SyntheticWeb(**settings.model_dump(exclude=_OF_EDGE_LISTS))
     if sum(map(web.size, range(web.domains))) > _MAX_SYNTHETIC_PAGES:
         raise BadInput(f"a synthetic web may have {_MAX_SYNTHETIC_PAGES:,} pages; lower domains or largest_domain")
     generated = GeneratedWeb(web)
@@ -94,6 +98,7 @@ def synthetic(settings: WebSettings, starts: Sequence[str], trials: int) -> Scen
 
 
 def from_edge_list(path: Path, settings: WebSettings, starts: Sequence[str], trials: int) -> Scenario:
+    _refuse(settings.model_fields_set - _OF_EDGE_LISTS - {"latency", "bandwidth"}, "an edge list")
     edges = EdgeList(path, settings.pages_per_host)
     web = GraphWeb(
         edges.graph, Timing(settings.latency + settings.page_bytes / settings.bandwidth, settings.page_bytes)
@@ -111,6 +116,11 @@ def from_crawl(folder: Folder, starts: Sequence[str], trials: int, *, with_text:
     settings |= {"traps": {"enabled": False}, "fetch": {"bandwidth": stored.get("fetch", {}).get("bandwidth")}}
     settings["sitemaps"] = stored.get("sitemaps", False)
     return Scenario(web, _trials(web, starts, trials, normalise, recording.seeds), settings)
+
+
+def _refuse(keys: set[str], web: str) -> None:
+    if keys:
+        raise BadInput(f"--web {min(keys)} does not apply to {web}")
 
 
 def _trials(

@@ -1,11 +1,12 @@
 """Turning `focus.examples` into keywords. An example is a file, or a URL whose page the crawl has fetched."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 
 from raycrawl.errors import BadInput
-from raycrawl.job import Job, Limits
-from raycrawl.store.folder import Folder
+from raycrawl.job import Job, Scope
+from raycrawl.store.folder import Folder, Run
 from raycrawl.store.reader import Reader
 from raycrawl.web import charsets
 from raycrawl.web.pages import Source, read_page
@@ -43,16 +44,28 @@ def read_example_file(name: str) -> Text:
 
 
 class ExampleReader(Reader):
-    def scouting_limits(self, job: Job, *, for_contrast: bool) -> Limits | None:
-        """For a short run that fetches the examples, or some pages to contrast them with; None if those are in."""
-        limits, urls = job.limits, example_urls(job)
+    def scouting(self, run: Run, *, for_contrast: bool) -> Run | None:
+        """No link can be judged before the topic is known. So the examples get a short run of their own, and then some
+        pages to contrast them with. None if those are in.
+        """
+        job, urls = run.job, example_urls(run.job)
         if not for_contrast:
-            is_missing = urls and self._rows("select unnest(?) except select url from _settled", urls)
-            return limits.model_copy(update={"max_depth": 0}) if is_missing else None
-        wanted = len(urls) + min(_OTHERS, (limits.max_pages or 10 * _OTHERS) // 10)
-        if not job.focus.examples or limits.max_depth == 0 or self._rows("select count(*) from _pages")[0][0] >= wanted:
-            return None
-        return limits.model_copy(update={"max_depth": 1, "max_pages": min(wanted, limits.max_pages or wanted)})
+            unsettled = "select unnest(?) except select url from _settled where state <> 'skipped' or reason = 'robots'"
+            limits = job.limits.model_copy(update={"max_depth": None})
+            changes = {
+                "order": "bfs",
+                "scope": Scope(mode="any"),
+                "limits": limits,
+                "budgets": False,
+                "sitemaps": False,
+            }
+            is_due = urls and self._rows(unsettled, urls)
+            return run._replace(job=job.model_copy(update=changes), only=frozenset(urls)) if is_due else None
+        most = job.limits.max_pages or math.inf
+        wanted = min(len(urls) + int(min(_OTHERS, most / 10)), most)
+        limits = job.limits.model_copy(update={"max_pages": wanted})
+        is_due = self._rows("select count(*) from _pages")[0][0] < wanted
+        return run._replace(job=job.model_copy(update={"order": "bfs", "limits": limits})) if is_due else None
 
     def texts(self, urls: list[str]) -> tuple[list[Text], list[str]]:
         """Those of the examples, wherever they redirect to, and those of the crawl's first other pages."""

@@ -121,3 +121,4 @@ class Run(NamedTuple):
     folder: Folder
     number: int
     token: str  # random, and in the manifest: a node that reads it there shares the folder
+    only: frozenset[str] = frozenset()  # if any, the run fetches just these URLs, and leaves all others waiting

@@ -33,8 +33,9 @@ class Totals(NamedTuple):
 
 
 class Journal(Reader):
-    def seeds(self) -> set[str]:
-        return {url for rows in self._batches("select url from _decisions where kind = 'seed'") for (url,) in rows}
+    def seeds(self) -> set[tuple[str, int]]:
+        """With their depths."""
+        return set(self._rows("select url, depth from _decisions where kind = 'seed'"))
 
     def seconds_spent(self) -> float:
         """A run that was killed left no record of its length, so its requests stand in."""

@@ -71,14 +71,14 @@ class GraphReader(Reader):
                 {"title, left(text, 20000)" if with_text else "null, null"}
             from _current join nodes using (url) order by number""")
         anchors = "select anchor from edges join nodes on source = url order by number, place, target"
-        seeds = "select distinct url from _decisions semi join nodes using (url) where kind = 'seed' order by url"
+        seeds = "select url from nodes intersect select url from _decisions where kind = 'seed' and depth = 0"
         delays = "select rtrim(url, '/'), arg_max(seconds, decided_at) from _decisions where kind = 'robots' group by 1"
         own_delay = self._settings.get("politeness", {}).get("delay", 0)
         return Recording(
             graph,
             [Response(*row) for row in responses],
             [anchor for (anchor,) in self._rows(anchors)] if with_text else [],
-            [url for (url,) in self._rows(seeds)],
+            sorted(url for (url,) in self._rows(seeds)),
             dict(self._rows("select host, min(ip) from _fetches where ip is not null group by host")),
             {origin: delay for origin, delay in self._rows(delays) if delay > own_delay},
             self._rows("select median(duration_ms) / 1000 from _current")[0][0],

@@ -3,6 +3,7 @@
 import secrets
 import ssl
 from collections.abc import Callable, Iterable
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
@@ -45,7 +46,9 @@ def check_input(job: Job, warn: Callable[[str], None]) -> Plan:
     folder = Folder(job.out)
     is_new = folder.manifest() is None
     job = _with_order_checked(_checked(job), warn)
-    seeds = read_seeds(job, warn) | dict.fromkeys(example_urls(job), False)
+    seeds = read_seeds(job, warn)
+    if not seeds and is_new:
+        seeds = dict.fromkeys(example_urls(job), False)
     if not seeds and is_new:
         raise BadInput("no seeds: give a URL, --seeds FILE, or `seeds` in the job")
     if not job.contact:
@@ -68,13 +71,16 @@ def begin_run(plan: Plan, steering: Steering, *, retry_failed: bool = False) -> 
     write_empty_tables(folder)
     settle_merges(folder)
     decisions = DecisionWriter(folder, number, "start")
-    known: set[str] = set()
+    known: set[tuple[str, int]] = set()
     if manifest:
         journal = Journal(folder)
         known = journal.seeds()
         if retry_failed:
             decisions.record(journal.second_chances())
-    decisions.record(seed_decision(url, bare) for url, bare in seeds.items() if url not in known)
+    # At depth 1 an example brings nothing into scope.
+    examples = (Decision("seed", url, "example", depth=1) for url in example_urls(job) if url not in seeds)
+    given = chain((seed_decision(url, bare) for url, bare in seeds.items()), examples)
+    decisions.record(seed for seed in given if (seed.url, seed.depth) not in known)
     decisions.flush()
     return Run(job.model_copy(update={"seeds": []}), folder, number, token)
 

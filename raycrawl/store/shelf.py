@@ -18,7 +18,6 @@ _SCHEMA = """
     create table entries (url text, origin text, a real, b real, c real, arrival int, entry blob);
     create index by_url on entries (url);
     create index by_rank on entries (origin, a, b, c, arrival);"""
-_BEST = "select rowid from entries where origin = ? order by a, b, c, arrival limit ?"
 
 
 class DiskShelf:
@@ -40,13 +39,14 @@ class DiskShelf:
         self._length += len(entries)
 
     def take_best(self, origin: str, most: int) -> list[_Entry]:
-        return sorted(self._take(f"rowid in ({_BEST})", origin, most), key=lambda entry: entry[:2])
+        return self._take("origin = ? order by a, b, c, arrival limit ?", origin, most)
 
     def take_urls(self, urls: Iterable[str]) -> list[_Entry]:
         return self._take("url in (select value from json_each(?))", json.dumps(list(urls))) if self._length else []
 
     def _take(self, condition: str, *parameters: Any) -> list[_Entry]:
-        rows = self._sql.execute(f"delete from entries where {condition} returning entry", parameters).fetchall()
+        rows = self._sql.execute(f"select entry, rowid from entries where {condition}", parameters).fetchall()
+        self._sql.executemany("delete from entries where rowid = ?", (row[1:] for row in rows))
         self._length -= len(rows)
         return [(rank, arrival, Target(*fields)) for rank, arrival, fields in (marshal.loads(row[0]) for row in rows)]
 

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 from urllib.parse import quote_from_bytes
 
@@ -64,16 +64,25 @@ def with_query_encoded(reference: str, encoding: str) -> str:
 
 
 def declared_in(body: bytes) -> str | None:
-    head = body[:_PRESCAN_BYTES].lower()
+    name = _in_meta_of_start(body[: body.find(b">", body.find(b"charset", 0, 1024), 1024) + 1])
+    name = name or _in_meta(body[:_PRESCAN_BYTES])
+    if name is None and (declaration := _IN_XML_DECLARATION.match(body[:_PRESCAN_BYTES].lower())):
+        name = _known(declaration[1].decode())
+    return name and _WHEN_IN_PAGE.get(name, name)
+
+
+def _in_meta(start: bytes) -> str | None:
+    head = start.lower()
     last_mention = head.rfind(b"charset")
     for tag in _MARKUP.finditer(head):
         if tag.start() > last_mention:
             break
         if tag["name"] == b"meta" and tag["end"] and (name := _from_meta(tag["rest"])):
-            return _WHEN_IN_PAGE.get(name, name)
-    declaration = _IN_XML_DECLARATION.match(head)
-    name = _known(declaration[1].decode()) if declaration else None
-    return name and _WHEN_IN_PAGE.get(name, name)
+            return name
+    return None
+
+
+_in_meta_of_start = lru_cache(maxsize=4096)(_in_meta)  # a site's pages mostly begin alike
 
 
 def _from_meta(markup: bytes) -> str | None:

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from raycrawl.web.tags import ANCHOR, BLOCK, FOREIGN, OTHER, SHIELDS, Survey, kinds_at, rare_among
 
-_LEAST_BYTES = 24_000  # below this the array operations cost more than they save
+_LEAST_BYTES = 40_000  # below this the array operations cost more than they save
 _MOST_CHECKS = 300
 _LONGEST_TAG = 2048
 _ENDING = b"\n<!>\n\n\n"  # a last "tag", so that every real one has a next

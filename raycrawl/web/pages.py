@@ -12,6 +12,7 @@ from raycrawl.web.flatten import flatten
 from raycrawl.web.headers import refresh_target, robots_directives
 from raycrawl.web.robots import TOKEN
 from raycrawl.web.soft_404 import says_not_found
+from raycrawl.web.steps import Steps, finish
 from raycrawl.web.tags import RARE, Survey, survey
 from raycrawl.web.urls import resolve, resolver_for
 
@@ -48,8 +49,20 @@ def prepare(html: bytes) -> Survey:
 
 
 def read_page(source: Source, prepared: Survey | None = None) -> Page:
-    url, directives = source.url, source.directives
+    return finish(page_steps(source, prepared))
+
+
+def page_steps(source: Source, prepared: Survey | None = None) -> Steps[Page]:
     html, rare, _ = prepared or prepare(source.html)
+    yield len(html)
+    title, spaced, noindex, links, canonical = _parse(source, html, rare)
+    yield len(html)
+    text = _collapse_spaces(spaced)
+    return Page(title, text, noindex, links, canonical, says_not_found(title, text, source.html))
+
+
+def _parse(source: Source, html: bytes, rare: list[str]) -> tuple[str | None, str, bool, Links, str | None]:
+    url, directives = source.url, source.directives
     tree = LexborHTMLParser(html, options=LexborDocumentOptions.WO_EVENTS)
     title = base = None
     anchors = tree.css("a[href]:not([href^='#'])")
@@ -78,10 +91,9 @@ def read_page(source: Source, prepared: Survey | None = None) -> Page:
                 unseen.decompose()
     resolve_link = _resolver(base or url, source.encoding)
     links = _links(anchors, resolve_link, embedded, "nofollow" in directives)
-    text = _collapse_spaces(body.text()) if (body := tree.body) else b""
+    spaced = body.text() if (body := tree.body) else ""
     canonical = _canonical(tree, source.html, resolve_link)
-    soft_404 = says_not_found(title, text, source.html)
-    return Page(title, text, "noindex" in directives, links, canonical, soft_404)
+    return title, spaced, "noindex" in directives, links, canonical
 
 
 def _resolver(base: str, encoding: str) -> _Resolver:

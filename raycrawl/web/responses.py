@@ -10,9 +10,10 @@ from raycrawl.web import charsets, robots, sitemaps
 from raycrawl.web.codings import BadCompression, decompress
 from raycrawl.web.features import features_of, features_of_document, likeness_of
 from raycrawl.web.headers import canonical_link, codings_of, media_type, refresh_target, retry_after, robots_directives
-from raycrawl.web.pages import Page, Source, TooComplex, read_page
+from raycrawl.web.pages import Page, Source, TooComplex, page_steps
 from raycrawl.web.parameters import LinkCleaner
 from raycrawl.web.sniffing import HTML_TYPES, SNIFFED_BYTES, looks_like_html, true_type
+from raycrawl.web.steps import Steps, finish
 from raycrawl.web.topics import Topic
 from raycrawl.web.urls import origin_of, resolve
 
@@ -32,12 +33,12 @@ def speaks_for(sitemap: Target) -> str:
 
 
 class ResponseReader:
-    def __init__(self, job: Job, parse: Callable[[Source], Page] = read_page) -> None:
+    def __init__(self, job: Job, parse: Callable[[Source], Steps[Page]] = page_steps) -> None:
         self._limits = {"page": job.fetch.max_bytes, "robots": robots.MAX_BYTES, "sitemap": sitemaps.MAX_BYTES}
         self._content_types = tuple(job.fetch.content_types)
         self._cleaner = LinkCleaner(job.parameters)
         self.topic = Topic(job.focus.keywords) if job.focus.keywords else None
-        self._read_page = parse
+        self._parse = parse
 
     def bytes_wanted(self, target: Target, status: int, headers: dict[str, str], start: bytes) -> int:
         """How much of the body to download. It is asked again, with the start of the body, when that much has come."""
@@ -60,6 +61,9 @@ class ResponseReader:
         return self._limits["page"] if self._is_read(label) or self._is_read(true_type(label, sample)) else 0
 
     def read(self, fetch: Fetch, raw: bytes) -> Fetch:
+        return finish(self.steps(fetch, raw))
+
+    def steps(self, fetch: Fetch, raw: bytes) -> Steps[Fetch]:
         """Complete a fetch that has only what the transport knows. TOO_LARGE there means that we hung up."""
         target, result, headers = fetch.target, fetch.result, fetch.headers
         if result.status is None or headers is None:
@@ -78,7 +82,7 @@ class ResponseReader:
         if body is None:
             return fetch
         if fetch.target.kind == "page":
-            return self._page(fetch, headers, body)
+            return (yield from self._page(fetch, headers, body))
         return self._sitemap(fetch, headers, body) if fetch.target.kind == "sitemap" else _robots(fetch, body)
 
     def _is_kept(self, content_type: str | None) -> bool:
@@ -119,7 +123,7 @@ class ResponseReader:
             return result._replace(outcome=Outcome.REDIRECT_LOOP, error=f"redirects in a circle, through {url[:200]}")
         return result._replace(outcome=Outcome.REDIRECT, location=url)
 
-    def _page(self, fetch: Fetch, headers: dict[str, str], body: bytes) -> Fetch:
+    def _page(self, fetch: Fetch, headers: dict[str, str], body: bytes) -> Steps[Fetch]:
         target, result, url = fetch.target, fetch.result, fetch.target.url
         directives = robots_directives(headers["x-robots-tag"]) if "x-robots-tag" in headers else set()
         canonical = canonical_link(headers["link"]) if "link" in headers else None
@@ -131,8 +135,9 @@ class ResponseReader:
             return _as_document(fetch, headers)
         html, encoding = charsets.decode(body, headers.get("content-type", ""), url)
         refresh = refresh_target(headers["refresh"]) if "refresh" in headers else None
+        yield len(html)
         try:
-            page = self._read_page(Source(url, html, encoding, directives, refresh))
+            page = yield from self._parse(Source(url, html, encoding, directives, refresh))
         except TooComplex as error:
             return fetch._replace(result=result._replace(outcome=Outcome.TOO_COMPLEX, error=str(error)), body=kept)
         links = self._cleaner.links(page.links)
@@ -163,7 +168,7 @@ class ResponseReader:
         """HTML where a sitemap should be is what the site shows for a URL that it does not have."""
         if len(body) > self._limits["page"] or not looks_like_html(body):
             return fetch
-        page = self._page(fetch, headers, body)
+        page = finish(self._page(fetch, headers, body))
         return fetch._replace(title=page.title, text=page.text)
 
 

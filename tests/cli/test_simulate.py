@@ -31,6 +31,7 @@ def test_more_nodes_help_only_while_the_cpus_are_the_limit(tmp_path):
         (["--policy", "best"], "order: give one of"),
         (["--policy", "focused"], "needs focus.keywords"),
         (["--web", "spam=1"], "the keys are"),
+        (["--web", "page_bytes=1MB"], "does not apply to the synthetic web"),
         (["missing.csv"], "cannot read the edge list"),
         ([*SMALL, "--start", "http://elsewhere.test/"], "is not in this web"),
         (["--plot", "p.bmp"], "--plot takes"),

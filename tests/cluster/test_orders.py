@@ -16,7 +16,7 @@ from raycrawl.store.folder import Folder
 from raycrawl.store.journal import Journal
 from tests.support.jobs import column, rows, run
 from tests.support.paper_crawl import html, prose
-from tests.support.server import page, response
+from tests.support.server import page, redirect, response
 from tests.support.simulated import pages_of, simulate
 
 SPAN = "select epoch(max(fetched_at + to_milliseconds(duration_ms)) - min(fetched_at)) from fetches"
@@ -93,6 +93,17 @@ def test_focused_learns_from_an_example_and_goes_on_after_a_resume(crawl, out):
     share = sum(map(is_on_topic, column(out, "select url from pages"))) / 120
     print(f"on the topic: {share:.0%}")
     assert share >= 0.3
+
+
+@slow
+def test_an_example_on_another_site_is_fetched_alone(crawl, server, out):
+    server.add("wiki.test", {"/old": redirect("/comets"), "/comets": response(200, html("comet " * 9, "/more"))})
+    server.add("a.test", {"/": page(*(f"/{n}" for n in range(30)), "/comet")})
+    server.fallback = page()
+    crawl(server.url("a.test"), order="focused", focus__examples=server.url("wiki.test", "/old"), limits__max_pages=3)
+    assert server.paths("wiki.test") == ["/robots.txt", "/old", "/comets"]
+    assert column(out, "select url from skipped") == [server.url("wiki.test", "/more")]
+    assert server.paths("a.test")[1:] == ["/", "/comet"]
 
 
 @pytest.mark.parametrize(("delay", "address_delay"), [(0.2, 0), pytest.param(0.05, 0.05, marks=slow)])

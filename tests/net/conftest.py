@@ -3,6 +3,7 @@ import time
 import pytest
 import uvloop
 
+from raycrawl.net.reading import ReadingQueue
 from raycrawl.net.transports import Transports
 from raycrawl.net.visit import Visit, Visitor
 from raycrawl.records import Lease, Target
@@ -19,7 +20,7 @@ def get(request):
             transport = Transports(job, 4)
             lease = Lease(1, "", "127.0.0.1", tuple(Target(url, 1) for url in urls), job.politeness.delay, 0, duration)
             reader = ResponseReader(job)
-            visitor = Visitor(job, transport, reader, lambda fetch: not fetches.append(fetch))
+            visitor = Visitor(job, transport, reader, ReadingQueue(), lambda fetch: not fetches.append(fetch))
             await Visit(lease, time.monotonic(), visitor).run(None)
             for i, fetch in enumerate(list(fetches)):
                 if fetch.result.wants_leniency:  # as the shard would

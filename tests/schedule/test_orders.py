@@ -15,7 +15,7 @@ from raycrawl.store.shelf import DiskShelf
 from raycrawl.web.urls import host_of
 from tests.support.jobs import job
 from tests.support.simulated import Sites, pages_of, simulate
-from tests.support.virtual import Virtual
+from tests.support.virtual import NO_ROBOTS, OK, TIMED_OUT, Virtual
 
 A = "http://a.test/"
 
@@ -111,6 +111,22 @@ def test_focused_triples_the_share_on_the_topic_though_every_host_could_be_asked
 def test_focused_puts_pages_off_and_drops_none(web, keyword):
     crawl = simulate(web, ["http://site0.test/"], scope__mode="any", order="focused", focus__keywords=keyword, shards=2)
     assert sorted(pages_of(crawl)) == sorted(web.true_ranks)
+
+
+def test_an_origin_off_the_topic_does_not_park_its_hosts_other_origin():
+    failures = [TIMED_OUT]
+
+    def answer(url, now):
+        return failures.pop() if failures and url == A + "on" else OK if "robots" not in url else NO_ROBOTS
+
+    crawl = Virtual(
+        Target(A + "on", 1, relevance=1),
+        Target("https://a.test/", 1),
+        answer=answer,
+        order="focused",
+        focus__keywords="x",
+    )
+    assert crawl.run().pages().count(A + "on") == 2
 
 
 def test_blend_prefers_a_page_whose_links_were_news():

@@ -146,7 +146,7 @@ from (
     from _fetches where final
 )
 union all
-select url, via, false, 0, 0, 1.0, 1.0, false, null, reason is not distinct from 'bare', false
+select url, via, false, depth, 0, 1.0, 1.0, false, null, reason is not distinct from 'bare', false
 from _decisions where kind = 'seed'
 union all
 select entry.url, sitemap, false, 1, 0, share, 1.0, false, null, false, entry.is_foreign
