@@ -32,6 +32,7 @@ bench: install
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[bench]'
 	$(BIN)/python -m tests.benchmarks.throughput
 	$(BIN)/python -m tests.benchmarks.hanging
+	$(BIN)/python -m tests.benchmarks.orders
 
 # Pins what is installed now. Upgrade in the environment first.
 constraints: install

@@ -68,7 +68,7 @@ def test_a_seed_file_is_found_beside_the_job(load, tmp_path):
         ("- a.test", "not a job file"),
         ("#" * 2**21, "over 1 MiB"),
     ],
-    ids=range(16),
+    ids=range(19),
 )
 def test_a_mistake_is_named(load, content, message):
     with pytest.raises(BadInput, match=message.replace("?", r"\?")):

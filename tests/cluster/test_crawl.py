@@ -87,6 +87,7 @@ def test_the_synthetic_web_is_fetched_whole_and_once_by_short_lived_tasks(crawl,
     assert rows(out, "select count(distinct split_part(fetch_id, '-', 2)) > 4 from fetches") == [(True,)]
 
 
+@pytest.mark.cluster
 def test_max_pages_is_exact_across_shards_and_counts_over_runs(crawl, server, out):
     hosts = [f"s{n}.test" for n in range(6)]
     for host in hosts:
@@ -223,6 +224,7 @@ def test_a_dead_host_is_set_aside_and_the_next_run_tries_it(crawl, server, out):
         assert crawl(**settings).pages == 11
 
 
+@pytest.mark.cluster
 def test_when_the_network_goes_away_the_crawl_waits(crawl, server, out):
     hosts = [f"s{n}.test" for n in range(4)]
     for host in hosts:

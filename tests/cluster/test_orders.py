@@ -1,4 +1,4 @@
-"""Orders, budgets and limits on real Ray, and the simulator beside it. `pytest -s` prints the figures."""
+"""Orders, budgets and limits on real Ray, and the simulator beside it."""
 
 import json
 import os
@@ -20,17 +20,15 @@ from tests.support.server import page, redirect, response
 from tests.support.simulated import pages_of, simulate
 
 SPAN = "select epoch(max(fetched_at + to_milliseconds(duration_ms)) - min(fetched_at)) from fetches"
-slow = pytest.mark.cluster
+pytestmark = pytest.mark.cluster
 
 
-@pytest.mark.parametrize("budgets", [True, pytest.param(False, marks=slow)])
-def test_spam_is_starved_across_shards_and_a_resume(crawl, out, budgets):
+def test_spam_is_starved_across_shards_and_a_resume(crawl, out):
     with serving(SyntheticWeb(domains=200, largest_domain=400, spam_domains=4)) as web:
         for most in (1500, 2500):
-            crawl(web.url(0), scope__mode="any", limits__max_pages=most, shards=2, budgets=budgets)
+            crawl(web.url(0), scope__mode="any", limits__max_pages=most, shards=2)
     ((share,),) = rows(out, "select avg((domain like 'spam%')::int) from fetches")
-    print(f"budgets: {budgets}, spam: {share:.1%} of requests")
-    assert share < 0.05 if budgets else share > 0.2
+    assert 0 < share < 0.05
 
     domains = rows(out, "select domain, reputation, budget, backlog, named from domains")
     ranking = Ranking(dict(rows(out, "select reputation, count(*) from domains group by 1")))
@@ -56,7 +54,6 @@ def test_the_order_survives_a_resume(crawl, server, out):
     assert server.paths("a.test")[-1] == "/a"
 
 
-@slow
 def test_an_order_of_the_users_own_from_the_working_folder(server, out, tmp_path):
     (tmp_path / "mine.py").write_text("def priority(candidate):\n    return candidate.url.count('/')\n")
     seed = server.url("127.0.0.1")
@@ -66,7 +63,6 @@ def test_an_order_of_the_users_own_from_the_working_folder(server, out, tmp_path
     assert server.paths("127.0.0.1")[2:] == ["/x/y/3", "/x/2", "/1"]
 
 
-@slow
 def test_pagerank_is_recomputed_and_an_earlier_crawl_can_start_it(crawl, server, out, tmp_path):
     # /hub is fetched early, before the many links to it are known. Only a recomputation passes them on to its heirs.
     fans = [f"/fan{n}" for n in range(40)]
@@ -91,11 +87,9 @@ def test_focused_learns_from_an_example_and_goes_on_after_a_resume(crawl, out):
         assert [crawl(web.url(0), **settings, limits__max_pages=n).pages for n in (60, 120)] == [60, 120]
     is_on_topic = GeneratedWeb(web).topic_test(["astronomy"])
     share = sum(map(is_on_topic, column(out, "select url from pages"))) / 120
-    print(f"on the topic: {share:.0%}")
     assert share >= 0.3
 
 
-@slow
 def test_an_example_on_another_site_is_fetched_alone(crawl, server, out):
     server.add("wiki.test", {"/old": redirect("/comets"), "/comets": response(200, html("comet " * 9, "/more"))})
     server.add("a.test", {"/": page(*(f"/{n}" for n in range(30)), "/comet")})
@@ -106,7 +100,7 @@ def test_an_example_on_another_site_is_fetched_alone(crawl, server, out):
     assert server.paths("a.test")[1:] == ["/", "/comet"]
 
 
-@pytest.mark.parametrize(("delay", "address_delay"), [(0.2, 0), pytest.param(0.05, 0.05, marks=slow)])
+@pytest.mark.parametrize(("delay", "address_delay"), [(0.2, 0), (0.05, 0.05)])
 def test_the_simulator_agrees_with_a_real_crawl(crawl, out, delay, address_delay):
     settings = {"scope__mode": "any", "politeness__delay": delay, "politeness__address_delay": address_delay}
     settings |= {"politeness__latency_factor": 2, "sitemaps": True, "shards": 2}
@@ -116,7 +110,6 @@ def test_the_simulator_agrees_with_a_real_crawl(crawl, out, delay, address_delay
     generated.address = lambda host: "127.0.0.1"
     simulated, ((seconds,),) = simulate(generated, [web.url(0)], Machines(), **settings), rows(out, SPAN)
     (replayed,) = json.loads(run("simulate", out, "--policy", "blend", "--format", "json").stdout)["policies"]
-    print(f"real {seconds:.1f} s, simulated {simulated.seconds:.1f} s, replayed {replayed['seconds']:.1f} s")
 
     assert sorted(pages_of(simulated)) == column(out, "select url from pages")
     assert sorted(request.url for request in simulated.requests) == column(out, "select url from fetches")
@@ -136,7 +129,6 @@ def test_bandwidth_and_max_bytes(crawl, server, out):
     assert (crawl(**settings).ended, len(server.hits)) == ("max_bytes", requests)
 
 
-@slow
 def test_min_yield_and_quiet_hours(crawl, server):
     def reply(hit, _connection):
         n = int(hit.path[1:]) if hit.path[1:].isdigit() else 0

@@ -116,6 +116,7 @@ def test_a_hanging_host_holds_up_nobody(crawl, server):
 
 
 @pytest.mark.parametrize(("limit", "ending"), [(None, "finished"), (11, "max_pages")])
+@pytest.mark.cluster
 def test_the_work_of_a_killed_task_is_done_again(crawl, server, out, limit, ending):
     def kill_tasks(hit, connection):
         for process in psutil.Process().children(recursive=True):

@@ -29,6 +29,7 @@ def urlset(*urls, hints=""):
     return "<urlset>" + "".join(f"<url><loc>{url}</loc>{hints}</url>" for url in urls) + "</urlset>"
 
 
+@pytest.mark.cluster
 def test_sitemaps_are_followed_over_a_resume_and_their_urls_accounted_for(crawl, server, out):
     url = server.url
     index = "".join(f"<sitemap><loc>{url('a.test', path)}</loc></sitemap>" for path in ("/1.xml.gz", "/2", "/gone"))
@@ -115,6 +116,7 @@ def test_duplicates_mirrors_and_soft_404s_across_shards(crawl, server, out):
     assert url("a.test", "/1") in explain(raycrawl.open(out), url("c.test", "/1")).rule
 
 
+@pytest.mark.cluster
 def test_endless_sites_end_stay_ended_and_can_be_overridden(crawl, server, out):
     by_host = {
         "calendar.test": sites.with_articles(sites.months_and_days(), "/calendar/2026/12"),

@@ -61,6 +61,7 @@ def test_a_full_disk_stops_the_crawl_and_what_was_committed_stays(start, server,
     sites.assert_whole_and_polite(out)
 
 
+@pytest.mark.cluster
 def test_orders_act_at_once_and_outlast_a_restart(start, server, out):
     def since(moment, host=None):
         return [hit for hit in server.hits if hit.arrived > moment and host in (None, hit.host)]

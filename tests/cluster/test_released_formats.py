@@ -29,3 +29,17 @@ def test_format_1(crawl, server, out):
     requests = rows(out, "select count(*) from fetches")[0][0]
     plain = duckdb.connect().sql(f"select * from '{out}/fetches/**/*.parquet'")
     assert len(plain.fetchall()) == pq.read_table(out / "fetches").num_rows == requests
+
+
+def test_format_2(crawl, server, out):
+    shutil.copytree(ROOT / "tests/data/format-2", out)
+    assert column(out, "select url from frontier") == ["http://a.test/listed", "http://a.test/private"]
+    assert column(out, "select url from sitemap_urls") == ["http://a.test/listed"]
+    assert rows(out, "select url, duplicate_of from pages order by 1") == [
+        ("http://a.test/", None),
+        ("http://a.test/copy", "http://a.test/"),
+    ]
+    server.add("a.test", {"http://a.test/listed": page("/", "/private")})
+    summary = crawl(fetch__proxy=server.url("127.0.0.1", ""))
+    assert [hit.path for hit in server.hits] == ["http://a.test/robots.txt", "http://a.test/listed"]
+    assert (summary.ended, summary.pages, summary.skipped) == ("finished", 3, {"robots": 1})

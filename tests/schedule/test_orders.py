@@ -125,6 +125,7 @@ def test_an_origin_off_the_topic_does_not_park_its_hosts_other_origin():
         answer=answer,
         order="focused",
         focus__keywords="x",
+        scope__mode="any",
     )
     assert crawl.run().pages().count(A + "on") == 2
 
