@@ -38,7 +38,7 @@ def crawl(out, seed, **settings):
 
 def cnr(_folder):
     edges = SCRIPTS.parent / "data/cnr-2000/edges.parquet"
-    compare("cnr-2000", edges, *POLICIES, "--trials=8", "--set=limits.max_pages=81390")
+    compare("cnr-2000", edges, *POLICIES, "--trials=5", "--set=limits.max_pages=81390")
 
 
 def synthetic(_folder):

@@ -121,6 +121,7 @@ def test_an_origin_off_the_topic_does_not_park_its_hosts_other_origin():
 
     crawl = Virtual(
         Target(A + "on", 1, relevance=1),
+        Target(A + "more", 1, relevance=0.5),
         Target("https://a.test/", 1),
         answer=answer,
         order="focused",
