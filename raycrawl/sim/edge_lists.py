@@ -5,7 +5,7 @@ import re
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import count
+from itertools import chain, count, islice
 from pathlib import Path
 from urllib.parse import quote
 
@@ -18,6 +18,8 @@ from raycrawl.store.link_graph import LinkGraph
 from raycrawl.store.seed_files import read_lines
 from raycrawl.web.urls import normalise
 
+_TITLE_LINES = 10  # in which a row of headings is looked for
+_IS_FLOAT = re.compile(r"\d{1,15}\.0+|\d(?:\.\d+)?[eE]\+\d\d?").fullmatch
 _HEADINGS = (
     re.compile(r"(?:source|src|from)(?:[ _]?(?:node|url|id))*", re.IGNORECASE).fullmatch,
     re.compile(r"(?:target|dst|dest|destination|to)(?:[ _]?(?:node|url|id))*", re.IGNORECASE).fullmatch,
@@ -69,22 +71,29 @@ def _from_parquet(path: Path) -> Iterator[str]:
 
 
 def _from_text(path: Path) -> Iterator[str]:
-    places, separator = None, None
-    for number, raw in enumerate(read_lines(str(path), "edge list"), 1):
-        line = raw.strip(" \r\n\ufeff\x1a")
-        if not line.strip(",;\t") or line.startswith(("#", "%", "sep=")):
-            continue
-        separator = _separator(line) if places is None else separator
-        cells = line.split(separator)
-        if '"' in line:
-            cells = next(csv.reader([line], delimiter=separator or " ", skipinitialspace=True))
-        if places is None and (places := _named_columns(cells)):
-            continue
-        places = places or (0, 1)
-        edge = [cells[place].strip() for place in places if place < len(cells)]
+    stripped = enumerate((line.strip(" \r\n\ufeff\x1a") for line in read_lines(str(path), "edge list")), 1)
+    lines = (each for each in stripped if each[1].strip(",;\t") and not each[1].startswith(("#", "%", "sep=", "```")))
+    first = list(islice(lines, _TITLE_LINES))
+    headings = [_named_columns(_cells(line, _separator(line))) for _, line in first]
+    start = next((n for n, heading in enumerate(headings) if heading), 0)
+    places, separator = (headings[start], _separator(first[start][1])) if first else (None, None)
+    for number, line in chain(first[start + bool(places) :], lines):
+        cells = _cells(line, separator)
+        edge = [cells[place].strip() for place in places or (0, 1) if place < len(cells)]
         if len(edge) < 2 or not all(edge):
             raise BadInput(f"{path}: line {number} is not a source and a target: {line[:80]!r}")
-        yield from edge
+        yield from (name if name.isdigit() else _whole(name) for name in edge)
+
+
+def _cells(line: str, separator: str | None) -> list[str]:
+    if '"' in line:
+        return next(csv.reader([line], delimiter=separator or " ", skipinitialspace=True))
+    return line.split(separator)
+
+
+def _whole(name: str) -> str:
+    """A spreadsheet may have saved node 12 as `12.0` or `1.2E+01`."""
+    return str(int(float(name))) if _IS_FLOAT(name) and float(name).is_integer() else name
 
 
 def _separator(line: str) -> str | None:

@@ -26,6 +26,7 @@ def edges_in(path, content=None):
         b"# FromNodeId\tToNodeId\n1\t10\n\n1\t2\n2\t1\n",
         b'\xef\xbb\xbf"Target","weight","Source"\r\n10,5,1\r\n2,5,1\r\n1,5,2\r\n,,\r\n',
         "sep=;\nfrom;to\n1; 10\n1; 2\n2; 1\n".encode("utf-16"),
+        b"Links of the site\n\nsource,target\n1.0,1.0E+01\n1,2.00\n2,1\n",
         gzip.compress(b"2, 1\n1, 10\n1, 2\n"),
     ],
 )
