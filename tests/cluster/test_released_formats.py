@@ -39,7 +39,8 @@ def test_format_2(crawl, server, out):
         ("http://a.test/", None),
         ("http://a.test/copy", "http://a.test/"),
     ]
-    server.add("a.test", {"http://a.test/listed": page("/", "/private")})
+    rules = robots("User-agent: *\nDisallow: /private")
+    server.add("a.test", {"http://a.test/robots.txt": rules, "http://a.test/listed": page("/", "/private")})
     summary = crawl(fetch__proxy=server.url("127.0.0.1", ""))
     assert [hit.path for hit in server.hits] == ["http://a.test/robots.txt", "http://a.test/listed"]
     assert (summary.ended, summary.pages, summary.skipped) == ("finished", 3, {"robots": 1})
