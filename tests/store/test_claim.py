@@ -44,10 +44,18 @@ def test_of_crawls_that_start_together_one_goes_on(anywhere):
         except BadInput:
             return None
 
+    def holds(each):
+        try:
+            return each.is_held()
+        except CrawlError:
+            return False
+
     with ThreadPoolExecutor(3) as threads:
-        (winner,) = filter(None, threads.map(start, range(3)))
-    assert winner.is_held()
-    winner.release()
+        claims = list(filter(None, threads.map(start, range(3))))
+    # A write that is slower than the settling time supplants the first claim, whose holder learns it at its next beat.
+    until(lambda: sum(map(holds, claims)) == 1)
+    for each in claims:
+        each.release()
 
 
 def test_a_dead_claim_lapses_and_its_leases_are_waited_out_even_after_a_second_death(anywhere):
