@@ -10,7 +10,7 @@ from raycrawl.net.curl_multi import CurlMulti
 from raycrawl.net.transfer import CIPHERS, Transfer, ca_file, request_headers, with_cookie
 from raycrawl.records import Outcome
 from raycrawl.web.headers import decode_field, fields_of
-from raycrawl.web.urls import origin_of
+from raycrawl.web.urls import path_and_query
 
 _STATUS_LINE = re.compile(rb"HTTP/([\d.]+)\s+([2-9]\d\d)", re.IGNORECASE)
 _TLS_ERRORS = {pycurl.E_SSL_CONNECT_ERROR, pycurl.E_PEER_FAILED_VERIFICATION, pycurl.E_SSL_CIPHER}
@@ -89,7 +89,7 @@ class _Handle:
             address = transfer.address
             self.curl.setopt(pycurl.CONNECT_TO, [f"::[{address}]:" if ":" in address else f"::{address}:"])
             # libcurl would change the case of percent-escapes, and some servers tell the spellings apart.
-            self.curl.setopt(pycurl.REQUEST_TARGET, transfer.url[len(origin_of(transfer.url)) :])
+            self.curl.setopt(pycurl.REQUEST_TARGET, path_and_query(transfer.url))
         if transfer.cookie != self._cookie:
             self._set_headers(transfer.cookie)
 

@@ -20,7 +20,7 @@ from raycrawl.net.http2 import Http2Connection
 from raycrawl.net.transfer import CIPHERS, Transfer, ca_file, request_headers, with_cookie
 from raycrawl.records import Outcome
 from raycrawl.web.headers import decode_field, merge
-from raycrawl.web.urls import origin_of
+from raycrawl.web.urls import origin_of, path_and_query
 
 _current = threading.local()  # urllib3 has no way to pass a request's own values down to its connection
 
@@ -70,7 +70,7 @@ class _Connection(HTTPConnection):
         if self.sock is None:
             self.connect()
         # urllib3 has re-escaped the target, and some servers tell the two spellings apart.
-        url = transfer.url[len(origin_of(transfer.url)) :] if url.startswith("/") else transfer.url
+        url = path_and_query(transfer.url) if url.startswith("/") else transfer.url
         with attempt.lock:
             if attempt.ended or transfer.is_overdue:
                 raise TimeoutError

@@ -4,7 +4,7 @@ import re
 
 from raycrawl.job import Job
 from raycrawl.records import Skip, Target
-from raycrawl.web.urls import ascii_name, domain_of, host_of, is_address, origin_of, site_of
+from raycrawl.web.urls import ascii_name, domain_of, host_of, is_address, origin_of, path_and_query, site_of
 
 MAX_URL_LENGTH = 4096
 MAX_REDIRECTS = 10
@@ -76,7 +76,7 @@ class Scope:
 
 
 def _path(url: str) -> str:
-    return url[len(origin_of(url)) :].partition("?")[0]
+    return path_and_query(url).partition("?")[0]
 
 
 def _prefix(seed: str) -> str:

@@ -14,7 +14,7 @@ from raycrawl.store.link_graph import LinkGraph, Recording
 from raycrawl.web.pagerank import pagerank
 from raycrawl.web.responses import ResponseReader
 from raycrawl.web.topics import Topic
-from raycrawl.web.urls import domain_of, host_of, origin_of
+from raycrawl.web.urls import domain_of, host_of, origin_of, path_and_query
 
 _HEAD_BYTES = 150
 
@@ -123,13 +123,13 @@ class GeneratedWeb(GraphWeb):
     def __init__(self, web: SyntheticWeb) -> None:
         self._web, urls = web, web.urls()
         numbers = {url: number for number, url in enumerate(urls)}
-        pages = (web.page(host_of(url), url[len(origin_of(url)) :]) for url in urls)
+        pages = (web.page(host_of(url), path_and_query(url)) for url in urls)
         edges = [(n, numbers[link]) for n, page in enumerate(pages) if page for link in page.links if link in numbers]
         sources, targets = np.array(edges, np.int32).reshape(-1, 2).T
         super().__init__(LinkGraph(urls, sources, targets), Timing(0.0, 0))
 
     def fetch(self, target: Target, reader: ResponseReader) -> Fetch:
-        reply = self._web.reply(host_of(target.url), target.url[len(origin_of(target.url)) :])
+        reply = self._web.reply(host_of(target.url), path_and_query(target.url))
         result = Result(Outcome.OK, reply.status, reply.seconds, size=len(reply.body) + _HEAD_BYTES)
         return reader.read(Fetch(target, result, 0.0, headers={"content-type": reply.content_type}), reply.body)
 

@@ -92,7 +92,7 @@ class Journal(Reader):
         """What is left to judge or fetch. First come all seeds, done or not, since they make the scope."""
         query = f"""
             with follows as not materialized (
-                select url, via, share, seen_at, regexp_extract(url, '^[^/]*//[^/]*') as origin from _sightings
+                select url, via, share, seen_at, _origin(url) as origin from _sightings
                 where is_link and not nofollow and $is_blend
             ), births as (
                 select url, origin, first.via, first.share, count(*) over (partition by first.via, origin) as new_kin
@@ -149,7 +149,7 @@ class Journal(Reader):
     def origins_not_searched(self) -> list[str]:
         """Those that gave a page, with no record of a search for sitemaps. Rows of format 1 have no `soft_404`."""
         query = """
-            select regexp_extract(url, '^[^/]*//[^/]*') from _fetches
+            select _origin(url) from _fetches
             where final and outcome <> 'redirect' and soft_404 is not null
             except select via from _decisions where kind = 'sitemap' and reason = 'named'"""
         return [origin for (origin,) in self._rows(query)]
@@ -184,7 +184,7 @@ class Journal(Reader):
         """URLs that are waiting although their origin was not set aside."""
         query = """
             select count(*) from (select url from frontier union all select url from sitemaps where state = 'waiting')
-            where regexp_extract(url, '^[^/]*//[^/]*/') not in (select url from _set_aside)"""
+            where _origin(url) || '/' not in (select url from _set_aside)"""
         return int(self._rows(query)[0][0])
 
     def seed_problems(self, most: int) -> list[str]:

@@ -58,7 +58,7 @@ class GraphReader(Reader):
             select source, target, any_value(if({with_text}, anchor, '')) as anchor, min(place) as place from (
                 {_LINKS} union all
                 select home.url, entry.url, '', 1e9::int from _entries join (
-                    select regexp_extract(url, '^[^/]*//[^/]*') as speaks_for, arg_min(url, (depth, url)) as url
+                    select _origin(url) as speaks_for, arg_min(url, (depth, url)) as url
                     from _current where outcome = 'ok' group by all
                 ) home using (speaks_for)
                 where entry.url not in (select unnest(links).target from _current)

@@ -64,6 +64,10 @@ def origin_of(url: str) -> str:
     return url[: url.index("/", 8)]
 
 
+def path_and_query(url: str) -> str:
+    return url[len(origin_of(url)) :]
+
+
 @lru_cache(maxsize=65536)
 def host_of_origin(origin: str) -> str:
     authority = origin.partition("//")[2]

@@ -1,5 +1,8 @@
 -- The views of docs/output.md, over _fetches and _decisions. A name that begins with _ is not public.
 
+create macro _origin(url) as regexp_extract(url, '^[^/]*//[^/]*');
+create macro _host(url) as rtrim(trim(regexp_extract(url, '//(\[[^\]]*\]|[^/:]*)', 1), '[]'), '.');
+
 create view fetches as
 select * exclude (links, sketch, entries) from _fetches;
 
@@ -82,7 +85,7 @@ select source, link.target, link.anchor, link.nofollow
 from (select url as source, unnest(links) as link from _pages);
 
 create view _entries as
-select url as sitemap, fetch_id, hops, if(depth = 0, regexp_extract(url, '^[^/]*//[^/]*'), via) as speaks_for,
+select url as sitemap, fetch_id, hops, if(depth = 0, _origin(url), via) as speaks_for,
     cash / len(entries) as share, unnest(entries) as entry
 from _fetches where kind = 'sitemap';
 
@@ -95,7 +98,7 @@ create macro _site(url) as rtrim(regexp_extract(url, '//(?:www\.)?(\[[^\]]*\]|[^
 
 create view _sitemaps as
 with reads as (
-    select url, if(depth = 0, regexp_extract(url, '^[^/]*//[^/]*'), via) as via, run, fetched_at, outcome, error,
+    select url, if(depth = 0, _origin(url), via) as via, run, fetched_at, outcome, error,
         len(entries) as entries
     from _fetches where kind = 'sitemap' and _fetches.entries is not null
 ), names as (
@@ -190,7 +193,7 @@ select url, 'waiting', null, null, depth, via from frontier;
 create view _set_aside as
 select d.url, d.host, d.reason, d.detail
 from _decisions d anti join (select url, run, fetched_at from _fetches where final) f
-    on regexp_extract(f.url, '^[^/]*//[^/]*/') = d.url and f.run = d.run and f.fetched_at > d.decided_at
+    on _origin(f.url) || '/' = d.url and f.run = d.run and f.fetched_at > d.decided_at
 where d.kind = 'set_aside' and d.run = (select max(run) from _decisions)
 qualify row_number() over (partition by d.url order by d.decided_at desc) = 1;
 
@@ -216,13 +219,11 @@ select host, domain, coalesce(requests, 0) as requests, coalesce(pages, 0) as pa
     coalesce(robots, 'unreachable') as robots, delay, set_aside
 from requests full join robots using (host) full join set_aside using (host);
 
-create macro _host(url) as rtrim(trim(regexp_extract(url, '//(\[[^\]]*\]|[^/:]*)', 1), '[]'), '.');
-
 -- _domain_of is a Python function, so it is given each host once.
 create view _votes as
 with pairs as materialized (
     select distinct domain as voter, _host(origin) as host from (
-        select distinct domain, regexp_extract(link.target, '^[^/]*//[^/]*') as origin
+        select distinct domain, _origin(link.target) as origin
         from (select domain, unnest(links) as link from _fetches where final) where not link.nofollow
     )
 )
