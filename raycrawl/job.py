@@ -49,6 +49,8 @@ class Scope(Section):
     """Regular expressions. A URL must match none."""
     suffixes: Annotated[list[str], Listed] = []
     """With `any`: only hosts with these endings, such as `[cl]`"""
+    allow_unsafe: Patterns = []
+    """Regular expressions. With a login, a URL that matches one is fetched even if it looks [unsafe](#logins)."""
 
     @model_validator(mode="after")
     def _suffixes_need_any(self) -> Self:
@@ -112,6 +114,11 @@ class Login(Section):
     cookies: dict[CookieName, HeaderValue] = Field({}, repr=False)
     username: str | None = Field(None, repr=False)
     password: str | None = Field(None, repr=False)
+    own: bool = False  # the user owns the host, so its robots.txt and nofollow are ignored
+
+    @property
+    def has_credentials(self) -> bool:
+        return bool(self.headers or self.cookies or self.username is not None)
 
     @model_validator(mode="after")
     def _password_needs_a_username(self) -> Self:
@@ -134,7 +141,7 @@ class Fetching(Section):
     headers: Headers = {}
     """Request headers. Every host gets them."""
     hosts: dict[HostOrOrigin, Login] = {}
-    """Headers, cookies and credentials for [named hosts](#logins)"""
+    """Logins for [named hosts](#logins), and which are [your own](politeness.md#your-own-site)"""
     proxy: Proxy | None = None
     """An `http://` proxy. See [what it gives up](politeness.md#proxies)."""
     content_types: Annotated[list[str], Listed] = ["text/html", "application/xhtml+xml"]
@@ -167,7 +174,7 @@ class Traps(Section):
     enabled: bool = True
     """Whether to leave [traps](duplicates.md#traps)"""
     patience: PositiveCount = 100
-    """Pages with no new content that a URL pattern is allowed"""
+    """Pages with no new content, after which a URL pattern goes last. Four times as many more are then tried."""
     allow: Patterns = []
     """Regular expressions. A URL that matches one is never taken for a trap."""
 

@@ -32,6 +32,7 @@ class Outcome(StrEnum):
     INTERRUPTED = "interrupted"
     INTERNAL_ERROR = "internal_error"
     PLUGIN_ERROR = "plugin_error"
+    WALL = "wall"
     # No row has these two: they concern us, not the host.
     RESOLVER_DOWN = "resolver_down"
     PRIVATE_ADDRESS = "private_address"
@@ -58,6 +59,7 @@ class Skip(StrEnum):
     TRAP = "trap"
     NO_SUCH_HOST = "no_such_host"
     FILTERED = "filtered"
+    UNSAFE = "unsafe"
     PLUGIN_ERROR = "plugin_error"
 
 
@@ -71,6 +73,34 @@ class Copy(NamedTuple):
     is_long_redirected: bool = False  # so that a temporary redirect is no passing one
 
 
+class NoiseRule(NamedTuple):
+    """A place in a host's pages that differs from one fetch to the next: see web/noise.py."""
+
+    pattern: str  # a regular expression, whose group is the place
+    repeats: bool = False  # whether a page may have several such places
+
+
+class Noise(NamedTuple):
+    rules: tuple[NoiseRule, ...] = ()
+    candidates: tuple[NoiseRule, ...] = ()  # places that have changed only once
+
+
+class Measurement(NamedTuple):
+    """What two fetches of one URL showed."""
+
+    noise: Noise
+    minted: frozenset[str]  # the parameters whose values in the page's links were all new
+
+
+class Exam(NamedTuple):
+    """What a shard wants to know of a page's content."""
+
+    noise: Noise = Noise()
+    wants_features: bool = False
+    wants_source: bool = False
+    earlier_source: bytes | None = None  # compressed; a probe's answer is measured against it
+
+
 class Target(NamedTuple):
     """A URL on its way to being requested. Depth 0 marks a seed, or what a seed redirects to."""
 
@@ -82,10 +112,11 @@ class Target(NamedTuple):
     nofollow: bool = False
     attempt: int = 0
     bare: bool = False  # a seed given with no scheme, so HTTP may stand in for HTTPS
-    kind: Literal["page", "robots", "sitemap"] = "page"
+    kind: Literal["page", "robots", "sitemap", "probe"] = "page"  # a probe fetches a page again, to check a guess
     foreign: bool = False  # listed by a sitemap that does not speak for its host
+    unsafe: bool = False  # the link to it logs out or changes something
     trail: tuple[str, ...] = ()  # the URLs that redirected here, in order
-    examine: bool = False  # trap control wants the page's features
+    exam: Exam | None = None  # only while it is on lease
     relevance: float = 0.0  # to the topic, of the best link to it
     copy: Copy | None = None  # it makes this a revisit
     fan_out: int = 0  # links on the page that first led here
@@ -117,8 +148,8 @@ class Way(NamedTuple):
     fan_out: int
     kin: Mapping[str, int]  # its links by origin
 
-    def to(self, url: str, origin: str, *, nofollow: bool = False) -> Target:
-        return Target(url, self.depth, self.via, 0.0, 0, nofollow, fan_out=self.fan_out, kin=self.kin.get(origin, 0))
+    def to(self, url: str, origin: str) -> Target:
+        return Target(url, self.depth, self.via, 0.0, fan_out=self.fan_out, kin=self.kin.get(origin, 0))
 
 
 class Finds(NamedTuple):
@@ -160,6 +191,7 @@ class Links(NamedTuple):
 
     anchors: Mapping[str, str] = {}  # the text of the link to each target
     nofollow: Set[str] = frozenset()
+    unsafe: Set[str] = frozenset()  # it is looked for only on pages that were fetched with a login
 
 
 class LinkCount(NamedTuple):
@@ -199,29 +231,38 @@ class Entry(NamedTuple):
 
 
 class Features(NamedTuple):
-    """What a page says. The bytes are arrays of 32-bit hashes."""
+    """A page's content as 32-bit hashes: see web/features.py."""
 
-    shingles: bytes
-    pictures: bytes
-    text: int  # a hash of all of it
-    is_document: bool = False  # not HTML, so `text` is all that we know
+    lines: Sequence[int]  # its pictures, and its lines that have no echo
+    echoing: Sequence[tuple[int, int, int]]  # each other line: its place, and its hash with and without its echoes
+    years: frozenset[int]  # of the dates that were taken for echoes
+    arrangement: int  # of `lines` in order, the page's classes and its extracted fields
+    exact: int  # of its text, echoes included
 
 
 class Likeness(NamedTuple):
     """Enough of a page to tell whether another URL gave the same."""
 
     content: int
-    frame: int  # its title and pictures
-    sketch: bytes | None
+    title: int
 
 
-class Content(NamedTuple):
+class Look(NamedTuple):
+    """What a short answer looks like. Many URLs that suddenly look alike may be behind a wall."""
+
+    label: str  # in words
+    kind: Literal["known", "refusal", "stub", "page"]  # a stub is HTML with no link
+    sketch: bytes | None = None
+    links: int = 0  # a hash of the paths that it links to
+
+
+class Sketched(NamedTuple):
     """A distinct body in the output."""
 
     digest: str
-    title: str  # without its digits
+    title: str
     sketch: bytes
-    original: str | None = None  # the digest of which it is on record as a near-duplicate
+    has_key: bool = False  # its content has been hashed before
 
 
 class RobotsRules(NamedTuple):
@@ -246,6 +287,10 @@ class Result(NamedTuple):
     listed: int | None = None  # the pages in it, if it was a sitemap
     features: Features | None = None
     likeness: Likeness | None = None
+    look: Look | None = None
+    source: bytes | None = None  # the page, compressed, if the shard asked for it
+    measurement: Measurement | None = None
+    started: float = 0.0  # Unix time by the task's clock, which with the URL names the request's row
     wants_leniency: bool = False  # libcurl rejected it, and the second transport may not
     size: int = 0  # bytes received: the headers, and the body before decompression
 
@@ -335,6 +380,8 @@ class Decision(NamedTuple):
         "duplicate",
         "round",
         "edit",
+        "noise",
+        "wall",
     ]
     url: str | None
     reason: str | None = None
@@ -342,6 +389,9 @@ class Decision(NamedTuple):
     depth: int | None = None
     via: str | None = None
     seconds: float | None = None
+
+
+StoredPage = tuple[str, str | None, bytes | None]  # its URL, its title and its sketch
 
 
 class HostHistory(NamedTuple):
@@ -353,5 +403,6 @@ class HostHistory(NamedTuple):
     retry_in: float  # what is left of a Retry-After
     last_duration: float
     bytes: int = 0
-    ignored: Sequence[Sequence[str]] = ()  # the name and the path pattern of each parameter that was learned
+    ignored: Sequence[Sequence[str]] = ()  # the name, the path pattern and the kind of each parameter that was learned
     requests: int = 0  # for pages, in this round of a recrawl
+    witness: StoredPage | None = None

@@ -4,6 +4,8 @@ import heapq
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from raycrawl.completeness import LeftOut
+
 Ending = Literal[
     "finished", "hosts_set_aside", "max_pages", "max_time", "max_bytes", "min_yield", "budget", "interrupted", "stopped"
 ]
@@ -68,6 +70,7 @@ class Summary(NamedTuple):
     hosts_set_aside: int
     problems: list[str]
     plugin_errors: int = 0
+    left_out: Sequence[LeftOut] = ()
 
 
 class RecrawlSummary(NamedTuple):
@@ -88,6 +91,7 @@ class RecrawlSummary(NamedTuple):
     hosts_set_aside: int
     problems: list[str]
     plugin_errors: int = 0
+    left_out: Sequence[LeftOut] = ()
 
 
 class ExtractSummary(NamedTuple):

@@ -9,12 +9,14 @@ import numpy as np
 
 from raycrawl.analysis.forecast import LEAST_PAGES, MULTIPLES, Forecast, Growth, forecast
 from raycrawl.analysis.horizon import LEVELS, Frontier, Goal, HostCap, Range, multiple_for, seen_at, total_of
+from raycrawl.completeness import explained
 from raycrawl.store.reader import Record
 from raycrawl.store.snapshot import Snapshot
 
 USUAL_MULTIPLES = (2.0, 10.0)
 FARTHEST_TESTED = 5
 MOST_HOSTS = 1000
+ENDED = ("nothing_left", "cut_short")  # the outlooks of a crawl that has no URL left to try
 
 _SLOWER = 0.8
 _NOTCHES_PER_DOUBLING = 64  # as in coverage.sql
@@ -28,6 +30,7 @@ class Coverage:
         self._now = snapshot.record("from _standings")
         self._pages: int = self._now["pages"]
         self._is_over = not (self._now["waiting"] or self._now["sitemaps_waiting"])
+        self._left_out = explained(snapshot.counts("from _left_out"))
         changes = snapshot.records("from _growth")
         self.growths = {level: _growth(changes, level, self._pages) for level in LEVELS}
         self._limits = snapshot.settings.get("limits", {})
@@ -46,13 +49,14 @@ class Coverage:
 
     def describe(self, multiples: Sequence[float], goals: Sequence[Goal]) -> Record:
         curves = self._snapshot.records("from discovery order by bin")
-        hosts = f"from host_coverage order by waiting + limited + unseen desc, seen desc, host limit {MOST_HOSTS}"
+        hosts = f"from host_coverage order by waiting + left_out + unseen desc, seen desc, host limit {MOST_HOSTS}"
         return {
             "outlook": self._outlook(),
             **{
                 key: self._now[key]
                 for key in ("pages", "finished", "failed", "waiting", "unreachable", "limited", "refused")
             },
+            "left_out": self._left_out,
             "max_depth": self._limits.get("max_depth"),
             "pages_per_second": self._rate,
             **{level: self._level(level, multiples, curves) for level in LEVELS},
@@ -83,7 +87,7 @@ class Coverage:
 
     def _outlook(self) -> str:
         if self._is_over:
-            return "nothing_left"
+            return "cut_short" if self._left_out else "nothing_left"
         if not self._forecasts:
             return "too_little_data"
         if self._has_end:

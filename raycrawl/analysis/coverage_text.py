@@ -2,7 +2,8 @@
 
 from statistics import median
 
-from raycrawl.analysis.coverage import FARTHEST_TESTED
+from raycrawl import completeness
+from raycrawl.analysis.coverage import ENDED, FARTHEST_TESTED
 from raycrawl.analysis.document import Block, counted, duration, number, percent, table
 from raycrawl.analysis.forecast import LEAST_PAGES
 from raycrawl.analysis.horizon import LEVELS
@@ -19,22 +20,25 @@ def verdict(coverage: Record) -> str:
     state = f"The crawl holds {pages}. In its scope it has seen {urls} on {hosts} in {domains}."
     remarks = {
         "waiting": "Waiting for their turn: {}.",
-        "unreachable": "Waiting on hosts that could not be reached: {}.",
-        "failed": "Failed, other than by 404 or 410: {}.",
-        "limited": "Past limits.max_depth or .max_pages_per_host: {}. No forecast counts what lies beyond.",
+        "failed": "Failed: {}.",
         "refused": "Refused by robots.txt or another rule: {}.",
     }
     told = [text.format(counted(coverage[key], "URL")) for key, text in remarks.items() if coverage[key]]
+    told += [f"Left out: {completeness.in_words(each)}." for each in coverage["left_out"]]
+    if coverage["limited"] and coverage["waiting"]:
+        told.append("No forecast counts what lies beyond the limits.")
     if coverage["max_depth"] is not None and coverage["waiting"]:
         told.append("limits.max_depth may end the crawl sooner than any forecast says.")
     return " ".join([state, _outlook(coverage), *told])
 
 
 def _has_gaps(coverage: Record) -> bool:
-    return bool(coverage["unreachable"] or coverage["limited"] or coverage["failed"] or not coverage["pages"])
+    return bool(coverage["left_out"] or not coverage["pages"])
 
 
 def _outlook(coverage: Record) -> str:
+    if coverage["outlook"] == "cut_short":
+        return f"It was cut short: {completeness.headline(coverage['left_out'])}, and more may lie beyond."
     if coverage["outlook"] == "nothing_left":
         if _has_gaps(coverage):
             return "Nothing more can be fetched as things stand."
@@ -54,7 +58,7 @@ def _outlook(coverage: Record) -> str:
 
 
 def forecasts(coverage: Record) -> list[Block]:
-    if coverage["outlook"] == "nothing_left":
+    if coverage["outlook"] in ENDED:
         return []
     rows = []
     for level in LEVELS:
@@ -116,7 +120,7 @@ def discovery(coverage: Record) -> list[Block]:
 
 
 def hosts(coverage: Record) -> list[Block]:
-    keys = ("host", "seen", "finished", "failed", "waiting", "limited", "refused", "unseen")
+    keys = ("host", "seen", "finished", "failed", "waiting", "limited", "refused", "left_out", "unseen")
     rows = [
         (*(host[key] for key in keys), percent(host["completeness"])) for host in coverage["by_host"][:_HOSTS_SHOWN]
     ]

@@ -15,7 +15,7 @@ _ROUNDS_SHOWN = 20
 
 
 def freshness_of(history: History, waiting_share: float) -> Freshness | None:
-    """None if there is no page. `waiting_share` is the number of URLs waiting for each that is finished."""
+    """None if there is no page. `waiting_share` is the number of URLs waiting or left out, for each finished one."""
     job = make_job(nested({"recrawl": history.settings.get("recrawl")}))
     (urls, _), now = history.gather(0, most=_SAMPLE), time.time()
     planner = Planner(job, importance(history.folder, job), now, 0.0, urls)

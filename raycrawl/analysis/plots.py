@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axis import Axis
 from matplotlib.ticker import EngFormatter, FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
 
-from raycrawl.analysis.coverage import FARTHEST_TESTED, Coverage
+from raycrawl.analysis.coverage import ENDED, FARTHEST_TESTED, Coverage
 from raycrawl.analysis.coverage_text import NAMES
 from raycrawl.analysis.document import Block, duration
 from raycrawl.analysis.drawing import BLUE, GREY, ORANGE, as_plot, new_figure
@@ -35,7 +35,7 @@ def growth(coverage: Coverage, described: Record) -> list[Block]:
     if not described["pages"]:
         return []
     figure, panels = new_figure(3)
-    multiples = np.linspace(1, FARTHEST_TESTED, 60) if described["outlook"] != "nothing_left" else np.empty(0)
+    multiples = np.linspace(1, FARTHEST_TESTED, 60) if described["outlook"] not in ENDED else np.empty(0)
     if described["end"]:
         multiples = np.minimum(multiples, described["end"]["high"] / described["pages"])
     for axes, level in zip(panels, LEVELS, strict=True):

@@ -9,7 +9,9 @@ from raycrawl.analysis.funnel import funnel_of
 from raycrawl.store.reader import Record
 from raycrawl.store.snapshot import Snapshot
 
-_WAITING_SHARE = "select (waiting + unreachable) / greatest(finished, 1) from _standings"
+_WAITING_SHARE = (
+    "select (waiting + (select coalesce(sum(urls), 0) from _left_out)) / greatest(finished, 1) from _standings"
+)
 
 
 def report_of(snapshot: Snapshot, coverage: Coverage, base: BaseSet | None) -> Record:

@@ -1,10 +1,11 @@
 """How a crawl stands: from its heartbeat while it runs, and otherwise from its output."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Literal, NamedTuple
 
 from raycrawl.analysis.freshness import freshness_of
+from raycrawl.completeness import LeftOut
 from raycrawl.store.claim import live_news
 from raycrawl.store.folder import Folder
 from raycrawl.store.history import History
@@ -33,6 +34,8 @@ class Status(NamedTuple):
     freshness: float | None = None
     age: float | None = None
     coverage: float | None = None
+    failed: int | None = None  # This and `left_out` are known only once the run is over.
+    left_out: Sequence[LeftOut] = ()
 
 
 def status_of(folder: Folder) -> Status:
@@ -64,5 +67,7 @@ def _status_of(folder: Folder) -> Status:
     still = status(
         state, ending, totals.pages, totals.waiting, None, None, busiest, failing, round=history.last_round()
     )
-    estimate = freshness_of(history, totals.waiting / max(totals.fetched + sum(totals.failed.values()), 1))
+    still = still._replace(failed=sum(totals.failed.values()), left_out=journal.left_out(totals))
+    missing = totals.waiting + sum(totals.left_out.values())
+    estimate = freshness_of(history, missing / max(totals.fetched + sum(totals.failed.values()), 1))
     return still._replace(**estimate._asdict()) if estimate else still

@@ -23,7 +23,8 @@ class Explanation(NamedTuple):
     requests: list[dict[str, Any]]
 
 
-def explain(sql: DuckDBPyConnection, text: str) -> Explanation:
+def explain(sql: DuckDBPyConnection, text: str, parameters: Parameters | None = None) -> Explanation:
+    """`parameters` are the crawl's settings, by which its links were rewritten."""
     given = parse_seed(text)
     if given is None:
         raise BadInput(f"{text[:200]!r} is not an HTTP(S) URL")
@@ -33,6 +34,10 @@ def explain(sql: DuckDBPyConnection, text: str) -> Explanation:
         "select url, state, reason, detail, depth from _urls where url in $urls order by state = 'skipped', url desc",
         {"urls": spellings},
     ).fetchone()
+    if found is None and (clean := LinkCleaner(parameters or Parameters()).url(given.url)) != given.url:
+        told = explain(sql, clean, parameters)
+        rewriting = f"session ids and tracking parameters are taken out of links, so this is {clean}"
+        return told._replace(rule=f"{rewriting}: {told.rule}")
     if found is None:
         return _explain_unlisted(sql, given.url)
     url, state, reason, detail, depth = found
@@ -55,10 +60,7 @@ def _explain_unlisted(sql: DuckDBPyConnection, url: str) -> Explanation:
         state, reason, detail, via = sitemap
         rule = f"a sitemap of {via}" + (f": {detail}" if detail else "")
         return Explanation(url, state, reason, rule, None, [], _requests(sql, url))
-    rule = "no seed, link, redirect or sitemap names this URL"
-    if (clean := LinkCleaner(Parameters()).url(url)) != url:
-        rule += f"; session ids and tracking parameters are taken out of links, so ask about {clean}"
-    return Explanation(url, "unseen", None, rule, None, [], [])
+    return Explanation(url, "unseen", None, "no seed, link, redirect or sitemap names this URL", None, [], [])
 
 
 def _marks(sql: DuckDBPyConnection, url: str) -> str:
@@ -71,7 +73,7 @@ def _marks(sql: DuckDBPyConnection, url: str) -> str:
 def _left_alone(sql: DuckDBPyConnection, url: str) -> str:
     query = """
         select reason from _decisions semi join _rounds using (run)
-        where kind = 'skip' and url = $url and run > (select max(run) from _fetches where url = $url)
+        where kind = 'skip' and url = $url and run > (select max(run) from _fetches where url = $url and kind <> 'probe')
         order by run desc"""
     row = sql.execute(query, {"url": url}).fetchone()
     return f"; a later recrawl left it alone: {row[0]}" if row else ""
@@ -80,7 +82,7 @@ def _left_alone(sql: DuckDBPyConnection, url: str) -> str:
 def _requests(sql: DuckDBPyConnection, url: str) -> list[dict[str, Any]]:
     query = """
         select {'fetched_at': fetched_at, 'outcome': outcome, 'status': status, 'error': error}
-        from _fetches where url = $url and kind <> 'robots' order by run, fetched_at"""
+        from fetches where url = $url and kind <> 'robots' order by run, fetched_at"""
     return [request for (request,) in sql.execute(query, {"url": url}).fetchall()]
 
 

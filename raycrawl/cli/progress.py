@@ -4,15 +4,17 @@ import shlex
 import shutil
 import sys
 import time
+from collections.abc import Sequence
 
 from raycrawl.cli.render import say
-from raycrawl.summaries import Progress, Summary
+from raycrawl.completeness import LeftOut, headline, in_words
+from raycrawl.summaries import Ending, Progress, Summary
 from raycrawl.text import printable
 
 _LOG_GAP = 5.0
 ENDINGS = {
     "finished": "Finished: no URL is left to fetch.",
-    "hosts_set_aside": "Ended with URLs waiting on hosts that could not be reached. The same command tries them again.",
+    "hosts_set_aside": "Ended with URLs waiting on hosts that were set aside. The same command tries them again.",
     "max_pages": "Stopped at limits.max_pages. Raise it to go on.",
     "max_time": "Stopped at limits.max_time. Raise it to go on.",
     "max_bytes": "Stopped at limits.max_bytes. Raise it to go on.",
@@ -73,8 +75,18 @@ def plugin_lines(errors: int) -> list[str]:
     return [f"  plug-in errors {errors:,}"] * bool(errors)
 
 
+def ending_in_words(ending: Ending, left_out: Sequence[LeftOut]) -> str:
+    if ending == "finished" and left_out:
+        return f"Cut short: no URL is waiting, but {headline(left_out)}."
+    return ENDINGS[ending]
+
+
+def left_out_lines(left_out: Sequence[LeftOut]) -> list[str]:
+    return [f"  left out {in_words(each)}" for each in left_out]
+
+
 def closing_words(summary: Summary) -> str:
-    lines = [ENDINGS[summary.ended]]
+    lines = [ending_in_words(summary.ended, summary.left_out)]
     if not summary.pages:
         lines.insert(0, "No page was fetched.")
     this_run = "" if summary.new_pages == summary.pages else f" ({summary.new_pages:,} in this run)"
@@ -86,6 +98,7 @@ def closing_words(summary: Summary) -> str:
     if summary.waiting:
         set_aside = f"; hosts set aside: {summary.hosts_set_aside:,}" if summary.hosts_set_aside else ""
         lines.append(f"  waiting  {summary.waiting:,}{set_aside}")
+    lines += left_out_lines(summary.left_out)
     lines += plugin_lines(summary.plugin_errors)
     lines += [f"  {printable(problem)}" for problem in summary.problems]
     if summary.pages:

@@ -63,9 +63,11 @@ def rows_of(connection: duckdb.DuckDBPyConnection) -> Iterator[tuple[Any, ...]]:
 
 def why(location: str, url: str, form: str) -> None:
     from raycrawl.analysis.why import explain
+    from raycrawl.job import Parameters
 
     folder = Folder(location)
-    explanation = despite_merges(folder, lambda: explain(_as_it_stands(folder), url))
+    parameters = Parameters.model_validate(folder.require_crawl().get("job", {}).get("parameters", {}))
+    explanation = despite_merges(folder, lambda: explain(_as_it_stands(folder), url, parameters))
     if form == "json":
         print(render.to_json(explanation._asdict()))
         return

@@ -2,7 +2,7 @@
 
 import shlex
 
-from raycrawl.cli.progress import ENDINGS, ProgressLine, clock, plugin_lines
+from raycrawl.cli.progress import ENDINGS, ProgressLine, clock, left_out_lines, plugin_lines
 from raycrawl.cli.render import say
 from raycrawl.cluster.recrawl import Terms, run_recrawl
 from raycrawl.cluster.runner import Venue
@@ -12,7 +12,7 @@ from raycrawl.text import printable
 
 _ENDINGS = ENDINGS | {
     "finished": "The round is finished.",
-    "hosts_set_aside": "The round is over, but some hosts could not be reached. The next round tries them again.",
+    "hosts_set_aside": "The round is over, but some hosts were set aside. The next round tries them again.",
     "max_time": "Stopped at limits.max_time. The same command goes on.",
 }
 
@@ -36,6 +36,7 @@ def closing_words(summary: RecrawlSummary) -> str:
         f"  changes  created {summary.created:,}, updated {summary.updated:,}, deleted {summary.deleted:,}",
         f"  pages    {summary.pages:,}",
         *[f"  waiting  {summary.waiting:,}"] * bool(summary.waiting),
+        *left_out_lines(summary.left_out),
         *plugin_lines(summary.plugin_errors),
         *(f"  {printable(problem)}" for problem in summary.problems),
         f'Query it: raycrawl sql {shlex.quote(summary.out)} "select url, event, size, seen_at from changes"',

@@ -1,8 +1,9 @@
 """`raycrawl status`."""
 
+from raycrawl import completeness
 from raycrawl.analysis.freshness import in_words
 from raycrawl.analysis.status import Status, status_of
-from raycrawl.cli.progress import ENDINGS
+from raycrawl.cli.progress import ending_in_words
 from raycrawl.cli.render import print_table, to_json
 from raycrawl.store.folder import Folder
 from raycrawl.summaries import Freshness, HostLine
@@ -27,13 +28,17 @@ def show(location: str, form: str) -> None:
     if form == "json":
         print(to_json(status._asdict() | {name: [host._asdict() for host in hosts] for name, hosts in tables.items()}))
         return
-    note = ENDINGS[status.ended] if status.ended else "The same command resumes." * (status.state == "died")
+    note = "The same command resumes." if status.state == "died" else ""
+    if status.ended:
+        note = ending_in_words(status.ended, status.left_out)
     changes = [f"{key}={value:g}" for key, value in status.settings.items()]
     changes += [f"politeness.delay={delay:g} for {domain}" for domain, delay in status.delays.items()]
     lines = {
         "state": status.state + (note and f". {note}"),
         "pages": f"{status.pages:,}" + ("" if status.rate is None else f", at {status.rate:,} a second"),
         "waiting": f"{status.waiting:,}",
+        "failed": f"{status.failed:,}" if status.failed else "",
+        "left out": "; ".join(map(completeness.in_words, status.left_out)),
         "round": f"{status.round:,} of recrawling" * bool(status.round),
         "freshness": _freshness(status),
         "limited by": status.limited_by and f"{status.limited_by}: {_LIMITS[status.limited_by]}",

@@ -120,4 +120,5 @@ def _summarise(run: Run, first_round: int, ending: Ending, seconds: float) -> Re
         hosts_set_aside=set_aside,
         problems=problems + causes,
         plugin_errors=plugin_errors,
+        left_out=journal.left_out(totals),
     )

@@ -62,4 +62,5 @@ def _summarise(run: Run, totals: Totals | None, ending: Ending, pages_before: in
         hosts_set_aside=set_aside,
         problems=problems + causes,
         plugin_errors=plugin_errors,
+        left_out=journal.left_out(totals),
     )

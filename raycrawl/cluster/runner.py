@@ -61,10 +61,10 @@ class Runner:
 
     def tidy(self, run: Run) -> None:
         """What is left undone here is done at the end of the next run."""
-        if run.round and not self._should_stop():
-            History(run.folder).record_edits(run, "end")
         if not self._should_stop():
             record_near_duplicates(run, self._should_stop)
+        if run.round and not self._should_stop():
+            History(run.folder).record_edits(run, "end")
         merge_small_files(run.folder, self._should_stop)
 
     def _should_stop(self) -> bool:

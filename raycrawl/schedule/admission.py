@@ -6,22 +6,16 @@ still lets the URL in later.
 """
 
 from collections.abc import Collection, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from raycrawl.job import Job
-from raycrawl.records import Decision, Skip, Target
-from raycrawl.schedule.learning import IgnoredParameters
+from raycrawl.records import Decision, Target
+from raycrawl.schedule.copies import REFUSED, Copies, Seen
+from raycrawl.schedule.refused import RefusedUrls
 from raycrawl.schedule.scope import Refusal, Scope
 from raycrawl.web.urls import fingerprint, host_of, site_of
 
 CIRCLE = "redirect_circle"
-
-_REFUSED = 0x9E3779B97F4A7C15
-
-
-class Seen(Protocol):
-    def check(self, add: Sequence[int], probe: Sequence[int]) -> tuple[list[bool], list[bool]]:
-        """Add the first fingerprints and say which were new. Then say which of the second are present."""
 
 
 class Admitted(NamedTuple):
@@ -36,10 +30,10 @@ def refusal_of(target: Target, refusal: Refusal) -> Decision:
 
 
 class Admission:
-    def __init__(self, job: Job, seen: Seen) -> None:
+    def __init__(self, job: Job, seen: Seen, refused: RefusedUrls) -> None:
         self._seen = seen
         self.scope = Scope(job)
-        self.ignored = IgnoredParameters(job.parameters)
+        self.copies = Copies(job.parameters, seen, refused)
         self.only: frozenset[str] = frozenset()  # if any, all but these and their redirects are passed over
 
     def admit(self, targets: Sequence[Target]) -> Admitted:
@@ -49,12 +43,12 @@ class Admission:
         if self.only:
             targets = [t for t in targets if self.only.intersection((t.url, *t.trail, t.via if t.hops else None))]
         refusals = [self.scope.refusal(target) for target in targets]
-        if self.ignored:
+        if self.copies:
             passing = [i for i, refusal in enumerate(refusals) if refusal is None]
-            for i, refusal in zip(passing, self.repeats([targets[i] for i in passing]), strict=True):
+            for i, refusal in zip(passing, self.copies.refusals([targets[i] for i in passing]), strict=True):
                 refusals[i] = refusal
-        own = [_mark(t) ^ _REFUSED if refusal else _mark(t) for t, refusal in zip(targets, refusals, strict=True)]
-        is_new, has_twin = self._seen.check(own, [mark ^ _REFUSED for mark in own])
+        own = [_mark(t) ^ REFUSED if refusal else _mark(t) for t, refusal in zip(targets, refusals, strict=True)]
+        is_new, has_twin = self._seen.check(own, [mark ^ REFUSED for mark in own])
         admitted = Admitted([], [], set(), [])
         for target, refusal, new, twin in zip(targets, refusals, is_new, has_twin, strict=True):
             if refusal:
@@ -75,28 +69,18 @@ class Admission:
     def have_come_in(self, urls: Collection[str]) -> list[bool]:
         return self._seen.check([], list(map(fingerprint, urls)))[1] if urls else []
 
-    def repeats(self, targets: Sequence[Target]) -> list[Refusal | None]:
-        """Which of the URLs differ from an earlier one only in parameters that make no difference."""
-        # A seed is the user's word, and a redirect the site's.
-        keys = [self.ignored.key(t.url) if t.kind == "page" and t.depth and not t.hops else None for t in targets]
-        marks = [_key_mark(key) for key in keys if key]
-        is_new = iter(self._seen.check(marks, [])[0] if marks else ())
-        return [
-            (Skip.IGNORED_PARAMETER, f"the same page as {key}") if key and not next(is_new) else None for key in keys
-        ]
-
     def new_votes(self, votes: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
         is_new = self._seen.check([fingerprint(f"vote {voter} {domain}") for voter, domain in votes], [])[0]
         return [vote for vote, new in zip(votes, is_new, strict=True) if new]
 
     def remember(self, urls: Collection[str], *, refused: bool) -> None:
         """Take in what an earlier run finished, or refused."""
-        self._seen.check([fingerprint(url) ^ _REFUSED * refused for url in urls], [])
-        if self.ignored and not refused:
-            self.remember_keys(urls)
+        self._seen.check([fingerprint(url) ^ REFUSED * refused for url in urls], [])
+        if self.copies and not refused:
+            self.copies.let_through(list(urls))
 
-    def remember_keys(self, urls: Collection[str]) -> None:
-        self._seen.check([_key_mark(key) for key in map(self.ignored.key, urls) if key], [])
+    def mark_as_admitted(self, urls: Collection[str]) -> None:
+        self._seen.check(list(map(fingerprint, urls)), [])
 
     def remember_sitemaps(self, sitemaps: Sequence[Target]) -> None:
         self._seen.check(list(map(_mark, sitemaps)), [])
@@ -107,7 +91,3 @@ def _mark(target: Target) -> int:
         return fingerprint(f"sitemap {target.url} {site_of(host_of(f'{target.via}/'))}")
     # Redirects that lead back to their start have often set a cookie on the way, so the start gets one more try.
     return fingerprint(f"again {target.url}" if target.url in target.trail else target.url)
-
-
-def _key_mark(key: str) -> int:
-    return fingerprint(f"key {key}")

@@ -1,45 +1,130 @@
-"""What a host's answers change about what is worth fetching from it: sitemaps, traps and learned parameters."""
+"""What a host's answers change about what is worth fetching from it: sitemaps, walls, noise, traps and parameters."""
 
-from raycrawl.records import Decision, Likeness, Outcome, Result, Skip, Target
+import json
+
+from raycrawl.records import Decision, Exam, Noise, Outcome, Result, Skip, Target
 from raycrawl.schedule.admission import Admission
-from raycrawl.schedule.hosts import Origin
-from raycrawl.schedule.learning import Rule, Study
+from raycrawl.schedule.hosts import Host, Origin
 from raycrawl.schedule.order import relevance_of
+from raycrawl.schedule.parameter_rules import ParameterRules
+from raycrawl.schedule.refused import RefusedUrls
 from raycrawl.schedule.robots_fetch import robots_target
 from raycrawl.schedule.roster import Roster
 from raycrawl.schedule.traps import TrapWatch
-from raycrawl.web.urls import site_of
+from raycrawl.schedule.trials import Trials
+from raycrawl.schedule.walls import Walls
+from raycrawl.web.patterns import pattern_of
+from raycrawl.web.urls import origin_of, site_of
 
 _MAX_EXAMINED = 16  # on one lease, so that the verdict on a pattern is never far behind
 _ENOUGH_WAITING = 10_000  # an index can name billions of URLs, so its sitemaps are read as the queue runs down
 
 
 class Discovery:
-    def __init__(self, roster: Roster, admission: Admission) -> None:
+    def __init__(self, roster: Roster, admission: Admission, refused: RefusedUrls) -> None:
         self._roster, self._admission = roster, admission
+        self._walls, self._trials = Walls(roster, admission.scope), Trials(roster, refused)
+        self._parameters = ParameterRules(roster, admission)
         self._examines_all = roster.job.limits.min_yield is not None
         self.judged = self.fruitful = 0  # pages, and those with new content, if all are examined
 
-    def take_targets(self, origin: Origin, most: int, least_relevance: float) -> list[Target]:
-        """The next sitemap, or the next pages, that robots.txt and trap control allow."""
-        host, examined, new_pages = origin.host, 0, 0
-        targets: list[Target] = []
+    def take_targets(self, origin: Origin, most: int, least_relevance: float, now: float) -> list[Target]:
+        """The next probe, the next sitemap or the next pages that robots.txt and trap control allow."""
+        if origin.checks and origin.checks[0].kind == "probe":
+            if self._robots_allow(origin, (probe := origin.checks.pop(0)).url):
+                return [probe]
+            self.take_probe(origin, probe, None, now)
+            return []
         # Sitemaps and pages take turns, and a page goes first.
         is_sitemaps_turn = origin.gave_pages and len(origin.queue) < _ENOUGH_WAITING
         if (is_sitemaps_turn or not origin.queue) and (sitemap := self._take_sitemap(origin)):
             origin.gave_pages = False
             return [sitemap]
         origin.gave_pages = True
+        self._watch_for_traps(origin.host)
+        return self._take_pages(origin, most, least_relevance)
+
+    def learn(self, origin: Origin, target: Target, result: Result) -> None:
+        """From a wall, or a result that finished its URL."""
+        self._walls.observe(origin, target, result)
+        if result.outcome is Outcome.WALL:
+            return
+        if target.kind == "sitemap":
+            origin.empty_sitemaps = 0 if result.listed else origin.empty_sitemaps + 1
+        elif target.copy and target.copy.content_id:
+            pattern, has_changed = pattern_of(target.url), result.outcome is Outcome.OK
+            if origin.host.noise.count_revisit(pattern, has_changed=has_changed):
+                self._measure(origin.host, target.url, pattern)
+        elif result.listed is not None:  # a seed that turned out to be a sitemap
+            self._admission.remember_sitemaps([target._replace(kind="sitemap", via=origin.name)])
+        else:
+            self._learn_from_page(origin.host, target, result)
+
+    def take_probe(self, origin: Origin, probe: Target, result: Result | None, now: float) -> None:
+        """`result` is None if the probe could not be made."""
+        host = origin.host
+        if probe.exam is None:
+            if origin.wall.checked:
+                self._walls.take_probe(origin, result, now)
+        elif not probe.exam.wants_source:
+            self._parameters.take_probe(host, probe.url, result)
+        elif not host.noise.is_measuring:
+            return
+        elif following := host.noise.take_probe(probe, result):
+            self._send(following)
+        else:
+            pattern, has_changed = host.noise.finish()
+            if has_changed or host.noise.rules(pattern):
+                self._roster.decisions.append(
+                    Decision("noise", probe.url, pattern, json.dumps(host.noise.rules(pattern)))
+                )
+            if has_changed and host.traps:
+                host.traps.judge_anew(pattern)
+                self._trials.release(host, host.traps)
+            self._parameters.after_measuring(host, probe.url, has_noise_changed=has_changed)
+
+    def when_idle(self, host: Host, now: float) -> None:
+        """The host has nothing left in its queues, so what was put last gets its turn."""
+        for origin in host.origins:
+            if origin.set_aside:
+                continue
+            if origin.held and host.traps:
+                self._try_held(origin, host.traps)
+            if not any(each.waiting for each in host.origins):
+                self._walls.when_idle(origin, now)
+            if any(each.waiting for each in host.origins):
+                return
+
+    def _try_held(self, origin: Origin, traps: TrapWatch) -> None:
+        """Nothing is tried or refused on the strength of noise that was measured elsewhere, or not at all."""
+        noise = origin.host.noise
+        for pattern in origin.held:
+            is_due = not noise.has_measured(pattern) and (traps.is_out_of_patience(pattern) or not noise.has_measured())
+            if (
+                is_due
+                and (url := noise.latest_url(pattern))
+                and self._measure(origin.host, url, pattern, is_urgent=True)
+            ):
+                return
+        self._trials.when_idle(origin, traps)
+
+    def _watch_for_traps(self, host: Host) -> None:
         if host.traps is None and (self._roster.job.traps.enabled or self._examines_all):
             # A site's links often go to one of its two names, and are redirected to the other.
             site = site_of(host.name)
             twin = self._roster.hosts.get(f"www.{site}" if site == host.name else site)
             host.traps = (twin and twin.traps) or TrapWatch(self._roster.job.traps)
-        while origin.queue and len(targets) < most and examined < _MAX_EXAMINED:
-            if least_relevance and relevance_of(origin.queue.peek()) < least_relevance:
+
+    def _take_pages(self, origin: Origin, most: int, least_relevance: float) -> list[Target]:
+        host, traps, examined, new_pages = origin.host, origin.host.traps, 0, 0
+        targets: list[Target] = []
+        while len(targets) < most and examined < _MAX_EXAMINED:
+            is_on_trial = bool(origin.checks) and origin.checks[0].kind == "page"
+            if not is_on_trial and not (origin.queue and relevance_of(origin.queue.peek()) >= least_relevance):
                 break
-            target = origin.queue.pop()
-            if not self._robots_allow(origin, target):
+            target = origin.checks.pop(0) if is_on_trial else origin.queue.pop()
+            if not self._robots_allow(origin, target.url):
+                self._skip_as_forbidden(origin, target)
                 continue
             if target.copy and target.copy.content_id:
                 targets.append(target)
@@ -50,33 +135,43 @@ class Discovery:
                     break
                 self._roster.skip(target, overflow)
                 continue
-            if host.traps and (pattern := host.traps.holds_back(target)):
-                origin.held.setdefault(pattern, {})[target.url] = target
+            pattern = pattern_of(target.url)
+            if traps and not is_on_trial and traps.holds_back(target, pattern):
+                origin.held.setdefault(pattern, {})[target.url] = target._replace(exam=None)
                 continue
-            if host.traps and (self._examines_all or host.traps.wants_to_examine(target)):
-                target, examined = target._replace(examine=True), examined + 1
+            wants_features = traps is not None and (self._examines_all or traps.wants_to_examine(target, pattern))
+            rules = host.noise.rules(pattern)
+            if wants_features or rules or target.exam:
+                target = target._replace(exam=Exam(Noise(rules), wants_features))
             targets.append(target)
-            new_pages += 1
+            examined, new_pages = examined + wants_features, new_pages + 1
         return targets
 
-    def learn(self, origin: Origin, target: Target, result: Result) -> None:
-        """From a result that finished its URL."""
-        if target.copy and target.copy.content_id:
-            return
-        traps = origin.host.traps
-        self.judged += target.kind == "page" and result.listed is None and result.outcome is not Outcome.REDIRECT
-        if target.kind == "sitemap":
-            origin.empty_sitemaps = 0 if result.listed else origin.empty_sitemaps + 1
-        elif result.listed is not None:  # a seed that turned out to be a sitemap
-            self._admission.remember_sitemaps([target._replace(kind="sitemap", via=origin.name)])
-        elif traps and result.outcome is Outcome.REDIRECT:
+    def _learn_from_page(self, host: Host, target: Target, result: Result) -> None:
+        url, traps, pattern = target.url, host.traps, pattern_of(target.url)
+        self.judged += result.outcome is not Outcome.REDIRECT
+        has_marks = result.outcome is Outcome.OK and host.noise.count_page(target, pattern) and traps is not None
+        is_surprise = False
+        if traps and result.outcome is Outcome.REDIRECT:
             traps.pass_on(target)
-        elif traps and result.features and traps.take_in(target, result.features):
-            self.fruitful += 1
-            for each in origin.host.origins:
-                each.release_held([pattern for pattern in each.held if not traps.is_exhausted(pattern)])
-        if result.likeness and result.outcome is Outcome.OK and self._roster.job.parameters.learn:
-            self._study(origin, target.url, result.likeness)
+        elif traps and result.features:
+            barren_before = traps.barren_pages(pattern)
+            if traps.take_in(target, pattern, result.features):
+                self.fruitful += 1
+                self._trials.release(host, traps)
+                is_surprise = host.noise.has_measured(pattern) and host.noise.is_surprise(pattern, barren_before)
+        bears_on_a_rule = self._parameters.take_in(host, target, result)
+        if result.outcome is Outcome.OK and (has_marks or is_surprise or bears_on_a_rule):
+            self._measure(host, url, pattern, is_urgent=is_surprise or bool(host.proposed_rules))
+
+    def _measure(self, host: Host, url: str, pattern: str, *, is_urgent: bool = False) -> bool:
+        """Returns whether a measurement has begun."""
+        if probe := host.noise.begin(url, pattern, is_urgent=is_urgent):
+            self._send(probe)
+        return probe is not None
+
+    def _send(self, probe: Target) -> None:
+        self._roster.origin(origin_of(probe.url)).checks.append(probe)
 
     def _take_sitemap(self, origin: Origin) -> Target | None:
         while origin.sitemaps:
@@ -84,34 +179,15 @@ class Discovery:
             is_endless = sitemap.hops > 1 and origin.empty_sitemaps >= self._roster.job.traps.patience
             if is_endless and not self._roster.job.traps.allows(sitemap.url):
                 self._roster.skip(sitemap, (Skip.TRAP, f"the last {origin.empty_sitemaps} sitemaps listed no page"))
-            elif self._robots_allow(origin, sitemap):
+            elif self._robots_allow(origin, sitemap.url):
                 return sitemap
+            else:
+                self._skip_as_forbidden(origin, sitemap)
         return None
 
-    def _robots_allow(self, origin: Origin, target: Target) -> bool:
+    def _robots_allow(self, origin: Origin, url: str) -> bool:
         assert origin.robots is not None
-        if not (is_allowed := origin.robots.allows(target.url)):
-            self._roster.skip(target, (Skip.ROBOTS, robots_target(origin.name).url))
-        return is_allowed
+        return origin.robots.allows(url)
 
-    def _study(self, origin: Origin, url: str, likeness: Likeness) -> None:
-        host, ignored = origin.host, self._admission.ignored
-        study = host.study = host.study or Study()
-        for rule in study.take_in(url, likeness, ignored.names_in(url)):
-            if ignored.add(host.name, rule):
-                self._roster.decisions.append(Decision("parameter", origin.name + "/", *rule))
-                self._admission.remember_keys({url, *study.recent_urls()})
-                for each in host.origins:
-                    self._sweep(each, rule)
-
-    def _sweep(self, origin: Origin, rule: Rule) -> None:
-        """Apply a new rule to the URLs that were already waiting. Those that older rules let in hold their keys."""
-        ignored = self._admission.ignored
-        origin.queue.recall_all()
-        waiting = [
-            target for target in origin.queue if rule[0] in target.url and ignored.is_only_rule_for(target.url, rule)
-        ]
-        for target, refusal in zip(waiting, self._admission.repeats(waiting), strict=True):
-            if refusal:
-                origin.queue.remove(target.url)
-                self._roster.skip(target, refusal)
+    def _skip_as_forbidden(self, origin: Origin, target: Target) -> None:
+        self._roster.skip(target, (Skip.ROBOTS, robots_target(origin.name).url))

@@ -7,14 +7,16 @@ from http.cookiejar import Cookie
 
 from raycrawl.hours import Hours
 from raycrawl.job import Politeness
-from raycrawl.records import Target
+from raycrawl.records import Likeness, Target
 from raycrawl.schedule.budgets import Domain
-from raycrawl.schedule.learning import Study
+from raycrawl.schedule.learning import Rule, Study
+from raycrawl.schedule.noise import NoiseGauge
 from raycrawl.schedule.order import Rank
-from raycrawl.schedule.patterns import pattern_of
 from raycrawl.schedule.queue import UrlQueue
 from raycrawl.schedule.scope import Refusal
+from raycrawl.schedule.streaks import SeenPage, WallState
 from raycrawl.schedule.traps import TrapWatch
+from raycrawl.web.patterns import pattern_of
 from raycrawl.web.robots import RobotsMatcher
 
 
@@ -27,6 +29,9 @@ class Origin:
     errands: list[Target] = field(default_factory=list)  # robots.txt requests made for another origin, or as a probe
     sitemaps: list[Target] = field(default_factory=list)
     held: dict[str, dict[str, Target]] = field(default_factory=dict)  # by trap control: by pattern, then URL
+    refused_patterns: set[str] = field(default_factory=set)  # their URLs are on the shard's disk
+    checks: list[Target] = field(default_factory=list)  # probes, and held URLs on trial; they go before the queue
+    wall: WallState = field(default_factory=WallState)
     addresses: tuple[str, ...] = ()
     addresses_expire: float = -math.inf
     robots: RobotsMatcher | None = None
@@ -47,7 +52,7 @@ class Origin:
     @property
     def waiting(self) -> int:
         """URLs that this run still means to try."""
-        return 0 if self.set_aside else len(self.queue) + len(self.retries) + len(self.sitemaps)
+        return 0 if self.set_aside else len(self.queue) + len(self.retries) + len(self.sitemaps) + len(self.checks)
 
     def due(self) -> float | None:
         if self.errands:
@@ -61,7 +66,7 @@ class Origin:
             return (-math.inf,)
         if not self.queue:
             self.release_retries()
-        return self.queue.best_rank() if self.queue else self.queue.rank_of(self.sitemaps[0])
+        return self.queue.best_rank() if self.queue else self.queue.rank_of((self.sitemaps or self.checks)[0])
 
     def push(self, target: Target) -> None:
         if target.kind == "sitemap":  # an index's children come before its siblings
@@ -79,6 +84,8 @@ class Origin:
     def put_back(self, target: Target) -> None:
         if target.kind == "sitemap":
             self.sitemaps.insert(0, target)
+        elif target.kind == "probe":
+            self.checks.insert(0, target)
         else:
             self.queue.push_front(target)
 
@@ -94,8 +101,10 @@ class Origin:
     def drain(self) -> list[Target]:
         self.release_retries()
         self.release_held(list(self.held))
-        sitemaps, self.sitemaps = self.sitemaps, []
-        return self.queue.drain() + sitemaps
+        others = self.sitemaps + self.wall.blocked + [target for target in self.checks if target.kind == "page"]
+        self.sitemaps, self.wall.blocked = [], []
+        self.checks = [target for target in self.checks if target.kind == "probe"]
+        return self.queue.drain() + others
 
     def steps_to_a_page(self, now: float) -> int:
         return (now >= self.addresses_expire) + (now >= self.robots_expire)
@@ -122,10 +131,18 @@ class Host:
     block: Refusal | None = None
     cookies: tuple[Cookie, ...] = ()
     traps: TrapWatch | None = None
+    noise: NoiseGauge = field(default_factory=NoiseGauge)
     study: Study | None = None
+    proposed_rules: set[Rule] = field(default_factory=set)  # they wait for a measurement of noise
+    measured_parameters: set[str] = field(default_factory=set)
+    disputes: dict[str, tuple[str, Likeness]] = field(default_factory=dict)  # by the URL that is probed to settle each
+    stored_page: SeenPage | None = None  # from an earlier run, to tell a wall by
     leased: bool = False
     ticket: int = 0  # only the frontier entry that bears this number counts
     work: int = 0  # URLs and errands, as last counted
+
+    def count_work(self) -> int:
+        return sum([origin.waiting + len(origin.errands) for origin in self.origins])
 
     def note_error(self, error: str | None) -> None:
         self.errors, self.last_error = self.errors + 1, error

@@ -30,7 +30,7 @@ class LinkBatch:
         self._known_votes: set[tuple[str, str]] = set()
 
     def add(self, fetch: Fetch) -> None:
-        source, (anchors, nofollow) = fetch.target, fetch.links
+        source, (anchors, nofollow, unsafe) = fetch.target, fetch.links
         if source.kind == "sitemap":
             return self._add_entries(fetch)
         if self._counts_votes:
@@ -46,8 +46,9 @@ class LinkBatch:
         if unknown := [url for url in anchors if known_depths.get(url, deeper) > depth]:
             way, ways = Way(source.url, depth, len(followed), dict(Counter(map(origin_of, followed)))), self._ways
             for url in unknown:
-                if url in nofollow:
-                    self._unfollowed.setdefault((url, depth), way.to(url, origin_of(url), nofollow=True))
+                if url in nofollow or url in unsafe:
+                    target = way.to(url, origin_of(url))._replace(nofollow=url in nofollow, unsafe=url in unsafe)
+                    self._unfollowed.setdefault((url, depth), target)
                 elif depth < ways.setdefault(url, way).depth:
                     ways[url] = way
         if self._topic:

@@ -1,27 +1,26 @@
-"""Whether a page tells a host's reader anything new."""
+"""Whether a page tells a host's reader anything new. web/features.py says what its lines and echoes are."""
 
 from enum import Enum, auto
 
-import numpy as np
 from pyroaring import BitMap
 
 from raycrawl.records import Features
+from raycrawl.web.features import in_place
 
-_ENOUGH = 8  # new shingles; a clock or a counter gives up to three
-_HASH_MASK = 2**22 - 1  # few enough bits for a compact bitmap, at the price of overlooking 3% of what is new
+_HASH_MASK = 2**24 - 1  # few enough bits for a compact bitmap, at the price of overlooking 1% of new lines at most
 _LEAST_MEMORY, _MOST_MEMORY, _MEMORY_PER_PAGE = 4096, 2**16, 32
 _MOST_WHOLES = 2**16
 
 
 class Novelty(Enum):
-    NEW = auto()
-    PICTURES = auto()  # only a picture is new
-    VARIANT = auto()  # it differs by no more than a date or a number
+    NEW = auto()  # it has a line or a picture that the host has not shown before
+    RECOMBINED = auto()  # its lines are known, but not in this combination, as in a table of small numbers
+    ECHO = auto()  # it differs from an earlier page only in repeating its URL
     SAME = auto()
 
 
 class HostMemory:
-    """The shingles of a host's latest pages, in two generations, and hashes of whole texts and pictures."""
+    """The lines of a host's latest pages, in two generations, and hashes of whole pages."""
 
     __slots__ = ("_older", "_pages", "_recent", "_wholes")
 
@@ -29,18 +28,32 @@ class HostMemory:
         self._recent, self._older, self._wholes = BitMap(), BitMap(), BitMap()
         self._pages = 0
 
-    def take_in(self, features: Features) -> Novelty:
-        shingles = BitMap((np.frombuffer(features.shingles, np.uint32) & _HASH_MASK).tolist())
-        new = (shingles - self._recent).difference_cardinality(self._older)
-        pictures = BitMap(np.frombuffer(features.pictures, np.uint32).tolist()) - self._wholes
-        is_repeat = features.text in self._wholes
-        self._recent |= shingles
+    def take_in(self, features: Features, *, dates_are_echoes: bool) -> Novelty:
+        lines, whole = BitMap([line & _HASH_MASK for line in features.lines]), features.arrangement
+        is_new = bool(lines - self._recent - self._older)
+        for place, written, bare in features.echoing:
+            # A line of the template can hold a word of the URL by chance. It is then known as it is written.
+            line = written if self._knows(written) and not self._knows(bare) else bare
+            if not self._knows(line):
+                is_new = True
+                lines.add(written & _HASH_MASK)
+            lines.add(line & _HASH_MASK)
+            whole += in_place(place, line)
+        whole = (whole if dates_are_echoes else whole + features.exact) % 2**32
+        is_recombined, is_echo = whole not in self._wholes, features.exact not in self._wholes
+        self._remember(lines, [whole, features.exact])
+        if is_new or (is_recombined and not dates_are_echoes):
+            return Novelty.NEW
+        return Novelty.RECOMBINED if is_recombined else Novelty.ECHO if is_echo else Novelty.SAME
+
+    def _knows(self, line: int) -> bool:
+        return (line & _HASH_MASK) in self._recent or (line & _HASH_MASK) in self._older
+
+    def _remember(self, lines: BitMap, wholes: list[int]) -> None:
+        self._recent |= lines
         self._pages += 1
         if len(self._recent) > min(_LEAST_MEMORY + _MEMORY_PER_PAGE * self._pages, _MOST_MEMORY):
-            self._recent, self._older = shingles, self._recent
+            self._recent, self._older = lines, self._recent
         if len(self._wholes) > _MOST_WHOLES:
             self._wholes.clear()
-        self._wholes.update(pictures, [features.text])
-        if (new >= _ENOUGH or features.is_document) and not is_repeat:
-            return Novelty.NEW
-        return Novelty.PICTURES if pictures else Novelty.SAME if is_repeat else Novelty.VARIANT
+        self._wholes.update(wholes)

@@ -6,6 +6,7 @@ pause, and too many set the origin aside. Trouble that points at the server weig
 
 from raycrawl.records import Outcome, Result, Target
 from raycrawl.web.validators import sets_state
+from raycrawl.web.walls import REFUSALS
 
 MAX_STRIKES = 6
 MAX_BACKOFF = 60.0
@@ -45,7 +46,8 @@ def is_trouble(result: Result) -> bool:
 
 def ends_lease(result: Result) -> bool:
     """Only the shard can say how long the host should now rest."""
-    return is_trouble(result) or bool(result.retry_after)
+    is_refused = result.outcome is Outcome.WALL or result.status in REFUSALS
+    return is_refused or is_trouble(result) or bool(result.retry_after)
 
 
 def is_error(target: Target, result: Result) -> bool:
@@ -73,14 +75,14 @@ def pages_gained(target: Target, result: Result) -> int:
 
 
 def is_final(target: Target, result: Result, retries: int) -> bool:
-    """Whether this result finishes its URL. A request that never left uses up no try."""
-    if target.kind == "robots" or was_not_sent(result) or is_void(result):
+    """Whether this result finishes its URL. A request that never left uses up no try, and a wall is no answer."""
+    if target.kind in ("robots", "probe") or was_not_sent(result) or is_void(result) or result.outcome is Outcome.WALL:
         return False
     return target.attempt >= retries or not is_trouble(result)
 
 
 def _blames_server(result: Result) -> bool:
-    return was_not_sent(result) or result.status in _SERVER_STATUSES
+    return was_not_sent(result) or result.status in _SERVER_STATUSES or result.outcome is Outcome.WALL
 
 
 def strikes_for(target: Target, result: Result) -> float:
@@ -104,4 +106,8 @@ def strikes_allowed(target: Target, result: Result, retries: int, *, has_answere
 def backoff(target: Target, result: Result, strikes: float, delay: float) -> float:
     first = max(2 * delay, 1.0 if _blames_server(result) else 0.1)
     doublings = max(strikes - 1, target.attempt)
-    return min(first * 2.0**doublings, max(MAX_BACKOFF, 2 * delay))
+    return doubled(first, doublings)
+
+
+def doubled(first: float, doublings: float) -> float:
+    return min(first * 2.0**doublings, max(MAX_BACKOFF, first))

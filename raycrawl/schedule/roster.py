@@ -2,7 +2,7 @@
 
 import math
 from collections import OrderedDict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from raycrawl.hours import Hours
 from raycrawl.job import Job
@@ -16,6 +16,7 @@ from raycrawl.schedule.order import order_for, revisits_first
 from raycrawl.schedule.queue import UrlQueue
 from raycrawl.schedule.scope import Refusal
 from raycrawl.schedule.shelf import HostPlace, Shelf
+from raycrawl.schedule.streaks import WallState
 from raycrawl.steering import Steering, with_parents
 from raycrawl.web.urls import ascii_name, domain_of, host_of_origin, origin_of
 
@@ -48,6 +49,7 @@ class Roster:
             ascii_name(name.removeprefix("*")): Hours.parse(hours) for name, hours in job.politeness.quiet_hours.items()
         }
         self._unsteered = job
+        self.when_idle: Callable[[Host, float], None] = lambda host, now: None  # it may find the host more work
 
     def host(self, name: str) -> Host:
         self._idle.pop(name, None)  # until its review, so that it stays in memory meanwhile
@@ -162,21 +164,21 @@ class Roster:
             return  # it has become dormant
         overflow = None if self.is_recrawl else self.overflow(host.pages)  # a full host still takes revisits
         held_for = host.not_before - now
-        work = 0
         for origin in host.origins:
             if refusal := host.block or overflow or origin.refusal:
-                for target in origin.drain():
-                    self.skip(target, refusal)
+                self._refuse_all(origin, refusal)
             elif held_for > self.job.politeness.max_wait:
                 self.set_aside(origin, "retry_after", f"asked for {held_for:.0f} s of rest, over politeness.max_wait")
-            work += origin.waiting + len(origin.errands)
+        work = host.count_work()
+        if not (work or host.leased or host.block or overflow):
+            self.when_idle(host, now)
+            work = host.count_work()
         self.work += work - host.work
         host.work = work
         self.frontier.place(host, is_changed=is_changed)
         if work or host.leased:
             self._idle.pop(host.name, None)
         else:
-            self._give_up_on_traps(host)
             self._retire(host)
 
     def overflow(self, pages: int) -> Refusal | None:
@@ -184,14 +186,12 @@ class Roster:
         limit = self.job.limits.max_pages_per_host
         return (Skip.MAX_PAGES_PER_HOST, f"limits.max_pages_per_host: {limit}") if limit and pages >= limit else None
 
-    def _give_up_on_traps(self, host: Host) -> None:
-        """Held URLs wait until nothing is left that could redeem their pattern."""
-        for origin in host.origins:
-            if host.traps and origin.held and not origin.set_aside:
-                for pattern, targets in origin.held.items():
-                    refusal = Skip.TRAP, host.traps.verdict(pattern)
-                    self.decisions += [refusal_of(target, refusal) for target in targets.values()]
-                origin.held = {}
+    def _refuse_all(self, origin: Origin, refusal: Refusal) -> None:
+        for target in origin.drain():
+            self.skip(target, refusal)
+        if any(probe.exam and probe.exam.wants_source for probe in origin.checks):
+            origin.host.noise.abandon()
+        origin.checks, origin.wall = [], WallState()
 
     def _retire(self, host: Host) -> None:
         """Past a limit, the host that has been idle longest becomes dormant."""

@@ -12,21 +12,25 @@ from itertools import count
 from raycrawl.job import Job
 from raycrawl.records import Decision, HostHistory, Lease, Outcome, Report, Result, Target
 from raycrawl.schedule import retries
-from raycrawl.schedule.admission import Admission, Seen
+from raycrawl.schedule.admission import Admission
 from raycrawl.schedule.allowance import Claim
+from raycrawl.schedule.copies import Seen
 from raycrawl.schedule.discovery import Discovery
 from raycrawl.schedule.frontier import LOOKAHEAD, OUTAGE_LANE, PREPARING_LANE
 from raycrawl.schedule.hosts import Host, Origin
 from raycrawl.schedule.intake import Intake
+from raycrawl.schedule.learning import Rule
 from raycrawl.schedule.loans import Loan, Loans, Unwritten
 from raycrawl.schedule.meter import Meter
 from raycrawl.schedule.outlook import Outlook, Standing
 from raycrawl.schedule.rations import Rations
+from raycrawl.schedule.refused import RefusedUrls
 from raycrawl.schedule.robots_fetch import RobotsAnswer, robots_target
 from raycrawl.schedule.roster import Roster
 from raycrawl.schedule.settlement import Letter, Settlement
 from raycrawl.schedule.shelf import Shelf
 from raycrawl.steering import Steering
+from raycrawl.web.walls import look_of_stored
 
 LEASE_SECONDS = 5.0
 REPORT_GRACE = 30.0
@@ -45,7 +49,8 @@ def lease_horizon(job: Job) -> float:
 class Scheduler:
     def __init__(self, job: Job, seen: Seen, shelf: Shelf, shards: int = 1, *, is_recrawl: bool = False) -> None:
         self._shards = shards
-        self.admission = Admission(job, seen)
+        refused = RefusedUrls(shelf)
+        self.admission = Admission(job, seen, refused)
         self.roster = Roster(job, shelf, is_recrawl=is_recrawl)
         self.intake = Intake(self.roster, self.admission)
         self._rations, self._meter = Rations(self.roster, shards), Meter(job, shards)
@@ -53,7 +58,8 @@ class Scheduler:
         self.unix_offset = 0.0  # added to `now`, it gives Unix time
         self._frontier = self.roster.frontier
         self._settlement = Settlement(self.roster)
-        self._discovery = Discovery(self.roster, self.admission)
+        self._discovery = Discovery(self.roster, self.admission, refused)
+        self.roster.when_idle = self._discovery.when_idle
         self._lease_ids = count(1)
         self.loans = Loans()
         self._page_requests = 0
@@ -69,8 +75,11 @@ class Scheduler:
         self.roster.count_pages(host, history.pages)
         self._meter.spent += history.bytes
         self._page_requests += history.requests
-        for name, pattern in history.ignored:
-            self.admission.ignored.add(host.name, (name, pattern))
+        for name, pattern, kind in history.ignored:
+            self.admission.copies.add(host.name, Rule(name, pattern), is_minted=kind == "minted")
+        if history.witness:
+            url, title, sketch = history.witness
+            host.stored_page = url, look_of_stored(title, sketch)
         self.roster.review(host, now)
 
     def steer(self, steering: Steering, now: float) -> None:
@@ -117,9 +126,14 @@ class Scheduler:
             if target.kind == "robots":
                 self._settlement.robots(origin, target, result, now)
                 continue
+            if target.kind == "probe":
+                self._settlement.observe(origin, result, None, now)
+                self._discovery.take_probe(origin, target, result, now)
+                continue
             self._settlement.page(origin, target, result, now)
-            if retries.is_final(target, result, self._job.fetch.retries):
+            if is_final := retries.is_final(target, result, self._job.fetch.retries):
                 finished.append(target)
+            if is_final or result.outcome is Outcome.WALL:
                 self._discovery.learn(origin, target, result)
         if finished:
             batch = Unwritten(report.file_number, host.name, finished, host.pages - pages_before)
@@ -315,7 +329,7 @@ class Scheduler:
         if origin.robots is None or now >= origin.robots_expire:
             origin.robots_awaited_until = now + 2 * (self._job.politeness.max_wait + self._job.fetch.timeout + 60)
             return [robots_target(origin.name)]
-        return self._discovery.take_targets(origin, self._lease_size(origin, now), least_relevance)
+        return self._discovery.take_targets(origin, self._lease_size(origin, now), least_relevance, now)
 
     def _lease_size(self, origin: Origin, now: float) -> int:
         host = origin.host

@@ -5,6 +5,8 @@ import re
 from raycrawl import plugins
 from raycrawl.job import Job
 from raycrawl.records import Skip, Target
+from raycrawl.web.logins import NamedHosts
+from raycrawl.web.unsafe import sign_in_url
 from raycrawl.web.urls import domain_of, dotted_suffix, host_of, is_address, origin_of, path_and_query, site_of
 
 MAX_URL_LENGTH = 4096
@@ -22,6 +24,8 @@ class Scope:
         self._mode = job.scope.mode
         self._include = [re.compile(pattern) for pattern in job.scope.include]
         self._exclude = [re.compile(pattern) for pattern in job.scope.exclude]
+        self._allow_unsafe = [re.compile(pattern) for pattern in job.scope.allow_unsafe]
+        self._hosts = NamedHosts(job)
         self._suffixes = tuple(map(dotted_suffix, job.scope.suffixes))
         self._refuses_sitemaps = job.sitemaps is False
         self._max_depth = job.limits.max_depth
@@ -70,7 +74,9 @@ class Scope:
         url = target.url
         if self._include and target.depth > 0 and not any(pattern.search(url) for pattern in self._include):
             return Skip.NOT_INCLUDED, "scope.include"
-        if target.nofollow:
+        if sign := self._unsafe_sign(target):
+            return Skip.UNSAFE, f"{sign}; scope.allow_unsafe overrides this"
+        if target.nofollow and not self._hosts.is_own(url):
             return Skip.NOFOLLOW, "rel=nofollow, a robots meta tag or X-Robots-Tag"
         if self._max_depth is not None and target.depth > self._max_depth:
             return Skip.MAX_DEPTH, f"limits.max_depth: {self._max_depth}"
@@ -80,6 +86,14 @@ class Scope:
             except (Exception, SystemExit) as error:
                 return Skip.PLUGIN_ERROR, plugins.described("plugins.url_filter", error)
         return None
+
+    def _unsafe_sign(self, target: Target) -> str | None:
+        """A seed is the user's word."""
+        url = target.url
+        if not self._hosts.has_login(url) or not (target.depth or target.hops):
+            return None
+        sign = "its link is marked as one that logs out or changes something" if target.unsafe else sign_in_url(url)
+        return None if sign and any(pattern.search(url) for pattern in self._allow_unsafe) else sign
 
     def _site(self, host: str) -> str:
         return domain_of(host) if self._mode == "domain" else site_of(host)

@@ -4,12 +4,13 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from raycrawl.records import Decision, Lookup, Outcome, Result, Skip, Target
+from raycrawl.records import Decision, Lookup, Outcome, Result, RobotsRules, Skip, Target
 from raycrawl.schedule import retries
 from raycrawl.schedule.hosts import Origin
 from raycrawl.schedule.outage import NetworkWatch, ResolverWatch, Silence
 from raycrawl.schedule.robots_fetch import ROBOTS_LIFETIME, RobotsAnswer, next_step, robots_target, sitemap_targets
 from raycrawl.schedule.roster import Roster
+from raycrawl.web.logins import NamedHosts
 from raycrawl.web.robots import RobotsMatcher
 from raycrawl.web.urls import origin_of
 
@@ -31,17 +32,18 @@ class Settlement:
         self.network = NetworkWatch(self._roster.job.network.patience)
         self.resolver = ResolverWatch(self._roster.job.network.patience)
         self.outbox: list[Letter] = []
+        self._named_hosts = NamedHosts(roster.job)
 
     def page(self, origin: Origin, target: Target, result: Result, now: float) -> None:
         final = retries.is_final(target, result, self._roster.job.fetch.retries)
-        self._observe(origin, result, target if final else None, now)
+        self.observe(origin, result, target if final else None, now)
         self._roster.count_pages(origin.host, retries.pages_gained(target, result))
         if retries.is_error(target, result) and not retries.is_trouble(result):
             origin.host.note_error(result.error)
         # Not before: an origin that only redirects, or only holds another's files, is not a site of its own.
         if final and target.kind == "page" and result.outcome is not Outcome.REDIRECT:
             self._seek_sitemaps(origin)
-        if not final:
+        if not final and result.outcome is not Outcome.WALL:
             origin.retries.append(target._replace(attempt=target.attempt + (not retries.was_not_sent(result))))
         if retries.is_trouble(result):
             self._strike(origin, target, result, now)
@@ -50,11 +52,11 @@ class Settlement:
             origin.release_retries()
 
     def robots(self, origin: Origin, target: Target, result: Result, now: float) -> None:
-        if target.via is None:  # a probe
+        if target.via is None:  # a test of our network
             if result.status is None:
                 self.network.probe_failed(now)
             else:
-                self._observe(origin, result, None, now)
+                self.observe(origin, result, None, now)
             return
         step = next_step(target, result)
         if isinstance(step, Target):
@@ -66,11 +68,13 @@ class Settlement:
             # After a redirect to another origin's own robots.txt, that origin need not ask again.
             if step.rules is not None and target.url == robots_target(origin.name).url:
                 self.robots_answer(origin, step, now)
-        self._observe(origin, result, None, now)
+        self.observe(origin, result, None, now)
 
     def robots_answer(self, origin: Origin, answer: RobotsAnswer, now: float) -> None:
         origin.robots_awaited_until = None
         rules, host = answer.rules, origin.host
+        if self._named_hosts.is_own(origin.name + "/"):
+            rules = _for_its_owner(answer)
         if rules is not None:
             origin.robots, origin.robots_expire = RobotsMatcher(rules), now + ROBOTS_LIFETIME
             origin.strikes = host.former_delay = 0
@@ -140,7 +144,8 @@ class Settlement:
             origin.push(target)
             self._roster.review(origin.host, now)
 
-    def _observe(self, origin: Origin, result: Result, failed: Target | None, now: float) -> None:
+    def observe(self, origin: Origin, result: Result, failed: Target | None, now: float) -> None:
+        """Note what any result says of the host and of our network."""
         if result.retry_after:
             host = origin.host
             host.not_before = max(host.not_before, host.last_end + result.retry_after)
@@ -190,3 +195,10 @@ class Settlement:
             for target in origin.drain():
                 origin.push(target._replace(attempt=0))
             self._roster.review(origin.host, now)
+
+
+def _for_its_owner(answer: RobotsAnswer) -> RobotsRules | None:
+    """The Crawl-delay and the sitemaps still count. A broken file holds nothing up, but a server in trouble does."""
+    if answer.rules is not None:
+        return answer.rules._replace(lines=())
+    return RobotsRules() if answer.result.status == 500 else None

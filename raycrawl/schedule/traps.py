@@ -1,30 +1,35 @@
 """Trap control: a host's URL patterns, judged by whether they still yield new content.
 
-- A page is barren if it says nothing that its host has not said before.
-- Barren pages use up the patience of their pattern. A page with new content restores it, and also that of the
-  pattern that linked to it, so a dull list of good pages is safe.
-- A URL is held back only if it was found on a barren page, no seed or sitemap names it, and its pattern is out of
-  patience. So each page with new content pays for its own links, and no more.
+A page is barren if, noise and echoes of its URL aside, the host has shown it before. A pattern goes through three
+stages, and any page with new content takes it back to the first, together with the pattern that linked to that page.
+
+1. Trusted. Barren pages use up its patience.
+2. Suspect. Its URLs are held back until the host has nothing else, if they were found on a barren page and no seed or
+   sitemap names them. Then they are put on trial: a random sample is fetched, of four times the patience.
+3. Refused. A thinning sample of the URLs that come later is still fetched.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pyroaring import BitMap
 
 from raycrawl.job import Traps
 from raycrawl.records import Features, Target
 from raycrawl.schedule.novelty import HostMemory, Novelty
-from raycrawl.schedule.patterns import looks_generated, pattern_of
 from raycrawl.web.parameters import parameters_of
+from raycrawl.web.patterns import is_chain, looks_generated, path_pattern, pattern_of
 from raycrawl.web.urls import fingerprint, host_of, site_of
 
 # Pages under plain URLs cost less, since honest sites have many that say little.
-_PLAIN_COST = {Novelty.SAME: 0.1, Novelty.VARIANT: 0.01, Novelty.PICTURES: 0.01}
-_CHAIN_DEPTH = 3  # barren pages that span this many levels more than a binary tree would are a chain, like a calendar
-# A site can also make up patterns without end. These are multiples of the patience, spent over the whole host.
+_PLAIN_COST = {Novelty.SAME: 0.1, Novelty.ECHO: 0.01, Novelty.RECOMBINED: 0.01}
+# These are multiples of the patience. A site can make up patterns without end, so the last three count over the host.
+_MOST_RECOMBINED = 100
+_TRIALS = 4
 _HOST_IS_DRY, _HOST_IS_SPENT = 2.5, 10
 _TRIES_WHEN_DRY = 3
-_MAX_PATTERNS = 1000
+_FACETED = 8  # a path with more sets of parameters than this is a search, whose pages only recombine its results
+_YEARS_A_STEP = 10  # the farthest that a calendar's link is taken to lead
+_MAX_PATTERNS, _MAX_DATED = 1000, 4096
 # Examining a page costs as much as fetching it, so after this many good pages in a row a host is only sampled.
 _PROOF, _PROOF_IF_GENERATED, _SAMPLE_GAP = 2, 8, 64
 
@@ -34,67 +39,65 @@ class _Record:
     """Of a pattern, since it last yielded."""
 
     proof: int = 0  # pages in a row with new content
+    recombined: int = 0  # pages since its last new line
     barren: int = 0
     spent: float = 0.0
     shallowest: int = 0
     deepest: int = 0
+    parameter_sets: set[frozenset[str]] = field(default_factory=set)  # kept under the pattern of the path
 
     def is_out_of(self, patience: int) -> bool:
-        is_chain = self.deepest - self.shallowest >= self.barren.bit_length() + _CHAIN_DEPTH
-        return self.spent >= patience or (is_chain and self.barren >= patience)
+        is_long_chain = self.barren >= patience and is_chain(self.barren, self.deepest - self.shallowest)
+        return self.spent >= patience or is_long_chain
+
+    def restore(self) -> None:
+        self.barren, self.spent = 0, 0.0
 
 
 _NO_RECORD = _Record()
 
 
 class TrapWatch:
-    __slots__ = ("_barren", "_fruitful", "_memory", "_proof", "_records", "_settings", "_spent", "_unexamined")
-
     def __init__(self, settings: Traps) -> None:
         self._settings = settings
         self._memory = HostMemory()
         self._records: dict[str, _Record] = {}
-        self._barren, self._fruitful = BitMap(), BitMap()
+        self._barren, self._fruitful = BitMap(), BitMap()  # URLs
+        self._years: dict[int, frozenset[int]] = {}  # those that the latest pages showed, by URL
         self._spent = 0.0
         self._proof = self._unexamined = 0
+        self._tried = self._refused = 0  # held URLs, since the host last yielded
 
-    def holds_back(self, target: Target) -> str | None:
-        """The pattern of a URL that is not to be fetched for now."""
-        if not self._is_from_barren(target):
-            return None
-        pattern = pattern_of(target.url)
-        return pattern if self.is_exhausted(pattern) and not self._settings.allows(target.url) else None
+    def holds_back(self, target: Target, pattern: str) -> bool:
+        return self._is_from_barren(target) and self.is_suspect(pattern) and not self._settings.allows(target.url)
 
-    def wants_to_examine(self, target: Target) -> bool:
+    def wants_to_examine(self, target: Target, pattern: str) -> bool:
         self._unexamined += 1
         is_proven = self._proof >= _PROOF and self._unexamined < _SAMPLE_GAP and not self._is_from_barren(target)
         if is_proven and looks_generated(target.url):
-            proof = self._records.get(pattern_of(target.url), _NO_RECORD).proof
+            proof = self._records.get(pattern, _NO_RECORD).proof
             is_proven = proof >= _PROOF_IF_GENERATED and len(parameters_of(target.url)) < 2  # facets seem new at first
         if not is_proven:
             self._unexamined = 0
         return not is_proven
 
-    def take_in(self, target: Target, features: Features) -> bool:
+    def take_in(self, target: Target, pattern: str, features: Features) -> bool:
         """Returns whether the page had new content."""
-        novelty, record = self._memory.take_in(features), self._record(pattern_of(target.url))
+        novelty = self._memory.take_in(features, dates_are_echoes=self._steps_along(target, features.years))
+        record, is_faceted = self._record(pattern), self._is_faceted(target.url)
         if novelty is Novelty.NEW:
             self._fruitful.add(_short(target.url))
-            self._proof, record.proof = self._proof + 1, record.proof + 1
-            self._spent = record.barren = record.spent = 0
-            if self._barren and target.via and _is_own_link(target):
-                parent = self._record(pattern_of(target.via))
-                parent.barren = parent.spent = 0
+            self._proof, record.proof, record.recombined = self._proof + 1, record.proof + 1, 0
+            self._restore(target, record)
             return True
         self._barren.add(_short(target.url))
-        is_from_barren = self._is_from_barren(target)
-        is_suspect = looks_generated(target.url) or (is_from_barren and _is_nested(target))
-        cost = 1.0 if is_suspect and novelty is not Novelty.PICTURES else _PLAIN_COST[novelty]
-        if not (record.barren and is_from_barren) or novelty is Novelty.PICTURES:  # a gallery is a chain too
-            record.shallowest = record.deepest = target.depth
-        record.shallowest, record.deepest = min(record.shallowest, target.depth), max(record.deepest, target.depth)
-        record.proof, record.barren, record.spent = 0, record.barren + 1, record.spent + cost
-        self._proof, self._spent = 0, self._spent + cost
+        self._proof = record.proof = 0
+        most_recombined = _MOST_RECOMBINED * self._settings.patience
+        if novelty is Novelty.RECOMBINED and not is_faceted and record.recombined < most_recombined:
+            record.recombined += 1
+            self._restore(target, record)
+            return True
+        self._charge(target, record, novelty)
         return False
 
     def pass_on(self, redirect: Target) -> None:
@@ -102,27 +105,74 @@ class TrapWatch:
         if self._is_from_barren(redirect):
             self._barren.add(_short(redirect.url))
 
-    def is_exhausted(self, pattern: str) -> bool:
-        patience, record = self._settings.patience, self._records.get(pattern, _NO_RECORD)
-        if record.is_out_of(patience):
-            return True
-        is_dry = self._spent >= _HOST_IS_DRY * patience
-        return (is_dry and record.barren >= _TRIES_WHEN_DRY) or self._spent >= _HOST_IS_SPENT * patience
+    def judge_anew(self, pattern: str) -> None:
+        """The pattern's noise has turned out to be other than was thought, so no verdict on a page can be trusted."""
+        self._fruitful.clear()
+        self._proof = 0
+        self._record(pattern).restore()
+
+    def barren_pages(self, pattern: str) -> int:
+        """In a row."""
+        return self._records.get(pattern, _NO_RECORD).barren
+
+    def is_out_of_patience(self, pattern: str) -> bool:
+        return self._records.get(pattern, _NO_RECORD).is_out_of(self._settings.patience)
+
+    def is_suspect(self, pattern: str) -> bool:
+        patience = self._settings.patience
+        is_dry = self._spent >= _HOST_IS_DRY * patience and self.barren_pages(pattern) >= _TRIES_WHEN_DRY
+        return self.is_out_of_patience(pattern) or is_dry or self._spent >= _HOST_IS_SPENT * patience
+
+    def trials_due(self, held: int) -> int:
+        """How many of so many held URLs are yet to be fetched, before the others may be refused."""
+        trials = _TRIALS * self._settings.patience
+        beyond_the_trials = max(self._tried + self._refused + held - trials, 0)
+        return trials + beyond_the_trials.bit_length() - self._tried
+
+    def count(self, *, tried: int = 0, refused: int = 0) -> None:
+        self._tried += tried
+        self._refused += refused
 
     def verdict(self, pattern: str) -> str:
-        barren = self._records.get(pattern, _NO_RECORD).barren
-        others = "" if barren >= self._settings.patience else ", nor did the rest of the host"
-        return f"{pattern}: its last {barren} pages had no new content{others}; traps.allow overrides this"
+        return f"{pattern}: no new content in {self._tried} of the host's suspect URLs; traps.allow overrides this"
+
+    def _restore(self, target: Target, record: _Record) -> None:
+        record.restore()
+        self._spent = self._tried = self._refused = 0
+        if self._barren and target.via and _is_own_link(target):
+            self._record(pattern_of(target.via)).restore()
+
+    def _charge(self, target: Target, record: _Record, novelty: Novelty) -> None:
+        is_from_barren = self._is_from_barren(target)
+        is_generated = looks_generated(target.url) or (is_from_barren and _is_nested(target))
+        cost = 1.0 if is_generated else _PLAIN_COST[novelty]
+        if not (record.barren and is_from_barren):
+            record.shallowest = record.deepest = target.depth
+        record.shallowest, record.deepest = min(record.shallowest, target.depth), max(record.deepest, target.depth)
+        record.barren, record.spent = record.barren + 1, record.spent + cost
+        self._spent += cost
+
+    def _steps_along(self, target: Target, years: frozenset[int]) -> bool:
+        """Whether the page's dates are those of the page that led to it, or the next ones, as in a calendar."""
+        self._years[_short(target.url)] = years
+        if len(self._years) > _MAX_DATED:
+            del self._years[next(iter(self._years))]
+        before = self._years.get(_short(target.via or ""))
+        return before is None or all(any(abs(year - other) <= _YEARS_A_STEP for other in before) for year in years)
+
+    def _is_faceted(self, url: str) -> bool:
+        if not (names := frozenset(name for name, _ in parameters_of(url))):
+            return False
+        sets = self._record(path_pattern(url)).parameter_sets
+        if len(sets) <= _FACETED:
+            sets.add(names)
+        return len(sets) > _FACETED
 
     def _is_from_barren(self, target: Target) -> bool:
         """A page that was not examined is as good as its pattern. Depth 1 is the word of a seed or a sitemap."""
         if not self._barren or target.depth <= 1 or not target.via or (via := _short(target.via)) in self._fruitful:
             return False
-        if via in self._barren:
-            return True
-        return _is_own_link(target) and self._records.get(pattern_of(target.via), _NO_RECORD).is_out_of(
-            self._settings.patience
-        )
+        return via in self._barren or (_is_own_link(target) and self.is_out_of_patience(pattern_of(target.via)))
 
     def _record(self, pattern: str) -> _Record:
         if pattern not in self._records:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from raycrawl.job import Job
     from raycrawl.web.logins import Logins
 
-FORMAT = 4
+FORMAT = 5
 TABLES = ("fetches", "decisions")
 MERGES = "merges"
 

@@ -50,9 +50,12 @@ class History(Reader):
             select round, columns(* exclude round) from (select distinct round from _rounds where round >= ?)
             left join (
                 select round, count(*) as requests, count_if(outcome = 'unchanged') as unchanged,
-                    count_if(outcome not in ('ok', 'unchanged', 'redirect', 'interrupted')
-                        and coalesce(status not in (404, 410), true)) as failed
-                from _fetches where kind = 'page' and round > 0 group by round
+                    count(distinct url) filter (is_last and outcome not in (
+                        'ok', 'unchanged', 'redirect', 'interrupted', 'wall')) as failed
+                from (
+                    select round, url, outcome, fetched_at = max(fetched_at) over (partition by round, url) as is_last
+                    from fetches where kind = 'page' and round > 0
+                ) group by round
             ) using (round)
             left join (
                 select round, count_if(event = 'created') as created, count_if(event = 'updated') as updated,

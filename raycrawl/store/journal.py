@@ -1,13 +1,15 @@
 """The output read as a journal: what a run has to be told of the runs before it, and what they add up to."""
 
 import os
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from importlib.resources import files
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from raycrawl.completeness import LeftOut, explained
 from raycrawl.job import Job
-from raycrawl.records import Content, Decision, HostHistory, Skip, Target
+from raycrawl.records import Decision, HostHistory, Skip, Target
 from raycrawl.store.folder import Folder
 from raycrawl.store.reader import OutOfMemory, Reader
 from raycrawl.summaries import NOTABLE_HOSTS, Ending, HostLine, notable
@@ -27,6 +29,7 @@ class Totals(NamedTuple):
     skipped: dict[str, int]
     waiting: int
     sitemaps_waiting: int = 0
+    left_out: Mapping[str, int] = {}  # the URLs that keep the crawl from being complete, but for those waiting
 
     @property
     def is_all_done(self) -> bool:
@@ -83,12 +86,12 @@ class Journal(Reader):
         query = f"select url, via from sitemaps where state = 'failed' or reason = '{Skip.ROBOTS}'"
         yield from (Decision("sitemap", url, depth=1, via=via) for url, via in self._rows(query))
 
-    def trapped(self) -> Iterator[Decision]:
-        """For each URL that trap control refused, the decision that would queue it again."""
-        for rows in self.batches(f"select url, depth, via from skipped where reason = '{Skip.TRAP}'"):
-            yield from (Decision("queue", url, "traps", None, depth, via) for url, depth, via in rows)
-        query = f"select url, via from sitemaps where reason = '{Skip.TRAP}'"
-        yield from (Decision("sitemap", url, depth=1, via=via) for url, via in self._rows(query))
+    def skipped_as(self, reason: Skip) -> Iterator[Decision]:
+        """For each URL and sitemap that was refused for that reason, the decision that would queue it again."""
+        for rows in self.batches("select url, depth, via from skipped where reason = ?", reason):
+            yield from (Decision("queue", url, reason, None, depth, via) for url, depth, via in rows)
+        sitemaps = self._rows("select url, via from sitemaps where reason = ?", reason)
+        yield from (Decision("sitemap", url, depth=1, via=via) for url, via in sitemaps)
 
     def settled(self, *, refused: bool) -> Iterator[list[str]]:
         """The URLs that need nothing more, or with `refused` those that are skipped for now."""
@@ -98,7 +101,7 @@ class Journal(Reader):
     def hosts(self, round: int = 0) -> Iterator[list[HostHistory]]:
         query = """
             select host, pages, coalesce(delay, 0), coalesce(epoch(retry_at - now()), 0), coalesce(last_ms / 1000, 0),
-                coalesce(received, 0), coalesce(ignored, []), coalesce(in_round, 0)
+                coalesce(received, 0), coalesce(ignored, []), coalesce(in_round, 0), witness
             from hosts left join (
                 select host, max(fetched_at + to_seconds(duration_ms / 1000 + retry_after)) as retry_at,
                     arg_max(duration_ms, fetched_at) filter (fetched_at > now() - interval 5 minutes) as last_ms,
@@ -106,7 +109,13 @@ class Journal(Reader):
                     count(*) filter (round = $1 and kind = 'page') as in_round
                 from _fetches group by host
             ) using (host)
-            left join (select host, list([name, path]) as ignored from parameters group by host) using (host)"""
+            left join (
+                select host, list([name, path, kind]) as ignored from _parameters where kind is not null group by host
+            ) using (host)
+            left join (
+                select host, arg_min((url, title, sketch), (depth, hops, run, fetched_at)) as witness from _pages
+                where not soft_404 or soft_404 is null group by host
+            ) using (host)"""
         for rows in self.batches(query, round):
             yield [HostHistory(*row) for row in rows]
 
@@ -123,7 +132,7 @@ class Journal(Reader):
             self.run(statement)
         for rows in self.batches("from _backlog"):
             for is_backlog, part in groupby(rows, lambda row: row[-1]):
-                yield [Target._make((*row[:10], (), False, 0.0, None, *row[10:-1])) for row in part], is_backlog
+                yield [Target._make((*row[:11], (), None, 0.0, None, *row[11:-1])) for row in part], is_backlog
 
     def votes(self) -> Iterator[list[tuple[str, str]]]:
         return self.batches("select voter, domain from _votes")
@@ -159,27 +168,28 @@ class Journal(Reader):
             except select via from _decisions where kind = 'sitemap' and reason = 'named'"""
         return [origin for (origin,) in self._rows(query)]
 
-    def contents_by_title(self) -> Iterator[Content]:
-        """The distinct bodies that share a title but for its digits, oldest first."""
-        query = """
-            select digest, name, sketch, original from (
-                select digest, min((run, fetched_at, url)) as first, arg_min(sketch, (run, fetched_at, url)) as sketch,
-                    regexp_replace(coalesce(arg_min(title, (run, fetched_at, url)), ''), '[0-9]+', '', 'g') as name
-                from _pages where _pages.sketch is not null group by digest
-            ) left join _near_duplicates using (digest)
-            qualify count(*) over (partition by name) > 1
-            order by name, first"""
-        for rows in self.batches(query):
-            yield from (Content(*row) for row in rows)
-
     def totals(self) -> Totals:
-        counts: dict[str, dict[str, int]] = {"fetched": {}, "failed": {}, "skipped": {}, "waiting": {}}
-        query = "select state, reason, count(*) from urls group by all order by 3 desc, 2"
-        for state, reason, count in self._rows(query):
-            counts[state][reason] = count
-        fetched, waiting = sum(counts["fetched"].values()), sum(counts["waiting"].values())
-        sitemaps = self._rows("select count(*) from sitemaps where state = 'waiting'")[0][0]
-        return Totals(counts["fetched"].get("ok", 0), fetched, counts["failed"], counts["skipped"], waiting, sitemaps)
+        counts = {state: Counter[str]() for state in ("fetched", "failed", "skipped", "waiting")}
+        left_out = Counter[str]()
+        query = "select state, reason, _left_out_as(state, reason, detail), count(*) from urls group by all order by 2"
+        for state, reason, cause, count in self._rows(query):
+            counts[state][reason] += count
+            left_out[cause] += count if cause else 0
+        query = "select count(*), (from _sitemaps_left_out) from sitemaps where state = 'waiting'"
+        sitemaps, left_out["sitemap"] = self._rows(query)[0]
+        failed, skipped, left = (
+            dict((+each).most_common()) for each in (counts["failed"], counts["skipped"], left_out)
+        )
+        fetched, waiting = counts["fetched"], counts["waiting"].total()
+        return Totals(fetched["ok"], fetched.total(), failed, skipped, waiting, sitemaps, left)
+
+    def left_out(self, totals: Totals) -> list[LeftOut]:
+        """A URL that merely waits for its turn is not left out. One on a host that was set aside is."""
+        query = """
+            select count(*) from (select url from frontier union all select url from sitemaps where state = 'waiting')
+            where _origin(url) || '/' in (select url from _set_aside)"""
+        is_any_stuck = not totals.is_all_done and self.set_aside()
+        return explained({**totals.left_out, "unreachable": self.value(query) if is_any_stuck else 0})
 
     def set_aside(self) -> list[tuple[str, str, str]]:
         """The root URL, the host and the cause, for each origin that the latest run gave up on."""

@@ -68,6 +68,7 @@ FETCHES = pa.schema(
         ("main_text", pa.string()),
         ("fields", pa.string()),
         ("plugin_error", pa.string()),
+        ("unsafe_links", pa.list_(pa.string())),
     ]
 )
 
@@ -134,6 +135,7 @@ def fetch_row(fetch: Fetch, fetch_id: str, run: int, *, final: bool, keep_body: 
         *fetch.link_count,
         *fetch.about,
         *fetch.extracted[:3],
+        sorted(fetch.links.unsafe) if final and fetch.links.unsafe else None,
     )
 
 

@@ -12,8 +12,9 @@ from raycrawl.errors import BadInput
 from raycrawl.job import Job, PageRank, Traps
 from raycrawl.jobfile import Settings
 from raycrawl.plugins import home_of
-from raycrawl.records import Decision
+from raycrawl.records import Decision, Skip
 from raycrawl.steering import Steering, order
+from raycrawl.store import upgrade
 from raycrawl.store.columns import ColumnBook, selected_columns
 from raycrawl.store.examples import example_urls, read_example_file
 from raycrawl.store.folder import Folder, Run
@@ -25,7 +26,7 @@ from raycrawl.store.stored_job import require_secrets, to_store
 from raycrawl.store.writer import DecisionWriter, write_empty_tables
 from raycrawl.values import ORDERS
 from raycrawl.web.extraction import check_extraction
-from raycrawl.web.logins import Logins
+from raycrawl.web.logins import Logins, NamedHosts
 from raycrawl.web.markup import HAS_SCANNER
 from raycrawl.web.seeds import parse_seed
 from raycrawl.web.urls import normalise
@@ -65,9 +66,8 @@ def begin_run(plan: Plan, steering: Steering, *, retry_failed: bool = False) -> 
     folder.remove_partial_files()
     if manifest and (overruled := _changed_keys(steering.settings, manifest.get("job", {}), job)):
         give_orders(folder, number, [order("set", key=key) for key in overruled])
-    before = Traps.model_validate((manifest or {}).get("job", {}).get("traps", {}))
-    if job.traps != before and manifest:  # ahead of the manifest, which is all that tells of the change
-        _release_from_traps(folder, number, job.traps, before)
+    if manifest:  # ahead of the new manifest, since the old one is all that tells what has changed
+        _reconsider(folder, number, job, manifest)
     folder.write_manifest(runs=number, token=token, job=to_store(job))
     ColumnBook(folder).announce(selected_columns(job))
     write_empty_tables(folder)
@@ -87,9 +87,19 @@ def begin_run(plan: Plan, steering: Steering, *, retry_failed: bool = False) -> 
     return Run(job.model_copy(update={"seeds": []}), folder, number, token, logins=logins)
 
 
-def _release_from_traps(folder: Folder, run: int, traps: Traps, before: Traps) -> None:
-    decisions, is_more_patient = DecisionWriter(folder, run, "traps"), traps.patience > before.patience
-    decisions.record(each for each in Journal(folder).trapped() if is_more_patient or traps.allows(each.url or ""))
+def _reconsider(folder: Folder, run: int, job: Job, manifest: Settings) -> None:
+    """Queue again what an earlier run refused for good, if this job or this release would not have."""
+    before = manifest.get("job", {})
+    traps_before, hosts_before = Traps.model_validate(before.get("traps", {})), before.get("fetch", {}).get("hosts", {})
+    decisions = DecisionWriter(folder, run, "reconsidered")
+    if manifest["format"] < upgrade.FIRST_CHECKED_FORMAT:
+        decisions.record(upgrade.second_chances(Journal(folder), job))
+    elif job.traps != traps_before:
+        is_more_patient, trapped = job.traps.patience > traps_before.patience, Journal(folder).skipped_as(Skip.TRAP)
+        decisions.record(each for each in trapped if is_more_patient or job.traps.allows(each.url or ""))
+    if any(host.own and not hosts_before.get(name, {}).get("own") for name, host in job.fetch.hosts.items()):
+        is_own = NamedHosts(job).is_own
+        decisions.record(each for each in Journal(folder).skipped_as(Skip.ROBOTS) if each.url and is_own(each.url))
     decisions.flush()
 
 

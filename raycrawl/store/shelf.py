@@ -91,6 +91,7 @@ class DiskShelf:
 
 
 def _plain(target: Target) -> tuple[Any, ...]:
+    target = target._replace(exam=None) if target.exam else target
     return tuple(tuple(field) if field is target.copy else field for field in target) if target.copy else tuple(target)
 
 

@@ -21,9 +21,11 @@ _ADDED_COLUMNS = """
             priority double)[] as entries,
         null::bigint as wire_bytes, null::double as relevance, null::int as links_found, null::int as links_invalid,
         null::boolean as noarchive, null::varchar as description, null::varchar as language, null::varchar as json_ld,
-        null::varchar as main_text, null::varchar as fields, null::varchar as plugin_error
+        null::varchar as main_text, null::varchar as fields, null::varchar as plugin_error,
+        null::varchar[] as unsafe_links
     where false"""
-_VERSION = 'struct("at" double, digest varchar, title varchar, text varchar, bytes bigint, targets varchar[])'
+_VERSION = """struct("at" double, digest varchar, size bigint, title varchar, text varchar, targets varchar[], url varchar,
+    body blob, content_type varchar)"""
 
 
 def bare_connection() -> duckdb.DuckDBPyConnection:
@@ -48,7 +50,7 @@ def _connect(folder: Folder, *, is_fixed: bool) -> duckdb.DuckDBPyConnection:
     manifest = folder.require_crawl()
     connection = bare_connection()
     connection.create_function("_domain_of", _domain_of, ["varchar"], "varchar")
-    connection.create_function("_size_of_edit", _size_of_edit, [_VERSION, _VERSION], "varchar")
+    connection.create_function("_size_of_edit", _size_of_edit, [_VERSION, _VERSION, "varchar"], "varchar")
     try:
         for table in TABLES:
             if isinstance(folder.storage, LocalStorage):
@@ -79,10 +81,11 @@ def _domain_of(host: str) -> str:
     return domain_of(host)
 
 
-def _size_of_edit(old: dict[str, Any], new: dict[str, Any]) -> str:
+def _size_of_edit(old: dict[str, Any], new: dict[str, Any], noise: str) -> str:
     from raycrawl.web.edits import Version, size_of_edit
+    from raycrawl.web.noise import stored_rules
 
-    return size_of_edit(Version(**old), Version(**new))
+    return size_of_edit(Version(**old), Version(**new), stored_rules(new["url"], noise))
 
 
 def _view_local_files(

@@ -1,137 +1,106 @@
-"""Telling a real edit from a clock or a counter, by the texts of two versions.
+"""Comparing stored pages by their content: two versions of one URL, or two URLs that may be duplicates.
 
-A text is read as prose with figures in it. Any change to the prose is an edit. So is a changed figure, such as a price,
-unless its form, the words beside it, or the way that it keeps step with the time shows it to be a clock or a counter.
+Noise is left out first: what was measured on the page's host, and the stamps that need no measuring.
 """
 
 import re
 from collections import Counter
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from itertools import pairwise
 from typing import Literal, NamedTuple
+from urllib.parse import unquote
+
+from xxhash import xxh3_128_hexdigest
+
+from raycrawl.records import NoiseRule
+from raycrawl.web import charsets
+from raycrawl.web.content import Content, content_of
+from raycrawl.web.noise import masked
+from raycrawl.web.parameters import without
+from raycrawl.web.patterns import is_token
+from raycrawl.web.sniffing import HTML_TYPES, true_type
+from raycrawl.web.stamps import differ_in_stamps, without_stamps, without_tokens
+from raycrawl.web.urls import origin_of, path_and_query
 
 Size = Literal["none", "minor", "major"]
 
 _MAJOR_SHARE, _FEWEST_MAJOR_WORDS, _ALWAYS_MAJOR_WORDS = 0.2, 6, 200
 _MAJOR_GROWTH = 0.1  # of a file that has no text
-_CONTEXT, _LEEWAY = 40, 150.0
-
-_UNIT = r"(?:second|sec|minute|min|hour|hr|day|week|month|year)s?"
-_COUNTED = (
-    r"(?:(?:page ?)?view|visit(?:or)?|hit|read(?:er)?|like|follower|click|impression|vue)s?|"
-    r"visita(?:nte)?s?|visite(?:ur)?s?|downloads|shares|requests|plays|besucher|aufrufe|zugriffe|просмотр\w*"
-)
-_PRESENT = r"(?:people|(?:user|member|guest|visitor)s?)(?: is| are)? (?:online|viewing|watching)"
-_NAME = (
-    r"(?-i:(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?|Sep(?:t|tember)?|"
-    r"Oct(?:ober)?|(?:Nov|Dec)(?:ember)?|(?:Mon|Fri|Sun)(?:day)?|Tue(?:sday)?|Wed(?:nesday)?|Thu(?:rsday)?|"
-    r"Sat(?:urday)?)\b)"
-)
-_ATOM = rf"(?:(?=[a-f]{{0,16}}\d)[\da-f][\da-f-]{{14,}}+|\d++(?:st\b|nd\b|rd\b|th\b|[kmz]\b| ?[ap]m\b)?|\b{_NAME})"
-_FIGURES = re.compile(
-    r"(\b(?:just now|yesterday|today|(?:about |over |almost |less than )?"
-    rf"(?:(?:an?|a few|\d++) ?(?:{_UNIT}|[smhd])\b,? (?:and )?){{1,4}}ago|(?:(?:is|are) )?\d++ {_PRESENT})\b"
-    r"|\b(?:id|token|nonce|session)[:=# ]{1,3}(?=[a-z_-]{0,40}\d)[\w+/=-]{8,}+"
-    rf"|{_ATOM}(?:(?:[-:/.+T]| at |,? ?){_ATOM})*+(?: ?(?:{_COUNTED}|{_UNIT}|quer(?:y|ies)|ms|[µμ]s|s)\b)?)",
-    re.IGNORECASE,
-)
-_IS_PASSING = re.compile(
-    rf"\d:\d\d:\d\d|(?:ago|{_PRESENT}|quer(?:y|ies))$|^(?:just now|yesterday|today|id|token|nonce|session)",
-    re.IGNORECASE,
-).search
-_IS_TIME = re.compile(rf"\d[-:/]\d|\d\.\d+\.\d{{4}}|{_NAME}|\d ?(?:{_UNIT}|ms|[µμ]s|s|[ap]m)$", re.IGNORECASE).search
-_LABELS_TIME = re.compile(
-    r"\b(?:generated|rendered|served|built|cached|updated|modified|refreshed|retrieved|accessed|loaded|took|elapsed|"
-    r"uptime|as of|today is|clock|timestamp|time is|(?:current|server|local|load|response|execution) (?:time|date))"
-    r"(?:\W+(?:at|on|in|is|now|time))?\W*$",
-    re.IGNORECASE,
-).search
-_COUNT = re.compile(
-    rf"(\d{{1,3}}(?:[,. ]\d{{3}}){{1,5}}|\d{{1,18}}|\d{{1,3}}\.\d\d?(?=[km]))([km]?)(?:st|nd|rd|th)? ?({_COUNTED})?",
-    re.IGNORECASE,
-).fullmatch
-_LABELS_COUNT = re.compile(
-    rf"(?:\b(?:{_COUNTED}|request|counter|viewed|visited|accessed|served|uptime|timestamp|copyright)|©)"
-    r"(?:\W+(?:number|no|count|today|total|so far))?[\s:=#.(]*$",
-    re.IGNORECASE,
-).search
-_LABELS_PRESENT = re.compile(rf"\b(?:{_PRESENT}|online now)[\s:]*$", re.IGNORECASE).search
-_COUNTS = re.compile(rf"\W*(?:total|unique) (?:{_COUNTED})\b", re.IGNORECASE).match
-_IS_RATE = re.compile(r"\s*(?:per\b|an?\b|/)").match
-_UNIX_TIME = re.compile(r"(\d{10})(?:\d{3}){0,3}(?:\.\d+)?").fullmatch
-_MINUTES = re.compile(r"(\d\d?):(\d\d)").search
 _WORDS = re.compile(r"[\u0e00-\u0eff\u2e80-\u9fff]|[^\s\u0e00-\u0eff\u2e80-\u9fff]+").findall
-_CACHE_BUSTERS = re.compile(r"[?;].*|[\da-f]{10,}")
+_BUSTS_CACHES = re.compile(r"_|t|ts|time(?:stamp)?|cb|rand(?:om)?|nocache|cache(?:bust(?:er)?)?", re.I).fullmatch
 
 
 class Version(NamedTuple):
+    """A stored page."""
+
     at: float  # Unix time
     digest: str | None
-    bytes: int
+    size: int  # of the body
     title: str | None
     text: str | None
     targets: Sequence[str] | None
+    url: str = "http://host/"
+    body: bytes | None = None
+    content_type: str | None = None  # the whole header
 
 
-def size_of_edit(old: Version, new: Version) -> Size:
+def size_of_edit(old: Version, new: Version, noise: Sequence[NoiseRule] = ()) -> Size:
     if old.digest is not None and old.digest == new.digest:
         return "none"
     if old.text is None or new.text is None:
-        return "major" if abs(new.bytes - old.bytes) > _MAJOR_GROWTH * old.bytes else "minor"
-    before, after = f"{old.title or ''}\n{old.text}", f"{new.title or ''}\n{new.text}"
-    if before == after or _differ_in_passing(before, after, old.at, new.at):
-        return "none" if _paths(old) == _paths(new) else "minor"
+        return "major" if abs(new.size - old.size) > _MAJOR_GROWTH * old.size else "minor"
+    one, other = _content(old, noise), _content(new, noise)
+    if one is None or other is None:
+        one, other = (Content([v.title or "", v.text or ""], [], [], list(v.targets or ()), "") for v in (old, new))
+    before, after = " ".join(one.text), " ".join(other.text)
+    if before != after and not differ_in_stamps(before, after, old.at, new.at):
+        return _size_by_words(before, after)
+    before, after = without_tokens("\n".join(one.data)), without_tokens("\n".join(other.data))
+    has_same_data = before == after or differ_in_stamps(before, after, old.at, new.at)
+    is_same = has_same_data and one.pictures == other.pictures and _targets(one) == _targets(other)
+    return "none" if is_same else "minor"
+
+
+def content_key(page: Version, noise: Sequence[NoiseRule] = ()) -> str | None:
+    """A hash that two pages share if they differ only in noise, or in naming their own URLs.
+
+    None if the HTML was not stored, since the text alone cannot show that the pictures and the data are the same.
+    """
+    if (content := _content(page, noise)) is None:
+        return None
+    path = path_and_query(page.url)
+    own_path = re.compile(rf"(?<![\w/])(?:{re.escape(path)}|{re.escape(unquote(path))})(?![\w/?&-])")
+
+    def impersonal(lines: Sequence[str]) -> str:
+        text = "\n".join(lines).replace(origin_of(page.url), "")
+        return text if path == "/" else own_path.sub("", text)
+
+    parts = [
+        without_stamps(impersonal(content.text), page.at),
+        without_stamps(without_tokens(impersonal(content.data)), page.at),
+        "\n".join(content.pictures).replace(origin_of(page.url), ""),
+        impersonal(content.links),
+    ]
+    return xxh3_128_hexdigest("\0".join(parts).encode(errors="replace"))
+
+
+def _content(page: Version, noise: Sequence[NoiseRule]) -> Content | None:
+    label = page.content_type or ""
+    if page.body is None or true_type(label.partition(";")[0].strip().lower() or None, page.body) not in HTML_TYPES:
+        return None
+    return content_of(masked(charsets.decode(page.body, label, page.url).utf8.decode(errors="replace"), noise))
+
+
+def _size_by_words(before: str, after: str) -> Size:
     pairs = [Counter(pairwise(_WORDS(text))) for text in (before, after)]
     changed, whole = max((pairs[0] - pairs[1]).total(), (pairs[1] - pairs[0]).total()), max(map(Counter.total, pairs))
     return "major" if changed >= min(max(_MAJOR_SHARE * whole, _FEWEST_MAJOR_WORDS), _ALWAYS_MAJOR_WORDS) else "minor"
 
 
-def _paths(version: Version) -> set[str]:
-    return {_CACHE_BUSTERS.sub("", target) for target in version.targets or ()}
+def _targets(content: Content) -> set[str]:
+    """Where the links lead, less the parameters that only carry a session or defeat a cache."""
+    return {without(f"http://host/{link}", _is_passing) for link in content.links}
 
 
-def _differ_in_passing(before: str, after: str, then: float, now: float) -> bool:
-    old, new = _FIGURES.split(before), _FIGURES.split(after)
-    return old[::2] == new[::2] and all(
-        _is_passing(old[i], new[i], new[i - 1][-_CONTEXT:], new[i + 1][:_CONTEXT])
-        or _keeps_step(old[i], new[i], then, now)
-        for i in range(1, len(old), 2)
-        if old[i] != new[i]
-    )
-
-
-def _is_passing(old: str, new: str, left: str, right: str) -> bool:
-    if _IS_PASSING(old) and _IS_PASSING(new):
-        return True
-    if _IS_TIME(new) and _LABELS_TIME(left):
-        return True
-    if not ((first := _COUNT(old)) and (second := _COUNT(new))):
-        return False
-    is_counted = (second[3] and not _IS_RATE(right)) or _LABELS_COUNT(left) or _COUNTS(right)
-    return bool(_LABELS_PRESENT(left) or (is_counted and _amount(second) >= _amount(first)))
-
-
-def _amount(count: re.Match[str]) -> float:
-    if count[2]:
-        return float(re.sub(r"[, ]|\.(?=\d{3})", "", count[1])) * (1e3 if count[2] in "kK" else 1e6)
-    return float(re.sub(r"\D", "", count[1]))
-
-
-def _keeps_step(old: str, new: str, then: float, now: float) -> bool:
-    """A time of day that has moved on as far as we have, or a date that was the day's each time, in some zone."""
-    if (first := _UNIX_TIME(old)) and (second := _UNIX_TIME(new)):
-        return max(abs(int(first[1]) - then), abs(int(second[1]) - now)) < 86400
-    if (first := _MINUTES(old)) and (second := _MINUTES(new)):
-        moved = 3600 * (int(second[1]) - int(first[1])) + 60 * (int(second[2]) - int(first[2]))
-        return (moved - (now - then) + _LEEWAY) % (12 * 3600) <= 2 * _LEEWAY
-    return _is_the_date(old, then) and _is_the_date(new, now)
-
-
-def _is_the_date(figure: str, at: float) -> bool:
-    parts = {part.lstrip("0") for part in re.findall(r"\d+|[A-Z][a-z]{2}", figure)}
-    for day in (datetime.fromtimestamp(at + hours * 3600, UTC) for hours in (-12, 0, 14)):
-        weekday, month = day.ctime().split()[:2]
-        if parts - {weekday, str(day.year)} in ({str(day.day), month}, {str(day.day), str(day.month)}):
-            return True
-    return False
+def _is_passing(name: str, value: str) -> bool:
+    return bool(_BUSTS_CACHES(name)) or (is_token(value) and not value.isdigit())

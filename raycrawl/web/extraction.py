@@ -16,6 +16,7 @@ from raycrawl.job import Job
 from raycrawl.plugins import Page, Parsed
 from raycrawl.records import Extracted, Fetch, Links, Outcome
 from raycrawl.web import charsets
+from raycrawl.web.features import with_fields
 from raycrawl.web.headers import robots_directives
 from raycrawl.web.parameters import LinkCleaner
 from raycrawl.web.selecting import check_selectors, select
@@ -75,6 +76,8 @@ class Extractor:
             self._attempt("plugins.processor", lambda: self._take(processor(page())))
         columns = tuple((name, kind_of(value)) for name, value in self._fields.items())
         fields = to_json(self._fields).decode() if self._fields else None
+        if fields and (fetch.result.features or fetch.result.likeness):
+            fetch = fetch._replace(result=with_fields(url, fetch.result, fields))
         return fetch._replace(extracted=Extracted(main_text, fields, "; ".join(self._errors) or None, columns))
 
     def _parser_of(self, *content_types: str | None) -> str | None:

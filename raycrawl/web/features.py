@@ -1,81 +1,159 @@
-"""What a page has to say, as hashes that a host's other pages can be compared with.
+"""A page's content as hashes, which a shard compares with those of the host's other pages.
 
-Dates, and words that only repeat the URL, are left out: an endless site has no end of those.
+An endless site has no end of echoes: words and dates that only repeat the URL. So a line that has one is hashed twice,
+as it stands and without them. A picture's URL is content even if it has the page's number in it.
 """
 
 import re
-from collections.abc import Iterable
-from urllib.parse import unquote_to_bytes
+from array import array
+from collections.abc import Callable
+from functools import partial
+from html import unescape
+from urllib.parse import unquote
 
-import numpy as np
 from xxhash import xxh3_64_intdigest, xxh32_intdigest
 
-from raycrawl.records import Features, Likeness
-from raycrawl.web.sketches import sketch_of
+from raycrawl.records import Features, Likeness, Result
+from raycrawl.web.content import content_of
+from raycrawl.web.parameters import parameters_of
+from raycrawl.web.patterns import is_token, looks_generated, pattern_of
+from raycrawl.web.urls import path_and_query, resolver_for
 
-_MAX_TEXT = 48 * 1024  # of a longer page, the middle: menus are at the ends
-_MAX_HTML = 2**20
-_LEAST_DOCUMENT = 2048
-_MAX_HASHES = 512  # of a long page, the smallest: the same sample for every page
+_MAX_LINES = 2048  # of a longer page, those with the smallest hashes, which is the same sample for every page
+_LAST_DAY = 31
 
-_IS_DATE = re.compile(
-    rb"\W*(?:\d\d?(?:st|nd|rd|th|am|pm)?|(?:19|20)\d\d(?:\d\d){0,2}|(?:\d{4}|\d\d?)(?:[-/:]\d\d?)++.{0,20}"
-    rb"|\d\d?\.\d\d?\.\d{2,4})\W*"
-).fullmatch
-_MONTHS = b"january february march april may june july august september october november december".split()
-_DAYS = b"monday tuesday wednesday thursday friday saturday sunday".split()
-_DATE_WORDS = {name[:length] for name in _MONTHS + _DAYS for length in (3, None)}
-_RUNS = re.compile(rb"[a-z0-9\x80-\xff]+").findall
-_HAS_DIGIT = re.compile(rb"\d").search
-_UNSPACED = re.compile(rb"([\xe0\xe1\xe3-\xed]..)")  # a character of an Indic or East Asian script
-_MEDIA = re.compile(rb"""<(?:img|video|audio|source|embed)\s[^<>]{0,500}?src=["']?([^\s"'<>?;]+)""", re.IGNORECASE)
-_MIXER = np.uint32(0x9E3779B1)
-
-
-def features_of(url: str, text: bytes, html: bytes) -> Features:
-    echoes = _DATE_WORDS.union(_RUNS(unquote_to_bytes(url).lower()))
-    sample = text[max(len(text) - _MAX_TEXT, 0) // 2 :][:_MAX_TEXT]
-    tokens = b" ".join(_UNSPACED.split(sample)).lower().split()
-    hashes = {token: _classed_hash(token, echoes) for token in set(tokens)}
-    sequence = np.fromiter(map(hashes.__getitem__, tokens), np.int64, len(tokens))
-    return Features(
-        shingles=_shingles(sequence[sequence > 0], 3) + _shingles(sequence[sequence < 0], 2),
-        pictures=_shingles(np.fromiter(map(xxh32_intdigest, _media(html)), np.int64), 1),
-        text=xxh32_intdigest(text),
-    )
+_WORDS = re.compile(r"[a-z0-9]++|[^\x00-\x7f]++").findall
+_RUNS = re.compile(r"[a-z]++|[0-9]++").findall
+_FOREIGN_DIGIT = re.compile(r"[^\D0-9]")
+_DIGITS = re.compile(r"\d+")
+_YEAR = r"(?<![\d.,])[12]\d{3}(?![.,]?\d)"
+_YEARS = re.compile(_YEAR).findall
+_DAY_AND_MONTH = r"(?:\d\d?(?:st|nd|rd|th|\.)? (?:de )?[^\W\d]++\.?(?: de)?|[^\W\d]++\.? \d\d?(?:st|nd|rd|th)?)"
+_DATE = re.compile(
+    rf"\b(?:[^\W\d]++,? )?(?:{_DAY_AND_MONTH},? [12]\d{{3}}|[12]\d{{3}}[-/.\u5e74]\d\d?[-/.\u6708]\d\d?"
+    r"|\d\d?[-/.]\d\d?[-/.][12]\d{3})(?!\d)"
+)
+_YEAR_OF_DATE = re.compile(r"[12]\d{3}").findall
+_LONE_YEAR = re.compile(_YEAR)
+_MONTH_AND_YEAR = re.compile(rf"(?:\b[^\W\d]++\.? )?{_YEAR}")
+_ANCHOR = re.compile(r"""(<a\s[^<>]*?href=("[^"]*+"|'[^']*+'|[^\s>]++)[^<>]*+>)([^<]++)""", re.IGNORECASE)
+_QUERY_VALUE = re.compile(r"(?<==)[^&]+")
 
 
-def likeness_of(title: str | None, text: bytes, html: bytes, links: Iterable[str]) -> Likeness:
-    paths = "\n".join(link.partition("?")[0].partition(";")[0] for link in links)
-    frame = b"\0".join([f"{title}".encode(), *_media(html)])
-    return Likeness(xxh3_64_intdigest(frame + paths.encode() + text), xxh3_64_intdigest(frame), sketch_of(text))
+def features_of(url: str, html: str) -> Features:
+    """`html` has had its noise masked."""
+    plain_anchors = partial(_without_own_target, resolver_for(url), pattern_of(url))
+    content, echoes = content_of(_ANCHOR.sub(plain_anchors, html)), _Echoes(url)
+    own_path = unquote(path_and_query(url))
+    # A counting pixel or a share button names the page that it is on.
+    pictures = [
+        _QUERY_VALUE.sub(lambda value: "" if unquote(value[0]).endswith(own_path) else value[0], picture)
+        for picture in content.pictures
+    ]
+    plain, echoing, arrangement = set(), [], _hash(_DIGITS.sub("", content.classes))
+    for place, line in enumerate(pictures + content.text + content.data):
+        written = _hash(line)
+        if place >= len(pictures) and (bare := echoes.removed_from(line)) is not None:
+            echoing.append((place, written, _hash(bare)))
+        else:
+            plain.add(written)
+            arrangement += in_place(place, written)
+    lines, exact = array("I", sorted(plain)[:_MAX_LINES]), _hash("\n".join(content.text))
+    return Features(lines, echoing[:_MAX_LINES], frozenset(echoes.years), arrangement, exact)
 
 
-def features_of_document(body: bytes | None, length: str) -> Features | None:
-    """One that was not downloaded is known by its length. A small one, like a calendar's export, proves nothing."""
-    size = len(body) if body is not None else int(length) if re.fullmatch(r"[0-9]{1,18}", length) else 0
-    return Features(b"", b"", xxh32_intdigest(body or length.encode()), True) if size >= _LEAST_DOCUMENT else None
+def in_place(place: int, line: int) -> int:
+    """A line's part of a page's `arrangement`, which is the sum of them."""
+    return (2 * place + 1) * line % 2**32
 
 
-def _media(html: bytes) -> list[bytes]:
-    return _MEDIA.findall(html, 0, _MAX_HTML)
+def features_of_file(identity: bytes) -> Features:
+    """A file that is not text is one line."""
+    digest = xxh32_intdigest(identity)
+    return Features(array("I", [digest]), [], frozenset(), digest, digest)
 
 
-def _classed_hash(token: bytes, echoes: set[bytes]) -> int:
-    """Positive for a word, negative for a figure, and 0 for what is left out."""
-    if token.isalpha():
-        return 0 if token in echoes else xxh32_intdigest(token)
-    if echoes.issuperset(_RUNS(token)):
-        return 0
-    if not _HAS_DIGIT(token):
-        return xxh32_intdigest(token)
-    return 0 if _IS_DATE(token) else -xxh32_intdigest(token)
+def likeness_of(url: str, title: str | None, html: str) -> Likeness:
+    """Two URLs that differ in a parameter give the same page if this is the same. `html` has had its noise masked.
+
+    A page may pass its parameters on in its links, and show a token. Any other echo is content here, since a page that
+    says "128 GB" for `?size=128` is no copy of one that says "256 GB".
+    """
+    content, names = content_of(html), {name for name, _ in parameters_of(url)}
+    in_links = re.compile(rf"[?&;](?:{'|'.join(map(re.escape, sorted(names)))})=[^&;?#\n]*")
+    links = in_links.sub("", "\n".join(content.links))
+    said = _without_tokens(url, "\n".join([*content.text, *content.data, links]))
+    return Likeness(xxh3_64_intdigest(_encoded("\n".join([said, *content.pictures]))), _hash(title or ""))
 
 
-def _shingles(hashes: np.ndarray, length: int) -> bytes:
-    tokens = hashes.astype(np.uint32)
-    shingles = tokens.copy()
-    for step in range(1, length):
-        shingles[step:] = shingles[step:] * _MIXER + tokens[:-step]
-    shingles.sort()
-    return np.concatenate([shingles[:1], shingles[1:][shingles[1:] != shingles[:-1]]])[:_MAX_HASHES].tobytes()
+def with_fields(url: str, result: Result, fields: str) -> Result:
+    """The result of a page, with what was extracted from it counted as content."""
+    features, likeness = result.features, result.likeness
+    if features:
+        bare = _Echoes(url).removed_from(fields) or fields
+        features = features._replace(arrangement=features.arrangement + _hash(bare))
+    if likeness:
+        likeness = likeness._replace(content=likeness.content ^ _hash(_without_tokens(url, fields)))
+    return result._replace(features=features, likeness=likeness)
+
+
+class _Echoes:
+    """What a page may repeat of its URL. Dates count as echoes here; the shard judges them by `years`."""
+
+    def __init__(self, url: str) -> None:
+        self._words = _words_in(path_and_query(url))
+        numbers = [int(word) for word in self._words if word.isdigit() and len(word) < 20]
+        self._words.update(str(n + step) for n in numbers if n > _LAST_DAY for step in (-1, 1))
+        self._year = _MONTH_AND_YEAR if _YEARS(" ".join(self._words)) else _LONE_YEAR
+        self.years: set[int] = set()
+
+    def removed_from(self, line: str) -> str | None:
+        """None if the line has no echo."""
+        line = _plain(line)
+        undated = self._year.sub(self._note_year, _DATE.sub(self._note_year, line)) if _YEAR_OF_DATE(line) else line
+        words = _WORDS(undated)
+        if undated == line and self._words.isdisjoint(words):
+            return None
+        return " ".join([word for word in words if word not in self._words])
+
+    def _note_year(self, date: re.Match[str]) -> str:
+        self.years.update(int(year) for year in _YEAR_OF_DATE(date[0]) if year not in self._words)
+        return " "
+
+
+def _without_own_target(resolve: Callable[[str], str | None], own_pattern: str, anchor: re.Match[str]) -> str:
+    """A link to the next page or to a date may repeat its target. A link to an item says something by naming it."""
+    words, href = _WORDS(_plain(unescape(anchor[3]))), unescape(anchor[2].strip("\"'"))
+    plain_href = _plain(href)
+    repeated = _words_in(href).intersection(words) if any(word in plain_href for word in words) else set()
+    target = resolve(href) if repeated else None
+    if target is None or not (looks_generated(target) or pattern_of(target) == own_pattern):
+        return anchor[0]
+    return f"{anchor[1]} {' '.join(word for word in words if word not in repeated)} "
+
+
+def _words_in(reference: str) -> set[str]:
+    words = set(_WORDS(_plain(reference)))
+    words.update([run for word in words if not word.isalpha() and not is_token(word) for run in _RUNS(word)])
+    numbers = [word.lstrip("0") or "0" for word in words if word.isdigit()]
+    return words.union(numbers, [number.zfill(2) for number in numbers])
+
+
+def _plain(text: str) -> str:
+    text = unquote(text).lower()
+    return text if text.isascii() else _FOREIGN_DIGIT.sub(lambda digit: str(int(digit[0])), text)
+
+
+def _without_tokens(url: str, text: str) -> str:
+    for _, value in parameters_of(url):
+        if is_token(value):
+            text = text.replace(value, "").replace(unquote(value), "")
+    return text
+
+
+def _hash(line: str) -> int:
+    return xxh32_intdigest(_encoded(line))
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="replace")

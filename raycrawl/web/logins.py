@@ -7,12 +7,13 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from raycrawl.errors import BadInput
-from raycrawl.job import Login
-from raycrawl.web.urls import host_of_origin, normalise, origin_of
+from raycrawl.job import Job, Login
+from raycrawl.web.urls import host_of, host_of_origin, normalise, origin_of
 
 VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
 
 _PLAIN_HEADERS = ("accept", "user-agent", "from", "referer", "cache-control", "dnt")
+_CARRIES_A_LOGIN = re.compile(r"cookie|auth|token|key|session", re.IGNORECASE).search
 _IS_SENDABLE = re.compile(r"[ -~]*").fullmatch
 # To hide anything shorter or plainer would spoil pages that hold the same letters by chance.
 _LEAST_SECRET = 8
@@ -48,33 +49,70 @@ class Sent(NamedTuple):
 
 
 class _Place(NamedTuple):
+    """What a key of `fetch.hosts` stands for."""
+
+    host: str
     scheme: str | None  # None stands for any
     port: int | None
-    sent: Sent
+
+    @classmethod
+    def named(cls, name: str) -> "_Place":
+        scheme = name.partition("://")[0].lower() if "://" in name else None
+        url = normalise(name if scheme else f"http://{name}")
+        if url is None:
+            raise BadInput(f"fetch.hosts: {name} is not the name of a host")
+        origin = origin_of(url)
+        return cls(host_of_origin(origin), scheme, _port(origin) if re.search(r":\d+/?$", name) else None)
+
+    def covers(self, origin: str) -> bool:
+        is_scheme_right = self.scheme in (None, origin.partition(":")[0])
+        return self.host == host_of_origin(origin) and is_scheme_right and self.port in (None, _port(origin))
+
+
+class NamedHosts:
+    """Which origins the job calls the user's own, and which get a login."""
+
+    def __init__(self, job: Job) -> None:
+        self._own: dict[str, list[_Place]] = {}
+        self._with_login: dict[str, list[_Place]] = {}
+        for name, settings in job.fetch.hosts.items():
+            place = _Place.named(name)
+            if settings.own:
+                self._own.setdefault(place.host, []).append(place)
+            if settings.cookies or settings.username is not None or any(map(may_be_secret, settings.headers)):
+                self._with_login.setdefault(place.host, []).append(place)
+        self._logs_in_everywhere = bool(job.plugins.session) or any(map(_CARRIES_A_LOGIN, job.fetch.headers))
+
+    def is_own(self, url: str) -> bool:
+        return _is_among(self._own, url)
+
+    def has_login(self, url: str) -> bool:
+        """Whether requests for it may be made as someone who is logged in."""
+        return self._logs_in_everywhere or _is_among(self._with_login, url)
+
+    def has_own_login(self, url: str) -> bool:
+        return _is_among(self._with_login, url)
+
+
+def _is_among(places: Mapping[str, list[_Place]], url: str) -> bool:
+    return bool(places) and any(place.covers(origin_of(url)) for place in places.get(host_of(url), ()))
 
 
 class Logins:
     def __init__(self, hosts: Mapping[str, Login], environment: Mapping[str, str]) -> None:
-        self._by_host: dict[str, list[_Place]] = {}
+        self._by_host: dict[str, list[tuple[_Place, Sent]]] = {}
         for name, login in hosts.items():
-            scheme = name.partition("://")[0].lower() if "://" in name else None
-            url = normalise(name if scheme else f"http://{name}")
-            if url is None:
-                raise BadInput(f"fetch.hosts: {name} is not the name of a host")
-            port = _port(origin_of(url)) if re.search(r":\d+/?$", name) else None
-            places = self._by_host.setdefault(host_of_origin(origin_of(url)), [])
-            places.append(_Place(scheme, port, _sent(f"fetch.hosts.{name}", login, environment)))
-            places.sort(key=lambda place: (place.port is None, place.scheme is None))
+            place = _Place.named(name)
+            if login.has_credentials:
+                logins = self._by_host.setdefault(place.host, [])
+                logins.append((place, _sent(f"fetch.hosts.{name}", login, environment)))
+                logins.sort(key=lambda each: (each[0].port is None, each[0].scheme is None))
 
     def __bool__(self) -> bool:
         return bool(self._by_host)
 
     def of(self, url: str) -> Sent | None:
-        origin = origin_of(url)
-        for scheme, port, sent in self._by_host.get(host_of_origin(origin), ()):
-            if scheme in (None, origin.partition(":")[0]) and port in (None, _port(origin)):
-                return sent
-        return None
+        return next((sent for place, sent in self._by_host.get(host_of(url), ()) if place.covers(origin_of(url))), None)
 
 
 @lru_cache(maxsize=1024)

@@ -1,32 +1,28 @@
-"""Grouping pages whose sketches are near.
-
-A page is compared with originals only, never with another duplicate, so small edits cannot add up to a chain of
-unlike pages. Pages come oldest first, so an answer stands as the crawl grows.
-"""
+"""Finding the pages that may be near-duplicates, by their sketches. Only their content can then show that they are."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from raycrawl.records import Content
+from raycrawl.records import Sketched
 from raycrawl.web.sketches import BITS, are_near
 
-_RECENT = 32  # originals that every page is compared with; earlier ones are found by the bands of their sketches
+_RECENT = 32  # texts that every page is compared with; earlier ones are found by the bands of their sketches
 _BAND_BYTES = 2
 _PER_BAND = 4
 
 
-def originals_of(contents: Iterable[Content]) -> Iterator[tuple[Content, Content | None]]:
-    """Each content, with its original if it is a near-duplicate."""
-    recent: deque[Content] = deque()
-    by_band: dict[tuple[int, bytes], list[Content]] = {}
-    for content in contents:
-        bands = _bands(content.sketch) if by_band else []
-        candidates = chain(*(by_band.get(band, ()) for band in bands), recent)
-        original = next((other for other in candidates if are_near(content.sketch, other.sketch)), None)
-        yield content, original
-        if original is None:
-            recent.append(content)
+def candidates_among(pages: Iterable[Sketched]) -> Iterator[Sketched]:
+    """Those whose text is within a few words of another's. One may come more than once."""
+    recent: deque[Sketched] = deque()
+    by_band: dict[tuple[int, bytes], list[Sketched]] = {}
+    for page in pages:
+        bands = _bands(page.sketch) if by_band else []
+        earlier = chain(*(by_band.get(band, ()) for band in bands), recent)
+        if twin := next((other for other in earlier if are_near(page.sketch, other.sketch)), None):
+            yield from (twin, page)
+        else:
+            recent.append(page)
         if len(recent) > _RECENT:
             oldest = recent.popleft()
             for band in _bands(oldest.sketch):

@@ -10,6 +10,7 @@ from raycrawl.web.markup import Anchor, Markup, markup_of
 from raycrawl.web.metadata import about
 from raycrawl.web.robots import TOKEN
 from raycrawl.web.soft_404 import says_not_found
+from raycrawl.web.unsafe import unsafe_links
 from raycrawl.web.urls import resolve, resolver_for
 
 _MAX_ANCHOR = 300
@@ -28,6 +29,7 @@ class Source(NamedTuple):
     encoding: str = UTF8  # the one that it came in
     directives: Set[str] = frozenset()  # of X-Robots-Tag
     refresh: str | None = None  # the target of a Refresh header
+    has_login: bool = False
 
 
 class HtmlPage(NamedTuple):
@@ -77,6 +79,9 @@ def read_page(source: Source, markup: Markup | None = None) -> HtmlPage:
             embedded.append(attributes.get("src"))
     resolve_link = _resolver(base or url, source.encoding)
     links, count = _links([*anchors, *areas], resolve_link, embedded, "nofollow" in directives)
+    if source.has_login:
+        unsafe = unsafe_links(source.html.decode(errors="replace"), resolve_link)
+        links = links._replace(unsafe=unsafe.intersection(links.anchors))
     canonical = None if canonical is None else resolve_link(canonical)
     is_soft_404, metadata = says_not_found(title, text, source.html), about(directives, language, metas, scripts)
     return HtmlPage(title, text, "noindex" in directives, links, canonical, is_soft_404, count, metadata)

@@ -1,22 +1,20 @@
 """The parameters of a URL: `name=value` in its query, or after a semicolon in its path."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from fnmatch import translate
 
 from raycrawl.job import Parameters
 from raycrawl.records import Links
 from raycrawl.web.urls import normalise, origin_of
 
+# A name that sites also use for content, such as `sid`, does not belong here. It has to be learned from evidence.
 _KNOWN = (
     "utm_* gclid gclsrc gbraid wbraid gad_source dclid srsltid _ga _gl fbclid igshid msclkid yclid twclid ttclid "
     "li_fat_id mc_cid mc_eid _hsenc _hsmi __hstc __hssc __hsfp hsctatracking mkt_tok pk_campaign pk_kwd mtm_campaign "
     "mtm_kwd mtm_source mtm_medium oly_anon_id oly_enc_id vero_id _openstat phpsessid jsessionid aspsessionid* "
-    "oscsid zenid cfid cftoken"
+    "oscsid zenid cftoken"
 ).split()
-# Sites also use these names for content, so they go only with a value that looks like a session id.
-_AMBIGUOUS = {"sid", "sessid", "sessionid", "session_id"}
-_IS_SESSION_ID = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[A-Za-z0-9]{24,}").fullmatch
 _IN_PATH = re.compile(r";([^;/=]+)=([^;/]*)")
 _ASP_NET_SESSION = re.compile(r"(?<!/)/\((?:[ASF]\([\w-]{20,}\))+\)(?=/)")
 
@@ -33,6 +31,10 @@ def without(url: str, is_unwanted: Callable[[str, str], bool]) -> str:
     path = origin + _IN_PATH.sub(lambda match: "" if is_unwanted(match[1], match[2]) else match[0], path)
     kept = [part for part in query.split("&") if not (part and is_unwanted(*part.partition("=")[::2]))]
     return path + mark + "&".join(kept) if kept else path
+
+
+def without_names(url: str, names: Container[str]) -> str:
+    return without(url, lambda name, _: name in names)
 
 
 def name_test(patterns: list[str]) -> Callable[[str], object]:
@@ -64,9 +66,8 @@ class LinkCleaner:
             anchors[url] = anchors.get(url) or text
             if given not in links.nofollow:
                 followed.add(url)
-        return Links(anchors, anchors.keys() - followed)
+        return Links(anchors, anchors.keys() - followed, set(map(self.url, links.unsafe)))
 
-    def _is_unwanted(self, name: str, value: str) -> bool:
+    def _is_unwanted(self, name: str, _value: str) -> bool:
         name = name.removeprefix("amp;")  # the page escaped its links twice
-        is_known = self._is_known(name) or (name.lower() in _AMBIGUOUS and _IS_SESSION_ID(value[:200]))
-        return bool(is_known) and not self._is_kept(name)
+        return bool(self._is_known(name)) and not self._is_kept(name)

@@ -5,12 +5,12 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from raycrawl.job import Job
-from raycrawl.records import About, Entry, Fetch, Links, Outcome, Result, Target
-from raycrawl.web import charsets, robots, sitemaps
+from raycrawl.records import About, Entry, Fetch, Links, Look, Outcome, Result, Target
+from raycrawl.web import charsets, robots, sitemaps, walls
 from raycrawl.web.codings import BadCompression, decompress
-from raycrawl.web.features import features_of, features_of_document, likeness_of
+from raycrawl.web.exams import examined_file, examined_page
 from raycrawl.web.headers import canonical_link, codings_of, media_type, refresh_target, retry_after, robots_directives
-from raycrawl.web.logins import Logins
+from raycrawl.web.logins import Logins, NamedHosts
 from raycrawl.web.markup import Markup, markup_of
 from raycrawl.web.metadata import language_tag
 from raycrawl.web.pages import Source, TooComplex, read_page
@@ -38,8 +38,9 @@ def speaks_for(sitemap: Target) -> str:
 
 class ResponseReader:
     def __init__(self, job: Job, parse: Callable[[bytes], Markup] = markup_of, logins: Logins | None = None) -> None:
-        self._logins = logins
-        self._limits = {"page": job.fetch.max_bytes, "robots": robots.MAX_BYTES, "sitemap": sitemaps.MAX_BYTES}
+        self._logins, self._hosts = logins, NamedHosts(job)
+        self._limits = {"robots": robots.MAX_BYTES, "sitemap": sitemaps.MAX_BYTES}
+        self._limits["page"] = self._limits["probe"] = job.fetch.max_bytes
         self._content_types = (*job.fetch.content_types, *job.plugins.parsers)
         self._cleaner = LinkCleaner(job.parameters)
         self.topic = Topic(job.focus.keywords) if job.focus.keywords else None
@@ -70,9 +71,15 @@ class ResponseReader:
 
     def steps(self, fetch: Fetch, raw: bytes) -> Steps[Fetch]:
         """Complete a fetch that has only what the transport knows. TOO_LARGE there means that we hung up."""
+        fetch = yield from self._steps(fetch, raw)
+        return fetch._replace(result=fetch.result._replace(started=fetch.started)) if fetch.result.look else fetch
+
+    def _steps(self, fetch: Fetch, raw: bytes) -> Steps[Fetch]:
         target, result, headers = fetch.target, fetch.result, fetch.headers
         if result.status is None or headers is None:
             return fetch
+        if sign := walls.wall_in_headers(headers):
+            return _walled(fetch, sign)
         label = media_type(headers)
         if result.status == 304 and (unchanged := as_unchanged(fetch, None)):
             return unchanged
@@ -83,8 +90,9 @@ class ResponseReader:
             if _is_seed_sitemap(target, sample):
                 fetch = fetch._replace(target=target._replace(kind="sitemap"))
             elif not (self._is_read(label) or self._is_read(true_type(label, sample))):
+                whole = raw if result.outcome is Outcome.OK and not codings_of(headers) else None
                 fetch = self._without_body(fetch, headers)
-                return as_unchanged(fetch, None) or _as_document(fetch, headers)
+                return as_unchanged(fetch, None) or _as_file(fetch, headers, whole)
         result, body = _decompressed(result, raw, headers, self._limits[fetch.target.kind])
         fetch = Fetch(fetch.target, result, *fetch[2:6], label, body)
         if body is None:
@@ -95,7 +103,12 @@ class ResponseReader:
             return unchanged
         if fetch.target.kind == "page":
             return (yield from self._page(fetch, headers, body))
-        return self._sitemap(fetch, headers, body) if fetch.target.kind == "sitemap" else _robots(fetch, body)
+        if fetch.target.kind == "probe":
+            page = yield from self._page(fetch, headers, body)
+            return fetch._replace(result=page.result, body=None)
+        if fetch.target.kind == "sitemap":
+            return self._sitemap(fetch, headers, body)
+        return self._robots(fetch, headers, body)
 
     def reread(self, stored: Fetch) -> Fetch:
         """With what its stored body says of itself."""
@@ -116,9 +129,15 @@ class ResponseReader:
         elif not 200 <= status < 300:
             wait = retry_after(headers, fetch.started + duration)
             result = result._replace(outcome=Outcome.HTTP_ERROR, error=f"HTTP {status}", retry_after=wait)
+        url = fetch.target.url
+        is_for_a_user = fetch.target.kind in ("page", "probe") and self._hosts.has_own_login(url)
+        if is_for_a_user and (sign := walls.lost_login(url, status, result.location)):
+            return _walled(fetch, sign)
+        if look := walls.look_of_refusal(status, result.location):
+            result = result._replace(look=look)
         directives = robots_directives(headers.get("x-robots-tag", ""))
         fetch = _described(fetch._replace(result=result, content_type=media_type(headers)), headers, directives)
-        if result.location is None:
+        if result.location is None or fetch.target.kind == "probe":
             return fetch
         if fetch.target.kind != "sitemap":
             return fetch._replace(links=Links({result.location: ""}))
@@ -148,7 +167,7 @@ class ResponseReader:
         kept = body if self._is_kept(content_type) else None
         if content_type not in HTML_TYPES:
             fetch = _described(fetch._replace(body=kept, canonical=canonical), headers, directives)
-            return _as_document(fetch, headers)
+            return _as_file(fetch, headers, body)
         html, encoding = charsets.decode(body, headers.get("content-type", ""), url)
         refresh = refresh_target(headers["refresh"]) if "refresh" in headers else None
         yield len(html)
@@ -157,12 +176,15 @@ class ResponseReader:
         except TooComplex as error:
             return fetch._replace(result=result._replace(outcome=Outcome.TOO_COMPLEX, error=str(error)), body=kept)
         yield len(html)
-        page = read_page(Source(url, html, encoding, directives, refresh), markup)
+        page = read_page(Source(url, html, encoding, directives, refresh, self._hosts.has_login(url)), markup)
+        if sign := walls.wall_in_page(page.title, page.text, html):
+            return _walled(fetch, sign)
+        if self._hosts.has_own_login(url) and (sign := walls.login_form(url, page.title, html)):
+            return _walled(fetch, sign)
         links = self._cleaner.links(page.links)
-        if target.examine:
-            result = result._replace(features=features_of(url, page.text, html))
-        if "?" in url or ";" in url:
-            result = result._replace(likeness=likeness_of(page.title, page.text, html, links.anchors))
+        result = examined_page(target, result, page.title, html)
+        if not page.soft_404 and (look := walls.look_of_page(url, page.title, page.text, links.anchors)):
+            result = result._replace(look=look)
         canonical = page.canonical or canonical
         relevance = self.topic.of_page(page.title, page.text.decode()) if self.topic else None
         about = page.about
@@ -206,7 +228,17 @@ class ResponseReader:
         if len(body) > self._limits["page"] or not looks_like_html(body):
             return fetch
         page = finish(self._page(fetch, headers, body))
-        return fetch._replace(title=page.title, text=page.text)
+        if page.result.outcome is Outcome.WALL:
+            return page
+        return fetch._replace(result=fetch.result._replace(look=page.result.look), title=page.title, text=page.text)
+
+    def _robots(self, fetch: Fetch, headers: dict[str, str], body: bytes) -> Fetch:
+        if fetch.result.outcome not in (Outcome.OK, Outcome.TOO_LARGE):
+            return fetch
+        rules = robots.read_rules(body, url=fetch.target.url)
+        if rules.is_filler and (page := finish(self._page(fetch, headers, body))).result.outcome is Outcome.WALL:
+            return page  # A challenge must not pass for a robots.txt that allows everything.
+        return fetch._replace(result=fetch.result._replace(rules=rules))
 
 
 def _described(fetch: Fetch, headers: dict[str, str], directives: set[str]) -> Fetch:
@@ -214,15 +246,15 @@ def _described(fetch: Fetch, headers: dict[str, str], directives: set[str]) -> F
     return fetch._replace(noindex="noindex" in directives, about=about)
 
 
-def _as_document(fetch: Fetch, headers: dict[str, str]) -> Fetch:
-    features = features_of_document(fetch.body, headers.get("content-length", "")) if fetch.target.examine else None
-    return fetch._replace(result=fetch.result._replace(features=features))
+def _as_file(fetch: Fetch, headers: dict[str, str], body: bytes | None) -> Fetch:
+    return fetch._replace(result=examined_file(fetch.target, fetch.result, headers, body))
 
 
-def _robots(fetch: Fetch, body: bytes) -> Fetch:
-    if fetch.result.outcome not in (Outcome.OK, Outcome.TOO_LARGE):
-        return fetch
-    return fetch._replace(result=fetch.result._replace(rules=robots.read_rules(body, url=fetch.target.url)))
+def _walled(fetch: Fetch, sign: str) -> Fetch:
+    """Nothing of a wall is kept or followed."""
+    old, wait = fetch.result, retry_after(fetch.headers or {}, fetch.started + fetch.result.duration)
+    result = Result(Outcome.WALL, old.status, old.duration, sign, wait, look=Look(sign, "known"), size=old.size)
+    return fetch._replace(result=result, body=None, content_type=media_type(fetch.headers or {}))
 
 
 def _failed(result: Result, outcome: Outcome, error: str) -> Result:

@@ -21,6 +21,7 @@ BITS = 512
 MAX_DISTANCE = 32  # a changed word is about five
 
 _MAX_SHARE = 0.4
+_FAR, _FAR_SHARE = 100, 0.7
 _FEWEST_FEATURES = 8
 _GAP = b"_" * 8  # no edge
 _BEFORE, _AFTER = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xC2B2AE3D27D4EB4F)
@@ -47,5 +48,17 @@ def _parities(padded: bytes) -> tuple[bytes, int]:
 
 
 def are_near(one: bytes, other: bytes) -> bool:
-    distance = (int.from_bytes(one[:-4]) ^ int.from_bytes(other[:-4])).bit_count()
+    distance = _distance(one, other)
     return distance <= MAX_DISTANCE and distance <= _MAX_SHARE * int.from_bytes(max(one[-4:], other[-4:]))
+
+
+def are_far(one: bytes | None, other: bytes | None) -> bool:
+    """Whether two texts differ by more than a sentence or two, or have little in common."""
+    features = sum(int.from_bytes(sketch[-4:]) for sketch in (one, other) if sketch)
+    if one is None or other is None:
+        return features >= 2 * _FEWEST_FEATURES
+    return _distance(one, other) >= min(_FAR, _FAR_SHARE * features)
+
+
+def _distance(one: bytes, other: bytes) -> int:
+    return (int.from_bytes(one[:-4]) ^ int.from_bytes(other[:-4])).bit_count()

@@ -3,6 +3,8 @@
 import re
 from html import unescape
 
+from raycrawl.web.content import content_of
+
 _NOT_FOUND = (
     r"(?:(?:the|this|that) )?(?:requested )?(?:(?:page|file|article|product|item|content|post|document|url) )?"
     r"(?:you (?:requested|(?:are|were) looking for) )?"
@@ -19,11 +21,24 @@ _IS_SAYING = re.compile(rf"{_SAYING}(?:\W*{_CODE})?\W*|\W*(?:error 404|404 error
 _BEGINS_SAYING = re.compile(rf"{_SAYING}\b", re.IGNORECASE).match
 _TITLE_PARTS = re.compile(r"\s[-|:/\u2013\u2014·•«»]+\s").split
 _HEADING = re.compile(rb"<h1[^<>]*>(?:\s*<[^<>/]*>)*([^<]{3,100})<")
+_AROUND_THE_CONTENT = re.compile(r"<(a|nav|header|footer|aside|select)[\s>](?:[^<]++|<(?!/\1\s*>))*+", re.IGNORECASE)
+_WORDS = re.compile(r"[\u0e00-\u0eff\u2e80-\u9fff]{1,2}|\w+").findall
 _SHORT_TEXT = 300
 _TEMPLATE_TEXT = 4096  # a longer page under such a heading is more likely an article about the error
+_MOST_OWN_WORDS = 60  # distinct ones; an apology and some advice take fewer
 
 
 def says_not_found(title: str | None, text: bytes, html: bytes) -> bool:
+    """An article about the error says so too, but it has words of its own."""
+    return _has_the_phrase(title, text, html) and _own_words(html) <= _MOST_OWN_WORDS
+
+
+def _own_words(html: bytes) -> int:
+    content = content_of(_AROUND_THE_CONTENT.sub("", html.decode(errors="replace")))
+    return len(set(_WORDS(" ".join(content.text).lower())))
+
+
+def _has_the_phrase(title: str | None, text: bytes, html: bytes) -> bool:
     if len(text) > _TEMPLATE_TEXT:
         return title is not None and "404" in title and _title_says_so(title)
     if title and _title_says_so(title):

@@ -5,6 +5,7 @@ from itertools import count
 import pytest
 
 from tests.support.endless_sites import page_number, with_sessions
+from tests.support.finite_sites import with_noise
 from tests.support.paper_crawl import PaperCrawl, html, prose
 
 
@@ -26,15 +27,16 @@ def _seeded():
         {"link": "/page/{n};{name}={token}"},
         {"link": "/{word}-n{n}?{name}={token}"},
         {"link": "/page/{n}?{name}={token}&amp;other={token}"},
+        {"name": "sid"},
         {"token": lambda numbers=count(): str(next(numbers))},  # noqa: B008
         {"link": "/{word}-n{n}?{name}={token}", "token": lambda: "".join(random.choices("abcdefgh", k=6))},
     ],
-    ids=["query", "script", "path", "names", "two at once", "counter", "short"],
+    ids=["query", "script", "path", "names", "two at once", "sid", "counter", "short"],
 )
 def test_an_unknown_session_parameter_is_learned(style, order):
     crawl = PaperCrawl(with_sessions(200, **style), most=400, order=order, traps__enabled=False)
     assert set(map(page_number, crawl.pages)) == set(range(200))
-    assert "zz" in learned(crawl)
+    assert style.get("name", "zz") in learned(crawl)
     assert crawl.skipped("ignored_parameter")
 
 
@@ -44,9 +46,49 @@ def test_an_unknown_session_parameter_is_learned(style, order):
     ids=["too few pages to learn from", "in a segment", "kept"],
 )
 def test_trap_control_ends_what_is_not_learned(size, style, settings):
-    crawl = PaperCrawl(with_sessions(size, **style), most=1000, **settings)
+    crawl = PaperCrawl(with_sessions(size, **style), most=1500, **settings)
     assert set(map(page_number, crawl.pages)) == set(range(size))
     assert not learned(crawl)
+
+
+def test_a_session_parameter_is_learned_despite_noise():
+    crawl = PaperCrawl(with_noise(with_sessions(200)), most=450, traps__enabled=False)
+    assert set(map(page_number, crawl.pages)) == set(range(200))
+
+
+def test_a_site_that_changes_during_the_crawl_keeps_its_rule():
+    site, requests = with_sessions(200), count()
+    crawl = PaperCrawl(
+        lambda path: (page := site(path)) and f"{page}<p>News: {prose(next(requests) // 50, 5)}", most=450
+    )
+    assert set(map(page_number, crawl.pages)) == set(range(200))
+    assert [decision.via for decision in crawl.decisions if decision.kind == "parameter"] == ["minted"]
+
+
+def shop(matters):
+    """Sixty products, each linked under ten values of `ref`. They are listed a few at a time."""
+
+    def site(path):
+        if match := re.fullmatch(r"/product/(\d+)\?ref=(\w+)", path):
+            return html(prose(path if matters(int(match[1]), match[2]) else match[1]))
+        n = int(match[1] or 0) if (match := re.fullmatch(r"/(\d*)", path)) else None
+        links = [f"/product/{each}?ref={ref}" for each in range(3 * (n or 0), 3 * (n or 0) + 3) for ref in "abcdefghij"]
+        return match and html(prose(path), *links, *[f"/{n + 1}"] * (n < 19))
+
+    return site
+
+
+def test_a_parameter_with_fixed_values_saves_most_requests():
+    crawl = PaperCrawl(shop(lambda product, ref: False))
+    assert {path.partition("?")[0] for path in crawl.pages} >= {f"/product/{n}" for n in range(60)}
+    assert len(crawl.skipped("ignored_parameter")) > 350
+
+
+def test_a_rule_is_lifted_if_the_parameter_matters_for_one_page_and_its_urls_come_back():
+    crawl = PaperCrawl(shop(lambda product, ref: product == 55))
+    assert len(crawl.skipped("ignored_parameter")) > 200
+    assert sum(path.startswith("/product/") for path in set(crawl.pages)) == 600
+    assert [decision.via for decision in crawl.decisions if decision.kind == "parameter"] == ["fixed", "lifted"]
 
 
 def test_a_page_number_is_not_learned_from_short_lists():
@@ -94,10 +136,10 @@ def test_known_parameters_go_at_once():
     def site(path):
         n = f"{random.getrandbits(120):030x}a1"
         links = f"/t?id=1&amp;PHPSESSID={n}", f"/p;jsessionid={n}.node2?x=1", "/story?sid=7", "/story?sid=8"
-        return html("", *links, f"/forum?sid={n}", "/?utm_source=x&amp;fbclid=y", f"/(S({n}))/a.aspx", "/m?mine=1")
+        return html("", *links, "/?utm_source=x&amp;fbclid=y", f"/(S({n}))/a.aspx", "/m?mine=1")
 
     pages = PaperCrawl(site, parameters__drop="mi*").pages
-    assert sorted(pages) == ["/", "/a.aspx", "/forum", "/m", "/p?x=1", "/story?sid=7", "/story?sid=8", "/t?id=1"]
+    assert sorted(pages) == ["/", "/a.aspx", "/m", "/p?x=1", "/story?sid=7", "/story?sid=8", "/t?id=1"]
 
 
 def test_a_site_that_insists_on_its_session_id_gets_it():

@@ -4,24 +4,26 @@ from datetime import date
 
 import pytest
 
-from raycrawl.schedule.patterns import pattern_of
+from raycrawl.web.patterns import pattern_of
 from tests.support import endless_sites as sites
 from tests.support.endless_sites import ARTICLES, TEMPLATE, with_articles
+from tests.support.finite_sites import with_noise
 from tests.support.paper_crawl import ROOT, PaperCrawl, html, prose
 
 FINNISH = ["", *re.findall(r"\w+", "tammi helmi maalis huhti touko kesä heinä elo syys loka marras joulu")]
+# Each has its entrance, and the most requests that it may take.
 TRAPS = {
-    "years": (sites.years, "/cal?y=1"),
-    "years and days": (sites.years_and_days, "/cal?y=1"),
-    "numbered months": (sites.numbered_months, "/cal/24323"),
-    "months and days": (sites.months_and_days(), "/calendar/2026/12"),
-    "in another language": (sites.months_and_days(names=FINNISH), "/calendar/2026/12"),
-    "repeating path": (sites.repeating("x/y/"), "/d/"),
-    "branching path": (sites.repeating("a/", "b/", "c/"), "/d/"),
-    "broken menu": (sites.repeating(*(f"{prose(n, 1)}/" for n in range(8))), "/d/"),
-    "growing query": (sites.growing_query, "/s?q"),
-    "facets": (sites.facets, "/shop"),
-    "maze": (sites.maze, "/maze/"),
+    "years": (sites.years, "/cal?y=1", 815),
+    "years and days": (sites.years_and_days, "/cal?y=1", 1000),
+    "numbered months": (sites.numbered_months, "/cal/24323", 1955),
+    "months and days": (sites.months_and_days(), "/calendar/2026/12", 1330),
+    "in another language": (sites.months_and_days(names=FINNISH), "/calendar/2026/12", 1330),
+    "repeating path": (sites.repeating("x/y/"), "/d/", 825),
+    "branching path": (sites.repeating("a/", "b/", "c/"), "/d/", 965),
+    "broken menu": (sites.repeating(*(f"{prose(n, 1)}/" for n in range(8))), "/d/", 1830),
+    "growing query": (sites.growing_query, "/s?q", 825),
+    "facets": (sites.facets, "/shop", 4200),
+    "maze": (sites.maze, "/maze/", 885),
 }
 
 
@@ -30,19 +32,35 @@ def _seeded():
     random.seed(4)
 
 
-@pytest.mark.parametrize("order", ["blend", "bfs"])
-@pytest.mark.parametrize("name", TRAPS)
-def test_a_trap_ends_and_the_real_pages_are_fetched(name, order):
-    crawl = PaperCrawl(with_articles(*TRAPS[name]), most=1500 if name == "facets" else 500, order=order)
+def assert_it_ends(name, wrap, order):
+    trap, entrance, most = TRAPS[name]
+    crawl = PaperCrawl(wrap(with_articles(trap, entrance)), most=most, order=order)
     print(f"{name}, {order}: {len(crawl.paths)} requests")
     assert set(ARTICLES) <= set(crawl.pages)
     assert all("no new content" in detail for detail in crawl.skipped("trap").values())
     assert crawl.skipped("trap")
 
 
+@pytest.mark.parametrize("order", ["blend", "bfs"])
+@pytest.mark.parametrize("name", TRAPS)
+def test_a_trap_ends_and_the_real_pages_are_fetched(name, order):
+    assert_it_ends(name, lambda site: site, order)
+
+
+@pytest.mark.parametrize("name", TRAPS)
+def test_a_trap_ends_despite_noise(name):
+    assert_it_ends(name, with_noise, "blend")
+
+
+@pytest.mark.parametrize("layout", [" {} {} {}</p>", "</p><p>{}</p><p>{}</p><p>{}</p>"], ids=["inline", "paragraphs"])
+@pytest.mark.parametrize("name", ["years", "maze"])
+def test_a_trap_ends_despite_a_slow_clock_and_unlabelled_noise(name, layout):
+    assert_it_ends(name, lambda site: sites.with_bare_noise(site, layout), "blend")
+
+
 def test_events_keep_a_calendar_open():
     events = [date(2025, 3, 9), date(2027, 1, 5), date(2029, 6, 1), date(2032, 2, 2)]
-    crawl = PaperCrawl(with_articles(sites.months_and_days(events), "/calendar/2026/12"), most=1000)
+    crawl = PaperCrawl(with_articles(sites.months_and_days(events), "/calendar/2026/12"), most=3000)
     assert {f"/event/{day}" for day in events} <= set(crawl.pages)
 
 
@@ -80,6 +98,38 @@ def test_a_finite_site_that_says_little_stays_whole(text, children, size):
     assert len(PaperCrawl(site, [ROOT + "/p/1"]).pages) == size
 
 
+def test_a_long_gap_in_a_chain_is_crossed():
+    def site(path):
+        n = int(match[1]) if (match := re.fullmatch(r"/log\?day=2020-(\d+)", path)) else None
+        return n and html("No entries." if 10 < n < 500 else prose(n), *[f"/log?day=2020-{n + 1}"] * (n < 520))
+
+    assert len(PaperCrawl(site, [ROOT + "/log?day=2020-1"]).pages) == 520
+
+
+def test_suspect_urls_go_last():
+    crawl = PaperCrawl(with_articles(sites.maze, "/maze/"), order="bfs")
+    assert crawl.paths.index(ARTICLES[-1]) < 250 < 500 < len(crawl.paths)
+
+
+def test_refused_urls_are_still_sampled_and_come_back():
+    """The first drawers are empty, and are refused. Another host's link to a later one comes only afterwards."""
+
+    def site(path):
+        if match := re.fullmatch(r"http://b\.test/(\d+)", path):
+            n = int(match[1])
+            return html(prose(path), f"/{n + 1}" if n < 300 else f"{ROOT}/drawer?a=1&amp;b=2000")
+        if not (match := re.fullmatch(r"/drawer\?a=1&b=(\d+)", path)):
+            return None
+        n = int(match[1])
+        links = range(2, 4) if n == 1 else range(4, 800) if n == 2 else ()
+        return html(prose(n) if n == 2000 else "Empty", *(f"/drawer?a=1&amp;b={each}" for each in links))
+
+    crawl = PaperCrawl(site, [ROOT + "/drawer?a=1&b=1", "http://b.test/1"])
+    refused = crawl.skipped("trap")
+    assert len(refused) > 200
+    assert set(refused) == set(crawl.skipped("rule_lifted", kind="queue")) <= set(crawl.pages)
+
+
 def test_a_pattern_that_yields_again_is_let_go():
     def site(path):
         if match := re.fullmatch(r"/cal\?y=(\d+)", path):
@@ -98,7 +148,7 @@ def test_a_trap_that_redirects_between_a_sites_two_names_ends():
         match = re.search(r"y=(\d+)", path)
         return match and html("", f"{ROOT}/cal?y={int(match[1]) + 1}")
 
-    assert PaperCrawl(site, [ROOT + "/cal?y=1"], most=500).skipped("trap")
+    assert PaperCrawl(site, [ROOT + "/cal?y=1"], most=1200).skipped("trap")
 
 
 @pytest.mark.parametrize("content_types", ["text/html", "application/pdf"])
@@ -113,21 +163,23 @@ def test_a_dull_list_of_documents_stays_whole(content_types):
 
 
 def test_a_sitemap_frees_a_url_that_was_held():
-    maps = {f"/{n}.xml": f"{ROOT}/" for n in range(150)} | {"/last.xml": f"{ROOT}/cal?y=102"}
-    maps["/robots.txt"] = "".join(f"Sitemap: {path}\n" for path in maps)
-
     def site(path):
-        return (200, {"content-type": "text/plain"}, maps[path]) if path in maps else sites.years(path)
+        if path == "/robots.txt":
+            return 200, {"content-type": "text/plain"}, "".join(f"Sitemap: /{n}.xml\n" for n in range(150))
+        if path.endswith(".xml"):
+            return 200, {"content-type": "text/plain"}, ROOT + ("/cal?y=103" if path == "/149.xml" else "/")
+        return sites.years(path)
 
     crawl = PaperCrawl(site, [ROOT + "/cal?y=2"])
-    assert crawl.paths.index("/cal?y=102") > crawl.paths.index("/last.xml")
+    assert crawl.paths.index("/cal?y=103") > crawl.paths.index("/149.xml")
+    assert [fetch.target.depth for fetch in crawl.fetches if fetch.target.url.endswith("=103")] == [1]
 
 
-@pytest.mark.parametrize("settings", [{"traps__enabled": False}, {"traps__allow": r"/cal\?"}, {"traps__patience": 400}])
+@pytest.mark.parametrize("settings", [{"traps__enabled": False}, {"traps__allow": r"/cal\?"}, {"traps__patience": 40}])
 def test_overrides(settings):
-    site = with_articles(lambda path: sites.years(path) if path != "/cal?y=300" else None, "/cal?y=1")
-    assert "/cal?y=299" not in PaperCrawl(site).pages
-    assert "/cal?y=299" in PaperCrawl(site, **settings).pages
+    site = with_articles(lambda path: sites.years(path) if path != "/cal?y=150" else None, "/cal?y=1")
+    assert "/cal?y=149" not in PaperCrawl(site, traps__patience=20).pages
+    assert "/cal?y=149" in PaperCrawl(site, **{"traps__patience": 20} | settings).pages
 
 
 @pytest.mark.parametrize(

@@ -93,6 +93,21 @@ def maze(path):
     return html(TEMPLATE, *(f"/{chance.getrandbits(64):016x}/" for _ in range(5))) if path.endswith("/") else None
 
 
+def with_bare_noise(site, layout):
+    """A clock that ticks every 30 requests, a token and an advertisement that never repeats, with no label or class."""
+    chance, requests = random.Random(1), count()
+
+    def noisy(path):
+        seconds, advertisement = next(requests) // 30, chance.getrandbits(30)
+        clock, token = f"12:{seconds // 60:02}:{seconds % 60:02}", f"{chance.getrandbits(96):024x}"
+        page = site(path)
+        return page and page.replace(
+            "</p>", layout.format(clock, token, prose(advertisement, 4 + advertisement % 9)), 1
+        )
+
+    return noisy
+
+
 def with_sessions(size, link="/page/{n}?{name}={token}", name="zz", token=lambda: f"{random.getrandbits(96):x}a1"):
     """A tree of real pages under a menu. Every response puts a new token in its links, and shows it."""
 

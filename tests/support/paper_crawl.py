@@ -50,8 +50,14 @@ class PaperCrawl:
 
     @property
     def pages(self):
+        verdicts = {(d.url, d.seconds): d.reason for d in self.decisions if d.kind == "wall"}
         pages = (f for f in self.fetches if f.target.kind == "page" and f.result.outcome is Outcome.OK)
-        return [fetch.target.url.removeprefix(ROOT) for fetch in pages]
+        stored = (f for f in pages if verdicts.get((f.target.url, f.started), "cleared") == "cleared")
+        return [fetch.target.url.removeprefix(ROOT) for fetch in stored]
+
+    @property
+    def set_aside(self):
+        return [decision.detail for decision in self.decisions if decision.kind == "set_aside"]
 
     def skipped(self, reason, kind="skip"):
         return {d.url.removeprefix(ROOT): d.detail for d in self.decisions if (d.kind, d.reason) == (kind, reason)}

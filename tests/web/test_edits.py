@@ -86,12 +86,32 @@ def test_a_fifth_of_the_words_is_major():
 
 def test_a_link_that_leads_elsewhere_is_an_edit_but_not_one_that_only_busts_a_cache():
     assert size("", "", (["http://a.test/v1"], ["http://a.test/v2"])) == "minor"
+    assert size("", "", (["http://a.test/x?id=1"], ["http://a.test/x?id=2"])) == "minor"
     assert size("", "", (["http://a.test/x?t=1"], ["http://a.test/x?t=2"])) == "none"
+
+
+@pytest.mark.parametrize(
+    ("markup", "expected"),
+    [
+        ("<img src='/image?id={}'>", "minor"),
+        ('<script type="application/ld+json">{{"price": {}}}</script>', "minor"),
+        ("<meta itemprop=price content={}>", "minor"),
+        ("<meta name=csrf-token content=a8f7e6d{}>", "none"),
+        ('<script nonce=n{0}>var page = {{"token": "a8f7e6d{0}", "at": "12:00:0{0}"}}</script>', "none"),
+        ("<link rel=stylesheet href=/{0}.css><script src=/{0}.js></script><b class=c{0}></b>", "none"),
+    ],
+)
+def test_an_edit_outside_the_text(markup, expected):
+    old, new = (
+        Version(at, str(n), 0, "T", "", [], body=f"<p>Tea{markup.format(n)}".encode(), content_type="text/html")
+        for n, at in ((1, THEN), (2, NOW))
+    )
+    assert size_of_edit(old, new) == expected
 
 
 def test_a_file_is_judged_by_its_size():
     old = Version(THEN, "a", 1000, None, None, [])
     sizes = [
-        size_of_edit(old, old._replace(digest=digest, bytes=n)) for digest, n in (("a", 1000), ("b", 1000), ("b", 2000))
+        size_of_edit(old, old._replace(digest=digest, size=n)) for digest, n in (("a", 1000), ("b", 1000), ("b", 2000))
     ]
     assert sizes == ["none", "minor", "major"]

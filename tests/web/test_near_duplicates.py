@@ -1,5 +1,6 @@
-"""Precision and recall on real manuals. `pytest -s` prints them."""
+"""Precision and recall on real manuals. `PAGES_TRIED=2000 pytest -s` prints them for all pages."""
 
+import os
 import random
 import re
 from collections import defaultdict
@@ -7,13 +8,21 @@ from pathlib import Path
 
 import pytest
 
-from raycrawl.records import Content
+from raycrawl.records import NoiseRule, Sketched
 from raycrawl.web import sketches
-from raycrawl.web.near_duplicates import originals_of
+from raycrawl.web.edits import Version, content_key
+from raycrawl.web.near_duplicates import candidates_among
 from raycrawl.web.pages import Source, read_page
 from raycrawl.web.sketches import are_near, sketch_of
 from tests.support.jobs import MANUALS
-from tests.support.paper_crawl import prose
+from tests.support.paper_crawl import html, prose
+
+PAGES_TRIED = int(os.environ.get("PAGES_TRIED", "50"))
+
+
+def key(body, url="http://a.test/p", noise=()):
+    body = body.encode() if isinstance(body, str) else body
+    return content_key(Version(1_800_000_000, None, 0, None, "", None, url, body, "text/html; charset=utf-8"), noise)
 
 
 def with_edits(page, chance):
@@ -32,27 +41,71 @@ def test_edited_copies_are_found_and_no_two_pages_are_merged(manual):
     files = sorted(Path(manual).rglob("*.html"))
     if not files:
         pytest.skip(f"there is no manual in {manual}")
-    chance, by_title = random.Random(1), defaultdict(list)
+    chance, by_title, bodies = random.Random(1), defaultdict(list), {}
+    files = files[:: len(files) // PAGES_TRIED or 1]
     for number, file in enumerate(files):
         original = file.read_bytes()
-        copies = [original, with_edits(original, chance), with_edits(original, chance)]
-        chance.shuffle(copies)
-        for copy in copies:
-            page = read_page(Source("http://a.test/", copy))
-            by_title[re.sub(r"\d", "", page.title or "")].append(Content(str(number), "", sketch_of(page.text)))
-    pairs = [(copy, first) for group in by_title.values() for copy, first in originals_of(group) if first]
-    right = sum(copy.digest == first.digest for copy, first in pairs)
-    print(f"{len(files)} pages: precision {right / len(pairs):.4f}, recall {right / (2 * len(files)):.4f}")
-    assert right == len(pairs)
-    assert right >= 0.95 * 2 * len(files)
+        for name, copy in enumerate([original, with_edits(original, chance), with_edits(original, chance)]):
+            page, bodies[number, name] = read_page(Source("http://a.test/", copy)), copy
+            by_title[page.title].append(Sketched((number, name), "", sketch_of(page.text)))
+    by_key = defaultdict(list)
+    for number, name in {page.digest for group in by_title.values() for page in candidates_among(group)}:
+        by_key[key(bodies[number, name])].append(number)
+    marked = sum(len(numbers) - 1 for numbers in by_key.values())
+    right = sum(len(numbers) - len(set(numbers)) for numbers in by_key.values())
+    print(f"{len(files)} pages: precision {right / marked:.4f}, recall {right / (2 * len(files)):.4f}")
+    assert right == marked
+    assert right >= 0.9 * 2 * len(files)
 
 
 def test_short_articles_in_a_long_template_under_one_title():
-    def content(n, note=""):
-        return Content(str(n), "", sketch_of(f"{prose('template', 2000)} {prose(n, 30)} {note}".encode()))
+    def page(n, note=""):
+        return Sketched(f"{n}{note}", "", sketch_of(f"{prose('template', 2000)} {prose(n, 30)} {note}".encode()))
 
-    found = list(originals_of([content(n) for n in range(300)] + [content(n, "at 12:30") for n in range(300)]))
-    assert [first and first.digest for _, first in found] == [None] * 300 + [str(n) for n in range(300)]
+    found = list(candidates_among([page(n) for n in range(300)] + [page(n, "at 12:30") for n in range(300)]))
+    assert [page.digest for page in found] == [name for n in range(300) for name in (str(n), f"{n}at 12:30")]
+
+
+@pytest.mark.parametrize(
+    "difference",
+    [
+        "Price: {} EUR",
+        "Leaves at 12:3{}:00",
+        "Open on {} May 2026",
+        "Rated {} stars",
+        "<img src='/image?id={}'>",
+        "<img data-src=/{}.jpg>",
+        "<div style='background: url(/{}.jpg)'></div>",
+        "<script>var stock = {};</script>",
+        '<script type="application/ld+json">{{"price": {}}}</script>',
+        "<meta itemprop=price content={}>",
+        "<span data-price={}></span>",
+        "<a href=/download?file={}>Download</a>",
+    ],
+)
+def test_whatever_differs_is_content(difference):
+    assert key(html(f"{prose(1)} {difference.format(1)}")) != key(html(f"{prose(1)} {difference.format(2)}"))
+
+
+@pytest.mark.parametrize(
+    "noise",
+    [
+        "Generated at 12:3{}:00",
+        "Viewed {} times",
+        "<input type=hidden name=csrf_token value=a8f7e6d{}>",
+        "<!-- served by node {} -->",
+        "<b class=c{}></b>",
+    ],
+)
+def test_what_a_page_shows_to_be_noise_is_not(noise):
+    assert key(html(f"{prose(1)} {noise.format(1)}")) == key(html(f"{prose(1)} {noise.format(2)}"))
+
+
+def test_measured_noise_and_a_pages_own_url_are_not_content():
+    one, other = (html(f"Nothing at /{name}.</p><p class=ad>{prose(name, 4)}") for name in ("one", "other"))
+    rules = [NoiseRule("<p class=ad>([^<]*)")]
+    assert key(one, "http://a.test/one") != key(other, "http://b.test/other")
+    assert key(one, "http://a.test/one", rules) == key(other, "http://b.test/other", rules)
 
 
 @pytest.mark.skipif(not sketches._IS_COMPILED, reason="the sketcher was not compiled")

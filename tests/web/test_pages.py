@@ -62,7 +62,7 @@ def test_references_are_counted_with_their_repeats():
 
 def test_a_link_is_nofollow_only_if_every_mention_is():
     page = read('<a href=a rel="ugc NOFOLLOW">1</a><a href=b rel=nofollow><img></a><a href=b> the <b>b</b> </a>')
-    assert page.links == ({"http://a.test/x/a": "1", "http://a.test/x/b": "the b"}, {"http://a.test/x/a"})
+    assert page.links[:2] == ({"http://a.test/x/a": "1", "http://a.test/x/b": "the b"}, {"http://a.test/x/a"})
 
 
 @pytest.mark.parametrize(

@@ -21,12 +21,18 @@ with size as (
 select (from size) as pages, count(*) filter (standing = 'finished') as finished,
     count(*) filter (standing = 'waiting') as waiting, count(*) filter (standing = 'unreachable') as unreachable,
     count(*) filter (standing = 'limited') as limited, count(*) filter (standing = 'refused') as refused,
-    (select count(*) from _verdicts where is_missed) as failed,
+    (select count(*) from _verdicts where is_failed) as failed,
     (select count(*) from _sitemaps anti join _set_aside aside on aside.url = _head(_sitemaps.url) || '/'
         where state = 'waiting') as sitemaps_waiting,
     coalesce(avg((standing in ('finished', 'waiting'))::int)
         filter (standing <> 'out' and 2 * seen_at > (from size)), 1) as admitted
 from _nodes;
+
+create view _left_out with (defer_binding) as
+select _left_out_as(state, reason, detail) as cause, count(*) as urls from _settled where cause is not null group by all
+union all select 'sitemap', urls from _sitemaps_left_out
+union all select 'unreachable', (select count(*) from _nodes where standing = 'unreachable') + count(*)
+from _sitemaps semi join _set_aside aside on aside.url = _head(_sitemaps.url) || '/' where state = 'waiting';
 
 -- Pages a second in the latest half of the crawl, without its pauses, its recrawls or the time between runs.
 create view _pace with (defer_binding) as

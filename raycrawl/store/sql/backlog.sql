@@ -5,13 +5,13 @@ select _fingerprint(url) as target, _fingerprint(via || ' ' || _origin(url)) as 
 from _sightings where is_link and not nofollow and getvariable('_counts_kin');
 
 create or replace temp table _open as
-select _fingerprint(url) as target, url, via, depth, hops, nofollow, is_foreign, bare, round,
+select _fingerprint(url) as target, url, via, depth, hops, nofollow, is_foreign, is_unsafe, bare, round,
     is_link and not nofollow as is_inlink,
     share * if(is_link, getvariable('_cash_factor')::double * cash + getvariable('_cash_bonus')::double, cash) as cash
 from (from _sightings where depth > 0) anti join _done using (url)
 union all by name
-select _fingerprint(url) as target, url, via, depth, hops, nofollow, is_foreign, bare, round, false as is_inlink,
-    share * cash as cash
+select _fingerprint(url) as target, url, via, depth, hops, nofollow, is_foreign, is_unsafe, bare, round,
+    false as is_inlink, share * cash as cash
 from _sightings where depth = 0;
 
 create or replace temp table _births as
@@ -31,12 +31,12 @@ drop table _births;
 create or replace temp table _sums as
 select target, min(round) = 0 as is_backlog, bool_or(bare) as bare, count(*) filter (is_inlink) as inlinks,
     sum(cash) as cash,
-    arg_min(rowid, ((is_foreign::bigint << 61) + (nofollow::bigint << 60) + (depth::bigint << 30) + hops)::hugeint
-        * 18446744073709551616 + _fingerprint(via)) as nearest
+    arg_min(rowid, ((is_foreign::bigint << 61) + (is_unsafe::bigint << 60) + (nofollow::bigint << 59)
+        + (depth::bigint << 30) + hops)::hugeint * 18446744073709551616 + _fingerprint(via)) as nearest
 from _open group by target;
 
 create or replace temp view _backlog as
-select url, depth, via, _sums.cash, hops, nofollow, 0, _sums.bare, 'page', is_foreign,
+select url, depth, via, _sums.cash, hops, nofollow, 0, _sums.bare, 'page', is_foreign, is_unsafe,
     coalesce(fan_out, 0), coalesce(kin, 0), coalesce(new_kin, 0), inlinks, is_backlog
 from _sums join _open on _open.rowid = nearest
 left join _kinship on _kinship.target = _sums.target

@@ -15,14 +15,13 @@ select origin, host, domain, set_aside.reason as fault, set_aside.detail,
         site in (select site from sited semi join (from _departures where sets_scope) using (origin))) as is_in_scope
 from sited left join (select url, reason, detail from _set_aside) set_aside on set_aside.url = name || '/';
 
-create macro _is_gone(error) as coalesce(error in ('HTTP 404', 'HTTP 410'), false);
-
 create view _verdicts with (defer_binding) as
 select _fingerprint(settled.url) as url, _fingerprint(_head(settled.url)) as origin, step as finished_at,
-    state = 'fetched' and reason = 'ok' as is_page, state = 'failed' and not _is_gone(detail) as is_missed,
+    state = 'fetched' and reason = 'ok' as is_page, state = 'failed' as is_failed,
+    _left_out_as(state, reason, detail) is not null as is_left_out,
     case
         when state <> 'skipped' then 'finished'
-        when reason in ('out_of_scope', 'excluded', 'not_included', 'filtered', 'blocked', 'cross_host') then 'out'
+        when reason in ('out_of_scope', 'excluded', 'not_included', 'filtered', 'blocked') then 'out'
         when reason in ('max_depth', 'max_pages_per_host') then 'limited'
         else 'refused'
     end::_standing as standing
@@ -113,11 +112,13 @@ from bins cross join (values ('urls'), ('hosts'), ('domains')) levels(level) lef
 -- and in a tree, where no URL is seen twice, it has no meaning, so ten for each URL left is the most.
 create view host_coverage with (defer_binding) as
 with middles as (
-    select origin, avg(finished_at) as middle, count_if(is_page) as pages, count_if(is_missed) as failed
-    from _verdicts where standing = 'finished' group by origin
+    select origin, avg(finished_at) as middle, count_if(is_page) as pages, count_if(is_failed) as failed,
+        count_if(is_left_out) as left_out, count_if(standing = 'finished' and not is_left_out) as settled
+    from _verdicts group by origin
 ), by_origin as (
     select origin, count(*) as seen, count_if(standing = 'finished') as finished,
-        any_value(pages) as pages, any_value(failed) as failed,
+        any_value(pages) as pages, any_value(failed) as failed, any_value(left_out) as left_out,
+        any_value(settled) as settled,
         count_if(standing in ('waiting', 'unreachable')) as waiting, count_if(standing = 'limited') as limited,
         count_if(standing = 'refused') as refused,
         count_if(sightings = 1 and standing <> 'refused') as once,
@@ -135,5 +136,5 @@ select host, seen, pages, finished, failed, waiting, limited, refused,
         if(lately_found < lately_finished and limited = 0,
             waiting * lately_found / (lately_finished - lately_found), null)
     ))::bigint as unseen,
-    (finished - failed) / nullif(finished + waiting + limited + unseen, 0) as completeness
+    settled / nullif(settled + left_out + waiting + unseen, 0) as completeness, left_out
 from by_host;

@@ -13,7 +13,7 @@ select url, host, fetch_id, round, epoch(fetched_at) as moment, outcome, status,
     if(is_whole, coalesce(_http_time(headers['date']), moment) - _http_time(headers['last-modified']), null) as age,
     if(is_whole, coalesce(try_cast(regexp_extract(headers['cache-control'], 'max-age=(\d{1,9})', 1) as double),
         _http_time(headers['expires']) - _http_time(headers['date'])), null) as lifetime
-from _fetches where kind = 'page' and outcome <> 'interrupted' and _is_sampled(url);
+from _answers where kind = 'page' and outcome not in ('interrupted', 'wall') and _is_sampled(url);
 
 -- A real edit under the same validators shows that the host's 304s prove nothing.
 create table _liars as

@@ -1,13 +1,21 @@
 -- Pages over time: docs/recrawl.md. A row that found a page unchanged, or failed to find out, is not `final`.
 
+-- A field that only one of the two has may have been added to the job, so it is no change of the page.
+create macro _fields_differ(old, new) as case when old <> new then len([
+    entry for entry in map_entries(old::json::map(varchar, json))
+    if map_contains(new::json::map(varchar, json), entry.key)
+        and (new::json::map(varchar, json))[entry.key] is distinct from entry.value
+]) > 0 else false end;
+
 -- Of the URLs that a recrawl has finished, each request that made one a page, or ended that.
 create view _states with (defer_binding) as
 select fetch_id, url, round, fetched_at, status, via, outcome = 'ok' as is_page,
-    is_page and not _is_soft_404(soft_404, url, depth, digest, title, sketch, filler) as is_live,
+    is_page and not _is_soft_404(soft_404, url, depth, coalesce(content_key, digest), filler) as is_live,
+    _fields_differ(lag(fields) over history, fields) as has_new_fields,
     lag(fetch_id) over history as earlier, coalesce(lag(is_live) over history, false) as was_live,
     lead(fetched_at) over history as ended_at, max(round) over history > 0 as is_recrawled
-from _fetches semi join (select url from _fetches where final and round > 0) using (url)
-left join _fillers using (host)
+from _answers semi join (select url from _fetches where final and round > 0) using (url)
+left join _content_keys using (digest) left join _fillers using (host)
 where final and kind = 'page' and _overrules(round, outcome, status)
 window history as (partition by url order by run, fetched_at, fetch_id);
 
@@ -28,18 +36,20 @@ with pairs as materialized (
     select fetch_id, earlier, url from _states anti join _judged using (fetch_id)
     where is_recrawled and is_live and was_live
 ), contents as materialized (
-    select fetch_id, {'at': epoch(fetched_at), 'digest': digest, 'title': title, 'text': text,
-        'bytes': if(digest is null, coalesce(try_cast(headers['content-length'] as bigint), 0), bytes),
-        'targets': [link.target for link in links]} as content
-    from _fetches semi join (select fetch_id from pairs union select earlier from pairs) using (fetch_id)
+    select fetch_id, host, _version(f) as content
+    from _fetches f semi join (select fetch_id from pairs union select earlier from pairs) using (fetch_id)
 )
-select pairs.fetch_id, url, _size_of_edit(old.content, new.content) as size
-from pairs join contents old on old.fetch_id = earlier join contents new on new.fetch_id = pairs.fetch_id;
+select pairs.fetch_id, url, _size_of_edit(old.content, new.content, coalesce(noise, '{}')) as size
+from pairs join contents old on old.fetch_id = earlier join contents new on new.fetch_id = pairs.fetch_id
+left join _noise on _noise.host = new.host;
 
+-- Fields are compared here, since `raycrawl extract` can change them after an edit was judged.
 create view changes with (defer_binding) as
 select url, case when not was_live then 'created' when is_live then 'updated' else 'deleted' end as event,
-    fetched_at as seen_at, size, round, status, fetch_id, if(was_live, earlier, null) as previous_id
-from _states left join (from _judged union all select fetch_id, size from _unjudged) using (fetch_id)
+    fetched_at as seen_at, if(judged = 'none' and has_new_fields, 'minor', judged) as size, round, status, fetch_id,
+    if(was_live, earlier, null) as previous_id
+from _states left join (from _judged union all select fetch_id, size from _unjudged) edits(fetch_id, judged)
+    using (fetch_id)
 where is_recrawled and (is_live <> was_live or size <> 'none');
 
 -- The runs that recrawled. `budget` is null if there was none.

@@ -3,8 +3,18 @@
 create macro _origin(url) as regexp_extract(url, '^[^/]*//[^/]*');
 create macro _host(url) as rtrim(trim(regexp_extract(url, '//(\[[^\]]*\]|[^/:]*)', 1), '[]'), '.');
 
+-- The rows that were found to be a wall only after they were written. A decision names each by its URL and its start.
+create view _walls as
+select url, floor(seconds * 1e6)::bigint as started, any_value(detail) as cause from _decisions where kind = 'wall'
+group by all having arg_max(reason, decided_at) <> 'cleared';
+
+create view _answers as
+select * from _fetches f anti join _walls w on w.url = f.url and w.started = epoch_us(f.fetched_at);
+
 create view fetches as
-select * exclude (links, sketch, entries) from _fetches;
+select f.* exclude (links, sketch, entries, unsafe_links) replace (
+    final and cause is null as final, if(cause is null, outcome, 'wall') as outcome, coalesce(cause, error) as error)
+from _fetches f left join _walls w on w.url = f.url and w.started = epoch_us(f.fetched_at);
 
 -- Only a better request overrules a page: a later version, or a recrawl that finds it moved or gone.
 create macro _overrules(round, outcome, status) as
@@ -14,10 +24,10 @@ create macro _overrules(round, outcome, status) as
 create view _finishes as
 select url, fetch_id, run, fetched_at, if(kind = 'sitemap' and outcome = 'ok', kind, outcome) as outcome, status, error,
     depth, via, outcome in ('ok', 'redirect') as is_good
-from _fetches
+from _answers
 where final
 qualify row_number() over (partition by url
-    order by _overrules(round, _fetches.outcome, status) desc, run desc, fetched_at desc, fetch_id desc) = 1;
+    order by _overrules(round, _answers.outcome, status) desc, run desc, fetched_at desc, fetch_id desc) = 1;
 
 -- Few rows, so that removing them from a scan never holds bodies in memory.
 create view _superseded as
@@ -31,44 +41,59 @@ select * from _fetches anti join _superseded using (fetch_id) where final;
 create view _pages as
 select * from _current where outcome = 'ok' and kind = 'page';
 
--- Each distinct body, and the first page that had it.
-create view _contents as
-select digest, arg_min(url, (run, fetched_at, url)) as url, count(*) as copies from _pages
-where digest is not null
-group by digest;
-
-create view _near_duplicates as
-select detail as digest, reason as original from _decisions where kind = 'duplicate'
+-- The hash of each body's content, less its noise, if another body may share it. Before format 5 this was the digest
+-- of the original.
+create view _content_keys as
+select detail as digest, reason as content_key from _decisions where kind = 'duplicate'
 qualify row_number() over (partition by detail order by run desc, decided_at desc) = 1;
 
+-- The first page with the same content and the same fields.
 create view _originals as
-with contents as materialized (from _contents)
-select own.digest, coalesce(original.url, own.url) as original
-from contents own left join _near_duplicates near using (digest)
-left join contents original on original.digest = near.original
-where own.copies > 1 or original.url is not null;
+select fetch_id, original from (
+    select fetch_id, url,
+        first(url) over (partition by coalesce(content_key, digest), hash(fields) order by run, fetched_at, url) as original
+    from _pages left join _content_keys using (digest) where digest is not null
+)
+where original <> url;
 
 -- What a host shows for a URL that it does not have, if that is a page.
-create view _fillers as
-select host, max({'at': fetched_at, 'title': title, 'digest': digest, 'bits': sketch[1:64]}) as filler
-from _fetches
-where kind = 'sitemap' and outcome = 'bad_sitemap' and text <> '' and hops = 0 and url = via || '/sitemap.xml'
-group by host;
+create view _filler_rows as
+from _answers
+where kind = 'sitemap' and outcome = 'bad_sitemap' and text <> '' and hops = 0 and url = via || '/sitemap.xml';
 
-create macro _is_soft_404(says_so, url, depth, digest, title, sketch, filler) as coalesce(says_so or (
-    (digest = filler['digest'] or title is not distinct from filler['title'] and bit_count(
-        xor(sketch[1:64]::bit, filler['bits']::bit)) <= least(32, 0.4 * bit_count(filler['bits']::bit)))
+create view _fillers as
+select host, arg_max(coalesce(content_key, digest), fetched_at) as filler
+from _filler_rows left join _content_keys using (digest) group by host;
+
+create macro _is_soft_404(says_so, url, depth, content, filler) as coalesce(says_so or (
     -- Many a filler is the home page.
-    and depth > 0 and not regexp_full_match(url, '[^/]*//[^/]*/((index|default|home)(\.\w+)?)?')
+    content = filler and depth > 0 and not regexp_full_match(url, '[^/]*//[^/]*/((index|default|home)(\.\w+)?)?')
 ), false);
 
+-- The noise of each host, as a JSON object of rules by URL pattern.
+create view _noise as
+select host, json_group_object(pattern, rules::json)::varchar as noise from (
+    select host, reason as pattern, arg_max(detail, (run, decided_at)) as rules from _decisions where kind = 'noise'
+    group by all
+)
+group by host;
+
+-- A row as web/edits.py takes it.
+create macro _version(row) as {
+    'at': epoch(row.fetched_at), 'digest': row.digest,
+    'size': if(row.digest is null, coalesce(try_cast(row.headers['content-length'] as bigint), 0), row.bytes),
+    'title': row.title, 'text': row.text, 'targets': [link.target for link in row.links], 'url': row.url,
+    'body': if(row.text is null, null, row.body), 'content_type': row.headers['content-type']
+};
+
 create view pages as
-select * exclude (links, canonical, soft_404, sketch, entries, original, filler, confirmed_at),
-    nullif(original, url) as duplicate_of,
+select * exclude (links, canonical, soft_404, sketch, entries, unsafe_links, original, content_key, filler, confirmed_at),
+    original as duplicate_of,
     canonical,
-    _is_soft_404(soft_404, url, depth, digest, title, sketch, filler) as soft_404,
+    _is_soft_404(soft_404, url, depth, coalesce(content_key, digest), filler) as soft_404,
     coalesce(confirmed_at, fetched_at) as checked_at
-from _pages left join _originals using (digest) left join _fillers using (host) left join (
+from _pages left join _originals using (fetch_id) left join _content_keys using (digest)
+left join _fillers using (host) left join (
     select content_id as fetch_id, max(fetched_at) as confirmed_at from _fetches where outcome = 'unchanged' group by all
 ) using (fetch_id);
 
@@ -113,7 +138,7 @@ create view _sitemaps as
 with reads as (
     select url, if(depth = 0, _origin(url), via) as via, run, fetched_at, outcome, error,
         len(entries) as entries
-    from _fetches where kind = 'sitemap' and _fetches.entries is not null
+    from _answers where kind = 'sitemap' and _answers.entries is not null
 ), names as (
     select url, _site(via) as site, min({'is_foreign': is_foreign, 'hops': hops, 'via': via, 'cash': cash}) as best
     from (
@@ -146,8 +171,14 @@ from names left join last_reads using (url, site) left join verdicts using (url,
 create view sitemaps as
 select * exclude (hops, is_foreign, cash) from _sitemaps;
 
+-- `kind` is null for a rule from before format 5, which had no checks.
+create view _parameters as
+select host, reason as name, detail as path, via as kind from _decisions where _decisions.kind = 'parameter'
+qualify row_number() over (partition by host, reason, detail order by run desc, decided_at desc) = 1
+    and via is distinct from 'lifted';
+
 create view parameters as
-select distinct host, reason as name, detail as path from _decisions where kind = 'parameter';
+select host, name, path from _parameters;
 
 -- Every way in which a URL has been seen. It got that share of the source's cash; of a link, the order says how much.
 create view _sightings as
@@ -155,17 +186,17 @@ select link.target as url, source as via, link.nofollow,
     depth + (outcome <> 'redirect')::int as depth,
     if(outcome = 'redirect', hops + 1, 0) as hops,
     cash, if(link.nofollow, 0, share) as share, outcome <> 'redirect' as is_link, fetched_at as seen_at,
-    false as bare, false as is_foreign, round
+    false as bare, false as is_foreign, round, coalesce(list_contains(unsafe_links, link.target), false) as is_unsafe
 from (
-    select url as source, round, outcome, depth, hops, fetched_at, unnest(links) as link,
+    select url as source, round, unsafe_links, outcome, depth, hops, fetched_at, unnest(links) as link,
         cash, 1 / greatest(len([1 for link in links if not link.nofollow]), 1) as share
     from _fetches where final
 )
 union all
-select url, via, false, depth, 0, 1.0, 1.0, false, null, reason is not distinct from 'bare', false, 0
+select url, via, false, depth, 0, 1.0, 1.0, false, null, reason is not distinct from 'bare', false, 0, false
 from _decisions where kind = 'seed'
 union all
-select entry.url, sitemap, false, 1, 0, share, 1.0, false, null, false, entry.is_foreign, round
+select entry.url, sitemap, false, 1, 0, share, 1.0, false, null, false, entry.is_foreign, round, false
 from _entries where not entry.is_sitemap;
 
 -- The URLs that are not waiting. A later decision overrules an earlier one, and a failure, but no good fetch
@@ -201,6 +232,25 @@ create view urls as
 select * from _settled
 union all
 select url, 'waiting', null, null, depth, via from frontier;
+
+create macro _is_gone(error) as coalesce(error in ('HTTP 404', 'HTTP 410'), false);
+
+-- Why a URL keeps the crawl from being complete, or null if it does not. It does not if the user's own scope or
+-- robots.txt refused it, if it is a checked copy of a stored page, or if there is no such page.
+create macro _left_out_as(state, reason, detail) as case
+    when state = 'failed' and not _is_gone(detail) then if(reason = 'too_large', reason, 'failed')
+    when state <> 'skipped' then null
+    when reason in ('out_of_scope', 'excluded', 'not_included', 'filtered', 'blocked', 'robots', 'no_https') then null
+    when reason = 'ignored_parameter' and starts_with(detail, 'a checked copy') then null
+    else reason
+end;
+
+-- A sitemap that was not read may list pages that nothing links to. One that is not there lists none.
+create view _sitemaps_left_out with (defer_binding) as
+select count(*) as urls from _sitemaps
+where state = 'skipped' and reason = 'trap'
+    or state = 'failed' and reason not in ('bad_sitemap', 'bad_redirect', 'redirect_loop')
+        and not regexp_full_match(detail, 'HTTP 4(0[^8]|1.)');
 
 -- The origins that the latest run gave up on, unless they answered again afterwards.
 create view _set_aside as

@@ -6,6 +6,7 @@ from raycrawl.web.parameters import parameters_of
 from raycrawl.web.urls import origin_of
 
 _MAX_SEGMENTS = 4
+_CHAIN_DEPTH = 3  # levels more than a binary tree would span
 _REPEATING = "/** with a repeated segment"
 _HAS_DIGIT = re.compile(r"\d").search
 _NUMBERS = re.compile(r"\d+")
@@ -56,6 +57,11 @@ def looks_generated(url: str) -> bool:
     numbers = _NUMBERS.findall("/".join(parts))
     has_date = len(numbers) > 1 or any(map(_IS_DATE, numbers))
     return has_date or len(parameters) > 1 or _repeats(segments) or any(map(is_token, parts))
+
+
+def is_chain(pages: int, levels: int) -> bool:
+    """Whether so many pages, whose depths span so many levels, lead on from one another as a calendar's do."""
+    return levels >= pages.bit_length() + _CHAIN_DEPTH
 
 
 def _repeats(segments: list[str]) -> bool:

@@ -1,0 +1,48 @@
+"""What a crawl left out, and what would fetch it. `_left_out_as` in store/sql/views.sql says which URLs count."""
+
+from collections.abc import Mapping, Sequence
+from typing import TypedDict
+
+_EXPLANATIONS = {
+    "unreachable": ("waiting on hosts that were set aside", "run the same command again"),
+    "failed": ("failed, other than by 404 or 410", "crawl with --retry-failed"),
+    "too_large": ("over the limit on a body's size", "raise fetch.max_bytes, and crawl with --retry-failed"),
+    "sitemap": ("of sitemaps that were not read", "crawl with --retry-failed, or set traps.allow"),
+    "trap": ("taken for a trap", "set traps.allow, or raise traps.patience"),
+    "nofollow": ("behind nofollow links", "if the site is yours, set fetch.hosts.HOST.own: true"),
+    "unsafe": ("that may log out or change something", "set scope.allow_unsafe"),
+    "max_depth": ("too deep", "raise limits.max_depth"),
+    "max_pages_per_host": ("on hosts that are full", "raise limits.max_pages_per_host"),
+    "crawl_delay": ("on hosts with a long Crawl-delay", "raise politeness.max_wait"),
+    "private_address": ("on hosts with no public address", "set network.allow"),
+    "ignored_parameter": ("taken for copies without a check", "resume the crawl"),
+    "plugin_error": ("on which the URL filter failed", "mend plugins.url_filter"),
+    "cross_host": ("listed only by another site's sitemap", "give them as seeds"),
+    "too_many_redirects": ("at the end of too many redirects", "give them as seeds"),
+    "url_too_long": ("too long", "no setting allows them"),
+}
+
+
+class LeftOut(TypedDict):
+    reason: str
+    urls: int
+    why: str
+    remedy: str
+
+
+def explained(counts: Mapping[str, int]) -> list[LeftOut]:
+    """The largest comes first."""
+    ordered = sorted((-urls, reason) for reason, urls in counts.items() if urls)
+    return [
+        LeftOut(reason=reason, urls=-urls, why=_EXPLANATIONS[reason][0], remedy=_EXPLANATIONS[reason][1])
+        for urls, reason in ordered
+    ]
+
+
+def headline(left_out: Sequence[LeftOut]) -> str:
+    urls = sum(each["urls"] for each in left_out)
+    return f"{urls:,} {'URL was' if urls == 1 else 'URLs were'} left out"
+
+
+def in_words(left_out: LeftOut) -> str:
+    return f"{left_out['urls']:,} {left_out['why']} ({left_out['reason']}): {left_out['remedy']}"

@@ -1,0 +1,111 @@
+"""Making and lifting a host's parameter rules as its pages come in, and moving the URLs that they affect."""
+
+from raycrawl.records import Decision, Exam, Likeness, Outcome, Result, Target
+from raycrawl.schedule.admission import Admission
+from raycrawl.schedule.hosts import Host
+from raycrawl.schedule.learning import Rule, Study
+from raycrawl.schedule.refused import second_chance
+from raycrawl.schedule.roster import Roster
+from raycrawl.web.parameters import parameters_of
+from raycrawl.web.patterns import path_pattern
+from raycrawl.web.urls import fingerprint, origin_of
+
+
+class ParameterRules:
+    """A host's first rule for a parameter waits until the noise of a page with that parameter has been measured.
+
+    If a check finds another page than before, the site may have changed meanwhile. So the earlier URL is probed, and
+    the rule is lifted unless that now gives the same page.
+    """
+
+    def __init__(self, roster: Roster, admission: Admission) -> None:
+        self._roster, self._admission, self._copies = roster, admission, admission.copies
+
+    def take_in(self, host: Host, target: Target, result: Result) -> bool:
+        """Returns whether the page's noise should be measured."""
+        url = target.url
+        ignored = self._copies.names_in(url) if self._copies else {}
+        likeness = result.likeness if result.outcome is Outcome.OK else None
+        if not (likeness or ignored) or not self._roster.job.parameters.learn:
+            return False
+        study = host.study = host.study or Study()
+        if ignored and (earlier := study.check(url, _likeness_of(result), ignored.keys())):
+            host.disputes[earlier] = url, _likeness_of(result)
+            exam = Exam(target.exam.noise) if target.exam else Exam()
+            self._roster.origin(origin_of(earlier)).checks.append(Target(earlier, 1, cash=0.0, kind="probe", exam=exam))
+            return True
+        if likeness is None:
+            return False
+        rules, may_be_noise = study.take_in(url, likeness, ignored.keys())
+        for rule in rules:
+            if rule.name in host.measured_parameters:
+                self._add(host, rule)
+            else:
+                host.proposed_rules.add(rule)
+        # A parameter can seem fixed only because the measured page had no link with it.
+        return may_be_noise or bool(host.proposed_rules) or not all(ignored.values())
+
+    def take_probe(self, host: Host, earlier: str, result: Result | None) -> None:
+        """`result` is None if the probe could not be made."""
+        if earlier not in host.disputes:
+            return
+        url, likeness = host.disputes.pop(earlier)
+        if result and _likeness_of(result).content == likeness.content:
+            return
+        ignored = self._copies.names_in(url)
+        for name in sorted(
+            {name for name, _ in set(parameters_of(url)) ^ set(parameters_of(earlier))} & ignored.keys()
+        ):
+            self._lift(host, url, name)
+            if host.study:
+                host.study.forget(name)
+                host.study.veto(name, path_pattern(url))
+
+    def after_measuring(self, host: Host, url: str, *, has_noise_changed: bool) -> None:
+        proposed, host.proposed_rules = sorted(host.proposed_rules), set()
+        host.measured_parameters.update(rule.name for rule in proposed if f"{rule.name}=" in url)
+        if has_noise_changed:
+            host.study, proposed = None, []
+        # A parameter that is minted for each response is unlikely to select a page, so its vetoes do not last.
+        for name in host.noise.minted - {rule.name for rule in proposed}:
+            if host.study and name not in self._copies.names_in(url):
+                host.study.forget(name)
+        for rule in self._copies.fixed_rules(host.name) + [r for r in proposed if r.name in host.measured_parameters]:
+            self._add(host, rule)
+
+    def _add(self, host: Host, rule: Rule) -> None:
+        is_minted = rule.name in host.noise.minted
+        if not self._copies.is_news(host.name, rule, is_minted=is_minted):
+            return
+        for origin in host.origins:
+            origin.queue.recall_all()
+        waiting = [target for origin in host.origins for target in origin.queue if rule.name in target.url]
+        names_before = [self._copies.names_in(target.url) for target in waiting]
+        self._copies.add(host.name, rule, is_minted=is_minted)
+        self._record(host, rule, "minted" if is_minted else "fixed")
+        self._copies.let_through([url for url in (host.study or Study()).sampled_urls() if rule.name in url])
+        # A URL to which the rule makes no difference holds its place.
+        affected = [t for t, names in zip(waiting, names_before, strict=True) if self._copies.names_in(t.url) != names]
+        for target, refusal in zip(affected, self._copies.judge(affected), strict=True):
+            if refusal:
+                self._roster.origin(origin_of(target.url)).queue.remove(target.url)
+                self._roster.skip(target, refusal)
+
+    def _lift(self, host: Host, url: str, name: str) -> None:
+        rules, targets = self._copies.lift(url, name)
+        for rule in rules:
+            self._record(host, rule, "lifted")
+        self._admission.mark_as_admitted([target.url for target in targets])
+        for target in targets:
+            self._roster.decisions.append(second_chance(target))
+            self._roster.origin(origin_of(target.url)).push(target)
+
+    def _record(self, host: Host, rule: Rule, state: str) -> None:
+        self._roster.decisions.append(Decision("parameter", host.origins[0].name + "/", *rule, via=state))
+
+
+def _likeness_of(result: Result) -> Likeness:
+    """Two errors, or two redirects to one path, are the same answer."""
+    if result.likeness and result.outcome is Outcome.OK:
+        return result.likeness
+    return Likeness(fingerprint(f"{result.status} {(result.location or '').partition('?')[0]}"), 0)

@@ -1,0 +1,55 @@
+"""What an origin remembers for telling a wall from pages. schedule/walls.py has the rules."""
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import NamedTuple
+
+from raycrawl.records import Look, Target
+
+LEAST_STREAK = 3
+
+SeenPage = tuple[str, Look | None]  # a URL that gave a page, and how that looked if it was short
+
+
+class Stage(Enum):
+    ASKING_THE_WITNESS = auto()
+    ASKING_A_URL = auto()
+    WAITING = auto()  # for a wall to go
+
+
+class Answer(NamedTuple):
+    target: Target
+    started: float  # with the URL, it names the row
+    pages: int  # what it added to the host's count
+
+
+@dataclass(slots=True, eq=False)
+class Streak:
+    look: Look
+    witness: str | None
+    answers: list[Answer] = field(default_factory=list)
+    stage: Stage = Stage.ASKING_THE_WITNESS
+    waits: int = 0
+    is_taken_back: bool = False
+
+
+@dataclass(slots=True)
+class WallState:
+    last_page: SeenPage | None = None
+    streak: Streak | None = None  # the one that the next answer may join
+    checked: list[Streak] = field(default_factory=list)  # the first is being probed, and the others wait their turn
+    patience: dict[str, int] = field(default_factory=dict)  # the length that sets off a check, by kind of look
+    honest: list[Look] = field(default_factory=list)
+    blocked: list[Target] = field(default_factory=list)  # URLs that met a wall, and are waiting
+    cause: str | None = None
+    is_reported: bool = False
+
+    def block(self, target: Target, cause: str | None) -> None:
+        self.blocked.append(target._replace(attempt=target.attempt + 1, exam=None))
+        self.cause = cause
+
+    def unblock(self, retries: int) -> list[Target]:
+        """Take the blocked URLs that have a try left."""
+        again = [target for target in self.blocked if target.attempt <= retries]
+        self.blocked = [target for target in self.blocked if target.attempt > retries]
+        return again

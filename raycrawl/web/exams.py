@@ -1,0 +1,43 @@
+"""Answering a shard's questions about a page's content. A `Result` carries the answers back."""
+
+import zlib
+from collections.abc import Mapping
+
+from raycrawl.records import Exam, Result, Target
+from raycrawl.web.features import features_of, features_of_file, likeness_of
+from raycrawl.web.noise import masked, measure
+
+_MAX_SOURCE = 2**20  # characters; a longer page is not measured, so its noise counts as content
+_LONGEST_NOTE = 2048  # bytes; a longer file is too costly to read as text, and too long to be a calendar's export
+
+
+def examined_page(target: Target, result: Result, title: str | None, html: bytes) -> Result:
+    """`html` is in UTF-8."""
+    url, exam = target.url, target.exam or Exam()
+    is_compared = target.kind in ("page", "probe") and not exam.wants_source and ("?" in url or ";" in url)
+    if not (is_compared or exam.wants_features or exam.wants_source):
+        return result
+    source = html.decode(errors="replace")
+    if exam.wants_source and len(source) <= _MAX_SOURCE:
+        result = result._replace(source=zlib.compress(source.encode(), 1))
+        if exam.earlier_source:
+            earlier = zlib.decompress(exam.earlier_source).decode()
+            result = result._replace(measurement=measure(earlier, source, exam.noise))
+    if is_compared or exam.wants_features:
+        source = masked(source, exam.noise.rules)
+    return result._replace(
+        features=features_of(url, source) if exam.wants_features else None,
+        likeness=likeness_of(url, title, source) if is_compared else None,
+    )
+
+
+def examined_file(target: Target, result: Result, headers: Mapping[str, str], body: bytes | None) -> Result:
+    """A file that was not downloaded is known by its headers, and without a length it is taken to be new."""
+    if target.exam is None:
+        return result
+    if body is not None and len(body) <= _LONGEST_NOTE and b"\0" not in body:
+        return examined_page(target, result, None, body.replace(b"\n", b"<br>"))._replace(likeness=None)
+    if not target.exam.wants_features:
+        return result
+    described = [headers.get("content-length", target.url), headers.get("etag", ""), headers.get("last-modified", "")]
+    return result._replace(features=features_of_file(body or repr(described).encode()))

@@ -1,0 +1,115 @@
+"""Links that would log a user out or change something, and so must not be followed with a login.
+
+A command is short and an article's name is long: `/order/7/delete` is unsafe, and `/how-to-delete-a-file` is not.
+"""
+
+import re
+from collections.abc import Callable
+from html import unescape
+from urllib.parse import unquote_plus
+
+from raycrawl.web.content import attributes_of
+from raycrawl.web.parameters import parameters_of
+from raycrawl.web.patterns import is_token, segments_of
+
+_LOGS_OUT = (
+    r"log ?(?:me )?o(?:ut|ff)|sign ?o(?:ut|ff)|end session|abmelden|abmeldung|ausloggen|(?:se )?d[eé]connecter"
+    r"|d[eé]connexion|cerrar sesi[oó]n|salir|sair|esci|disconnetti|uitloggen|afmelden|wyloguj|logga ut|çıkış"
+    r"|выйти|выход"
+)
+_CHANGES = (
+    r"delete|del|remove|destroy|erase|purge|discard|cancel|(?:un)?subscribe|(?:de)?activate|disable|enable|revoke|reset"
+    r"|approve|reject|decline|(?:un)?ban|unblock|unfollow|unlike|unpublish|(?:up|down)vote|toggle|revert|terminate"
+    r"|add to \w+|mark (?:\w+ )?(?:as )?(?:un)?read|(?:empty|clear) (?:cart|basket|trash)|close account"
+    r"|l(?:ö|oe)schen|entfernen|stornieren|kündigen|supprimer|annuler|eliminar|borrar|cancelar|excluir|remover"
+    r"|elimina|rimuovi|verwijder(?:en)?|usuń|удалить|отменить"
+)
+# These are nouns too, so they count only as an action on something: `/mail/7/archive`, or `?action=archive`.
+_MAY_CHANGE = (
+    r"accept|add|archive|block|buy|clear|clone|close|complete|confirm|drop|duplicate|empty|favou?rite|flag|follow|hide"
+    r"|join|kill|leave|like|(?:un)?lock|mark|move|pause|pay|pin|publish|refund|renew|reorder|resend|restart|restore|rm"
+    r"|save|send|star|start|stop|submit|suspend|trash|update|vote|(?:un)?watch"
+)
+_COMMAND = rf"(?:{_LOGS_OUT}|{_CHANGES})"
+_UNSPACED_COMMAND = r"ログアウト|サインアウト|削除|退会|解約|退出|注销|登出|删除|刪除|取消|로그아웃|삭제"
+_IS_COMMAND = re.compile(
+    rf"(?:(?:do|confirm) )?{_COMMAND}(?: \w+){{0,2}}|(?:\w+ ){{1,2}}{_COMMAND}|\w{{0,4}}(?:{_UNSPACED_COMMAND})\w{{0,4}}"
+    r"|\w*log(?:out|off)|(?:delete|remove)(?!d\b|s\b)\w+"
+).fullmatch
+_IS_LONG_COMMAND = re.compile(rf"{_COMMAND} (?:this|my|all|from|of)(?: \w+){{0,4}}").fullmatch
+_IS_ACTION = re.compile(rf"(?:{_MAY_CHANGE})(?: \w+)?").fullmatch
+_IS_ARTICLE = re.compile(r"\b(?:a|an|how|to|the|your|why|and|or)\b").search
+_NAMES_ACTION = re.compile(r"(?:\w+[_-])?(?:a|act|action|do|op|cmd|command|task|mode|method|event|route)").fullmatch
+_NAMES_SEARCH = re.compile(r"q|s|query|search|keywords?|term|tag|title|category|filter|sort|status").fullmatch
+_NAMES_CSRF_TOKEN = re.compile(
+    r".*(?:csrf|xsrf|nonce|authenticity|verificationtoken).*|sesskey|sectok|form_?key|_token"
+)
+_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_WORDS = re.compile(r"[^\W\d_]+").findall
+_FILE_ENDING = re.compile(r"\.(?:php|aspx?|jsp|do|action|cgi|pl|html?)$")
+_ANCHORS = re.compile(r"(<a(?:rea)?\s[^<>]*+>)((?:[^<]++|<(?!/?a[\s>])){0,40}+)", re.IGNORECASE).findall
+_TAGS = re.compile(r"<[^<>]*+>")
+_ASKS_FIRST = re.compile(r"\bconfirm\s*\(").search
+_SENDS = ("hx-post", "hx-put", "hx-patch", "hx-delete")
+_LABELS = ("title", "aria-label", "alt")
+_LONGEST_LABEL = 60
+
+
+def sign_in_url(url: str) -> str | None:
+    """What shows the URL to be unsafe, in words."""
+    is_after_id = False
+    for segment in segments_of(url):
+        words = _words_of(_FILE_ENDING.sub("", segment))
+        if _commands(words) or (is_after_id and _IS_ACTION(words)):
+            return f'its path says "{words}"'
+        is_after_id = segment.isdigit() or is_token(segment)
+    for name, value in parameters_of(url):
+        key = name.lower()
+        if value and (_NAMES_CSRF_TOKEN.fullmatch(key) or (key == "token" and is_token(value))):
+            return f"its parameter {name[:_LONGEST_LABEL]} is a CSRF token"
+        said = [_words_of(name)] if _NAMES_SEARCH(key) else [_words_of(name), _words_of(value.rpartition("/")[2])]
+        if any(map(_commands, said)) or (_NAMES_ACTION(key) and _IS_ACTION(said[-1])):
+            return f'its query says "{" ".join(said).strip()[:_LONGEST_LABEL]}"'
+    return None
+
+
+def unsafe_links(html: str, resolve: Callable[[str], str | None]) -> set[str]:
+    """The targets that the page's markup shows to be unsafe.
+
+    `data-method="delete"` often stands on the URL of the very page that a plain link shows. A GET of that is safe.
+    """
+    commands, scripted, plain = set(), set(), set()
+    for tag, inside in _ANCHORS(html):
+        attributes = dict(attributes_of(tag))
+        href = attributes.get("href", "").partition("#")[0]
+        if not href or (target := resolve(href)) is None:
+            continue
+        if _is_scripted(attributes):
+            scripted.add(target)
+        elif _is_labelled_a_command(target, tag, inside):
+            commands.add(target)
+        else:
+            plain.add(target)
+    return commands | (scripted - plain)
+
+
+def _is_scripted(attributes: dict[str, str]) -> bool:
+    methods = [value.lower() for name, value in attributes.items() if name.endswith("-method")]
+    asks_first = any(name.endswith("-confirm") for name in attributes) or _ASKS_FIRST(attributes.get("onclick", ""))
+    return bool(asks_first) or any(method != "get" for method in methods) or any(map(attributes.__contains__, _SENDS))
+
+
+def _is_labelled_a_command(target: str, tag: str, inside: str) -> bool:
+    if len(_words_of(segments_of(target.rstrip("/") + "/")[-2:][0]).split()) > 3 and "?" not in target:
+        return False  # A path of many words is the name of an article.
+    labels = [value for each in [tag, *_TAGS.findall(inside)] for name, value in attributes_of(each) if name in _LABELS]
+    said = [_words_of(label) for label in [unescape(_TAGS.sub(" ", inside)), *labels]]
+    return any(_commands(words) or _IS_LONG_COMMAND(words) for words in said)
+
+
+def _commands(words: str) -> bool:
+    return bool(_IS_COMMAND(words)) and (words.startswith("add to") or not _IS_ARTICLE(words))
+
+
+def _words_of(text: str) -> str:
+    return " ".join(_WORDS(_CAMEL_HUMP.sub(" ", unquote_plus(text.strip()[: 4 * _LONGEST_LABEL])).lower()))
