@@ -73,7 +73,8 @@ def _marks(sql: DuckDBPyConnection, url: str) -> str:
 def _left_alone(sql: DuckDBPyConnection, url: str) -> str:
     query = """
         select reason from _decisions semi join _rounds using (run)
-        where kind = 'skip' and url = $url and run > (select max(run) from _fetches where url = $url and kind <> 'probe')
+        where kind = 'skip' and url = $url
+            and run > (select max(run) from _fetches where url = $url and kind <> 'probe')
         order by run desc"""
     row = sql.execute(query, {"url": url}).fetchone()
     return f"; a later recrawl left it alone: {row[0]}" if row else ""

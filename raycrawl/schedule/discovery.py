@@ -67,7 +67,7 @@ class Discovery:
             if origin.wall.checked:
                 self._walls.take_probe(origin, result, now)
         elif not probe.exam.wants_source:
-            self._parameters.take_probe(host, probe.url, result)
+            self._parameters.take_probe(host, probe, result)
         elif not host.noise.is_measuring:
             return
         elif following := host.noise.take_probe(probe, result):

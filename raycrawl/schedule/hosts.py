@@ -7,9 +7,9 @@ from http.cookiejar import Cookie
 
 from raycrawl.hours import Hours
 from raycrawl.job import Politeness
-from raycrawl.records import Likeness, Target
+from raycrawl.records import Target
 from raycrawl.schedule.budgets import Domain
-from raycrawl.schedule.learning import Rule, Study
+from raycrawl.schedule.learning import Dispute, Rule, Study
 from raycrawl.schedule.noise import NoiseGauge
 from raycrawl.schedule.order import Rank
 from raycrawl.schedule.queue import UrlQueue
@@ -135,7 +135,7 @@ class Host:
     study: Study | None = None
     proposed_rules: set[Rule] = field(default_factory=set)  # they wait for a measurement of noise
     measured_parameters: set[str] = field(default_factory=set)
-    disputes: dict[str, tuple[str, Likeness]] = field(default_factory=dict)  # by the URL that is probed to settle each
+    disputes: dict[str, Dispute] = field(default_factory=dict)  # by the URL that is probed to settle each
     stored_page: SeenPage | None = None  # from an earlier run, to tell a wall by
     leased: bool = False
     ticket: int = 0  # only the frontier entry that bears this number counts

@@ -31,6 +31,14 @@ class Rule(NamedTuple):
     path: str  # the pattern where it makes no difference
 
 
+class Dispute(NamedTuple):
+    """A page that a rule takes for a copy of the URL that is being probed, though it seemed to differ."""
+
+    url: str
+    likeness: Likeness
+    is_last_round: bool = False
+
+
 class Findings(NamedTuple):
     rules: list[Rule]  # those that the evidence now supports
     may_be_noise: bool  # several pages keep their titles but seem to differ, which noise could explain

@@ -3,7 +3,7 @@
 from raycrawl.records import Decision, Exam, Likeness, Outcome, Result, Target
 from raycrawl.schedule.admission import Admission
 from raycrawl.schedule.hosts import Host
-from raycrawl.schedule.learning import Rule, Study
+from raycrawl.schedule.learning import Dispute, Rule, Study
 from raycrawl.schedule.refused import second_chance
 from raycrawl.schedule.roster import Roster
 from raycrawl.web.parameters import parameters_of
@@ -15,7 +15,7 @@ class ParameterRules:
     """A host's first rule for a parameter waits until the noise of a page with that parameter has been measured.
 
     If a check finds another page than before, the site may have changed meanwhile. So the earlier URL is probed, and
-    the rule is lifted unless that now gives the same page.
+    then the later one. The rule is lifted unless two of these answers in a row are the same page.
     """
 
     def __init__(self, roster: Roster, admission: Admission) -> None:
@@ -29,10 +29,8 @@ class ParameterRules:
         if not (likeness or ignored) or not self._roster.job.parameters.learn:
             return False
         study = host.study = host.study or Study()
-        if ignored and (earlier := study.check(url, _likeness_of(result), ignored.keys())):
-            host.disputes[earlier] = url, _likeness_of(result)
-            exam = Exam(target.exam.noise) if target.exam else Exam()
-            self._roster.origin(origin_of(earlier)).checks.append(Target(earlier, 1, cash=0.0, kind="probe", exam=exam))
+        if ignored and (earlier := study.check(url, likeness_now := _likeness_of(result), ignored.keys())):
+            self._probe(host, earlier, Exam(target.exam.noise) if target.exam else Exam(), Dispute(url, likeness_now))
             return True
         if likeness is None:
             return False
@@ -45,21 +43,20 @@ class ParameterRules:
         # A parameter can seem fixed only because the measured page had no link with it.
         return may_be_noise or bool(host.proposed_rules) or not all(ignored.values())
 
-    def take_probe(self, host: Host, earlier: str, result: Result | None) -> None:
+    def take_probe(self, host: Host, probe: Target, result: Result | None) -> None:
         """`result` is None if the probe could not be made."""
-        if earlier not in host.disputes:
+        dispute = host.disputes.pop(probe.url, None)
+        if dispute is None or (result and _likeness_of(result).content == dispute.likeness.content):
             return
-        url, likeness = host.disputes.pop(earlier)
-        if result and _likeness_of(result).content == likeness.content:
+        if result and not dispute.is_last_round:
+            self._probe(host, dispute.url, probe.exam, Dispute(probe.url, _likeness_of(result), is_last_round=True))
             return
-        ignored = self._copies.names_in(url)
-        for name in sorted(
-            {name for name, _ in set(parameters_of(url)) ^ set(parameters_of(earlier))} & ignored.keys()
-        ):
-            self._lift(host, url, name)
+        differing = {name for name, _ in set(parameters_of(probe.url)) ^ set(parameters_of(dispute.url))}
+        for name in sorted(differing & self._copies.names_in(probe.url).keys()):
+            self._lift(host, probe.url, name)
             if host.study:
                 host.study.forget(name)
-                host.study.veto(name, path_pattern(url))
+                host.study.veto(name, path_pattern(probe.url))
 
     def after_measuring(self, host: Host, url: str, *, has_noise_changed: bool) -> None:
         proposed, host.proposed_rules = sorted(host.proposed_rules), set()
@@ -72,6 +69,10 @@ class ParameterRules:
                 host.study.forget(name)
         for rule in self._copies.fixed_rules(host.name) + [r for r in proposed if r.name in host.measured_parameters]:
             self._add(host, rule)
+
+    def _probe(self, host: Host, url: str, exam: Exam | None, dispute: Dispute) -> None:
+        host.disputes[url] = dispute
+        self._roster.origin(origin_of(url)).checks.insert(0, Target(url, 1, cash=0.0, kind="probe", exam=exam))
 
     def _add(self, host: Host, rule: Rule) -> None:
         is_minted = rule.name in host.noise.minted

@@ -24,8 +24,8 @@ _ADDED_COLUMNS = """
         null::varchar as main_text, null::varchar as fields, null::varchar as plugin_error,
         null::varchar[] as unsafe_links
     where false"""
-_VERSION = """struct("at" double, digest varchar, size bigint, title varchar, text varchar, targets varchar[], url varchar,
-    body blob, content_type varchar)"""
+_VERSION = """struct("at" double, digest varchar, size bigint, title varchar, text varchar, targets varchar[],
+    url varchar, body blob, content_type varchar)"""
 
 
 def bare_connection() -> duckdb.DuckDBPyConnection:

@@ -14,7 +14,7 @@ from raycrawl.web.patterns import is_token, segments_of
 
 _LOGS_OUT = (
     r"log ?(?:me )?o(?:ut|ff)|sign ?o(?:ut|ff)|end session|abmelden|abmeldung|ausloggen|(?:se )?d[eé]connecter"
-    r"|d[eé]connexion|cerrar sesi[oó]n|salir|sair|esci|disconnetti|uitloggen|afmelden|wyloguj|logga ut|çıkış"
+    r"|d[eé]connexion|cerrar sesi[oó]n|salir|sair|esci|disconnetti|uitloggen|afmelden|wyloguj|logga ut"
     r"|выйти|выход"
 )
 _CHANGES = (
@@ -33,8 +33,8 @@ _MAY_CHANGE = (
 _COMMAND = rf"(?:{_LOGS_OUT}|{_CHANGES})"
 _UNSPACED_COMMAND = r"ログアウト|サインアウト|削除|退会|解約|退出|注销|登出|删除|刪除|取消|로그아웃|삭제"
 _IS_COMMAND = re.compile(
-    rf"(?:(?:do|confirm) )?{_COMMAND}(?: \w+){{0,2}}|(?:\w+ ){{1,2}}{_COMMAND}|\w{{0,4}}(?:{_UNSPACED_COMMAND})\w{{0,4}}"
-    r"|\w*log(?:out|off)|(?:delete|remove)(?!d\b|s\b)\w+"
+    rf"(?:(?:do|confirm) )?{_COMMAND}(?: \w+){{0,2}}|(?:\w+ ){{1,2}}{_COMMAND}"
+    rf"|\w{{0,4}}(?:{_UNSPACED_COMMAND})\w{{0,4}}|\w*log(?:out|off)|(?:delete|remove)(?!d\b|s\b)\w+"
 ).fullmatch
 _IS_LONG_COMMAND = re.compile(rf"{_COMMAND} (?:this|my|all|from|of)(?: \w+){{0,4}}").fullmatch
 _IS_ACTION = re.compile(rf"(?:{_MAY_CHANGE})(?: \w+)?").fullmatch
