@@ -80,7 +80,8 @@ def test_it_contacts_nothing_but_the_crawls_hosts(server, out, environment, tmp_
     calls = (tmp_path / "calls").read_text()
     contacted = set(re.findall(r'_port=htons\((\d+)\),[^}]*?(?:inet_addr\(|AF_INET6, )"([^"]+)"', calls))
     assert (str(server.port), "127.0.0.1") in contacted
-    assert {address for port, address in contacted if not is_loopback(address) and port != "53"} == set()
+    # The seed is an address, so no name needs looking up. A resolver on loopback would pass a question on.
+    assert {(port, address) for port, address in contacted if port == "53" or not is_loopback(address)} == set()
 
 
 @pytest.mark.cluster
