@@ -1,3 +1,5 @@
+import gc
+import os
 import secrets
 import ssl
 
@@ -6,18 +8,49 @@ import trustme
 from hypothesis import settings
 
 import raycrawl
-from raycrawl.cluster.session import ray_session
+from raycrawl.cluster.session import import_ray, ray_session
+from tests.support.fork_server import forked_workers
 from tests.support.jobs import NO_DELAYS, ON_LOOPBACK, dotted
+from tests.support.processes import free_port
 from tests.support.s3_server import BUCKET, s3_server
 from tests.support.server import Server
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=150)
 settings.load_profile("seeded")
 
+# Ray lowers the priority of its workers, so the tests that run beside a crawl would starve it.
+os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
+# The idle threads of numpy's BLAS spin, and take a core from the other processes of a parallel run.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+# These files take longest, so they start first and the short ones fill the gaps at the end.
+LONGEST_FILES = [
+    "tests/cluster/test_chaos.py",
+    "tests/cluster/test_jobs.py",
+    "tests/cluster/test_recrawl.py",
+    "tests/cluster/test_crawl.py",
+    "tests/cluster/test_orders.py",
+    "tests/analysis/test_report.py",
+]
+
+
+def pytest_collection_modifyitems(items):
+    places = {name: place for place, name in enumerate(LONGEST_FILES)}
+    items.sort(key=lambda item: places.get(item.nodeid.partition("::")[0], len(places)))
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Every process of a parallel run must give a test the same name, and gzipped bytes hold the time."""
+    return argname if isinstance(val, bytes) else None
+
+
+def pytest_collection_finish():
+    gc.freeze()  # The modules and tests last for the whole run, so no collection needs to go through them.
+
 
 @pytest.fixture
 def server():
-    with Server() as server:
+    with Server(port=free_port()) as server:
         yield server
 
 
@@ -50,10 +83,11 @@ def tls_server(authority):
         server.stop()
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def shared_ray():
-    """One Ray for a file of tests, started as laptop mode starts it."""
-    with ray_session(None, dashboard=False, notify=print):
+    """One Ray for all the tests of this process, started as laptop mode starts it."""
+    import_ray(None)
+    with forked_workers(), ray_session(None, dashboard=False, notify=print):
         yield
 
 

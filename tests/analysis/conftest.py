@@ -3,7 +3,6 @@ import json
 import pytest
 
 import raycrawl
-from raycrawl.cluster.session import ray_session
 from tests.support.dns_server import DnsServer
 from tests.support.faulty_site import plant_faults
 from tests.support.jobs import ON_LOOPBACK, run
@@ -11,7 +10,7 @@ from tests.support.server import Server
 
 
 @pytest.fixture(scope="session")
-def faulty(tmp_path_factory):
+def faulty(shared_ray, tmp_path_factory):
     """A real crawl of the site with planted faults, and its server."""
     out = tmp_path_factory.mktemp("faulty") / "out"
     with Server() as server, DnsServer({"private.test": ["10.0.0.1"]}) as dns:
@@ -24,8 +23,7 @@ def faulty(tmp_path_factory):
             "network.hosts": {"a.test": "127.0.0.1", "*.b.test": "127.0.0.1"},
             "network.nameservers": [dns.address],
         }
-        with ray_session(None, dashboard=False, notify=print):
-            raycrawl.crawl(ON_LOOPBACK | settings)
+        raycrawl.crawl(ON_LOOPBACK | settings)
     return out, server
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.support.jobs import column, command, rows, run
+from tests.support.jobs import column, command, rows, run_process
 from tests.support.server import hang, in_turn, page
 
 QUICK = ["--set", "politeness={delay: 0, address_delay: 0}"]
@@ -25,7 +25,8 @@ QUICK = ["--set", "politeness={delay: 0, address_delay: 0}"]
 def environment():
     with tempfile.TemporaryDirectory(dir="/tmp") as home:
         plain = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
-        yield plain | {"HOME": home, "TMPDIR": home}
+        # The priority of the workers is the one exception, for the reason that conftest.py gives.
+        yield plain | {"HOME": home, "TMPDIR": home, "RAY_worker_niceness": "0"}
 
 
 def is_loopback(text):
@@ -91,21 +92,23 @@ def test_ctrl_c_keeps_what_was_fetched_and_the_crawl_resumes(server, out, enviro
     assert "Interrupted" in crawl.communicate(timeout=60)[1]
     assert crawl.returncode == 130
     assert column(out, "select url from frontier") == [server.url("127.0.0.1", "/held")]
-    resumed = run("crawl", "--out", out, "--format", "json", env=environment)
+    resumed = run_process("crawl", "--out", out, "--format", "json", env=environment)
     assert (resumed.returncode, json.loads(resumed.stdout)["pages"]) == (0, 2)
     assert server.paths("127.0.0.1").count("/") == 1
 
 
 @pytest.mark.cluster
 def test_a_crawl_that_fetched_nothing_says_why(server, out, environment):
-    done = run("crawl", server.url("a.test"), "--out", out, "--set", "network.hosts.a.test=127.0.0.1", env=environment)
+    done = run_process(
+        "crawl", server.url("a.test"), "--out", out, "--set", "network.hosts.a.test=127.0.0.1", env=environment
+    )
     assert done.returncode == 1
     assert "127.0.0.1 is not a public address, and network.allow does not cover it" in done.stderr
     assert server.connections == []
 
 
 def test_demo(out, environment):
-    done = run("demo", "--out", out, env=environment)
+    done = run_process("demo", "--out", out, env=environment)
     assert done.returncode == 0
     assert rows(out, "select count(distinct domain) from pages") == [(100,)]
     assert rows(out, "select title from pages where depth = 0")[0][0] in done.stdout

@@ -13,6 +13,7 @@ from raycrawl.sim.server import serving
 from raycrawl.sim.web import SyntheticWeb
 from tests.support.dns_server import DnsServer
 from tests.support.jobs import column, rows
+from tests.support.processes import free_port
 from tests.support.server import Server, after, endless, hang, in_turn, page, redirect, response, robots, then_close
 
 
@@ -215,7 +216,7 @@ def test_https_and_bare_domains(crawl, server, tls_server, ca_file, out):
 
 @pytest.mark.cluster
 def test_a_dead_host_is_set_aside_and_the_next_run_tries_it(crawl, server, out):
-    with Server() as late, DnsServer({"a.test": ["127.0.0.1"], "late.test": ["127.0.0.1"]}) as dns:
+    with Server(port=free_port()) as late, DnsServer({"a.test": ["127.0.0.1"], "late.test": ["127.0.0.1"]}) as dns:
         late.stop()
         late.add("late.test", {"/": page()})
         server.add("a.test", tree(10))

@@ -19,7 +19,7 @@ FLAGS = [f"--set={key}={json.dumps(value)}" for key, value in (ON_LOOPBACK | NO_
 
 
 @pytest.fixture
-def example(server, tmp_path, monkeypatch):
+def example(shared_ray, server, tmp_path, monkeypatch):
     """Returns what the last command printed."""
     monkeypatch.chdir(tmp_path)
     for path in shutil.copytree(ROOT / "jobs", tmp_path / "jobs").glob("*.[yc]*"):

@@ -7,7 +7,7 @@ from collections import defaultdict
 
 import pytest
 
-from tests.support.jobs import rows, run
+from tests.support.jobs import rows, run, run_process
 from tests.support.processes import Crawl, family, ray_workers, send
 from tests.support.server import in_turn, response
 from tests.support.sites import Sites
@@ -30,7 +30,7 @@ def test_after_sigkill_little_is_fetched_again_and_every_wait_is_kept(server, ou
         killed_at = time.time()
         crawl.end()
         assert json.loads(run("status", out, "--format", "json").stdout)["state"] == "died"
-        assert run("crawl", job, "--set", "shards=3").returncode == 0
+        assert run_process("crawl", job, "--set", "shards=3").returncode == 0
         assert [task for task in tasks if ray_workers(task)] == []
         send(everything)  # Ray's agents outstay a driver for a while
 

@@ -20,7 +20,7 @@ def echo(hit, connection):
 
 
 @pytest.mark.parametrize("transport", ["curl", "requests"])
-def test_a_login_reaches_its_host_only_and_is_never_stored(server, out, tmp_path, transport):
+def test_a_login_reaches_its_host_only_and_is_never_stored(shared_ray, server, out, tmp_path, transport):
     server.add("a.test", {"/": echo, "/away": redirect(server.url("sub.a.test")), "/back": page()})
     server.add("sub.a.test", {"/": redirect(server.url("a.test", "/back")), "/robots.txt": redirect("/none")})
     settings = {"seeds": server.url("a.test"), "scope.mode": "any", "fetch.transport": transport}

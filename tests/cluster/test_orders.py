@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -14,8 +15,9 @@ from raycrawl.sim.server import serving
 from raycrawl.sim.web import SyntheticWeb
 from raycrawl.store.folder import Folder
 from raycrawl.store.journal import Journal
-from tests.support.jobs import column, rows, run
+from tests.support.jobs import column, rows, run, run_process
 from tests.support.paper_crawl import html, prose
+from tests.support.processes import until
 from tests.support.server import page, redirect, response
 from tests.support.simulated import pages_of, simulate
 
@@ -59,18 +61,24 @@ def test_an_order_of_the_users_own_from_the_working_folder(server, out, tmp_path
     seed = server.url("127.0.0.1")
     server.add("127.0.0.1", {"/": page("/1", "/x/y/3", "/x/2")})
     flags = ["--out", out, "--set", "order=mine:priority", "--set", "politeness.delay=0"]
-    assert run("crawl", seed, *flags, cwd=tmp_path, env=os.environ | {"PYTHONSAFEPATH": "1"}).returncode == 0
+    assert run_process("crawl", seed, *flags, cwd=tmp_path, env=os.environ | {"PYTHONSAFEPATH": "1"}).returncode == 0
     assert server.paths("127.0.0.1")[2:] == ["/x/y/3", "/x/2", "/1"]
 
 
-def test_pagerank_is_recomputed_and_an_earlier_crawl_can_start_it(crawl, server, out, tmp_path):
+def test_pagerank_is_recomputed_and_an_earlier_crawl_can_start_it(crawl, server, out, tmp_path, monkeypatch):
     # /hub is fetched early, before the many links to it are known. Only a recomputation passes them on to its heirs.
     fans = [f"/fan{n}" for n in range(40)]
     rest = [f"/rest{n}" for n in range(60)]
     links = {"/": ["/fans", "/rest", "/hub"], "/hub": [f"/heir{n}" for n in range(100)], "/fans": fans}
     links |= {fan: ["/hub"] for fan in fans} | {"/rest": rest}
-    server.add("a.test", {path: page(*targets) for path, targets in links.items()})
-    server.fallback = page()
+
+    def reply(hit, _connection):
+        # The crawl waits for each recomputation, so the result does not depend on how busy the machine is.
+        until(lambda: all(thread.name != "reranker" for thread in threading.enumerate()))
+        return page(*links.get(hit.path, ()))
+
+    server.fallback = reply
+    monkeypatch.setattr("raycrawl.cluster.reranker._REST", 0)
     settings = {"order": "pagerank", "store__flush_interval": 0.2, "politeness__delay": 0.08}
     crawl(server.url("a.test"), **settings, limits__max_pages=100)
     assert sum("heir" in path for path in server.paths("a.test")) > 15

@@ -10,7 +10,7 @@ from tests.support.jobs import NO_DELAYS, ON_LOOPBACK, column, rows, run
 from tests.support.living_site import LivingSite
 from tests.support.processes import Crawl, family, ray_workers, send
 
-pytestmark = pytest.mark.cluster
+pytestmark = [pytest.mark.cluster, pytest.mark.usefixtures("shared_ray")]
 
 
 def crawled(out, *sites, **settings):

@@ -1,18 +1,24 @@
 """Jobs and folders for tests. In keyword names `__` stands for a dot."""
 
+import io
 import os
 import subprocess
 import sys
+from contextlib import chdir
+from functools import lru_cache
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
 import raycrawl
+from raycrawl.cli.main import main
 from raycrawl.jobfile import make_job, nested
 from raycrawl.store.folder import Folder
 from raycrawl.store.orders import OrderBook
 from raycrawl.store.rereading import despite_merges
 from raycrawl.store.setup import begin_run, check_input
+from raycrawl.store.storage import LocalStorage
 
 ROOT = Path(__file__).parents[2]
 MANUALS = ["/usr/share/doc/postgresql-doc-15/html", "/usr/share/doc/python3.11/html"]
@@ -45,7 +51,24 @@ def begin(out, seeds=("a.test",), **settings):
 
 
 def rows(folder, query):
-    return despite_merges(Folder(folder), lambda: raycrawl.open(folder).sql(query).fetchall())
+    return despite_merges(Folder(folder), lambda: _open(folder).sql(query).fetchall())
+
+
+def _open(folder):
+    """Opening a crawl costs more than most queries, so a connection is kept until a file of the folder changes."""
+    storage = Folder(folder).storage
+    if not isinstance(storage, LocalStorage):
+        return raycrawl.open(folder)
+    try:
+        stats = {path: path.stat() for path in storage.root.rglob("*") if path.is_file()}
+    except FileNotFoundError:  # A running crawl has just renamed or merged a file.
+        return raycrawl.open(folder)
+    return _open_once(storage.root, frozenset((path, stat.st_size, stat.st_mtime_ns) for path, stat in stats.items()))
+
+
+@lru_cache(maxsize=1)
+def _open_once(root, _files):
+    return raycrawl.open(root)
 
 
 def column(folder, query):
@@ -56,7 +79,25 @@ def command(*arguments):
     return [sys.executable, "-m", "raycrawl", *map(str, arguments)]
 
 
-def run(*arguments, **options):
+def run(*arguments, cwd=".", env=None, input=""):
+    """Run the command line in this process. A command that needs Ray uses `shared_ray`, so ask for that fixture."""
+    argv = ["raycrawl", *map(str, arguments)]
+    stdin = io.TextIOWrapper(io.BufferedReader(io.BytesIO(input.encode())), "utf-8")
+    stdout, stderr = io.TextIOWrapper(io.BytesIO(), "utf-8"), io.TextIOWrapper(io.BytesIO(), "utf-8")
+    with (
+        chdir(cwd),
+        patch.dict(os.environ, env or {}, clear=env is not None),
+        patch.multiple(sys, argv=argv, path=list(sys.path), stdin=stdin, stdout=stdout, stderr=stderr),
+        pytest.raises(SystemExit) as ending,
+    ):
+        main()
+    stdout.seek(0)
+    stderr.seek(0)
+    return subprocess.CompletedProcess(argv, ending.value.code or 0, stdout.read(), stderr.read())
+
+
+def run_process(*arguments, **options):
+    """Run the command line in a new process. A command that needs Ray starts its own."""
     return subprocess.run(command(*arguments), capture_output=True, text=True, timeout=120, **options)
 
 

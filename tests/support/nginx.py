@@ -2,12 +2,13 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import time
 from contextlib import contextmanager
 
 import pytest
+
+from tests.support.processes import free_port
 
 _CONFIGURATION = """
     daemon off; master_process off; pid pid; error_log stderr; events {{}}
@@ -27,8 +28,7 @@ def nginx(root, home):
     program = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin")
     if program is None:
         pytest.skip("nginx is not installed")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     (home / "nginx.conf").write_text(_CONFIGURATION.format(port=port, root=root))
     with subprocess.Popen([program, "-p", home, "-c", "nginx.conf", "-e", "stderr"]) as process:
         try:

@@ -1,5 +1,8 @@
 """Finding, stopping and waiting for the processes that a test has started."""
 
+import itertools
+import os
+import random
 import signal
 import socket
 import subprocess
@@ -9,6 +12,10 @@ from contextlib import suppress
 import psutil
 
 from tests.support.jobs import command
+
+# Linux gives out ports from 32768 up. Each process of a parallel run has its own thousand below that.
+_FIRST_PORT = 11_000 + 1000 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 21)
+_port_numbers = itertools.count(random.SystemRandom().randrange(1000))
 
 
 def until(condition, seconds=90):
@@ -21,8 +28,11 @@ def until(condition, seconds=90):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """A port that neither the kernel nor another test will take while its server starts, or is stopped for a while."""
+    for number in itertools.islice(_port_numbers, 1000):
+        with suppress(OSError), socket.create_server(("127.0.0.1", _FIRST_PORT + number % 1000)) as listener:
+            return listener.getsockname()[1]
+    raise AssertionError("no port is free")
 
 
 def family(process):
