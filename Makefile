@@ -1,6 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+# Tests spend part of their time waiting, so more processes than cores pay off. Each process starts a Ray of its own.
+TEST_PROCESSES ?= 3
+CLUSTER_TEST_PROCESSES ?= 4
 
 .PHONY: install demo test test-cluster lint bench reference constraints
 
@@ -17,10 +20,10 @@ demo: install
 	$(BIN)/raycrawl demo
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest -n $(TEST_PROCESSES)
 
 test-cluster: install
-	$(BIN)/pytest -m cluster
+	$(BIN)/pytest -n $(CLUSTER_TEST_PROCESSES) -m cluster
 
 lint: install
 	$(BIN)/ruff check
@@ -43,6 +46,7 @@ bench: install
 	$(BIN)/python -m tests.benchmarks.large_crawl
 	$(BIN)/python -m tests.benchmarks.large_log
 	$(BIN)/python -m tests.benchmarks.main_text
+	$(BIN)/pytest -m benchmark
 
 reference: install
 	$(BIN)/python -m tests.job_reference

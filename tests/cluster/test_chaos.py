@@ -15,8 +15,14 @@ from tests.support.processes import Crawl, family, ray_workers, send, until
 from tests.support.ray_cluster import RayCluster
 from tests.support.sites import Sites
 
-pytestmark = [pytest.mark.cluster, pytest.mark.timeout(400)]
+pytestmark = pytest.mark.timeout(400)
 
+# Every seed kills each kind of victim once. Further seeds only change the order and the moments.
+SEEDS = (
+    [pytest.param(seed, marks=pytest.mark.cluster) for seed in range(int(os.environ["CHAOS_SEEDS"]))]
+    if "CHAOS_SEEDS" in os.environ
+    else [pytest.param(seed, marks=pytest.mark.benchmark if seed else pytest.mark.cluster) for seed in range(3)]
+)
 TITLES = {"task": "fetch", "shard": "Shard", "dedup": "SeenSet"}
 
 
@@ -43,7 +49,7 @@ def start(cluster, tmp_path):
         yield start
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("CHAOS_SEEDS", 3))))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_whatever_is_killed_nothing_is_lost_and_no_site_is_hurt(cluster, start, server, out, tmp_path, seed):
     chance, sites = random.Random(seed), Sites(server)
     job = sites.job_file(tmp_path, out)
@@ -67,6 +73,7 @@ def test_whatever_is_killed_nothing_is_lost_and_no_site_is_hurt(cluster, start, 
     sites.assert_whole_and_polite(out)
 
 
+@pytest.mark.cluster
 @pytest.mark.parametrize("what", [family, ray_workers], ids=["the whole node", "only its workers, unknown to Ray"])
 def test_a_frozen_node_starts_no_request_when_it_thaws(cluster, start, server, out, tmp_path, what):
     sites, node = Sites(server, size=60), cluster.nodes[2]
@@ -97,6 +104,7 @@ def ports_of(processes, server):
     return ports
 
 
+@pytest.mark.cluster
 def test_a_node_that_joins_gets_work(cluster, start, server, out, tmp_path):
     sites = Sites(server, size=20)
     cluster.kill(cluster.nodes[2])
@@ -108,6 +116,7 @@ def test_a_node_that_joins_gets_work(cluster, start, server, out, tmp_path):
     sites.assert_whole_and_polite(out)
 
 
+@pytest.mark.cluster
 @pytest.mark.skipif(not os.path.exists("/proc/self/cwd"), reason="it needs /proc")  # noqa: PTH110
 def test_a_folder_that_the_nodes_do_not_share_is_caught_before_the_first_request(cluster, server, tmp_path):
     job = Sites(server).job_file(tmp_path, "/proc/self/cwd/out")  # another folder for each working directory

@@ -143,11 +143,13 @@ def test_endless_sites_end_stay_ended_and_can_be_overridden(crawl, server, out):
     assert {hit.host for hit in server.hits[requests:]} == {"path.test"}
 
 
-@pytest.mark.cluster
-def test_an_archive_of_20_000_items_stays_whole(crawl, server):
-    serve(server, {"a.test": sites.archive(20_000)})
+@pytest.mark.parametrize(
+    "items", [pytest.param(2000, marks=pytest.mark.cluster), pytest.param(20_000, marks=pytest.mark.benchmark)]
+)
+def test_an_archive_stays_whole(crawl, server, items):
+    serve(server, {"a.test": sites.archive(items)})
     summary = crawl(server.url("a.test"))
-    assert (summary.ended, summary.pages, summary.skipped) == ("finished", 21_000, {})
+    assert (summary.ended, summary.pages, summary.skipped) == ("finished", items + items // 20, {})
 
 
 def test_a_site_that_libcurl_cannot_read_is_read_by_the_second_transport(crawl, server, out):

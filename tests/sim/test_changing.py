@@ -6,6 +6,7 @@ import pytest
 from raycrawl.sim.changing import ChangeSettings, keep_up
 from tests.support.jobs import job, run
 
+BASELINE = {"pages": 5000, "visits_per_day": 500}
 SMALL = {"pages": 1000, "visits_per_day": 100}
 
 
@@ -20,12 +21,13 @@ def test_uniform_beats_proportional():
     assert uniform.age < proportional.age
 
 
+@pytest.mark.parametrize("size", [SMALL, pytest.param(BASELINE, marks=pytest.mark.benchmark)], ids=["small", "whole"])
 @pytest.mark.parametrize(("honest_dates", "least"), [(0, 0.46), (0.5, 0.48)])
-def test_the_default_on_the_baseline(honest_dates, least):
-    result = upkeep(honest_dates=honest_dates)
+def test_the_default_on_the_baseline(honest_dates, least, size):
+    result = upkeep(honest_dates=honest_dates, **size)
     assert least <= result.freshness < 0.497
     assert result.estimated_freshness == pytest.approx(result.freshness, abs=0.01)
-    assert result.requests == 100_000
+    assert result.requests == 200 * size["visits_per_day"]
 
 
 @pytest.mark.cluster
