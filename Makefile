@@ -23,7 +23,8 @@ test: install
 	$(BIN)/pytest -n $(TEST_PROCESSES)
 
 test-cluster: install
-	$(BIN)/pytest -n $(CLUSTER_TEST_PROCESSES) -m cluster
+	$(BIN)/pytest -n $(CLUSTER_TEST_PROCESSES) -m 'cluster and not alone'
+	$(BIN)/pytest -m 'cluster and alone'
 
 lint: install
 	$(BIN)/ruff check

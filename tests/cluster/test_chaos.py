@@ -10,10 +10,10 @@ from contextlib import ExitStack, suppress
 import psutil
 import pytest
 
-from tests.support.jobs import rows
+from tests.support.jobs import rows, run
 from tests.support.processes import Crawl, family, ray_workers, send, until
 from tests.support.ray_cluster import RayCluster
-from tests.support.sites import Sites
+from tests.support.sites import DELAY, Sites
 
 pytestmark = pytest.mark.timeout(400)
 
@@ -74,6 +74,7 @@ def test_whatever_is_killed_nothing_is_lost_and_no_site_is_hurt(cluster, start, 
 
 
 @pytest.mark.cluster
+@pytest.mark.alone
 @pytest.mark.parametrize("what", [family, ray_workers], ids=["the whole node", "only its workers, unknown to Ray"])
 def test_a_frozen_node_starts_no_request_when_it_thaws(cluster, start, server, out, tmp_path, what):
     sites, node = Sites(server, size=60), cluster.nodes[2]
@@ -110,8 +111,10 @@ def test_a_node_that_joins_gets_work(cluster, start, server, out, tmp_path):
     cluster.kill(cluster.nodes[2])
     crawl = start(sites.job_file(tmp_path, out, politeness__delay=0.5))
     crawl.until(sites.page_hits)
+    assert run("control", out, "set", "delay=4").returncode == 0  # The crawl must outlast the start of the node.
     node = cluster.add_node()
     crawl.until(lambda: ports_of(ray_workers(node, "fetch"), server))
+    assert run("control", out, "set", f"delay={DELAY}").returncode == 0
     assert crawl.end() == 0
     sites.assert_whole_and_polite(out)
 
