@@ -47,6 +47,7 @@ bench: install
 	$(BIN)/python -m tests.benchmarks.large_crawl
 	$(BIN)/python -m tests.benchmarks.large_log
 	$(BIN)/python -m tests.benchmarks.main_text
+	$(BIN)/python -m tests.benchmarks.real_apps
 	$(BIN)/pytest -m benchmark
 
 reference: install

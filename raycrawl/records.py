@@ -71,6 +71,7 @@ class Copy(NamedTuple):
     mark: int = 0  # see web/validators.py
     conditions: tuple[tuple[str, str], ...] = ()  # request headers
     is_long_redirected: bool = False  # so that a temporary redirect is no passing one
+    title: str | None = None
 
 
 class NoiseRule(NamedTuple):
@@ -97,6 +98,7 @@ class Exam(NamedTuple):
 
     noise: Noise = Noise()
     wants_features: bool = False
+    wants_likeness: bool = False
     wants_source: bool = False
     earlier_source: bytes | None = None  # compressed; a probe's answer is measured against it
 

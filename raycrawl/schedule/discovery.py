@@ -17,6 +17,7 @@ from raycrawl.web.patterns import pattern_of
 from raycrawl.web.urls import origin_of, site_of
 
 _MAX_EXAMINED = 16  # on one lease, so that the verdict on a pattern is never far behind
+_PAGES_BEFORE_EXAMINING = 12
 _ENOUGH_WAITING = 10_000  # an index can name billions of URLs, so its sitemaps are read as the queue runs down
 
 
@@ -139,13 +140,20 @@ class Discovery:
             if traps and not is_on_trial and traps.holds_back(target, pattern):
                 origin.held.setdefault(pattern, {})[target.url] = target._replace(exam=None)
                 continue
-            wants_features = traps is not None and (self._examines_all or traps.wants_to_examine(target, pattern))
-            rules = host.noise.rules(pattern)
-            if wants_features or rules or target.exam:
-                target = target._replace(exam=Exam(Noise(rules), wants_features))
+            wants_features = traps is not None and (
+                self._examines_all or self._is_worth_examining(host, traps, target, pattern)
+            )
+            wants_likeness = self._parameters.wants_likeness(host, target.url)
+            if wants_features or wants_likeness:
+                target = target._replace(exam=Exam(Noise(host.noise.rules(pattern)), wants_features, wants_likeness))
             targets.append(target)
             examined, new_pages = examined + wants_features, new_pages + 1
         return targets
+
+    def _is_worth_examining(self, host: Host, traps: TrapWatch, target: Target, pattern: str) -> bool:
+        """Most hosts of a broad crawl give a few pages, which no verdict could stop."""
+        is_large = host.pages >= min(_PAGES_BEFORE_EXAMINING, self._roster.job.traps.patience)
+        return is_large and traps.wants_to_examine(target, pattern)
 
     def _learn_from_page(self, host: Host, target: Target, result: Result) -> None:
         url, traps, pattern = target.url, host.traps, pattern_of(target.url)

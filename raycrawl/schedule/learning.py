@@ -18,6 +18,7 @@ EVERY_PATH = "/**"
 
 _PAGES_FOR_A_TOKEN, _PAGES_FOR_A_WORD, _PATTERNS_FOR_A_HOST = 3, 5, 20
 _AGREEMENTS_FOR_A_TOKEN = 20  # a parameter that has never mattered counts as one, whatever its values look like
+_DIFFERENCES_THAT_SETTLE = 32
 _MAX_SAMPLES, _MAX_PARAMETERS, _MAX_CASES = 10_000, 12, 200
 # Past a list's last page, or with no translation yet, these give the same page; elsewhere they do not.
 _USUALLY_CONTENT = name_test(
@@ -51,6 +52,7 @@ class _Case:
     same: defaultdict[str, set[int]] = field(default_factory=lambda: defaultdict(set))  # contents, by path pattern
     vetoed: set[str] = field(default_factory=set)
     agreements: int = 0
+    differences: int = 0
     doubtful: set[int] = field(default_factory=set)  # pages that kept their titles but differed
 
 
@@ -65,6 +67,14 @@ class Study:
 
     def sampled_urls(self) -> list[str]:
         return list(dict.fromkeys(url for url, _ in self._samples.values()))
+
+    def is_open(self, name: str, url: str) -> bool:
+        """Whether there is anything left to learn of that parameter of the URL."""
+        case = self._cases.get(name)
+        is_settled = (
+            case is not None and case.differences >= _DIFFERENCES_THAT_SETTLE and path_pattern(url) in case.vetoed
+        )
+        return not (is_settled or _USUALLY_CONTENT(name))
 
     def check(self, url: str, likeness: Likeness, ignored: Set[str]) -> str | None:
         """An earlier URL that a rule takes for the same page, if it gave another."""
@@ -95,7 +105,9 @@ class Study:
         return Findings(rules, may_be_noise)
 
     def veto(self, name: str, pattern: str) -> None:
-        if len((case := self._case(name)).vetoed) < _MAX_CASES:
+        case = self._case(name)
+        case.differences += 1
+        if len(case.vetoed) < _MAX_CASES:
             case.vetoed.add(pattern)
 
     def forget(self, name: str) -> None:

@@ -21,16 +21,22 @@ class ParameterRules:
     def __init__(self, roster: Roster, admission: Admission) -> None:
         self._roster, self._admission, self._copies = roster, admission, admission.copies
 
+    def wants_likeness(self, host: Host, url: str) -> bool:
+        """Whether the page could bear on a rule. Working out its likeness costs more than reading it."""
+        if not (self._roster.job.parameters.learn and ("?" in url or ";" in url)):
+            return False
+        study = host.study = host.study or Study()
+        return bool(self._copies.names_in(url)) or any(study.is_open(name, url) for name, _ in parameters_of(url))
+
     def take_in(self, host: Host, target: Target, result: Result) -> bool:
         """Returns whether the page's noise should be measured."""
         url = target.url
-        ignored = self._copies.names_in(url) if self._copies else {}
-        likeness = result.likeness if result.outcome is Outcome.OK else None
-        if not (likeness or ignored) or not self._roster.job.parameters.learn:
+        if not (target.exam and target.exam.wants_likeness):
             return False
+        ignored, likeness = self._copies.names_in(url), result.likeness if result.outcome is Outcome.OK else None
         study = host.study = host.study or Study()
         if ignored and (earlier := study.check(url, likeness_now := _likeness_of(result), ignored.keys())):
-            self._probe(host, earlier, Exam(target.exam.noise) if target.exam else Exam(), Dispute(url, likeness_now))
+            self._probe(host, earlier, target.exam._replace(wants_features=False), Dispute(url, likeness_now))
             return True
         if likeness is None:
             return False

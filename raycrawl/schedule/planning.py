@@ -103,7 +103,7 @@ def _revisits(held: Any, now: float) -> list[Target]:
     unread, patience = _numbers(held, "unread"), np.where(_numbers(held, "reads") > 1, _LATER_AUDITS, _FIRST_AUDIT)
     is_audit = (unread >= patience) | ((unread > 0) & (now - _numbers(held, "read_at") > 3 * _MONTH))
     are_conditional = (~is_audit & ~_flags(held, "is_distrusted")).tolist()
-    rows = held.select(["url", "depth", "via", "hops", "cash", "content_id", "digest", "validators"])
+    rows = held.select(["url", "depth", "via", "hops", "cash", "content_id", "digest", "title", "validators"])
     rows = rows.append_column("is_long_redirected", pa.array(now - _numbers(held, "redirected_since") >= _DAY))
     return [
         _target(row, "page", is_conditional=asks) for row, asks in zip(rows.to_pylist(), are_conditional, strict=True)
@@ -116,7 +116,9 @@ def _target(row: dict[str, Any], kind: Literal["page", "sitemap"], *, is_conditi
         headers = {name: value for name, value in (row["validators"] or {}).items() if value is not None}
         conditions = conditions_from(headers) if is_conditional else ()
         mark = mark_of(row["digest"], headers)
-        copy = Copy(row["content_id"], row["digest"], mark, conditions, row.get("is_long_redirected", False))
+        copy = Copy(
+            row["content_id"], row["digest"], mark, conditions, row.get("is_long_redirected", False), row.get("title")
+        )
     return Target(row["url"], row["depth"], row["via"], row["cash"], row["hops"], kind=kind, copy=copy)
 
 

@@ -30,8 +30,8 @@ _TRIES_WHEN_DRY = 3
 _FACETED = 8  # a path with more sets of parameters than this is a search, whose pages only recombine its results
 _YEARS_A_STEP = 10  # the farthest that a calendar's link is taken to lead
 _MAX_PATTERNS, _MAX_DATED = 1000, 4096
-# Examining a page costs as much as fetching it, so after this many good pages in a row a host is only sampled.
-_PROOF, _PROOF_IF_GENERATED, _SAMPLE_GAP = 2, 8, 64
+# Examining a page costs several times as much as reading it, so after this many good pages in a row a host is only sampled.
+_PROOF, _PROOF_IF_GENERATED, _PROOF_IF_FACETED, _SAMPLE_GAP = 2, 8, 64, 64
 
 
 @dataclass(slots=True)
@@ -76,7 +76,7 @@ class TrapWatch:
         is_proven = self._proof >= _PROOF and self._unexamined < _SAMPLE_GAP and not self._is_from_barren(target)
         if is_proven and looks_generated(target.url):
             proof = self._records.get(pattern, _NO_RECORD).proof
-            is_proven = proof >= _PROOF_IF_GENERATED and len(parameters_of(target.url)) < 2  # facets seem new at first
+            is_proven = proof >= (_PROOF_IF_GENERATED if len(parameters_of(target.url)) < 2 else _PROOF_IF_FACETED)
         if not is_proven:
             self._unexamined = 0
         return not is_proven

@@ -21,7 +21,7 @@ from raycrawl.schedule.roster import Roster
 from raycrawl.schedule.scope import Scope
 from raycrawl.schedule.streaks import LEAST_STREAK, Answer, Stage, Streak
 from raycrawl.web.urls import origin_of
-from raycrawl.web.walls import are_alike, are_unlike
+from raycrawl.web.walls import are_alike, are_unlike, look_of_stored
 
 _LONGEST_STREAK = 64
 _MOST_HONEST = 8
@@ -50,7 +50,9 @@ class Walls:
             )
             if streak in wall.checked:
                 self._withhold(streak, streak.answers[-1:])
-            elif len(streak.answers) >= wall.patience.get(streak.look.kind, LEAST_STREAK):
+            elif len(streak.answers) >= wall.patience.get(streak.look.kind, LEAST_STREAK) or _replaces_a_page(
+                target, streak
+            ):
                 self._check(origin, streak)
 
     def take_probe(self, origin: Origin, result: Result | None, now: float) -> None:
@@ -161,6 +163,12 @@ class Walls:
 
     def _pause(self, origin: Origin, tries: int) -> float:
         return retries.doubled(max(2 * origin.host.delay(self._roster.job.politeness), 1.0), tries - 1)
+
+
+def _replaces_a_page(target: Target, streak: Streak) -> bool:
+    """A slow recrawl may visit a host only once in a run, so one stub under a new title is enough for a check."""
+    title = target.copy and target.copy.title
+    return bool(title) and streak.look.kind == "stub" and look_of_stored(title, None).label != streak.look.label
 
 
 def _cause(streak: Streak) -> str:

@@ -93,6 +93,7 @@ def _reconsider(folder: Folder, run: int, job: Job, manifest: Settings) -> None:
     traps_before, hosts_before = Traps.model_validate(before.get("traps", {})), before.get("fetch", {}).get("hosts", {})
     decisions = DecisionWriter(folder, run, "reconsidered")
     if manifest["format"] < upgrade.FIRST_CHECKED_FORMAT:
+        write_empty_tables(folder)  # The first run may have been killed before it wrote them.
         decisions.record(upgrade.second_chances(Journal(folder), job))
     elif job.traps != traps_before:
         is_more_patient, trapped = job.traps.patience > traps_before.patience, Journal(folder).skipped_as(Skip.TRAP)

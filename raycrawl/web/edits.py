@@ -19,7 +19,7 @@ from raycrawl.web.noise import masked
 from raycrawl.web.parameters import without
 from raycrawl.web.patterns import is_token
 from raycrawl.web.sniffing import HTML_TYPES, true_type
-from raycrawl.web.stamps import differ_in_stamps, without_stamps, without_tokens
+from raycrawl.web.stamps import differ_in_stamps, without_stamps, without_the_time, without_tokens
 from raycrawl.web.urls import origin_of, path_and_query
 
 Size = Literal["none", "minor", "major"]
@@ -55,8 +55,11 @@ def size_of_edit(old: Version, new: Version, noise: Sequence[NoiseRule] = ()) ->
     before, after = " ".join(one.text), " ".join(other.text)
     if before != after and not differ_in_stamps(before, after, old.at, new.at):
         return _size_by_words(before, after)
-    before, after = without_tokens("\n".join(one.data)), without_tokens("\n".join(other.data))
-    has_same_data = before == after or differ_in_stamps(before, after, old.at, new.at)
+    has_same_data = len(one.data) == len(other.data) and all(
+        differ_in_stamps(without_tokens(before), without_tokens(after), old.at, new.at)
+        for before, after in zip(one.data, other.data, strict=True)
+        if before != after
+    )
     is_same = has_same_data and one.pictures == other.pictures and _targets(one) == _targets(other)
     return "none" if is_same else "minor"
 
@@ -77,7 +80,7 @@ def content_key(page: Version, noise: Sequence[NoiseRule] = ()) -> str | None:
 
     parts = [
         without_stamps(impersonal(content.text), page.at),
-        without_stamps(without_tokens(impersonal(content.data)), page.at),
+        without_the_time(without_tokens(impersonal(content.data)), page.at),
         "\n".join(content.pictures).replace(origin_of(page.url), ""),
         impersonal(content.links),
     ]

@@ -3,7 +3,9 @@
 import zlib
 from collections.abc import Mapping
 
-from raycrawl.records import Exam, Result, Target
+from xxhash import xxh3_64_intdigest
+
+from raycrawl.records import Likeness, Result, Target
 from raycrawl.web.features import features_of, features_of_file, likeness_of
 from raycrawl.web.noise import masked, measure
 
@@ -13,9 +15,8 @@ _LONGEST_NOTE = 2048  # bytes; a longer file is too costly to read as text, and 
 
 def examined_page(target: Target, result: Result, title: str | None, html: bytes) -> Result:
     """`html` is in UTF-8."""
-    url, exam = target.url, target.exam or Exam()
-    is_compared = target.kind in ("page", "probe") and not exam.wants_source and ("?" in url or ";" in url)
-    if not (is_compared or exam.wants_features or exam.wants_source):
+    url, exam = target.url, target.exam
+    if exam is None:
         return result
     source = html.decode(errors="replace")
     if exam.wants_source and len(source) <= _MAX_SOURCE:
@@ -23,11 +24,11 @@ def examined_page(target: Target, result: Result, title: str | None, html: bytes
         if exam.earlier_source:
             earlier = zlib.decompress(exam.earlier_source).decode()
             result = result._replace(measurement=measure(earlier, source, exam.noise))
-    if is_compared or exam.wants_features:
+    if exam.wants_likeness or exam.wants_features:
         source = masked(source, exam.noise.rules)
     return result._replace(
         features=features_of(url, source) if exam.wants_features else None,
-        likeness=likeness_of(url, title, source) if is_compared else None,
+        likeness=likeness_of(url, title, source) if exam.wants_likeness else None,
     )
 
 
@@ -36,8 +37,12 @@ def examined_file(target: Target, result: Result, headers: Mapping[str, str], bo
     if target.exam is None:
         return result
     if body is not None and len(body) <= _LONGEST_NOTE and b"\0" not in body:
-        return examined_page(target, result, None, body.replace(b"\n", b"<br>"))._replace(likeness=None)
-    if not target.exam.wants_features:
-        return result
+        return examined_page(target, result, None, body.replace(b"\n", b"<br>"))
     described = [headers.get("content-length", target.url), headers.get("etag", ""), headers.get("last-modified", "")]
-    return result._replace(features=features_of_file(body or repr(described).encode()))
+    features = features_of_file(body or repr(described).encode())
+    # Two files can have one length, so only their bodies can show that they are the same.
+    likeness = Likeness(xxh3_64_intdigest(body or target.url.encode()), features.exact)
+    return result._replace(
+        features=features if target.exam.wants_features else None,
+        likeness=likeness if target.exam.wants_likeness else None,
+    )

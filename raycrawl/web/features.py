@@ -7,7 +7,7 @@ as it stands and without them. A picture's URL is content even if it has the pag
 import re
 from array import array
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from html import unescape
 from urllib.parse import unquote
 
@@ -20,7 +20,9 @@ from raycrawl.web.patterns import is_token, looks_generated, pattern_of
 from raycrawl.web.urls import path_and_query, resolver_for
 
 _MAX_LINES = 2048  # of a longer page, those with the smallest hashes, which is the same sample for every page
+_LONGEST_CACHED_LINE = 200
 _LAST_DAY = 31
+_YEAR_WORDS = frozenset(map(str, range(1000, 3000)))
 
 _WORDS = re.compile(r"[a-z0-9]++|[^\x00-\x7f]++").findall
 _RUNS = re.compile(r"[a-z]++|[0-9]++").findall
@@ -109,20 +111,32 @@ class _Echoes:
 
     def removed_from(self, line: str) -> str | None:
         """None if the line has no echo."""
-        line = _plain(line)
-        undated = self._year.sub(self._note_year, _DATE.sub(self._note_year, line)) if _YEAR_OF_DATE(line) else line
-        words = _WORDS(undated)
+        line, words, has_year = _read_short_line(line) if len(line) <= _LONGEST_CACHED_LINE else _read_line(line)
+        undated = self._year.sub(self._note_year, _DATE.sub(self._note_year, line)) if has_year else line
         if undated == line and self._words.isdisjoint(words):
             return None
-        return " ".join([word for word in words if word not in self._words])
+        return " ".join([word for word in (words if undated == line else _WORDS(undated)) if word not in self._words])
 
     def _note_year(self, date: re.Match[str]) -> str:
         self.years.update(int(year) for year in _YEAR_OF_DATE(date[0]) if year not in self._words)
         return " "
 
 
+def _read_line(line: str) -> tuple[str, list[str], bool]:
+    """The line in its plain form, its words, and whether one of them may be a year."""
+    plain = _plain(line)
+    words = _WORDS(plain)
+    return plain, words, not _YEAR_WORDS.isdisjoint(words)
+
+
+# Most lines belong to a site's template, and so recur on each of its pages.
+_read_short_line = lru_cache(maxsize=8192)(_read_line)
+
+
 def _without_own_target(resolve: Callable[[str], str | None], own_pattern: str, anchor: re.Match[str]) -> str:
     """A link to the next page or to a date may repeat its target. A link to an item says something by naming it."""
+    if anchor[3].isspace():
+        return anchor[0]
     words, href = _WORDS(_plain(unescape(anchor[3]))), unescape(anchor[2].strip("\"'"))
     plain_href = _plain(href)
     repeated = _words_in(href).intersection(words) if any(word in plain_href for word in words) else set()
@@ -140,7 +154,7 @@ def _words_in(reference: str) -> set[str]:
 
 
 def _plain(text: str) -> str:
-    text = unquote(text).lower()
+    text = (unquote(text) if "%" in text else text).lower()
     return text if text.isascii() else _FOREIGN_DIGIT.sub(lambda digit: str(int(digit[0])), text)
 
 

@@ -54,6 +54,7 @@ _COUNTS = re.compile(rf"\W*(?:total|unique) (?:{_COUNTED})\b", re.IGNORECASE).ma
 _IS_RATE = re.compile(r"\s*(?:per\b|an?\b|/)").match
 _UNIX_TIME = re.compile(r"(\d{10})(?:\d{3}){0,3}(?:\.\d+)?").fullmatch
 _MINUTES = re.compile(r"(\d\d?):(\d\d)").search
+_TIMES = re.compile(r"\d(?:\d?:\d\d:\d\d|\d{9,18})(?:\.\d++)?")
 _SECONDS = re.compile(r"\d:(\d\d):(\d\d)").search
 _LABELLED_TOKEN = re.compile(
     r"(?:csrf|xsrf|nonce|token|sess(?:ion|id|key)|viewstate|eventvalidation|sectok|form.?key|(?:request|trace).?id)"
@@ -67,6 +68,11 @@ _LABEL_END = re.compile(r"^\W*(?:(?:times|UTC|GMT)\b\W*)?")
 def without_tokens(data: str) -> str:
     """The data of scripts and attributes, less the values whose names say that they guard or trace a request."""
     return _LABELLED_TOKEN.sub("", data)
+
+
+def without_the_time(data: str, at: float) -> str:
+    """The data of scripts and attributes, less the times that are that of the request, a Unix time."""
+    return _TIMES.sub(lambda time: "" if _shows_the_time(time[0], at) else time[0], data)
 
 
 def without_stamps(text: str, at: float) -> str:

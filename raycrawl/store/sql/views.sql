@@ -4,11 +4,11 @@ create macro _origin(url) as regexp_extract(url, '^[^/]*//[^/]*');
 create macro _host(url) as rtrim(trim(regexp_extract(url, '//(\[[^\]]*\]|[^/:]*)', 1), '[]'), '.');
 
 -- The rows that were found to be a wall only after they were written. A decision names each by its URL and its start.
-create view _walls as
+create view _walls with (defer_binding) as
 select url, floor(seconds * 1e6)::bigint as started, any_value(detail) as cause from _decisions where kind = 'wall'
 group by all having arg_max(reason, decided_at) <> 'cleared';
 
-create view _answers as
+create view _answers with (defer_binding) as
 select * from _fetches f anti join _walls w on w.url = f.url and w.started = epoch_us(f.fetched_at);
 
 create view fetches as
@@ -21,7 +21,7 @@ create macro _overrules(round, outcome, status) as
     outcome = 'ok' or round > 0 and (outcome = 'redirect' or coalesce(status in (404, 410), false));
 
 -- For each URL, the request that finished it. It can have several after a crash, --retry-failed or a recrawl.
-create view _finishes as
+create view _finishes with (defer_binding) as
 select url, fetch_id, run, fetched_at, if(kind = 'sitemap' and outcome = 'ok', kind, outcome) as outcome, status, error,
     depth, via, outcome in ('ok', 'redirect') as is_good
 from _answers
@@ -30,25 +30,25 @@ qualify row_number() over (partition by url
     order by _overrules(round, _answers.outcome, status) desc, run desc, fetched_at desc, fetch_id desc) = 1;
 
 -- Few rows, so that removing them from a scan never holds bodies in memory.
-create view _superseded as
+create view _superseded with (defer_binding) as
 select fetch_id from _fetches where final
 except
 select fetch_id from _finishes;
 
-create view _current as
+create view _current with (defer_binding) as
 select * from _fetches anti join _superseded using (fetch_id) where final;
 
-create view _pages as
+create view _pages with (defer_binding) as
 select * from _current where outcome = 'ok' and kind = 'page';
 
 -- The hash of each body's content, less its noise, if another body may share it. Before format 5 this was the digest
 -- of the original.
-create view _content_keys as
+create view _content_keys with (defer_binding) as
 select detail as digest, reason as content_key from _decisions where kind = 'duplicate'
 qualify row_number() over (partition by detail order by run desc, decided_at desc) = 1;
 
 -- The first page with the same content and the same fields.
-create view _originals as
+create view _originals with (defer_binding) as
 select fetch_id, original from (
     select fetch_id, url,
         first(url) over (partition by coalesce(content_key, digest), hash(fields) order by run, fetched_at, url) as original
@@ -57,11 +57,11 @@ select fetch_id, original from (
 where original <> url;
 
 -- What a host shows for a URL that it does not have, if that is a page.
-create view _filler_rows as
+create view _filler_rows with (defer_binding) as
 from _answers
 where kind = 'sitemap' and outcome = 'bad_sitemap' and text <> '' and hops = 0 and url = via || '/sitemap.xml';
 
-create view _fillers as
+create view _fillers with (defer_binding) as
 select host, arg_max(coalesce(content_key, digest), fetched_at) as filler
 from _filler_rows left join _content_keys using (digest) group by host;
 
@@ -71,7 +71,7 @@ create macro _is_soft_404(says_so, url, depth, content, filler) as coalesce(says
 ), false);
 
 -- The noise of each host, as a JSON object of rules by URL pattern.
-create view _noise as
+create view _noise with (defer_binding) as
 select host, json_group_object(pattern, rules::json)::varchar as noise from (
     select host, reason as pattern, arg_max(detail, (run, decided_at)) as rules from _decisions where kind = 'noise'
     group by all
@@ -118,7 +118,7 @@ create view links as
 select source, link.target, link.anchor, link.nofollow
 from (select url as source, unnest(links) as link from _pages);
 
-create view _entries as
+create view _entries with (defer_binding) as
 select url as sitemap, fetch_id, round, fetched_at, hops, if(depth = 0, _origin(url), via) as speaks_for,
     cash / len(entries) as share, unnest(entries) as entry
 from _fetches where kind = 'sitemap';
@@ -134,7 +134,7 @@ from _entries semi join (
 ) using (fetch_id)
 where not entry.is_sitemap;
 
-create view _sitemaps as
+create view _sitemaps with (defer_binding) as
 with reads as (
     select url, if(depth = 0, _origin(url), via) as via, run, fetched_at, outcome, error,
         len(entries) as entries
@@ -172,7 +172,7 @@ create view sitemaps as
 select * exclude (hops, is_foreign, cash) from _sitemaps;
 
 -- `kind` is null for a rule from before format 5, which had no checks.
-create view _parameters as
+create view _parameters with (defer_binding) as
 select host, reason as name, detail as path, via as kind from _decisions where _decisions.kind = 'parameter'
 qualify row_number() over (partition by host, reason, detail order by run desc, decided_at desc) = 1
     and via is distinct from 'lifted';
@@ -181,7 +181,7 @@ create view parameters as
 select host, name, path from _parameters;
 
 -- Every way in which a URL has been seen. It got that share of the source's cash; of a link, the order says how much.
-create view _sightings as
+create view _sightings with (defer_binding) as
 select link.target as url, source as via, link.nofollow,
     depth + (outcome <> 'redirect')::int as depth,
     if(outcome = 'redirect', hops + 1, 0) as hops,
@@ -201,7 +201,7 @@ from _entries where not entry.is_sitemap;
 
 -- The URLs that are not waiting. A later decision overrules an earlier one, and a failure, but no good fetch
 -- other than a redirect that led back to itself.
-create view _settled as
+create view _settled with (defer_binding) as
 with verdicts as (
     select * from _decisions where kind in ('skip', 'queue')
     qualify row_number() over (partition by url order by run desc, decided_at desc) = 1
@@ -253,7 +253,7 @@ where state = 'skipped' and reason = 'trap'
         and not regexp_full_match(detail, 'HTTP 4(0[^8]|1.)');
 
 -- The origins that the latest run gave up on, unless they answered again afterwards.
-create view _set_aside as
+create view _set_aside with (defer_binding) as
 select d.url, d.host, d.reason, d.detail
 from _decisions d anti join (select url, run, fetched_at from _fetches where final or outcome = 'unchanged') f
     on _origin(f.url) || '/' = d.url and f.run = d.run and f.fetched_at > d.decided_at
