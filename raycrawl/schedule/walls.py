@@ -167,8 +167,9 @@ class Walls:
 
 def _replaces_a_page(target: Target, streak: Streak) -> bool:
     """A slow recrawl may visit a host only once in a run, so one stub under a new title is enough for a check."""
-    title = target.copy and target.copy.title
-    return bool(title) and streak.look.kind == "stub" and look_of_stored(title, None).label != streak.look.label
+    if target.copy is None or target.copy.content_id is None or streak.look.kind != "stub":
+        return False
+    return streak.look.label not in (look_of_stored(title, None).label for title in (target.copy.title, None))
 
 
 def _cause(streak: Streak) -> str:

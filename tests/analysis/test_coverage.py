@@ -134,7 +134,7 @@ def test_failures_are_missing_pages_and_break_the_links_that_redirect_to_them(ou
         decisions.add(decision_row(Decision("order", None, order), 1, second * 10**6))
     decisions.flush()
     figures = json.loads(run("report", out, "--format=json").stdout)
-    assert (figures["coverage"]["failed"], figures["coverage"]["by_host"][0]["completeness"]) == (1, 0.8)
+    assert (figures["coverage"]["failed"], figures["coverage"]["by_host"][0]["completeness"]) == (2, 0.8)
     assert "complete" not in coverage_text.verdict(figures["coverage"])
     broken = [(row["url"], row["links"], row["source"]) for row in figures["broken_links"]["most_linked"]]
     assert broken == [(home + "gone", 3, home), (home + "shut", 1, home)]

@@ -2,8 +2,10 @@ import pytest
 
 from raycrawl.records import Target
 from raycrawl.schedule.admission import Admission
+from raycrawl.schedule.refused import RefusedUrls
 from raycrawl.schedule.scope import Scope
 from raycrawl.store.seen import SeenSet
+from raycrawl.store.shelf import DiskShelf
 from tests.support.jobs import job
 
 
@@ -48,7 +50,7 @@ def test_exclude_beats_include_and_a_seed_needs_no_include():
     paths = ["blog/1", "blog/1?print", "shop", "blog/" + "x" * 5000]
     found = [refusal("http://a.test/", f"http://a.test/{path}", **settings) for path in paths]
     assert found == [None, "excluded", "not_included", "url_too_long"]
-    assert Admission(job(**settings), SeenSet()).admit([Target("http://a.test/")]).new
+    assert Admission(job(**settings), SeenSet(), RefusedUrls(DiskShelf())).admit([Target("http://a.test/")]).new
 
 
 def test_only_an_address_that_the_user_gave_is_trusted():
@@ -59,7 +61,7 @@ def test_only_an_address_that_the_user_gave_is_trusted():
 
 
 def test_a_refusal_is_recorded_once_and_does_not_bar_a_better_link():
-    admission = Admission(job(scope__mode="any", limits__max_depth=2), SeenSet())
+    admission = Admission(job(scope__mode="any", limits__max_depth=2), SeenSet(), RefusedUrls(DiskShelf()))
 
     def offer(**sighting):
         admitted = admission.admit([Target("http://a.test/", **sighting)])

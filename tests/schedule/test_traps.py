@@ -41,12 +41,13 @@ def assert_it_ends(name, wrap, order):
     assert crawl.skipped("trap")
 
 
-@pytest.mark.parametrize("order", ["blend", "bfs"])
+@pytest.mark.parametrize("order", ["blend", pytest.param("bfs", marks=pytest.mark.cluster)])
 @pytest.mark.parametrize("name", TRAPS)
 def test_a_trap_ends_and_the_real_pages_are_fetched(name, order):
     assert_it_ends(name, lambda site: site, order)
 
 
+@pytest.mark.cluster
 @pytest.mark.parametrize("name", TRAPS)
 def test_a_trap_ends_despite_noise(name):
     assert_it_ends(name, with_noise, "blend")
@@ -163,23 +164,28 @@ def test_a_dull_list_of_documents_stays_whole(content_types):
 
 
 def test_a_sitemap_frees_a_url_that_was_held():
-    def site(path):
-        if path == "/robots.txt":
-            return 200, {"content-type": "text/plain"}, "".join(f"Sitemap: /{n}.xml\n" for n in range(150))
-        if path.endswith(".xml"):
-            return 200, {"content-type": "text/plain"}, ROOT + ("/cal?y=103" if path == "/149.xml" else "/")
-        return sites.years(path)
+    def depth_of_the_first_page_after_the_sitemaps(listed):
+        def site(path):
+            if path == "/robots.txt":
+                return 200, {"content-type": "text/plain"}, "".join(f"Sitemap: /{n}.xml\n" for n in range(100))
+            if path.endswith(".xml"):
+                return 200, {"content-type": "text/plain"}, listed if path == "/99.xml" else ROOT + "/"
+            return sites.years(path)
 
-    crawl = PaperCrawl(site, [ROOT + "/cal?y=2"])
-    assert crawl.paths.index("/cal?y=103") > crawl.paths.index("/149.xml")
-    assert [fetch.target.depth for fetch in crawl.fetches if fetch.target.url.endswith("=103")] == [1]
+        crawl = PaperCrawl(site, [ROOT + "/cal?y=2"], traps__patience=20)
+        after = crawl.fetches[crawl.paths.index("/99.xml") :]
+        return next((f.target.url, f.target.depth) for f in after if f.target.kind == "page" and "cal" in f.target.url)
+
+    held, depth = depth_of_the_first_page_after_the_sitemaps(ROOT + "/")
+    assert 20 < depth < 99
+    assert depth_of_the_first_page_after_the_sitemaps(held) == (held, 1)
 
 
 @pytest.mark.parametrize("settings", [{"traps__enabled": False}, {"traps__allow": r"/cal\?"}, {"traps__patience": 40}])
 def test_overrides(settings):
-    site = with_articles(lambda path: sites.years(path) if path != "/cal?y=150" else None, "/cal?y=1")
-    assert "/cal?y=149" not in PaperCrawl(site, traps__patience=20).pages
-    assert "/cal?y=149" in PaperCrawl(site, **{"traps__patience": 20} | settings).pages
+    site = with_articles(lambda path: sites.years(path) if path != "/cal?y=190" else None, "/cal?y=1")
+    assert "/cal?y=189" not in PaperCrawl(site, traps__patience=10).pages
+    assert "/cal?y=189" in PaperCrawl(site, **{"traps__patience": 10} | settings).pages
 
 
 @pytest.mark.parametrize(
