@@ -1,6 +1,7 @@
 """Deaths and orders during a crawl, on one node."""
 
 import json
+import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -49,12 +50,23 @@ def test_an_actor_is_replaced_and_nothing_is_fetched_again(start, server, out, t
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="it needs /dev/full")
 def test_a_full_disk_stops_the_crawl_and_what_was_committed_stays(start, server, out):
-    sites = Sites(server, hosts=4, size=30)
+    sites, has_begun, is_prepared = Sites(server, hosts=4, size=30), threading.Event(), threading.Event()
+    routes, server.routes = server.routes, {}
+
+    def reply_once_prepared(hit, _connection):
+        has_begun.set()
+        is_prepared.wait(90)
+        return routes.get((hit.host, hit.path), response(404))
+
+    server.fallback = reply_once_prepared
     crawl = start(sites.job(out, store__flush_interval=0.5))
-    until(lambda: list(out.glob("fetches/00001/*-2.parquet")))
-    committed = column(out, "select url from pages")
+    assert has_begun.wait(90)
+    (out / "fetches/00001").mkdir(exist_ok=True)
     for task in range(1, psutil.cpu_count() + 1):
         (out / f"fetches/00001/.{task:06}-4.parquet.partial").symlink_to("/dev/full")
+    is_prepared.set()
+    until(lambda: list(out.glob("fetches/00001/*-2.parquet")))
+    committed = column(out, "select url from pages")
     with pytest.raises(raycrawl.CrawlError, match=f"cannot write to {out}: .*No space left"):
         crawl.result()
     assert set(column(out, "select url from pages")) >= set(committed) > set()
