@@ -89,6 +89,11 @@ class Revisiter(ABC):
     def _ranks(self) -> dict[str, float]:
         return importance(self._run.folder, self._run.job)
 
+    @cached_property
+    def _left_out(self) -> int:
+        """As at the round's first plan, which is near enough for an estimate."""
+        return self._history.urls_left_out() if self._history else 0
+
     def _plan(self, most: int, *, waiting: int = 0, **terms: Any) -> tuple[list[tuple[Target, float]], int]:
         """The revisits, and the number of URLs that they were chosen from."""
         self._read().record_edits(self._run, str(next(self._turns)))
@@ -97,7 +102,7 @@ class Revisiter(ABC):
         planner = Planner(self._run.job, self._ranks, now, now - (first_at or now), urls)
         for held, looks in history.parts():
             planner.take_in(held, looks, most=most, **terms)
-        self.freshness = planner.freshness(waiting / max(urls, 1))
+        self.freshness = planner.freshness((waiting + self._left_out) / max(urls, 1))
         return planner.revisits(), urls
 
     def _send_sitemaps(self, requests: float) -> int:

@@ -55,7 +55,7 @@ class Planner:
         return list(zip(_revisits(self._best[0], self._now), self._best[0]["asked_at"].to_pylist(), strict=True))
 
     def freshness(self, waiting_share: float) -> Freshness | None:
-        """`waiting_share` is the number of URLs waiting for each that is finished."""
+        """`waiting_share` is the number of URLs waiting or left out, for each that is finished."""
         pages, weight, fresh, age, unborn = self._sums.tolist()
         return Freshness(fresh / weight, age / weight, 1 / (1 + waiting_share + unborn / pages)) if pages else None
 

@@ -30,7 +30,7 @@ _TRIES_WHEN_DRY = 3
 _FACETED = 8  # a path with more sets of parameters than this is a search, whose pages only recombine its results
 _YEARS_A_STEP = 10  # the farthest that a calendar's link is taken to lead
 _MAX_PATTERNS, _MAX_DATED = 1000, 4096
-# Examining a page costs several times as much as reading it, so after this many good pages in a row a host is only sampled.
+# Examining a page costs more than reading it, so after this many good pages in a row a host is only sampled.
 _PROOF, _PROOF_IF_GENERATED, _PROOF_IF_FACETED, _SAMPLE_GAP = 2, 8, 64, 64
 
 

@@ -45,6 +45,9 @@ class History(Reader):
         """Whether the latest run is a recrawl's."""
         return bool(self._rows("from _rounds where run = ?", self._run))
 
+    def urls_left_out(self) -> int:
+        return int(self.value("select count(_left_out_as(state, reason, detail)) from _settled"))
+
     def round_counts(self, since: int = 1) -> list[RoundCounts]:
         query = """
             select round, columns(* exclude round) from (select distinct round from _rounds where round >= ?)

@@ -1,7 +1,8 @@
 -- The figures of `report`, but for the funnel and coverage. Each result is small.
 
 create table _report_pages as
-select url, title, host, domain, tld, depth, fetched_at, digest, duplicate_of, soft_404 from pages;
+select url, title, host, domain, tld, depth, fetched_at, digest, hash(fields) as fields_hash, duplicate_of, soft_404
+from pages;
 create or replace view pages as from _report_pages; -- `mirrors` reads it
 
 create view _graph_sizes with (defer_binding) as
@@ -96,8 +97,8 @@ select robots, count(*) from hosts group by all order by 2 desc, 1;
 -- Content
 
 create view _duplicate_counts with (defer_binding) as
-select count(digest) - count(distinct digest) as exact,
-    count(duplicate_of) - (count(digest) - count(distinct digest)) as near, count(*) filter (soft_404) as soft_404
+select count(digest) - count(distinct (digest, fields_hash)) filter (digest is not null) as exact,
+    count(duplicate_of) - exact as near, count(*) filter (soft_404) as soft_404
 from pages;
 
 create view _most_copied with (defer_binding) as

@@ -11,7 +11,7 @@ group by all having arg_max(reason, decided_at) <> 'cleared';
 create view _answers with (defer_binding) as
 select * from _fetches f anti join _walls w on w.url = f.url and w.started = epoch_us(f.fetched_at);
 
-create view fetches as
+create view fetches with (defer_binding) as
 select f.* exclude (links, sketch, entries, unsafe_links) replace (
     final and cause is null as final, if(cause is null, outcome, 'wall') as outcome, coalesce(cause, error) as error)
 from _fetches f left join _walls w on w.url = f.url and w.started = epoch_us(f.fetched_at);
@@ -86,7 +86,7 @@ create macro _version(row) as {
     'body': if(row.text is null, null, row.body), 'content_type': row.headers['content-type']
 };
 
-create view pages as
+create view pages with (defer_binding) as
 select * exclude (links, canonical, soft_404, sketch, entries, unsafe_links, original, content_key, filler, confirmed_at),
     original as duplicate_of,
     canonical,
@@ -114,7 +114,7 @@ where mirror_of <> host
 group by all
 having shared >= 3 and shared >= 0.8 * pages;
 
-create view links as
+create view links with (defer_binding) as
 select source, link.target, link.anchor, link.nofollow
 from (select url as source, unnest(links) as link from _pages);
 
@@ -126,7 +126,7 @@ from _fetches where kind = 'sitemap';
 -- A sitemap is read once for each site that names it.
 create macro _site(url) as rtrim(regexp_extract(url, '//(?:www\.)?(\[[^\]]*\]|[^/:]*)', 1), '.');
 
-create view sitemap_urls as
+create view sitemap_urls with (defer_binding) as
 select distinct sitemap, entry.url, entry.lastmod, entry.changefreq, entry.priority
 from _entries semi join (
     select arg_max(fetch_id, (run, fetched_at)) as fetch_id from _fetches
@@ -168,7 +168,7 @@ select url, best.via,
     read.entries, best.hops, best.is_foreign, best.cash
 from names left join last_reads using (url, site) left join verdicts using (url, site);
 
-create view sitemaps as
+create view sitemaps with (defer_binding) as
 select * exclude (hops, is_foreign, cash) from _sitemaps;
 
 -- `kind` is null for a rule from before format 5, which had no checks.
@@ -177,7 +177,7 @@ select host, reason as name, detail as path, via as kind from _decisions where _
 qualify row_number() over (partition by host, reason, detail order by run desc, decided_at desc) = 1
     and via is distinct from 'lifted';
 
-create view parameters as
+create view parameters with (defer_binding) as
 select host, name, path from _parameters;
 
 -- Every way in which a URL has been seen. It got that share of the source's cash; of a link, the order says how much.
@@ -220,15 +220,15 @@ select url,
 from joined
 where is_finished or v.kind = 'skip';
 
-create view skipped as
+create view skipped with (defer_binding) as
 select url, reason, detail, depth, via from _settled where state = 'skipped';
 
-create view frontier as
+create view frontier with (defer_binding) as
 select url, min(depth) as depth, first(via order by nofollow, depth, via nulls first) as via
 from _sightings anti join _settled using (url)
 group by url;
 
-create view urls as
+create view urls with (defer_binding) as
 select * from _settled
 union all
 select url, 'waiting', null, null, depth, via from frontier;
@@ -260,7 +260,7 @@ from _decisions d anti join (select url, run, fetched_at from _fetches where fin
 where d.kind = 'set_aside' and d.run = (select max(run) from _decisions)
 qualify row_number() over (partition by d.url order by d.decided_at desc) = 1;
 
-create view hosts as
+create view hosts with (defer_binding) as
 with requests as (
     select host, any_value(domain) as domain, count(*) as requests,
         count(*) filter (final and outcome = 'ok' and kind = 'page' and fetch_id not in (from _superseded)) as pages,
