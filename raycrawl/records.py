@@ -238,7 +238,7 @@ class Features(NamedTuple):
     lines: Sequence[int]  # its pictures, and its lines that have no echo
     echoing: Sequence[tuple[int, int, int]]  # each other line: its place, and its hash with and without its echoes
     years: frozenset[int]  # of the dates that were taken for echoes
-    arrangement: int  # of `lines` in order, the page's classes and its extracted fields
+    arrangement: int  # of `lines` in order, the page's layout, its links to other sites and its extracted fields
     exact: int  # of its text, echoes included
 
 
@@ -253,9 +253,9 @@ class Look(NamedTuple):
     """What a short answer looks like. Many URLs that suddenly look alike may be behind a wall."""
 
     label: str  # in words
-    kind: Literal["known", "refusal", "stub", "page"]  # a stub is HTML with no link
+    kind: Literal["known", "refusal", "stub", "page"]  # a stub is HTML with no link into its site
     sketch: bytes | None = None
-    links: int = 0  # a hash of the paths that it links to
+    references: int = 0  # a hash of its links and pictures
 
 
 class Sketched(NamedTuple):

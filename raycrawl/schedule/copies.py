@@ -5,7 +5,7 @@ have the same key, and the first of each key is fetched. How many more are depen
 
 - A minted one gets a new value in every response, as a session id does, so no value can stand for a page.
 - A fixed one, such as `?variant=7`, may matter for only a few pages or values. So a second URL of each key is fetched,
-  and the first URL with each value.
+  the first URL with each value, and a third of the host's first thousand others.
 
 Of the rest, the 1st, 4th, 9th and so on are fetched too. The marks of what has been let through live in the seen set.
 """
@@ -26,6 +26,7 @@ from raycrawl.web.urls import fingerprint, host_of
 
 REFUSED = 0x9E3779B97F4A7C15  # a refused URL is seen under its fingerprint xor this
 
+_DOUBTFUL_COPIES, _ONE_IN = 1000, 3
 _MOST_LIFTS = 3  # of one rule; noise that was not yet measured can explain the first ones
 
 
@@ -109,7 +110,7 @@ class Copies:
         refused: defaultdict[str, list[Target]] = defaultdict(list)
         for target, is_wanted in zip(ruled, self.let_through([target.url for target in ruled]), strict=True):
             host = host_of(target.url)
-            if not (is_wanted or (target.url not in never_sampled and self._is_sampled(host))):
+            if not (is_wanted or (target.url not in never_sampled and self._is_sampled(target.url))):
                 refused[host].append(target)
         for host, theirs in refused.items():
             self._refused.keep(host, theirs)
@@ -145,9 +146,11 @@ class Copies:
         """A seed is the user's word, and a redirect the site's."""
         return target.kind == "page" and target.depth > 0 and not target.hops and bool(self.names_in(target.url))
 
-    def _is_sampled(self, host: str) -> bool:
-        self._copies[host] += 1
-        return isqrt(self._copies[host]) ** 2 == self._copies[host]
+    def _is_sampled(self, url: str) -> bool:
+        self._copies[host_of(url)] += 1
+        copies = self._copies[host_of(url)]
+        is_doubtful = copies <= _DOUBTFUL_COPIES and not all(self.names_in(url).values())
+        return isqrt(copies) ** 2 == copies or (is_doubtful and fingerprint(url) % _ONE_IN == 0)
 
     def _refusal(self, url: str) -> Refusal:
         return Skip.IGNORED_PARAMETER, f"a checked copy of {without_names(url, self.names_in(url).keys())}"

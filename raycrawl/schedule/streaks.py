@@ -30,12 +30,15 @@ class Streak:
     answers: list[Answer] = field(default_factory=list)
     stage: Stage = Stage.ASKING_THE_WITNESS
     waits: int = 0
+    is_withheld: bool = False  # its revisits do not count unless they are cleared
     is_taken_back: bool = False
 
 
 @dataclass(slots=True)
 class WallState:
+    first_page: SeenPage | None = None
     last_page: SeenPage | None = None
+    pages_in_a_row: int = 0
     streak: Streak | None = None  # the one that the next answer may join
     checked: list[Streak] = field(default_factory=list)  # the first is being probed, and the others wait their turn
     patience: dict[str, int] = field(default_factory=dict)  # the length that sets off a check, by kind of look

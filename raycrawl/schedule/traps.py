@@ -28,7 +28,6 @@ _TRIALS = 4
 _HOST_IS_DRY, _HOST_IS_SPENT = 2.5, 10
 _TRIES_WHEN_DRY = 3
 _FACETED = 8  # a path with more sets of parameters than this is a search, whose pages only recombine its results
-_YEARS_A_STEP = 10  # the farthest that a calendar's link is taken to lead
 _MAX_PATTERNS, _MAX_DATED = 1000, 4096
 # Examining a page costs more than reading it, so after this many good pages in a row a host is only sampled.
 _PROOF, _PROOF_IF_GENERATED, _PROOF_IF_FACETED, _SAMPLE_GAP = 2, 8, 64, 64
@@ -153,12 +152,12 @@ class TrapWatch:
         self._spent += cost
 
     def _steps_along(self, target: Target, years: frozenset[int]) -> bool:
-        """Whether the page's dates are those of the page that led to it, or the next ones, as in a calendar."""
+        """Whether the page's years are those of the page that led to it, or the next ones, as in a calendar."""
         self._years[_short(target.url)] = years
         if len(self._years) > _MAX_DATED:
             del self._years[next(iter(self._years))]
         before = self._years.get(_short(target.via or ""))
-        return before is None or all(any(abs(year - other) <= _YEARS_A_STEP for other in before) for year in years)
+        return before is None or all(any(abs(year - other) <= 1 for other in before) for year in years)
 
     def _is_faceted(self, url: str) -> bool:
         if not (names := frozenset(name for name, _ in parameters_of(url))):

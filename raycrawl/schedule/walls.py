@@ -24,6 +24,7 @@ from raycrawl.web.urls import origin_of
 from raycrawl.web.walls import are_alike, are_unlike, look_of_stored
 
 _LONGEST_STREAK = 64
+_PAGES_THAT_END_A_SECTION = 16  # After so many, the forbidden pages before them say nothing of the next 403.
 _MOST_HONEST = 8
 
 
@@ -40,20 +41,26 @@ class Walls:
         if not (wall.streak and are_alike(wall.streak.look, look)):
             if target.kind != "page":
                 return
+            if wall.streak and wall.streak.is_withheld and wall.streak not in wall.checked:
+                self._clear(wall.streak)
             wall.streak = look and self._new_streak(origin, look)
         # A page that first sent us round a circle of redirects may do so again, so it is a poor witness.
         if result.outcome is Outcome.OK and target.kind == "page" and target.url not in target.trail:
             wall.last_page = target.url, look
+            wall.first_page = wall.first_page or wall.last_page
+        wall.pages_in_a_row = wall.pages_in_a_row + 1 if result.outcome is Outcome.OK else 0
+        if wall.pages_in_a_row == _PAGES_THAT_END_A_SECTION:
+            wall.patience.pop("refusal", None)
         if streak := wall.streak:
             streak.answers.append(
                 Answer(target._replace(exam=None), result.started, retries.pages_gained(target, result))
             )
             if streak in wall.checked:
                 self._withhold(streak, streak.answers[-1:])
-            elif len(streak.answers) >= wall.patience.get(streak.look.kind, LEAST_STREAK) or _replaces_a_page(
-                target, streak
-            ):
+            elif len(streak.answers) >= wall.patience.get(streak.look.kind, LEAST_STREAK):
                 self._check(origin, streak)
+            elif streak.is_withheld or _replaces_a_page(target, streak):
+                self._withhold(streak, streak.answers[-1:])
 
     def take_probe(self, origin: Origin, result: Result | None, now: float) -> None:
         """`result` is None if the probe could not be made."""
@@ -77,7 +84,8 @@ class Walls:
     def when_idle(self, origin: Origin, now: float) -> None:
         """The origin has nothing else to fetch, so a streak cannot grow, and blocked URLs get another try."""
         wall, job = origin.wall, self._roster.job
-        if (streak := wall.streak) and len(streak.answers) >= LEAST_STREAK and streak not in wall.checked:
+        streak = wall.streak
+        if streak and (len(streak.answers) >= LEAST_STREAK or streak.is_withheld) and streak not in wall.checked:
             self._check(origin, streak)
         elif again := wall.unblock(job.fetch.retries):
             origin.not_before = now + self._pause(origin, max(target.attempt for target in again))
@@ -90,7 +98,7 @@ class Walls:
 
     def _new_streak(self, origin: Origin, look: Look) -> Streak | None:
         """None if there is nothing to compare it with, or if such answers are known to be honest."""
-        known = (page for page in (origin.wall.last_page, origin.host.stored_page) if page)
+        known = (page for page in (origin.wall.last_page, origin.wall.first_page, origin.host.stored_page) if page)
         witness = next((url for url, was in known if origin_of(url) == origin.name and are_unlike(was, look)), None)
         if look.kind != "known" and (not witness or any(are_alike(look, other) for other in origin.wall.honest)):
             return None
@@ -111,6 +119,10 @@ class Walls:
     def _withhold(self, streak: Streak, answers: list[Answer]) -> None:
         """A run may end before the check does, and must not leave a wall in place of a stored version."""
         self._record(streak, [answer for answer in answers if answer.target.copy], "suspected")
+        streak.is_withheld = True
+
+    def _clear(self, streak: Streak) -> None:
+        self._record(streak, [answer for answer in streak.answers if answer.target.copy], "cleared")
 
     def _wait(self, origin: Origin, streak: Streak, now: float) -> None:
         self._take_back(origin, streak)
@@ -130,7 +142,7 @@ class Walls:
         if wall.streak is streak:
             wall.streak = None
         if is_honest:
-            self._record(streak, [answer for answer in streak.answers if answer.target.copy], "cleared")
+            self._clear(streak)
             wall.patience[streak.look.kind] = min(
                 2 * wall.patience.get(streak.look.kind, LEAST_STREAK), _LONGEST_STREAK
             )
@@ -166,7 +178,7 @@ class Walls:
 
 
 def _replaces_a_page(target: Target, streak: Streak) -> bool:
-    """A slow recrawl may visit a host only once in a run, so one stub under a new title is enough for a check."""
+    """A slow recrawl may visit a host only once in a run, so even one stub under a new title is suspect."""
     if target.copy is None or target.copy.content_id is None or streak.look.kind != "stub":
         return False
     return streak.look.label not in (look_of_stored(title, None).label for title in (target.copy.title, None))

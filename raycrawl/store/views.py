@@ -25,7 +25,7 @@ _ADDED_COLUMNS = """
         null::varchar[] as unsafe_links
     where false"""
 _VERSION = """struct("at" double, digest varchar, size bigint, title varchar, text varchar, targets varchar[],
-    url varchar, body blob, content_type varchar)"""
+    url varchar, body blob, content_type varchar, canonical varchar)"""
 
 
 def bare_connection() -> duckdb.DuckDBPyConnection:

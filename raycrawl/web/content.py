@@ -1,7 +1,7 @@
 """What counts as a page's content. Traps, parameters, near-duplicates and edits all read a page through this.
 
 Content is whatever a page holds for a reader or a scraper: its text, its pictures with their queries, and the data in
-its scripts and attributes. Only comments, styles and the choice of tags are left out. The page is read as a row of tags
+its scripts and attributes. Only comments, style sheets and the choice of tags are left out. The page is read as a row of tags
 and texts, with no tree, so the time is in proportion to its length.
 """
 
@@ -22,13 +22,14 @@ _NAME = re.compile(r"</?(\w*)").match
 _ATTRIBUTES = re.compile(r"""\s([^\s=/>]++)(?:\s*+=\s*+("[^"]*+"?|'[^']*+'?|[^\s>]*+))?""").findall
 _CSS_PICTURES = re.compile(r"""url\(\s*+["']?([^"'()]++)""", re.IGNORECASE).findall
 _IS_PICTURE = re.compile(r"(?:data-(?:[\w-]*-)?)?(?:src|srcset|poster|original|background|bg|image)|data").fullmatch
-_IS_DATA = re.compile(r"data-.*|content|value|alt|title|datetime|aria-label|checked|d|points|on[a-z]+|srcdoc").fullmatch
+_IS_DATA = re.compile(r"data-.*|content|value|alt|title|datetime|aria-label|checked|on[a-z]+|srcdoc").fullmatch
 _NAMES_PICTURE = re.compile(r"image|video|audio|thumbnail", re.IGNORECASE).search
 _STATEMENTS = re.compile(r"[^\n;{}]+").findall
 
 # The cells of a row stay on one line, since a row is what a table says.
 _CELLS = {"td", "th"}
 _LINE_ENDS = (BLOCKS - _CELLS) | {"tr", "title", "body"}
+_SHAPES = {"path", "rect", "circle", "ellipse", "line", "polyline", "polygon"}  # of a drawing in SVG
 _LONGEST_CACHED_TAG = 200
 
 
@@ -37,7 +38,7 @@ class Content(NamedTuple):
     data: list[str]  # the statements of scripts, and the values of attributes
     pictures: list[str]  # the URLs of images, media and frames, as they are written
     links: list[str]  # as they are written
-    classes: str  # of all elements, in order
+    layout: str  # the classes and inline styles of all elements, in order
 
 
 class _Tag(NamedTuple):
@@ -45,7 +46,7 @@ class _Tag(NamedTuple):
     data: tuple[str, ...] = ()
     pictures: tuple[str, ...] = ()
     link: str | None = None
-    classes: str = ""
+    layout: str = ""
 
 
 def content_of(html: str) -> Content:
@@ -58,7 +59,7 @@ def content_of(html: str) -> Content:
         data=[value for tag in tags for value in tag.data],
         pictures=[url for tag in tags for url in tag.pictures],
         links=[tag.link for tag in tags if tag.link is not None],
-        classes=" ".join([tag.classes for tag in tags if tag.classes]),
+        layout=" ".join([tag.layout for tag in tags if tag.layout]),
     )
 
 
@@ -78,6 +79,8 @@ def _read_tag(tag: str) -> _Tag:
         return _Tag(pictures=tuple(_CSS_PICTURES(tag)))
     if name == "script":
         return _Tag(data=tuple(filter(None, map(str.strip, _STATEMENTS(tag.partition(">")[2])))))
+    if name in _SHAPES:
+        return _Tag(data=(tag,))
     attributes = dict(attributes_of(tag))
     pictures, data = _CSS_PICTURES(attributes.get("style", "")), []
     label = attributes.get("name") or attributes.get("property") or attributes.get("itemprop")
@@ -87,7 +90,8 @@ def _read_tag(tag: str) -> _Tag:
         elif _IS_DATA(key) or (key == "href" and not (name in ("a", "area") or "rel" in attributes)):
             data.append(f"{label or key}={value}")
     link = attributes.get("href") if name in ("a", "area") else None
-    return _Tag(gap, tuple(data), tuple(pictures), link, attributes.get("class", ""))
+    layout = f"{attributes.get('class', '')} {attributes.get('style', '')}".strip()
+    return _Tag(gap, tuple(data), tuple(pictures), link, layout)
 
 
 _read_short_tag = lru_cache(maxsize=8192)(_read_tag)

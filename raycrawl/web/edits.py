@@ -17,7 +17,6 @@ from raycrawl.web import charsets
 from raycrawl.web.content import Content, content_of
 from raycrawl.web.noise import masked
 from raycrawl.web.parameters import without
-from raycrawl.web.patterns import is_token
 from raycrawl.web.sniffing import HTML_TYPES, true_type
 from raycrawl.web.stamps import differ_in_stamps, without_stamps, without_the_time, without_tokens
 from raycrawl.web.urls import origin_of, path_and_query
@@ -27,6 +26,7 @@ Size = Literal["none", "minor", "major"]
 _MAJOR_SHARE, _FEWEST_MAJOR_WORDS, _ALWAYS_MAJOR_WORDS = 0.2, 6, 200
 _MAJOR_GROWTH = 0.1  # of a file that has no text
 _WORDS = re.compile(r"[\u0e00-\u0eff\u2e80-\u9fff]|[^\s\u0e00-\u0eff\u2e80-\u9fff]+").findall
+_IS_SESSION_ID = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[A-Za-z0-9]{16,}").fullmatch
 _BUSTS_CACHES = re.compile(r"_|t|ts|time(?:stamp)?|cb|rand(?:om)?|nocache|cache(?:bust(?:er)?)?", re.I).fullmatch
 
 
@@ -42,6 +42,7 @@ class Version(NamedTuple):
     url: str = "http://host/"
     body: bytes | None = None
     content_type: str | None = None  # the whole header
+    canonical: str | None = None
 
 
 def size_of_edit(old: Version, new: Version, noise: Sequence[NoiseRule] = ()) -> Size:
@@ -82,7 +83,9 @@ def content_key(page: Version, noise: Sequence[NoiseRule] = ()) -> str | None:
         without_stamps(impersonal(content.text), page.at),
         without_the_time(without_tokens(impersonal(content.data)), page.at),
         "\n".join(content.pictures).replace(origin_of(page.url), ""),
-        impersonal(content.links),
+        # Pages that name one canonical URL say that their links make no difference.
+        page.canonical.removeprefix(origin_of(page.url)) if page.canonical else impersonal(content.links),
+        content.layout,
     ]
     return xxh3_128_hexdigest("\0".join(parts).encode(errors="replace"))
 
@@ -106,4 +109,4 @@ def _targets(content: Content) -> set[str]:
 
 
 def _is_passing(name: str, value: str) -> bool:
-    return bool(_BUSTS_CACHES(name)) or (is_token(value) and not value.isdigit())
+    return bool(_BUSTS_CACHES(name)) or bool(_IS_SESSION_ID(value))

@@ -10,10 +10,11 @@ the place, and the shape of what stood in it. Masking too much would lose pages,
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from functools import lru_cache
-from itertools import accumulate, islice, product
+from itertools import accumulate, islice, pairwise, product
 from typing import NamedTuple
 
 from raycrawl.records import Measurement, Noise, NoiseRule
@@ -43,8 +44,9 @@ _MAX_CONTEXT = 10  # tokens on each side
 _LEAST_CONTEXT = 8  # characters on both sides together, unless the place is the value of a parameter
 _LEAST_TOKEN = 8
 _LONGEST_PLACE = 4096
-_MOST_COMPARED = 3000  # pieces or tokens; the comparison is quadratic at worst
-_MOST_TRIES = 600  # of contexts, for one page
+# The comparison is quadratic at worst, and each try of a context searches the page, so both have limits.
+_MANY, _MOST_TOKENS = 300, 3000
+_MOST_TRIES, _MOST_SEARCHED = 600, 50 * 2**20
 
 
 def masked(html: str, rules: Sequence[NoiseRule]) -> str:
@@ -166,7 +168,7 @@ class _Comparison:
             {span for span, stretch in zip(spans, self._stretches, strict=True) if stretch.differs}
             for spans in self._spans
         ]
-        self._tries_left = _MOST_TRIES
+        self._tries_left = min(_MOST_TRIES, _MOST_SEARCHED // (len(new) + 1))
 
     def rules(self, known: Sequence[NoiseRule]) -> list[NoiseRule]:
         """New rules for the differences that the known ones leave."""
@@ -186,9 +188,11 @@ class _Comparison:
     def _rule_for(self, index: int) -> NoiseRule | None:
         stretch = self._stretches[index]
         for left, right in self._contexts(index):
-            self._tries_left -= 1
+            if self._tries_left <= 0:
+                break
             pattern = _pattern(left, stretch, right)
             matches = [set(_places(NoiseRule(pattern, repeats=True), html)) for html in self._versions]
+            self._tries_left -= 1 + len(matches[0]) // _MANY
             if all(self._spans[side][index] in matches[side] <= self._noisy[side] for side in (0, 1)):
                 return NoiseRule(pattern, repeats=len(matches[0]) > 1)
         return None
@@ -252,12 +256,18 @@ def _blocks(old: list[str], new: list[str], *, by_shape: bool) -> Iterator[tuple
     tail = next((i for i in range(most - head) if one[-1 - i] != other[-1 - i]), most - head)
     middles = one[head : len(one) - tail], other[head : len(other) - tail]
     yield old[:head], new[:head], True
-    matcher = SequenceMatcher(None, *middles, autojunk=max(map(len, middles)) > _MOST_COMPARED // 10)
-    if by_shape and max(map(len, middles)) > _MOST_COMPARED:
-        yield old[head : len(old) - tail], new[head : len(new) - tail], False
+    ours, theirs = old[head : len(old) - tail], new[head : len(new) - tail]
+    if by_shape:
+        is_too_costly = max(map(len, middles)) > _MOST_TOKENS
     else:
-        for verdict, a, b, c, d in matcher.get_opcodes():
-            yield old[head + a : head + b], new[head + c : head + d], verdict == "equal"
+        is_too_costly = (Counter(pairwise(ours)) - Counter(pairwise(theirs))).total() > _MANY
+    if is_too_costly and not by_shape and len(ours) == len(theirs):
+        yield from (([one], [other], one == other) for one, other in zip(ours, theirs, strict=True))
+    elif is_too_costly:
+        yield ours, theirs, False
+    else:
+        for verdict, a, b, c, d in SequenceMatcher(None, *middles, autojunk=len(theirs) > _MANY).get_opcodes():
+            yield ours[a:b], theirs[c:d], verdict == "equal"
     yield old[len(old) - tail :], new[len(new) - tail :], True
 
 

@@ -179,11 +179,11 @@ class ResponseReader:
         page = read_page(Source(url, html, encoding, directives, refresh, self._hosts.has_login(url)), markup)
         if sign := walls.wall_in_page(page.title, page.text, html):
             return _walled(fetch, sign)
-        if self._hosts.has_own_login(url) and (sign := walls.login_form(url, page.title, html)):
+        if self._hosts.has_own_login(url) and (sign := walls.login_form(url, page.title, page.text, html)):
             return _walled(fetch, sign)
         links = self._cleaner.links(page.links)
         result = examined_page(target, result, page.title, html)
-        if not page.soft_404 and (look := walls.look_of_page(url, page.title, page.text, links.anchors)):
+        if not page.soft_404 and (look := walls.look_of_page(url, page.title, page.text, html, links.anchors)):
             result = result._replace(look=look)
         canonical = page.canonical or canonical
         relevance = self.topic.of_page(page.title, page.text.decode()) if self.topic else None

@@ -54,11 +54,16 @@ _COUNTS = re.compile(rf"\W*(?:total|unique) (?:{_COUNTED})\b", re.IGNORECASE).ma
 _IS_RATE = re.compile(r"\s*(?:per\b|an?\b|/)").match
 _UNIX_TIME = re.compile(r"(\d{10})(?:\d{3}){0,3}(?:\.\d+)?").fullmatch
 _MINUTES = re.compile(r"(\d\d?):(\d\d)").search
+# A clock seldom stops on a whole minute, and it gives its hour two digits.
+_IS_PLANNED = re.compile(r":\d\d:00(?!\.?\d)|^\d:\d\d:\d\d$").search
+_COUNTS_READERS = re.compile(r"view|visit|hit|vue|besucher|aufrufe|zugriffe|просмотр", re.IGNORECASE).search
+_IS_PRECISE = re.compile(r"\d:\d|\d\D+\d+\D+\d|\d.*[A-Z].*\d|[A-Z].*\d\D+\d|\ds$|\d ?[mµμ]s$|seconds?$").search
+_IS_RECENT = re.compile(r"(?:second|sec|minute|min|hour|hr|day)s? ago$").search
 _TIMES = re.compile(r"\d(?:\d?:\d\d:\d\d|\d{9,18})(?:\.\d++)?")
 _SECONDS = re.compile(r"\d:(\d\d):(\d\d)").search
 _LABELLED_TOKEN = re.compile(
     r"(?:csrf|xsrf|nonce|token|sess(?:ion|id|key)|viewstate|eventvalidation|sectok|form.?key|(?:request|trace).?id)"
-    r"""[\w-]{0,20}+["']?\s?[:=]\s?["']?[\w+/=.-]{6,}+""",
+    r"""[\w-]{0,20}+["']?\s?[:=]\s?["']?(?=[\w+/=.-]*?\d)(?=[\w+/=.-]*?[a-z])[\w+/=.-]{6,}+""",
     re.IGNORECASE,
 )
 _LABEL_START = re.compile(r"(?:\b(?:this page|page|was|has been|last|you are)\W+){0,4}$", re.IGNORECASE)
@@ -84,12 +89,13 @@ def without_stamps(text: str, at: float) -> str:
     for i in range(1, len(parts), 2):
         figure, left = parts[i], parts[i - 1][-_CONTEXT:]
         count = _COUNT(figure)
-        label = (_IS_TIME(figure) and _LABELS_TIME(left)) or (count and (_LABELS_COUNT(left) or _LABELS_PRESENT(left)))
-        is_counted = count and count[3] and not _IS_RATE(parts[i + 1])
+        label = _IS_TIME(figure) and _IS_PRECISE(figure) and _LABELS_TIME(left)
+        label = label or (count and (_LABELS_COUNT(left) or _LABELS_PRESENT(left)))
+        is_counted = count and _COUNTS_READERS(count[3] or "") and not _IS_RATE(parts[i + 1])
         if label:
             kept = _LABEL_START.sub("", left[: label.start()])
             parts[i - 1] = parts[i - 1].removesuffix(left) + kept
-        if label or is_counted or _shows_the_time(figure, at) or figure.endswith("ago"):
+        if label or is_counted or _shows_the_time(figure, at) or _IS_RECENT(figure):
             parts[i], parts[i + 1] = " ", _LABEL_END.sub("", parts[i + 1])
     return " ".join("".join(parts).split())
 
@@ -98,7 +104,7 @@ def _shows_the_time(figure: str, at: float) -> bool:
     """Time zones differ by multiples of a quarter of an hour."""
     if unix := _UNIX_TIME(figure):
         return abs(int(unix[1]) - at) <= _CLOCK_LEEWAY
-    clock = _SECONDS(figure)
+    clock = not _IS_PLANNED(figure) and _SECONDS(figure)
     return bool(clock and (60 * int(clock[1]) + int(clock[2]) - at + _CLOCK_LEEWAY) % 900 <= 2 * _CLOCK_LEEWAY)
 
 
@@ -114,7 +120,7 @@ def differ_in_stamps(before: str, after: str, then: float, now: float) -> bool:
 
 
 def _is_passing(old: str, new: str, left: str, right: str) -> bool:
-    if _IS_PASSING(old) and _IS_PASSING(new):
+    if _IS_PASSING(old) and _IS_PASSING(new) and not (_IS_PLANNED(old) and _IS_PLANNED(new)):
         return True
     if _IS_TIME(new) and _LABELS_TIME(left):
         return True

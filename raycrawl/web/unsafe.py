@@ -17,28 +17,40 @@ _LOGS_OUT = (
     r"|d[eé]connexion|cerrar sesi[oó]n|salir|sair|esci|disconnetti|uitloggen|afmelden|wyloguj|logga ut"
     r"|выйти|выход"
 )
+_DESTROYS = r"delete|remove|destroy|unsubscribe|l(?:ö|oe)schen|entfernen|supprimer|eliminar|borrar|удалить"
+# These have other meanings too, so they count only alone or with one of the objects below.
 _CHANGES = (
-    r"delete|del|remove|destroy|erase|purge|discard|cancel|(?:un)?subscribe|(?:de)?activate|disable|enable|revoke|reset"
-    r"|approve|reject|decline|(?:un)?ban|unblock|unfollow|unlike|unpublish|(?:up|down)vote|toggle|revert|terminate"
-    r"|add to \w+|mark (?:\w+ )?(?:as )?(?:un)?read|(?:empty|clear) (?:cart|basket|trash)|close account"
-    r"|l(?:ö|oe)schen|entfernen|stornieren|kündigen|supprimer|annuler|eliminar|borrar|cancelar|excluir|remover"
-    r"|elimina|rimuovi|verwijder(?:en)?|usuń|удалить|отменить"
+    r"del|erase|purge|discard|cancel|subscribe|(?:de)?activate|disable|enable|revoke|reset|approve|reject|decline"
+    r"|(?:un)?ban|unblock|unfollow|unlike|unpublish|(?:up|down)?vote|toggle|revert|terminate|stornieren|kündigen|annuler"
+    r"|cancelar|excluir|remover|elimina|rimuovi|verwijder(?:en)?|usuń|отменить"
+)
+_OBJECT = (
+    r"(?:order|account|subscription|booking|item|user|member|password|post|comment|message|file|address|key|token|session"
+    r"|invoice|payment|plan|cart|basket|entry|record|request|project|task|now|it|all)s?"
+)
+_PHRASES = (
+    r"add to (?:cart|basket|bag|wishlist|favou?rites)|mark (?:\w+ )?(?:as )?(?:un)?read|move to (?:trash|bin)"
+    r"|(?:empty|clear) (?:cart|basket|trash)|close (?:my |your )?account"
 )
 # These are nouns too, so they count only as an action on something: `/mail/7/archive`, or `?action=archive`.
 _MAY_CHANGE = (
-    r"accept|add|archive|block|buy|clear|clone|close|complete|confirm|drop|duplicate|empty|favou?rite|flag|follow|hide"
-    r"|join|kill|leave|like|(?:un)?lock|mark|move|pause|pay|pin|publish|refund|renew|reorder|resend|restart|restore|rm"
-    r"|save|send|star|start|stop|submit|suspend|trash|update|vote|(?:un)?watch"
+    r"accept|add|archive|block|buy|clear|clone|close|complete|confirm|drop|duplicate|empty|end|favou?rite|flag|follow"
+    r"|hide|join|kill|leave|like|(?:un)?lock|mark|move|pause|pay|pin|publish|refund|renew|reorder|resend|restart|restore"
+    r"|rm|save|send|star|start|stop|submit|suspend|trash|update|(?:un)?watch"
 )
-_COMMAND = rf"(?:{_LOGS_OUT}|{_CHANGES})"
+_VERB = rf"(?:{_DESTROYS}|{_CHANGES})"
 _UNSPACED_COMMAND = r"ログアウト|サインアウト|削除|退会|解約|退出|注销|登出|删除|刪除|取消|로그아웃|삭제"
 _IS_COMMAND = re.compile(
-    rf"(?:(?:do|confirm) )?{_COMMAND}(?: \w+){{0,2}}|(?:\w+ ){{1,2}}{_COMMAND}"
-    rf"|\w{{0,4}}(?:{_UNSPACED_COMMAND})\w{{0,4}}|\w*log(?:out|off)|(?:delete|remove)(?!d\b|s\b)\w+"
+    rf"(?:(?:do|confirm|user|account) )?(?:{_LOGS_OUT})(?: \w+){{0,3}}|\w*log(?:out|off)|{_PHRASES}"
+    rf"|(?:(?:do|confirm|{_OBJECT}) )?{_VERB}|{_VERB} ?(?:(?:this|my|your|the|all|from) )*{_OBJECT}"
+    rf"|(?:{_DESTROYS})(?: (?:this|my|your|the|all|from))* \w+|\w+ (?:{_DESTROYS})"
+    rf"|\w{{0,4}}(?:{_UNSPACED_COMMAND})\w{{0,4}}"
 ).fullmatch
-_IS_LONG_COMMAND = re.compile(rf"{_COMMAND} (?:this|my|all|from|of)(?: \w+){{0,4}}").fullmatch
-_IS_ACTION = re.compile(rf"(?:{_MAY_CHANGE})(?: \w+)?").fullmatch
-_IS_ARTICLE = re.compile(r"\b(?:a|an|how|to|the|your|why|and|or)\b").search
+_IS_ACTION = re.compile(rf"(?:{_MAY_CHANGE})(?: {_OBJECT})?").fullmatch
+_IS_ACTION_BEFORE_AN_ID = re.compile(r"add|buy|trash|like|follow|pay|accept|confirm").fullmatch
+_IS_DATE = re.compile(r"(?:19|20)\d\d").fullmatch
+_QUOTATION = re.compile(r"""["'\u00ab\u201c\u201e].*|[:#].*""", re.DOTALL)
+_ICONS = re.compile(r"\b(?:trash|delete|remove|log-?out|sign-?out|power-off)\b").search
 _NAMES_ACTION = re.compile(r"(?:\w+[_-])?(?:a|act|action|do|op|cmd|command|task|mode|method|event|route)").fullmatch
 _NAMES_SEARCH = re.compile(r"q|s|query|search|keywords?|term|tag|title|category|filter|sort|status").fullmatch
 _NAMES_CSRF_TOKEN = re.compile(
@@ -57,18 +69,28 @@ _LONGEST_LABEL = 60
 
 def sign_in_url(url: str) -> str | None:
     """What shows the URL to be unsafe, in words."""
-    is_after_id = False
-    for segment in segments_of(url):
+    segments = segments_of(url)
+    # The numbers in the path of a dated article are no ids.
+    are_ids = [
+        (segment.isdigit() or is_token(segment)) and not any(map(_IS_DATE, segments[:-2])) for segment in segments
+    ]
+    for place, segment in enumerate(segments):
         words = _words_of(_FILE_ENDING.sub("", segment))
-        if _commands(words) or (is_after_id and _IS_ACTION(words)):
+        is_after_id = place > 0 and (are_ids[place - 1] or segments[place - 1] == "session")
+        is_before_id = any(are_ids[place + 1 : place + 2])
+        if (
+            _IS_COMMAND(words)
+            or (is_after_id and _IS_ACTION(words))
+            or (is_before_id and _IS_ACTION_BEFORE_AN_ID(words))
+        ):
             return f'its path says "{words}"'
-        is_after_id = segment.isdigit() or is_token(segment)
     for name, value in parameters_of(url):
         key = name.lower()
         if value and (_NAMES_CSRF_TOKEN.fullmatch(key) or (key == "token" and is_token(value))):
             return f"its parameter {name[:_LONGEST_LABEL]} is a CSRF token"
         said = [_words_of(name)] if _NAMES_SEARCH(key) else [_words_of(name), _words_of(value.rpartition("/")[2])]
-        if any(map(_commands, said)) or (_NAMES_ACTION(key) and _IS_ACTION(said[-1])):
+        is_action = _IS_ACTION(said[-1]) if _NAMES_ACTION(key) else value and _IS_ACTION_BEFORE_AN_ID(key)
+        if is_action or any(map(_IS_COMMAND, said)):
             return f'its query says "{" ".join(said).strip()[:_LONGEST_LABEL]}"'
     return None
 
@@ -102,13 +124,13 @@ def _is_scripted(attributes: dict[str, str]) -> bool:
 def _is_labelled_a_command(target: str, tag: str, inside: str) -> bool:
     if len(_words_of(segments_of(target.rstrip("/") + "/")[-2:][0]).split()) > 3 and "?" not in target:
         return False  # A path of many words is the name of an article.
-    labels = [value for each in [tag, *_TAGS.findall(inside)] for name, value in attributes_of(each) if name in _LABELS]
-    said = [_words_of(label) for label in [unescape(_TAGS.sub(" ", inside)), *labels]]
-    return any(_commands(words) or _IS_LONG_COMMAND(words) for words in said)
-
-
-def _commands(words: str) -> bool:
-    return bool(_IS_COMMAND(words)) and (words.startswith("add to") or not _IS_ARTICLE(words))
+    attributes = [pair for each in [tag, *_TAGS.findall(inside)] for pair in attributes_of(each)]
+    text = unescape(_TAGS.sub(" ", inside)).strip()
+    if not text and any(_ICONS(value.lower()) for name, value in attributes if name in ("class", "src")):
+        return True
+    labels = [text, *(value for name, value in attributes if name in _LABELS)]
+    # What is quoted, or follows a colon, is the name of the thing that the command acts on.
+    return any(_IS_COMMAND(_words_of(label[:1] + _QUOTATION.sub("", label[1:]))) for label in labels)
 
 
 def _words_of(text: str) -> str:

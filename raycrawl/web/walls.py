@@ -9,9 +9,10 @@ from collections.abc import Iterable, Mapping
 
 from raycrawl.records import Look
 from raycrawl.web.sketches import are_far, are_near, sketch_of
-from raycrawl.web.urls import fingerprint, path_and_query
+from raycrawl.web.urls import fingerprint, origin_of, path_and_query
 
 LONGEST_STUB = 2048  # bytes of text
+_LONGEST_CHALLENGE = 8192
 REFUSALS = (401, 403)
 _PASSING_REDIRECTS = (302, 303, 307)
 _HEADERS = {
@@ -29,9 +30,15 @@ _IS_CHALLENGE_TITLE = re.compile(
 _SPEAKS_OF_A_CHECK = re.compile(
     rb"browser|javascript|cookies|captcha|verif|security|robot|\bbots?\b|human|blocked|challenge", re.IGNORECASE
 ).search
-_IS_LOGIN = re.compile(r"(?:^|[/_=])(?:log[-_]?[io]n|sign[-_]?[io]n|sso|authorize|anmelden)(?:[/.?&]|$)", re.I).search
+_IS_LOGIN = re.compile(
+    r"(?i)[/_=-](?:log[-_]?[io]n|sign[-_]?[io]n|sso|o?auth(?:orize|enticate)?|anmelden|sessions?/new)(?:[/.?&]|$)"
+).search
+_WITH_A_DIGIT = re.compile(rb"(?<!\S)\S*?\d\S*+")
+# An id, an address or a time. The look-behind keeps the search linear.
+_RANDOM = re.compile(r"(?<![\w.:-])(?=[\w.:-]{6})[\w.:-]*?\d[\w.:-]*+", re.ASCII)
+_PICTURES = re.compile(rb"""<img\s[^<>]{0,500}?src=["']?([^\s"'<>]++)""", re.IGNORECASE).findall
 _PASSWORD_FIELDS = re.compile(rb"""type=["']?password\b""", re.IGNORECASE).findall
-_HEADINGS = re.compile(rb"<h[12][^<>]*+>([^<]*+)", re.IGNORECASE).findall
+_HEADINGS = re.compile(rb"<h1[^<>]*+>([^<]*+)", re.IGNORECASE).findall
 _ASKS_TO_LOG_IN = re.compile(r"\b(?:log|sign)[ -]?[io]n\b|anmeld|connexion|iniciar sesi", re.IGNORECASE).search
 
 
@@ -45,7 +52,7 @@ def wall_in_headers(headers: Mapping[str, str]) -> str | None:
 
 def wall_in_page(title: str | None, text: bytes, html: bytes) -> str | None:
     """A poem may be called "Just a moment", so the title is not enough."""
-    if title and len(text) <= LONGEST_STUB and _IS_CHALLENGE_TITLE(title) and _SPEAKS_OF_A_CHECK(text or html):
+    if title and len(text) <= _LONGEST_CHALLENGE and _IS_CHALLENGE_TITLE(title) and _SPEAKS_OF_A_CHECK(text or html):
         return f"a bot challenge ({title})"
     return None
 
@@ -59,9 +66,9 @@ def lost_login(url: str, status: int, location: str | None) -> str | None:
     return None
 
 
-def login_form(url: str, title: str | None, html: bytes) -> str | None:
-    """For a page that was fetched with a login. A form for changing one's password has several such fields."""
-    if len(_PASSWORD_FIELDS(html)) != 1 or _IS_LOGIN(path_and_query(url)):
+def login_form(url: str, title: str | None, text: bytes, html: bytes) -> str | None:
+    """For a page that was fetched with a login. A form for changing one's password has several password fields."""
+    if len(text) > LONGEST_STUB or len(_PASSWORD_FIELDS(html)) != 1 or _IS_LOGIN(path_and_query(url)):
         return None
     headings = [title or "", *(heading.decode(errors="replace") for heading in _HEADINGS(html))]
     return "the login was lost (a login form in place of the page)" if any(map(_ASKS_TO_LOG_IN, headings)) else None
@@ -71,29 +78,40 @@ def look_of_refusal(status: int, location: str | None) -> Look | None:
     if status in REFUSALS:
         return Look(f"HTTP {status}", "refusal")
     if status in _PASSING_REDIRECTS and location:
-        return Look(f"a redirect to {location.partition('?')[0][:200]}", "refusal")
+        return Look(
+            f"a redirect to {origin_of(location)}{_steady(path_and_query(location).partition('?')[0][:200])}", "refusal"
+        )
     return None
 
 
-def look_of_page(url: str, title: str | None, text: bytes, links: Iterable[str]) -> Look | None:
+def look_of_page(url: str, title: str | None, text: bytes, html: bytes, links: Iterable[str]) -> Look | None:
     if len(text) > LONGEST_STUB:
         return None
     paths = {link.partition("?")[0] for link in links} - {url.partition("?")[0]}
-    look = look_of_stored(title, sketch_of(text))
-    return look._replace(links=fingerprint(" ".join(sorted(paths)))) if paths else look._replace(kind="stub")
+    pictures = b" ".join(_PICTURES(html)).decode(errors="replace")
+    references = fingerprint(_steady(" ".join([*sorted(map(path_and_query, paths)), pictures.replace(".", "/")])))
+    look = look_of_stored(title, sketch_of(_steady(text.decode()).encode()))
+    leads_on = any(path.startswith(origin_of(url) + "/") for path in paths)
+    return look._replace(kind="page" if leads_on else "stub", references=references)
 
 
 def look_of_stored(title: str | None, sketch: bytes | None) -> Look:
-    return Look(f'one page, titled "{(title or "")[:200]}"', "page", sketch)
+    return Look(f'one page, titled "{_steady((title or "")[:200])}"', "page", sketch)
 
 
 def are_alike(one: Look | None, other: Look | None) -> bool:
     """A stub may show a random id, or the URL that was asked for. A text of a few words has no sketch."""
-    if one is None or other is None or one.label != other.label or one.links != other.links:
+    if one is None or other is None or one.label != other.label or one.references != other.references:
         return False
     return are_near(one.sketch, other.sketch) if one.sketch and other.sketch else one.sketch == other.sketch
 
 
 def are_unlike(page: Look | None, other: Look) -> bool:
     """Whether they differ by so much that a clock or an advertisement could not turn the page into the other."""
-    return page is None or page.label != other.label or are_far(page.sketch, other.sketch)
+    if page is None or page.label != other.label:
+        return True
+    return page.kind != other.kind and are_far(page.sketch, other.sketch)
+
+
+def _steady(text: str) -> str:
+    return _RANDOM.sub("#", text)

@@ -81,12 +81,12 @@ def shop(matters):
 def test_a_parameter_with_fixed_values_saves_most_requests():
     crawl = PaperCrawl(shop(lambda product, ref: False))
     assert {path.partition("?")[0] for path in crawl.pages} >= {f"/product/{n}" for n in range(60)}
-    assert len(crawl.skipped("ignored_parameter")) > 350
+    assert len(crawl.skipped("ignored_parameter")) > 250
 
 
 def test_a_rule_is_lifted_if_the_parameter_matters_for_one_page_and_its_urls_come_back():
     crawl = PaperCrawl(shop(lambda product, ref: product == 55))
-    assert len(crawl.skipped("ignored_parameter")) > 200
+    assert len(crawl.skipped("ignored_parameter")) > 150
     assert sum(path.startswith("/product/") for path in set(crawl.pages)) == 600
     assert [decision.via for decision in crawl.decisions if decision.kind == "parameter"] == ["fixed", "lifted"]
 

@@ -83,7 +83,8 @@ create macro _version(row) as {
     'at': epoch(row.fetched_at), 'digest': row.digest,
     'size': if(row.digest is null, coalesce(try_cast(row.headers['content-length'] as bigint), 0), row.bytes),
     'title': row.title, 'text': row.text, 'targets': [link.target for link in row.links], 'url': row.url,
-    'body': if(row.text is null, null, row.body), 'content_type': row.headers['content-type']
+    'body': if(row.text is null, null, row.body), 'content_type': row.headers['content-type'],
+    'canonical': row.canonical
 };
 
 create view pages with (defer_binding) as

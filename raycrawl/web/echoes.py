@@ -1,0 +1,116 @@
+"""Echoes: what a page only repeats of its URL. An endless site has no end of them, so they are no content.
+
+They are the URL's own words, the neighbours of its numbers, the range of results that a page number stands for, and
+the dates around a date in the URL. Where the URL has no date, a year is taken out and noted, for the shard to judge.
+"""
+
+import re
+from functools import lru_cache
+from urllib.parse import unquote
+
+from raycrawl.web.patterns import is_token
+
+words_of = re.compile(r"[a-z0-9]++|[^\x00-\x7f]++").findall
+
+_RUNS = re.compile(r"[a-z]++|[0-9]++").findall
+_FOREIGN_DIGIT = re.compile(r"[^\D0-9]")
+_YEAR = r"(?<![\d.,])[12]\d{3}(?![.,]?\d)"
+_DAY_AND_MONTH = r"(?:\d\d?(?:st|nd|rd|th|\.)? (?:de )?[^\W\d]++\.?(?: de)?|[^\W\d]++\.? \d\d?(?:st|nd|rd|th)?)"
+_DATE = re.compile(
+    rf"\b(?:[^\W\d]++,? )?(?:{_DAY_AND_MONTH},? [12]\d{{3}}|[12]\d{{3}}[-/.\u5e74]\d\d?[-/.\u6708]\d\d?"
+    r"|\d\d?[-/.]\d\d?[-/.][12]\d{3})(?!\d)"
+)
+_LONE_YEAR = re.compile(_YEAR)
+_MONTH_AND_YEAR = re.compile(rf"(?:\b[^\W\d]++\.? )?{_YEAR}")
+_FOUR_DIGITS = re.compile(r"[12]\d{3}").findall
+_IS_PACKED_DATE = re.compile(r"([12]\d{3})(?:0\d|1[0-2])(?:[0-3]\d(?:t\d{4,6}z?)?)?").fullmatch
+_UNIX_TIME = re.compile(r"(\d{8,10})(?:000)?").fullmatch
+_YEAR_WORDS = frozenset(map(str, range(1000, 3000)))
+_SECONDS_A_YEAR = 31_556_952
+_YEARS_AROUND = 10  # as far as a calendar's menu of years is taken to reach
+_PAGE_SIZES = (5, 10, 12, 15, 20, 24, 25, 30, 36, 40, 48, 50, 60, 100)
+_LAST_DAY = 31
+_LONGEST_CACHED_LINE = 200
+
+
+class Echoes:
+    def __init__(self, path: str) -> None:
+        """`path` includes the query."""
+        self._words = words_in(path)
+        numbers = [int(word) for word in self._words if word.isdigit() and len(word) < 20]
+        self._own_years = {year for word in self._words if (year := _year_in(word))}
+        self._words.update(str(n + step) for n in numbers if n > _LAST_DAY for step in (-1, 1))
+        # A list shows "41 to 60" for its third page, or for an offset of 40.
+        self._ranges = [
+            {str(first + 1), str(first + size)}
+            for n in numbers
+            for size in _PAGE_SIZES
+            for first in (size * (n - 1), n)
+        ]
+        self._range_ends = set().union(*self._ranges)
+        self.years: set[int] = set()  # that were taken out, if the URL has no date
+        self.dates: list[str] = []  # and likewise the whole dates
+
+    def removed_from(self, line: str) -> str | None:
+        """None if the line has no echo."""
+        line, words, has_year = _read_short_line(line) if len(line) <= _LONGEST_CACHED_LINE else _read_line(line)
+        undated = self._without_dates(line) if has_year else line
+        kept = words if undated == line else words_of(undated)
+        if len(self._range_ends.intersection(kept)) > 1:
+            ends = set().union(*(ends for ends in self._ranges if ends.issubset(kept)))
+            kept = [word for word in kept if word not in ends]
+        if self._own_years:
+            kept = [word for word in kept if len(word) < 6 or not self._is_near(_year_in(word), 1)]
+        if not self._words.isdisjoint(kept):
+            kept = [word for word in kept if word not in self._words]
+        return None if undated == line and len(kept) == len(words) else " ".join(kept)
+
+    def _without_dates(self, line: str) -> str:
+        if self._own_years:
+            return _MONTH_AND_YEAR.sub(self._unless_far, _DATE.sub(self._unless_far, line))
+        self.dates += _DATE.findall(line)
+        self.years.update(map(int, _LONE_YEAR.findall(line)))
+        return _LONE_YEAR.sub(" ", _DATE.sub(" ", line))
+
+    def _unless_far(self, date: re.Match[str]) -> str:
+        return " " if self._is_near(int(_FOUR_DIGITS(date[0])[-1]), _YEARS_AROUND) else date[0]
+
+    def _is_near(self, year: int | None, most: int) -> bool:
+        return year is not None and any(abs(year - own) <= most for own in self._own_years)
+
+
+def words_in(reference: str) -> set[str]:
+    """The words of a URL, with each number also as a page might write it."""
+    words = set(words_of(plain(reference)))
+    words.update([run for word in words if not word.isalpha() and not is_token(word) for run in _RUNS(word)])
+    numbers = [word.lstrip("0") or "0" for word in words if word.isdigit()]
+    return words.union(numbers, [number.zfill(2) for number in numbers])
+
+
+def plain(text: str) -> str:
+    """In lower case, with ASCII digits, and without percent escapes."""
+    text = (unquote(text) if "%" in text else text).lower()
+    return text if text.isascii() else _FOREIGN_DIGIT.sub(lambda digit: str(int(digit[0])), text)
+
+
+def _year_in(word: str) -> int | None:
+    """Of a year, a date without separators, or a Unix time."""
+    if not word[0].isdigit():
+        return None
+    if word in _YEAR_WORDS:
+        return int(word)
+    if packed := _IS_PACKED_DATE(word):
+        return int(packed[1])
+    unix = _UNIX_TIME(word)
+    return 1970 + int(unix[1]) // _SECONDS_A_YEAR if unix else None
+
+
+def _read_line(line: str) -> tuple[str, list[str], bool]:
+    """The line in its plain form, its words, and whether one of them may be a year."""
+    line = plain(line)
+    words = words_of(line)
+    return line, words, not _YEAR_WORDS.isdisjoint(words)
+
+
+# Most lines belong to a site's template, and so recur on each of its pages.
+_read_short_line = lru_cache(maxsize=8192)(_read_line)
