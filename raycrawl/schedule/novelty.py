@@ -1,5 +1,6 @@
 """Whether a page tells a host's reader anything new. web/features.py says what its lines and echoes are."""
 
+from collections import deque
 from enum import Enum, auto
 
 from pyroaring import BitMap
@@ -10,6 +11,7 @@ from raycrawl.web.features import in_place
 _HASH_MASK = 2**24 - 1  # few enough bits for a compact bitmap, at the price of overlooking 1% of new lines at most
 _LEAST_MEMORY, _MOST_MEMORY, _MEMORY_PER_PAGE = 4096, 2**16, 32
 _MOST_WHOLES = 2**16
+_MOST_TEMPLATE_LINES = 64
 
 
 class Novelty(Enum):
@@ -22,10 +24,11 @@ class Novelty(Enum):
 class HostMemory:
     """The lines of a host's latest pages, in two generations, and hashes of whole pages."""
 
-    __slots__ = ("_older", "_pages", "_recent", "_wholes")
+    __slots__ = ("_latest", "_older", "_pages", "_recent", "_wholes")
 
     def __init__(self) -> None:
         self._recent, self._older, self._wholes = BitMap(), BitMap(), BitMap()
+        self._latest: deque[set[int]] = deque(maxlen=4)  # the echoing lines of the last few pages, as written
         self._pages = 0
 
     def take_in(self, features: Features, *, dates_are_echoes: bool) -> Novelty:
@@ -33,12 +36,14 @@ class HostMemory:
         is_new = bool(lines - self._recent - self._older)
         for place, written, bare in features.echoing:
             # A line of the template can hold a word of the URL by chance. It is then known as it is written.
-            line = written if self._knows(written) and not self._knows(bare) else bare
+            is_template = any(written in page for page in self._latest)
+            line = written if self._knows(written) and (is_template or not self._knows(bare)) else bare
             if not self._knows(line):
                 is_new = True
                 lines.add(written & _HASH_MASK)
             lines.add(line & _HASH_MASK)
             whole += in_place(place, line)
+        self._latest.append({written for _, written, _ in features.echoing[:_MOST_TEMPLATE_LINES]})
         whole = (whole if dates_are_echoes else whole + features.exact) % 2**32
         is_recombined, is_echo = whole not in self._wholes, features.exact not in self._wholes
         self._remember(lines, [whole, features.exact])

@@ -1,8 +1,8 @@
 """What counts as a page's content. Traps, parameters, near-duplicates and edits all read a page through this.
 
 Content is whatever a page holds for a reader or a scraper: its text, its pictures with their queries, and the data in
-its scripts and attributes. Only comments, style sheets and the choice of tags are left out. The page is read as a row of tags
-and texts, with no tree, so the time is in proportion to its length.
+its scripts, attributes and drawings. Comments, style sheets and the choice of tags are left out. The page is read as a
+row of tags and texts, with no tree, so the time is in proportion to its length.
 """
 
 import re

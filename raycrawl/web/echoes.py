@@ -30,6 +30,7 @@ _SECONDS_A_YEAR = 31_556_952
 _YEARS_AROUND = 10  # as far as a calendar's menu of years is taken to reach
 _PAGE_SIZES = (5, 10, 12, 15, 20, 24, 25, 30, 36, 40, 48, 50, 60, 100)
 _LAST_DAY = 31
+_MOST_NUMBERS = 16
 _LONGEST_CACHED_LINE = 200
 
 
@@ -37,16 +38,12 @@ class Echoes:
     def __init__(self, path: str) -> None:
         """`path` includes the query."""
         self._words = words_in(path)
-        numbers = [int(word) for word in self._words if word.isdigit() and len(word) < 20]
+        numbers = [int(word) for word in sorted(self._words) if word.isdigit() and len(word) < 20][:_MOST_NUMBERS]
         self._own_years = {year for word in self._words if (year := _year_in(word))}
         self._words.update(str(n + step) for n in numbers if n > _LAST_DAY for step in (-1, 1))
         # A list shows "41 to 60" for its third page, or for an offset of 40.
-        self._ranges = [
-            {str(first + 1), str(first + size)}
-            for n in numbers
-            for size in _PAGE_SIZES
-            for first in (size * (n - 1), n)
-        ]
+        starts = [(start, size) for n in numbers for size in _PAGE_SIZES for start in (size * (n - 1), n)]
+        self._ranges = [{str(start + 1), str(start + size)} for start, size in starts]
         self._range_ends = set().union(*self._ranges)
         self.years: set[int] = set()  # that were taken out, if the URL has no date
         self.dates: list[str] = []  # and likewise the whole dates

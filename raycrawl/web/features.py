@@ -47,9 +47,8 @@ def features_of(url: str, html: str) -> Features:
             lines.add(written)
             arrangement += in_place(place, written)
     # An endless site can vary these too, so they count only towards the arrangement, whose credit is limited.
-    away = [
-        link for link in content.links if _LEADS_AWAY(link) and site_of(host_of(url)) not in link.split("/")[:3][-1]
-    ]
+    site = site_of(host_of(url))
+    away = [link for link in content.links if _LEADS_AWAY(link) and site not in link.split("/")[:3][-1]]
     others = [*echoes.dates, _NUMBERED_CLASSES.sub("", content.layout), *(_bare(echoes, link) for link in away)]
     arrangement += _hash("\n".join(others))
     sample, exact = array("I", sorted(lines)[:_MAX_LINES]), _hash("\n".join(content.text))

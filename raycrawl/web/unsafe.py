@@ -70,27 +70,22 @@ _LONGEST_LABEL = 60
 def sign_in_url(url: str) -> str | None:
     """What shows the URL to be unsafe, in words."""
     segments = segments_of(url)
-    # The numbers in the path of a dated article are no ids.
-    are_ids = [
-        (segment.isdigit() or is_token(segment)) and not any(map(_IS_DATE, segments[:-2])) for segment in segments
-    ]
+    is_dated_article = any(map(_IS_DATE, segments[:-2]))
+    are_ids = [(segment.isdigit() or is_token(segment)) and not is_dated_article for segment in segments]
     for place, segment in enumerate(segments):
         words = _words_of(_FILE_ENDING.sub("", segment))
         is_after_id = place > 0 and (are_ids[place - 1] or segments[place - 1] == "session")
         is_before_id = any(are_ids[place + 1 : place + 2])
-        if (
-            _IS_COMMAND(words)
-            or (is_after_id and _IS_ACTION(words))
-            or (is_before_id and _IS_ACTION_BEFORE_AN_ID(words))
-        ):
+        is_action = (is_after_id and _IS_ACTION(words)) or (is_before_id and _IS_ACTION_BEFORE_AN_ID(words))
+        if is_action or _IS_COMMAND(words):
             return f'its path says "{words}"'
     for name, value in parameters_of(url):
         key = name.lower()
         if value and (_NAMES_CSRF_TOKEN.fullmatch(key) or (key == "token" and is_token(value))):
             return f"its parameter {name[:_LONGEST_LABEL]} is a CSRF token"
         said = [_words_of(name)] if _NAMES_SEARCH(key) else [_words_of(name), _words_of(value.rpartition("/")[2])]
-        is_action = _IS_ACTION(said[-1]) if _NAMES_ACTION(key) else value and _IS_ACTION_BEFORE_AN_ID(key)
-        if is_action or any(map(_IS_COMMAND, said)):
+        action = _IS_ACTION(said[-1]) if _NAMES_ACTION(key) else value and _IS_ACTION_BEFORE_AN_ID(key)
+        if action or any(map(_IS_COMMAND, said)):
             return f'its query says "{" ".join(said).strip()[:_LONGEST_LABEL]}"'
     return None
 

@@ -78,9 +78,8 @@ def look_of_refusal(status: int, location: str | None) -> Look | None:
     if status in REFUSALS:
         return Look(f"HTTP {status}", "refusal")
     if status in _PASSING_REDIRECTS and location:
-        return Look(
-            f"a redirect to {origin_of(location)}{_steady(path_and_query(location).partition('?')[0][:200])}", "refusal"
-        )
+        path = path_and_query(location).partition("?")[0][:200]
+        return Look(f"a redirect to {origin_of(location)}{_steady(path)}", "refusal")
     return None
 
 
@@ -90,7 +89,9 @@ def look_of_page(url: str, title: str | None, text: bytes, html: bytes, links: I
     paths = {link.partition("?")[0] for link in links} - {url.partition("?")[0]}
     pictures = b" ".join(_PICTURES(html)).decode(errors="replace")
     references = fingerprint(_steady(" ".join([*sorted(map(path_and_query, paths)), pictures.replace(".", "/")])))
-    look = look_of_stored(title, sketch_of(_steady(text.decode()).encode()))
+    own_path = path_and_query(url).encode()
+    words = _WITH_A_DIGIT.sub(b"#", text if own_path == b"/" else text.replace(own_path, b"0"))
+    look = look_of_stored(title, sketch_of(words))
     leads_on = any(path.startswith(origin_of(url) + "/") for path in paths)
     return look._replace(kind="page" if leads_on else "stub", references=references)
 

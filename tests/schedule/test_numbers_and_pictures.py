@@ -9,7 +9,10 @@ import pytest
 from tests.support.finite_sites import with_noise
 from tests.support.paper_crawl import ROOT, PaperCrawl, html, prose
 
-pytestmark = pytest.mark.parametrize("wrap", [lambda site: site, with_noise], ids=["plain", "noisy"])
+pytestmark = pytest.mark.parametrize(
+    "wrap",
+    [pytest.param(lambda site: site, id="plain"), pytest.param(with_noise, id="noisy", marks=pytest.mark.cluster)],
+)
 
 
 def test_products_that_differ_in_numbers(wrap):
@@ -53,8 +56,10 @@ def test_tables_of_numbers(wrap):
         lambda n: "".join(f"<li>{name} {random.Random(f'{n}{name}').randrange(4)}" for name in "abcdef"),
         lambda n: "".join(f"<i class={random.Random(f'{n} {k}').choice(['free', 'taken'])}></i>" for k in range(30)),
         lambda n: f"Born on {date(1700, 1, 1) + timedelta(random.Random(n).randrange(10**5)):%d %B %Y}",
+        lambda n: f"Gold: {1800 + n // 3 + random.Random(n).randrange(9)} USD",
+        lambda n: f"<a href=http://{prose(n, 1)}.test/{prose(-n, 1)}>Visit</a>",
     ],
-    ids=["pictures that differ in the query", "a script", "small numbers", "classes", "dates"],
+    ids=["pictures that differ in the query", "a script", "small numbers", "classes", "dates", "like years", "links"],
 )
 def test_a_chain_of_800(wrap, content):
     def site(path):

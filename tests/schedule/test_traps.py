@@ -18,6 +18,8 @@ TRAPS = {
     "numbered months": (sites.numbered_months, "/cal/24323", 1955),
     "months and days": (sites.months_and_days(), "/calendar/2026/12", 1330),
     "in another language": (sites.months_and_days(names=FINNISH), "/calendar/2026/12", 1330),
+    "month grid": (sites.month_grid, "/cal?time=1767225600", 1500),
+    "past the last page": (sites.past_the_last_page, "/list?page=1", 1000),
     "repeating path": (sites.repeating("x/y/"), "/d/", 825),
     "branching path": (sites.repeating("a/", "b/", "c/"), "/d/", 965),
     "broken menu": (sites.repeating(*(f"{prose(n, 1)}/" for n in range(8))), "/d/", 1830),

@@ -1,5 +1,6 @@
 import random
 import re
+import uuid
 from itertools import count
 
 import pytest
@@ -13,6 +14,11 @@ WALLS = {
     "known title": lambda path: f"<title>Just a moment...</title>Checking your browser. Id: {random.getrandbits(64):x}",
     "unknown stub": lambda path: f"<title>Bitte warten</title>Wir prüfen Sie. {random.getrandbits(64):x}",
     "stub with the site's title": lambda path: html(f"Hold on, {path}"),
+    "stub with ids": lambda path: (
+        f"<title>Blocked {random.getrandbits(64):x}</title>Please ask the administrator about {path}, incident "
+        f"{uuid.UUID(int=random.getrandbits(128))} at node fra{random.randrange(99)}."
+        f"<a href=http://gate.test/verify/{random.getrandbits(64):x}>Continue</a>"
+    ),
     "403": lambda path: (403, HTML, "No"),
     "redirect": lambda path: (302, {"location": f"http://gate.test/check?back={path}"}, ""),
 }
@@ -77,6 +83,24 @@ def test_a_challenge_around_one_section_holds_up_no_other():
     assert crawl.set_aside == ["a bot challenge (x-amzn-waf-action: challenge)"]
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_gallery_with_a_rotating_tip_is_no_wall(seed):
+    chance = random.Random(seed)
+
+    def site(path):
+        if path == "/":
+            return html(prose(path), *(f"/photo/{n}" for n in range(60)), title="Index")
+        return html(f"<img src=/i{path}.jpg> {prose(chance.randrange(2), 12)}", "/")
+
+    crawl = PaperCrawl(site, sitemaps=False)
+    assert (len(crawl.pages), crawl.set_aside) == (61, [])
+
+
+def test_a_login_box_in_the_template_is_no_wall():
+    box = "<div hidden><h2>Sign in</h2><input type=password></div>"
+    assert len(PaperCrawl(lambda path: (page := tree(path)) and page + box, **LOGIN).pages) == 300
+
+
 def test_a_poem_is_no_challenge():
     assert PaperCrawl(lambda path: html("of quiet, by the sea", title="Just a moment")).pages == ["/"]
 
@@ -85,10 +109,11 @@ def test_a_poem_is_no_challenge():
     "answer",
     [
         (302, {"location": "/users/sign_in?next=1"}, ""),
+        (302, {"location": "/wp-login.php"}, ""),
         (401, HTML, ""),
         "<title>Log in</title><form><input name=user><input type=password></form>",
     ],
-    ids=["redirect", "401", "form"],
+    ids=["redirect", "wordpress", "401", "form"],
 )
 def test_a_lost_login_leaves_the_urls_waiting(answer):
     requests = count()

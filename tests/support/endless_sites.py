@@ -70,6 +70,31 @@ def months_and_days(events=(), names=tuple(calendar.month_name)):
     return site
 
 
+def month_grid(path):
+    """As calendars are really built: a Unix time in the URL and on every cell, and a menu of the years around."""
+    if not (match := re.fullmatch(r"/cal\?time=(-?\d+)", path)):
+        return None
+    first = date(1970, 1, 1) + timedelta(seconds=int(match[1]))
+
+    def unix(day):
+        return calendar.timegm(day.timetuple())
+
+    def cell(day):
+        return f"<td data-time={unix(first.replace(day=day))}>{day}" if day else "<td>"
+
+    grid = "".join(f"<tr>{''.join(map(cell, week))}" for week in calendar.monthcalendar(first.year, first.month))
+    menu = "".join(f"<option>{year}" for year in range(first.year - 5, first.year + 6))
+    near = (f"/cal?time={unix((first + timedelta(step)).replace(day=1))}" for step in (-1, 31))
+    return html(f"<h1>{first:%B %Y}</h1><select>{menu}</select><table>{grid}</table>", *near)
+
+
+def past_the_last_page(path):
+    if not (match := re.fullmatch(r"/list\?page=(\d+)", path)):
+        return None
+    n = int(match[1])
+    return html(f"No results. Showing {20 * n - 19} to {20 * n} of 0", f"/list?page={n + 1}")
+
+
 def repeating(*names):
     return lambda path: html(f"{TEMPLATE} You are in {path}", *names) if path.startswith("/d/") else None
 

@@ -96,6 +96,8 @@ def test_a_link_that_leads_elsewhere_is_an_edit_but_not_one_that_only_busts_a_ca
         ("<img src='/image?id={}'>", "minor"),
         ('<script type="application/ld+json">{{"price": {}}}</script>', "minor"),
         ("<meta itemprop=price content={}>", "minor"),
+        ('<script>var event = {{"start": "2027-05-0{}T18:00:00"}}</script>', "minor"),
+        ("<a href=/download?file=app-{}.2.3.zip>Download</a>", "minor"),
         ("<meta name=csrf-token content=a8f7e6d{}>", "none"),
         ('<script nonce=n{0}>var page = {{"token": "a8f7e6d{0}", "at": "12:00:0{0}"}}</script>', "none"),
         ("<link rel=stylesheet href=/{0}.css><script src=/{0}.js></script><b class=c{0}></b>", "none"),

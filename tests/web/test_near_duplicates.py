@@ -73,6 +73,12 @@ def test_short_articles_in_a_long_template_under_one_title():
         "Leaves at 12:3{}:00",
         "Open on {} May 2026",
         "Rated {} stars",
+        "<p class='rating stars-{}'>",
+        "Holding: {}00 shares",
+        "Built 03/198{}",
+        "Extinct {}000 years ago",
+        "<svg><rect height={} /></svg>",
+        "<script>var tokenPrice={}234.50</script>",
         "<img src='/image?id={}'>",
         "<img data-src=/{}.jpg>",
         "<div style='background: url(/{}.jpg)'></div>",
@@ -94,7 +100,6 @@ def test_whatever_differs_is_content(difference):
         "Viewed {} times",
         "<input type=hidden name=csrf_token value=a8f7e6d{}>",
         "<!-- served by node {} -->",
-        "<b class=c{}></b>",
     ],
 )
 def test_what_a_page_shows_to_be_noise_is_not(noise):
