@@ -94,6 +94,7 @@ def test_the_file_opens_offline_in_a_browser_and_markup_stays_text(faulty, fault
     assert faulty[1].url("a.test", MARKED_PATH) in cells
 
 
+@pytest.mark.cluster
 def test_a_base_may_be_a_crawl_or_a_csv(tmp_path):
     web = SyntheticWeb(domains=30, largest_domain=40, traps=1)
     replay = Replay(webs.Served(web.reply), [web.url(0)], scope__mode="any", limits__max_pages=200)

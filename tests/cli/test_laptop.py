@@ -107,6 +107,7 @@ def test_a_crawl_that_fetched_nothing_says_why(server, out, environment):
     assert server.connections == []
 
 
+@pytest.mark.cluster
 def test_demo(out, environment):
     done = run_process("demo", "--out", out, env=environment)
     assert done.returncode == 0

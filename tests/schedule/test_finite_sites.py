@@ -22,6 +22,7 @@ def test_every_page_is_fetched(name):
     assert_nothing_is_lost(SITES[name](), name)
 
 
+@pytest.mark.cluster
 @pytest.mark.parametrize("name", SITES)
 def test_every_page_is_fetched_despite_noise(name):
     assert_nothing_is_lost(with_noise(SITES[name]()), name)

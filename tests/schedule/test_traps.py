@@ -43,10 +43,16 @@ def assert_it_ends(name, wrap, order):
     assert crawl.skipped("trap")
 
 
-@pytest.mark.parametrize("order", ["blend", pytest.param("bfs", marks=pytest.mark.cluster)])
 @pytest.mark.parametrize("name", TRAPS)
-def test_a_trap_ends_and_the_real_pages_are_fetched(name, order):
-    assert_it_ends(name, lambda site: site, order)
+def test_a_trap_ends_and_the_real_pages_are_fetched(name):
+    assert_it_ends(name, lambda site: site, "blend")
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=() if name in ("years", "maze") else pytest.mark.benchmark) for name in TRAPS]
+)
+def test_a_trap_ends_in_another_order_too(name):
+    assert_it_ends(name, lambda site: site, "bfs")
 
 
 @pytest.mark.cluster
@@ -55,6 +61,7 @@ def test_a_trap_ends_despite_noise(name):
     assert_it_ends(name, with_noise, "blend")
 
 
+@pytest.mark.cluster
 @pytest.mark.parametrize("layout", [" {} {} {}</p>", "</p><p>{}</p><p>{}</p><p>{}</p>"], ids=["inline", "paragraphs"])
 @pytest.mark.parametrize("name", ["years", "maze"])
 def test_a_trap_ends_despite_a_slow_clock_and_unlabelled_noise(name, layout):
