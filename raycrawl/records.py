@@ -290,6 +290,7 @@ class Result(NamedTuple):
     features: Features | None = None
     likeness: Likeness | None = None
     look: Look | None = None
+    is_static: bool = False  # it was served from a file
     source: bytes | None = None  # the page, compressed, if the shard asked for it
     measurement: Measurement | None = None
     started: float = 0.0  # Unix time by the task's clock, which with the URL names the request's row

@@ -159,6 +159,7 @@ class Discovery:
         url, traps, pattern = target.url, host.traps, pattern_of(target.url)
         self.judged += result.outcome is not Outcome.REDIRECT
         has_marks = result.outcome is Outcome.OK and host.noise.count_page(target, pattern) and traps is not None
+        has_marks = has_marks and not result.is_static
         is_surprise = False
         if traps and result.outcome is Outcome.REDIRECT:
             traps.pass_on(target)

@@ -13,7 +13,7 @@ from raycrawl.web.noise import rules_for
 from raycrawl.web.patterns import is_chain, looks_generated
 
 _PAGES_OF_A_SUSPECT = 24
-_PAGES_OF_ANY_HOST = 1000  # in patterns that were never measured
+_PAGES_OF_ANY_HOST = 5000  # in patterns that were never measured
 _CHANGED_REVISITS = 8  # in a row
 _BARREN_BEFORE_A_SURPRISE = 8
 _THINNING, _GAP_AFTER_A_FIND = 4, 16

@@ -19,7 +19,7 @@ from raycrawl.web.sniffing import HTML_TYPES, SNIFFED_BYTES, looks_like_html, tr
 from raycrawl.web.steps import Steps, finish
 from raycrawl.web.topics import Topic
 from raycrawl.web.urls import origin_of, resolve
-from raycrawl.web.validators import as_unchanged
+from raycrawl.web.validators import as_unchanged, is_static_file
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 # A body that we do not keep is still read if it is this short, since hanging up costs the server a new connection.
@@ -183,6 +183,8 @@ class ResponseReader:
             return _walled(fetch, sign)
         links = self._cleaner.links(page.links)
         result = examined_page(target, result, page.title, html)
+        if is_static_file(headers):
+            result = result._replace(is_static=True)
         if not page.soft_404 and (look := walls.look_of_page(url, page.title, page.text, html, links.anchors)):
             result = result._replace(look=look)
         canonical = page.canonical or canonical

@@ -11,6 +11,7 @@ from raycrawl.web.headers import robots_directives, unix_time
 GONE = (404, 410)
 
 _PERMANENT = (301, 308)
+_IS_FILE_TAG = re.compile(r'(?:W/)?"[\da-f]{1,16}-[\da-f]{1,16}(?:-gzip|-br)?"').fullmatch
 _IS_SENDABLE = re.compile(r"[!-~][ -~]{0,255}").fullmatch
 
 
@@ -24,6 +25,11 @@ def mark_of(digest: str | None, headers: Mapping[str, str]) -> int:
     """It is the same for two responses that would be stored alike. One with no body is known by its headers."""
     content = digest or (_first(headers, "content-length"), _first(headers, "etag") or _modified(headers))
     return xxh3_64_intdigest(repr((content, headers.get("x-robots-tag"))).encode())
+
+
+def is_static_file(headers: Mapping[str, str]) -> bool:
+    """nginx and Apache make a file's ETag of its time and its size. Such a page has no noise."""
+    return "last-modified" in headers and _IS_FILE_TAG(headers.get("etag", "")) is not None
 
 
 def as_unchanged(fetch: Fetch, body: bytes | None) -> Fetch | None:

@@ -2,6 +2,7 @@
 
 import gzip
 from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 
@@ -125,9 +126,10 @@ def test_endless_sites_end_stay_ended_and_can_be_overridden(crawl, server, out):
         "session.test": sites.with_sessions(200),
     }
     serve(server, by_host)
+    crawl = partial(crawl, traps__patience=20)
     summary = crawl(*map(server.url, by_host), shards=2)
     assert (summary.ended, set(summary.skipped)) == ("finished", {"trap", "ignored_parameter"})
-    assert all(len(server.paths(host)) < 1330 for host in by_host)
+    assert all(len(server.paths(host)) < 700 for host in by_host)
     assert set(sites.ARTICLES) <= set(server.paths("calendar.test")) & set(server.paths("path.test"))
     assert set(map(sites.page_number, server.paths("session.test"))) == set(range(200))
     assert column(out, "select distinct name from parameters") == ["zz"]

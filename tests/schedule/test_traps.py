@@ -116,6 +116,17 @@ def test_a_long_gap_in_a_chain_is_crossed():
     assert len(PaperCrawl(site, [ROOT + "/log?day=2020-1"]).pages) == 520
 
 
+@pytest.mark.parametrize(("etag", "is_probed"), [('"6931f2a0-1b3"', False), ('"made-on-request"', True)])
+def test_static_files_are_not_probed_for_noise(etag, is_probed):
+    headers = {"content-type": "text/html", "etag": etag, "last-modified": "Thu, 01 Jan 2026 00:00:00 GMT"}
+
+    def site(path):
+        n = int(match[1]) if (match := re.fullmatch(r"/2026/(\d+)", path)) else None
+        return n and (200, headers, html(prose(n), *[f"/2026/{n + 1}"] * (n < 40)))
+
+    assert any(fetch.target.kind == "probe" for fetch in PaperCrawl(site, [ROOT + "/2026/1"]).fetches) == is_probed
+
+
 def test_suspect_urls_go_last():
     crawl = PaperCrawl(with_articles(sites.maze, "/maze/"), order="bfs")
     assert crawl.paths.index(ARTICLES[-1]) < 250 < 500 < len(crawl.paths)
