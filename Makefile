@@ -23,8 +23,8 @@ test: install
 	$(BIN)/pytest -n $(TEST_PROCESSES)
 
 test-cluster: install
-	$(BIN)/pytest -n $(CLUSTER_TEST_PROCESSES) -m 'cluster and not alone'
-	$(BIN)/pytest -m 'cluster and alone'
+	$(BIN)/pytest -n $(CLUSTER_TEST_PROCESSES) -m 'cluster and not deadline'
+	$(BIN)/pytest -n 2 -m 'cluster and deadline'
 
 lint: install
 	$(BIN)/ruff check

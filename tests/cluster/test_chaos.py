@@ -74,7 +74,7 @@ def test_whatever_is_killed_nothing_is_lost_and_no_site_is_hurt(cluster, start, 
 
 
 @pytest.mark.cluster
-@pytest.mark.alone  # The driver tells a frozen process from a slow one by the clock.
+@pytest.mark.deadline  # The driver tells a frozen process from a slow one by the clock.
 @pytest.mark.parametrize("what", [family, ray_workers], ids=["the whole node", "only its workers, unknown to Ray"])
 def test_a_frozen_node_starts_no_request_when_it_thaws(cluster, start, server, out, tmp_path, what):
     sites, node = Sites(server, size=60), cluster.nodes[2]
@@ -106,7 +106,7 @@ def ports_of(processes, server):
 
 
 @pytest.mark.cluster
-@pytest.mark.alone  # Ray gives a node half a minute to start.
+@pytest.mark.deadline  # Ray gives a node half a minute to start.
 def test_a_node_that_joins_gets_work(cluster, start, server, out, tmp_path):
     sites = Sites(server, size=20)
     cluster.kill(cluster.nodes[2])

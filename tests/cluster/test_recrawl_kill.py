@@ -28,7 +28,7 @@ def status(out):
     return json.loads(run("status", out, "--format", "json").stdout)
 
 
-@pytest.mark.alone  # Planning has to keep up with a real rate.
+@pytest.mark.deadline  # Planning has to keep up with a real rate.
 def test_a_continuous_recrawl_keeps_its_rate_sees_changes_and_survives_a_kill(server, out, tmp_path):
     site, arguments = LivingSite(server, 30), (out, "--continuous", "--rate", "10/s", "--set", "recrawl.round_time=8")
     crawled(out, site, shards=2)
@@ -53,7 +53,7 @@ def test_a_continuous_recrawl_keeps_its_rate_sees_changes_and_survives_a_kill(se
     assert rows(out, "select count(*), count(distinct url) from pages") == [(31, 31)]
 
 
-@pytest.mark.alone  # Planning has to keep up with a real rate.
+@pytest.mark.deadline  # Planning has to keep up with a real rate.
 def test_a_continuous_recrawl_gives_discovery_its_share(server, out):
     crawled(out, LivingSite(server, 200), **{"limits.max_pages": 100})
     result = run("recrawl", out, "--continuous", "--rate", "20", "--budget", "80", "--format", "json")
