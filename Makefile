@@ -10,7 +10,7 @@ CLUSTER_TEST_PROCESSES ?= 4
 
 install: $(VENV)/installed
 
-$(VENV)/installed: pyproject.toml constraints.txt $(wildcard raycrawl/web/*.c)
+$(VENV)/installed: pyproject.toml constraints.txt $(wildcard raycrawl/web/*/*.c)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "raycrawl needs Python 3.11 or newer; set PYTHON")'
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
@@ -30,7 +30,7 @@ test-cluster: install
 # A second environment, with the lowest version of each dependency that pyproject.toml allows.
 install-lowest: $(LOWEST)/installed
 
-$(LOWEST)/installed: pyproject.toml $(wildcard raycrawl/web/*.c) | $(VENV)/installed
+$(LOWEST)/installed: pyproject.toml $(wildcard raycrawl/web/*/*.c) | $(VENV)/installed
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
 	$(PYTHON) -m venv --clear --without-pip $(LOWEST)
 	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable .

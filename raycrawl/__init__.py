@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from raycrawl.config.plugins import Page, Parsed
 from raycrawl.errors import BadInput, CrawlError
-from raycrawl.plugins import Page, Parsed
-from raycrawl.records import Candidate
+from raycrawl.records.requests import Candidate
 from raycrawl.summaries import ExtractSummary, RecrawlSummary, Summary
 from raycrawl.version import __version__
 
@@ -41,12 +41,12 @@ def crawl(
 ) -> Summary:
     """Run or resume a crawl. `job` is a mapping of job keys, or the path of a job file."""
     from raycrawl.cluster.run import run_crawl
-    from raycrawl.cluster.runner import Venue
-    from raycrawl.jobfile import make_job, nested, read_job_file
+    from raycrawl.cluster.runner import RunOptions
+    from raycrawl.inputs.job_file import make_job, nested, read_job_file
 
     settings = nested(job) if isinstance(job, Mapping) else read_job_file(Path(job))
     warn = logging.getLogger(__name__).warning
-    return run_crawl(make_job(settings), Venue(warn, address=address), retry_failed=retry_failed)
+    return run_crawl(make_job(settings), RunOptions(warn, address=address), retry_failed=retry_failed)
 
 
 def recrawl(
@@ -59,10 +59,10 @@ def recrawl(
 ) -> RecrawlSummary:
     """Bring the crawl in `folder` up to date. `settings` holds job keys that are to differ from its last run's."""
     from raycrawl.cluster.recrawl import Terms, run_recrawl
-    from raycrawl.cluster.runner import Venue
+    from raycrawl.cluster.runner import RunOptions
 
-    venue = Venue(logging.getLogger(__name__).warning, address=address)
-    return run_recrawl(os.fspath(folder), dict(settings or {}), Terms(budget, continuous), venue)
+    options = RunOptions(logging.getLogger(__name__).warning, address=address)
+    return run_recrawl(os.fspath(folder), dict(settings or {}), Terms(budget, continuous), options)
 
 
 def extract(
@@ -70,18 +70,18 @@ def extract(
 ) -> ExtractSummary:
     """Extract again from the bodies stored in `folder`. `settings` may hold `extract`, `main_text` and `plugins`."""
     from raycrawl.cluster.extract import run_extraction
-    from raycrawl.cluster.runner import Venue
+    from raycrawl.cluster.runner import RunOptions
 
-    venue = Venue(logging.getLogger(__name__).warning, address=address)
-    return run_extraction(os.fspath(folder), dict(settings or {}), venue)
+    options = RunOptions(logging.getLogger(__name__).warning, address=address)
+    return run_extraction(os.fspath(folder), dict(settings or {}), options)
 
 
 def open(folder: str | os.PathLike[str]) -> duckdb.DuckDBPyConnection:
     """A DuckDB connection with the views of the crawl in `folder`."""
-    from raycrawl.store.columns import show_fields
-    from raycrawl.store.folder import Folder
-    from raycrawl.store.tables import view_latest_files
-    from raycrawl.store.views import connect
+    from raycrawl.store.files.folder import Folder
+    from raycrawl.store.query.table_views import view_latest_files
+    from raycrawl.store.query.views import connect
+    from raycrawl.store.tables.columns import show_fields
 
     connection = connect(crawl := Folder(folder), view_latest_files)
     show_fields(connection, crawl)

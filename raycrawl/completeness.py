@@ -1,4 +1,4 @@
-"""What a crawl left out, and what would fetch it. `_left_out_as` in store/sql/views.sql says which URLs count."""
+"""What a crawl left out, and what would fetch it. `_left_out_as` in store/query/sql/views.sql says which URLs count."""
 
 from collections.abc import Mapping, Sequence
 from typing import TypedDict

@@ -34,8 +34,8 @@ LONGEST_FILES = [
     "tests/cluster/test_crawl.py",
     "tests/cluster/test_orders.py",
     "tests/cluster/test_guesses.py",
-    "tests/analysis/test_report.py",
-    "tests/schedule/test_traps.py",
+    "tests/analysis/report/test_report.py",
+    "tests/schedule/guesses/test_traps.py",
 ]
 
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from pydantic import BaseModel, ByteSize
 
-from raycrawl.job import Job
+from raycrawl.config.job import Job
 from tests.support.jobs import ROOT
 
 PAGE = ROOT / "docs/jobs.md"

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Literal, NamedTuple
 
-from raycrawl.analysis.freshness import freshness_of
+from raycrawl.analysis.report.freshness import freshness_of
 from raycrawl.completeness import LeftOut
-from raycrawl.store.claim import live_news
-from raycrawl.store.folder import Folder
-from raycrawl.store.history import History
-from raycrawl.store.journal import Journal
-from raycrawl.store.orders import OrderBook
+from raycrawl.store.files.claim import live_news
+from raycrawl.store.files.folder import Folder
+from raycrawl.store.query.history import History
+from raycrawl.store.query.journal import Journal
+from raycrawl.store.tables.command_log import CommandLog
 from raycrawl.summaries import Bottleneck, Ending, Freshness, HostLine
 
 State = Literal["starting", "running", "paused", "ended", "died"]
@@ -39,13 +39,13 @@ class Status(NamedTuple):
 
 def status_of(folder: Folder) -> Status:
     folder.require_crawl()
-    news, steering = live_news(folder), OrderBook(folder).steering
-    blocked = sorted(steering.blocked)
+    news, overrides = live_news(folder), CommandLog(folder).overrides
+    blocked = sorted(overrides.blocked)
     status = partial(
-        Status, paused=steering.paused, blocked=blocked, settings=steering.settings, delays=steering.delays
+        Status, paused=overrides.paused, blocked=blocked, settings=overrides.settings, delays=overrides.delays
     )
     if news and (progress := news.get("progress")):
-        state: State = "paused" if steering.paused else "running"
+        state: State = "paused" if overrides.paused else "running"
         busiest, failing = ([HostLine(*host) for host in progress[kind]] for kind in ("busiest", "failing"))
         rate, limited_by = round(progress["rate"], 1), progress["limited_by"]
         pages, waiting, estimate = progress["pages"], progress["waiting"], news.get("freshness")

@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection
 
+from raycrawl.config.job import Parameters
 from raycrawl.errors import BadInput
-from raycrawl.job import Parameters
-from raycrawl.records import Skip
+from raycrawl.inputs.seeds import parse_seed
+from raycrawl.records.outcomes import Skip
 from raycrawl.web.parameters import LinkCleaner
 from raycrawl.web.robots import forbidding_rule, read_rules
-from raycrawl.web.seeds import parse_seed
 from raycrawl.web.urls import origin_of
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from raycrawl.cli import render
+from raycrawl.cli.output import formats as render
 from raycrawl.errors import BadInput, CrawlError
 from raycrawl.version import __version__
 
@@ -71,7 +71,7 @@ def crawl(
     form: SummaryOption = Format.TABLE,
 ) -> None:
     """Crawl from seeds into a folder, or resume the crawl that is there."""
-    from raycrawl.cli import crawling
+    from raycrawl.cli.commands import crawl as crawling
 
     job = crawling.Arguments(sources or [], seeds, out, assignments or []).job()
     summary = crawling.crawl(job, address=address, dashboard=dashboard, retry_failed=retry_failed)
@@ -94,7 +94,8 @@ def recrawl(
     form: SummaryOption = Format.TABLE,
 ) -> None:
     """Bring a crawl up to date: visit its pages again, follow new links, and list what has changed."""
-    from raycrawl.cli import crawling, recrawling
+    from raycrawl.cli.commands import crawl as crawling
+    from raycrawl.cli.commands import recrawl as recrawling
     from raycrawl.cluster.recrawl import Terms
 
     if rate is not None and not continuous:
@@ -113,7 +114,7 @@ def sql(
     form: Annotated[SqlFormat, typer.Option("--format")] = SqlFormat.TABLE,
 ) -> None:
     """Query a crawl: pages, links, fetches, urls, skipped, frontier, hosts, changes, sitemaps, host_graph and more."""
-    from raycrawl.cli import reading
+    from raycrawl.cli.commands import sql as reading
 
     reading.sql(folder, query, form)
 
@@ -127,7 +128,7 @@ def extract(
     form: SummaryOption = Format.TABLE,
 ) -> None:
     """Extract fields and text again, from the stored bodies. No request is made."""
-    from raycrawl.cli import extracting
+    from raycrawl.cli.commands import extract as extracting
 
     summary = extracting.extract(folder, job, assignments or [], address)
     if form is Format.JSON:
@@ -146,7 +147,7 @@ def export(
     form: SummaryOption = Format.TABLE,
 ) -> None:
     """Write a crawl as WARC, or a query as JSON Lines, CSV or Parquet."""
-    from raycrawl.cli import exporting
+    from raycrawl.cli.commands import export as exporting
 
     targets = {"warc": warc, "jsonl": jsonl, "csv": csv, "parquet": parquet}
     exporting.export(
@@ -161,7 +162,7 @@ def why(
     form: Annotated[Format, typer.Option("--format")] = Format.TABLE,
 ) -> None:
     """Say what became of a URL, and which links led to it."""
-    from raycrawl.cli import reading
+    from raycrawl.cli.commands import sql as reading
 
     reading.why(folder, url, form)
 
@@ -169,7 +170,7 @@ def why(
 @app.command()
 def status(folder: FolderArgument, form: Annotated[Format, typer.Option("--format")] = Format.TABLE) -> None:
     """Show a crawl's progress, its freshness, its busiest and failing hosts, and what limits its rate."""
-    from raycrawl.cli import status
+    from raycrawl.cli.commands import status
 
     status.show(folder, form)
 
@@ -187,7 +188,7 @@ def coverage(
     form: Annotated[Format, typer.Option("--format")] = Format.TABLE,
 ) -> None:
     """Say how complete a crawl is, and what more crawling would bring."""
-    from raycrawl.cli import documenting
+    from raycrawl.cli.commands import report as documenting
 
     documenting.coverage(folder, at or [], target or [], memory, form)
 
@@ -201,7 +202,7 @@ def report(
     form: Annotated[Format, typer.Option("--format")] = Format.TABLE,
 ) -> None:
     """Document a crawl: a summary here, and an HTML file with plots."""
-    from raycrawl.cli import documenting
+    from raycrawl.cli.commands import report as documenting
 
     documenting.report(folder, html, base, memory, form)
 
@@ -227,7 +228,7 @@ def logs(
     form: Annotated[Format, typer.Option("--format")] = Format.TABLE,
 ) -> None:
     """Say what crawlers do to a site, from its access logs; or what a crawl of ours did."""
-    from raycrawl.cli.logs import LogStudy
+    from raycrawl.cli.commands.logs import LogStudy
 
     study = LogStudy(
         sources or [], agent or [], ranges or [], robots, site, verify, domain or [], nameserver or [], memory
@@ -247,7 +248,7 @@ def control(
     domain: Annotated[str | None, typer.Option(help="With set politeness.delay: for this domain alone.")] = None,
 ) -> None:
     """Steer a crawl, running or not. For example: add URL, block DOMAIN, set politeness.delay=2."""
-    from raycrawl.cli import control
+    from raycrawl.cli.commands import control
 
     control.control(folder, verb, values or [], seeds, domain, seeds_column)
 
@@ -277,7 +278,7 @@ def simulate(
     form: Annotated[Format, typer.Option("--format")] = Format.TABLE,
 ) -> None:
     """Compare policies, or time a crawl, with the real scheduler in virtual time. No request is made."""
-    from raycrawl.cli.simulating import Comparison
+    from raycrawl.cli.commands.simulate import Comparison
     from raycrawl.sim.engine import Machines
 
     machines = [Machines(count, cpus, pages_per_cpu, connections) for count in nodes or [1]]
@@ -292,7 +293,7 @@ def demo(
     out: Annotated[str | None, typer.Option(metavar="DIR", help="Default: a new temporary folder.")] = None,
 ) -> None:
     """Crawl a synthetic web on this machine, and query it."""
-    from raycrawl.cli import crawling
+    from raycrawl.cli.commands import crawl as crawling
 
     raise typer.Exit(crawling.exit_status(crawling.demo(out)))
 

@@ -7,23 +7,23 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
-from raycrawl.cluster.process import prepare_worker
-from raycrawl.cluster.runner import MAX_PROBLEMS, Venue
+from raycrawl.cluster.runner import MAX_PROBLEMS, RunOptions
 from raycrawl.cluster.session import ray_session
+from raycrawl.cluster.workers.process import prepare_worker
+from raycrawl.config.job import Job
 from raycrawl.errors import BadInput, CrawlError
-from raycrawl.job import Job
-from raycrawl.jobfile import Settings, laid_over, make_job
-from raycrawl.net.workshop import Workshop
-from raycrawl.records import Fetch
-from raycrawl.store.claim import FolderClaim
-from raycrawl.store.columns import Column, ColumnBook, selected_columns, withdraw_all_but
-from raycrawl.store.folder import Folder, Run
-from raycrawl.store.journal import Journal
-from raycrawl.store.merge import settle_merges
-from raycrawl.store.rewriting import Extraction, Group, rewrite, row_groups
-from raycrawl.store.setup import with_plugins_checked
-from raycrawl.store.stored_job import to_store
-from raycrawl.store.writer import write_empty_tables
+from raycrawl.inputs.job_file import Settings, laid_over, make_job
+from raycrawl.processing.plugin_process import PluginProcess
+from raycrawl.records.fetches import Fetch
+from raycrawl.store.files.claim import FolderClaim
+from raycrawl.store.files.folder import Folder, Run
+from raycrawl.store.query.journal import Journal
+from raycrawl.store.runs.reextraction import Extraction, Group, rewrite, row_groups
+from raycrawl.store.runs.setup import with_plugins_checked
+from raycrawl.store.runs.stored_job import to_store
+from raycrawl.store.tables.columns import Column, ColumnRegistry, selected_columns, withdraw_all_but
+from raycrawl.store.tables.merge import settle_merges
+from raycrawl.store.tables.writer import write_empty_tables
 from raycrawl.summaries import ExtractSummary
 
 KEYS = ("extract", "main_text", "plugins")
@@ -31,25 +31,25 @@ KEYS = ("extract", "main_text", "plugins")
 _GROUPS_FOR_A_CPU = 3  # under way at once
 
 
-def run_extraction(location: str, given: Settings, venue: Venue) -> ExtractSummary:
+def run_extraction(location: str, given: Settings, options: RunOptions) -> ExtractSummary:
     """`given` is laid over the settings of the last run, and holds for later runs too."""
     started, folder = time.monotonic(), Folder(location)
     if other := [str(key) for key in given if str(key).partition(".")[0] not in KEYS]:
         raise BadInput(f"{', '.join(other)} has no bearing on extraction, which takes {', '.join(KEYS)}")
     job = with_plugins_checked(make_job(laid_over(folder.require_crawl().get("job", {}), given)))
     with ExitStack() as stack:
-        claim = stack.enter_context(FolderClaim(folder, venue.notify))
+        claim = stack.enter_context(FolderClaim(folder, options.notify))
         if not Journal(folder).has_bodies():
             raise CrawlError(
                 f"{folder.name} holds no body to extract from; a crawl keeps them unless store.body is false"
             )
-        home = stack.enter_context(ray_session(venue.address, dashboard=venue.dashboard, notify=venue.notify))
+        home = stack.enter_context(ray_session(options.address, dashboard=options.dashboard, notify=options.notify))
         manifest = folder.require_crawl()
         folder.remove_partial_files()
         folder.write_manifest(runs=manifest["runs"], token=manifest["token"], job=to_store(job))
         write_empty_tables(folder)
         settle_merges(folder)
-        ColumnBook(folder).announce(selected_columns(job))
+        ColumnRegistry(folder).announce(selected_columns(job))
         columns, pages, without_body = _extract_all(Run(job, folder, manifest["runs"], manifest["token"]), home, claim)
         withdraw_all_but(folder, columns | selected_columns(job))
     errors, causes = Journal(folder).plugin_errors(MAX_PROBLEMS)
@@ -60,7 +60,7 @@ def _extract_all(run: Run, home: str | None, claim: FolderClaim) -> tuple[set[Co
     import ray
     from ray.exceptions import RayError
 
-    from raycrawl.cluster.nodes import Nodes, explained
+    from raycrawl.cluster.workers.nodes import Nodes, explained
 
     extract, replace = ray.remote(_extract_group), ray.remote(_replace_file)
     nodes, files = Nodes(), deque(run.folder.files("fetches"))
@@ -95,8 +95,8 @@ def _extract_group(run: Run, name: str, number: int, home: str | None) -> Extrac
 
 
 async def _extract(job: Job, pages: Sequence[Fetch]) -> list[Fetch]:
-    workshop = Workshop(job, rereads=True)
-    results, running = asyncio.gather(*map(workshop.extract, pages)), asyncio.create_task(workshop.run())
+    plugin_process = PluginProcess(job, rereads=True)
+    results, running = asyncio.gather(*map(plugin_process.extract, pages)), asyncio.create_task(plugin_process.run())
     both: list[asyncio.Future[Any]] = [results, running]
     await asyncio.wait(both, return_when=asyncio.FIRST_COMPLETED)
     if running.done():
@@ -107,6 +107,6 @@ async def _extract(job: Job, pages: Sequence[Fetch]) -> list[Fetch]:
 def _replace_file(folder: Folder, name: str, home: str | None, *groups: Extraction) -> tuple[set[Column], int, int]:
     prepare_worker(home)
     columns = set().union(*(group.columns for group in groups))
-    ColumnBook(folder).announce(columns)
+    ColumnRegistry(folder).announce(columns)
     rewrite(folder, name, groups)
     return columns, sum(group.pages for group in groups), sum(group.without_body for group in groups)

@@ -5,21 +5,21 @@ import time
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from raycrawl.cluster.runner import Runner, Venue, plugin_errors_in, problems_in
+from raycrawl.cluster.runner import Runner, RunOptions, plugin_errors_in, problems_in
 from raycrawl.cluster.session import import_ray, require_lasting_folder
+from raycrawl.config.job import Job
 from raycrawl.errors import BadInput
-from raycrawl.job import Job
-from raycrawl.jobfile import Settings, laid_over, make_job, nested
-from raycrawl.records import Decision
-from raycrawl.schedule.purse import RatePurse
-from raycrawl.store.claim import FolderClaim
-from raycrawl.store.examples import with_examples_read
-from raycrawl.store.folder import Folder, Run
-from raycrawl.store.history import History, RoundCounts
-from raycrawl.store.journal import Journal
-from raycrawl.store.orders import OrderBook
-from raycrawl.store.setup import Plan, begin_run, check_input
-from raycrawl.store.writer import DecisionWriter
+from raycrawl.inputs.job_file import Settings, laid_over, make_job, nested
+from raycrawl.records.decisions import Decision
+from raycrawl.schedule.recrawl.request_budget import RateBudget
+from raycrawl.store.files.claim import FolderClaim
+from raycrawl.store.files.folder import Folder, Run
+from raycrawl.store.query.history import History, RoundCounts
+from raycrawl.store.query.journal import Journal
+from raycrawl.store.runs.examples import with_examples_read
+from raycrawl.store.runs.setup import Plan, begin_run, check_input
+from raycrawl.store.tables.command_log import CommandLog
+from raycrawl.store.tables.writer import DecisionWriter
 from raycrawl.summaries import Ending, RecrawlSummary
 
 _CRAWLS_LIMITS = ("max_pages", "max_time", "max_bytes", "min_yield")
@@ -32,26 +32,26 @@ class Terms(NamedTuple):
     is_continuous: bool = False
 
 
-def run_recrawl(location: str, given: Settings, terms: Terms, venue: Venue) -> RecrawlSummary:
+def run_recrawl(location: str, given: Settings, terms: Terms, options: RunOptions) -> RecrawlSummary:
     """`given` is laid over the settings of the last run."""
     started = time.monotonic()
-    plan, seconds = _checked(Folder(location), given, terms, venue)
-    orders = OrderBook(plan.folder)
+    plan, seconds = _checked(Folder(location), given, terms, options)
+    orders = CommandLog(plan.folder)
     with ExitStack() as stack:
-        claim = stack.enter_context(FolderClaim(plan.folder, venue.notify))
-        run = _begin_round(plan, orders, terms, venue)
-        first_round, purse = run.round, RatePurse(plan.job.recrawl.rate, plan.job.recrawl.discovery)
-        import_ray(venue.address)
-        from raycrawl.cluster.revisiting import Continuous, OneRound  # before joining, as in Runner
+        claim = stack.enter_context(FolderClaim(plan.folder, options.notify))
+        run = _begin_round(plan, orders, terms, options)
+        first_round, request_budget = run.round, RateBudget(plan.job.recrawl.rate, plan.job.recrawl.discovery)
+        import_ray(options.address)
+        from raycrawl.cluster.driver.revisiter import Continuous, OneRound  # before joining, as in Runner
 
-        runner = Runner(stack, venue, claim, orders)
+        runner = Runner(stack, options, claim, orders)
         while True:
             if terms.is_continuous:
                 length = min(plan.job.recrawl.round_time, seconds - runner.seconds)
-                ending, _ = runner.drive(run, length, Continuous(run, purse))
+                ending, _ = runner.drive(run, length, Continuous(run, request_budget))
             else:
                 most_new = _most_new_urls(plan.job, plan.folder)
-                run = run._replace(rations_new_urls=terms.budget is not None or most_new < math.inf)
+                run = run._replace(limits_new_urls=terms.budget is not None or most_new < math.inf)
                 ending, _ = runner.drive(run, seconds, OneRound(run, most_new))
             runner.tidy(run)
             if not (terms.is_continuous and ending in ("max_time", "finished") and runner.seconds < seconds):
@@ -60,12 +60,12 @@ def run_recrawl(location: str, given: Settings, terms: Terms, venue: Venue) -> R
             if runner.is_interrupted() or (left is not None and left <= 0):
                 ending = "interrupted" if runner.is_interrupted() else "budget"
                 break
-            run = _begin_round(plan, orders, terms := terms._replace(budget=left), venue)
+            run = _begin_round(plan, orders, terms := terms._replace(budget=left), options)
         claim.release()
     return _summarise(run, first_round, ending, time.monotonic() - started)
 
 
-def _checked(folder: Folder, given: Settings, terms: Terms, venue: Venue) -> tuple[Plan, float]:
+def _checked(folder: Folder, given: Settings, terms: Terms, options: RunOptions) -> tuple[Plan, float]:
     """The plan, and the seconds that this command may take. That limit is its own, so it is not stored."""
     budget = terms.budget
     if budget is not None and not (type(budget) is int and 1 <= budget <= _MAX_BUDGET):
@@ -74,26 +74,26 @@ def _checked(folder: Folder, given: Settings, terms: Terms, venue: Venue) -> tup
     settings = laid_over(stored, given)
     job, before = make_job(settings | {"out": folder.name}), make_job(nested(stored)).limits
     if any(getattr(job.limits, key) != getattr(before, key) for key in _CRAWLS_LIMITS if key != "max_time"):
-        venue.notify("that limit is for `raycrawl crawl`, and is kept for it; a recrawl takes --budget")
+        options.notify("that limit is for `raycrawl crawl`, and is kept for it; a recrawl takes --budget")
     seconds = job.limits.max_time if "max_time" in nested(given).get("limits", {}) else None
     job = job.model_copy(update={"limits": job.limits.model_copy(update={"max_time": before.max_time})})
-    plan = check_input(job, venue.notify)
+    plan = check_input(job, options.notify)
     require_lasting_folder(plan.folder)
     return plan, seconds or math.inf
 
 
-def _begin_round(plan: Plan, orders: OrderBook, terms: Terms, venue: Venue) -> Run:
+def _begin_round(plan: Plan, orders: CommandLog, terms: Terms, options: RunOptions) -> Run:
     """In the run's job, `limits.max_pages` is the budget."""
-    run, mode = begin_run(plan, orders.steering), "continuous" if terms.is_continuous else "once"
+    run, mode = begin_run(plan, orders.overrides), "continuous" if terms.is_continuous else "once"
     number, is_resumed = History(run.folder).next_round(mode, terms.budget)
     if is_resumed:
-        venue.notify(f"round {number} was cut short, and goes on where it stood")
+        options.notify(f"round {number} was cut short, and goes on where it stood")
     decisions = DecisionWriter(run.folder, run.number, "round")
     decisions.record([Decision("round", None, mode, str(number), seconds=terms.budget)])
     decisions.flush()
     limits = run.job.limits.model_copy(update=dict.fromkeys(_CRAWLS_LIMITS) | {"max_pages": terms.budget})
-    job = with_examples_read(run.job.model_copy(update={"limits": limits}), run.folder, venue.notify)
-    return run._replace(job=job, round=number, rations_new_urls=True)
+    job = with_examples_read(run.job.model_copy(update={"limits": limits}), run.folder, options.notify)
+    return run._replace(job=job, round=number, limits_new_urls=True)
 
 
 def _most_new_urls(job: Job, folder: Folder) -> float:

@@ -4,40 +4,40 @@ import math
 import time
 from contextlib import ExitStack
 
-from raycrawl.cluster.runner import MAX_PROBLEMS, Runner, Venue, plugin_errors_in, problems_in
+from raycrawl.cluster.runner import MAX_PROBLEMS, Runner, RunOptions, plugin_errors_in, problems_in
 from raycrawl.cluster.session import require_lasting_folder
-from raycrawl.job import Job
-from raycrawl.records import Skip
-from raycrawl.store.claim import FolderClaim
-from raycrawl.store.examples import ExampleReader, with_examples_read
-from raycrawl.store.folder import Run
-from raycrawl.store.journal import Journal, Totals
-from raycrawl.store.orders import OrderBook
-from raycrawl.store.setup import begin_run, check_input
+from raycrawl.config.job import Job
+from raycrawl.records.outcomes import Skip
+from raycrawl.store.files.claim import FolderClaim
+from raycrawl.store.files.folder import Run
+from raycrawl.store.query.journal import Journal, Totals
+from raycrawl.store.runs.examples import ExampleReader, with_examples_read
+from raycrawl.store.runs.setup import begin_run, check_input
+from raycrawl.store.tables.command_log import CommandLog
 from raycrawl.summaries import Ending, Summary
 
 
-def run_crawl(job: Job, venue: Venue, *, retry_failed: bool = False) -> Summary:
+def run_crawl(job: Job, options: RunOptions, *, retry_failed: bool = False) -> Summary:
     started = time.monotonic()
-    plan = check_input(job, venue.notify)
+    plan = check_input(job, options.notify)
     require_lasting_folder(plan.folder)
-    orders = OrderBook(plan.folder)  # before the claim, so that any stop given once we are seen to run is new
+    orders = CommandLog(plan.folder)  # before the claim, so that any stop given once we are seen to run is new
     with ExitStack() as stack:
-        claim = stack.enter_context(FolderClaim(plan.folder, venue.notify))
-        run = begin_run(plan, orders.steering, retry_failed=retry_failed)
+        claim = stack.enter_context(FolderClaim(plan.folder, options.notify))
+        run = begin_run(plan, orders.overrides, retry_failed=retry_failed)
         pages_before, seconds_before = 0, 0.0
         if run.number > 1:
             journal = Journal(run.folder)
             pages_before, seconds_before = journal.pages(), journal.seconds_spent()
-        runner, seconds = Runner(stack, venue, claim, orders), (job.limits.max_time or math.inf) - seconds_before
+        runner, seconds = Runner(stack, options, claim, orders), (job.limits.max_time or math.inf) - seconds_before
         for for_contrast in (False, True) if job.focus.examples else ():
             if scouting := ExampleReader(run.folder).scouting(run, for_contrast=for_contrast):
                 ending, totals = runner.drive(scouting, seconds - runner.seconds)
                 if ending not in ("finished", "max_pages"):
                     break
-                run = begin_run(plan, orders.steering)
+                run = begin_run(plan, orders.overrides)
         else:
-            run = run._replace(job=with_examples_read(run.job, run.folder, venue.notify))
+            run = run._replace(job=with_examples_read(run.job, run.folder, options.notify))
             ending, totals = runner.drive(run, seconds - runner.seconds)
         runner.tidy(run)
         claim.release()  # before Ray is left, since `ray job stop` allows three seconds in all

@@ -8,26 +8,26 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 from raycrawl.cluster.session import import_ray, ray_session
+from raycrawl.config.job import Job
 from raycrawl.errors import CrawlError
-from raycrawl.job import Job
-from raycrawl.records import Decision
-from raycrawl.store.claim import FolderClaim
-from raycrawl.store.duplicates import record_near_duplicates
-from raycrawl.store.folder import Run
-from raycrawl.store.history import History
-from raycrawl.store.journal import Journal, Totals
-from raycrawl.store.merge import merge_small_files
-from raycrawl.store.orders import OrderBook
-from raycrawl.store.writer import DecisionWriter
+from raycrawl.records.decisions import Decision
+from raycrawl.store.files.claim import FolderClaim
+from raycrawl.store.files.folder import Run
+from raycrawl.store.query.history import History
+from raycrawl.store.query.journal import Journal, Totals
+from raycrawl.store.runs.duplicates import record_near_duplicates
+from raycrawl.store.tables.command_log import CommandLog
+from raycrawl.store.tables.merge import merge_small_files
+from raycrawl.store.tables.writer import DecisionWriter
 from raycrawl.summaries import Ending, Progress
 
 if TYPE_CHECKING:
-    from raycrawl.cluster.revisiting import Revisiter
+    from raycrawl.cluster.driver.revisiter import Revisiter
 
 MAX_PROBLEMS = 5
 
 
-class Venue(NamedTuple):
+class RunOptions(NamedTuple):
     """Where runs take place, and who is told of them."""
 
     notify: Callable[[str], None]
@@ -37,20 +37,22 @@ class Venue(NamedTuple):
 
 
 class Runner:
-    def __init__(self, stack: ExitStack, venue: Venue, claim: FolderClaim, orders: OrderBook) -> None:
-        import_ray(venue.address)
+    def __init__(self, stack: ExitStack, options: RunOptions, claim: FolderClaim, orders: CommandLog) -> None:
+        import_ray(options.address)
         # Before joining: nodes that share a machine each unpack a job's code anew, over the copy that we run from.
-        from raycrawl.cluster.driver import Driver, Onlooker
+        from raycrawl.cluster.driver.driver import Callbacks, Driver
 
         self._driver, self._claim, self._orders = Driver, claim, orders
-        self._home = stack.enter_context(ray_session(venue.address, dashboard=venue.dashboard, notify=venue.notify))
+        self._home = stack.enter_context(
+            ray_session(options.address, dashboard=options.dashboard, notify=options.notify)
+        )
         self.is_interrupted = stack.enter_context(_interruptions()).is_set
-        self._onlooker = Onlooker(venue.notify, venue.on_progress, self.is_interrupted)
+        self._callbacks = Callbacks(options.notify, options.on_progress, self.is_interrupted)
         self.seconds = 0.0  # of all the runs
 
     def drive(self, run: Run, seconds: float, revisiter: "Revisiter | None" = None) -> tuple[Ending, Totals | None]:
         audit = _Audit(run)
-        driver = self._driver(run, self._claim, self._orders, self._home, self._onlooker, revisiter)
+        driver = self._driver(run, self._claim, self._orders, self._home, self._callbacks, revisiter)
         ending = driver.crawl(seconds, audit.is_complete)
         ending = "budget" if run.round and ending == "max_pages" else ending
         self.seconds += driver.seconds
@@ -91,7 +93,7 @@ class _Audit:
 
     def is_complete(self, ending: Ending) -> bool:
         before, self.totals = self.totals, None
-        if self._run.only or self._run.rations_new_urls or ending not in ("finished", "max_pages"):
+        if self._run.only or self._run.limits_new_urls or ending not in ("finished", "max_pages"):
             return True
         journal = Journal(self._run.folder)
         self.totals = journal.totals()

@@ -12,11 +12,11 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from raycrawl.cluster.process import raise_open_file_limit
+from raycrawl.cluster.workers.process import raise_open_file_limit
 from raycrawl.errors import BadInput, CrawlError
-from raycrawl.store.folder import Folder
-from raycrawl.store.scratch import PREFIX, Scratch
-from raycrawl.store.storage import LocalStorage
+from raycrawl.store.files.folder import Folder
+from raycrawl.store.files.scratch import PREFIX, Scratch
+from raycrawl.store.files.storage import LocalStorage
 
 _OBJECT_STORE_BYTES = 2**28  # only links and leases pass through it
 _MAX_TEMP_PATH = 35  # Ray adds about 65 characters, and the path of a Unix socket may have 103

@@ -1,7 +1,7 @@
 """Completing the certificate chain of a server that leaves out an intermediate, as browsers do.
 
-The shards fetch the missing certificates (schedule/issuers.py). They come over plain HTTP, so a transport is only given
-those that OpenSSL has found to lead from the server's certificate to a trusted root.
+The shards fetch the missing certificates (schedule/hosts/issuers.py). They come over plain HTTP, so a
+transport is only given those that OpenSSL has found to lead from the server's certificate to a trusted root.
 """
 
 import ssl
@@ -10,10 +10,10 @@ from functools import lru_cache
 import pycurl
 from OpenSSL import crypto
 
-from raycrawl.job import Job
-from raycrawl.net.curl import connect_to
-from raycrawl.net.transfer import CIPHERS, Transfer
-from raycrawl.web.certificates import certificates_in
+from raycrawl.config.job import Job
+from raycrawl.net.transports.curl import connect_to
+from raycrawl.net.transports.transfer import CIPHERS, Transfer
+from raycrawl.web.http.certificates import certificates_in
 
 _LONGEST_HANDSHAKE = 10.0
 

@@ -8,9 +8,10 @@ from typing import Any
 
 import pycares
 
-from raycrawl.job import Job
+from raycrawl.config.job import Job
 from raycrawl.net.guard import is_allowed, plain_address
-from raycrawl.records import Lookup, Outcome
+from raycrawl.records.leases import Lookup
+from raycrawl.records.outcomes import Outcome
 from raycrawl.web.urls import ascii_name, is_address
 
 _FIXED_TTL = 3600.0

@@ -2,8 +2,8 @@
 
 from urllib.parse import urlsplit
 
-from raycrawl.net.transfer import Transfer
-from raycrawl.records import Outcome
+from raycrawl.net.transports.transfer import Transfer
+from raycrawl.records.outcomes import Outcome
 
 _WANTS_A_LOGIN = 407
 

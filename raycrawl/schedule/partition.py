@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from functools import lru_cache
 
-from raycrawl.records import Credits, Finds, Target
+from raycrawl.records.links import FoundUrls, LinkScores
+from raycrawl.records.requests import Request
 from raycrawl.web.urls import domain_of, fingerprint, host_of_origin, origin_of
 
 _CPUS_PER_SHARD = 8
@@ -26,26 +27,26 @@ def shard_of_url(url: str, shards: int) -> int:
     return shard_of_origin(origin_of(url), shards) if shards > 1 else 0
 
 
-def by_shard(targets: Iterable[Target], shards: int) -> list[list[Target]]:
-    parts: list[list[Target]] = [[] for _ in range(shards)]
-    for target in targets:
-        parts[shard_of_url(target.url, shards)].append(target)
+def by_shard(requests: Iterable[Request], shards: int) -> list[list[Request]]:
+    parts: list[list[Request]] = [[] for _ in range(shards)]
+    for request in requests:
+        parts[shard_of_url(request.url, shards)].append(request)
     return parts
 
 
-def deal(finds: Finds, credits: Credits, shards: int) -> list[tuple[Finds, Credits]]:
+def deal(found_urls: FoundUrls, scores: LinkScores, shards: int) -> list[tuple[FoundUrls, LinkScores]]:
     """Each shard's part of a batch of links."""
     if shards == 1:
-        return [(finds, credits)]
-    parts = [(Finds(part, {}), Credits.none()) for part in by_shard(finds.targets, shards)]
-    for url, way in finds.ways.items():
-        parts[shard_of_url(url, shards)][0].ways[url] = way
-    for url, cash in credits.cash.items():
+        return [(found_urls, scores)]
+    parts = [(FoundUrls(part, {}), LinkScores.none()) for part in by_shard(found_urls.requests, shards)]
+    for url, context in found_urls.contexts.items():
+        parts[shard_of_url(url, shards)][0].contexts[url] = context
+    for url, cash in scores.cash.items():
         part = parts[shard_of_url(url, shards)][1]
-        part.cash[url], part.inlinks[url] = cash, credits.inlinks[url]
-    for url, relevance in credits.relevance.items():
+        part.cash[url], part.inlinks[url] = cash, scores.inlinks[url]
+    for url, relevance in scores.relevance.items():
         parts[shard_of_url(url, shards)][1].relevance[url] = relevance
-    for vote in credits.votes:
+    for vote in scores.votes:
         parts[shard_of_host(vote[1], shards)][1].votes.append(vote)
     return parts
 

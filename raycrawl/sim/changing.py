@@ -7,10 +7,10 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from raycrawl.job import Job, Section
-from raycrawl.schedule.rates import HOUR, RATES, YEAR, Evidence, Floats, Indexes, Looks
-from raycrawl.schedule.revisits import Pages, choose, merits, staleness
-from raycrawl.values import Count, PositiveCount, Seconds
+from raycrawl.config.job import Job, Section
+from raycrawl.config.values import Count, PositiveCount, Seconds
+from raycrawl.schedule.recrawl.change_rates import HOUR, RATES, YEAR, Evidence, Floats, Indexes, Looks
+from raycrawl.schedule.recrawl.revisits import Pages, choose, merits, staleness
 
 DAY = 86400.0
 

@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 from raycrawl.errors import BadInput
 from raycrawl.inputs.files import NOT_UTF8, UNDECODED, UnreadableFile, open_input
 from raycrawl.inputs.tables import Row, Table
-from raycrawl.store.link_graph import LinkGraph
+from raycrawl.store.query.link_graph import LinkGraph
 from raycrawl.web.urls import normalise
 
 _KIND = "the edge list"

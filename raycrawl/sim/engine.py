@@ -10,20 +10,24 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from raycrawl.job import Job
-from raycrawl.net.gates import with_margin
-from raycrawl.records import Decision, Fetch, Lease, Lookup, Outcome, Report, Result, Target
-from raycrawl.schedule import retries
-from raycrawl.schedule.allowance import next_caps
-from raycrawl.schedule.links import LinkBatch
-from raycrawl.schedule.outlook import Coordinator, Standing
+from raycrawl.config.job import Job
+from raycrawl.net.address_gates import with_margin
+from raycrawl.processing.responses import ResponseReader
+from raycrawl.records.decisions import Decision
+from raycrawl.records.fetches import Fetch, Result
+from raycrawl.records.leases import Lease, LeaseReport, Lookup
+from raycrawl.records.outcomes import Outcome
+from raycrawl.records.requests import Request
+from raycrawl.schedule.failures import retries
+from raycrawl.schedule.link_batch import LinkBatch
 from raycrawl.schedule.partition import deal, shard_count, shard_of_host, shard_of_origin, shard_of_url
-from raycrawl.schedule.reranking import cash_by_pagerank, is_time_to_rerank
+from raycrawl.schedule.priority.coordinator import Coordinator, ShardUsage
+from raycrawl.schedule.priority.page_quota import next_caps
+from raycrawl.schedule.priority.pagerank_order import cash_by_pagerank, is_time_to_rerank
 from raycrawl.schedule.scheduler import Scheduler
-from raycrawl.store.seen import SeenSet
-from raycrawl.store.shelf import DiskShelf
+from raycrawl.store.local.seen import SeenSet
+from raycrawl.store.local.sqlite_spill import SqliteSpillStore
 from raycrawl.summaries import Ending
-from raycrawl.web.responses import ResponseReader
 from raycrawl.web.urls import host_of_origin
 
 _CALL = 0.02  # from a task's news to the shard's answer
@@ -39,7 +43,7 @@ _Process = Iterator[float]  # it yields the time at which it goes on
 class Web(Protocol):
     def address(self, host: str) -> str: ...
 
-    def fetch(self, target: Target, reader: ResponseReader) -> Fetch: ...
+    def fetch(self, request: Request, reader: ResponseReader) -> Fetch: ...
 
 
 class Log(Protocol):
@@ -61,7 +65,7 @@ class Machines(NamedTuple):
         return self.nodes * self.cpus * self.pages_per_cpu
 
 
-class Request(NamedTuple):
+class SimulatedRequest(NamedTuple):
     url: str
     address: str
     start: float
@@ -78,24 +82,24 @@ class Simulation:
     ) -> None:
         self._job, self._web, self._machines = job, web, machines
         shards = job.shards or shard_count(machines.nodes * machines.cpus, machines.nodes)
-        self._shards = [Scheduler(job, SeenSet(), DiskShelf(), shards) for _ in range(shards)]
+        self._shards = [Scheduler(job, SeenSet(), SqliteSpillStore(), shards) for _ in range(shards)]
         self._reader, self._links = ResponseReader(job), LinkBatch(job)
         self._events: list[tuple[float, int, _Process]] = []
         self._arrivals = count()
-        self._reports: list[tuple[Scheduler, Report, float]] = []
+        self._reports: list[tuple[Scheduler, LeaseReport, float]] = []
         self._room = machines.connections or machines.nodes * machines.cpus * _CONNECTIONS_PER_CPU
         self._address_free_at: defaultdict[str, float] = defaultdict(float)
         self._cpu_free_at, self._exchange_at = 0.0, math.inf
         self._nodes: defaultdict[str, int] = defaultdict(count().__next__)
         self._edges, self._pages, self._pages_when_ranked = array("i"), 0, 0
         self.now = self._last_read = 0.0
-        self.requests: list[Request] = []
+        self.request_log: list[SimulatedRequest] = []
         self.ending: Ending | None = None
         self._log: Log | None = None
         for shard in self._shards:
-            shard.roster.earlier_ranks.update(earlier_ranks)
+            shard.host_table.earlier_ranks.update(earlier_ranks)
         for seed in seeds:
-            self._shards[shard_of_url(seed, shards)].intake.offer([Target(seed)], 0.0)
+            self._shards[shard_of_url(seed, shards)].intake.offer([Request(seed)], 0.0)
 
     def run(self, log: Log | None = None) -> Ending:
         self._log = log
@@ -113,7 +117,7 @@ class Simulation:
         return self._last_read
 
     def delay_of(self, host: str) -> float:
-        known = self._shards[shard_of_host(host, len(self._shards))].roster.hosts.get(host)
+        known = self._shards[shard_of_host(host, len(self._shards))].host_table.hosts.get(host)
         return known.delay(self._job.politeness) if known else self._job.politeness.delay
 
     def _start(self, process: _Process, at: float) -> None:
@@ -121,27 +125,27 @@ class Simulation:
 
     def _drive(self) -> _Process:
         shards, limits, coordinator = self._shards, self._job.limits, Coordinator(self._job, len(self._shards))
-        standings: Sequence[Standing | None] = [None] * len(shards)
+        usages: Sequence[ShardUsage | None] = [None] * len(shards)
         claims = [shard.claim(0 if limits.max_pages else None, self.now) for shard in shards]
-        gap, requests = _TICK, 0
+        gap, request_log = _TICK, 0
         while True:
             caps = next_caps(limits.max_pages or 0, claims)
-            for shard, outlook in zip(shards, coordinator.outlooks(standings), strict=True):
-                shard.take_outlook(outlook, self.now)
-            standings = [shard.standing(self.now) for shard in shards]
+            for shard, allowance in zip(shards, coordinator.allowances(usages), strict=True):
+                shard.take_allowance(allowance, self.now)
+            usages = [shard.usage(self.now) for shard in shards]
             claims = [s.claim(cap if limits.max_pages else None, self.now) for s, cap in zip(shards, caps, strict=True)]
             self._rerank()
             self._call_at(min(shard.next_wakeup(self.now) for shard in shards) if self._room else math.inf)
             if all(shard.is_idle(self.now) for shard in shards):
                 self.ending = "finished"
-            elif sum(shard.roster.pages for shard in shards) >= (limits.max_pages or math.inf):
+            elif sum(shard.host_table.pages for shard in shards) >= (limits.max_pages or math.inf):
                 self.ending = "max_pages"
             else:
                 self.ending = "max_time" if self.now >= (limits.max_time or math.inf) else coordinator.ending
             # A long crawl needs no fine clock, and nothing changes in a lull.
             usual = min(max(_TICK, self.now / 1000), _LONGEST_TICK)
-            gap = usual if len(self.requests) > requests else 1.3 * gap
-            requests = len(self.requests)
+            gap = usual if len(self.request_log) > request_log else 1.3 * gap
+            request_log = len(self.request_log)
             yield min(self.now + gap, limits.max_time or math.inf)
 
     def _call_at(self, at: float) -> None:
@@ -159,18 +163,18 @@ class Simulation:
     def _deliver(self) -> None:
         now, shards = self.now, self._shards
         parts = deal(*self._links.take(), len(shards))
-        for shard, (finds, _) in zip(shards, parts, strict=True):
-            self._links.confirm(finds, shard.intake.take_in(finds, now))
+        for shard, (found_urls, _) in zip(shards, parts, strict=True):
+            self._links.confirm(found_urls, shard.intake.take_in(found_urls, now))
         for shard, report, last_end in self._reports:
             shard.settle(report._replace(idle=now - last_end), now)
         self._reports.clear()
-        for shard, (_, credits) in zip(shards, parts, strict=True):
-            shard.intake.credit(credits, now)
-            shard.loans.confirm_written(_TASK, math.inf)
+        for shard, (_, scores) in zip(shards, parts, strict=True):
+            shard.intake.credit(scores, now)
+            shard.active_leases.confirm_written(_TASK, math.inf)
         self._log_decisions()
-        while letters := [letter for shard in shards for letter in shard.take_letters()]:
-            for letter in letters:
-                shards[shard_of_origin(letter.origin, len(shards))].receive([letter], now)
+        while messages := [message for shard in shards for message in shard.take_messages()]:
+            for message in messages:
+                shards[shard_of_origin(message.origin, len(shards))].receive([message], now)
 
     def _log_decisions(self) -> None:
         for shard in self._shards:
@@ -197,7 +201,7 @@ class Simulation:
         if not address:
             yield self.now + _LOOKUP
             lookup = Lookup(Outcome.OK, (self._web.address(host_of_origin(lease.origin)),), 3600, from_dns=True)
-        for target in lease.targets:
+        for request in lease.requests:
             if due >= ends:
                 break
             yield max(due, self.now)
@@ -208,7 +212,7 @@ class Simulation:
             self._address_free_at[address] = start + with_margin(politeness.address_delay) * bool(
                 politeness.address_delay
             )
-            fetch = self._web.fetch(target, self._reader)
+            fetch = self._web.fetch(request, self._reader)
             last_end = start + fetch.result.duration
             yield last_end
             self._cpu_free_at = max(self._cpu_free_at, self.now) + 1 / self._machines.rate
@@ -218,16 +222,18 @@ class Simulation:
             self._take_in(fetch, address, start)
             if retries.ends_lease(fetch.result):
                 break
-        self._reports.append((shard, Report(lease.id, tuple(results), lookup=lookup), last_end))
+        self._reports.append((shard, LeaseReport(lease.id, tuple(results), lookup=lookup), last_end))
         self._room += 1
         self._call_at(self.now)
 
     def _take_in(self, fetch: Fetch, address: str, start: float) -> None:
-        target, result = fetch.target, fetch.result
-        is_page = target.kind == "page" and retries.is_page(result)
-        self.requests.append(Request(target.url, address, start, start + result.duration, result.size, is_page))
+        request, result = fetch.request, fetch.result
+        is_page = request.kind == "page" and retries.is_page(result)
+        self.request_log.append(
+            SimulatedRequest(request.url, address, start, start + result.duration, result.size, is_page)
+        )
         self._pages, self._last_read = self._pages + is_page, self.now
-        is_final = retries.is_final(target, result, self._job.fetch.retries)
+        is_final = retries.is_final(request, result, self._job.fetch.retries)
         if self._log:
             self._log.fetched(fetch._replace(started=start, ip=address), final=is_final)
         if not is_final:
@@ -237,7 +243,7 @@ class Simulation:
             self._call_at(self.now)
         for url in fetch.links.anchors if self._job.order == "pagerank" else ():
             if url not in fetch.links.nofollow:
-                self._edges.extend((self._nodes[target.url], self._nodes[url]))
+                self._edges.extend((self._nodes[request.url], self._nodes[url]))
 
     def _rerank(self) -> None:
         if self._edges and is_time_to_rerank(self._pages, self._pages_when_ranked):

@@ -8,11 +8,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from raycrawl.records import Fetch, Links, Outcome, Result, RobotsRules, Target
+from raycrawl.processing.responses import ResponseReader
+from raycrawl.records.fetches import Fetch, Result, RobotsRules
+from raycrawl.records.links import Links
+from raycrawl.records.outcomes import Outcome
+from raycrawl.records.requests import Request
 from raycrawl.sim.web import TOPICS, SyntheticWeb
-from raycrawl.store.link_graph import LinkGraph, Recording
+from raycrawl.store.query.link_graph import LinkGraph, Recording
 from raycrawl.web.pagerank import pagerank
-from raycrawl.web.responses import ResponseReader
 from raycrawl.web.topics import Topic
 from raycrawl.web.urls import domain_of, host_of, origin_of, path_and_query
 
@@ -56,7 +59,7 @@ class GraphWeb:
     def address(self, host: str) -> str:
         return domain_of(host)
 
-    def fetch(self, target: Target, reader: ResponseReader) -> Fetch:
+    def fetch(self, target: Request, reader: ResponseReader) -> Fetch:
         if target.kind != "page" or target.url not in self:
             return Fetch(target, Result(Outcome.HTTP_ERROR, 404, self._timing.seconds, size=_HEAD_BYTES), 0.0)
         result = Result(Outcome.OK, 200, self._timing.seconds, size=self._timing.size)
@@ -94,7 +97,7 @@ class RecordedWeb(GraphWeb):
     def address(self, host: str) -> str:
         return self._recording.addresses.get(host, host)
 
-    def fetch(self, target: Target, reader: ResponseReader) -> Fetch:
+    def fetch(self, target: Request, reader: ResponseReader) -> Fetch:
         recording = self._recording
         if target.kind == "robots":
             rules = RobotsRules(crawl_delay=recording.crawl_delays.get(origin_of(target.url), 0.0))
@@ -128,7 +131,7 @@ class GeneratedWeb(GraphWeb):
         sources, targets = np.array(edges, np.int32).reshape(-1, 2).T
         super().__init__(LinkGraph(urls, sources, targets), Timing(0.0, 0))
 
-    def fetch(self, target: Target, reader: ResponseReader) -> Fetch:
+    def fetch(self, target: Request, reader: ResponseReader) -> Fetch:
         reply = self._web.reply(host_of(target.url), path_and_query(target.url))
         result = Result(Outcome.OK, reply.status, reply.seconds, size=len(reply.body) + _HEAD_BYTES)
         return reader.read(Fetch(target, result, 0.0, headers={"content-type": reply.content_type}), reply.body)

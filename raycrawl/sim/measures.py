@@ -6,8 +6,8 @@ from itertools import accumulate
 from statistics import fmean
 from typing import NamedTuple
 
-from raycrawl.job import Job
-from raycrawl.sim.engine import Machines, Request
+from raycrawl.config.job import Job
+from raycrawl.sim.engine import Machines, SimulatedRequest
 from raycrawl.sim.web import is_spam
 from raycrawl.web.urls import host_of
 
@@ -25,7 +25,7 @@ class Measures(NamedTuple):
 
 
 def measure(
-    requests: Sequence[Request],
+    requests: Sequence[SimulatedRequest],
     ranks: Mapping[str, float],
     is_on_topic: Callable[[str], object] | None,
     *,
@@ -51,7 +51,9 @@ def oracle(ranks: Mapping[str, float]) -> Curve:
     return _curve(list(accumulate(sorted(ranks.values(), reverse=True))), len(ranks), True)
 
 
-def least_seconds(requests: Sequence[Request], job: Job, machines: Machines, delay_of: Callable[[str], float]) -> float:
+def least_seconds(
+    requests: Sequence[SimulatedRequest], job: Job, machines: Machines, delay_of: Callable[[str], float]
+) -> float:
     """No order of these requests is quicker than the bandwidth, the CPUs, or the busiest host or address allow."""
     busy: Counter[str] = Counter()
     last_pause: dict[str, float] = {}

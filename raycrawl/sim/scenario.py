@@ -7,17 +7,17 @@ from typing import Annotated, NamedTuple, TypeVar
 
 from pydantic import ByteSize, Field, ValidationError
 
+from raycrawl.config.job import Job, Section
+from raycrawl.config.values import Count, PositiveCount, Rate, Seconds, Size
 from raycrawl.errors import BadInput
-from raycrawl.job import Job, Section
-from raycrawl.jobfile import Settings
+from raycrawl.inputs.job_file import Settings
 from raycrawl.sim.edge_lists import EdgeList
 from raycrawl.sim.engine import Machines, Simulation
 from raycrawl.sim.graphs import GeneratedWeb, GraphWeb, RecordedWeb, Timing
 from raycrawl.sim.measures import Measures, least_seconds, mean_of, measure
 from raycrawl.sim.web import TOPICS, SyntheticWeb
-from raycrawl.store.folder import Folder
-from raycrawl.store.link_graph import GraphReader, earlier_ranks
-from raycrawl.values import Count, PositiveCount, Rate, Seconds, Size
+from raycrawl.store.files.folder import Folder
+from raycrawl.store.query.link_graph import GraphReader, earlier_ranks
 from raycrawl.web.urls import normalise
 
 _MAX_SYNTHETIC_PAGES = 5_000_000
@@ -61,10 +61,10 @@ class Scenario(NamedTuple):
         for seeds in self.trials:
             crawl = Simulation(job, self.web, seeds, machines, start)
             is_finished = crawl.run() == "finished"
-            bound = least_seconds(crawl.requests, job, machines, crawl.delay_of)
+            bound = least_seconds(crawl.request_log, job, machines, crawl.delay_of)
             trials.append(
                 measure(
-                    crawl.requests,
+                    crawl.request_log,
                     ranks,
                     is_on_topic,
                     seconds=crawl.seconds,

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Container
 from fnmatch import translate
 
-from raycrawl.job import Parameters
-from raycrawl.records import Links
+from raycrawl.config.job import Parameters
+from raycrawl.records.links import Links
 from raycrawl.web.urls import normalise, origin_of
 
 # A name that sites also use for content, such as `sid`, does not belong here. It has to be learned from evidence.

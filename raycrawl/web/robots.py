@@ -11,7 +11,7 @@ from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 from protego import Protego
 
-from raycrawl.records import RobotsRules
+from raycrawl.records.fetches import RobotsRules
 from raycrawl.web.sniffing import looks_like_html
 from raycrawl.web.urls import resolve
 

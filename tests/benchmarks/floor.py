@@ -9,8 +9,8 @@ from pathlib import Path
 import zstandard
 from selectolax.lexbor import LexborHTMLParser
 
-from raycrawl.web.codings import decompress
-from raycrawl.web.markup import markup_of
+from raycrawl.web.html.markup import markup_of
+from raycrawl.web.http.codings import decompress
 from tests.support.jobs import MANUALS
 
 _ZSTD = zstandard.ZstdCompressor(level=1)

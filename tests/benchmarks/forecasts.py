@@ -15,11 +15,11 @@ from statistics import mean, median
 import duckdb
 import numpy as np
 
-from raycrawl.analysis.coverage import Coverage
+from raycrawl.analysis.coverage.coverage import Coverage
 from raycrawl.sim.edge_lists import EdgeList
 from raycrawl.sim.graphs import GraphWeb, Timing
-from raycrawl.store.folder import Folder
-from raycrawl.store.snapshot import MEMORY, Snapshot
+from raycrawl.store.files.folder import Folder
+from raycrawl.store.query.snapshot import MEMORY, Snapshot
 from tests.benchmarks.farm import SCRIPTS
 from tests.support import webs
 from tests.support.jobs import MANUALS

@@ -10,12 +10,13 @@ import resource
 import time
 from concurrent.futures import ProcessPoolExecutor
 
-from raycrawl.cluster.process import prepare_shard
-from raycrawl.records import Report, Target
-from raycrawl.schedule.outlook import Coordinator
+from raycrawl.cluster.workers.process import prepare_shard
+from raycrawl.records.leases import LeaseReport
+from raycrawl.records.requests import Request
+from raycrawl.schedule.priority.coordinator import Coordinator
 from raycrawl.schedule.scheduler import Scheduler
-from raycrawl.store.seen import SeenSet
-from raycrawl.store.shelf import DiskShelf
+from raycrawl.store.local.seen import SeenSet
+from raycrawl.store.local.sqlite_spill import SqliteSpillStore
 from tests.support.jobs import job
 from tests.support.virtual import NO_ROBOTS, OK, own_address, rules
 
@@ -26,37 +27,37 @@ RULES = rules("disallow: /private/", "disallow: /search")
 def links_of(host, chance):
     home = f"https://www.site{host}.test/"
     urls = (f"{home}articles/{chance.getrandbits(20)}/on-some-topic-{n}" for n in range(URLS_PER_HOST))
-    return [Target(url, 2, home, chance.random(), fan_out=40, kin=URLS_PER_HOST, inlinks=1) for url in urls]
+    return [Request(url, 2, home, chance.random(), fan_out=40, origin_links=URLS_PER_HOST, inlinks=1) for url in urls]
 
 
 def report_on(lease):
     if lease.address is None:
-        return Report(lease.id, lookup=own_address(lease.origin))
+        return LeaseReport(lease.id, lookup=own_address(lease.origin))
     results = {"page": OK, "robots": RULES, "sitemap": NO_ROBOTS}
-    return Report(lease.id, tuple(results[target.kind] for target in lease.targets), file_number=1)
+    return LeaseReport(lease.id, tuple(results[target.kind] for target in lease.requests), file_number=1)
 
 
 def measure(hosts, leases_wanted):
     prepare_shard(None)
-    scheduler, chance = Scheduler(job(scope__mode="any"), SeenSet(), DiskShelf()), random.Random(1)
+    scheduler, chance = Scheduler(job(scope__mode="any"), SeenSet(), SqliteSpillStore()), random.Random(1)
     began = time.monotonic()
     for first in range(0, hosts, HOSTS_PER_BATCH):
         scheduler.intake.offer([t for n in range(first, first + HOSTS_PER_BATCH) for t in links_of(n, chance)], 0.0)
-    waiting, loaded = scheduler.roster.work, time.monotonic()
-    leases, now, coordinator = 0, 0.0, Coordinator(scheduler.roster.job, 1)
+    waiting, loaded = scheduler.host_table.work, time.monotonic()
+    leases, now, coordinator = 0, 0.0, Coordinator(scheduler.host_table.job, 1)
     while leases < leases_wanted and not scheduler.is_idle(now):
         for lease in scheduler.lease(1, LEASES_PER_CALL, now):
             scheduler.settle(report_on(lease), now + lease.wait)
             leases += 1
-        scheduler.receive(scheduler.take_letters(), now)
+        scheduler.receive(scheduler.take_messages(), now)
         scheduler.take_decisions()
-        scheduler.take_outlook(coordinator.outlooks([scheduler.standing(now)])[0], now)
-        scheduler.loans.confirm_written(1, 1)
+        scheduler.take_allowance(coordinator.allowances([scheduler.usage(now)])[0], now)
+        scheduler.active_leases.confirm_written(1, 1)
         now += SECONDS_PER_CALL
     seconds, peak = time.monotonic() - loaded, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     print(
         f"{waiting:,} URLs on {hosts:,} hosts: {waiting / (loaded - began):,.0f} taken in a second;"
-        f" {leases:,} leases at {leases / seconds:,.0f} a second, for {scheduler.roster.pages / seconds:,.0f} pages"
+        f" {leases:,} leases at {leases / seconds:,.0f} a second, for {scheduler.host_table.pages / seconds:,.0f} pages"
         f" a second; {peak / 1e9:.2f} GB at most",
         flush=True,
     )

@@ -11,11 +11,11 @@ from pathlib import Path
 import duckdb
 import pyarrow.parquet as pq
 
-from raycrawl.job import Job
-from raycrawl.schedule.planning import Planner
-from raycrawl.store.folder import Folder
-from raycrawl.store.history import History
-from raycrawl.store.schema import SCHEMAS, conformed
+from raycrawl.config.job import Job
+from raycrawl.schedule.recrawl.planner import Planner
+from raycrawl.store.files.folder import Folder
+from raycrawl.store.query.history import History
+from raycrawl.store.tables.schema import SCHEMAS, conformed
 from tests.support.jobs import begin, command
 
 PAGES, HOSTS, LINKED_HOSTS, PAGES_PER_FILE = 2_000_000, 100_000, 500_000, 20_000

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import psutil
 
-from raycrawl.cluster.process import raise_open_file_limit
+from raycrawl.cluster.workers.process import raise_open_file_limit
 from raycrawl.sim.server import serving
 from raycrawl.sim.web import SyntheticWeb
 from tests.benchmarks.usage import Usage

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import raycrawl
 from raycrawl.cluster.session import ray_session
+from raycrawl.config.values import ORDERS
 from raycrawl.sim.graphs import GeneratedWeb
 from raycrawl.sim.server import serving
 from raycrawl.sim.web import SyntheticWeb
-from raycrawl.values import ORDERS
 from tests.benchmarks.farm import SCRIPTS
 from tests.support.jobs import MANUALS, NO_DELAYS, ON_LOOPBACK, column, command, rows
 from tests.support.server import Server, response
@@ -83,7 +83,7 @@ def real(folder):
         out = crawl(folder / "timed", web.url(0), **settings)
     simulated = simulate(GeneratedWeb(web), [web.url(0)], **NO_DELAYS | settings)
     span = "select epoch(max(fetched_at + to_milliseconds(duration_ms)) - min(fetched_at)), count(*) from fetches"
-    print("real seconds and requests", *rows(out, span), "simulated", (simulated.seconds, len(simulated.requests)))
+    print("real seconds and requests", *rows(out, span), "simulated", (simulated.seconds, len(simulated.request_log)))
     if sorted(pages_of(simulated)) != column(out, "select url from pages"):
         sys.exit("the simulator fetched other pages")
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from raycrawl.sim.changing import DAY, ChangeSettings, keep_up, requests_saved
-from raycrawl.web.edits import Version, size_of_edit
-from raycrawl.web.pages import Source, read_page
+from raycrawl.web.documents.pages import Source, read_page
+from raycrawl.web.similarity.edits import Version, size_of_edit
 from tests.support.jobs import MANUALS, job
 
 SEEDS = range(10, 15)  # the policy was tuned on others

@@ -7,7 +7,7 @@ import time
 import numpy as np
 import psutil
 
-from raycrawl.store.seen import SeenSet
+from raycrawl.store.local.seen import SeenSet
 
 BATCH = 2000  # about what a busy shard sends
 

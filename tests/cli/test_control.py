@@ -1,9 +1,9 @@
 import pytest
 
 from raycrawl.analysis.status import status_of
-from raycrawl.cli.control import control
+from raycrawl.cli.commands.control import control
 from raycrawl.errors import BadInput
-from raycrawl.store.folder import Folder
+from raycrawl.store.files.folder import Folder
 from tests.support.jobs import begin, column, run
 
 

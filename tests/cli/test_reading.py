@@ -8,10 +8,12 @@ import sys
 
 import pytest
 
-from raycrawl.cli.crawling import Arguments
-from raycrawl.records import Fetch, Links, Target
-from raycrawl.store.schema import FETCHES, fetch_row
-from raycrawl.store.writer import Writer
+from raycrawl.cli.commands.crawl import Arguments
+from raycrawl.records.fetches import Fetch
+from raycrawl.records.links import Links
+from raycrawl.records.requests import Request
+from raycrawl.store.tables.schema import FETCHES, fetch_row
+from raycrawl.store.tables.writer import Writer
 from tests.support.jobs import begin, run
 from tests.support.virtual import OK
 
@@ -24,7 +26,7 @@ def folder(tmp_path_factory):
     out = tmp_path_factory.mktemp("crawl")
     started = begin(out, seeds=[URL], limits__max_pages=1, order="bfs")
     writer = Writer(started.folder, "fetches/test", FETCHES)
-    fetch = Fetch(Target(URL), OK, 0, headers={"a": "b"}, title=TITLE, body=b"\xff", links=Links({URL + "/2": ""}))
+    fetch = Fetch(Request(URL), OK, 0, headers={"a": "b"}, title=TITLE, body=b"\xff", links=Links({URL + "/2": ""}))
     writer.add(fetch_row(fetch, "1", 1, final=True, keep_body=True))
     writer.flush()
     return out

@@ -1,7 +1,7 @@
-from raycrawl.cli.crawling import Arguments
-from raycrawl.jobfile import make_job
-from raycrawl.steering import Steering
-from raycrawl.store.setup import begin_run, check_input
+from raycrawl.cli.commands.crawl import Arguments
+from raycrawl.config.commands import Overrides
+from raycrawl.inputs.job_file import make_job
+from raycrawl.store.runs.setup import begin_run, check_input
 from tests.support.jobs import column, run
 
 
@@ -13,7 +13,7 @@ def test_seeds_column_holds_for_each_list_that_a_crawl_is_given(tmp_path):
         return str(tmp_path / name)
 
     def begin(job):
-        begin_run(check_input(job, print), Steering())
+        begin_run(check_input(job, print), Overrides())
 
     (tmp_path / "job.yaml").write_text(f"seeds_file: {listed('a')}\nseeds_column: shop\n")
     begin(Arguments([str(tmp_path / "job.yaml")], None, out, []).job())

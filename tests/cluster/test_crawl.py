@@ -8,7 +8,7 @@ import pytest
 
 import raycrawl
 from raycrawl.analysis.why import explain
-from raycrawl.cluster import fetch_task
+from raycrawl.cluster.workers import fetch_task
 from raycrawl.sim.server import serving
 from raycrawl.sim.web import SyntheticWeb
 from tests.support.dns_server import DnsServer

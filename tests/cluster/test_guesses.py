@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 import raycrawl
-from raycrawl.cli.progress import closing_words
+from raycrawl.cli.output.progress import closing_words
 from tests.support import misjudged_site as misjudged
 from tests.support.jobs import ROOT, column, rows, run
 from tests.support.paper_crawl import html, prose
@@ -49,8 +49,8 @@ def test_different_products_are_no_duplicates_and_an_article_about_errors_is_no_
 
     routes = {f"/{size}": product(f"Phone {size} GB", f"<b>{size + 400}</b> EUR") for size in (128, 256, 512)}
     routes |= {f"/colour/{n}": product("Phone", f"<img src=/image?id={n}>") for n in range(2)}
-    routes |= {f"/stock/{n}": product("Stock", f"<i class=left-{n}></i> Viewed {n} times") for n in range(2)}
-    routes |= {f"/copy/{n}": product("Copy", f"Viewed {n} times") for n in range(2)}
+    routes |= {f"/stock/{n}": product("PendingCounts", f"<i class=left-{n}></i> Viewed {n} times") for n in range(2)}
+    routes |= {f"/copy/{n}": product("StoredVersion", f"Viewed {n} times") for n in range(2)}
     title = "File not found - Troubleshooting"
     routes["/help"] = response(200, f"<title>{title}</title><h1>{title}</h1><p>{prose('help', 300)}")
     server.add("a.test", routes | {"/robots.txt": robots("User-agent: *\nDisallow: /no")})
@@ -81,7 +81,7 @@ def test_a_change_outside_the_text_is_a_change_and_measured_noise_is_none(crawl,
 
     server.fallback = reply
     crawl(server.url("a.test"), extract={"price": "[itemprop=price]::attr(content)", "left": "i::attr(class)"})
-    state.update(price=20, stock=4)
+    state.update(price=20, pending=4)
     raycrawl.recrawl(out)
     assert rows(out, "select url, event from changes order by url") == [
         (server.url("a.test", path), "updated") for path in ("/field", "/offer")

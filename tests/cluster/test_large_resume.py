@@ -2,8 +2,8 @@
 
 import pytest
 
-from raycrawl.store.folder import Folder
-from raycrawl.store.journal import Journal
+from raycrawl.store.files.folder import Folder
+from raycrawl.store.query.journal import Journal
 from tests.support.jobs import column
 from tests.support.processes import until
 from tests.support.server import page
@@ -31,7 +31,7 @@ def test_fetching_begins_before_all_urls_are_loaded_and_none_is_lost_or_repeated
             yield [target], is_backlog
 
     monkeypatch.setattr(Journal, "targets", one_by_one)
-    monkeypatch.setattr("raycrawl.cluster.loading._ENOUGH_TO_OPEN", 1)
+    monkeypatch.setattr("raycrawl.cluster.driver.shard_loader._ENOUGH_TO_OPEN", 1)
     assert crawl().ended == "finished"
     assert server.urls() == column(out, "select url from pages") == [server.url("a.test", p) for p in ["/", *PATHS]]
 

@@ -7,14 +7,14 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from raycrawl.job import Job
-from raycrawl.schedule.budgets import Domain, Ranking
+from raycrawl.config.job import Job
+from raycrawl.schedule.priority.domain_budgets import Domain, Ranking
 from raycrawl.sim.engine import Machines
 from raycrawl.sim.graphs import GeneratedWeb
 from raycrawl.sim.server import serving
 from raycrawl.sim.web import SyntheticWeb
-from raycrawl.store.folder import Folder
-from raycrawl.store.journal import Journal
+from raycrawl.store.files.folder import Folder
+from raycrawl.store.query.journal import Journal
 from tests.support.jobs import column, rows, run, run_process
 from tests.support.paper_crawl import html, prose
 from tests.support.processes import until
@@ -45,7 +45,9 @@ def test_the_order_survives_a_resume(crawl, server, out):
     server.add("a.test", {path: page(*targets) for path, targets in links.items()})
     crawl(server.url("a.test"), order="bfs", limits__max_pages=3)
     waiting = [target for batch, _ in Journal(Folder(out)).targets(Job()) for target in batch if target.depth]
-    assert {t.url.rpartition("/")[2]: (round(t.cash, 3), t.inlinks, t.fan_out, t.new_kin) for t in waiting} == {
+    assert {
+        t.url.rpartition("/")[2]: (round(t.cash, 3), t.inlinks, t.fan_out, t.new_origin_links) for t in waiting
+    } == {
         "k1": (0.333, 2, 4, 4),
         "k2": (0.396, 3, 4, 4),
         "a": (0.083, 1, 3, 1),
@@ -78,7 +80,7 @@ def test_pagerank_is_recomputed_and_an_earlier_crawl_can_start_it(crawl, server,
         return page(*links.get(hit.path, ()))
 
     server.fallback = reply
-    monkeypatch.setattr("raycrawl.cluster.reranker._REST", 0)
+    monkeypatch.setattr("raycrawl.cluster.driver.reranker._REST", 0)
     settings = {"order": "pagerank", "store__flush_interval": 0.2, "politeness__delay": 0.08}
     crawl(server.url("a.test"), **settings, limits__max_pages=100)
     assert sum("heir" in path for path in server.paths("a.test")) > 15
@@ -120,7 +122,7 @@ def test_the_simulator_agrees_with_a_real_crawl(crawl, out, delay, address_delay
     (replayed,) = json.loads(run("simulate", out, "--policy", "blend", "--format", "json").stdout)["policies"]
 
     assert sorted(pages_of(simulated)) == column(out, "select url from pages")
-    assert sorted(request.url for request in simulated.requests) == column(out, "select url from fetches")
+    assert sorted(request.url for request in simulated.request_log) == column(out, "select url from fetches")
     assert replayed["pages"] == len(pages_of(simulated))
     # A busy machine can only lengthen the real crawl, so tests/benchmarks/orders.py judges the other side.
     assert max(simulated.seconds, replayed["seconds"]) < 1.15 * seconds

@@ -8,7 +8,7 @@ from itertools import pairwise
 import psutil
 import pytest
 
-from raycrawl.cluster import fetch_task
+from raycrawl.cluster.workers import fetch_task
 from raycrawl.schedule.partition import shard_of_host
 from tests.support.jobs import column, rows
 from tests.support.server import after, hang, in_turn, page, redirect, response, robots

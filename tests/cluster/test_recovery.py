@@ -12,9 +12,9 @@ import pytest
 
 import raycrawl
 from raycrawl.analysis.status import status_of
-from raycrawl.cli.control import control
+from raycrawl.cli.commands.control import control
 from raycrawl.schedule.partition import shard_of_host
-from raycrawl.store.folder import Folder
+from raycrawl.store.files.folder import Folder
 from tests.support.jobs import column, rows, run
 from tests.support.processes import ray_workers, send, until
 from tests.support.server import page, response

@@ -7,9 +7,9 @@ import pytest
 
 import raycrawl
 from raycrawl.analysis.status import status_of
-from raycrawl.schedule.planning import every_revisit
-from raycrawl.store.folder import Folder
-from raycrawl.store.history import History
+from raycrawl.schedule.recrawl.planner import every_revisit
+from raycrawl.store.files.folder import Folder
+from raycrawl.store.query.history import History
 from tests.support.jobs import begin, column, dotted, job, rows
 from tests.support.living_site import LivingSite
 from tests.support.paper_crawl import prose
@@ -81,7 +81,9 @@ def test_a_round_lists_exactly_what_changed_and_keeps_every_version(server, craw
     ((held, _),) = history.parts()
     for wait, overdue in ((3600, []), (86400, [site.home + "p8"])):
         assert [
-            each.url for each in every_revisit(job(), held, time.time() + wait) if each.copy.is_long_redirected
+            each.url
+            for each in every_revisit(job(), held, time.time() + wait)
+            if each.stored_version.is_long_redirected
         ] == overdue
     assert rows(out, "select count(*), count(distinct url) from urls") == [(14, 14)]
 

@@ -3,8 +3,8 @@
 import pytest
 from cryptography.hazmat.primitives.serialization import Encoding, pkcs7
 
-from raycrawl.records import Dialect
-from raycrawl.web.certificates import certificates_in
+from raycrawl.records.fetches import TransportOptions
+from raycrawl.web.http.certificates import certificates_in
 from tests.support.chains import issue
 from tests.support.server import Server, page
 
@@ -18,12 +18,14 @@ def fetch_with(get, tmp_path):
     (tmp_path / "root.pem").write_bytes(ROOT.pem)
 
     def fetch(leaf, *fetched):
-        dialect = Dialect(certificates=(leaf.der, *(each.der for each in fetched)), issuer_urls=(URL,))
+        transport_options = TransportOptions(
+            certificates=(leaf.der, *(each.der for each in fetched)), issuer_urls=(URL,)
+        )
         with Server(tls=leaf.context(tmp_path)) as server:
             server.fallback = page()
-            return get(server.url("a.test"), dialect=dialect, fetch__ca_file=str(tmp_path / "root.pem"))[
-                0
-            ].result.outcome
+            return get(
+                server.url("a.test"), transport_options=transport_options, fetch__ca_file=str(tmp_path / "root.pem")
+            )[0].result.outcome
 
     return fetch
 

@@ -4,7 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from raycrawl.records import Lookup, Outcome, Report, Target
+from raycrawl.records.leases import LeaseReport, Lookup
+from raycrawl.records.outcomes import Outcome
+from raycrawl.records.requests import Request
 from raycrawl.web.urls import host_of
 from tests.support.virtual import NO_ROBOTS, OK, REFUSED, TIMED_OUT, Virtual, moved, rules, status
 
@@ -48,7 +50,7 @@ def test_a_leased_host_is_not_leased_again_and_rests_from_its_last_response():
     crawl = Virtual(*urls(3)).run(until=0.5)
     (lease,) = crawl.scheduler.lease(1, 9, 1.0)
     assert crawl.scheduler.lease(2, 9, 4.0) == []
-    crawl.scheduler.settle(Report(lease.id, (OK,), idle=0.25), 5.0)
+    crawl.scheduler.settle(LeaseReport(lease.id, (OK,), idle=0.25), 5.0)
     assert crawl.scheduler.lease(2, 9, 5.5) == []
     assert crawl.scheduler.lease(2, 9, 5.625)[0].wait == 0.125
 
@@ -75,7 +77,7 @@ def test_a_host_that_dies_is_set_aside_with_its_urls_waiting(result, requests):
     crawl = Virtual(*urls(100), answer=answers({}, result)).run()
     assert len(crawl.pages()) == requests
     assert list(crawl.decided("set_aside")) == [A]
-    assert len(crawl.scheduler.roster.origins["http://a.test"].drain()) == 100
+    assert len(crawl.scheduler.host_table.origins["http://a.test"].drain()) == 100
 
 
 def test_a_few_broken_pages_do_not_condemn_their_host():
@@ -99,9 +101,9 @@ def test_what_the_status_of_robots_txt_allows(result, allowed):
 def test_robots_txt_expires_after_a_day():
     crawl = Virtual(A, answer=answers({ROBOTS: [rules(), rules("Disallow: /1")]})).run()
     crawl.now = 86_000.0
-    crawl.offer(Target(A + "0", 1))
+    crawl.offer(Request(A + "0", 1))
     crawl.run(until=90_000).now = 86_401.0
-    crawl.offer(Target(A + "1", 1))
+    crawl.offer(Request(A + "1", 1))
     assert crawl.run(until=90_000).times("robots.txt") == [0, 86_401]
     assert (crawl.pages(), crawl.decided("skip")) == ([A, A + "0"], {A + "1": "robots"})
 
@@ -123,13 +125,13 @@ def test_robots_txt_redirected_to_a_forbidden_address_forbids_all():
 def test_a_redirect_to_the_https_robots_txt_serves_both_origins():
     secure = "https://a.test/"
     crawl = Virtual(A, answer=answers({ROBOTS: moved(secure + "robots.txt"), secure + "robots.txt": rules()})).run()
-    crawl.offer(Target(secure, hops=1))
+    crawl.offer(Request(secure, hops=1))
     assert [url for _, url in crawl.run().requests] == [ROBOTS, secure + "robots.txt", A, secure]
 
 
 def test_only_a_bare_seed_falls_back_to_http():
     answer = answers({"https://a.test/robots.txt": REFUSED, "https://b.test/robots.txt": REFUSED})
-    crawl = Virtual(Target("https://a.test/", bare=True), "https://b.test/", answer=answer).run()
+    crawl = Virtual(Request("https://a.test/", bare=True), "https://b.test/", answer=answer).run()
     assert (crawl.pages(), crawl.decided("skip")) == ([A], {"https://a.test/": "no_https"})
     assert list(crawl.decided("set_aside")) == ["https://b.test/"]
 
@@ -138,7 +140,7 @@ def test_an_address_is_kept_for_its_ttl_and_the_next_is_tried_when_it_fails():
     crawl = Virtual(*urls(150), look_up=lambda host, now: Lookup(Outcome.OK, ("x", "y"), 100.5)).run(until=120)
     assert [round(time) for time, _ in crawl.lookups] == [0, 101]
     (lease,) = crawl.scheduler.lease(1, 1, 130.0)
-    crawl.scheduler.settle(Report(lease.id, (REFUSED,)), 130.0)
+    crawl.scheduler.settle(LeaseReport(lease.id, (REFUSED,)), 130.0)
     assert (lease.address, crawl.scheduler.lease(1, 1, 140.0)[0].address) == ("x", "y")
 
 
@@ -161,9 +163,9 @@ def test_a_small_page_limit_disturbs_few_hosts():
 def test_only_a_written_file_finishes_a_url():
     crawl = Virtual(*urls(2)).run()
     crawl.scheduler.lose_task(1, crawl.now)
-    assert crawl.scheduler.roster.pages == 0
+    assert crawl.scheduler.host_table.pages == 0
     assert sorted(crawl.run().pages()) == sorted(urls(2) * 2)
-    crawl.scheduler.loans.confirm_written(1, 1)
+    crawl.scheduler.active_leases.confirm_written(1, 1)
     crawl.scheduler.lose_task(1, crawl.now)
     assert crawl.scheduler.is_idle(crawl.now)
 
@@ -174,7 +176,7 @@ def test_a_silent_task_keeps_its_host_until_its_lease_must_be_over():
     scheduler.expire(60.0)
     assert scheduler.lease(2, 9, 60.0) == []
     scheduler.expire(70.0)
-    scheduler.settle(Report(lost.id, (OK,)), 70.0)
+    scheduler.settle(LeaseReport(lost.id, (OK,)), 70.0)
     assert scheduler.lease(2, 9, 71.0)[0].targets == lost.targets
 
 
@@ -194,5 +196,5 @@ def test_whatever_goes_wrong_hosts_rest_and_the_run_ends(results):
     for host in {host_of(seed) for seed in seeds}:
         times = crawl.times(host)
         assert all(later - earlier >= 0.999 for earlier, later in pairwise(times))
-    waiting = [target.url for origin in crawl.scheduler.roster.origins.values() for target in origin.drain()]
+    waiting = [target.url for origin in crawl.scheduler.host_table.origins.values() for target in origin.drain()]
     assert set(crawl.pages()) | set(waiting) == set(seeds)

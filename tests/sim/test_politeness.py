@@ -12,14 +12,14 @@ from itertools import pairwise
 
 import pytest
 
-from raycrawl.net.gates import Gates, with_margin
-from raycrawl.records import Outcome
-from raycrawl.schedule.turns import AddressTurns
+from raycrawl.config.values import ORDERS
+from raycrawl.net.address_gates import AddressGates, with_margin
+from raycrawl.records.outcomes import Outcome
+from raycrawl.schedule.leases.address_turns import AddressTurns
 from raycrawl.sim.engine import Machines
 from raycrawl.sim.graphs import GeneratedWeb
 from raycrawl.sim.measures import least_seconds
 from raycrawl.sim.web import SyntheticWeb
-from raycrawl.values import ORDERS
 from raycrawl.web.urls import fingerprint, host_of
 from tests.support.jobs import job
 from tests.support.simulated import grouped, pages_of, simulate
@@ -85,7 +85,7 @@ def test_no_site_is_hurt_and_no_page_is_lost(seed):
     # This checks the simulator's model of addresses, on which its forecasts of time rest.
     for requests in grouped(crawl, lambda request: request.address).values():
         assert all(b.start - a.start >= address_delay for a, b in pairwise(requests))
-    assert crawl.seconds >= 0.98 * least_seconds(crawl.requests, job(**settings), machines, crawl.delay_of)
+    assert crawl.seconds >= 0.98 * least_seconds(crawl.request_log, job(**settings), machines, crawl.delay_of)
 
 
 class FetchTask:
@@ -94,7 +94,7 @@ class FetchTask:
     def __init__(self, number, turns, address_delay, chance, arrivals):
         self._number, self._turns, self._chance, self._arrivals = number, turns, chance, arrivals
         self._news = asyncio.Event()
-        self._gates = Gates(address_delay, self._news.set)
+        self._gates = AddressGates(address_delay, self._news.set)
         self._now = asyncio.get_running_loop().time
         self.line = asyncio.create_task(self._call_shard())
         self.visits = [asyncio.create_task(self._visit(chance.choice("aab"))) for _ in range(VISITS_PER_TASK)]
@@ -147,7 +147,7 @@ def test_tasks_that_share_an_address_keep_its_delay_and_none_is_starved(seed, ad
         return [task.requests for task in tasks[1:]]
 
     with asyncio.Runner(loop_factory=VirtualLoop) as runner:
-        monkeypatch.setattr("raycrawl.net.gates.monotonic", runner.get_loop().time)
+        monkeypatch.setattr("raycrawl.net.address_gates.monotonic", runner.get_loop().time)
         assert runner.run(crawl()) == [VISITS_PER_TASK * REQUESTS_PER_VISIT] * 3
     for times in arrivals.values():
         assert min(later - earlier for earlier, later in pairwise(sorted(times))) >= address_delay

@@ -1,14 +1,16 @@
 """A response as a fetch task reads it, with no server."""
 
-from raycrawl.records import Fetch, Outcome, Result, Target
-from raycrawl.web.extraction import Extractor
-from raycrawl.web.responses import ResponseReader
+from raycrawl.processing.extraction import Extractor
+from raycrawl.processing.responses import ResponseReader
+from raycrawl.records.fetches import Fetch, Result
+from raycrawl.records.outcomes import Outcome
+from raycrawl.records.requests import Request
 from tests.support.jobs import job
 
 
 def fetched(body, content_type="text/html", path="/", terms=None, **headers):
     headers["content-type"] = content_type
-    fetch = Fetch(Target(f"http://a.test{path}", 1), Result(Outcome.OK, 200), 0, headers=headers)
+    fetch = Fetch(Request(f"http://a.test{path}", 1), Result(Outcome.OK, 200), 0, headers=headers)
     reader = ResponseReader(terms or job(fetch__content_types=["*"]))
     return reader.read(fetch, body.encode() if isinstance(body, str) else body)
 

@@ -21,7 +21,13 @@ from pathlib import Path
 
 import psutil
 
-_PRELOADED = ["ray", "raycrawl.cluster.shard", "raycrawl.cluster.fetch_task", "raycrawl.cluster.extract", "pandas"]
+_PRELOADED = [
+    "ray",
+    "raycrawl.cluster.workers.shard_actor",
+    "raycrawl.cluster.workers.fetch_task",
+    "raycrawl.cluster.extract",
+    "pandas",
+]
 
 
 @contextmanager

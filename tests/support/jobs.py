@@ -13,11 +13,11 @@ import pytest
 
 import raycrawl
 from raycrawl.cli.main import main
-from raycrawl.jobfile import make_job, nested
-from raycrawl.store.folder import Folder
-from raycrawl.store.orders import OrderBook
-from raycrawl.store.setup import begin_run, check_input
-from raycrawl.store.storage import LocalStorage
+from raycrawl.inputs.job_file import make_job, nested
+from raycrawl.store.files.folder import Folder
+from raycrawl.store.files.storage import LocalStorage
+from raycrawl.store.runs.setup import begin_run, check_input
+from raycrawl.store.tables.command_log import CommandLog
 
 ROOT = Path(__file__).parents[2]
 MANUALS = ["/usr/share/doc/postgresql-doc-15/html", "/usr/share/doc/python3.11/html"]
@@ -45,7 +45,7 @@ def loopback_job(**settings):
 def begin(out, seeds=("a.test",), **settings):
     """Begin a run in a folder, with no Ray."""
     return begin_run(
-        check_input(job(seeds=seeds, out=out, **settings), lambda warning: None), OrderBook(Folder(out)).steering
+        check_input(job(seeds=seeds, out=out, **settings), lambda warning: None), CommandLog(Folder(out)).overrides
     )
 
 

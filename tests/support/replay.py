@@ -4,9 +4,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from raycrawl.records import Decision
+from raycrawl.records.decisions import Decision
 from raycrawl.sim.engine import Machines, Simulation
-from raycrawl.store.schema import DECISIONS, FETCHES, decision_row, fetch_row, table_of
+from raycrawl.store.tables.schema import DECISIONS, FETCHES, decision_row, fetch_row, table_of
 from tests.support.jobs import begin, job
 
 

@@ -8,7 +8,7 @@ import psutil
 import pytest
 from pyarrow import fs
 
-from raycrawl.store.folder import Folder
+from raycrawl.store.files.folder import Folder
 from tests.support.processes import family, free_port, send, until
 
 BUCKET = "crawls"

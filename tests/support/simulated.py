@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 
-from raycrawl.records import Fetch, Links, Outcome, Result, RobotsRules
+from raycrawl.records.fetches import Fetch, Result, RobotsRules
+from raycrawl.records.links import Links
+from raycrawl.records.outcomes import Outcome
 from raycrawl.sim.engine import Machines, Simulation
 from raycrawl.web.urls import host_of
 from tests.support.jobs import job
@@ -18,13 +20,13 @@ class Sites:
     def address(self, host):
         return host
 
-    def fetch(self, target, reader):
-        host = host_of(target.url)
-        if target.kind == "robots":
+    def fetch(self, request, reader):
+        host = host_of(request.url)
+        if request.kind == "robots":
             rules = RobotsRules(crawl_delay=self.crawl_delays.get(host, 0.0))
-            return Fetch(target, Result(Outcome.OK, 200, self.seconds, rules=rules, size=100), 0.0)
-        links = {f"http://{host}/{n}": "" for n in range(1, self.sizes[host]) if target.url.endswith("/0")}
-        return Fetch(target, Result(Outcome.OK, 200, self.seconds, size=self.size), 0.0, links=Links(links))
+            return Fetch(request, Result(Outcome.OK, 200, self.seconds, rules=rules, size=100), 0.0)
+        links = {f"http://{host}/{n}": "" for n in range(1, self.sizes[host]) if request.url.endswith("/0")}
+        return Fetch(request, Result(Outcome.OK, 200, self.seconds, size=self.size), 0.0, links=Links(links))
 
 
 def simulate(web, seeds=None, machines=None, **settings):
@@ -34,11 +36,11 @@ def simulate(web, seeds=None, machines=None, **settings):
 
 
 def pages_of(crawl):
-    return [request.url for request in crawl.requests if request.is_page]
+    return [request.url for request in crawl.request_log if request.is_page]
 
 
 def grouped(crawl, key):
     groups = defaultdict(list)
-    for request in sorted(crawl.requests, key=lambda request: request.start):
+    for request in sorted(crawl.request_log, key=lambda request: request.start):
         groups[key(request)].append(request)
     return groups

@@ -1,9 +1,12 @@
 """A Scheduler driven by hand, with literal times."""
 
-from raycrawl.records import Lookup, Outcome, Report, Result, RobotsRules, Target
+from raycrawl.records.fetches import Result, RobotsRules
+from raycrawl.records.leases import LeaseReport, Lookup
+from raycrawl.records.outcomes import Outcome
+from raycrawl.records.requests import Request
 from raycrawl.schedule.scheduler import Scheduler
-from raycrawl.store.seen import SeenSet
-from raycrawl.store.shelf import DiskShelf
+from raycrawl.store.local.seen import SeenSet
+from raycrawl.store.local.sqlite_spill import SqliteSpillStore
 from raycrawl.web.urls import fingerprint, host_of_origin
 from tests.support.jobs import job
 
@@ -33,17 +36,17 @@ class Virtual:
     """Plays the fetch task. `answer(url, now)` gives each result, and `requests` lists (time, url)."""
 
     def __init__(self, *seeds, answer=None, look_up=None, **settings):
-        self.scheduler = Scheduler(job(**{"sitemaps": False} | settings), SeenSet(), DiskShelf())
+        self.scheduler = Scheduler(job(**{"sitemaps": False} | settings), SeenSet(), SqliteSpillStore())
         self.answer = answer or (lambda url, now: NO_ROBOTS if url.endswith("/robots.txt") else OK)
         self.look_up = look_up or (lambda host, now: own_address(host))
         self.requests = []
         self.lookups = []
         self.decisions = []
         self.now = 0.0
-        self.offer(*(Target(seed) if isinstance(seed, str) else seed for seed in seeds))
+        self.offer(*(Request(seed) if isinstance(seed, str) else seed for seed in seeds))
 
-    def offer(self, *targets):
-        self.scheduler.intake.offer(targets, self.now)
+    def offer(self, *requests):
+        self.scheduler.intake.offer(requests, self.now)
         self._pass_on()
 
     def run(self, until=10_000.0):
@@ -78,12 +81,12 @@ class Virtual:
         now = self.now + lease.wait
         if lease.address is None:
             self.lookups.append((round(now, 3), host_of_origin(lease.origin)))
-            return Report(lease.id, lookup=self.look_up(host_of_origin(lease.origin), now))
-        url = lease.targets[0].url
+            return LeaseReport(lease.id, lookup=self.look_up(host_of_origin(lease.origin), now))
+        url = lease.requests[0].url
         self.requests.append((now, url))
-        return Report(lease.id, (self.answer(url, now),), file_number=1)
+        return LeaseReport(lease.id, (self.answer(url, now),), file_number=1)
 
     def _pass_on(self):
-        while letters := self.scheduler.take_letters():
+        while letters := self.scheduler.take_messages():
             self.scheduler.receive(letters, self.now)
         self.decisions += self.scheduler.take_decisions()

@@ -6,10 +6,11 @@ from urllib.parse import unquote, urlsplit
 
 import numpy as np
 
-from raycrawl.records import Fetch, Outcome, Result
+from raycrawl.records.fetches import Fetch, Result
+from raycrawl.records.outcomes import Outcome
 from raycrawl.sim.graphs import GraphWeb, Timing
 from raycrawl.sim.web import SyntheticWeb
-from raycrawl.store.link_graph import LinkGraph
+from raycrawl.store.query.link_graph import LinkGraph
 from raycrawl.web.urls import domain_of, host_of, path_and_query
 
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from raycrawl.web.charsets import declared_in, decode
-from raycrawl.web.pages import Source, read_page
+from raycrawl.web.documents.pages import Source, read_page
 from tests.support.jobs import shared_data
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from raycrawl.job import Parameters
+from raycrawl.config.job import Parameters
 from raycrawl.web.parameters import LinkCleaner
 from raycrawl.web.patterns import pattern_of
 from raycrawl.web.urls import ascii_name, domain_of, host_of, normalise, resolve, resolver_for

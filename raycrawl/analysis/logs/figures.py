@@ -9,7 +9,7 @@ import numpy as np
 from raycrawl.analysis.logs import fits, rules
 from raycrawl.analysis.logs.reading import Log
 from raycrawl.analysis.logs.rhythms import find_rhythms, suspects_in
-from raycrawl.store.reader import Record
+from raycrawl.store.query.reader import Record
 
 FORMATS = ("html", "image", "style", "script", "pdf", "document", "audio_video", "archive", "data", "text", "other")
 STATUSES = ("2xx", "304", "3xx", "4xx", "5xx")

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from raycrawl.analysis.logs.reading import Log
 from raycrawl.errors import BadInput
-from raycrawl.store.views import bare_connection
+from raycrawl.store.query.views import bare_connection
 from raycrawl.web.robots import TOKEN
 
 

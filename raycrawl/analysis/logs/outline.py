@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from raycrawl.analysis.document import Block, Section, counted, duration, number, percent, size, table
 from raycrawl.analysis.logs.figures import FORMATS, STATUSES
-from raycrawl.store.reader import Record
+from raycrawl.analysis.presentation.document import Block, Section, counted, duration, number, percent, size, table
+from raycrawl.store.query.reader import Record
 
 EVERYONE = "all clients"
 

@@ -7,11 +7,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter
 
-from raycrawl.analysis.document import Block, duration, size
-from raycrawl.analysis.drawing import BLUE, GREY, ORANGE, as_plot, new_figure
 from raycrawl.analysis.logs.figures import FORMATS, STATUSES
 from raycrawl.analysis.logs.outline import EVERYONE
-from raycrawl.store.reader import Record
+from raycrawl.analysis.presentation.document import Block, duration, size
+from raycrawl.analysis.presentation.plot_style import BLUE, GREY, ORANGE, as_plot, new_figure
+from raycrawl.store.query.reader import Record
 
 _COLOURS = (BLUE, ORANGE, "#2e8b57", "#b03a6e", "#7b5cc4", "#17a2b8", "#8c6d31", "#e0b400", "#1c2329", "#f19cbb", GREY)
 _BARS, _LINES = 10, 5

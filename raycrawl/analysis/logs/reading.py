@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 from raycrawl.analysis.logs.lines import LONGEST_LINE, batches_of
 from raycrawl.errors import BadInput
-from raycrawl.store.folder import Folder
-from raycrawl.store.reader import Queries, Reader
-from raycrawl.store.views import bare_connection
+from raycrawl.store.files.folder import Folder
+from raycrawl.store.query.reader import Queries, Reader
+from raycrawl.store.query.views import bare_connection
 
 _EXAMPLES, _EXAMPLE_LENGTH = 5, 300
 _FETCHES = """

@@ -6,7 +6,7 @@ import numpy as np
 
 from raycrawl.analysis.logs.periods import FEWEST_SLOTS, LONGEST, is_multiple, periods_of
 from raycrawl.analysis.logs.reading import Log
-from raycrawl.store.reader import Record
+from raycrawl.store.query.reader import Record
 
 _SLOTS_IN_ALL = 10**8
 _FEWEST_OTHERS = 50

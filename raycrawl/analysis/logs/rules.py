@@ -11,8 +11,8 @@ import pyarrow as pa
 from raycrawl.analysis.logs.reading import Log
 from raycrawl.errors import BadInput
 from raycrawl.inputs.files import open_input
-from raycrawl.records import RobotsRules
-from raycrawl.store.reader import Record
+from raycrawl.records.fetches import RobotsRules
+from raycrawl.store.query.reader import Record
 from raycrawl.web.robots import MAX_BYTES, RobotsMatcher, groups_in, read_rules
 
 _EXAMPLES = 5

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from raycrawl.analysis.logs.naming import named, rename
 from raycrawl.analysis.logs.reading import Log
 from raycrawl.net.reverse_dns import confirmed_names
-from raycrawl.store.reader import Record
+from raycrawl.store.query.reader import Record
 
 MOST_ADDRESSES = 5000
 

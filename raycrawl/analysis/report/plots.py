@@ -1,0 +1,137 @@
+"""The report's plots, as SVG. One that has nothing to show is left out."""
+
+import numpy as np
+from matplotlib.axis import Axis
+from matplotlib.ticker import EngFormatter, FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
+
+from raycrawl.analysis.coverage.coverage import ENDED, FARTHEST_TESTED, Coverage
+from raycrawl.analysis.coverage.horizon import LEVELS
+from raycrawl.analysis.coverage.text import NAMES
+from raycrawl.analysis.presentation.document import Block, duration
+from raycrawl.analysis.presentation.plot_style import BLUE, GREY, ORANGE, as_plot, new_figure
+from raycrawl.analysis.report.text import STEPS
+from raycrawl.store.query.reader import Record
+
+_TLDS_SHOWN = 20
+_GAP_BIN = 10 ** (1 / 8)  # as in report.sql
+
+
+def funnel(report: Record) -> list[Block]:
+    steps = report["funnel"]
+    if not steps[0]["count"]:
+        return []
+    figure, panels = new_figure(2, height=3.0)
+    for axes, title, part in zip(panels, ("Links", "URLs"), (steps[:4], steps[3:]), strict=True):
+        counts = [step["count"] for step in part]
+        bars = axes.barh([STEPS[step["step"]] for step in part], counts, color=BLUE)
+        axes.bar_label(bars, [f"{count:,}" for count in counts], padding=3)
+        axes.set(title=title, xticks=[], xlim=(0, 1.3 * max(counts[0], 1)), ylim=(len(steps) - 3.4, -0.6))
+        axes.spines["bottom"].set_visible(False)
+        axes.grid(False)
+    return as_plot("How many links, and then URLs, pass each step of the funnel", figure)
+
+
+def growth(coverage: Coverage, described: Record) -> list[Block]:
+    if not described["pages"]:
+        return []
+    figure, panels = new_figure(3)
+    multiples = np.linspace(1, FARTHEST_TESTED, 60) if described["outlook"] not in ENDED else np.empty(0)
+    if described["end"]:
+        multiples = np.minimum(multiples, described["end"]["high"] / described["pages"])
+    for axes, level in zip(panels, LEVELS, strict=True):
+        past = coverage.growths[level]
+        axes.plot(past.pages, past.seen, color=BLUE, label="seen")
+        if ahead := coverage.ahead(level, multiples.tolist()):
+            estimate, low, high = ([guess[key] for guess in ahead] for key in ("estimate", "low", "high"))
+            pages = multiples * described["pages"]
+            axes.plot(pages, estimate, "--", color=ORANGE, label="forecast")
+            axes.fill_between(pages, low, high, color=ORANGE, alpha=0.2, lw=0, label="90% interval")
+        axes.set(title=f"In-scope {NAMES[level]}", xlabel="pages", xlim=0, ylim=(0, 1.08 * axes.get_ylim()[1]))
+        _whole_numbers(axes.xaxis, axes.yaxis)
+    panels[0].legend(frameon=False, loc="lower right")
+    return as_plot("The URLs, hosts and domains seen as the crawl grew, and the forecast of each", figure)
+
+
+def discovery(described: Record) -> list[Block]:
+    if not described["urls"]["curve"]:
+        return []
+    figure, panels = new_figure(3)
+    for axes, level in zip(panels, LEVELS, strict=True):
+        curve = described[level]["curve"]
+        chances = [row["p"] for row in curve]
+        axes.stairs(chances, [0, *(row["z"] for row in curve)], color=BLUE, baseline=None, lw=1.5)
+        axes.set(title=f"New {NAMES[level]} a link, p(z)", xlabel="share of the links, z", xlim=(0, 1))
+        axes.set_ylim(np.array([-0.02, 1.05]) * (max(chances) or 1))
+    return as_plot("The chance that a link leads to a new URL, host or domain, over the crawl", figure)
+
+
+def throughput(report: Record) -> list[Block]:
+    if not (rows := report["throughput"]):
+        return []
+    figure, (pages, octets) = new_figure(2)
+    units = (("hours", 3600), ("minutes", 60))
+    unit, length = next((each for each in units if rows[-1]["seconds"] > 5 * each[1]), ("seconds", 1))
+    edges = [0, *(row["seconds"] / length for row in rows)]
+    pages.stairs([row["pages_per_second"] for row in rows], edges, color=BLUE, fill=True, label="pages")
+    pages.stairs([row["errors_per_second"] for row in rows], edges, color=ORANGE, lw=1.5, label="errors")
+    octets.stairs([row["bytes_per_second"] for row in rows], edges, color=BLUE, fill=True)
+    octets.yaxis.set_major_formatter(EngFormatter("B"))
+    for axes, title in ((pages, "Pages a second"), (octets, "Received a second")):
+        axes.set(title=title, xlabel=f"{unit} of crawling", xlim=(0, edges[-1]), ylim=(0, 1.2 * axes.get_ylim()[1]))
+    pages.legend(frameon=False, ncols=2, loc="upper right")
+    return as_plot("Pages, errors and bytes a second, over the crawl", figure)
+
+
+def depths(report: Record) -> list[Block]:
+    if not (rows := report["depths"]):
+        return []
+    figure, (axes,) = new_figure(1)
+    deepest = rows[-1]["depth"]
+    width = deepest // 200 + 1
+    pages = np.bincount([row["depth"] // width for row in rows], [row["pages"] for row in rows])
+    axes.bar(np.arange(len(pages)) * width, pages, 0.85 * width, color=BLUE)
+    axes.set(title="Pages by depth", xlabel="links from a seed", xlim=(-0.6 * width, max(deepest + width, 5)))
+    _whole_numbers(axes.xaxis, axes.yaxis, most=10)
+    return as_plot("The number of pages at each depth", figure)
+
+
+def tlds(report: Record) -> list[Block]:
+    if len(rows := report["tlds"][:_TLDS_SHOWN]) < 2:
+        return []
+    figure, (axes,) = new_figure(1)
+    places, width = np.arange(len(rows)), 0.4 if report["base"] else 0.8
+    axes.bar(places - 0.4, [row["share"] for row in rows], width, align="edge", color=BLUE, label="this crawl")
+    if report["base"]:
+        axes.bar(places, [row["base_share"] for row in rows], width, align="edge", color=GREY, label="base set")
+        axes.legend(frameon=False)
+    names = [row["tld"][:14] for row in rows]
+    axes.set_xticks(places, names, parse_math=False, rotation=40 * (len(rows) * max(map(len, names)) > 100))
+    axes.set_title("Share of the pages, by TLD")
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    return as_plot("Each TLD's share of the pages", figure)
+
+
+def gaps(report: Record) -> list[Block]:
+    titles = {"host": "Gaps between requests to a host", "address": "Gaps between requests to an address"}
+    if not (kinds := [kind for kind in titles if report["gaps"][kind]["gaps"]]):
+        return []
+    figure, panels = new_figure(len(kinds))
+    for axes, kind in zip(panels, kinds, strict=True):
+        of = report["gaps"][kind]
+        starts = np.array([row["seconds"] for row in of["bins"]])
+        axes.bar(starts, [row["gaps"] for row in of["bins"]], starts * (_GAP_BIN - 1), align="edge", color=BLUE)
+        if of["setting"]:
+            axes.axvline(of["setting"], color=ORANGE, label="the last run's setting")
+            axes.legend(frameon=False)
+        shortest = min(starts[0], of["setting"] or starts[0])
+        axes.set(title=titles[kind], xscale="log", xlim=(shortest / 4, max(starts[-1], of["setting"] or 0) * 12))
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda seconds, _: duration(seconds)))
+        axes.xaxis.set_minor_formatter(NullFormatter())
+        _whole_numbers(axes.yaxis)
+    return as_plot("How long the gaps between requests were", figure)
+
+
+def _whole_numbers(*axes: Axis, most: int = 5) -> None:
+    for axis in axes:
+        axis.set_major_locator(MaxNLocator(most, integer=True, min_n_ticks=1))
+        axis.set_major_formatter(EngFormatter(sep=""))

@@ -1,0 +1,107 @@
+"""A crawl's progress and its closing summary, in words."""
+
+import shlex
+import shutil
+import sys
+import time
+from collections.abc import Sequence
+
+from raycrawl.cli.output.formats import say
+from raycrawl.completeness import LeftOut, headline, in_words
+from raycrawl.summaries import Ending, Progress, Summary
+from raycrawl.text import printable
+
+_LOG_GAP = 5.0
+ENDINGS = {
+    "finished": "Finished: no URL is left to fetch.",
+    "hosts_set_aside": "Ended with URLs waiting on hosts that were set aside. The same command tries them again.",
+    "max_pages": "Stopped at limits.max_pages. Raise it to go on.",
+    "max_time": "Stopped at limits.max_time. Raise it to go on.",
+    "max_bytes": "Stopped at limits.max_bytes. Raise it to go on.",
+    "min_yield": "Stopped at limits.min_yield: too few of the latest pages had new content.",
+    "budget": "The budget is spent.",
+    "interrupted": "Interrupted. The same command resumes.",
+    "stopped": "Stopped by `raycrawl control`. The same command resumes.",
+}
+
+
+class ProgressLine:
+    """On a terminal one line is redrawn; elsewhere a plain line is added every few seconds."""
+
+    def __init__(self) -> None:
+        self._on_terminal = sys.stderr.isatty()
+        self._log_at: float | None = None
+
+    def show(self, progress: Progress) -> None:
+        line = describe(progress)
+        if self._on_terminal:
+            sys.stderr.write(f"\r{printable(line)[: shutil.get_terminal_size().columns - 1]}\x1b[K")
+            sys.stderr.flush()
+        elif self._log_at is None:
+            self._log_at = time.monotonic() + 1
+        elif time.monotonic() >= self._log_at:
+            self._log_at = time.monotonic() + _LOG_GAP
+            say(line)
+
+    def say(self, message: str) -> None:
+        self.clear()
+        say(message)
+
+    def clear(self) -> None:
+        if self._on_terminal:
+            sys.stderr.write("\r\x1b[K")
+
+
+def describe(progress: Progress) -> str:
+    rate = progress.rate
+    line = f"{clock(progress.seconds)}  {progress.pages:,} pages  {rate:,.{1 if rate < 100 else 0}f}/s"
+    line += f"  frontier {progress.waiting:,}  errors {progress.errors:,}"
+    if progress.limited_by in ("pause", "recovery"):
+        return f"{line}  {'paused' if progress.limited_by == 'pause' else 'rebuilding a shard'}"
+    if progress.outage:
+        return f"{line}  waiting for our {progress.outage} to come back"
+    if progress.largest_host:
+        line += f"  {clock(progress.largest_host_seconds)} left for {progress.largest_host}"
+    return line
+
+
+def clock(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}:{minutes:02}:{seconds:02}" if hours else f"{minutes}:{seconds:02}"
+
+
+def plugin_lines(errors: int) -> list[str]:
+    return [f"  plug-in errors {errors:,}"] * bool(errors)
+
+
+def ending_in_words(ending: Ending, left_out: Sequence[LeftOut]) -> str:
+    if ending == "finished" and left_out:
+        return f"Cut short: no URL is waiting, but {headline(left_out)}."
+    return ENDINGS[ending]
+
+
+def left_out_lines(left_out: Sequence[LeftOut]) -> list[str]:
+    return [f"  left out {in_words(each)}" for each in left_out]
+
+
+def closing_words(summary: Summary) -> str:
+    lines = [ending_in_words(summary.ended, summary.left_out)]
+    if not summary.pages:
+        lines.insert(0, "No page was fetched.")
+    this_run = "" if summary.new_pages == summary.pages else f" ({summary.new_pages:,} in this run)"
+    lines.append(f"  pages    {summary.pages:,}{this_run} in {clock(summary.seconds)}")
+    for name, counts in (("failed", summary.failed), ("skipped", summary.skipped)):
+        if counts:
+            causes = ", ".join(f"{cause} {count:,}" for cause, count in counts.items())
+            lines.append(f"  {name:8} {sum(counts.values()):,}: {causes}")
+    if summary.waiting:
+        set_aside = f"; hosts set aside: {summary.hosts_set_aside:,}" if summary.hosts_set_aside else ""
+        lines.append(f"  waiting  {summary.waiting:,}{set_aside}")
+    lines += left_out_lines(summary.left_out)
+    lines += [f"  scope    {printable(change)}" for change in summary.scope_changes]
+    lines += plugin_lines(summary.plugin_errors)
+    lines += [f"  {printable(problem)}" for problem in summary.problems]
+    if summary.pages:
+        lines.append(f'Query it: raycrawl sql {shlex.quote(summary.out)} "select url, title from pages"')
+    return "\n".join(lines)

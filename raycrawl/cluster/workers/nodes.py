@@ -1,0 +1,109 @@
+"""The cluster's nodes: which there are, whether they share our files, and how many more we could use."""
+
+import os
+import socket
+import time
+from collections.abc import Callable
+from typing import Any
+
+import ray
+from ray.exceptions import RayError, RayTaskError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from raycrawl.errors import BadInput, CrawlError
+from raycrawl.processing.extraction import check_extraction
+from raycrawl.store.files.folder import Run
+
+_SURVEY_GAP = 2.0
+_DEMAND_GAP = 5.0
+_CHECK_PATIENCE = 120.0  # a node may be installing the job's packages; its tasks check again in any case
+_CHECK_TRIES = 4  # a network file system may be slow to show a new file
+
+
+class Nodes:
+    def __init__(self) -> None:
+        self._cpus: dict[str, int] = {}
+        self._survey_at = self._demand_at = 0.0
+        self._demand = 0
+
+    def cpus(self) -> dict[str, int]:
+        """By node, for those that are alive."""
+        if time.monotonic() >= self._survey_at:
+            nodes = ray.nodes()  # type: ignore[no-untyped-call]
+            self._cpus = {node["NodeID"]: int(node["Resources"].get("CPU", 0)) for node in nodes if node["Alive"]}
+            self._survey_at = time.monotonic() + _SURVEY_GAP
+        return self._cpus
+
+    def workers(self) -> list[str]:
+        """The nodes that have CPUs, or else all."""
+        return [node for node, cpus in self.cpus().items() if cpus] or list(self.cpus())
+
+    def forget(self) -> None:
+        self._survey_at = 0.0
+
+    def check_files(self, run: Run, should_stop: Callable[[], bool]) -> None:
+        check = ray.remote(num_cpus=0, max_retries=0)(_check_node)
+        here = ray.get_runtime_context().get_node_id()
+        pending = [check.options(scheduling_strategy=on(node)).remote(run) for node in self.workers() if node != here]
+        deadline = time.monotonic() + _CHECK_PATIENCE
+        while pending and time.monotonic() < deadline and not should_stop():
+            done, pending = ray.wait(pending, timeout=0.2)
+            for probe in done:
+                result_or_loss(probe)  # a node that has died is no fault of the folder
+
+    def demand(self, cpus: int) -> None:
+        """Tell the autoscaler. Tasks are launched only where there is room, so it sees no queue of them."""
+        if cpus != self._demand and (not cpus or time.monotonic() >= self._demand_at):
+            from ray.autoscaler.sdk import request_resources  # slow to import, and of no use on a laptop
+
+            request_resources(num_cpus=cpus)
+            self._demand, self._demand_at = cpus, time.monotonic() + _DEMAND_GAP
+
+
+def result_or_loss(call: Any) -> Any:
+    """The call's result, or the error that says that its process is gone."""
+    try:
+        return ray.get(call)
+    except RayTaskError:
+        raise
+    except RayError as error:
+        return error
+
+
+def explained(error: Exception) -> CrawlError:
+    cause = error.cause if isinstance(error, RayTaskError) else error
+    if isinstance(cause, CrawlError):
+        return cause
+    last_line = str(error).strip().splitlines()[-1]
+    if isinstance(cause, ImportError):
+        return CrawlError(f"a node lacks a package ({last_line}); install raycrawl's dependencies on every node")
+    return CrawlError(f"a Ray process failed ({last_line}); the same command goes on")
+
+
+def on(node: str) -> NodeAffinitySchedulingStrategy:
+    return NodeAffinitySchedulingStrategy(node, soft=False)  # Ray would ignore a soft wish from an actor with no CPU
+
+
+def _check_node(run: Run) -> None:
+    require_shared_files(run)
+    try:
+        check_extraction(run.job)
+    except BadInput as error:
+        raise BadInput(f"on the node {socket.gethostname()}, {error}; every node needs the job's code") from None
+
+
+def require_shared_files(run: Run) -> None:
+    """Raise unless this node sees the folder that the driver sees."""
+    node, ca_file = socket.gethostname(), run.job.fetch.ca_file
+    if ca_file and not os.access(ca_file, os.R_OK):
+        raise BadInput(f"the node {node} cannot read fetch.ca_file {ca_file}: put it at that path on every node")
+    for _ in range(_CHECK_TRIES):
+        try:
+            if (run.folder.manifest() or {}).get("token") == run.token:
+                return
+        except BadInput:
+            pass
+        except CrawlError as error:
+            raise CrawlError(f"the node {node} {error}") from None
+        time.sleep(0.5)
+    raise BadInput(f"the node {node} does not share {run.folder.name}: give s3://, or a folder that every node mounts")

@@ -1,0 +1,122 @@
+"""A user's own code, named in a job by its import path: what it is given, what it returns, and how it is loaded."""
+
+import inspect
+import re
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from importlib import invalidate_caches
+from pathlib import Path
+from pkgutil import resolve_name
+from traceback import extract_tb
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from raycrawl.errors import BadInput
+from raycrawl.records.requests import Candidate
+
+if TYPE_CHECKING:
+    import requests
+
+IS_IMPORT_PATH = re.compile(r"(?!\d)\w+(?:\.\w+)*[:.]\w+(?:\.\w+)*").fullmatch
+
+_MAX_ERROR = 500
+
+
+class Page(NamedTuple):
+    """What a page processor or a parser is given. Read its fields by name."""
+
+    url: str
+    status: int = 200
+    headers: Mapping[str, str] = {}  # by lower-case name
+    content_type: str | None = None
+    body: bytes = b""
+    html: str = ""  # the body decoded, if it is HTML
+    title: str | None = None
+    text: str | None = None
+    json_ld: Sequence[Any] = ()
+    fields: Mapping[str, Any] = {}  # those of `extract`, or of the parser
+
+
+class Parsed(NamedTuple):
+    """What a parser returns. Give its fields by name."""
+
+    title: str | None = None
+    text: str | None = None
+    links: Iterable[str] = ()  # they may be relative
+    fields: Mapping[str, Any] = {}
+
+
+def look_in(folders: Iterable[str]) -> None:
+    """Modules are also looked for in the working folder, as they are under `python -m`."""
+    sys.path += [folder for folder in dict.fromkeys([*folders, ""]) if folder not in sys.path]
+
+
+def load(path: str, key: str, folders: Iterable[str] = ()) -> Callable[..., Any]:
+    if re.match(r"__main__[:.]", path):
+        raise BadInput(f"{key}: other processes cannot import {path}; put the function in a module of its own")
+    look_in(folders)
+    invalidate_caches()  # a notebook may have just written the module
+    try:
+        found: Callable[..., Any] = resolve_name(path)
+    except (Exception, SystemExit) as error:
+        raise BadInput(f"{key}: cannot import {path}: {type(error).__name__}: {error}") from None
+    if not callable(found):
+        raise BadInput(f"{key}: {path} is not a function")
+    return found
+
+
+def check(paths: Mapping[str, str], folders: Iterable[str]) -> None:
+    """Show what mistakes can be shown before the first request. `paths` is by job key."""
+    look_in(folders)
+    for key, path in paths.items():
+        function = load(path, key)
+        if inspect.iscoroutinefunction(function):
+            raise BadInput(f"{key}: {path} must be a plain function, not an async one")
+        try:
+            inspect.signature(function).bind(*[None] * (key != "plugins.session"))
+        except ValueError:
+            pass  # some built-in functions do not say what they take
+        except TypeError:
+            wanted = "no argument" if key == "plugins.session" else "one argument"
+            raise BadInput(f"{key}: {path} must take {wanted}") from None
+        if key == "order":
+            _try_order(function, path)
+        elif key == "plugins.session":
+            make_session(path, ()).close()
+
+
+def make_session(path: str, folders: Iterable[str]) -> "requests.Session":
+    import requests  # slow to import, and most crawls never need it
+
+    make = load(path, "plugins.session", folders)
+    try:
+        session = make()
+    except (Exception, SystemExit) as error:
+        raise BadInput(described("plugins.session", error)) from None
+    if not isinstance(session, requests.Session):
+        raise BadInput(f"plugins.session: {path} must return a requests.Session, not {type(session).__name__}")
+    return session
+
+
+def _try_order(priority: Callable[..., Any], path: str) -> None:
+    try:
+        float(priority(Candidate("https://some.site/page", 1, "https://some.site/", 0.5, 1, 0.0)))
+    except (TypeError, AttributeError, NameError) as error:
+        raise BadInput(f"order: {path} must take a Candidate and return a number: {error}") from None
+    except Exception:
+        return  # it may know only the crawl's own URLs
+
+
+def home_of(path: str) -> str | None:
+    """The folder from which a loaded plug-in's module was imported, unless it is an installed package."""
+    module = sys.modules.get(re.split(r"[:.]", path)[0])
+    places = list(getattr(module, "__path__", None) or filter(None, [getattr(module, "__file__", None)]))
+    folder = Path(places[0]).absolute().parent if places else None
+    is_installed = folder is None or folder.name in ("site-packages", "dist-packages")
+    return None if is_installed or module is None or module.__name__ in sys.stdlib_module_names else str(folder)
+
+
+def described(key: str, error: BaseException) -> str:
+    """What a plug-in raised, and where, in a line that can be stored."""
+    frames = extract_tb(error.__traceback__)[1:]
+    place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
+    return f"{key}: {type(error).__name__}: {error}"[:_MAX_ERROR].encode(errors="replace").decode() + place

@@ -1,0 +1,105 @@
+"""Whether a seed list is a table, and with which delimiter. It is decided once, from the first rows.
+
+A URL may hold commas and semicolons, so a line such as `https://a.test/x,y` proves nothing alone. The other lines do.
+"""
+
+import re
+from collections import Counter
+from enum import Enum, auto
+
+from raycrawl.errors import BadInput
+from raycrawl.inputs.seed_columns import header_of, is_plain_heading, seed_like, without_comment
+from raycrawl.inputs.tables import SPACES, Row, Table
+
+_IS_RANK = re.compile(r"\d+[.)]?|[-*\u2022]").fullmatch
+_ENDS_AT_FOLDER = re.compile(r"https?://[^/]+(?:/|/.*/)?", re.IGNORECASE).fullmatch
+# A delimiter ends a URL if it follows a slash, or comes before a space, a quote, another URL or the end of the line.
+_BEGINS_CELL = re.compile(r'/[,;|]|[,;|](?:["\']|https?://|$)|\s', re.IGNORECASE).search
+# A delimiter that begins a path parameter, or comes before a space as URLs spell it (`/Paris,_Texas`), is no delimiter.
+_IS_PART_OF_URL = re.compile(r";[\w.-]+=|,(?:_|%20)").match
+_GOES_ON_AS_URL = re.compile(r"[?@].*?[,;|]|[,;|].*(?:[=&]|[a-z]/|\.(?:s?html?|php|aspx?|jpe?g|png|pdf)$)").search
+_MOST = 0.9
+
+
+class _Sign(Enum):
+    """What one row says about one delimiter."""
+
+    TABLE = auto()
+    LIST = auto()
+    EITHER = auto()
+    NOTHING = auto()
+
+
+def choose_delimiter(table: Table, column: str | None) -> tuple[str | None, bool]:
+    """The delimiter, or None for a plain list; and whether the lines could also have been read in the other way."""
+    if table.declared_delimiter:
+        return table.declared_delimiter, False
+    signs = {each: [_sign(row, each, column) for row in rows] for each, rows in table.samples.items()}
+    headed = [each for each, rows in table.samples.items() if each != SPACES and _fits_header(rows, column)]
+    if headed:
+        return max(headed, key=lambda each: _strength(table.samples[each], signs[each], each)), False
+    for delimiter in sorted(signs, key=lambda each: _strength(table.samples[each], signs[each], each), reverse=True):
+        count = Counter(signs[delimiter])
+        if count[_Sign.TABLE] + count[_Sign.EITHER] <= count[_Sign.LIST]:
+            continue
+        if count[_Sign.TABLE]:
+            if count[_Sign.TABLE] >= count[_Sign.LIST]:
+                return delimiter, False
+        elif not header_of(table.sample(None), column):
+            rows = table.samples[delimiter]
+            unsure = [row for row, sign in zip(rows, signs[delimiter], strict=True) if sign is _Sign.EITHER]
+            return _without_proof(delimiter, unsure, count[_Sign.LIST], column)
+    return None, False
+
+
+def _without_proof(delimiter: str, unsure: list[Row], plain: int, column: str | None) -> tuple[str | None, bool]:
+    """Decides for a file whose `unsure` rows could each be one URL, and whose `plain` other rows are one."""
+    if column:
+        return delimiter, False
+    if len(unsure) == 1 or len(unsure) < _MOST * (len(unsure) + plain):
+        return None, True
+    is_regular = not plain and len({len(row.cells) for row in unsure}) == 1
+    if is_regular and not all(_GOES_ON_AS_URL(row.text[:2000]) for row in unsure):
+        return delimiter, True
+    raise BadInput(
+        f"line {unsure[0].line}, like most, may be one URL or columns with {delimiter!r} between them: "
+        f"{unsure[0].text[:80]!r}. For whole URLs, add a first line `url`. For columns, set seeds_column to 1."
+    )
+
+
+def _fits_header(rows: list[Row], column: str | None) -> bool:
+    header = header_of(rows, column)
+    if header is None or len(header.cells) == 1:
+        return False
+    if any(map(is_plain_heading, header.cells)) and ", " not in header.text:  # A title is written with spaces.
+        return True
+    below = [row for row in rows if row.line > header.line]
+    return 2 * sum(len(row.cells) > 1 for row in below) > len(below)
+
+
+def _strength(rows: list[Row], signs: list[_Sign], delimiter: str) -> tuple[int, bool, bool, int]:
+    """Of two delimiters that split as many rows, the right one is the tab, or else the one that ends the URLs first."""
+    split = [row for row, sign in zip(rows, signs, strict=True) if sign in (_Sign.TABLE, _Sign.EITHER)]
+    length = sum(len(next(filter(seed_like, row.cells), "")) for row in split)
+    return len(split), delimiter == "\t", delimiter != SPACES, -length
+
+
+def _sign(row: Row, delimiter: str, column: str | None) -> _Sign:
+    text = without_comment(row.text)
+    is_one_seed = seed_like(text) is not None
+    if len(row.cells) == 1 or (is_one_seed and delimiter not in text):
+        return _Sign.LIST if is_one_seed else _Sign.NOTHING
+    if not any(map(seed_like, row.cells)):
+        return _Sign.NOTHING
+    if delimiter == SPACES:
+        return _Sign.TABLE if column or _is_spaced_row(row.cells) else _Sign.LIST
+    if is_one_seed and _IS_PART_OF_URL(text, len(text.partition(delimiter)[0])):
+        return _Sign.LIST
+    return _Sign.EITHER if is_one_seed and not _BEGINS_CELL(text) else _Sign.TABLE
+
+
+def _is_spaced_row(cells: list[str]) -> bool:
+    """A rank and a name, or a URL that has plainly ended, as opposed to prose or a URL with a space in its path."""
+    if _IS_RANK(cells[0]):
+        return seed_like(cells[1]) is not None
+    return bool(_ENDS_AT_FOLDER(cells[0]) or ("/" not in cells[0] and len(cells) == 2 and cells[1].isdigit()))

@@ -1,0 +1,155 @@
+"""Adapters and connections that hold requests to our terms: one try, at the address that was checked."""
+
+import asyncio
+import socket
+import ssl
+import threading
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+import requests
+import urllib3
+from requests.adapters import HTTPAdapter
+from urllib3.connection import HTTPConnection, HTTPSConnection
+
+from raycrawl.config.job import Job
+from raycrawl.net.transports.http1 import LenientResponse
+from raycrawl.net.transports.http2 import Http2Connection
+from raycrawl.net.transports.transfer import CIPHERS, Transfer, ca_file
+from raycrawl.web.urls import origin_of, path_and_query
+
+current = threading.local()  # urllib3 has no way to pass a request's own values down to its connection
+
+
+class Attempt:
+    """A transfer on a thread, which the event loop can cut short."""
+
+    def __init__(self, transfer: Transfer, proxied: bool) -> None:
+        self.transfer = transfer
+        self.proxied = proxied
+        self.loop = asyncio.get_running_loop()
+        self.lock = threading.Lock()
+        self.socket: socket.socket | None = None
+        self.ended = False
+
+    def end(self) -> None:
+        with self.lock:
+            self.ended = True
+            if self.socket:
+                with suppress(OSError):
+                    socket.socket.shutdown(self.socket, socket.SHUT_RDWR)  # beneath TLS, to wake a blocked read
+
+
+class _Connection(HTTPConnection):
+    """Connects to the checked address, sends the URL as it is, and speaks HTTP/2 where the server offers it."""
+
+    response_class = LenientResponse
+    _address: str | None = None
+    _has_been_used = False
+    _http2: Http2Connection | None = None
+
+    def _new_conn(self) -> socket.socket:
+        attempt: Attempt = current.attempt
+        self._address = attempt.transfer.address
+        if attempt.proxied:
+            return super()._new_conn()
+        return urllib3.util.connection.create_connection(
+            (self._address, self.port), self.timeout, socket_options=self.socket_options
+        )
+
+    def request(self, method: str, url: str, body: Any = None, headers: Any = None, **options: Any) -> None:
+        attempt: Attempt = current.attempt
+        transfer = attempt.transfer
+        is_stale = self._address != transfer.address or (transfer.fresh_connection and self._has_been_used)
+        if self.sock is not None and is_stale and not attempt.proxied:
+            self.close()
+        if self.sock is None:
+            self.connect()
+        # urllib3 has re-escaped the target, and some servers tell the two spellings apart.
+        url = path_and_query(transfer.url) if url.startswith("/") else transfer.url
+        with attempt.lock:
+            if attempt.ended or transfer.is_overdue:
+                raise TimeoutError
+            attempt.socket, transfer.sent = self.sock, True
+        self._has_been_used = True
+        if isinstance(self.sock, ssl.SSLSocket) and self.sock.selected_alpn_protocol() == "h2":
+            self._http2 = self._http2 or Http2Connection(self.sock)
+            self._http2.request(origin_of(transfer.url).removeprefix("https://"), url, headers)
+        else:
+            super().request(method, url, body, headers, **options)
+        if transfer.on_sent:
+            attempt.loop.call_soon_threadsafe(transfer.on_sent)
+
+    def getresponse(self) -> urllib3.HTTPResponse:  # type: ignore[override]
+        return self._http2.response() if self._http2 else super().getresponse()
+
+    def close(self) -> None:
+        self._http2, self._has_been_used = None, False
+        super().close()
+
+
+class _TlsConnection(_Connection, HTTPSConnection):
+    pass
+
+
+class _Pool(urllib3.HTTPConnectionPool):
+    ConnectionCls = _Connection
+
+
+class _TlsPool(urllib3.HTTPSConnectionPool):
+    ConnectionCls = _TlsConnection
+
+
+class _Http2Context(ssl.SSLContext):
+    def set_alpn_protocols(self, alpn_protocols: Any) -> None:
+        """urllib3 calls this for each connection, with HTTP/1.1 alone."""
+
+
+@lru_cache(maxsize=64)
+def _tls_context(roots: str, intermediates: str, *, http1_only: bool) -> ssl.SSLContext:
+    context = _Http2Context(ssl.PROTOCOL_TLS_CLIENT)
+    context.load_verify_locations(roots, cadata=intermediates or None)
+    context.set_ciphers(CIPHERS)
+    ssl.SSLContext.set_alpn_protocols(context, ["http/1.1"] if http1_only else ["h2", "http/1.1"])
+    return context
+
+
+class Adapter(HTTPAdapter):
+    def __init__(self, job: Job, connections: int) -> None:
+        self._roots = ca_file(job)
+        _tls_context(self._roots, "", http1_only=False)  # Or each of the first threads would load the roots.
+        super().__init__(pool_connections=connections, pool_maxsize=1)
+        _use_our_pools(self)
+
+    def build_connection_pool_key_attributes(self, request: Any, verify: Any, cert: Any = None) -> Any:
+        host, _ = super().build_connection_pool_key_attributes(request, verify, cert)
+        if host["scheme"] != "https":
+            return host, {}
+        transfer: Transfer = current.attempt.transfer
+        return host, {"ssl_context": _tls_context(self._roots, transfer.intermediates, http1_only=transfer.http1_only)}
+
+    def cert_verify(self, conn: Any, url: str, verify: Any, cert: Any) -> None:
+        """The context verifies. The default would add certifi's roots to it for every connection."""
+
+
+def tamed(session: requests.Session, connections: int) -> requests.Session:
+    """Its adapters connect to the checked address alone, and leave retries to the scheduler."""
+    for adapter in session.adapters.values():
+        if isinstance(adapter, HTTPAdapter):
+            adapter.max_retries = urllib3.Retry(0, read=False)
+            adapter.init_poolmanager(connections, 1)
+            _use_our_pools(adapter)
+    return session
+
+
+def _use_our_pools(adapter: HTTPAdapter) -> None:
+    pools = adapter.poolmanager.pool_classes_by_scheme = {"http": _Pool, "https": _TlsPool}
+    usual = adapter.proxy_manager_for
+
+    def proxy_manager_for(proxy: str, **options: Any) -> Any:
+        manager = usual(proxy, **options)
+        manager.pool_classes_by_scheme = pools
+        return manager
+
+    adapter.proxy_manager_for = proxy_manager_for  # type: ignore[method-assign]

@@ -1,0 +1,129 @@
+"""One request and its response as it arrives: what the two transports have in common."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Protocol
+
+import certifi
+
+from raycrawl.config.job import Job
+from raycrawl.records.outcomes import Outcome
+from raycrawl.web.http.codings import ACCEPTED
+from raycrawl.web.http.logins import headers_for_proxy, headers_for_seeds
+
+# For TLS 1.2, what browsers offer. With finite-field DHE on offer, an old server picks a group that OpenSSL refuses.
+CIPHERS = "ECDHE+AESGCM:ECDHE+CHACHA20:ECDHE+AES+SHA1:kRSA+AESGCM:kRSA+AES+SHA1:!PSK"
+
+
+class Transfer:
+    """The transport fills this in. It sends the request at most once, to `address` alone, and decodes nothing."""
+
+    def __init__(
+        self,
+        url: str,
+        address: str,
+        bytes_wanted: Callable[[int, dict[str, str], bytes], int],
+        *,
+        cookie: str | None = None,
+        own_headers: tuple[tuple[str, str], ...] = (),
+        fresh_connection: bool = False,
+        on_sent: Callable[[], None] | None = None,
+    ) -> None:
+        self.url = url
+        self.address = address
+        self.cookie = cookie
+        self.own_headers = own_headers  # of a revisit, or of a login
+        self.http1_only = False
+        self.intermediates = ""  # in PEM: verified certificates that the server leaves out of its chain
+        self.fresh_connection = fresh_connection
+        self.on_sent = on_sent  # called on the event loop, once the request has left
+        self.send_by = math.inf
+        self.sent = False
+        self.status: int | None = None
+        self.http_version: str | None = None
+        self.headers: dict[str, str] | None = None
+        self.chunks: list[bytes] = []
+        self.outcome = Outcome.OK
+        self.error: str | None = None
+        self.needs_http1 = False  # the server refused the request for being in HTTP/2
+        self.is_unconnected = False  # the connection was refused, by the proxy if there is one
+        self.tunnel_status: int | None = None  # a proxy's answer to CONNECT
+        self.session_headers: dict[str, str] = {}  # all that a user's own Session sent
+        self._bytes_wanted = bytes_wanted
+        self._wanted = self._received = 0
+
+    @property
+    def is_overdue(self) -> bool:
+        """If so, the process was frozen while it connected, and the host may be someone else's by now."""
+        return time.monotonic() > self.send_by
+
+    @property
+    def size(self) -> int:
+        """The headers are counted as HTTP/1.1 would send them."""
+        fields = self.headers or {}
+        return self._received + sum(map(len, fields)) + sum(map(len, fields.values())) + 4 * len(fields)
+
+    def begin_body(self, status: int, http_version: str, headers: dict[str, str]) -> None:
+        self.status, self.http_version, self.headers = status, http_version, headers
+        self._wanted = self._bytes_wanted(status, headers, b"")
+
+    def receive(self, chunk: bytes) -> bool:
+        """False if the transport is to hang up."""
+        self.chunks.append(chunk)
+        self._received += len(chunk)
+        if self._received > self._wanted and self.status and self.headers is not None:
+            self.chunks = [b"".join(self.chunks)]
+            self._wanted = self._bytes_wanted(self.status, self.headers, self.chunks[0])
+        if self._received > self._wanted:
+            self.fail(Outcome.TOO_LARGE, "the body is too large")
+        return self._received <= self._wanted
+
+    def fail(self, outcome: Outcome, error: str) -> None:
+        """The first cause stands: later ones follow from it."""
+        if self.outcome is Outcome.OK:
+            self.outcome, self.error = outcome, error[:500]
+
+    def time_out(self, seconds: float) -> None:
+        if self.sent:
+            self.fail(Outcome.TIMEOUT, f"no complete response within {seconds:g} s")
+        else:
+            self.fail(Outcome.CONNECT_ERROR, f"no connection within {seconds:g} s")
+
+    def break_off(self, error: str) -> None:
+        """The connection ended early. What that means depends on how far the transfer had come."""
+        if not self.sent:
+            self.fail(Outcome.CONNECT_ERROR, error)
+        else:
+            self.fail(Outcome.CONNECTION_CLOSED if self.status is None else Outcome.INCOMPLETE, error)
+
+
+class Transport(Protocol):
+    async def perform(self, transfer: Transfer) -> None: ...
+
+    async def close(self) -> None: ...
+
+
+def request_headers(job: Job) -> dict[str, str]:
+    """Those that every host gets."""
+    ours = {
+        "User-Agent": job.user_agent,
+        "Accept": "text/html,application/xhtml+xml,*/*;q=0.8",
+        "Accept-Encoding": ACCEPTED,
+    }
+    reserved = dict(headers_for_seeds(job) + headers_for_proxy(job))
+    return ours | {name.title(): value for name, value in job.fetch.headers.items() if name.title() not in reserved}
+
+
+def with_own(headers: dict[str, str], cookie: str | None, own: tuple[tuple[str, str], ...]) -> dict[str, str]:
+    """With those that differ from one request to the next. A cookie that the host has set replaces one of the job's."""
+    headers = headers | dict(own)
+    if not cookie:
+        return headers
+    fresh = {pair.partition("=")[0].strip() for pair in cookie.split(";")}
+    given = (pair.strip() for pair in headers.get("Cookie", "").split(";"))
+    return headers | {"Cookie": "; ".join([*(p for p in given if p and p.partition("=")[0] not in fresh), cookie])}
+
+
+def ca_file(job: Job) -> str:
+    return job.fetch.ca_file or certifi.where()

@@ -1,0 +1,44 @@
+"""Reading a page within a budget of CPU time.
+
+HTML's parsing rules are quadratic at worst: a few megabytes of unclosed tags would hold the parser for hours, and
+it cannot be interrupted. So a page that needs it, and is large enough to do that, is read
+on a thread, which can be left behind.
+"""
+
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
+
+import numpy as np
+
+from raycrawl.web.documents.pages import TooComplex
+from raycrawl.web.html.markup import Markup, parsed, scanned
+
+_SAFE_BYTES = 64 * 1024
+_SAFE_TAGS = 2000
+_SECONDS = 3.0
+_SECONDS_PER_BYTE = 5e-7  # about ten times what an honest page takes
+
+
+def _is_safe(html: bytes) -> bool:
+    if len(html) <= 4 * _SAFE_TAGS:
+        return True
+    return len(html) <= _SAFE_BYTES and int(np.count_nonzero(np.frombuffer(html, np.uint8) == ord("<"))) <= _SAFE_TAGS
+
+
+class BoundedParser:
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1, "parser")
+        self.has_runaway = False  # only ending the process stops it
+
+    def markup(self, html: bytes) -> Markup:
+        return scanned(html) or (parsed(html) if _is_safe(html) else self._parse_on_thread(html))
+
+    def _parse_on_thread(self, html: bytes) -> Markup:
+        work = self._thread.submit(parsed, html)
+        budget = _SECONDS + _SECONDS_PER_BYTE * len(html)
+        deadline = time.process_time() + budget
+        while not wait([work], timeout=0.1).done:
+            if time.process_time() > deadline:
+                self._thread, self.has_runaway = ThreadPoolExecutor(1, "parser"), True
+                raise TooComplex(f"not parsed within {budget:.0f} s")
+        return work.result()

@@ -1,0 +1,136 @@
+"""What a job's selectors and plug-ins make of a page. A step that raises marks the page, and the others still run."""
+
+import json
+from collections.abc import Callable, Mapping
+from fnmatch import fnmatchcase
+from importlib.util import find_spec
+from itertools import islice
+from typing import Any
+
+from pydantic_core import to_json
+
+from raycrawl.config import plugins
+from raycrawl.config.fields import MAX_COLUMNS, checked_field_name, kind_of
+from raycrawl.config.job import Job
+from raycrawl.config.plugins import Page, Parsed
+from raycrawl.errors import BadInput
+from raycrawl.records.fetches import Extracted, Fetch
+from raycrawl.records.outcomes import Outcome
+from raycrawl.web.documents.links import with_links_of_file
+from raycrawl.web.html.selectors import check_selectors, select
+from raycrawl.web.html.xhtml import html_of
+from raycrawl.web.parameters import LinkCleaner
+from raycrawl.web.similarity.features import with_fields
+from raycrawl.web.sniffing import HTML_TYPES, true_type
+
+_MAX_FIELDS_BYTES = 64 * 2**20
+_MAX_LINKS = 10**6
+
+
+def check_extraction(job: Job) -> None:
+    """What this machine needs for the job's selectors and plug-ins."""
+    check_selectors(job.extract)
+    if job.main_text and find_spec("trafilatura") is None:
+        raise BadInput(
+            "main_text needs trafilatura: install raycrawl with its extra `text`, as in pip install '.[text]'"
+        )
+    plugins.check(job.import_paths, job.plugins.path)
+
+
+def has_content(fetch: Fetch) -> bool:
+    return fetch.body is not None and fetch.request.kind == "page" and fetch.result.outcome is Outcome.OK
+
+
+class Extractor:
+    def __init__(self, job: Job) -> None:
+        self._job, self._cleaner = job, LinkCleaner(job.parameters)
+        self._plugins = {
+            key: plugins.load(path, key, job.plugins.path)
+            for key, path in job.import_paths.items()
+            if key.startswith(("plugins.processor", "plugins.parsers"))
+        }
+        self._main_text = _main_text_finder() if job.main_text else None
+        self._errors: list[str] = []
+        self._fields: dict[str, Any] = {}
+
+    def extract(self, fetch: Fetch) -> Fetch:
+        url, headers, body = fetch.request.url, fetch.headers or {}, fetch.body or b""
+        content_type, html, main_text = true_type(fetch.content_type, body), "", None
+        self._errors, self._fields = [], {}
+
+        def page() -> Page:
+            text = None if fetch.text is None else fetch.text.decode()
+            said = fetch.title, text, json.loads(fetch.about.json_ld or "[]"), dict(self._fields)
+            return Page(url, fetch.result.status or 0, headers, content_type, body, html, *said)
+
+        if content_type in HTML_TYPES:
+            html = html_of(body, headers.get("content-type", ""), url).utf8.decode(errors="replace")
+            if self._job.extract:
+                self._fields |= self._attempt("extract", select, self._job.extract, url, html) or {}
+            if self._main_text:
+                main_text = self._attempt("main_text", self._main_text, html)
+        elif key := self._parser_of(content_type, fetch.content_type):
+            fetch = self._attempt(key, self._parse, key, page(), fetch) or fetch
+            main_text = fetch.text.decode() if self._main_text and fetch.text else None
+        if processor := self._plugins.get("plugins.processor"):
+            self._attempt("plugins.processor", lambda: self._take(processor(page())))
+        columns = tuple((name, kind_of(value)) for name, value in self._fields.items())
+        fields = to_json(self._fields).decode() if self._fields else None
+        if fields and (fetch.result.features or fetch.result.hashes):
+            fetch = fetch._replace(result=with_fields(url, fetch.result, fields))
+        return fetch._replace(extracted=Extracted(main_text, fields, "; ".join(self._errors) or None, columns))
+
+    def _parser_of(self, *content_types: str | None) -> str | None:
+        patterns = sorted(self._job.plugins.parsers, key=lambda pattern: pattern.count("*"))
+        matching = (p for p in patterns for name in content_types if name and fnmatchcase(name, p))
+        return next((f"plugins.parsers.{pattern}" for pattern in matching), None)
+
+    def _attempt(self, key: str, step: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return step(*arguments)
+        except BaseException as error:  # sys.exit too
+            self._errors.append(plugins.described(key, error))
+            return None
+
+    def _parse(self, key: str, page: Page, fetch: Fetch) -> Fetch:
+        parsed = self._plugins[key](page)
+        if not isinstance(parsed, Parsed):
+            raise TypeError(f"a parser returns a raycrawl.Parsed, not {type(parsed).__name__}")
+        if isinstance(parsed.links, str) or not all(isinstance(part, str | None) for part in parsed[:2]):
+            raise TypeError("title and text are strings, and links is a list of them")
+        fetch = with_links_of_file(fetch, islice(parsed.links, _MAX_LINKS))
+        self._take(parsed.fields)
+        return fetch._replace(
+            title=parsed.title and parsed.title.encode(errors="replace").decode(),
+            text=None if parsed.text is None else parsed.text.encode(errors="replace"),
+            links=self._cleaner.links(fetch.links),
+        )
+
+    def _take(self, fields: object) -> None:
+        if fields is None:
+            return
+        if not isinstance(fields, Mapping):
+            raise TypeError(f"fields are a dict, not {type(fields).__name__}")
+        text = to_json(dict(fields), inf_nan_mode="null", fallback=_from_numpy)
+        if len(fields) > MAX_COLUMNS or len(text) > _MAX_FIELDS_BYTES:
+            raise ValueError(f"a page may have {MAX_COLUMNS} fields, of {_MAX_FIELDS_BYTES >> 20} MiB in all")
+        refusal = None
+        for name, value in json.loads(text).items():
+            try:
+                self._fields[checked_field_name(name)] = value
+            except ValueError as error:
+                refusal = refusal or error
+        if refusal:
+            raise refusal
+
+
+def _from_numpy(value: Any) -> Any:
+    if not hasattr(value, "tolist"):
+        raise TypeError(f"a field cannot hold a {type(value).__name__}")
+    return value.tolist()
+
+
+def _main_text_finder() -> Callable[[str], str | None]:
+    import trafilatura  # it takes a second, which is not to count against a page
+
+    return lambda html: trafilatura.extract(html, include_comments=False, fast=True)

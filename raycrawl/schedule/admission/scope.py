@@ -1,0 +1,133 @@
+"""Which URLs belong in the crawl."""
+
+from collections.abc import Iterator, Sequence
+
+from raycrawl.config import plugins
+from raycrawl.config.job import Job
+from raycrawl.config.time_limit import Overrun, TimeLimit
+from raycrawl.config.url_patterns import SlowPattern, UrlPatterns
+from raycrawl.records.outcomes import Skip
+from raycrawl.records.requests import Request
+from raycrawl.schedule.admission.seed_scope import SeedScope
+from raycrawl.web.documents.unsafe_links import sign_in_url
+from raycrawl.web.http.logins import NamedHosts, headers_for_seeds
+from raycrawl.web.http.masking import Masking
+from raycrawl.web.urls import MAX_URL_LENGTH, dotted_suffix, host_of, host_of_origin, is_address, origin_of
+
+MAX_REDIRECTS = 10
+
+Refusal = tuple[Skip, str]
+
+_FILTER_SECONDS = 8.0
+_BATCH, _BATCH_FOR_A_FILTER = 20_000, 200
+
+
+def in_batches(requests: Sequence[Request], job: Job) -> Iterator[Sequence[Request]]:
+    """Parts that a shard can judge within its time limit. A user's filter gets no more than a page might link to."""
+    size = _BATCH_FOR_A_FILTER if job.plugins.url_filter else _BATCH
+    return (requests[start : start + size] for start in range(0, len(requests), size))
+
+
+class Scope:
+    """One shard's part of the scope. A seed and all that it brings into scope share a domain, and so a shard."""
+
+    def __init__(self, job: Job, masking: Masking | None = None) -> None:
+        self._mode, self._masking = job.scope.mode, masking or Masking(job)
+        self._include = UrlPatterns("scope.include", job.scope.include)
+        self._exclude = UrlPatterns("scope.exclude", job.scope.exclude)
+        self._allow_unsafe = UrlPatterns("scope.allow_unsafe", job.scope.allow_unsafe)
+        self._hosts = NamedHosts(job)
+        self._suffixes = tuple(map(dotted_suffix, job.scope.suffixes))
+        self._refuses_sitemaps = job.sitemaps is False
+        self._max_depth = job.limits.max_depth
+        path = self._filter_path = job.plugins.url_filter
+        self._filter = plugins.load(path, "plugins.url_filter", job.plugins.path) if path else None
+        self._filter_limit = TimeLimit(min(job.plugins.timeout, _FILTER_SECONDS))
+        self.seed_scope = SeedScope(self._mode, job.fetch.retries + 1)
+        self._trusted: set[str] = set()
+        self._notes_seed_hosts = bool(headers_for_seeds(job))
+        self._seed_hosts: set[tuple[str, str]] = set()  # each with its seed's scheme
+
+    def add_seed(self, seed: Request) -> None:
+        """Take in a seed, or the target of a seed's redirect. One without its trail has been taken in before."""
+        host = host_of(seed.url)
+        if seed.hops == 0 and (host == "localhost" or is_address(host)):
+            self._trusted.add(origin_of(seed.url))
+        if seed.hops == 0 and self._notes_seed_hosts:
+            self._seed_hosts.add((seed.url.partition(":")[0], host))
+        if self._mode == "any":
+            return
+        if seed.hops == 0:
+            self.seed_scope.add_seed(seed.url)
+        elif seed.trail:
+            self.seed_scope.add_landing(seed)
+
+    def is_seeds_host(self, origin: str) -> bool:
+        """Whether it gets the credentials of `fetch.headers`. After a seed with HTTPS they never go over plain HTTP."""
+        if not self._seed_hosts:
+            return False
+        host = host_of_origin(origin)
+        return ("http", host) in self._seed_hosts or (origin.partition(":")[0], host) in self._seed_hosts
+
+    def trusts(self, origin: str) -> bool:
+        """Whether the user named this very origin by its address, which lifts the address guard for it."""
+        return origin in self._trusted
+
+    def refusals(self, requests: Sequence[Request]) -> list[Refusal | None]:
+        """The user's own code has a bounded time for each such batch."""
+        for limit in (self._filter_limit, self._include.limit, self._exclude.limit, self._allow_unsafe.limit):
+            limit.begin_batch()
+        return list(map(self.refusal, requests))
+
+    def refusal(self, request: Request) -> Refusal | None:
+        url = request.url
+        if request.kind == "sitemap":
+            if self._refuses_sitemaps:  # else a site may keep them anywhere
+                return Skip.EXCLUDED, "sitemaps: false"
+        elif self._mode != "any":
+            if not self.seed_scope.holds(url):
+                return Skip.OUT_OF_SCOPE, f"scope.mode: {self._mode}"
+        elif self._suffixes and not f".{host_of(url)}".endswith(self._suffixes):
+            return Skip.OUT_OF_SCOPE, "scope.suffixes"
+        if len(url) > MAX_URL_LENGTH:
+            return Skip.URL_TOO_LONG, f"over {MAX_URL_LENGTH} characters"
+        try:
+            return self._refusal_by_rules(request, self._masking.true_url(url))
+        except SlowPattern as error:
+            return Skip.SLOW_PATTERN, str(error)
+
+    def _refusal_by_rules(self, request: Request, url: str) -> Refusal | None:
+        """`url` is the target's true URL, with the secrets in it."""
+        if self._exclude and (pattern := self._exclude.first_match(url)) is not None:
+            return Skip.EXCLUDED, f"scope.exclude: {pattern}"
+        if request.foreign:
+            return Skip.CROSS_HOST, "listed by a sitemap that does not speak for its host"
+        if request.hops > MAX_REDIRECTS:
+            return Skip.TOO_MANY_REDIRECTS, f"over {MAX_REDIRECTS} redirects in a row"
+        return self._page_refusal(request, url) if request.kind == "page" else None
+
+    def _page_refusal(self, request: Request, url: str) -> Refusal | None:
+        if self._include and request.depth > 0 and self._include.first_match(url) is None:
+            return Skip.NOT_INCLUDED, "scope.include"
+        if sign := self._unsafe_sign(request, url):
+            return Skip.UNSAFE, f"{sign}; scope.allow_unsafe overrides this"
+        if request.nofollow and not self._hosts.is_own(url):
+            return Skip.NOFOLLOW, "rel=nofollow, a robots meta tag or X-Robots-Tag"
+        if self._max_depth is not None and request.depth > self._max_depth:
+            return Skip.MAX_DEPTH, f"limits.max_depth: {self._max_depth}"
+        if self._filter and request.depth > 0:
+            try:
+                return None if self._filter_limit.call(self._filter, url) else (Skip.FILTERED, "plugins.url_filter")
+            except Overrun as overrun:
+                return Skip.PLUGIN_ERROR, f"plugins.url_filter: {self._filter_path} {overrun}"
+            except (Exception, SystemExit) as error:
+                return Skip.PLUGIN_ERROR, self._masking.masked(plugins.described("plugins.url_filter", error))
+        return None
+
+    def _unsafe_sign(self, request: Request, url: str) -> str | None:
+        """A seed is the user's word. Signs are sought beside placeholders, since the job's token is no CSRF token."""
+        if not self._hosts.has_login(url) or not (request.depth or request.hops):
+            return None
+        marked = "its link is marked as one that logs out or changes something" if request.unsafe else None
+        sign = marked or sign_in_url(request.url)
+        return None if sign and self._allow_unsafe.first_match(url) is not None else sign

@@ -1,0 +1,40 @@
+"""Finding the URL that kills the tasks that fetch it.
+
+A task holds many leases, so one death blames nobody. A URL that was on a lost lease is next leased alone. After a
+second loss it is a suspect, and a task takes only one suspect at a time. After a third it fails without a request.
+"""
+
+from collections.abc import Iterable, Sequence
+
+from raycrawl.records.leases import LOSSES_OF_A_CULPRIT, LOSSES_OF_A_SUSPECT
+from raycrawl.records.requests import Request
+
+
+class CrashSuspects:
+    def __init__(self) -> None:
+        self._losses: dict[str, dict[str, int]] = {}  # by host, then by URL
+
+    def lose(self, host: str, requests: Iterable[Request]) -> None:
+        for request in requests:
+            losses = self._losses.setdefault(host, {})
+            losses[request.url] = losses.get(request.url, 0) + 1
+
+    def clear(self, host: str, reported: Iterable[Request]) -> None:
+        """A culprit stays one, since a robots.txt is asked for again."""
+        if (losses := self._losses.get(host)) is None:
+            return
+        for request in reported:
+            if losses.get(request.url, 0) < LOSSES_OF_A_CULPRIT:
+                losses.pop(request.url, None)
+        if not losses:
+            del self._losses[host]
+
+    def has_suspect(self, host: str) -> bool:
+        return host in self._losses and LOSSES_OF_A_SUSPECT in self._losses[host].values()
+
+    def first_lease(self, host: str, requests: Sequence[Request]) -> tuple[int, int]:
+        """How many of the targets may go on one lease, and the losses of the first."""
+        for index, request in enumerate(requests if host in self._losses else ()):
+            if losses := self._losses[host].get(request.url):
+                return (index, 0) if index else (1, losses)
+        return len(requests), 0

@@ -1,0 +1,116 @@
+"""What a failure costs: another try, a pause, or the host's place in this run.
+
+Each failure in a row adds strikes to its origin, and an answer that is no failure clears them. Strikes double the
+pause, and too many set the origin aside. Trouble that points at the server weighs more than trouble with one page.
+"""
+
+from raycrawl.records.fetches import Result
+from raycrawl.records.outcomes import Outcome
+from raycrawl.records.requests import Request
+from raycrawl.web.documents.walls import REFUSALS
+from raycrawl.web.http.validators import sets_state
+
+MAX_STRIKES = 6
+MAX_BACKOFF = 60.0
+
+_SERVER_STATUSES = {429, 502, 503, 504}
+_NOT_SENT = {Outcome.CONNECT_ERROR, Outcome.TLS_ERROR, Outcome.DNS_ERROR, Outcome.DNS_NOT_FOUND, Outcome.PROXY_ERROR}
+_PASSING = {
+    Outcome.TIMEOUT,
+    Outcome.CONNECTION_CLOSED,
+    Outcome.INCOMPLETE,
+    Outcome.BAD_RESPONSE,
+    Outcome.REDIRECT_LOOP,  # the cookie that it set may end the loop
+}
+
+
+def was_not_sent(result: Result) -> bool:
+    return result.outcome in _NOT_SENT
+
+
+def is_silence(result: Result) -> bool:
+    """Whether this is what a request looks like when our own network is down."""
+    return result.status is None and result.outcome in (
+        Outcome.CONNECT_ERROR,
+        Outcome.TLS_ERROR,
+        Outcome.TIMEOUT,
+        Outcome.CONNECTION_CLOSED,
+        Outcome.PROXY_ERROR,
+    )
+
+
+def is_trouble(result: Result) -> bool:
+    """Whether another try might go better."""
+    if result.outcome is Outcome.HTTP_ERROR:
+        status = result.status or 0
+        return status in (408, 429) or (500 <= status < 600 and status not in (501, 505))
+    return result.outcome in _PASSING or result.outcome in _NOT_SENT
+
+
+def ends_lease(result: Result) -> bool:
+    """Only the shard can say how long the host should now rest."""
+    is_refused = result.outcome is Outcome.WALL or result.status in REFUSALS
+    return is_refused or is_trouble(result) or bool(result.retry_after or result.retry_in)
+
+
+def is_error(request: Request, result: Result) -> bool:
+    if request.kind != "page":
+        return is_trouble(result)  # to have no robots.txt or sitemap is no error
+    return result.outcome not in (Outcome.OK, Outcome.UNCHANGED, Outcome.REDIRECT, Outcome.INTERRUPTED)
+
+
+def is_void(result: Result) -> bool:
+    """Whether it says nothing of the page, so that the request is simply made again."""
+    return result.outcome is Outcome.INTERRUPTED or result.retry_in is not None
+
+
+def is_page(result: Result) -> bool:
+    """Of a page's URL. A seed can turn out to be a sitemap."""
+    return result.outcome is Outcome.OK and result.listed is None
+
+
+def pages_gained(request: Request, result: Result) -> int:
+    if request.kind != "page":
+        return 0
+    if request.stored_version and request.stored_version.content_id:
+        return -(sets_state(request, result) and not is_page(result))
+    return is_page(result)
+
+
+def is_final(request: Request, result: Result, retries: int) -> bool:
+    """Whether this result finishes its URL. A request that never left uses up no try, and a wall is no answer."""
+    if request.kind in ("robots", "probe") or was_not_sent(result) or is_void(result) or result.outcome is Outcome.WALL:
+        return False
+    return request.attempt >= retries or not is_trouble(result)
+
+
+def _blames_server(result: Result) -> bool:
+    return was_not_sent(result) or result.status in _SERVER_STATUSES or result.outcome is Outcome.WALL
+
+
+def strikes_for(request: Request, result: Result) -> float:
+    if request.kind == "robots" or was_not_sent(result):
+        return 1.0
+    if request.attempt:
+        return 0.0  # a few broken pages, tried again at the end of a crawl, are no sign of a dead host
+    if _blames_server(result):
+        return 1.0
+    return 0.5 if result.outcome is Outcome.TIMEOUT else 0.25
+
+
+def strikes_allowed(request: Request, result: Result, retries: int, *, has_answered: bool) -> float:
+    if result.outcome is Outcome.DNS_NOT_FOUND and not has_answered:
+        return 1
+    if result.outcome is Outcome.PROXY_ERROR or (request.kind == "robots" and not has_answered):
+        return retries + 1
+    return max(MAX_STRIKES, retries + 1) if request.kind != "robots" else retries + 3
+
+
+def backoff(request: Request, result: Result, strikes: float, delay: float) -> float:
+    first = max(2 * delay, 1.0 if _blames_server(result) else 0.1)
+    doublings = max(strikes - 1, request.attempt)
+    return doubled(first, doublings)
+
+
+def doubled(first: float, doublings: float) -> float:
+    return min(first * 2.0**doublings, max(MAX_BACKOFF, first))

@@ -1,0 +1,87 @@
+"""Fetching the certificates that servers leave out of their chains. net/chains.py checks and uses them.
+
+An origin that lacks one rests, and sends a request to the shard that owns the authority's host. There the certificate
+is fetched once, as a probe, and so with that host's delays, robots.txt and address guard.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from raycrawl.records.content import Inspection
+from raycrawl.records.fetches import Result, TransportOptions
+from raycrawl.records.requests import Request
+from raycrawl.schedule.hosts.host import Origin
+from raycrawl.schedule.hosts.host_table import HostTable
+from raycrawl.web.urls import origin_of
+
+_PATIENCE = 120.0  # An answer can be lost with a shard.
+_MAX_HOPS = 3
+_MAX_KEPT = 1000
+
+
+class IssuerRequest(NamedTuple):
+    url: str
+    asker: str  # an origin
+    hops: int = 0
+
+
+class IssuerAnswer(NamedTuple):
+    certificates: tuple[bytes, ...] = ()
+
+
+class Issuers:
+    def __init__(self, host_table: HostTable, send: Callable[[str, IssuerRequest | IssuerAnswer], None]) -> None:
+        """`send` takes a message to the shard that owns an origin."""
+        self._host_table, self._send = host_table, send
+        self._results: dict[str, Result] = {}
+        self._waiting: dict[str, list[IssuerRequest]] = {}
+
+    def change_dialect(self, origin: Origin, transport_options: TransportOptions, now: float) -> None:
+        for url in transport_options.issuer_urls[len(origin.transport_options.issuer_urls) :]:
+            origin.not_before = now + _PATIENCE
+            self._send(origin_of(url), IssuerRequest(url, origin.name))
+        origin.transport_options = transport_options
+
+    def take_answer(self, origin: Origin, answer: IssuerAnswer) -> None:
+        origin.transport_options = origin.transport_options._replace(
+            certificates=origin.transport_options.certificates + answer.certificates
+        )
+        origin.not_before = -math.inf
+
+    def take_request(self, authority: Origin, wanted: IssuerRequest) -> None:
+        if wanted.url in self._results:
+            self._answer(wanted, self._results[wanted.url])
+        elif authority.transport_options.issuer_urls:  # It lacks a certificate itself, perhaps this very one.
+            self._answer(wanted, None)
+        elif wanted.url in self._waiting:
+            self._waiting[wanted.url].append(wanted)
+        else:
+            self._waiting[wanted.url] = [wanted]
+            authority.checks.append(Request.probe(wanted.url, Inspection(seeks="issuer")))
+
+    def take_probe(self, probe: Request, result: Result | None) -> None:
+        """`result` is None if the probe could not be made."""
+        if result and (result.certificates or result.location):
+            self._results[probe.url] = result
+            if len(self._results) > _MAX_KEPT:
+                del self._results[next(iter(self._results))]
+        for wanted in self._waiting.pop(probe.url, ()):
+            self._answer(wanted, result)
+
+    def give_up_on_closed_hosts(self, now: float) -> None:
+        """Answer the requests whose probes will not be made, since their origin is refused or set aside."""
+        for url in list(self._waiting):
+            origin = self._host_table.origin(origin_of(url))
+            is_queued = any(probe.url == url for probe in origin.checks)
+            if origin.set_aside or not (is_queued or origin.host.leased):
+                origin.checks = [probe for probe in origin.checks if probe.url != url]
+                for wanted in self._waiting.pop(url):
+                    self._answer(wanted, None)
+            self._host_table.review(origin.host, now, is_changed=False)
+
+    def _answer(self, wanted: IssuerRequest, result: Result | None) -> None:
+        if result and result.location and wanted.hops < _MAX_HOPS:
+            self._send(origin_of(result.location), wanted._replace(url=result.location, hops=wanted.hops + 1))
+        else:
+            self._send(wanted.asker, IssuerAnswer(result.certificates if result else ()))

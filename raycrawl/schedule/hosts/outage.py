@@ -1,0 +1,126 @@
+"""Telling our own network's failure from the hosts'.
+
+Silence from many hosts proves nothing, since the end of every broad crawl is a tail of dead ones. So silence only
+raises a suspicion, and a probe settles it: robots.txt is asked of hosts that answered lately. If they are silent
+too, the crawl waits, and when any host answers again the silent ones are pardoned.
+"""
+
+import math
+from collections import deque
+from dataclasses import dataclass, field
+
+from raycrawl.records.requests import Request
+from raycrawl.schedule.hosts.host import Origin
+
+_WITNESSES = 8
+_SUSPICIOUS_WEIGHT = 20  # two hosts that had answered before, or twenty strangers
+_PROBE_INTERVALS = (1.0, 1.0, 2.0, 4.0, 8.0, 15.0)
+_FIRST_LOOKUPS_PATIENCE = 60.0
+_REPORT_LAG = 10.0  # results arrive a lease at a time, so an answer can be older than a failure heard before it
+
+
+@dataclass
+class Silence:
+    """What has gone unanswered since the last answer."""
+
+    origins: set[Origin] = field(default_factory=set)
+    failed: list[Request] = field(default_factory=list)
+    weights: dict[str, int] = field(default_factory=dict)
+    weight: int = 0
+    since: float = math.inf  # when it became suspicious
+    next_probe: float = math.inf
+    failed_probes: int = 0
+
+
+class NetworkMonitor:
+    def __init__(self, patience: float) -> None:
+        self._patience = patience
+        self._witnesses: list[Origin] = []
+        self._silence: Silence | None = None
+        self._failures: deque[tuple[float, Request]] = deque()
+
+    @property
+    def ever_answered(self) -> bool:
+        return bool(self._witnesses)
+
+    def suspicious(self, now: float) -> bool:
+        return self._silence is not None and 0 <= now - self._silence.since < self._patience
+
+    def down(self, now: float) -> bool:
+        return self.suspicious(now) and self._silence is not None and self._silence.failed_probes >= 2
+
+    def answered(self, origin: Origin, now: float) -> Silence | None:
+        """Note an answer. If it ends an outage, return what is to be pardoned."""
+        if origin not in self._witnesses:
+            self._witnesses = [origin, *self._witnesses[: _WITNESSES - 1]]
+        pardoned = self._silence if self.down(now) else None
+        self._silence = None
+        while self._failures and (pardoned or now - self._failures[0][0] > _REPORT_LAG):
+            _, request = self._failures.popleft()
+            if pardoned:
+                pardoned.failed.append(request)
+        return pardoned
+
+    def unanswered(self, origin: Origin, failed: Request | None, now: float) -> None:
+        silence = self._silence = self._silence or Silence()
+        silence.origins.add(origin)
+        if failed:
+            self._failures.append((now, failed))
+        if origin.host.name not in silence.weights:
+            silence.weights[origin.host.name] = weight = 10 if origin.has_answered else 1
+            silence.weight += weight
+        if silence.weight >= _SUSPICIOUS_WEIGHT and silence.since == math.inf and self._witnesses:
+            silence.since, silence.next_probe = now, now + _PROBE_INTERVALS[0]
+
+    def probe_failed(self, now: float) -> None:
+        if silence := self._silence:
+            silence.failed_probes += 1
+            silence.next_probe = now + _PROBE_INTERVALS[min(silence.failed_probes, len(_PROBE_INTERVALS) - 1)]
+
+    def next_probe(self, now: float) -> float:
+        if self._silence is None or not self.suspicious(now):
+            return math.inf
+        return min(self._silence.next_probe, self._silence.since + self._patience)
+
+    def witness_to_probe(self, now: float) -> Origin | None:
+        silence = self._silence
+        if silence is None or now < self.next_probe(now):
+            return None
+        silence.next_probe = now + _PROBE_INTERVALS[-1]  # in case this probe is never reported
+        witness = min(self._witnesses, key=lambda origin: origin in silence.origins)
+        self._witnesses.remove(witness)
+        self._witnesses.append(witness)
+        silence.origins.add(witness)
+        return witness
+
+
+class ResolverMonitor:
+    """Whether to wait for a resolver that does not answer at all."""
+
+    def __init__(self, patience: float) -> None:
+        self._patience = patience
+        self._has_worked = False
+        self._unresolved: set[str] = set()
+        self._since = math.inf
+        self._until = -math.inf
+
+    def down(self, now: float) -> bool:
+        return now < self._until
+
+    def answered(self) -> None:
+        self._has_worked = True
+        self._since, self._until = math.inf, -math.inf
+
+    def excuses(self, host: str, now: float, *, crawl_is_working: bool) -> bool:
+        """A resolver that has never worked may not exist, so it gets a short wait, and only if all depends on it."""
+        patience = self._patience
+        if not self._has_worked:
+            if len(self._unresolved) < 3:
+                self._unresolved.add(host)
+            if crawl_is_working or len(self._unresolved) < 3:
+                self._until = -math.inf
+                return False
+            patience = min(patience, _FIRST_LOOKUPS_PATIENCE)
+        self._since = min(self._since, now)
+        self._until = self._since + patience
+        return self.down(now)

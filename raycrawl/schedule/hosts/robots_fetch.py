@@ -1,0 +1,45 @@
+"""Getting an origin's robots.txt, by RFC 9309 §2.3.1. Each redirect is a request like any other, on its own host."""
+
+from typing import NamedTuple
+
+from raycrawl.records.fetches import Result, RobotsRules
+from raycrawl.records.outcomes import Outcome
+from raycrawl.records.requests import Request
+
+ROBOTS_LIFETIME = 24 * 3600.0  # §2.4
+_MAX_HOPS = 10  # §2.3.1.2 asks for at least five
+_SITEMAP_CASH = 0.01  # a site gives itself this, so it must not outweigh links from others
+
+
+class RobotsAnswer(NamedTuple):
+    rules: RobotsRules | None  # None if it could not be read, which forbids everything for now
+    result: Result
+
+    @property
+    def state(self) -> str:
+        if self.rules is None:
+            return "unreachable"
+        return "absent" if self.result.rules is None else "filler" if self.rules.is_filler else "present"
+
+
+def robots_request(origin: str) -> Request:
+    return Request(f"{origin}/robots.txt", via=origin, kind="robots")
+
+
+def sitemap_requests(origin: str, rules: RobotsRules) -> list[Request]:
+    """Those that robots.txt names, and the one in the usual place."""
+    urls = dict.fromkeys([*rules.sitemaps, f"{origin}/sitemap.xml"])
+    return [Request(url, 1, origin, _SITEMAP_CASH, kind="sitemap") for url in urls]
+
+
+def next_step(request: Request, result: Result) -> Request | RobotsAnswer:
+    if result.rules is not None:
+        return RobotsAnswer(result.rules, result._replace(error=None))
+    if result.outcome is Outcome.REDIRECT and result.location and request.hops < _MAX_HOPS:
+        return request._replace(url=result.location, hops=request.hops + 1)
+    if result.outcome in (Outcome.WALL, Outcome.PROXY_ERROR):
+        return RobotsAnswer(None, result)
+    # §2.3.1.3 lets any 4xx mean "no rules", but 408 and 429 say "not now".
+    if 300 <= (result.status or 0) < 500 and result.status not in (408, 429):
+        return RobotsAnswer(RobotsRules(), result)
+    return RobotsAnswer(None, result)

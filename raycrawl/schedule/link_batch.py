@@ -1,0 +1,114 @@
+"""From fetched pages to what the shards need to hear of their links."""
+
+from collections import Counter
+from collections.abc import Container
+
+from raycrawl.config.job import Job
+from raycrawl.records.fetches import Fetch
+from raycrawl.records.links import FoundUrls, LinkContext, LinkScores
+from raycrawl.records.requests import Request
+from raycrawl.web.documents.sitemaps import owner_of
+from raycrawl.web.topics import Topic
+from raycrawl.web.urls import domain_of, host_of, origin_of
+
+_MAX_KNOWN = 200_000
+
+
+class LinkBatch:
+    """Links on their way to the shards.
+
+    Most links repeat. Repeats within a batch are merged, and of a URL that a shard has lately admitted only the
+    credits are sent, which spares it the scope and the seen test.
+    """
+
+    def __init__(self, job: Job) -> None:
+        self._flow, self._counts_votes = job.cash_flow, job.has_budgets
+        self._topic = Topic(job.focus.keywords) if job.focus.keywords else None
+        self._ways: dict[str, LinkContext] = {}
+        self._unfollowed: dict[tuple[str, int], Request] = {}
+        self._unmerged: list[Request] = []
+        self._scores = LinkScores.none()
+        self._known_depths: dict[str, int] = {}
+        self._known_votes: set[tuple[str, str]] = set()
+
+    def add(self, fetch: Fetch) -> None:
+        source, (anchors, nofollow, unsafe) = fetch.request, fetch.links
+        if source.kind == "sitemap":
+            return self._add_entries(fetch)
+        if self._counts_votes:
+            self._add_votes(fetch)
+        if fetch.result.location:
+            return self._add_redirect(source, fetch.result.location)
+        followed = [url for url in anchors if url not in nofollow] if nofollow else anchors.keys()
+        depth, share = source.depth + 1, self._flow.passed_on(source.cash) / max(len(followed), 1)
+        known_depths, cash, deeper = self._known_depths, self._scores.cash, depth + 1
+        for url in followed:
+            cash[url] += share
+        self._scores.inlinks.update(followed)
+        if unknown := [url for url in anchors if known_depths.get(url, deeper) > depth]:
+            context, contexts = (
+                LinkContext(source.url, depth, len(followed), dict(Counter(map(origin_of, followed)))),
+                self._ways,
+            )
+            for url in unknown:
+                if url in nofollow or url in unsafe:
+                    request = context.to(url, origin_of(url))._replace(nofollow=url in nofollow, unsafe=url in unsafe)
+                    self._unfollowed.setdefault((url, depth), request)
+                elif depth < contexts.setdefault(url, context).depth:
+                    contexts[url] = context
+        if self._topic:
+            for url in followed:
+                self._raise_relevance(url, self._topic.of_link(url, anchors[url], fetch.relevance or 0.0))
+        return None
+
+    def _add_redirect(self, source: Request, location: str) -> None:
+        """It is the same page under another name, so it is no deeper, and has all that was said for the first."""
+        trail = (*source.trail, source.url)
+        self._unmerged.append(Request(location, source.depth, source.url, 0.0, source.hops + 1, trail=trail))
+        self._scores.cash[location] += source.cash
+        self._scores.inlinks[location] += source.inlinks
+        self._raise_relevance(location, source.relevance)
+
+    def _add_entries(self, fetch: Fetch) -> None:
+        """Priorities only divide the sitemap's own cash, so a site gains nothing by raising them all."""
+        source, entries = fetch.request, fetch.entries
+        weights = [0.1 + (0.5 if entry.priority is None else entry.priority) for entry in entries]
+        share, origin = source.cash / (sum(weights) or 1), owner_of(source)
+        for entry, weight in zip(entries, weights, strict=True):
+            if entry.is_sitemap:
+                request = Request(entry.url, 1, origin, share * weight, source.hops + 1, kind="sitemap")
+            else:
+                request = Request(entry.url, 1, source.url, 0.0)
+                self._scores.cash[entry.url] += share * weight
+                if self._topic:
+                    self._raise_relevance(entry.url, self._topic.of_link(entry.url, "", 0.0))
+            self._unmerged.append(request._replace(foreign=True) if entry.is_foreign else request)
+
+    def _raise_relevance(self, url: str, relevance: float) -> None:
+        if relevance > self._scores.relevance.get(url, 0.0):
+            self._scores.relevance[url] = relevance
+
+    def _add_votes(self, fetch: Fetch) -> None:
+        home, voter = origin_of(fetch.request.url) + "/", domain_of(host_of(fetch.request.url))
+        for url in fetch.links.anchors:
+            if not url.startswith(home) and url not in fetch.links.nofollow:
+                vote = voter, domain_of(host_of(url))
+                if vote[1] != voter and vote not in self._known_votes:
+                    self._known_votes.add(vote)
+                    self._scores.votes.append(vote)
+
+    def take(self) -> tuple[FoundUrls, LinkScores]:
+        """The finds, which carry no cash, and the credits, to be given after they are offered."""
+        taken = FoundUrls([*self._unmerged, *self._unfollowed.values()], self._ways), self._scores
+        self._unmerged, self._unfollowed, self._ways, self._scores = [], {}, {}, LinkScores.none()
+        return taken
+
+    def confirm(self, offered: FoundUrls, refused: Container[str]) -> None:
+        for known in (self._known_depths, self._known_votes):
+            if len(known) > _MAX_KNOWN:
+                known.clear()
+        pages = (request for request in offered.requests if request.kind == "page" and request.url not in refused)
+        self._known_depths.update((request.url, request.depth) for request in pages)
+        self._known_depths.update(
+            {url: context.depth for url, context in offered.contexts.items() if url not in refused}
+        )

@@ -1,0 +1,48 @@
+"""A crawl as it may be handed on: without the pages that ask not to be indexed or archived."""
+
+from functools import cache
+from importlib.resources import files
+
+import duckdb
+
+from raycrawl.config.job import Job
+from raycrawl.processing.responses import ResponseReader
+from raycrawl.records.fetches import Fetch, Result
+from raycrawl.records.outcomes import Outcome
+from raycrawl.records.requests import Request
+from raycrawl.store.files.folder import Folder
+from raycrawl.store.query.table_views import view_fixed_files
+from raycrawl.store.query.views import connect
+from raycrawl.store.tables.columns import quoted, show_fields
+
+_FIRST_FORMAT_WITH_NOARCHIVE = 4
+_USUAL_COLUMNS = ["url", "fetched_at", "title", "description", "language", "text", "main_text", "json_ld"]
+
+
+class Export:
+    def __init__(self, folder: Folder, *, keeps_all: bool) -> None:
+        sql = self.connection = connect(folder, view_fixed_files)
+        self.job = folder.require_crawl().get("job", {})
+        columns = _USUAL_COLUMNS + show_fields(sql, folder)
+        self.usual_query = f"select {', '.join(map(quoted, columns))} from pages"
+        types = ["varchar", "map(varchar, varchar)", "blob"]
+        sql.create_function("_asks_not_to_be_kept", _asks_not_to_be_kept, list(map(duckdb.sqltype, types)), "boolean")
+        has_old_rows = not keeps_all and folder.first_format() < _FIRST_FORMAT_WITH_NOARCHIVE
+        sql.execute(f"set variable _keeps_all = {keeps_all}; set variable _has_old_rows = {has_old_rows}")
+        sql.execute(files(__package__).joinpath("sql/export.sql").read_text())
+
+    def pages_withheld(self) -> int:
+        return int(
+            self.connection.sql("select count(*) from _pages semi join _withheld using (fetch_id)").fetchall()[0][0]
+        )
+
+
+@cache
+def _reader() -> ResponseReader:
+    return ResponseReader(Job())
+
+
+def _asks_not_to_be_kept(url: str, headers: dict[str, str], body: bytes) -> bool:
+    may_say_so = b"noarchive" in body.replace(b"\0", b"").lower()
+    stored = Fetch(Request(url), Result(Outcome.OK, 200), 0.0, headers=headers, body=body if may_say_so else b"")
+    return _reader().reread(stored._replace(content_type="text/html" if may_say_so else None)).about.noarchive

@@ -1,0 +1,136 @@
+"""A crawl's folder: its format version, its job, and files that appear whole or not at all."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from raycrawl.errors import BadInput, CrawlError
+from raycrawl.store.files.scratch import HIDDEN_PREFIX, remove_abandoned
+from raycrawl.store.files.storage import PARTIAL, LocalStorage, Storage
+
+if TYPE_CHECKING:
+    from raycrawl.config.job import Job
+    from raycrawl.web.http.logins import Logins
+
+FORMAT = 5
+TABLES = ("fetches", "decisions")
+MERGES = "merges"
+MANIFEST = "crawl.json"
+
+
+class Folder:
+    def __init__(self, location: str | os.PathLike[str]) -> None:
+        self.name = os.fspath(location)
+        self.storage: Storage
+        if not self.name or "\0" in self.name:
+            raise BadInput(f"{self.name!r} is not the name of a folder")
+        if self.name.lower().startswith("s3://"):
+            from raycrawl.store.files.s3 import (
+                S3Storage,  # Arrow is slow to import, and reading a local crawl needs none
+            )
+
+            self.storage = S3Storage(self.name)
+        elif "://" in self.name:
+            raise BadInput(f"{self.name.partition('://')[0]}:// cannot hold a crawl: give a folder, or s3://")
+        else:
+            self.storage = LocalStorage(Path(self.name).expanduser().absolute())
+
+    def manifest(self) -> dict[str, Any] | None:
+        """None where a new crawl may begin. Anything that is neither that nor a crawl that we can read is refused."""
+        try:
+            content = self.storage.read(MANIFEST)
+            if content is None:
+                if any(not name.startswith(".") for name in self.storage.top_names()):
+                    raise BadInput(f"{self.name} is not a crawl folder, and is not empty")
+                return None
+            manifest = json.loads(content)
+        except OSError as error:
+            fault = BadInput if isinstance(self.storage, LocalStorage) else CrawlError
+            raise fault(f"cannot use {self.name} as a crawl folder: {error.strerror or error}") from None
+        except ValueError:
+            manifest = None
+        if not (isinstance(manifest, dict) and isinstance(manifest.get("format"), int)):
+            raise BadInput(f"{self.name} is not a crawl folder: its {MANIFEST} is not one of ours")
+        if manifest["format"] > FORMAT:
+            raise BadInput(f"{self.name} has format {manifest['format']}, newer than {FORMAT}: upgrade raycrawl")
+        return manifest
+
+    def require_crawl(self) -> dict[str, Any]:
+        manifest = self.manifest()
+        if manifest is None:
+            raise BadInput(f"there is no crawl in {self.name}")
+        return manifest
+
+    def write_manifest(self, **content: Any) -> None:
+        self.write_json(MANIFEST, {"format": FORMAT, "first_format": self.first_format(), **content})
+
+    def first_format(self) -> int:
+        """That of the oldest files here. They are never rewritten, so they lack the columns that came later."""
+        manifest = self.manifest() or {"format": FORMAT}
+        return int(manifest.get("first_format", manifest["format"]))
+
+    def write_json(self, name: str, content: Any) -> None:
+        with self.writing():
+            file = self.storage.new_file(name)
+            file.stream.write(json.dumps(content, indent=2).encode() + b"\n")
+            file.commit()
+
+    def read_json(self, name: str) -> Any:
+        """None if there is no such file."""
+        with self.reading():
+            content = self.storage.read(name)
+        try:
+            return None if content is None else json.loads(content)
+        except ValueError:
+            raise CrawlError(f"{name} in {self.name} is damaged") from None
+
+    def files(self, directory: str, ending: str = ".parquet") -> dict[str, int]:
+        """Names, in order, and sizes."""
+        with self.reading():
+            return dict(sorted(file for file in self.storage.sizes(directory).items() if file[0].endswith(ending)))
+
+    def delete(self, name: str) -> None:
+        with self.writing():
+            self.storage.delete(name)
+
+    def move(self, name: str, new_name: str) -> None:
+        with self.writing():
+            self.storage.move(name, new_name)
+
+    def remove_partial_files(self) -> None:
+        """Remove what killed processes left here. The caller holds the folder's claim."""
+        if isinstance(self.storage, LocalStorage):
+            remove_abandoned(self.storage.root, HIDDEN_PREFIX)
+            for directory in (*TABLES, MERGES, "columns"):
+                for name in self.files(directory, PARTIAL):
+                    self.delete(name)
+
+    def reading(self) -> AbstractContextManager[None]:
+        return _explained(f"cannot read {self.name}")
+
+    def writing(self) -> AbstractContextManager[None]:
+        return _explained(f"cannot write to {self.name}")
+
+
+@contextmanager
+def _explained(failure: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise CrawlError(f"{failure}: {error.strerror or error}") from None
+
+
+class Run(NamedTuple):
+    """One go at a crawl. Runs are numbered from 1."""
+
+    job: "Job"
+    folder: Folder
+    number: int
+    token: str  # random, and in the manifest: a node that reads it there shares the folder
+    only: frozenset[str] = frozenset()  # if any, the run fetches just these URLs, and leaves all others waiting
+    round: int = 0  # of recrawling
+    limits_new_urls: bool = False
+    logins: "Logins | None" = None  # filled in from the driver's environment

@@ -1,0 +1,133 @@
+"""The views `_fetches` and `_decisions`, which read a crawl's Parquet files for all the other views.
+
+Everything here lives in the DuckDB database and not in one connection to it, so cursors see it too.
+"""
+
+import glob
+import threading
+import weakref
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from raycrawl.store.files.folder import FORMAT, TABLES, Folder
+from raycrawl.store.files.storage import LocalStorage
+from raycrawl.store.tables.merge_intents import current_files
+from raycrawl.store.tables.pins import Pins, TableFile
+
+_ADDED_COLUMNS = """
+    select null::varchar as canonical, null::boolean as soft_404, null::blob as sketch,
+        null::struct(url varchar, is_sitemap boolean, is_foreign boolean, lastmod timestamptz, changefreq varchar,
+            priority double)[] as entries,
+        null::bigint as wire_bytes, null::double as relevance, null::int as links_found, null::int as links_invalid,
+        null::boolean as noarchive, null::varchar as description, null::varchar as language, null::varchar as json_ld,
+        null::varchar as main_text, null::varchar as fields, null::varchar as plugin_error,
+        null::varchar[] as unsafe_links
+    where false"""
+
+
+def keep_alive(connection: duckdb.DuckDBPyConnection, thing: object) -> None:
+    """Keep `thing` for as long as the database, which outlives `connection` if a cursor or a result does.
+
+    The only Python objects that a database holds are those that its views read, so `thing` is tied to one.
+    """
+    anchor = pa.table({"nothing": pa.nulls(0)})
+    connection.from_arrow(anchor).create_view(f"_keeps_{id(thing)}")
+    weakref.finalize(anchor, lambda _: None, thing)
+
+
+def view_own_files(connection: duckdb.DuckDBPyConnection, folder: Folder) -> None:
+    """For the run that holds the folder. No merge is made while it reads, so it needs no pins."""
+    for table in TABLES:
+        files = [TableFile(*file) for file in current_files(folder, table).items()]
+        _view_files(connection, folder, table, files)
+
+
+def view_fixed_files(connection: duckdb.DuckDBPyConnection, folder: Folder) -> None:
+    """Every query sees the files that are there now."""
+    pins = Pins(folder)
+    for table in TABLES:
+        keep_alive(connection, files := pins.files(table))
+        _view_files(connection, folder, table, files)
+
+
+def view_latest_files(connection: duckdb.DuckDBPyConnection, folder: Folder) -> None:
+    """Each query sees the files that are there as it begins. Only a local folder is followed like this."""
+    if not isinstance(folder.storage, LocalStorage):
+        view_fixed_files(connection, folder)
+        return
+    keep_alive(connection, follower := _Follower(folder, folder.storage.root))
+    _followers[id(follower)] = follower
+    connection.create_function(
+        "_latest_paths", _latest_paths, ["ubigint", "varchar", "ubigint", "ubigint"], "varchar[]", side_effects=True
+    )
+    for table in TABLES:
+        # DuckDB evaluates this whenever it binds the view, which it does anew for each run of a query.
+        paths = f"_latest_paths({id(follower)}, '{table}', current_connection_id(), txid_current())"
+        _view_paths(connection, folder, table, paths)
+
+
+class _Follower:
+    """Gives all the scans of a transaction the same files, and keeps those until its cursor's next transaction."""
+
+    def __init__(self, folder: Folder, root: Path) -> None:
+        self._pins, self._root, self._lock = Pins(folder), root, threading.Lock()
+        self._latest: dict[str, list[TableFile]] = {}
+        self._in_use: dict[tuple[str, int], tuple[int, list[TableFile]]] = {}
+
+    def paths(self, table: str, cursor: int, transaction: int) -> list[str]:
+        with self._lock:
+            used_by, files = self._in_use.get((table, cursor), (None, []))
+            if used_by != transaction:
+                if (files := self._pins.files(table)) != self._latest.get(table):
+                    self._latest[table] = files
+                self._in_use[table, cursor] = transaction, self._latest[table]  # Cursors share an unchanged list.
+        return _local_paths(self._root, files)
+
+
+_followers: weakref.WeakValueDictionary[int, _Follower] = weakref.WeakValueDictionary()
+
+
+def _latest_paths(follower: int, table: str, cursor: int, transaction: int) -> list[str]:
+    """DuckDB lets go of a function with its first connection, yet cursors still call it. So this is no closure."""
+    return _followers[follower].paths(table, cursor, transaction)
+
+
+def _view_files(connection: duckdb.DuckDBPyConnection, folder: Folder, table: str, files: list[TableFile]) -> None:
+    if isinstance(folder.storage, LocalStorage):
+        literals = ("'" + path.replace("'", "''") + "'" for path in _local_paths(folder.storage.root, files))
+        _view_paths(connection, folder, table, f"[{', '.join(literals)}]")
+    else:
+        connection.from_arrow(_dataset(folder, table, files)).create_view(f"_{table}")
+
+
+def _local_paths(root: Path, files: list[TableFile]) -> list[str]:
+    return [glob.escape(str(file.pin.path) if file.pin else f"{root}/{file.name}") for file in files]
+
+
+def _view_paths(connection: duckdb.DuckDBPyConnection, folder: Folder, table: str, paths: str) -> None:
+    """`paths` is an SQL expression."""
+    is_mixed = table == "fetches" and folder.first_format() < FORMAT
+    rows = f"from read_parquet({paths}, hive_partitioning = false, union_by_name = {is_mixed})"
+    connection.execute(f"create view _{table} as {rows}" + f" union all by name {_ADDED_COLUMNS}" * is_mixed)
+
+
+def _dataset(folder: Folder, table: str, files: list[TableFile]) -> Any:
+    """DuckDB reads S3 only with an extension that it would have to download, so Arrow reads for it."""
+    from pyarrow import dataset, fs
+
+    from raycrawl.store.files.s3 import S3Storage
+    from raycrawl.store.tables.schema import SCHEMAS
+
+    storage = folder.storage
+    assert isinstance(storage, S3Storage)
+    parquet, local = dataset.ParquetFileFormat(), fs.LocalFileSystem()
+    fragments = [
+        parquet.make_fragment(str(pin.path), local)
+        if pin
+        else parquet.make_fragment(f"{storage.root}/{name}", storage.filesystem, file_size=size)
+        for name, size, pin in files
+    ]
+    return dataset.FileSystemDataset(fragments, SCHEMAS[table], parquet, storage.filesystem)

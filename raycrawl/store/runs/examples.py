@@ -1,0 +1,99 @@
+"""Turning `focus.examples` into keywords. An example is a file, or a URL whose page the crawl has fetched."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+
+from raycrawl.config.job import Job, Scope
+from raycrawl.errors import BadInput
+from raycrawl.inputs.files import UnreadableFile, open_input
+from raycrawl.store.files.folder import Folder, Run
+from raycrawl.store.query.reader import Reader
+from raycrawl.web import charsets
+from raycrawl.web.documents.pages import Source, read_page
+from raycrawl.web.sniffing import HTML_TYPES, true_type
+from raycrawl.web.topics import keywords_of
+from raycrawl.web.urls import normalise
+
+_MAX_BYTES = 256 * 1024
+_OTHERS = 20
+_MAX_HOPS = 10
+
+Text = tuple[str, str]  # with its title first
+
+
+def example_urls(job: Job) -> list[str]:
+    return [url for url in map(normalise, job.focus.examples) if url]
+
+
+def read_example_file(name: str) -> Text:
+    """The file is a saved page, so it is decoded as a fetched page is, by the charset that it declares."""
+    try:
+        with open_input(Path(name), "the example") as file:
+            body = file.read(_MAX_BYTES)
+    except UnreadableFile as error:
+        raise BadInput(
+            f"focus.examples: {name[:200]} is no HTTP(S) URL, and cannot be read as a file: {error.cause}"
+        ) from None
+    text, kind = charsets.decode(body).utf8, true_type(None, body)
+    if kind in HTML_TYPES:
+        page = read_page(Source("http://example.test/", text))
+        return page.title or "", page.text.decode()
+    if kind or b"\0" in text:
+        raise BadInput(f"focus.examples: {name} is neither HTML nor text")
+    return "", text.decode(errors="replace")
+
+
+class ExampleReader(Reader):
+    def scouting(self, run: Run, *, for_contrast: bool) -> Run | None:
+        """No link can be judged before the topic is known. So the examples get a short run of their own, and then some
+        pages to contrast them with. None if those are in.
+        """
+        job, urls = run.job, example_urls(run.job)
+        if not for_contrast:
+            unsettled = "select unnest(?) except select url from _settled where state <> 'skipped' or reason = 'robots'"
+            limits = job.limits.model_copy(update={"max_depth": None})
+            changes = {
+                "order": "bfs",
+                "scope": Scope(mode="any"),
+                "limits": limits,
+                "budgets": False,
+                "sitemaps": False,
+            }
+            is_due = urls and self._rows(unsettled, urls)
+            return run._replace(job=job.model_copy(update=changes), only=frozenset(urls)) if is_due else None
+        most = job.limits.max_pages or math.inf
+        wanted = min(len(urls) + int(min(_OTHERS, most / 10)), most)
+        limits = job.limits.model_copy(update={"max_pages": wanted})
+        is_due = self._rows("select count(*) from _pages")[0][0] < wanted
+        return run._replace(job=job.model_copy(update={"order": "bfs", "limits": limits})) if is_due else None
+
+    def texts(self, urls: list[str]) -> tuple[list[Text], list[str]]:
+        """Those of the examples, wherever they redirect to, and those of the crawl's first other pages."""
+        urls = urls or [""]
+        for _ in range(_MAX_HOPS):
+            query = "select url, links[1].target from _current where outcome = 'redirect' and url in ?"
+            if not (moved := dict(self._rows(query, urls))):
+                break
+            urls = [moved.get(url, url) for url in urls]
+        others = f"""
+            select text from _pages where fetch_id in (
+                select fetch_id from _pages where url not in ? order by run, fetched_at limit {_OTHERS}
+            ) and text is not null"""
+        examples = self._rows("select coalesce(title, ''), text from _pages where text <> '' and url in ?", urls)
+        return examples, [text for (text,) in self._rows(others, urls)]
+
+
+def with_examples_read(job: Job, crawl: Folder | None, notify: Callable[[str], None]) -> Job:
+    if not job.focus.examples:
+        return job
+    urls = example_urls(job)
+    fetched, others = ExampleReader(crawl).texts(urls) if crawl else ([], [])
+    files = [read_example_file(name) for name in job.focus.examples if not normalise(name)]
+    if len(fetched) < len(set(urls)):
+        notify(f"focus.examples: only {len(fetched)} of the {len(set(urls))} URLs gave a page with text")
+    learned = keywords_of(fetched + files, others)
+    if not (keywords := list(dict.fromkeys(job.focus.keywords + learned))):
+        raise BadInput("focus.examples gave no words to go by; `raycrawl why` tells what became of a URL")
+    notify(f"the topic's keywords: {', '.join(keywords)}")
+    return job.model_copy(update={"focus": job.focus.model_copy(update={"keywords": keywords})})

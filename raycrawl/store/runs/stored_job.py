@@ -1,0 +1,51 @@
+"""A job as its folder keeps it. Seeds are left to the decisions, and secrets left out, since a folder gets shared."""
+
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import urlsplit
+
+from raycrawl.config.job import Job
+from raycrawl.errors import BadInput
+from raycrawl.inputs.job_file import Settings
+from raycrawl.store.files.folder import Folder
+from raycrawl.web.http.logins import VARIABLE, may_be_secret
+
+_WITHHELD = "<not stored>"
+_SCHEMES = ("", "bearer", "basic", "token")  # what may stand beside a variable in a header that is stored
+
+
+def stored_settings(out: str) -> Settings:
+    """The settings of the latest run in `out`, if there was one."""
+    manifest = Folder(out).manifest()
+    return dict(manifest.get("job", {})) if manifest else {}
+
+
+def to_store(job: Job) -> Settings:
+    settings = job.model_dump(mode="json", exclude={"seeds", "seeds_file", "out"})
+    for key, values, name in _secret_places(settings["fetch"]):
+        names_variable = VARIABLE.search(values[name]) and VARIABLE.sub("", values[name]).strip().lower() in _SCHEMES
+        if not (names_variable and key.startswith("fetch.hosts")):
+            values[name] = _WITHHELD
+    if job.fetch.proxy and (proxy := urlsplit(job.fetch.proxy)).username:
+        settings["fetch"]["proxy"] = f"http://{_WITHHELD}@{proxy.netloc.rpartition('@')[2]}"
+    return settings
+
+
+def require_secrets(job: Job) -> None:
+    places = _secret_places(job.fetch.model_dump())
+    withheld = [key for key, values, name in places if values[name] == _WITHHELD]
+    withheld += ["fetch.proxy"] * (_WITHHELD in (job.fetch.proxy or ""))
+    if withheld:
+        raise BadInput(f"{', '.join(withheld)} may be secret and was not stored with the crawl: give it again")
+
+
+def _secret_places(fetch: Settings) -> Iterator[tuple[str, dict[str, Any], str]]:
+    """The job key of each, the mapping that holds it, and its name there."""
+    for prefix, section in [("fetch", fetch), *((f"fetch.hosts.{host}", s) for host, s in fetch["hosts"].items())]:
+        for name in filter(may_be_secret, section["headers"]):
+            yield f"{prefix}.headers.{name}", section["headers"], name
+        for name in section.get("cookies", ()):
+            yield f"{prefix}.cookies.{name}", section["cookies"], name
+        for name in ("username", "password"):
+            if section.get(name):
+                yield f"{prefix}.{name}", section, name

@@ -1,0 +1,113 @@
+"""Which references lead a reader to another page, and the links that they add up to."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from raycrawl.records.fetches import Fetch
+from raycrawl.records.links import LinkCount, Links
+from raycrawl.web.html.markup import Anchor
+from raycrawl.web.http.headers import link_fields, refresh_target, robots_directives
+from raycrawl.web.link_limit import LinkLimit, Resolve
+from raycrawl.web.sniffing import HTML_TYPES
+
+Attributes = Mapping[str, str | None]
+
+_MAX_ANCHOR = 300
+# Relations that name another page. Those that name a copy of this one (canonical, shortlink, amphtml), a feed or
+# an API are left out: a blog has several on every post, and following them would multiply its crawl.
+_LEADS_TO_A_PAGE = frozenset(
+    """
+    next prev previous first last start begin end up parent top home index contents toc chapter section subsection
+    appendix glossary archives bookmark help author license copyright privacy-policy terms-of-service
+    """.split()
+)
+_IS_PAGE_ENDING = re.compile(r"[sx]?html?|xht|php\d?|aspx?|jsp|cfm|cgi|pl|do", re.IGNORECASE).fullmatch
+_SCHEME_AND_HOST = re.compile(r"\A(?:https?:)?//[^/?#]*", re.IGNORECASE)
+
+
+def anchor_of(tag: str, attributes: Attributes) -> Anchor | None:
+    """Where an `area`, `link`, `frame`, `iframe`, `object` or `embed` element leads, if that is a page."""
+    reference = attributes.get({"area": "href", "link": "href", "object": "data"}.get(tag, "src"))
+    if not reference:
+        return None
+    if tag == "link" and not _is_related_page(attributes):
+        return None
+    if tag in ("object", "embed") and not _is_embedded_page(reference, attributes):
+        return None
+    return reference, attributes.get("rel") or "", ""
+
+
+def anchors_in_headers(headers: Mapping[str, str]) -> list[Anchor]:
+    """From the Link and Refresh headers. They are relative to the response's URL, whatever the page's base."""
+    anchors = [
+        (reference, parameters.get("rel", ""), "")
+        for reference, parameters in (link_fields(headers["link"]) if "link" in headers else ())
+        if _is_related_page(parameters)
+    ]
+    target = refresh_target(headers["refresh"]) if "refresh" in headers else None
+    return [*anchors, (target, "", "")] if target else anchors
+
+
+def _is_related_page(attributes: Attributes) -> bool:
+    relations = (attributes.get("rel") or "").lower().split()
+    is_translation = "alternate" in relations and attributes.get("hreflang") and not attributes.get("media")
+    if "stylesheet" in relations or (_LEADS_TO_A_PAGE.isdisjoint(relations) and not is_translation):
+        return False
+    return _type_of(attributes) in ("", *HTML_TYPES)
+
+
+def _is_embedded_page(reference: str, attributes: Attributes) -> bool:
+    """Most of what is embedded is a film or a picture. Without a type, the file's ending tells."""
+    if declared := _type_of(attributes):
+        return declared in HTML_TYPES
+    path = _SCHEME_AND_HOST.sub("", reference.strip()).partition("#")[0].partition("?")[0]
+    _, dot, ending = path.rpartition("/")[2].rpartition(".")
+    return not dot or bool(_IS_PAGE_ENDING(ending))
+
+
+def _type_of(attributes: Attributes) -> str:
+    return (attributes.get("type") or "").partition(";")[0].strip().lower()
+
+
+def with_links_of_file(fetch: Fetch, references: Iterable[str] = ()) -> Fetch:
+    """A response that is not HTML, with the links in its headers and the `references` that a parser found in it.
+
+    Counts of links mark a row as an HTML page's, so a file has them only if some of its links had to be left out.
+    """
+    headers, budget = fetch.headers or {}, LinkLimit(len(fetch.body or b""))
+    anchors = [(reference, "", "") for reference in references] + anchors_in_headers(headers)
+    if not anchors:
+        return fetch
+    is_nofollow = "nofollow" in robots_directives(headers.get("x-robots-tag", ""))
+    links, count = links_of([(anchors, budget.resolver(fetch.request.url))], all_nofollow=is_nofollow)
+    return fetch._replace(links=links, link_count=count if budget.has_refused else LinkCount())
+
+
+def links_of(groups: Iterable[tuple[Sequence[Anchor], Resolve]], *, all_nofollow: bool) -> tuple[Links, LinkCount]:
+    """The links in groups of references, each group with the resolver for its base.
+
+    A link is nofollow only if every reference to it is. Repeats are dropped before they are resolved.
+    """
+    texts: dict[str, str] = {}
+    nofollow: set[str] = set()
+    found = invalid = 0
+    for anchors, resolve in groups:
+        found += len(anchors)
+        done = {""}  # references of which another mention can say nothing new
+        for href, rel, text in anchors:
+            # The scanner lets one anchor stand for its repeats, so a long fragment must not be copied for each.
+            reference = href[: href.index("#")] if "#" in href else href
+            if reference in done:
+                continue
+            if (target := resolve(reference)) is None:
+                invalid += 1
+                continue
+            if rel and "nofollow" in rel.lower().replace(",", " ").split():
+                if target not in texts:
+                    nofollow.add(target)
+            elif nofollow:
+                nofollow.discard(target)
+            text = texts[target] = texts.get(target) or " ".join(text.split(None, _MAX_ANCHOR))[:_MAX_ANCHOR]
+            if text and target not in nofollow:
+                done.add(reference)
+    return Links(texts, set(texts) if all_nofollow else nofollow), LinkCount(found, invalid)

@@ -1,0 +1,97 @@
+"""The title, text, links, metadata and robots directives of an HTML page."""
+
+from collections.abc import Sequence, Set
+from typing import NamedTuple
+
+from raycrawl.records.fetches import PageMetadata
+from raycrawl.records.links import LinkCount, Links
+from raycrawl.web.charsets import UTF8, with_query_encoded
+from raycrawl.web.documents.links import anchor_of, links_of
+from raycrawl.web.documents.metadata import about
+from raycrawl.web.documents.soft_404 import says_not_found
+from raycrawl.web.documents.unsafe_links import unsafe_links
+from raycrawl.web.html.markup import Anchor, Markup, markup_of
+from raycrawl.web.http.headers import refresh_target, robots_directives
+from raycrawl.web.link_limit import LinkLimit, Resolve
+from raycrawl.web.robots import TOKEN
+from raycrawl.web.urls import resolve
+
+_DESCRIBING = ("description", "og:description", "content-language")
+# The scanner and Lexbor list different kinds of element in different orders, so their links are put in this one.
+_LINKING = ("area", "meta", "frame", "iframe", "object", "embed", "link")
+
+
+class TooComplex(Exception):
+    pass
+
+
+class Source(NamedTuple):
+    url: str
+    html: bytes  # in UTF-8
+    encoding: str = UTF8  # the one that it came in
+    directives: Set[str] = frozenset()  # of X-Robots-Tag
+    header_anchors: Sequence[Anchor] = ()  # of the Link and Refresh headers
+    has_login: bool = False
+
+
+class HtmlPage(NamedTuple):
+    title: str | None
+    text: bytes
+    noindex: bool
+    links: Links
+    canonical: str | None
+    soft_404: bool
+    tally: LinkCount
+    about: PageMetadata
+
+
+def read_page(source: Source, markup: Markup | None = None) -> HtmlPage:
+    text, anchors, elements = markup or markup_of(source.html)
+    url, directives = source.url, source.directives
+    title = base = language = canonical = None
+    metas: dict[str, str] = {}
+    scripts: list[str] = []
+    others: dict[str, list[Anchor]] = {}
+    for tag, attributes, content in elements:
+        if tag == "canonical":
+            if canonical is None and "canonical" in (attributes.get("rel") or "").lower().split():
+                canonical = (attributes["href"] or "") if "href" in attributes else None
+        elif tag == "meta":
+            content = attributes.get("content") or ""
+            name = (attributes.get("name") or attributes.get("property") or "").strip().lower()
+            header = (attributes.get("http-equiv") or "").strip().lower()
+            if name in ("robots", TOKEN) and "name" in attributes:
+                directives = directives | robots_directives(content)
+            elif header == "refresh":
+                if target := refresh_target(content):
+                    others.setdefault(tag, []).append((target, "", ""))
+            elif (name or header) in _DESCRIBING and content.strip():
+                metas.setdefault(name or header, content)
+        elif tag == "script" and "ld+json" in (attributes.get("type") or "").lower():
+            scripts.append(content.replace("\r\n", "\n"))
+        elif tag == "title" and title is None:
+            title = " ".join(content.split())
+        elif tag == "html":
+            language = language or attributes.get("lang") or attributes.get("xml:lang")
+        elif tag == "base" and base is None and "href" in attributes:
+            base = resolve(url, attributes["href"] or "") or url
+        elif tag in _LINKING and (anchor := anchor_of(tag, attributes)):
+            others.setdefault(tag, []).append(anchor)
+    budget = LinkLimit(len(source.html))
+    resolve_link = _in_encoding(budget.resolver(base or url), source.encoding)
+    canonical = None if canonical is None else resolve_link(canonical)
+    groups = [(anchors, resolve_link), *((others[tag], resolve_link) for tag in _LINKING if tag in others)]
+    if source.header_anchors:
+        groups.append((source.header_anchors, budget.resolver(url)))
+    links, count = links_of(groups, all_nofollow="nofollow" in directives)
+    if source.has_login:
+        unsafe = unsafe_links(source.html.decode(errors="replace"), resolve_link)
+        links = links._replace(unsafe=unsafe.intersection(links.anchors))
+    is_soft_404, metadata = says_not_found(title, text, source.html), about(directives, language, metas, scripts)
+    return HtmlPage(title, text, "noindex" in directives, links, canonical, is_soft_404, count, metadata)
+
+
+def _in_encoding(resolve_link: Resolve, encoding: str) -> Resolve:
+    if encoding == UTF8:
+        return resolve_link
+    return lambda reference: resolve_link(with_query_encoded(reference, encoding))

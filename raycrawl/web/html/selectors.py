@@ -1,0 +1,82 @@
+"""The fields of `extract`: CSS selectors on a page."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
+
+from raycrawl.config.job import Selection
+from raycrawl.errors import BadInput
+from raycrawl.web.html.tags import BLOCKS
+from raycrawl.web.link_limit import BaseUrl
+from raycrawl.web.urls import absolute, resolve
+
+_URL_ATTRIBUTES = ("href", "src", "action", "poster")
+_UNSEEN = ("script", "style", "noembed", "noframes", "iframe")
+# Nested matches repeat their text, and links repeat their base, so a field could be far larger than its page.
+_FIELD_PER_CHARACTER, _FIELD_AT_LEAST = 16, 2 * 2**20
+_QUOTED = re.compile(r"""\\.|"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'""", re.DOTALL)
+
+
+def check_selectors(selections: Mapping[str, Selection]) -> None:
+    empty = LexborHTMLParser("")
+    for name, selection in selections.items():
+        bare = _QUOTED.sub("", selection.selector)
+        try:
+            empty.css(selection.selector)
+        except (SelectolaxError, ValueError):
+            hint = "; XPath is not supported" if bare.lstrip("(.").startswith("/") else ""
+            raise BadInput(f"extract.{name}: {selection.selector!r} is not a CSS selector{hint}") from None
+        # CSS closes whatever is still open at the end, which hides a slip.
+        if bare.count("[") != bare.count("]") or bare.count("(") != bare.count(")"):
+            raise BadInput(f"extract.{name}: {selection.selector!r} is not a CSS selector: a bracket is left open")
+
+
+def select(selections: Mapping[str, Selection], url: str, html: str) -> dict[str, str | list[str] | None]:
+    tree = LexborHTMLParser(html)
+    if base := tree.css_first("base[href]"):
+        url = resolve(url, base.attrs["href"] or "") or url
+    base_url, limit = BaseUrl(url), _FIELD_AT_LEAST + _FIELD_PER_CHARACTER * len(html)
+    fields: dict[str, str | list[str] | None] = {}
+    for name, selection in selections.items():
+        nodes = {node.mem_id: node for node in tree.css(selection.selector)}  # `p, .a` finds some twice
+        found = (_value(node, selection.attribute, base_url) for node in nodes.values())
+        values = (value for value in found if value is not None)
+        fields[name] = _all(name, values, limit) if selection.many else next(values, None)
+    return fields
+
+
+def _all(field: str, values: Iterator[str], limit: int) -> list[str]:
+    kept, length = [], 0
+    for value in values:
+        length += len(value)
+        if length > limit:
+            raise ValueError(f"the matches of {field} are over {limit:,} characters, which is too much for this page")
+        kept.append(value)
+    return kept
+
+
+def _value(node: LexborNode, attribute: str | None, base: BaseUrl) -> str | None:
+    if attribute is None:
+        return _text(node)
+    for name, value in node.attributes.items():
+        if name.lower() == attribute.lower():
+            value = value or ""
+            return absolute(base.part_kept_by(value), value) if name in _URL_ATTRIBUTES else value.strip()
+    return None
+
+
+def _text(top: LexborNode) -> str:
+    """As a reader sees it: blocks are apart, and scripts and styles within it are left out."""
+    parts: list[str] = []
+    pending: list[LexborNode | None] = [*reversed(list(top.iter(include_text=True)))]  # None is the end of a block
+    while pending:
+        node = pending.pop()
+        if node is None:
+            parts.append(" ")
+        elif node.is_text_node:
+            parts.append(node.text_content or "")
+        elif node.tag not in _UNSEEN:
+            edge = [None] * (node.tag in BLOCKS)
+            pending += [*edge, *list(node.iter(include_text=True))[::-1], *edge]
+    return " ".join("".join(parts).split())

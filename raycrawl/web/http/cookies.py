@@ -1,0 +1,101 @@
+"""One host's cookies by RFC 6265, as a value that can travel with a lease.
+
+A name or a value has one character for each byte that the server sent (Latin-1), so that the same bytes can go back.
+`http.cookiejar` lends only its record. Its parser follows older standards, and drops cookies that browsers keep.
+"""
+
+import re
+from http.cookiejar import Cookie
+
+from raycrawl.web.http.headers import unix_time
+from raycrawl.web.urls import domain_of, host_of, path_of
+
+_MAX_COOKIES = 50
+_MAX_COOKIE_LENGTH = 4096
+_SPACES = " \t"
+_CANNOT_BE_SENT = re.compile(r"[^\t\x20-\x7e\x80-\xff]|^[\x85\xa0]").search  # requests takes those two for spaces
+_IS_SECONDS = re.compile(r"-?[0-9]+").fullmatch
+
+
+def cookie_header(cookies: tuple[Cookie, ...], url: str, now: float) -> str | None:
+    """The cookies for a request, those with longer paths first (§5.4). `now` is Unix time."""
+    host, path, is_secure = host_of(url), path_of(url), url.startswith("https:")
+    wanted = [
+        cookie
+        for cookie in cookies
+        if _is_for_host(cookie, host)
+        and _is_for_path(cookie, path)
+        and (is_secure or not cookie.secure)
+        and not cookie.is_expired(int(now))
+    ]
+    wanted.sort(key=lambda cookie: -len(cookie.path))
+    return "; ".join(f"{cookie.name}={cookie.value}" for cookie in wanted) or None
+
+
+def updated(cookies: tuple[Cookie, ...], url: str, set_cookie: str, now: float) -> tuple[Cookie, ...]:
+    """The cookies after a response, oldest first. `set_cookie` has a line for each Set-Cookie field."""
+    received = (cookie for line in set_cookie.split("\n") if (cookie := _parsed(line, url, now)))
+    latest = {(cookie.name, cookie.domain, cookie.path): cookie for cookie in (*cookies, *received)}
+    return tuple(cookie for cookie in latest.values() if not cookie.is_expired(int(now)))[-_MAX_COOKIES:]
+
+
+def _parsed(line: str, url: str, now: float) -> Cookie | None:
+    """§5.2 and §5.3. An attribute that cannot be read is ignored, and the cookie is kept."""
+    pair, *attributes = line.split(";")
+    name, value = _name_and_value(pair)
+    if "=" not in pair or not name or len(name + value) > _MAX_COOKIE_LENGTH or _CANNOT_BE_SENT(name + value):
+        return None
+    said = {key.lower(): text for key, text in map(_name_and_value, attributes) if _is_readable(key.lower(), text)}
+    host, domain, path = host_of(url), said.get("domain", "").removeprefix(".").lower(), said.get("path", "")
+    expires = _expiry(said, now)
+    cookie = Cookie(
+        version=0,
+        name=name,
+        value=value,
+        port=None,
+        port_specified=False,
+        domain=domain or host,
+        domain_specified=bool(domain),
+        domain_initial_dot=False,
+        path=path if path.startswith("/") else path_of(url).rpartition("/")[0] or "/",
+        path_specified=path.startswith("/"),
+        secure="secure" in said,
+        expires=expires,
+        discard=expires is None,
+        comment=None,
+        comment_url=None,
+        rest={"HttpOnly": ""} if "httponly" in said else {},
+    )
+    return cookie if _is_for_host(cookie, host) else None
+
+
+def _name_and_value(text: str) -> tuple[str, str]:
+    name, _, value = text.partition("=")
+    return name.strip(_SPACES), value.strip(_SPACES)
+
+
+def _is_readable(attribute: str, value: str) -> bool:
+    if len(value) > _MAX_COOKIE_LENGTH:
+        return False
+    if attribute == "max-age":
+        return bool(_IS_SECONDS(value))
+    if attribute == "expires":
+        return unix_time(value) is not None
+    return attribute != "domain" or bool(value)
+
+
+def _expiry(attributes: dict[str, str], now: float) -> int | None:
+    if "max-age" in attributes:
+        return int(now) + max(min(int(attributes["max-age"]), 2**32), -1)
+    date = unix_time(attributes.get("expires", ""))
+    return None if date is None else int(date)
+
+
+def _is_for_host(cookie: Cookie, host: str) -> bool:
+    """A cookie may name a domain above its host, but no public suffix."""
+    is_above = host.endswith(f".{cookie.domain}") and len(cookie.domain) >= len(domain_of(host))
+    return host == cookie.domain or (cookie.domain_specified and is_above)
+
+
+def _is_for_path(cookie: Cookie, path: str) -> bool:
+    return path == cookie.path or path.startswith(cookie.path.removesuffix("/") + "/")

@@ -1,0 +1,77 @@
+"""Asking whether a page has changed (RFC 9110 §13), and reading the answer."""
+
+import re
+from collections.abc import Mapping
+
+from xxhash import xxh3_64_intdigest, xxh3_128_hexdigest
+
+from raycrawl.records.fetches import Fetch, PageMetadata, Result
+from raycrawl.records.outcomes import Outcome
+from raycrawl.records.requests import Request
+from raycrawl.web.http.headers import robots_directives, unix_time
+
+GONE = (404, 410)
+
+_PERMANENT = (301, 308)
+_IS_FILE_TAG = re.compile(r'(?:W/)?"[\da-f]{1,16}-[\da-f]{1,16}(?:-gzip|-br)?"').fullmatch
+_IS_SENDABLE = re.compile(r"[!-~][ -~]{0,255}").fullmatch
+
+
+def conditions_from(headers: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
+    """The request headers that ask whether a response still holds. Its values go back exactly as they came."""
+    pairs = ("If-None-Match", _first(headers, "etag")), ("If-Modified-Since", _modified(headers))
+    return tuple((name, value) for name, value in pairs if _IS_SENDABLE(value))
+
+
+def mark_of(digest: str | None, headers: Mapping[str, str]) -> int:
+    """It is the same for two responses that would be stored alike. One with no body is known by its headers."""
+    content = digest or (_first(headers, "content-length"), _first(headers, "etag") or _modified(headers))
+    return xxh3_64_intdigest(repr((content, headers.get("x-robots-tag"))).encode())
+
+
+def is_static_file(headers: Mapping[str, str]) -> bool:
+    """nginx and Apache make a file's ETag of its time and its size. Such a page has no noise."""
+    return "last-modified" in headers and _IS_FILE_TAG(headers.get("etag", "")) is not None
+
+
+def as_unchanged(fetch: Fetch, body: bytes | None) -> Fetch | None:
+    """The fetch with nothing left to store, if it shows that the copy still holds."""
+    stored_version, result, headers = fetch.request.stored_version, fetch.result, fetch.headers or {}
+    if stored_version is None or stored_version.content_id is None or (stored_version.lacks_body and body is not None):
+        return None
+    if result.status == 304:
+        is_same = bool(stored_version.conditions)
+    else:
+        digest = None if body is None or stored_version.digest is None else xxh3_128_hexdigest(body)
+        is_same = result.outcome is Outcome.OK and mark_of(digest, headers) == stored_version.mark
+    if not is_same:
+        return None
+    unchanged = Result(Outcome.UNCHANGED, result.status, result.duration, size=result.size)
+    said = robots_directives(headers["x-robots-tag"]) if "x-robots-tag" in headers else ()
+    return Fetch(fetch.request, unchanged, *fetch[2:7])._replace(
+        noindex="noindex" in said, about=PageMetadata("noarchive" in said)
+    )
+
+
+def sets_state(request: Request, result: Result) -> bool:
+    """Whether a URL's last request overrules what the output says of it. A failure on a revisit may pass."""
+    if request.stored_version is None or result.outcome is Outcome.OK or result.status in GONE:
+        return True
+    if result.outcome is not Outcome.REDIRECT:
+        return False
+    if request.stored_version.content_id is None:
+        return True
+    # A page that was reached by way of a redirect that sets a cookie sends us there again.
+    is_detour = request.hops > 0 and result.location == request.via
+    return not is_detour and (result.status in _PERMANENT or request.stored_version.is_long_redirected)
+
+
+def _modified(headers: Mapping[str, str]) -> str:
+    """Not a date within the response's own second, when a second edit would not move it, nor one to come."""
+    value = _first(headers, "last-modified")
+    modified, sent = unix_time(value), unix_time(_first(headers, "date"))
+    return value if modified is not None and (sent is None or modified < sent) else ""
+
+
+def _first(headers: Mapping[str, str], name: str) -> str:
+    return headers.get(name, "").partition("\n")[0]

@@ -1,0 +1,114 @@
+"""Comparing stored pages by their content: two versions of one URL, or two URLs that may be duplicates.
+
+Noise is left out first: what was measured on the page's host, and the stamps that need no measuring.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Literal, NamedTuple
+from urllib.parse import unquote
+
+from xxhash import xxh3_128_hexdigest
+
+from raycrawl.records.content import NoiseRule
+from raycrawl.web.html.content import Content, content_of
+from raycrawl.web.html.xhtml import html_of
+from raycrawl.web.parameters import without
+from raycrawl.web.similarity.noise import masked
+from raycrawl.web.similarity.stamps import differ_in_stamps, without_stamps, without_the_time, without_tokens
+from raycrawl.web.sniffing import HTML_TYPES, true_type
+from raycrawl.web.urls import origin_of, path_and_query
+
+Size = Literal["none", "minor", "major"]
+
+_MAJOR_SHARE, _FEWEST_MAJOR_WORDS, _ALWAYS_MAJOR_WORDS = 0.2, 6, 200
+_MAJOR_GROWTH = 0.1  # of a file that has no text
+_WORDS = re.compile(r"[\u0e00-\u0eff\u2e80-\u9fff]|[^\s\u0e00-\u0eff\u2e80-\u9fff]+").findall
+_IS_SESSION_ID = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[A-Za-z0-9]{16,}").fullmatch
+_BUSTS_CACHES = re.compile(r"_|t|ts|time(?:stamp)?|cb|rand(?:om)?|nocache|cache(?:bust(?:er)?)?", re.I).fullmatch
+
+
+class Version(NamedTuple):
+    """A stored page."""
+
+    at: float  # Unix time
+    digest: str | None
+    size: int  # of the body
+    title: str | None
+    text: str | None
+    targets: Sequence[str] | None
+    url: str = "http://host/"
+    body: bytes | None = None
+    content_type: str | None = None  # the whole header
+    canonical: str | None = None
+
+
+def size_of_edit(old: Version, new: Version, noise: Sequence[NoiseRule] = ()) -> Size:
+    if old.digest is not None and old.digest == new.digest:
+        return "none"
+    if old.digest is None and new.digest is not None and old.size in (0, new.size):
+        return "none"  # The body is stored for the first time, and nothing shows that it has changed.
+    if old.text is None or new.text is None:
+        return "major" if abs(new.size - old.size) > _MAJOR_GROWTH * old.size else "minor"
+    one, other = _content(old, noise), _content(new, noise)
+    if one is None or other is None:
+        one, other = (Content([v.title or "", v.text or ""], [], [], list(v.targets or ()), "") for v in (old, new))
+    before, after = " ".join(one.text), " ".join(other.text)
+    if before != after and not differ_in_stamps(before, after, old.at, new.at):
+        return _size_by_words(before, after)
+    has_same_data = len(one.data) == len(other.data) and all(
+        differ_in_stamps(without_tokens(before), without_tokens(after), old.at, new.at)
+        for before, after in zip(one.data, other.data, strict=True)
+        if before != after
+    )
+    is_same = has_same_data and one.pictures == other.pictures and _targets(one) == _targets(other)
+    return "none" if is_same else "minor"
+
+
+def content_key(page: Version, noise: Sequence[NoiseRule] = ()) -> str | None:
+    """A hash that two pages share if they differ only in noise, or in naming their own URLs.
+
+    None if the HTML was not stored, since the text alone cannot show that the pictures and the data are the same.
+    """
+    if (content := _content(page, noise)) is None:
+        return None
+    path = path_and_query(page.url)
+    own_path = re.compile(rf"(?<![\w/])(?:{re.escape(path)}|{re.escape(unquote(path))})(?![\w/?&-])")
+
+    def impersonal(lines: Sequence[str]) -> str:
+        text = "\n".join(lines).replace(origin_of(page.url), "")
+        return text if path == "/" else own_path.sub("", text)
+
+    parts = [
+        without_stamps(impersonal(content.text), page.at),
+        without_the_time(without_tokens(impersonal(content.data)), page.at),
+        "\n".join(content.pictures).replace(origin_of(page.url), ""),
+        # Pages that name one canonical URL say that their links make no difference.
+        page.canonical.removeprefix(origin_of(page.url)) if page.canonical else impersonal(content.links),
+        content.layout,
+    ]
+    return xxh3_128_hexdigest("\0".join(parts).encode(errors="replace"))
+
+
+def _content(page: Version, noise: Sequence[NoiseRule]) -> Content | None:
+    label = page.content_type or ""
+    if page.body is None or true_type(label.partition(";")[0].strip().lower() or None, page.body) not in HTML_TYPES:
+        return None
+    return content_of(masked(html_of(page.body, label, page.url).utf8.decode(errors="replace"), noise))
+
+
+def _size_by_words(before: str, after: str) -> Size:
+    pairs = [Counter(pairwise(_WORDS(text))) for text in (before, after)]
+    changed, whole = max((pairs[0] - pairs[1]).total(), (pairs[1] - pairs[0]).total()), max(map(Counter.total, pairs))
+    return "major" if changed >= min(max(_MAJOR_SHARE * whole, _FEWEST_MAJOR_WORDS), _ALWAYS_MAJOR_WORDS) else "minor"
+
+
+def _targets(content: Content) -> set[str]:
+    """Where the links lead, less the parameters that only carry a session or defeat a cache."""
+    return {without(f"http://host/{link}", _is_passing) for link in content.links}
+
+
+def _is_passing(name: str, value: str) -> bool:
+    return bool(_BUSTS_CACHES(name)) or bool(_IS_SESSION_ID(value))

@@ -1,0 +1,126 @@
+"""A page's content as hashes, which a shard compares with those of the host's other pages.
+
+A line that echoes the page's URL is hashed twice, as it stands and without its echoes. A picture's URL is content even
+if it has the page's number in it.
+"""
+
+import re
+from array import array
+from collections.abc import Callable
+from functools import partial
+from html import unescape
+from urllib.parse import unquote
+
+from xxhash import xxh3_64_intdigest, xxh32_intdigest
+
+from raycrawl.records.content import Features, PageHashes
+from raycrawl.records.fetches import Result
+from raycrawl.web.html.content import content_of
+from raycrawl.web.link_limit import LinkLimit
+from raycrawl.web.parameters import parameters_of
+from raycrawl.web.patterns import is_token, looks_generated, pattern_of
+from raycrawl.web.similarity.echoes import Echoes, plain, words_in, words_of
+from raycrawl.web.urls import host_of, path_and_query, site_of
+
+_MAX_LINES = 2048  # of a longer page, those with the smallest hashes, which is the same sample for every page
+
+_NUMBERED_CLASSES = re.compile(r"(?<=[a-z_-])\d[\d-]*+(?= |$)")  # such as post-57
+_LEADS_AWAY = re.compile(r"(?:[a-z][a-z+.-]*:|//)", re.IGNORECASE).match
+_ANCHOR = re.compile(r"""(<a\s[^<>]*?href=("[^"]*+"|'[^']*+'|[^\s>]++)[^<>]*+>)([^<]++)""", re.IGNORECASE)
+_QUERY_VALUE = re.compile(r"(?<==)[^&]+")
+
+
+def features_of(url: str, html: str) -> Features:
+    """`html` has had its noise masked."""
+    plain_anchors = partial(_without_own_target, LinkLimit(len(html)).resolver(url), pattern_of(url))
+    content, echoes = content_of(_ANCHOR.sub(plain_anchors, html)), Echoes(path_and_query(url))
+    own_path = unquote(path_and_query(url))
+    # A counting pixel or a share button names the page that it is on.
+    pictures = [
+        _QUERY_VALUE.sub(lambda value: "" if unquote(value[0]).endswith(own_path) else value[0], picture)
+        for picture in content.pictures
+    ]
+    lines, echoing, arrangement = set(), [], 0
+    for place, line in enumerate(pictures + content.text + content.data):
+        written = _hash(line)
+        if place >= len(pictures) and (bare := echoes.removed_from(line)) is not None:
+            echoing.append((place, written, _hash(bare)))
+        else:
+            lines.add(written)
+            arrangement += in_place(place, written)
+    # An endless site can vary these too, so they count only towards the arrangement, whose credit is limited.
+    site = site_of(host_of(url))
+    away = [link for link in content.links if _LEADS_AWAY(link) and site not in link.split("/")[:3][-1]]
+    others = [*echoes.dates, _NUMBERED_CLASSES.sub("", content.layout), *(_bare(echoes, link) for link in away)]
+    arrangement += _hash("\n".join(others))
+    sample, exact = array("I", sorted(lines)[:_MAX_LINES]), _hash("\n".join(content.text))
+    return Features(sample, echoing[:_MAX_LINES], frozenset(echoes.years), arrangement, exact)
+
+
+def _bare(echoes: Echoes, line: str) -> str:
+    """The line's words, less its echoes."""
+    bare = echoes.removed_from(line)
+    return " ".join(words_of(plain(line))) if bare is None else bare
+
+
+def in_place(place: int, line: int) -> int:
+    """A line's part of a page's `arrangement`, which is the sum of them."""
+    return (2 * place + 1) * line % 2**32
+
+
+def features_of_file(identity: bytes) -> Features:
+    """A file that is not text is one line."""
+    digest = xxh32_intdigest(identity)
+    return Features(array("I", [digest]), [], frozenset(), digest, digest)
+
+
+def hashes_of(url: str, title: str | None, html: str) -> PageHashes:
+    """Two URLs that differ in a parameter give the same page if this is the same. `html` has had its noise masked.
+
+    A page may pass its parameters on in its links, and show a token. Any other echo is content here, since a page that
+    says "128 GB" for `?size=128` is no copy of one that says "256 GB".
+    """
+    content, names = content_of(html), {name for name, _ in parameters_of(url)}
+    in_links = re.compile(rf"[?&;](?:{'|'.join(map(re.escape, sorted(names)))})=[^&;?#\n]*")
+    links = in_links.sub("", "\n".join(content.links))
+    said = _without_tokens(url, "\n".join([*content.text, *content.data, content.layout, links]))
+    return PageHashes(xxh3_64_intdigest(_encoded("\n".join([said, *content.pictures]))), _hash(title or ""))
+
+
+def with_fields(url: str, result: Result, fields: str) -> Result:
+    """The result of a page, with what was extracted from it counted as content."""
+    features, hashes = result.features, result.hashes
+    if features:
+        bare = _bare(Echoes(path_and_query(url)), fields)
+        features = features._replace(arrangement=features.arrangement + _hash(bare))
+    if hashes:
+        hashes = hashes._replace(content=hashes.content ^ _hash(_without_tokens(url, fields)))
+    return result._replace(features=features, hashes=hashes)
+
+
+def _without_own_target(resolve: Callable[[str], str | None], own_pattern: str, anchor: re.Match[str]) -> str:
+    """A link to the next page or to a date may repeat its target. A link to an item says something by naming it."""
+    if anchor[3].isspace():
+        return anchor[0]
+    words, href = words_of(plain(unescape(anchor[3]))), unescape(anchor[2].strip("\"'"))
+    plain_href = plain(href)
+    repeated = words_in(href).intersection(words) if any(word in plain_href for word in words) else set()
+    target = resolve(href) if repeated else None
+    if target is None or not (looks_generated(target) or pattern_of(target) == own_pattern):
+        return anchor[0]
+    return f"{anchor[1]} {' '.join(word for word in words if word not in repeated)} "
+
+
+def _without_tokens(url: str, text: str) -> str:
+    for _, value in parameters_of(url):
+        if is_token(value):
+            text = text.replace(value, "").replace(unquote(value), "")
+    return text
+
+
+def _hash(line: str) -> int:
+    return xxh32_intdigest(_encoded(line))
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="replace")

@@ -1,0 +1,34 @@
+"""Finding the pages that may be near-duplicates, by their sketches. Only their content can then show that they are."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from raycrawl.records.content import Sketched
+from raycrawl.web.similarity.sketches import BITS, are_near
+
+_RECENT = 32  # texts that every page is compared with; earlier ones are found by the bands of their sketches
+_BAND_BYTES = 2
+_PER_BAND = 4
+
+
+def candidates_among(pages: Iterable[Sketched]) -> Iterator[Sketched]:
+    """Those whose text is within a few words of another's. One may come more than once."""
+    recent: deque[Sketched] = deque()
+    by_band: dict[tuple[int, bytes], list[Sketched]] = {}
+    for page in pages:
+        bands = _bands(page.sketch) if by_band else []
+        earlier = chain(*(by_band.get(band, ()) for band in bands), recent)
+        if twin := next((other for other in earlier if are_near(page.sketch, other.sketch)), None):
+            yield from (twin, page)
+        else:
+            recent.append(page)
+        if len(recent) > _RECENT:
+            oldest = recent.popleft()
+            for band in _bands(oldest.sketch):
+                by_band[band] = [*by_band.get(band, [])[1 - _PER_BAND :], oldest]
+
+
+def _bands(sketch: bytes) -> list[tuple[int, bytes]]:
+    """Two sketches that differ in a few bits almost surely share one."""
+    return [(start, sketch[start : start + _BAND_BYTES]) for start in range(0, BITS // 8, _BAND_BYTES)]
