@@ -10,7 +10,7 @@ from raycrawl.cluster.session import import_ray, require_lasting_folder
 from raycrawl.config.job import Job
 from raycrawl.errors import BadInput
 from raycrawl.inputs.job_file import Settings, laid_over, make_job, nested
-from raycrawl.records.decisions import Decision
+from raycrawl.records.decisions import RoundBegan
 from raycrawl.schedule.recrawl.request_budget import RateBudget
 from raycrawl.store.files.claim import FolderClaim
 from raycrawl.store.files.folder import Folder, Run
@@ -89,7 +89,7 @@ def _begin_round(plan: Plan, orders: CommandLog, terms: Terms, options: RunOptio
     if is_resumed:
         options.notify(f"round {number} was cut short, and goes on where it stood")
     decisions = DecisionWriter(run.folder, run.number, "round")
-    decisions.record([Decision("round", None, mode, str(number), seconds=terms.budget)])
+    decisions.record([RoundBegan(mode, number, terms.budget)])
     decisions.flush()
     limits = run.job.limits.model_copy(update=dict.fromkeys(_CRAWLS_LIMITS) | {"max_pages": terms.budget})
     job = with_examples_read(run.job.model_copy(update={"limits": limits}), run.folder, options.notify)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from raycrawl.cluster.session import import_ray, ray_session
 from raycrawl.config.job import Job
 from raycrawl.errors import CrawlError
-from raycrawl.records.decisions import Decision
+from raycrawl.records.decisions import RunEnded
 from raycrawl.store.files.claim import FolderClaim
 from raycrawl.store.files.folder import Run
 from raycrawl.store.query.history import History
@@ -57,7 +57,7 @@ class Runner:
         ending = "budget" if run.round and ending == "max_pages" else ending
         self.seconds += driver.seconds
         decisions = DecisionWriter(run.folder, run.number, "end")
-        decisions.record([Decision("run", None, ending, str(driver.most_nodes), seconds=driver.seconds)])
+        decisions.record([RunEnded(ending, driver.most_nodes, driver.seconds)])
         decisions.flush()
         return ending, audit.totals
 

@@ -4,14 +4,9 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple, Self
 
 from raycrawl.config.job import Job
-from raycrawl.records.decisions import Decision
+from raycrawl.records.decisions import Command
 
 OVERRIDABLE = ("politeness.delay", "politeness.address_delay", "politeness.latency_factor")
-
-
-def order(verb: str, *, domain: str | None = None, key: str | None = None, value: float | None = None) -> Decision:
-    """`set` with no value withdraws an earlier `set`."""
-    return Decision("order", None, verb, key, via=domain, seconds=value)
 
 
 class Overrides(NamedTuple):
@@ -20,11 +15,11 @@ class Overrides(NamedTuple):
     settings: Mapping[str, float] = {}
     delays: Mapping[str, float] = {}  # by domain
 
-    def after(self, given: Decision) -> Self:
-        domain, key, value = given.via, given.detail, given.seconds
-        match given.reason:
+    def after(self, given: Command) -> Self:
+        domain, key, value = given.domain, given.key, given.value
+        match given.verb:
             case "pause" | "resume":
-                return self._replace(paused=given.reason == "pause")
+                return self._replace(paused=given.verb == "pause")
             case "block" if domain:
                 return self._replace(blocked=self.blocked | {domain})
             case "unblock" if domain:

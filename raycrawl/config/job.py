@@ -272,6 +272,8 @@ class Job(Section):
     """See [Orders](orders.md#orders)"""
     focus: Focus = Focus()
     pagerank: PageRank = PageRank()
+    check_links: bool = False
+    """Whether to [check](link-checks.md) the links that leave the scope, and each image, script and stylesheet"""
     budgets: bool = True
     """Whether domains have [budgets](orders.md#budgets) when the scope is `any`"""
     sitemaps: bool | None = None

@@ -9,6 +9,7 @@ from raycrawl.processing.inspections import inspected_certificate, inspected_fil
 from raycrawl.processing.steps import Steps, finish
 from raycrawl.records.content import Appearance
 from raycrawl.records.fetches import Fetch, PageMetadata, Result
+from raycrawl.records.kinds import Kind
 from raycrawl.records.links import Links, SitemapEntry
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
@@ -56,7 +57,7 @@ class ResponseReader:
             return _DRAIN_BYTES if is_short or not length else 0
         label = media_type(headers)
         if request.kind != "page" or (self._is_read(label) and request.depth):
-            return self._limits[request.kind]
+            return self._limits[request.rules.stored_as]
         if is_short:
             return _DRAIN_BYTES
         if (label or "").startswith(("audio/", "video/")) and not self._is_read(label):
@@ -90,12 +91,12 @@ class ResponseReader:
         if request.kind == "page" and not (self._is_read(label) and request.depth):
             sample = _sample(raw, headers)
             if _is_seed_sitemap(request, sample):
-                fetch = fetch._replace(request=request._replace(kind="sitemap"))
+                fetch = fetch._replace(request=request._replace(kind=Kind.SITEMAP))
             elif not (self._is_read(label) or self._is_read(true_type(label, sample))):
                 whole = raw if result.outcome is Outcome.OK and not codings_of(headers) else None
                 fetch = self._without_body(fetch, headers)
                 return as_unchanged(fetch, None) or _as_file(fetch, headers, whole)
-        result, body = _decompressed(result, raw, headers, self._limits[fetch.request.kind])
+        result, body = _decompressed(result, raw, headers, self._limits[fetch.request.rules.stored_as])
         fetch = Fetch(fetch.request, result, *fetch[2:6], label, body)
         if body is None:
             return fetch
@@ -105,9 +106,9 @@ class ResponseReader:
             page = yield from self._page(fetch, headers, body)
             is_still_without_body = request.stored_version and request.stored_version.lacks_body and page.body is None
             return (is_still_without_body and as_unchanged(page, None)) or page
-        if request.inspection and request.inspection.seeks == "issuer":
+        if request.kind is Kind.ISSUER_PROBE:
             return fetch._replace(result=inspected_certificate(result, body), body=None)
-        if fetch.request.kind == "probe":
+        if fetch.request.rules.stored_as == "probe":
             page = yield from self._page(fetch, headers, body)
             return fetch._replace(result=page.result, body=None)
         if fetch.request.kind == "sitemap":
@@ -134,14 +135,14 @@ class ResponseReader:
             wait = retry_after(headers, fetch.started + duration)
             result = result._replace(outcome=Outcome.HTTP_ERROR, error=f"HTTP {status}", retry_after=wait)
         url = fetch.request.url
-        is_for_a_user = fetch.request.kind in ("page", "probe") and self._hosts.has_own_login(url)
+        is_for_a_user = fetch.request.rules.stored_as in ("page", "probe") and self._hosts.has_own_login(url)
         if is_for_a_user and (sign := walls.lost_login(url, status, result.location)):
             return _walled(fetch, sign)
         if appearance := walls.appearance_of_refusal(status, result.location):
             result = result._replace(appearance=appearance)
         directives = robots_directives(headers.get("x-robots-tag", ""))
         fetch = _described(fetch._replace(result=result, content_type=media_type(headers)), headers, directives)
-        if result.location is None or fetch.request.kind == "probe":
+        if result.location is None or fetch.request.rules.stored_as == "probe":
             return fetch
         if fetch.request.kind != "sitemap":
             return fetch._replace(links=Links({result.location: ""}))

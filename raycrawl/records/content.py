@@ -31,7 +31,6 @@ class Inspection(NamedTuple):
     wants_hashes: bool = False
     wants_source: bool = False
     earlier_source: bytes | None = None  # compressed; a probe's answer is measured against it
-    seeks: Literal["front_page", "issuer", "cookie"] | None = None  # for a probe that is not about content
 
 
 class Features(NamedTuple):

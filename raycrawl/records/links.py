@@ -62,6 +62,7 @@ class Links(NamedTuple):
     anchors: Mapping[str, str] = {}  # the text of the link to each target
     nofollow: Set[str] = frozenset()
     unsafe: Set[str] = frozenset()  # it is looked for only on pages that were fetched with a login
+    assets: Mapping[str, str] = {}  # The URL of each image, script and stylesheet, with which of those it is.
 
 
 class LinkCount(NamedTuple):

@@ -1,57 +1,86 @@
-"""requests"""
+"""A request as a value: what to ask for, why, and what the crawl knows about its URL."""
 
-from typing import Literal, NamedTuple
+from hashlib import sha256
+from typing import NamedTuple
 
 from raycrawl.records.content import Inspection
+from raycrawl.records.kinds import KINDS, Kind, KindRules
 
 
 class StoredVersion(NamedTuple):
-    """What the output holds of a URL that is visited again."""
+    """What the output already holds for a URL that a recrawl visits again."""
 
-    content_id: str | None = None  # the row with its content, if it has any
+    content_id: str | None = None  # This is the `fetch_id` of the row that has the content, if there is any.
     digest: str | None = None
-    mark: int = 0  # see web/http/validators.py
-    conditions: tuple[tuple[str, str], ...] = ()  # request headers
-    is_long_redirected: bool = False  # so that a temporary redirect is no passing one
+    mark: int = 0  # This is a hash of the headers that identify the version: see web/http/validators.py.
+    conditions: tuple[tuple[str, str], ...] = ()  # These request headers ask the server whether it has changed.
+    is_long_redirected: bool = False  # A temporary redirect has lasted so long that it counts as a move.
     title: str | None = None
-    lacks_body: bool = False  # it was not stored, and this job may want it
+    lacks_body: bool = False  # The body was not stored, and the present job may want it.
 
 
 class Request(NamedTuple):
-    """A URL on its way to being requested. Depth 0 marks a seed, or what a seed redirects to."""
+    """One request that is waiting in a queue or is on a lease.
+
+    Depth 0 marks a seed, or a URL that a seed redirects to. What the kind means is in records/kinds.py.
+    """
 
     url: str
     depth: int = 0
-    via: str | None = None  # the page that led here; for robots.txt or a sitemap, the origin that it speaks for
-    cash: float = 1.0
-    hops: int = 0  # redirects in a row that led here
+    via: str | None = None  # This is the page that led here. For robots.txt or a sitemap, it is the origin served.
+    cash: float = 1.0  # This is the URL's importance so far. A page divides its cash among its links.
+    hops: int = 0  # This many redirects in a row led here.
+    kind: Kind = Kind.PAGE
+    method: str = "GET"
+    body: bytes | None = None
+    attempt: int = 0  # This many earlier tries have failed.
+    trail: tuple[str, ...] = ()  # These URLs redirected here, in this order.
     nofollow: bool = False
-    attempt: int = 0
-    bare: bool = False  # a seed given with no scheme, so HTTP may stand in for HTTPS
-    kind: Literal["page", "robots", "sitemap", "probe"] = "page"
-    foreign: bool = False  # listed by a sitemap that does not speak for its host
-    unsafe: bool = False  # the link to it logs out or changes something
-    trail: tuple[str, ...] = ()  # the URLs that redirected here, in order
-    inspection: Inspection | None = None  # only while it is on lease
-    relevance: float = 0.0  # to the topic, of the best link to it
-    stored_version: StoredVersion | None = None  # it makes this a revisit
-    fan_out: int = 0  # links on the page that first led here
-    origin_links: int = 0  # those of them that go to this URL's origin
-    new_origin_links: int = 0  # and those of these that were new to the crawl
+    unsafe: bool = False  # The link to it is marked as one that logs out or changes something.
+    bare: bool = False  # It is a seed that was given with no scheme, so HTTP may be tried if HTTPS fails.
+    listed: bool = False  # It was found in a sitemap, and not by a link.
+    foreign: bool = False  # The sitemap that lists it has no right to list URLs of its host.
+    inspection: Inspection | None = None  # This is set only on a probe, and on a page while it is on a lease.
+    stored_version: StoredVersion | None = None  # This is set if the request is a revisit.
+    relevance: float = 0.0  # This is how near the best link to the URL is to the job's topic.
+    fan_out: int = 0  # The page that first led here has this many links.
+    origin_links: int = 0  # This many of those links go to this URL's origin.
+    new_origin_links: int = 0  # This many of the links to this URL's origin were new to the crawl.
     inlinks: int = 0
 
     @staticmethod
-    def probe(url: str, inspection: Inspection | None = None) -> "Request":
-        """A request that only answers a question of the shard's. It is no seed, and has no cash to pass on."""
-        return Request(url, 1, cash=0.0, kind="probe", inspection=inspection)
+    def probe(kind: Kind, url: str, inspection: Inspection | None = None) -> "Request":
+        """Make a probe. It has depth 1 so that it is not taken for a seed, and it has no cash to pass on."""
+        return Request(url, 1, cash=0.0, kind=kind, inspection=inspection)
 
-    def with_new_origin_links(self, new_origin_links: int) -> "Request":
-        """Every new URL gets this, and `_replace` takes five times as long."""
-        return tuple.__new__(Request, (*self[:-2], new_origin_links, self.inlinks))
+    @property
+    def rules(self) -> KindRules:
+        return KINDS[self.kind]
+
+    @property
+    def key(self) -> str:
+        """Two requests of one kind are the same request if their keys are equal. A plain GET's key is its URL."""
+        if self.method == "GET" and self.body is None:
+            return self.url
+        return f"{self.method} {self.url} {sha256(self.body or b'').hexdigest()}"
+
+    def with_new_origin_links(self, count: int) -> "Request":
+        fields: list[object] = list(self)
+        fields[_NEW_ORIGIN_LINKS] = count
+        return tuple.__new__(Request, fields)
+
+    def with_score_added(self, cash: float, inlinks: int) -> "Request":
+        fields: list[object] = list(self)
+        fields[_CASH], fields[_INLINKS] = self.cash + cash, self.inlinks + inlinks
+        return tuple.__new__(Request, fields)
+
+
+# The two `with_` methods run for most links. They avoid `_replace`, which takes about five times as long.
+_CASH, _INLINKS, _NEW_ORIGIN_LINKS = map(Request._fields.index, ("cash", "inlinks", "new_origin_links"))
 
 
 class Candidate(NamedTuple):
-    """A waiting URL, as a user's own order sees it. Read its fields by name."""
+    """A waiting URL, as a user's own order function sees it. Read its fields by name."""
 
     url: str
     depth: int

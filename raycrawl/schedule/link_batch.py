@@ -5,6 +5,7 @@ from collections.abc import Container
 
 from raycrawl.config.job import Job
 from raycrawl.records.fetches import Fetch
+from raycrawl.records.kinds import Kind
 from raycrawl.records.links import FoundUrls, LinkContext, LinkScores
 from raycrawl.records.requests import Request
 from raycrawl.web.documents.sitemaps import owner_of
@@ -32,7 +33,7 @@ class LinkBatch:
         self._known_votes: set[tuple[str, str]] = set()
 
     def add(self, fetch: Fetch) -> None:
-        source, (anchors, nofollow, unsafe) = fetch.request, fetch.links
+        source, anchors, nofollow, unsafe = fetch.request, fetch.links.anchors, fetch.links.nofollow, fetch.links.unsafe
         if source.kind == "sitemap":
             return self._add_entries(fetch)
         if self._counts_votes:
@@ -76,7 +77,7 @@ class LinkBatch:
         share, origin = source.cash / (sum(weights) or 1), owner_of(source)
         for entry, weight in zip(entries, weights, strict=True):
             if entry.is_sitemap:
-                request = Request(entry.url, 1, origin, share * weight, source.hops + 1, kind="sitemap")
+                request = Request(entry.url, 1, origin, share * weight, source.hops + 1, kind=Kind.SITEMAP)
             else:
                 request = Request(entry.url, 1, source.url, 0.0)
                 self._scores.cash[entry.url] += share * weight

@@ -14,6 +14,7 @@ from raycrawl.config.job import Job
 from raycrawl.records.decisions import Decision
 from raycrawl.records.fetches import Result
 from raycrawl.records.history import HostHistory
+from raycrawl.records.kinds import Kind, Queue
 from raycrawl.records.leases import LOSSES_OF_A_SUSPECT, Lease, LeaseReport
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
@@ -159,7 +160,7 @@ class Scheduler:
             if request.kind == "robots":
                 self._result_handler.robots(origin, request, result, now)
                 continue
-            if request.kind == "probe":
+            if request.rules.queue is Queue.PROBES:
                 self._result_handler.observe(origin, result, None, now)
                 self._discovery.take_probe(origin, request, result, now)
                 continue
@@ -356,9 +357,9 @@ class Scheduler:
     def _pass_on_probes(self, now: float) -> None:
         while self._discovery.others_probes:
             probe, result = self._discovery.others_probes.pop()
-            if probe.inspection and probe.inspection.seeks == "issuer":
+            if probe.kind is Kind.ISSUER_PROBE:
                 self._issuers.take_probe(probe, result)
-            elif probe.inspection and probe.inspection.seeks == "front_page":
+            elif probe.kind is Kind.FRONT_PAGE_PROBE:
                 self.intake.take_front_page(probe, result, now)
 
     def _time_before_quiet(self, host: Host, now: float) -> float:

@@ -32,7 +32,7 @@ def get(request):
             await Visit(lease, time.monotonic(), visitor).run(None)
             for i, fetch in enumerate(list(fetches)):
                 if fetch.result.retry_in:  # as the shard would
-                    again = lease._replace(targets=(fetch.request,), transport_options=fetch.result.retry_in)
+                    again = lease._replace(requests=(fetch.request,), transport_options=fetch.result.retry_in)
                     await Visit(again, time.monotonic(), visitor).run(None)
                     fetches[i] = fetches.pop()
             await transport.close()

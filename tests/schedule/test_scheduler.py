@@ -177,7 +177,7 @@ def test_a_silent_task_keeps_its_host_until_its_lease_must_be_over():
     assert scheduler.lease(2, 9, 60.0) == []
     scheduler.expire(70.0)
     scheduler.settle(LeaseReport(lost.id, (OK,)), 70.0)
-    assert scheduler.lease(2, 9, 71.0)[0].targets == lost.targets
+    assert scheduler.lease(2, 9, 71.0)[0].requests == lost.requests
 
 
 @given(

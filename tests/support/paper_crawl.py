@@ -12,6 +12,7 @@ from raycrawl.schedule.link_batch import LinkBatch
 from raycrawl.schedule.scheduler import Scheduler
 from raycrawl.store.local.seen import SeenSet
 from raycrawl.store.local.sqlite_spill import SqliteSpillStore
+from raycrawl.store.tables.decision_columns import columns_of
 from raycrawl.web.http.logins import Logins
 from raycrawl.web.http.masking import Masking
 from raycrawl.web.urls import host_of_origin
@@ -48,7 +49,7 @@ class PaperCrawl:
                 self.scheduler.settle(self._visit(lease, now), now)
             while letters := self.scheduler.take_messages():
                 self.scheduler.receive(letters, now)
-            self.decisions += self.scheduler.take_decisions()
+            self.decisions += map(columns_of, self.scheduler.take_decisions())
             now += 0.01
 
     @property

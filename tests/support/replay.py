@@ -4,7 +4,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from raycrawl.records.decisions import Decision
+from raycrawl.records.decisions import SeedAdded
 from raycrawl.sim.engine import Machines, Simulation
 from raycrawl.store.tables.schema import DECISIONS, FETCHES, decision_row, fetch_row, table_of
 from tests.support.jobs import begin, job
@@ -13,7 +13,7 @@ from tests.support.jobs import begin, job
 class Replay:
     def __init__(self, web, seeds, machines=None, **settings):
         self._seeds, self._settings = seeds, settings
-        self._fetches, self._decisions = [], [decision_row(Decision("seed", url, depth=0), 1, 0) for url in seeds]
+        self._fetches, self._decisions = [], [decision_row(SeedAdded(url), 1, 0) for url in seeds]
         self.ending = Simulation(job(**{"sitemaps": False} | settings), web, seeds, machines or Machines()).run(self)
         self.fetches = table_of(self._fetches, FETCHES).sort_by("fetched_at")
         self.decisions = table_of(self._decisions, DECISIONS)

@@ -7,6 +7,7 @@ from raycrawl.records.requests import Request
 from raycrawl.schedule.scheduler import Scheduler
 from raycrawl.store.local.seen import SeenSet
 from raycrawl.store.local.sqlite_spill import SqliteSpillStore
+from raycrawl.store.tables.decision_columns import columns_of
 from raycrawl.web.urls import fingerprint, host_of_origin
 from tests.support.jobs import job
 
@@ -89,4 +90,4 @@ class Virtual:
     def _pass_on(self):
         while letters := self.scheduler.take_messages():
             self.scheduler.receive(letters, self.now)
-        self.decisions += self.scheduler.take_decisions()
+        self.decisions += map(columns_of, self.scheduler.take_decisions())

@@ -4,16 +4,16 @@ import os
 import time
 
 from raycrawl.cli.output.formats import say
-from raycrawl.config.commands import OVERRIDABLE, order
+from raycrawl.config.commands import OVERRIDABLE
 from raycrawl.errors import BadInput
 from raycrawl.inputs.job_file import Settings, assign, make_job
 from raycrawl.inputs.seeds import parse_seed
-from raycrawl.records.decisions import Decision
+from raycrawl.records.decisions import Command, Decision
 from raycrawl.store.files.claim import live_news
 from raycrawl.store.files.folder import Folder
 from raycrawl.store.runs.setup import read_seeds, seed_decision
 from raycrawl.store.runs.stored_job import stored_settings
-from raycrawl.store.tables.command_log import CommandLog, give_orders
+from raycrawl.store.tables.command_log import CommandLog, give_commands
 from raycrawl.web.http.logins import VARIABLE, Logins
 from raycrawl.web.http.masking import Masking
 from raycrawl.web.urls import host_of
@@ -38,10 +38,10 @@ def control(
     orders = _orders(folder, verb, values, seeds_file, seeds_column, domain)
     if live_news(folder) is None:
         if verb != "stop":
-            give_orders(folder, run, orders)
+            give_commands(folder, run, orders)
         say("No crawl is running there." + " The order is kept for the next run." * (verb != "stop"))
         return
-    number, deadline = give_orders(folder, run, orders), time.monotonic() + _PATIENCE
+    number, deadline = give_commands(folder, run, orders), time.monotonic() + _PATIENCE
     while (news := live_news(folder)) is not None and (verb == "stop" or news.get("orders", 0) < number):
         if time.monotonic() > deadline:
             say("The order is recorded, but the crawl has not yet carried it out.")
@@ -61,7 +61,7 @@ def _orders(
     if verb in ("pause", "resume", "stop"):
         if values:
             raise BadInput(f"{verb} acts on the whole crawl, and takes no arguments")
-        return [order(verb)]
+        return [Command(verb)]
     if not (values or seeds_file):
         wanted = {"add": "URLs, or --seeds FILE", "set": "KEY=VALUE, such as politeness.delay=2"}.get(verb, "a domain")
         raise BadInput(f"{verb} takes {wanted}")
@@ -77,7 +77,7 @@ def _orders(
         for name in set(names) - overrides.blocked:
             covering = overrides.block_on(name)
             raise BadInput(f"{name} is blocked as part of {covering}" if covering else f"{name} is not blocked")
-    return [order(verb, domain=name) for name in names]
+    return [Command(verb, domain=name) for name in names]
 
 
 def _domain(text: str) -> str:
@@ -93,10 +93,10 @@ def _setting(assignment: str, domain: str | None) -> Decision:
     if key not in (allowed := OVERRIDABLE[:1] if domain else OVERRIDABLE):
         raise BadInput(f"{key} cannot be set here, only {', '.join(allowed)}; for others, stop and resume with --set")
     if text == "default":
-        return order("set", domain=domain, key=key)
+        return Command("set", domain=domain, key=key)
     settings: Settings = {}
     assign(settings, key + assignment[len(assignment.partition("=")[0]) :])
-    return order("set", domain=domain, key=key, value=getattr(make_job(settings).politeness, key.partition(".")[2]))
+    return Command("set", domain=domain, key=key, value=getattr(make_job(settings).politeness, key.partition(".")[2]))
 
 
 def _masking_of(folder: Folder) -> Masking:

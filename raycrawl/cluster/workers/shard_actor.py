@@ -19,6 +19,7 @@ from raycrawl.cluster.workers.nodes import require_shared_files
 from raycrawl.cluster.workers.process import prepare_shard
 from raycrawl.engine.messages import Answer, Call, Counters, ShardConfig, ShardStatus
 from raycrawl.net.address_gates import with_margin
+from raycrawl.records.decisions import RobotsRead
 from raycrawl.records.history import HostHistory
 from raycrawl.records.links import FoundUrls, LinkScores
 from raycrawl.records.requests import Request
@@ -278,7 +279,7 @@ class Shard:
                 self._peers[owner].deliver.remote(theirs)
         decisions, usual_delay = self._scheduler.take_decisions(), self._scheduler.host_table.job.politeness.delay
         self._decisions.record(decisions)
-        if any(decision.kind == "robots" and (decision.seconds or 0) > usual_delay for decision in decisions):
+        if any(isinstance(decision, RobotsRead) and decision.delay > usual_delay for decision in decisions):
             self._commit_at = min(self._commit_at, time.monotonic() + _URGENT_COMMIT)  # a successor must keep to it
 
     def _do_chores(self, now: float) -> None:

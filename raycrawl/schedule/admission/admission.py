@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from raycrawl.config.job import Job
-from raycrawl.records.decisions import Decision
+from raycrawl.records.decisions import Decision, RequestQueued, RequestRefused, Requeued, Skipped
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.parameter_filter import REFUSED, ParameterFilter, Seen
 from raycrawl.schedule.admission.scope import Refusal, Scope
@@ -28,7 +28,9 @@ class Admitted(NamedTuple):
 
 
 def refusal_of(request: Request, refusal: Refusal) -> Decision:
-    return Decision("skip" if request.kind == "page" else "sitemap", request.url, *refusal, request.depth, request.via)
+    if request.rules.is_page:
+        return Skipped(request.url, *refusal, request.depth, request.via)
+    return RequestRefused(request.kind, request.url, *refusal, request.depth, request.via)
 
 
 class Admission:
@@ -60,10 +62,10 @@ class Admission:
             elif new:
                 admitted.new.append(request)
                 if request.kind == "sitemap":
-                    admitted.decisions.append(Decision("sitemap", request.url, depth=request.depth, via=request.via))
+                    admitted.decisions.append(RequestQueued(request.kind, request.url, request.depth, request.via))
                 elif twin or request.url in request.trail:
                     reason = CIRCLE if request.url in request.trail else None
-                    admitted.decisions.append(Decision("queue", request.url, reason, None, request.depth, request.via))
+                    admitted.decisions.append(Requeued(request.url, reason, request.depth, request.via))
             elif request.kind == "page":
                 admitted.repeated.append(request)
         return admitted

@@ -9,15 +9,13 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from raycrawl.records.content import Inspection
-from raycrawl.records.decisions import Decision
+from raycrawl.records.decisions import Decision, FrontPageProbed, ScopeExtended
 from raycrawl.records.fetches import Result
+from raycrawl.records.kinds import Kind
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.seed_redirects import Reach, prefix_of, reach_of
 from raycrawl.schedule.failures import retries
 from raycrawl.web.urls import domain_of, host_of, origin_of, path_of, site_of
-
-FRONT_PAGE = "front_page"
 
 _MAX_FRONT_PAGE_HOPS = 5
 
@@ -63,11 +61,11 @@ class SeedScope:
         elif reach.asks_front_page and origin not in self._front_pages:
             if origin not in self._in_doubt:
                 self._doubts[domain_of(host_of(url))] += 1
-                self.probes.append(Request.probe(origin + "/", Inspection(seeks="front_page")))
+                self.probes.append(Request.probe(Kind.FRONT_PAGE_PROBE, origin + "/"))
             self._in_doubt.setdefault(origin, {})[url] = seed
         self._add(url, reach)
         where = {"site": self._whole(url), "prefix": host_of(url) + reach.prefix, "page": url}[reach.extent]
-        self.decisions.append(Decision("scope", url, reach.extent, where, via=seed))
+        self.decisions.append(ScopeExtended(url, reach.extent, where, seed))
 
     def restore_front_page(self, url: str, redirects: str) -> None:
         """Take in a decision of an earlier run, before its landings."""
@@ -89,7 +87,7 @@ class SeedScope:
             return self.probes.append(probe._replace(url=location, hops=probe.hops + 1, trail=trail, attempt=0))
         redirects = self._front_pages[origin] = [*trail[1:], *filter(None, [location])]
         if not has_failed:  # Otherwise the next run asks again.
-            self.decisions.append(Decision("scope", origin + "/", FRONT_PAGE, json.dumps(redirects)))
+            self.decisions.append(FrontPageProbed(origin + "/", json.dumps(redirects)))
         for url, seed in self._in_doubt.pop(origin, {}).items():
             if url in redirects:
                 self._extend(url, seed, Reach("site"))

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from raycrawl.records.content import Inspection, Noise, NoiseRule
 from raycrawl.records.fetches import Result
+from raycrawl.records.kinds import Kind
 from raycrawl.records.requests import Request
 from raycrawl.web.patterns import is_chain, looks_generated
 from raycrawl.web.similarity.noise import rules_for
@@ -150,7 +151,7 @@ class NoiseTracker:
         self._probes += 1
         # What is noise elsewhere on the host has to change only once here.
         noise = self._patterns[self._series.pattern].noise or Noise(candidates=self._series.rules_before)
-        return Request.probe(url, Inspection(noise, wants_source=True, earlier_source=source))
+        return Request.probe(Kind.NOISE_PROBE, url, Inspection(noise, wants_source=True, earlier_source=source))
 
     def _record(self, pattern: str, depth: int) -> _Pattern:
         """Count a page of the pattern."""

@@ -79,7 +79,7 @@ def pages_gained(request: Request, result: Result) -> int:
 
 def is_final(request: Request, result: Result, retries: int) -> bool:
     """Whether this result finishes its URL. A request that never left uses up no try, and a wall is no answer."""
-    if request.kind in ("robots", "probe") or was_not_sent(result) or is_void(result) or result.outcome is Outcome.WALL:
+    if not request.rules.is_retried or was_not_sent(result) or is_void(result) or result.outcome is Outcome.WALL:
         return False
     return request.attempt >= retries or not is_trouble(result)
 

@@ -3,8 +3,9 @@
 import json
 
 from raycrawl.records.content import Inspection, Noise
-from raycrawl.records.decisions import Decision
+from raycrawl.records.decisions import NoiseMeasured
 from raycrawl.records.fetches import Result
+from raycrawl.records.kinds import Kind
 from raycrawl.records.outcomes import Outcome, Skip
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.admission import Admission
@@ -39,7 +40,7 @@ class ContentChecks:
 
     def take_requests(self, origin: Origin, most: int, least_relevance: float, now: float) -> list[Request]:
         """The next probe, the next sitemap or the next pages that robots.txt and trap control allow."""
-        if origin.checks and origin.checks[0].kind == "probe":
+        if origin.checks and not origin.checks[0].rules.is_page:
             if self._robots_allow(origin, (probe := origin.checks.pop(0)).url):
                 return [probe]
             self.take_probe(origin, probe, None, now)
@@ -65,19 +66,19 @@ class ContentChecks:
             if origin.host.noise.count_revisit(pattern, has_changed=has_changed):
                 self._measure(origin.host, request.url, pattern)
         elif result.listed is not None:  # a seed that turned out to be a sitemap
-            self._admission.remember_sitemaps([request._replace(kind="sitemap", via=origin.name)])
+            self._admission.remember_sitemaps([request._replace(kind=Kind.SITEMAP, via=origin.name)])
         else:
             self._learn_from_page(origin.host, request, result)
 
     def take_probe(self, origin: Origin, probe: Request, result: Result | None, now: float) -> None:
         """`result` is None if the probe could not be made."""
         host = origin.host
-        if probe.inspection is None:
+        if probe.kind is Kind.WALL_PROBE:
             if origin.wall.checked:
                 self._walls.take_probe(origin, result, now)
-        elif probe.inspection.seeks:
+        elif probe.kind not in (Kind.NOISE_PROBE, Kind.PARAMETER_PROBE):
             self.others_probes.append((probe, result))
-        elif not probe.inspection.wants_source:
+        elif probe.kind is Kind.PARAMETER_PROBE:
             self._parameters.take_probe(host, probe, result)
         elif not host.noise.is_measuring:
             return
@@ -87,7 +88,7 @@ class ContentChecks:
             pattern, has_changed = host.noise.finish()
             if has_changed or host.noise.rules(pattern):
                 self._host_table.decisions.append(
-                    Decision("noise", probe.url, pattern, json.dumps(host.noise.rules(pattern)))
+                    NoiseMeasured(probe.url, pattern, json.dumps(host.noise.rules(pattern)))
                 )
             if has_changed and host.traps:
                 host.traps.judge_anew(pattern)
@@ -176,7 +177,7 @@ class ContentChecks:
         is_usable = via.startswith(origin.name + "/") and not self._masking.missing_secret(via, origin.host.cookies)
         url = via if is_usable else origin.name + "/"
         origin.put_back(request)
-        origin.checks.insert(0, Request.probe(url, Inspection(seeks="cookie")))
+        origin.checks.insert(0, Request.probe(Kind.COOKIE_PROBE, url))
         return True
 
     def _is_worth_examining(self, host: Host, traps: TrapDetector, request: Request, pattern: str) -> bool:

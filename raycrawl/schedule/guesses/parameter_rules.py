@@ -1,8 +1,9 @@
 """Making and lifting a host's parameter rules as its pages come in, and moving the URLs that they affect."""
 
 from raycrawl.records.content import Inspection, PageHashes
-from raycrawl.records.decisions import Decision
+from raycrawl.records.decisions import ParameterRule
 from raycrawl.records.fetches import Result
+from raycrawl.records.kinds import Kind
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.admission import Admission
@@ -84,7 +85,7 @@ class ParameterRules:
 
     def _probe(self, host: Host, url: str, inspection: Inspection | None, dispute: Dispute) -> None:
         host.disputes[url] = dispute
-        self._host_table.origin(origin_of(url)).checks.insert(0, Request.probe(url, inspection))
+        self._host_table.origin(origin_of(url)).checks.insert(0, Request.probe(Kind.PARAMETER_PROBE, url, inspection))
 
     def _add(self, host: Host, rule: Rule) -> None:
         is_minted = rule.name in host.noise.minted
@@ -116,7 +117,7 @@ class ParameterRules:
             self._host_table.origin(origin_of(request.url)).push(request)
 
     def _record(self, host: Host, rule: Rule, state: str) -> None:
-        self._host_table.decisions.append(Decision("parameter", host.origins[0].name + "/", *rule, via=state))
+        self._host_table.decisions.append(ParameterRule(host.origins[0].name + "/", rule.name, rule.path, state))
 
 
 def _likeness_of(result: Result) -> PageHashes:

@@ -15,8 +15,9 @@ here tries to get past a wall.
 import math
 
 from raycrawl.records.content import Appearance
-from raycrawl.records.decisions import Decision
+from raycrawl.records.decisions import SetAside, WallVerdict
 from raycrawl.records.fetches import Result
+from raycrawl.records.kinds import Kind
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.scope import Scope
@@ -82,7 +83,7 @@ class Walls:
             self._end(origin, is_honest=True)  # The wall is only around a part of the site.
         else:
             streak.stage = Stage.ASKING_A_URL
-            origin.checks.insert(0, Request.probe(streak.answers[0].request.url))
+            origin.checks.insert(0, Request.probe(Kind.WALL_PROBE, streak.answers[0].request.url))
         wall.is_reported = False
 
     def when_idle(self, origin: Origin, now: float) -> None:
@@ -98,7 +99,7 @@ class Walls:
         elif wall.blocked and not wall.is_reported:
             # The origin stays open, since links to its other pages may still come.
             wall.is_reported = True
-            self._host_table.decisions.append(Decision("set_aside", origin.name + "/", Outcome.WALL, wall.cause))
+            self._host_table.decisions.append(SetAside(origin.name + "/", Outcome.WALL, wall.cause))
 
     def _new_streak(self, origin: Origin, appearance: Appearance) -> Streak | None:
         """None if there is nothing to compare it with, or if such answers are known to be honest."""
@@ -122,7 +123,7 @@ class Walls:
         witness = Request(streak.witness) if streak.witness else None
         if witness is None or self._scope.refusal(witness):
             witness = streak.answers[0].request
-        origin.checks.insert(0, Request.probe(witness.url))
+        origin.checks.insert(0, Request.probe(Kind.WALL_PROBE, witness.url))
 
     def _withhold(self, streak: Streak, answers: list[Answer]) -> None:
         """A run may end before the check does, and must not leave a wall in place of a stored version."""
@@ -178,7 +179,7 @@ class Walls:
         if streak.appearance.kind != "known":
             cause = _cause(streak)
             self._host_table.decisions += [
-                Decision("wall", answer.request.url, verdict, cause, seconds=answer.started) for answer in answers
+                WallVerdict(answer.request.url, verdict, cause, answer.started) for answer in answers
             ]
 
     def _pause(self, origin: Origin, tries: int) -> float:

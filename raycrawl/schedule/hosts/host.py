@@ -8,6 +8,7 @@ from http.cookiejar import Cookie
 from raycrawl.config.job import Politeness
 from raycrawl.config.quiet_hours import Hours
 from raycrawl.records.fetches import TransportOptions
+from raycrawl.records.kinds import Queue
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.scope import Refusal
 from raycrawl.schedule.evidence.noise import NoiseTracker
@@ -89,7 +90,7 @@ class Origin:
     def put_back(self, request: Request) -> None:
         if request.kind == "sitemap":
             self.sitemaps.insert(0, request)
-        elif request.kind == "probe":
+        elif request.rules.queue is Queue.PROBES:
             self.checks.insert(0, request)
         else:
             self.queue.push_front(request)
@@ -108,7 +109,7 @@ class Origin:
         self.release_held(list(self.held))
         others = self.sitemaps + self.wall.blocked + [request for request in self.checks if request.kind == "page"]
         self.sitemaps, self.wall.blocked = [], []
-        self.checks = [request for request in self.checks if request.kind == "probe"]
+        self.checks = [request for request in self.checks if request.rules.queue is Queue.PROBES]
         return self.queue.drain() + others
 
     def may_be_under_www(self) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable
 from raycrawl.config.commands import Overrides, with_parents
 from raycrawl.config.job import Job
 from raycrawl.config.quiet_hours import Hours
-from raycrawl.records.decisions import Decision
+from raycrawl.records.decisions import Decision, SetAside
 from raycrawl.records.outcomes import Skip
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.admission import refusal_of
@@ -218,4 +218,4 @@ class HostTable:
         """Leave an origin's URLs waiting for the next run."""
         if not origin.set_aside:
             origin.set_aside = True
-            self.decisions.append(Decision("set_aside", origin.name + "/", reason, detail))
+            self.decisions.append(SetAside(origin.name + "/", reason, detail))

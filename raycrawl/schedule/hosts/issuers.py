@@ -8,8 +8,8 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from raycrawl.records.content import Inspection
 from raycrawl.records.fetches import Result, TransportOptions
+from raycrawl.records.kinds import Kind
 from raycrawl.records.requests import Request
 from raycrawl.schedule.hosts.host import Origin
 from raycrawl.schedule.hosts.host_table import HostTable
@@ -58,7 +58,7 @@ class Issuers:
             self._waiting[wanted.url].append(wanted)
         else:
             self._waiting[wanted.url] = [wanted]
-            authority.checks.append(Request.probe(wanted.url, Inspection(seeks="issuer")))
+            authority.checks.append(Request.probe(Kind.ISSUER_PROBE, wanted.url))
 
     def take_probe(self, probe: Request, result: Result | None) -> None:
         """`result` is None if the probe could not be made."""

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from raycrawl.records.fetches import Result, RobotsRules
+from raycrawl.records.kinds import Kind
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
 
@@ -23,13 +24,13 @@ class RobotsAnswer(NamedTuple):
 
 
 def robots_request(origin: str) -> Request:
-    return Request(f"{origin}/robots.txt", via=origin, kind="robots")
+    return Request(f"{origin}/robots.txt", via=origin, kind=Kind.ROBOTS)
 
 
 def sitemap_requests(origin: str, rules: RobotsRules) -> list[Request]:
     """Those that robots.txt names, and the one in the usual place."""
     urls = dict.fromkeys([*rules.sitemaps, f"{origin}/sitemap.xml"])
-    return [Request(url, 1, origin, _SITEMAP_CASH, kind="sitemap") for url in urls]
+    return [Request(url, 1, origin, _SITEMAP_CASH, kind=Kind.SITEMAP) for url in urls]
 
 
 def next_step(request: Request, result: Result) -> Request | RobotsAnswer:

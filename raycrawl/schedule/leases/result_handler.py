@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from raycrawl.records.decisions import Decision
+from raycrawl.records.decisions import Requeued, RobotsRead, SeedAdded, SitemapNamed
 from raycrawl.records.fetches import Result, RobotsRules
 from raycrawl.records.leases import Lookup
 from raycrawl.records.outcomes import Outcome, Skip
@@ -99,9 +99,7 @@ class ResultHandler:
                 if any(sitemap.via == origin.name for sitemap in origin.sitemaps):
                     self._seek_sitemaps(origin)
         delay = max(host.delay(self._host_table.job.politeness), rules.crawl_delay if rules else 0.0)
-        self._host_table.decisions.append(
-            Decision("robots", origin.name + "/", answer.state, answer.result.error, seconds=delay)
-        )
+        self._host_table.decisions.append(RobotsRead(origin.name + "/", answer.state, answer.result.error, delay))
         if rules is None:
             has_no_https = answer.result.status is None and answer.result.outcome is not Outcome.PROXY_ERROR
             if has_no_https and not origin.has_answered and origin.name.startswith("https:"):
@@ -113,7 +111,7 @@ class ResultHandler:
         sitemaps, origin.unsought = origin.unsought, []
         seeds = {request.url for request in origin.queue if request.depth == 0} if sitemaps else ()
         for sitemap in (sitemap for sitemap in sitemaps if sitemap.url not in seeds):
-            self._host_table.decisions.append(Decision("sitemap", sitemap.url, "named", depth=1, via=origin.name))
+            self._host_table.decisions.append(SitemapNamed(sitemap.url, origin.name))
             self.outbox.append(ShardMessage(origin_of(sitemap.url), sitemap))
 
     def lookup(self, origin: Origin, lookup: Lookup, now: float) -> None:
@@ -199,16 +197,12 @@ class ResultHandler:
             url = start + request.url.removeprefix("https://")
             guess = Request(url, via=request.url, cash=request.cash, bare=url.startswith("https:"))
             self._host_table.skip(request, (reason, f"{cause}; tried {url}"))
-            self._host_table.decisions.append(
-                Decision("seed", url, "bare" if guess.bare else None, depth=0, via=request.url)
-            )
+            self._host_table.decisions.append(SeedAdded(url, "bare" if guess.bare else None, via=request.url))
             self.outbox.append(ShardMessage(origin_of(url), guess))
 
     def _pardon(self, silence: Silence, now: float) -> None:
         for request in (request for request in silence.failed if request.kind == "page" and not request.stored_version):
-            self._host_table.decisions.append(
-                Decision("queue", request.url, "outage", None, request.depth, request.via)
-            )
+            self._host_table.decisions.append(Requeued(request.url, "outage", request.depth, request.via))
         self.requeue(silence.failed, now)
         for name in [origin.name for origin in silence.origins]:
             origin = self._host_table.origin(name)  # it may be dormant

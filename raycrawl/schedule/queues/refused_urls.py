@@ -3,7 +3,7 @@
 import pickle
 from collections.abc import Sequence
 
-from raycrawl.records.decisions import Decision
+from raycrawl.records.decisions import Decision, Requeued
 from raycrawl.records.requests import Request
 from raycrawl.schedule.queues.spill_store import SpillStore
 
@@ -26,4 +26,4 @@ class RefusedUrls:
 
 def second_chance(request: Request) -> Decision:
     """The record that a refused URL is waiting again."""
-    return Decision("queue", request.url, "rule_lifted", None, request.depth, request.via)
+    return Requeued(request.url, "rule_lifted", request.depth, request.via)

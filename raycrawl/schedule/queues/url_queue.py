@@ -12,7 +12,6 @@ from raycrawl.schedule.queues.tail import MOST_BUNDLED, PlainEntry, Tail, from_p
 Packed = tuple[Sequence[PlainEntry], int, Tail | None]
 
 _REFILL = 64
-_CASH, _INLINKS = map(Request._fields.index, ("cash", "inlinks"))
 
 
 class UrlQueue:
@@ -199,10 +198,7 @@ class UrlQueue:
     def _apply_credits(self) -> None:
         for url, (cash, inlinks) in self._scores.items():
             entry = self._entries[url]
-            fields = list(entry[2])
-            fields[_CASH] += cash  # type: ignore[operator]
-            fields[_INLINKS] += inlinks  # type: ignore[operator]
-            self._change(entry, tuple.__new__(Request, fields))  # `_replace` takes five times as long
+            self._change(entry, entry[2].with_score_added(cash, inlinks))
         self._scores.clear()
 
     def _best(self) -> Entry:

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from functools import cache
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from raycrawl.config.job import Job
+from raycrawl.records.kinds import Kind
 from raycrawl.records.requests import Request, StoredVersion
 from raycrawl.schedule.recrawl.change_rates import Evidence, Flags, Floats, Looks
 from raycrawl.schedule.recrawl.revisits import Pages, choose, merits, staleness
@@ -100,7 +101,7 @@ def every_revisit(job: Job, held: Any, now: float) -> list[Request]:
 
 
 def sitemap_revisits(sitemaps: Any) -> list[Request]:
-    return [_target(row, "sitemap", is_conditional=True) for row in sitemaps.to_pylist()]
+    return [_target(row, Kind.SITEMAP, is_conditional=True) for row in sitemaps.to_pylist()]
 
 
 def _revisits(job: Job, held: Any, now: float) -> list[Request]:
@@ -113,7 +114,8 @@ def _revisits(job: Job, held: Any, now: float) -> list[Request]:
     rows = rows.append_column("is_long_redirected", pa.array(now - _numbers(held, "redirected_since") >= _DAY))
     rows = rows.append_column("lacks_body", pa.array(lacks_body))
     return [
-        _target(row, "page", is_conditional=asks) for row, asks in zip(rows.to_pylist(), are_conditional, strict=True)
+        _target(row, Kind.PAGE, is_conditional=asks)
+        for row, asks in zip(rows.to_pylist(), are_conditional, strict=True)
     ]
 
 
@@ -132,7 +134,7 @@ def _lack_wanted_bodies(job: Job, held: Any) -> Flags:
     return lacks
 
 
-def _target(row: dict[str, Any], kind: Literal["page", "sitemap"], *, is_conditional: bool) -> Request:
+def _target(row: dict[str, Any], kind: Kind, *, is_conditional: bool) -> Request:
     stored_version = StoredVersion()
     if row["content_id"]:
         headers = {name: value for name, value in (row["validators"] or {}).items() if value is not None}

@@ -1,14 +1,14 @@
 """The tails of a shard's queues and its dormant hosts, in a SQLite file that vanishes with the process."""
 
 import json
-import marshal
+import pickle
 import sqlite3
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
 from raycrawl.errors import CrawlError
-from raycrawl.records.requests import Request, StoredVersion
+from raycrawl.records.requests import Request
 
 _Entry = tuple[tuple[float, ...], int, Request]
 _HostPlace = tuple[tuple[float, ...] | None, int, str]
@@ -34,7 +34,7 @@ class SqliteSpillStore:
 
     def put(self, origin: str, entries: Sequence[_Entry]) -> None:
         rows = (
-            (target.url, origin, *(*rank, 0, 0)[:3], arrival, marshal.dumps((rank, arrival, _plain(target))))
+            (target.url, origin, *(*rank, 0, 0)[:3], arrival, pickle.dumps((rank, arrival, tuple(target))))
             for rank, arrival, target in entries
         )
         self._insert("insert into entries values (?, ?, ?, ?, ?, ?, ?)", rows)
@@ -75,7 +75,7 @@ class SqliteSpillStore:
     def _take_entries(self, condition: str, *parameters: Any) -> list[_Entry]:
         taken = self._take("entries", "entry", condition, *parameters)
         self._length -= len(taken)
-        return [(rank, arrival, _target(fields)) for rank, arrival, fields in map(marshal.loads, taken)]
+        return [(rank, arrival, Request._make(fields)) for rank, arrival, fields in map(pickle.loads, taken)]
 
     def _take(self, table: str, column: str, condition: str, *parameters: Any) -> list[bytes]:
         rows = self._sql.execute(f"select {column}, rowid from {table} where {condition}", parameters).fetchall()
@@ -88,17 +88,3 @@ class SqliteSpillStore:
         connection = sqlite3.connect("", check_same_thread=False)
         connection.executescript(_SCHEMA)
         return connection
-
-
-def _plain(target: Request) -> tuple[Any, ...]:
-    target = target._replace(inspection=None) if target.inspection else target
-    return (
-        tuple(tuple(field) if field is target.stored_version else field for field in target)
-        if target.stored_version
-        else tuple(target)
-    )
-
-
-def _target(fields: tuple[Any, ...]) -> Request:
-    target = Request._make(fields)
-    return target._replace(stored_version=StoredVersion(*target.stored_version)) if target.stored_version else target

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from importlib.resources import files
 from typing import Any, NamedTuple
 
-from raycrawl.records.decisions import Decision
+from raycrawl.records.decisions import EditJudged
 from raycrawl.records.outcomes import Skip
 from raycrawl.store.files.folder import Run
 from raycrawl.store.query.reader import Reader
@@ -73,7 +73,7 @@ class History(Reader):
         """`author` must be new in the run."""
         decisions = DecisionWriter(run.folder, run.number, f"edits-{author}")
         for rows in self.batches("select url, size, fetch_id from _unjudged"):
-            decisions.record(Decision("edit", *row) for row in rows)
+            decisions.record(EditJudged(url, size, fetch_id) for url, size, fetch_id in rows)
         decisions.flush()
 
     def runs_without_bodies(self) -> list[int]:

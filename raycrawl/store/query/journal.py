@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 from raycrawl.completeness import LeftOut, explained
 from raycrawl.config.job import Job
-from raycrawl.records.decisions import Decision
+from raycrawl.records.decisions import Decision, RequestQueued, Requeued
 from raycrawl.records.history import HostHistory
+from raycrawl.records.kinds import Kind
 from raycrawl.records.outcomes import Skip
 from raycrawl.records.requests import Request
 from raycrawl.store.files.folder import Folder
@@ -28,6 +29,15 @@ _SCOPES = {
     "page": "only that page is in scope there",
 }
 _MEMORY_PER_CPU = 5 * 10**8
+
+
+_BACKLOG_FIELDS = (
+    "url depth via cash hops nofollow bare foreign unsafe fan_out origin_links new_origin_links inlinks".split()
+)
+
+
+def _waiting(*row: Any) -> Request:
+    return Request(**dict(zip(_BACKLOG_FIELDS, row, strict=False)))
 
 
 class Totals(NamedTuple):
@@ -129,16 +139,16 @@ class Journal(Reader):
     def second_chances(self) -> Iterator[Decision]:
         query = f"select url, depth, via from _settled where state = 'failed' or reason = '{Skip.ROBOTS}'"
         for rows in self.batches(query):
-            yield from (Decision("queue", url, "retry_failed", None, depth, via) for url, depth, via in rows)
+            yield from (Requeued(url, "retry_failed", depth, via) for url, depth, via in rows)
         query = f"select url, via from sitemaps where state = 'failed' or reason = '{Skip.ROBOTS}'"
-        yield from (Decision("sitemap", url, depth=1, via=via) for url, via in self._rows(query))
+        yield from (RequestQueued(Kind.SITEMAP, url, 1, via) for url, via in self._rows(query))
 
-    def skipped_as(self, reason: Skip) -> Iterator[Decision]:
+    def skipped_as(self, reason: Skip) -> Iterator[Requeued | RequestQueued]:
         """For each URL and sitemap that was refused for that reason, the decision that would queue it again."""
         for rows in self.batches("select url, depth, via from skipped where reason = ?", reason):
-            yield from (Decision("queue", url, reason, None, depth, via) for url, depth, via in rows)
+            yield from (Requeued(url, reason, depth, via) for url, depth, via in rows)
         sitemaps = self._rows("select url, via from sitemaps where reason = ?", reason)
-        yield from (Decision("sitemap", url, depth=1, via=via) for url, via in sitemaps)
+        yield from (RequestQueued(Kind.SITEMAP, url, 1, via) for url, via in sitemaps)
 
     def settled(self, *, refused: bool) -> Iterator[list[str]]:
         """The URLs that need nothing more, or with `refused` those that are skipped for now."""
@@ -179,7 +189,7 @@ class Journal(Reader):
             self.run(statement)
         for rows in self.batches("from _backlog"):
             for is_backlog, part in groupby(rows, lambda row: row[-1]):
-                yield [Request._make((*row[:11], (), None, 0.0, None, *row[11:-1])) for row in part], is_backlog
+                yield [_waiting(*row) for row in part], is_backlog
 
     def votes(self) -> Iterator[list[tuple[str, str]]]:
         return self.batches("select voter, domain from _votes")
@@ -202,10 +212,13 @@ class Journal(Reader):
 
     def sitemaps(self, *, done: bool) -> Iterator[list[Request]]:
         query = f"""
-            select url, 1, via, cash, hops, false, 0, false, 'sitemap', is_foreign from _sitemaps
+            select url, via, cash, hops, is_foreign from _sitemaps
             where {"not" * (not done)} (state <> 'waiting' and {_IS_DONE})"""
         for rows in self.batches(query):
-            yield [Request(*row) for row in rows]
+            yield [
+                Request(url, 1, via, cash, hops, Kind.SITEMAP, foreign=foreign)
+                for url, via, cash, hops, foreign in rows
+            ]
 
     def origins_not_searched(self) -> list[str]:
         """Those that gave a page, with no record of a search for sitemaps. Rows of format 1 have no `soft_404`."""

@@ -10,7 +10,7 @@ from itertools import groupby
 import pyarrow as pa
 
 from raycrawl.records.content import Sketched
-from raycrawl.records.decisions import Decision
+from raycrawl.records.decisions import ContentKey
 from raycrawl.store.files.folder import Run
 from raycrawl.store.query.journal import Journal
 from raycrawl.store.tables.writer import DecisionWriter
@@ -43,7 +43,7 @@ def record_near_duplicates(run: Run, should_stop: Callable[[], bool]) -> None:
             page = Version(**fields)
             if page.digest in digests and (key := content_key(page, stored_rules(page.url, noise))):
                 digests.remove(page.digest)
-                decisions.record([Decision("duplicate", None, _KEY_PREFIX + key, page.digest)])
+                decisions.record([ContentKey(page.digest, _KEY_PREFIX + key)])
     decisions.flush()
 
 

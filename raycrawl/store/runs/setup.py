@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from raycrawl.config.commands import Overrides, order
+from raycrawl.config.commands import Overrides
 from raycrawl.config.job import Job, PageRank, Traps
 from raycrawl.config.plugins import home_of
 from raycrawl.config.values import ORDERS
@@ -17,7 +17,7 @@ from raycrawl.inputs.job_file import Settings
 from raycrawl.inputs.seed_files import read_seed_file
 from raycrawl.inputs.seeds import parse_seed
 from raycrawl.processing.extraction import check_extraction
-from raycrawl.records.decisions import Decision
+from raycrawl.records.decisions import Command, SeedAdded
 from raycrawl.records.outcomes import Skip
 from raycrawl.store.files.folder import Folder, Run
 from raycrawl.store.query.journal import Journal
@@ -25,7 +25,7 @@ from raycrawl.store.runs import upgrade
 from raycrawl.store.runs.examples import example_urls, read_example_file
 from raycrawl.store.runs.stored_job import require_secrets, to_store
 from raycrawl.store.tables.columns import ColumnRegistry, selected_columns
-from raycrawl.store.tables.command_log import give_orders
+from raycrawl.store.tables.command_log import give_commands
 from raycrawl.store.tables.merge import settle_merges
 from raycrawl.store.tables.writer import DecisionWriter, write_empty_tables
 from raycrawl.web.html.markup import HAS_SCANNER
@@ -68,7 +68,7 @@ def begin_run(plan: Plan, overrides: Overrides, *, retry_failed: bool = False) -
     number, token = manifest.get("runs", 0) + 1 if manifest else 1, secrets.token_hex(8)
     folder.remove_partial_files()
     if manifest and (overruled := _changed_keys(overrides.settings, manifest.get("job", {}), job)):
-        give_orders(folder, number, [order("set", key=key) for key in overruled])
+        give_commands(folder, number, [Command("set", key=key) for key in overruled])
     if manifest:  # ahead of the new manifest, since the old one is all that tells what has changed
         _reconsider(folder, number, job, manifest)
     folder.write_manifest(runs=number, token=token, job=to_store(job))
@@ -83,7 +83,7 @@ def begin_run(plan: Plan, overrides: Overrides, *, retry_failed: bool = False) -
         if retry_failed:
             decisions.record(journal.second_chances())
     # At depth 1 an example brings nothing into scope.
-    examples = (Decision("seed", url, "example", depth=1) for url in example_urls(job) if url not in seeds)
+    examples = (SeedAdded(url, "example", depth=1) for url in example_urls(job) if url not in seeds)
     given = chain((seed_decision(url, bare) for url, bare in seeds.items()), examples)
     decisions.record(seed for seed in given if (seed.url, seed.depth) not in known)
     decisions.flush()
@@ -107,8 +107,8 @@ def _reconsider(folder: Folder, run: int, job: Job, manifest: Settings) -> None:
     decisions.flush()
 
 
-def seed_decision(url: str, bare: bool) -> Decision:
-    return Decision("seed", url, "bare" if bare else None, depth=0)
+def seed_decision(url: str, bare: bool) -> SeedAdded:
+    return SeedAdded(url, "bare" if bare else None)
 
 
 def _changed_keys(keys: Iterable[str], before: Settings, job: Job) -> list[str]:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from raycrawl.config.job import Job
 from raycrawl.processing.responses import ResponseReader
-from raycrawl.records.decisions import Decision
+from raycrawl.records.decisions import ContentKey, Decision, ParameterRule, Requeued, SeedAdded, WallVerdict
 from raycrawl.records.fetches import Fetch, Result
 from raycrawl.records.outcomes import Outcome, Skip
 from raycrawl.records.requests import Request
@@ -26,13 +26,13 @@ def second_chances(journal: Journal, job: Job) -> Iterator[Decision]:
     yield from journal.skipped_as(Skip.TRAP)
     # A URL that was skipped for a parameter is judged anew by every run, so it is enough to end the rule.
     for rule in journal.records("select * from _parameters where kind is null"):
-        yield Decision("parameter", f"http://{_bracketed(rule['host'])}/", rule["name"], rule["path"], via="lifted")
+        yield ParameterRule(f"http://{_bracketed(rule['host'])}/", rule["name"], rule["path"], "lifted")
     for rows in journal.batches("select digest from _content_keys where content_key is not null"):
-        yield from (Decision("duplicate", None, None, digest) for (digest,) in rows)
+        yield from (ContentKey(digest, None) for (digest,) in rows)
     # A 403 may have been a wall, which nothing checked.
     query = "select url, depth, via from _settled where state = 'failed' and detail in ('HTTP 401', 'HTTP 403')"
     for rows in journal.batches(query):
-        yield from (Decision("queue", url, "upgrade", None, depth, via) for url, depth, via in rows)
+        yield from (Requeued(url, "upgrade", depth, via) for url, depth, via in rows)
     yield from _from_stored_pages(journal, ResponseReader(job))
 
 
@@ -47,10 +47,10 @@ def _from_stored_pages(journal: Journal, reader: ResponseReader) -> Iterator[Dec
             plain = {name: value for name, value in (headers or {}).items() if name != "content-encoding"}
             page = reader.read(Fetch(Request(url, 1), Result(Outcome.OK, status), 0.0, headers=plain), body or b"")
             if page.result.outcome is Outcome.WALL:
-                yield Decision("wall", url, "confirmed", page.result.error, seconds=(started + 0.5) / 1e6)
+                yield WallVerdict(url, "confirmed", page.result.error, started=(started + 0.5) / 1e6)
             for target in page.links.anchors.keys() - page.links.nofollow - page.links.unsafe - set(known or ()):
                 if _HAD_ONE(target):
-                    yield Decision("seed", target, "upgrade", depth=depth + 1, via=url)
+                    yield SeedAdded(target, "upgrade", depth=depth + 1, via=url)
 
 
 def _bracketed(host: str) -> str:

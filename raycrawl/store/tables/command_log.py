@@ -13,9 +13,10 @@ from typing import NamedTuple
 import pyarrow.parquet as pq
 
 from raycrawl.config.commands import Overrides
-from raycrawl.records.decisions import Decision
+from raycrawl.records.decisions import Command, Decision, SeedAdded
 from raycrawl.records.requests import Request
 from raycrawl.store.files.folder import Folder
+from raycrawl.store.tables.decision_columns import DecisionColumns
 from raycrawl.store.tables.merge_intents import ORDER_FILES, moved_name
 from raycrawl.store.tables.writer import DecisionWriter
 
@@ -23,7 +24,7 @@ _ANNOUNCEMENTS = "orders"
 _OLD_ORDERS = "decisions/orders"  # Before format 5 the files themselves were here.
 
 
-def give_orders(folder: Folder, run: int, orders: Iterable[Decision]) -> int:
+def give_commands(folder: Folder, run: int, orders: Iterable[Decision]) -> int:
     """Returns how many files of orders there now are. They are numbered, since their authors' clocks may differ."""
     number = len(CommandLog(folder)) + 1
     author = f"{ORDER_FILES}{number:06}-{secrets.token_hex(4)}"
@@ -69,9 +70,10 @@ class CommandLog:
                 if name not in self._read:
                     orders += self._load(name, place)
         for order in orders:
-            self.overrides = self.overrides.after(order)
-        seeds = [Request(order.url, bare=order.reason == "bare") for order in orders if order.url]
-        return NewCommands(seeds, stop=any(order.reason == "stop" for order in orders))
+            if isinstance(order, Command):
+                self.overrides = self.overrides.after(order)
+        seeds = [Request(order.url, bare=order.reason == "bare") for order in orders if isinstance(order, SeedAdded)]
+        return NewCommands(seeds, stop=any(isinstance(order, Command) and order.verb == "stop" for order in orders))
 
     def _places(self) -> dict[str, list[str]]:
         """The files of orders, oldest first, by their lasting names. An old one may be moved at any moment."""
@@ -85,7 +87,12 @@ class CommandLog:
     def _load(self, name: str, place: str) -> list[Decision]:
         """No orders if the file is not there."""
         with self._folder.reading(), suppress(FileNotFoundError), self._folder.storage.open(place) as file:
-            rows = pq.ParquetFile(file).read(Decision._fields).to_pylist()
+            rows = pq.ParquetFile(file).read(DecisionColumns._fields).to_pylist()
             self._read.add(name)
-            return [Decision(**row) for row in rows]
+            return [
+                SeedAdded(row["url"], row["reason"])
+                if row["url"]
+                else Command(row["reason"], row["via"], row["detail"], row["seconds"])
+                for row in rows
+            ]
         return []

@@ -11,6 +11,7 @@ from raycrawl.records.decisions import Decision
 from raycrawl.records.fetches import Fetch
 from raycrawl.records.links import Links, SitemapEntry
 from raycrawl.records.outcomes import Outcome
+from raycrawl.store.tables.decision_columns import columns_of
 from raycrawl.web.similarity.sketches import sketch_of
 from raycrawl.web.urls import domain_of, host_of, tld_of
 
@@ -105,7 +106,7 @@ def fetch_row(fetch: Fetch, fetch_id: str, run: int, *, final: bool, keep_body: 
         domain_of(host),
         tld_of(host),
         fetch.ip,
-        request.kind,
+        request.rules.stored_as,
         request.depth,
         request.via,
         request.hops,
@@ -144,7 +145,8 @@ def fetch_row(fetch: Fetch, fetch_id: str, run: int, *, final: bool, keep_body: 
 
 
 def decision_row(decision: Decision, run: int, microseconds: int) -> Row:
-    return (run, microseconds, decision.url and host_of(decision.url), *decision)
+    columns = columns_of(decision)
+    return (run, microseconds, columns.url and host_of(columns.url), *columns)
 
 
 def table_of(rows: Sequence[Row], schema: pa.Schema) -> pa.Table:

@@ -110,7 +110,7 @@ def _masked(fetch: Fetch, secrets: Secrets) -> Fetch:
         return text and secrets.masked(text)
 
     hidden, about, extracted = secrets.hidden, fetch.about, fetch.extracted
-    anchors, nofollow, unsafe = fetch.links
+    anchors, nofollow, unsafe = fetch.links.anchors, fetch.links.nofollow, fetch.links.unsafe
     return fetch._replace(
         result=_masked_result(fetch.result, secrets),
         headers=fetch.headers and {name: secrets.masked(value) for name, value in fetch.headers.items()},

@@ -9,7 +9,7 @@ from raycrawl.analysis.coverage import text as coverage_text
 from raycrawl.analysis.coverage.coverage import Coverage
 from raycrawl.analysis.coverage.horizon import Goal
 from raycrawl.errors import CrawlError
-from raycrawl.records.decisions import Decision
+from raycrawl.records.decisions import Command, Skipped
 from raycrawl.records.fetches import Fetch, Result
 from raycrawl.records.links import Links
 from raycrawl.records.outcomes import Outcome
@@ -136,7 +136,7 @@ def test_failures_are_missing_pages_and_break_the_links_that_redirect_to_them(ou
     writer.flush()
     decisions = DecisionWriter(started.folder, 1, "test")
     for second, order in ((2, "pause"), (4, "resume")):
-        decisions.add(decision_row(Decision("order", None, order), 1, second * 10**6))
+        decisions.add(decision_row(Command(order), 1, second * 10**6))
     decisions.flush()
     figures = json.loads(run("report", out, "--format=json").stdout)
     assert (figures["coverage"]["failed"], figures["coverage"]["by_host"][0]["completeness"]) == (2, 0.8)
@@ -181,7 +181,7 @@ def test_a_running_crawl_whose_files_lag_behind_each_other(out):
     started = begin(out, ["http://a.test/"])
     write_pages(started, {"http://a.test/": ["http://b.test/", "https://www.a.test/"], "http://a.test/orphan": []})
     decisions = DecisionWriter(started.folder, 1, "test")
-    decisions.record([Decision("skip", "http://a.test/private", "robots")])
+    decisions.record([Skipped("http://a.test/private", "robots")])
     decisions.flush()
     said = coverage(out)
     assert {host["host"]: host["seen"] for host in said["by_host"]} == {"a.test": 3, "www.a.test": 1}

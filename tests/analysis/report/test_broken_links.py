@@ -3,7 +3,7 @@
 import json
 
 from raycrawl.analysis.report.text import broken_links
-from raycrawl.records.decisions import Decision
+from raycrawl.records.decisions import Skipped
 from raycrawl.records.fetches import Fetch, Result
 from raycrawl.records.links import Links
 from raycrawl.records.outcomes import Outcome
@@ -44,7 +44,7 @@ def test_links_that_redirect(out):
         links = Links({HOME + target: "k" for target in targets})
         fetch = Fetch(Request(HOME + path, len(path[:1])), result, 1.0, links=links)
         fetches.add(fetch_row(fetch, f"id-{path}", 1, final=True, keep_body=False))
-    decisions.record([Decision("skip", HOME + "far11", "too_many_redirects", "over 10", 1)])
+    decisions.record([Skipped(HOME + "far11", "too_many_redirects", "over 10", 1)])
     fetches.flush()
     decisions.flush()
 

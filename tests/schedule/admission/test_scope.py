@@ -6,6 +6,7 @@ from raycrawl.schedule.admission.scope import Scope
 from raycrawl.schedule.queues.refused_urls import RefusedUrls
 from raycrawl.store.local.seen import SeenSet
 from raycrawl.store.local.sqlite_spill import SqliteSpillStore
+from raycrawl.store.tables.decision_columns import columns_of
 from tests.support.jobs import job
 
 
@@ -65,7 +66,7 @@ def test_a_refusal_is_recorded_once_and_does_not_bar_a_better_link():
 
     def offer(**sighting):
         admitted = admission.admit([Request("http://a.test/", **sighting)])
-        return len(admitted.new), [decision.kind for decision in admitted.decisions]
+        return len(admitted.new), [columns_of(decision).kind for decision in admitted.decisions]
 
     assert offer(depth=3) == (0, ["skip"])
     assert offer(depth=1, nofollow=True) == (0, [])

@@ -40,7 +40,7 @@ def web():
         ("bfs", "poor liked far"),
         ("dfs", "far liked poor"),
         ("focused", "poor liked far"),
-        ("tests.schedule.test_orders:shortest_first", "far poor liked"),
+        ("tests.schedule.priority.test_orders:shortest_first", "far poor liked"),
     ],
 )
 def test_links_move_a_waiting_url_also_when_it_is_on_disk(order, expected, in_memory):
@@ -65,7 +65,7 @@ def test_a_queue_with_an_indexed_tail_gives_the_same_urls_in_the_same_order(seed
             target = Request(f"{A}{n}", chance.randint(1, 2), cash=cash, trail=(url,))
             plain.push(target), spilled.push(target)
         elif luck < 0.75:
-            spilled.recall(spill_store.take_urls([url]))
+            spilled.load(spill_store.take_urls([url]))
             assert plain.credit(url, cash, 1) == spilled.credit(url, cash, 1)
         elif luck < 0.77:
             spilled.spill(keep=chance.randint(1, 5))
@@ -82,7 +82,7 @@ def test_a_bundled_tail_loses_no_url_credit_or_shorter_way(most_bundled, monkeyp
     plain, spilled = UrlQueue(A, order, SqliteSpillStore()), UrlQueue(A, order, spill_store)
     for n in range(5000):
         url, luck, depth = f"{A}{chance.randrange(n + 1)}", chance.random(), chance.randint(1, 9)
-        spilled.recall(spill_store.take_urls([url]))
+        spilled.load(spill_store.take_urls([url]))
         for queue in (plain, spilled):
             if luck < 0.2:
                 queue.push(Request(f"{A}{n}", depth, cash=n % 7))

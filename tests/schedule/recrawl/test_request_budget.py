@@ -76,4 +76,4 @@ def test_a_revisit_comes_back_from_the_shelf_whole():
         Request("http://a.test/", stored_version=StoredVersion("1", "d", 2**63, (("If-None-Match", "x"),))),
     )
     spill_store.put("http://a.test", [((-math.inf, -1.0), 0, target)])
-    assert spill_store.take_best("http://a.test", 1)[0][2].copy.conditions == target.stored_version.conditions
+    assert spill_store.take_best("http://a.test", 1)[0][2].stored_version.conditions == target.stored_version.conditions

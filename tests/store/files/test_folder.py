@@ -4,7 +4,7 @@ import pytest
 
 from raycrawl.errors import BadInput, CrawlError
 from raycrawl.inputs.job_file import make_job
-from raycrawl.records.decisions import Decision
+from raycrawl.records.decisions import Skipped
 from raycrawl.store.runs.setup import check_input
 from raycrawl.store.runs.stored_job import stored_settings
 from raycrawl.store.tables.writer import DecisionWriter
@@ -15,7 +15,7 @@ def test_a_file_appears_whole_or_not_at_all(tmp_path, monkeypatch):
     out = tmp_path / "it's [an] odd*name=1"
     monkeypatch.setattr("raycrawl.store.tables.writer.GROUP_BYTES", 1)
     writer = DecisionWriter(begin(out).folder, 1, "test")
-    writer.record([Decision("skip", f"http://a.test/{n}", "robots") for n in range(9)])
+    writer.record([Skipped(f"http://a.test/{n}", "robots") for n in range(9)])
     assert rows(out, "select count(*) from skipped") == [(0,)]
     writer.flush()
     assert rows(out, "select count(*) from skipped") == [(9,)]
@@ -25,7 +25,7 @@ def test_a_failed_write_names_the_folder_and_nothing_after_it_is_committed(out):
     writer = DecisionWriter(begin(out).folder, 1, "test")
     (out / "decisions" / ".00001-test-1.parquet.partial").mkdir()
     for _ in range(2):
-        writer.record([Decision("skip", "http://a.test/", "robots")])
+        writer.record([Skipped("http://a.test/", "robots")])
         with pytest.raises(CrawlError, match=f"cannot write to {out}"):
             writer.flush()
     assert writer.committed == 0

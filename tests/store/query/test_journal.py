@@ -2,12 +2,12 @@ import time
 
 import pytest
 
-from raycrawl.config.commands import order
+from raycrawl.records.decisions import Command
 from raycrawl.records.fetches import Fetch, Result
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
 from raycrawl.store.query.journal import Journal
-from raycrawl.store.tables.command_log import give_orders
+from raycrawl.store.tables.command_log import give_commands
 from raycrawl.store.tables.schema import FETCHES, fetch_row
 from raycrawl.store.tables.writer import Writer
 from tests.support.jobs import begin
@@ -24,5 +24,5 @@ def test_a_killed_run_took_as_long_as_its_requests_less_its_pauses(out, monkeypa
     for at, verb in ((1100, "pause"), (1200, "pause"), (4900, "resume"), (6000, "pause")):
         with monkeypatch.context() as patch:
             patch.setattr(time, "time_ns", lambda at=at: at * 10**9)
-            give_orders(folder, 1, [order(verb)])
+            give_commands(folder, 1, [Command(verb)])
     assert Journal(folder).seconds_spent() == pytest.approx(200)

@@ -13,14 +13,13 @@ import pytest
 
 import raycrawl
 from raycrawl.cli.main import app
-from raycrawl.config.commands import order
-from raycrawl.records.decisions import Decision
+from raycrawl.records.decisions import Command, Skipped
 from raycrawl.records.fetches import Fetch, Result
 from raycrawl.records.links import Links
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
 from raycrawl.store.files.folder import Folder
-from raycrawl.store.tables.command_log import CommandLog, give_orders
+from raycrawl.store.tables.command_log import CommandLog, give_commands
 from raycrawl.store.tables.merge import merge_small_files, settle_merges
 from raycrawl.store.tables.merge_intents import current_files
 from raycrawl.store.tables.pins import Pins
@@ -79,7 +78,7 @@ def add_small_files(folder, task):
             Request(f"http://a.test/{n}"), Result(Outcome.OK, 200), 1.0, headers={"a": "b"}, body=b"x", links=links
         )
         fetches.add(fetch_row(fetch, str(n), 1, final=True, keep_body=True))
-        decisions.record([Decision("skip", f"http://c.test/{n}", "robots")])
+        decisions.record([Skipped(f"http://c.test/{n}", "robots")])
         fetches.flush()
         decisions.flush()
 
@@ -271,7 +270,7 @@ def assert_other_tools_see_every_row_once(out):
 
 
 def test_other_tools_see_every_row_once(out):
-    give_orders(folder := crawl_of_small_files(out), 1, [order("pause")])
+    give_commands(folder := crawl_of_small_files(out), 1, [Command("pause")])
     assert_other_tools_see_every_row_once(out)
     with raycrawl.open(out):
         merge_small_files(folder, lambda: False)

@@ -25,8 +25,8 @@ LOGIN = {"fetch__hosts": {"a.test": {"headers": {"X-Key": "${KEY}"}}}}
 ODD = "p&s/é 0rd<x"
 
 
-def stored(body, headers=(), *, set_cookie=None, copy=None, url="http://a.test/", **settings):
-    settings, target = job(**settings), Request(url, 1, copy=copy)
+def stored(body, headers=(), *, set_cookie=None, stored_version=None, url="http://a.test/", **settings):
+    settings, target = job(**settings), Request(url, 1, stored_version=stored_version)
     masking = Masking(settings, Logins(settings.fetch.hosts, {"KEY": TOKEN}))
     jar = cookies.updated((), target.url, set_cookie, 0) if set_cookie else ()
     fetch = Fetch(target, Result(Outcome.OK, 200), 0.0, headers={"content-type": "text/html", **dict(headers)})

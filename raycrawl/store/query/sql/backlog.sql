@@ -36,7 +36,7 @@ select target, min(round) = 0 as is_backlog, bool_or(bare) as bare, count(*) fil
 from _open group by target;
 
 create or replace temp view _backlog as
-select url, depth, via, _sums.cash, hops, nofollow, 0, _sums.bare, 'page', is_foreign, is_unsafe,
+select url, depth, via, _sums.cash, hops, nofollow, _sums.bare, is_foreign, is_unsafe,
     coalesce(fan_out, 0), coalesce(kin, 0), coalesce(new_kin, 0), inlinks, is_backlog
 from _sums join _open on _open.rowid = nearest
 left join _kinship on _kinship.target = _sums.target

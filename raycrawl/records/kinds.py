@@ -1,0 +1,87 @@
+"""The kinds of request, and the one table that says what each kind means.
+
+Code that treats kinds differently asks a column of this table, through `Request.rules`. To add a kind, give it a name
+in `Kind` and a row in `KINDS`. If no existing reader suits its responses, add one to processing/responses.py.
+"""
+
+from enum import Enum, StrEnum, auto
+from typing import Literal, NamedTuple
+
+
+class Kind(StrEnum):
+    """Why a request is made. A probe answers a question that a shard has, and is not one of the crawl's pages."""
+
+    PAGE = "page"
+    ROBOTS = "robots"
+    SITEMAP = "sitemap"
+    LINK_CHECK = "link_check"
+    NOISE_PROBE = "noise_probe"  # It fetches a page again, to see which parts differ between two fetches.
+    PARAMETER_PROBE = "parameter_probe"  # It tests whether a URL parameter changes the content.
+    WALL_PROBE = "wall_probe"  # It tests whether a page that worked is now behind a wall.
+    FRONT_PAGE_PROBE = "front_page_probe"  # It tests whether a seed's whole site has moved.
+    ISSUER_PROBE = "issuer_probe"  # It fetches a certificate that a server leaves out of its chain.
+    COOKIE_PROBE = "cookie_probe"  # It fetches a page for the cookies that a waiting URL needs.
+
+
+class ScopeRule(Enum):
+    """Which of the job's rules decide whether a request is made. robots.txt and the address guard apply besides."""
+
+    CRAWL = auto()  # All rules apply: the seeds' scope, the patterns, nofollow, the depth limit and the URL filter.
+    ANY_HOST = auto()  # It may go to any host. Only `scope.exclude` and the rule against unsafe links apply.
+    NONE = auto()  # A shard makes the request for its own needs, so it does not pass through admission.
+
+
+class Queue(Enum):
+    """Where a request waits on its origin. An origin serves its queues from the first of these to the last."""
+
+    ROBOTS = auto()  # These are sent before the origin's own robots.txt is known.
+    PROBES = auto()
+    SITEMAPS = auto()  # Sitemaps and pages take turns.
+    PAGES = auto()  # This is the only queue that follows the crawl order.
+    BACKGROUND = auto()  # These go in order of arrival, and go on when a limit on pages has been reached.
+
+
+class Body(Enum):
+    """How much of a response's body is downloaded."""
+
+    NONE = auto()
+    PAGE = auto()  # It is downloaded up to `fetch.max_bytes`, but only if the job reads or keeps its content type.
+    ANY_TYPE = auto()  # It is downloaded up to `fetch.max_bytes`, whatever its content type.
+    ROBOTS = auto()  # It is downloaded up to the limit of RFC 9309.
+    SITEMAP = auto()  # It is downloaded up to the limit of the sitemap protocol.
+
+
+Reader = Literal["page", "robots", "sitemap", "probe", "certificate", "status"]
+
+
+class KindRules(NamedTuple):
+    """One row of the table."""
+
+    stored_as: str  # This is the value in the `kind` column of `fetches`.
+    scope: ScopeRule
+    queue: Queue
+    body: Body
+    reader: Reader  # This names the method of `ResponseReader` that reads the response.
+    is_page: bool = False  # Such a request is one of the crawl's URLs, and counts towards the limits on pages.
+    is_retried: bool = False  # It is tried again after a passing failure, and the output records how it ended.
+    switch: str | None = None  # If this job key is false, requests of the kind are refused.
+
+
+_PROBE = KindRules("probe", ScopeRule.NONE, Queue.PROBES, Body.ANY_TYPE, "probe")
+
+KINDS: dict[Kind, KindRules] = {
+    Kind.PAGE: KindRules("page", ScopeRule.CRAWL, Queue.PAGES, Body.PAGE, "page", is_page=True, is_retried=True),
+    Kind.ROBOTS: KindRules("robots", ScopeRule.NONE, Queue.ROBOTS, Body.ROBOTS, "robots"),
+    Kind.SITEMAP: KindRules(
+        "sitemap", ScopeRule.ANY_HOST, Queue.SITEMAPS, Body.SITEMAP, "sitemap", is_retried=True, switch="sitemaps"
+    ),
+    Kind.LINK_CHECK: KindRules(
+        "link_check", ScopeRule.ANY_HOST, Queue.BACKGROUND, Body.NONE, "status", is_retried=True, switch="check_links"
+    ),
+    Kind.NOISE_PROBE: _PROBE,
+    Kind.PARAMETER_PROBE: _PROBE,
+    Kind.WALL_PROBE: _PROBE,
+    Kind.FRONT_PAGE_PROBE: _PROBE,
+    Kind.ISSUER_PROBE: _PROBE._replace(reader="certificate"),
+    Kind.COOKIE_PROBE: _PROBE,
+}
