@@ -48,6 +48,16 @@ class LeaseReport(NamedTuple):
     lookup: Lookup | None = None
     cookies: tuple[Cookie, ...] = ()
     file_number: int = 0  # the task's last file that may hold these results
+    unprocessed: tuple[int, ...] = ()  # The results at these places have no row yet. A `ProcessingReport` follows.
+
+
+class ProcessingReport(NamedTuple):
+    """The end of the processing of a response that its lease's report listed as unprocessed."""
+
+    lease_id: int
+    position: int  # This is the request's place in its lease.
+    result: Result | None  # None means that the response was dropped with no final row, so the URL waits again.
+    file_number: int = 0  # This file of the task, or an earlier one, holds the row.
 
 
 class AddressTurn(NamedTuple):

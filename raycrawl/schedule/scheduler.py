@@ -15,7 +15,7 @@ from raycrawl.records.decisions import Decision
 from raycrawl.records.fetches import Result
 from raycrawl.records.history import HostHistory
 from raycrawl.records.kinds import Kind, Queue
-from raycrawl.records.leases import LOSSES_OF_A_SUSPECT, Lease, LeaseReport
+from raycrawl.records.leases import LOSSES_OF_A_SUSPECT, Lease, LeaseReport, ProcessingReport
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.admission import Admission
@@ -177,6 +177,17 @@ class Scheduler:
         self._close(active, now)
         self._pass_on_probes(now)
         self._issuers.give_up_on_closed_hosts(now)
+
+    def finish_processing(self, report: ProcessingReport, now: float) -> None:
+        raise NotImplementedError
+
+    @property
+    def pages_in_progress(self) -> int:
+        return self.active_leases.pages
+
+    @property
+    def has_background_work(self) -> bool:
+        return False
 
     def lose_task(self, task: int, now: float, *, has_died: bool = False) -> None:
         """Take back what a task that has ended had not reported, or not written."""

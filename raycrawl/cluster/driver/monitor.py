@@ -8,7 +8,8 @@ from typing import NamedTuple
 from ray.util.metrics import Counter, Gauge
 
 from raycrawl.cluster.driver.shard_pool import ShardHandle
-from raycrawl.engine.messages import LATENCY_BOUNDS, Counters, ShardStatus
+from raycrawl.engine.calls import LATENCY_BOUNDS, Counters
+from raycrawl.engine.messages import ShardStatus
 from raycrawl.records.outcomes import Outcome
 from raycrawl.schedule.load import Load
 from raycrawl.store.files.folder import Run

@@ -16,7 +16,7 @@ from ray.exceptions import RayError, RayTaskError
 
 from raycrawl.cluster.workers.nodes import require_shared_files
 from raycrawl.cluster.workers.process import prepare_worker, raise_open_file_limit
-from raycrawl.engine.messages import LATENCY_BOUNDS, Answer, Call, Counters
+from raycrawl.engine.calls import LATENCY_BOUNDS, Answer, Call, Counters
 from raycrawl.net.address_gates import AddressGates
 from raycrawl.net.dns import Resolver
 from raycrawl.net.transports.selection import Transports

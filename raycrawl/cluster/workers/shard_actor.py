@@ -17,7 +17,8 @@ from ray.exceptions import RayError, RayTaskError
 
 from raycrawl.cluster.workers.nodes import require_shared_files
 from raycrawl.cluster.workers.process import prepare_shard
-from raycrawl.engine.messages import Answer, Call, Counters, ShardConfig, ShardStatus
+from raycrawl.engine.calls import Answer, Call, Counters
+from raycrawl.engine.messages import ShardConfig, ShardStatus
 from raycrawl.net.address_gates import with_margin
 from raycrawl.records.decisions import RobotsRead
 from raycrawl.records.history import HostHistory
@@ -187,6 +188,8 @@ class Shard:
         self._note(call, now)
         for report in call.reports:
             scheduler.settle(report, now)
+        for processed in call.processed:
+            scheduler.finish_processing(processed, now)
         for scores in call.scores:
             if self._is_open:
                 scheduler.intake.credit(scores, now)
@@ -194,8 +197,7 @@ class Shard:
                 self._early_credits.add(scores)
         scheduler.active_leases.confirm_written(call.task, call.committed)
         self._pass_on()
-        for address, wait in call.turns_returned:
-            self._turns.hand_back(call.task, address, wait, now)
+        self._turns.take_back(call.task, call.turns_returned, now)
         now, is_retired = time.monotonic(), call.task <= self._last_retired_task
         if self._is_stopping or is_retired or not self._is_open or now >= self._mandate_ends:
             return Answer([], [], refused, math.inf, is_retired, self._is_stopping)
@@ -235,7 +237,7 @@ class Shard:
             pages=host_table.pages,
             claim=scheduler.claim(page_cap, now),
             queued=host_table.work,
-            on_lease=scheduler.active_leases.pages,
+            on_lease=scheduler.pages_in_progress,
             hosts_ready=ready,
             tally=tally,
             overview=self._overview,
@@ -254,7 +256,7 @@ class Shard:
 
     def _note(self, call: Call, now: float) -> None:
         self._tally.add(call.tally)
-        self._activity += bool(call.reports)
+        self._activity += bool(call.reports or call.processed)
         (self._busy.add if call.is_busy else self._busy.discard)(call.task)
         self._callers[call.task] = call.is_draining
         if call.room:

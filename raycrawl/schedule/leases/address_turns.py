@@ -41,6 +41,10 @@ class AddressTurns:
         self._tidy(now)
         return AddressTurn(address, wait, wait + TURN_SECONDS, contended=bool(state.asked))
 
+    def take_back(self, task: int, returned: list[tuple[str, float]], now: float) -> None:
+        for address, wait in returned:
+            self.hand_back(task, address, wait, now)
+
     def hand_back(self, task: int, address: str, wait: float, now: float) -> None:
         state = self._addresses.get(address)
         if state and state.holder == task:
