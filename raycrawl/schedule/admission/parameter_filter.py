@@ -50,7 +50,7 @@ class ParameterFilter:
     def __bool__(self) -> bool:
         return bool(self._rules)
 
-    def is_news(self, host: str, rule: Rule, *, is_minted: bool) -> bool:
+    def would_add(self, host: str, rule: Rule, *, is_minted: bool) -> bool:
         """Whether the rule may be made, and would change anything."""
         if not self._settings.learn or self._is_kept(rule.name) or self._lifts[host, rule] >= _MOST_LIFTS:
             return False
@@ -58,7 +58,7 @@ class ParameterFilter:
         return rule not in rules or (is_minted and not rules[rule])
 
     def add(self, host: str, rule: Rule, *, is_minted: bool) -> None:
-        if self.is_news(host, rule, is_minted=is_minted):
+        if self.would_add(host, rule, is_minted=is_minted):
             self._rules.setdefault(host, {})[rule] = is_minted
 
     def fixed_rules(self, host: str) -> list[Rule]:
@@ -77,7 +77,7 @@ class ParameterFilter:
         self._refused.keep(host, [request for request in refused if name not in dict(parameters_of(request.url))])
         return lifted, [t for t, refusal in zip(affected, self.judge(affected), strict=True) if refusal is None]
 
-    def names_in(self, url: str) -> dict[str, bool]:
+    def ignored_parameters(self, url: str) -> dict[str, bool]:
         """The URL's ignored parameters, each with whether it is minted."""
         rules = self._rules.get(host_of(url))
         if not rules or not (parameters := parameters_of(url)):
@@ -133,7 +133,7 @@ class ParameterFilter:
 
     def _marks(self, url: str) -> list[int]:
         """Of the URL less its minted parameters; and if it has fixed ones, of its key and of each of their values."""
-        if not (names := self.names_in(url)):
+        if not (names := self.ignored_parameters(url)):
             return []
         host, minted = host_of(url), {name for name, is_minted in names.items() if is_minted}
         terms = sorted((name, is_minted, self._epochs[host, name]) for name, is_minted in names.items())
@@ -145,13 +145,18 @@ class ParameterFilter:
 
     def _is_ruled(self, request: Request) -> bool:
         """A seed is the user's word, and a redirect the site's."""
-        return request.kind == "page" and request.depth > 0 and not request.hops and bool(self.names_in(request.url))
+        return (
+            request.rules.is_page
+            and request.depth > 0
+            and not request.hops
+            and bool(self.ignored_parameters(request.url))
+        )
 
     def _is_sampled(self, url: str) -> bool:
         self._copies[host_of(url)] += 1
         copies = self._copies[host_of(url)]
-        is_doubtful = copies <= _DOUBTFUL_COPIES and not all(self.names_in(url).values())
+        is_doubtful = copies <= _DOUBTFUL_COPIES and not all(self.ignored_parameters(url).values())
         return isqrt(copies) ** 2 == copies or (is_doubtful and fingerprint(url) % _ONE_IN == 0)
 
     def _refusal(self, url: str) -> Refusal:
-        return Skip.IGNORED_PARAMETER, f"a checked copy of {without_names(url, self.names_in(url).keys())}"
+        return Skip.IGNORED_PARAMETER, f"a checked copy of {without_names(url, self.ignored_parameters(url).keys())}"

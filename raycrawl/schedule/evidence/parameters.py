@@ -37,7 +37,7 @@ class Dispute(NamedTuple):
 
     url: str
     hashes: PageHashes
-    is_last_round: bool = False
+    is_last_probe: bool = False
 
 
 class Findings(NamedTuple):
@@ -68,7 +68,7 @@ class ParameterEvidence:
     def sampled_urls(self) -> list[str]:
         return list(dict.fromkeys(url for url, _ in self._samples.values()))
 
-    def is_open(self, name: str, url: str) -> bool:
+    def is_undecided(self, name: str, url: str) -> bool:
         """Whether there is anything left to learn of that parameter of the URL."""
         case = self._cases.get(name)
         is_settled = (
@@ -76,12 +76,12 @@ class ParameterEvidence:
         )
         return not (is_settled or _USUALLY_CONTENT(name))
 
-    def check(self, url: str, hashes: PageHashes, ignored: Set[str]) -> str | None:
+    def conflicting_url(self, url: str, hashes: PageHashes, ignored: Set[str]) -> str | None:
         """An earlier URL that a rule takes for the same page, if it gave another."""
         earlier_url, earlier = self._sample(url, ignored, ignored, hashes)
         return earlier_url if hashes.content != earlier.content and url != earlier_url else None
 
-    def take_in(self, url: str, hashes: PageHashes, ignored: Set[str]) -> Findings:
+    def add_page(self, url: str, hashes: PageHashes, ignored: Set[str]) -> Findings:
         parameters, rules, may_be_noise = dict(parameters_of(url)), [], False
         groups = [{name} for name in list(parameters)[:_MAX_PARAMETERS] if name not in ignored]
         # Two session ids can change together, and then neither is ever seen to change alone.
