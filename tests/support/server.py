@@ -29,7 +29,9 @@ class Hit:
     arrived: float
     answered: float | None = None  # just before the last bytes were sent
     protocol: str = "http/1.1"
-    port: int = 0  # the client's
+    port: int = 0  # This is the client's port.
+    method: str = "GET"
+    body: bytes = b""
 
 
 def response(status=200, body=b"", headers=(), content_type="text/html"):
@@ -168,30 +170,46 @@ class Server:
         port = connection.getpeername()[1]
         while True:
             data, arrived = _receive(connection)
-            while data and not data.endswith(b"\r\n\r\n"):
+            while data and b"\r\n\r\n" not in data:
                 if data.startswith(b"\x16"):  # a TLS handshake, on a plain port
                     return connection.sendall(response(400))
                 more = connection.recv(65536)
                 data = more and data + more
             if not data:
                 return None
-            first, *fields = data.decode("latin-1").strip().split("\r\n")
+            head, _, body = data.partition(b"\r\n\r\n")
+            first, *fields = head.decode("latin-1").strip().split("\r\n")
+            method, path, *_ = first.split()
             headers = {name.lower(): value.strip() for name, _, value in (field.partition(":") for field in fields)}
-            host = headers.get("host", first.split()[1])  # Python's CONNECT has no Host header.
-            hit = Hit(host.rsplit(":", 1)[0], first.split()[1], headers, number, arrived, port=port)
+            while len(body) < int(headers.get("content-length", 0)):
+                if not (more := connection.recv(65536)):
+                    return None
+                body += more
+            host = headers.get("host", path)  # Python's CONNECT has no Host header.
+            hit = Hit(host.rsplit(":", 1)[0], path, headers, number, arrived, port=port, method=method, body=body)
             if (reply := self._reply(hit, connection)) is None:
                 return None
             connection.sendall(reply)
 
     def _serve_h2(self, connection, number):
-        state = h2.connection.H2Connection(h2.config.H2Configuration(client_side=False, header_encoding="utf-8"))
+        config = h2.config.H2Configuration(client_side=False, header_encoding="utf-8")
+        config.validate_outbound_headers = config.normalize_outbound_headers = False  # A route may break the rules.
+        state = h2.connection.H2Connection(config)
         state.initiate_connection()
+        arriving = {}
         while data := connection.recv(65536):
             for event in state.receive_data(data):
                 if isinstance(event, h2.events.RequestReceived):
                     headers = dict(event.headers)
                     host = headers[":authority"].rsplit(":", 1)[0]
-                    hit = Hit(host, headers[":path"], headers, number, time.time(), protocol="h2")
+                    arriving[event.stream_id] = Hit(
+                        host, headers[":path"], headers, number, time.time(), protocol="h2", method=headers[":method"]
+                    )
+                elif isinstance(event, h2.events.DataReceived):
+                    arriving[event.stream_id].body += event.data
+                    state.acknowledge_received_data(event.flow_controlled_length, event.stream_id)
+                elif isinstance(event, h2.events.StreamEnded):
+                    hit = arriving.pop(event.stream_id)
                     if (reply := self._reply(hit, connection)) is None:
                         return
                     if isinstance(reply, h2.errors.ErrorCodes):
@@ -199,7 +217,7 @@ class Server:
                         continue
                     head, _, body = reply.partition(b"\r\n\r\n")
                     first, *fields = head.decode().split("\r\n")
-                    fields = [tuple(field.split(": ", 1)) for field in fields]
+                    fields = [(name.lower(), value) for name, value in (field.split(": ", 1) for field in fields)]
                     state.send_headers(event.stream_id, [(":status", first.split()[1]), *fields])
                     for start in range(0, len(body), 16000):
                         state.send_data(event.stream_id, body[start : start + 16000])

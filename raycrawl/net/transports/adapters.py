@@ -127,7 +127,8 @@ class Adapter(HTTPAdapter):
         if host["scheme"] != "https":
             return host, {}
         transfer: Transfer = current.attempt.transfer
-        return host, {"ssl_context": _tls_context(self._roots, transfer.intermediates, http1_only=transfer.http1_only)}
+        http1_only = transfer.http1_only or not transfer.is_plain_get  # Http2Connection can send only a plain GET.
+        return host, {"ssl_context": _tls_context(self._roots, transfer.intermediates, http1_only=http1_only)}
 
     def cert_verify(self, conn: Any, url: str, verify: Any, cert: Any) -> None:
         """The context verifies. The default would add certifi's roots to it for every connection."""

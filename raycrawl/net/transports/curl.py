@@ -47,7 +47,8 @@ class CurlTransport:
         self._http2_origins: set[str] = set()  # A transport lasts only as long as its task.
 
     async def perform(self, transfer: Transfer) -> None:
-        is_usual = not (transfer.http1_only or transfer.intermediates)
+        # Any other transfer gets a handle of its own, so that no later request can inherit its options.
+        is_usual = transfer.is_plain_get and not (transfer.http1_only or transfer.intermediates)
         handle = self._idle.pop() if self._idle and is_usual else _Handle(self._job, transfer)
         handle.prepare(transfer)
         try:
@@ -81,6 +82,7 @@ class _Handle:
         self._timeout = job.fetch.timeout
         self._proxied = job.fetch.proxy is not None
         self._headers = request_headers(job)
+        self._suppressed: list[bytes] = []  # A header line with no value tells libcurl to leave out its own.
         self._lines: list[bytes] = []
         self._transfer: Transfer | None = None
         self.was_to_be_resent = False
@@ -101,6 +103,7 @@ class _Handle:
         curl.setopt(pycurl.HEADERFUNCTION, self._lines.append)
         curl.setopt(pycurl.WRITEFUNCTION, self._on_body)
         curl.setopt(pycurl.PREREQFUNCTION, self._on_connected)
+        self._set_method(first.method, first.body)
         self._set_headers(None, ())
 
     def prepare(self, transfer: Transfer) -> None:
@@ -147,11 +150,21 @@ class _Handle:
         if status_line := _STATUS_LINE.match(head):
             transfer.begin_body(int(status_line[2]), status_line[1].decode(), fields_of(head.partition(b"\n")[2]))
 
+    def _set_method(self, method: str, body: bytes | None) -> None:
+        if method == "HEAD":
+            self.curl.setopt(pycurl.NOBODY, 1)
+        elif method != "GET" or body is not None:
+            self.curl.setopt(pycurl.POSTFIELDS, body or b"")
+            self.curl.setopt(pycurl.CUSTOMREQUEST, method)
+            # Otherwise libcurl asks before it sends a large body, and sends the request again if the answer is 417.
+            self._suppressed = [b"Expect:"]
+
     def _set_headers(self, cookie: str | None, own: tuple[tuple[str, str], ...]) -> None:
         self._own_headers = cookie, own
         headers = with_own(self._headers, cookie, own)
         lines = (f"{k}: {v}" if v else f"{k};" for k, v in headers.items())
-        self.curl.setopt(pycurl.HTTPHEADER, [line.encode("latin-1") for line in lines])  # A cookie may hold any byte.
+        encoded = [line.encode("latin-1") for line in lines]  # A cookie may hold any byte.
+        self.curl.setopt(pycurl.HTTPHEADER, encoded + self._suppressed)
 
     def _on_connected(self, *_addresses: object) -> int:
         transfer = self._transfer

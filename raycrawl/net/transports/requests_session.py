@@ -91,7 +91,10 @@ class RequestsTransport:
             bare = requests.Request("GET", transfer.url).prepare()
             if cookie := requests.cookies.get_cookie_header(self._session.cookies, bare):
                 headers = with_own(headers, cookie, ())
-        request = requests.Request("GET", transfer.url, with_own(headers, transfer.cookie, transfer.own_headers))
+        if transfer.body is not None:
+            headers = {"Content-Type": "application/x-www-form-urlencoded"} | headers  # libcurl has the same default.
+        headers = with_own(headers, transfer.cookie, transfer.own_headers)
+        request = requests.Request(transfer.method, transfer.url, headers, data=transfer.body)
         try:
             prepared = self._session.prepare_request(request)
         except (Exception, SystemExit) as error:

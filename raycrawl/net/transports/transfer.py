@@ -25,6 +25,8 @@ class Transfer:
         address: str,
         bytes_wanted: Callable[[int, dict[str, str], bytes], int],
         *,
+        method: str = "GET",
+        body: bytes | None = None,
         cookie: str | None = None,
         own_headers: tuple[tuple[str, str], ...] = (),
         fresh_connection: bool = False,
@@ -32,6 +34,8 @@ class Transfer:
     ) -> None:
         self.url = url
         self.address = address
+        self.method = method
+        self.body = body  # It is sent as a URL-encoded form, unless a Content-Type header says otherwise.
         self.cookie = cookie
         self.own_headers = own_headers  # of a revisit, or of a login
         self.http1_only = False
@@ -52,6 +56,10 @@ class Transfer:
         self.session_headers: dict[str, str] = {}  # all that a user's own Session sent
         self._bytes_wanted = bytes_wanted
         self._wanted = self._received = 0
+
+    @property
+    def is_plain_get(self) -> bool:
+        return self.method == "GET" and self.body is None
 
     @property
     def is_overdue(self) -> bool:
