@@ -54,6 +54,12 @@ class LinkCleaner:
         return url if clean == url else normalise(clean) or url  # `..;jsessionid=1` leaves a dot segment
 
     def links(self, links: Links) -> Links:
+        """The same links and assets with clean URLs. Those that then have the same URL become one."""
+        if links.assets:
+            assets: dict[str, str] = {}
+            for given, kind in links.assets.items():
+                assets.setdefault(self.url(given), kind)
+            links = links._replace(assets=assets)
         joined = "".join(links.anchors)
         if "=" not in joined and "/(" not in joined:
             return links
@@ -66,7 +72,7 @@ class LinkCleaner:
             anchors[url] = anchors.get(url) or text
             if given not in links.nofollow:
                 followed.add(url)
-        return Links(anchors, anchors.keys() - followed, set(map(self.url, links.unsafe)))
+        return Links(anchors, anchors.keys() - followed, set(map(self.url, links.unsafe)), links.assets)
 
     def _is_unwanted(self, name: str, _value: str) -> bool:
         name = name.removeprefix("amp;")  # the page escaped its links twice

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from raycrawl.records.fetches import Fetch
 from raycrawl.records.links import LinkCount, Links
+from raycrawl.web.html.assets import asset_references
 from raycrawl.web.html.markup import Anchor
 from raycrawl.web.http.headers import link_fields, refresh_target, robots_directives
 from raycrawl.web.link_limit import LinkLimit, Resolve
@@ -81,6 +82,16 @@ def with_links_of_file(fetch: Fetch, references: Iterable[str] = ()) -> Fetch:
     is_nofollow = "nofollow" in robots_directives(headers.get("x-robots-tag", ""))
     links, count = links_of([(anchors, budget.resolver(fetch.request.url))], all_nofollow=is_nofollow)
     return fetch._replace(links=links, link_count=count if budget.has_refused else LinkCount())
+
+
+def assets_of(html: bytes, resolve: Resolve) -> dict[str, str]:
+    """The HTTP(S) URL of each image, script and stylesheet of a page, with the kind of its first mention."""
+    assets: dict[str, str] = {}
+    for written, kind in asset_references(html):
+        reference = written.partition("#")[0].strip(" \t\n\f\r")
+        if reference and not reference.startswith("data:") and (url := resolve(reference)):
+            assets.setdefault(url, kind)
+    return assets
 
 
 def links_of(groups: Iterable[tuple[Sequence[Anchor], Resolve]], *, all_nofollow: bool) -> tuple[Links, LinkCount]:

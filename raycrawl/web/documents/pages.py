@@ -6,7 +6,7 @@ from typing import NamedTuple
 from raycrawl.records.fetches import PageMetadata
 from raycrawl.records.links import LinkCount, Links
 from raycrawl.web.charsets import UTF8, with_query_encoded
-from raycrawl.web.documents.links import anchor_of, links_of
+from raycrawl.web.documents.links import anchor_of, assets_of, links_of
 from raycrawl.web.documents.metadata import about
 from raycrawl.web.documents.soft_404 import says_not_found
 from raycrawl.web.documents.unsafe_links import unsafe_links
@@ -32,6 +32,7 @@ class Source(NamedTuple):
     directives: Set[str] = frozenset()  # of X-Robots-Tag
     header_anchors: Sequence[Anchor] = ()  # of the Link and Refresh headers
     has_login: bool = False
+    wants_assets: bool = False  # If this is set, `Links.assets` is filled, which takes a second pass over the page.
 
 
 class HtmlPage(NamedTuple):
@@ -87,6 +88,8 @@ def read_page(source: Source, markup: Markup | None = None) -> HtmlPage:
     if source.has_login:
         unsafe = unsafe_links(source.html.decode(errors="replace"), resolve_link)
         links = links._replace(unsafe=unsafe.intersection(links.anchors))
+    if source.wants_assets:  # They are resolved last, so that they cannot use up the limit before a link does.
+        links = links._replace(assets=assets_of(source.html, resolve_link))
     is_soft_404, metadata = says_not_found(title, text, source.html), about(directives, language, metas, scripts)
     return HtmlPage(title, text, "noindex" in directives, links, canonical, is_soft_404, count, metadata)
 

@@ -121,6 +121,7 @@ def _masked(fetch: Fetch, secrets: Secrets) -> Fetch:
             {hidden(url): secrets.masked(text) for url, text in anchors.items()},
             set(map(hidden, nofollow)),
             set(map(hidden, unsafe)),
+            {hidden(url): kind for url, kind in fetch.links.assets.items()},
         ),
         canonical=fetch.canonical and hidden(fetch.canonical),
         entries=[entry._replace(url=hidden(entry.url)) for entry in fetch.entries],
