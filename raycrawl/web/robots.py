@@ -1,22 +1,22 @@
-"""robots.txt by RFC 9309.
+"""Reads robots.txt by RFC 9309, and says whether its rules allow a URL.
 
-Protego matches the paths. The groups are chosen here, because Protego departs from the RFC: it takes a group for
-`ray` to mean us and one for `raycrawl/1.0` not to, and it lets any unknown line end a list of user agents.
+`read_rules` picks the rules that speak to one crawler out of a file, and `RobotsMatcher` applies them.
+The reading forgives common misspellings, as the RFC allows (§2.3.1.5).
 """
 
 import math
 import re
 from collections.abc import Callable, Iterator
-from urllib.parse import quote_from_bytes, unquote_to_bytes
-
-from protego import Protego
+from typing import NamedTuple
+from urllib.parse import quote_from_bytes
 
 from raycrawl.records.fetches import RobotsRules
+from raycrawl.web.robots_patterns import PathPattern, SuffixIndex, comparable
 from raycrawl.web.sniffing import looks_like_html
-from raycrawl.web.urls import resolve
+from raycrawl.web.urls import MAX_URL_LENGTH, resolve
 
 TOKEN = "raycrawl"
-MAX_BYTES = 512 * 1024  # §2.5 asks for at least 500 KiB
+MAX_BYTES = 512 * 1024  # §2.5 asks a crawler to read at least 500 KiB.
 
 _PRINTABLE = bytes(range(0x20, 0x7F))
 _LINE = re.compile(
@@ -26,23 +26,29 @@ _LINE = re.compile(
 )
 _TAG = re.compile(rb"<[^<>]*+>")
 _MAX_SITEMAPS = 1000
-_SEPARATOR_ESCAPES = re.compile(r"%(2f|3f)", re.IGNORECASE)  # in a path, `%2F` is not `/`
-_MAX_WILDCARDS_BEFORE_QUERY = 8
+# Building a `SuffixIndex` pays off only when many pieces are searched for in a long path. It briefly takes memory in
+# proportion to the square of the path, so a path that is far too long to be requested gets none.
+_MANY_PIECES = 1000
+_LENGTHS_TO_INDEX = range(512, 2 * MAX_URL_LENGTH)
 
 
 def _token_of(agent: str) -> str:
+    """The product token of a User-agent line: `RayCrawl/1.0` gives `raycrawl`."""
     return "*" if agent.split()[:1] == ["*"] else re.split(r"[^a-z_-]", agent.lower(), maxsplit=1)[0]
 
 
 def read_rules(body: bytes, token: str = TOKEN, url: str = "", naming: Callable[[str], str] = _token_of) -> RobotsRules:
-    """The merged groups that name `token`, or else those for `*` (§2.2.1)."""
+    """The merged rules of the groups that name `token`, or of those for `*` if none does (§2.2.1).
+
+    `url` is the file's own, against which its sitemaps are resolved. `naming` gives the token of a User-agent line.
+    """
     rules: dict[str, list[str]] = {}
     delays: dict[str, float] = {}
     group: set[str] = set()
     sitemaps: dict[str, None] = {}
     in_rules = has_groups = False
     is_html = looks_like_html(body)
-    for field, value in _records(_TAG.sub(b"\n", body) if is_html else body):  # some sites wrap real rules in HTML
+    for field, value in _records(_TAG.sub(b"\n", body) if is_html else body):  # Some sites wrap real rules in HTML.
         if field == "sitemap":
             is_reference = value.lower().startswith(("/", "http")) or value.endswith((".xml", ".gz"))
             if is_reference and len(sitemaps) < _MAX_SITEMAPS and (sitemap := resolve(url, value)):
@@ -67,14 +73,16 @@ def read_rules(body: bytes, token: str = TOKEN, url: str = "", naming: Callable[
 
 
 def groups_in(body: bytes, naming: Callable[[str], str]) -> set[str]:
+    """The tokens of all the crawlers that the file has a group for."""
     return {naming(value) for field, value in _records(body) if field == "agent"} - {""}
 
 
 def _records(body: bytes) -> Iterator[tuple[str, str]]:
+    """The field and the value of each line that is understood. A value is percent-encoded where it is not ASCII."""
     if body.startswith((b"\xff\xfe", b"\xfe\xff")):
         body = body.decode("utf-16", "replace").encode()
     if len(body) >= MAX_BYTES:
-        # A rule cut short would say something else.
+        # The last line may have been cut short by the limit, which would change its meaning, so it is dropped.
         body = body[: max(body.rfind(b"\n", 0, MAX_BYTES), body.rfind(b"\r", 0, MAX_BYTES), 0)]
     for line in body.lstrip(b"\xef\xbb\xbf").splitlines():
         if match := _LINE.match(line):
@@ -88,52 +96,69 @@ def _seconds(value: str) -> float:
     return seconds if math.isfinite(seconds) else 0.0
 
 
+class _Rule(NamedTuple):
+    pattern: PathPattern
+    allows: bool
+
+    @property
+    def rank(self) -> tuple[int, bool]:
+        """Of the rules that match, the longest decides. Between two of one length, Allow wins (§2.2.2)."""
+        return self.pattern.length, self.allows
+
+
 class RobotsMatcher:
-    """Protego is given each octet in hex. Left to itself it takes all escapes that are not UTF-8 for equal and `%3F`
-    for `?`, counts a `?` as three octets in the longest match, and reads `Allow: /index.html` as allowing `/`.
+    """The Allow and Disallow rules of one origin, prepared for testing many URLs.
+
+    A URL is allowed unless the best rule that matches it is a Disallow. `/robots.txt` itself is always allowed.
+    A test takes a time that is nearly linear in the size of the rules plus the length of the URL.
+    A matcher holds only plain values, so it can be pickled when its host is spilled to disk.
     """
 
     def __init__(self, rules: RobotsRules) -> None:
-        lines = ["User-agent: *"]
-        for field, _, pattern in (line.partition(": ") for line in rules.lines):
-            end = "..$" if pattern.endswith("$") else ""
-            lines += [f"{field}: /{spelling}{end}" for spelling in _spellings(pattern.removesuffix("$"))]
-        self._parser = Protego.parse("\n".join(lines)) if rules.lines else None
+        # Most rules are plain prefixes. They are looked up in a table, which says for each whether it allows.
+        self._prefixes: dict[bytes, bool] = {}
+        self._others: list[_Rule] = []  # These have a wildcard or a `$`. The best is first.
+        for line in dict.fromkeys(rules.lines):
+            field, _, text = line.partition(": ")
+            pattern, allows = PathPattern.parse(text), field == "Allow"
+            if "*" in text or pattern.is_anchored:
+                self._others.append(_Rule(pattern, allows))
+            else:
+                self._prefixes[pattern.start] = allows or self._prefixes.get(pattern.start, False)
+        self._others.sort(key=lambda rule: rule.rank, reverse=True)
+        self._prefix_lengths = sorted(set(map(len, self._prefixes)), reverse=True)
+        self._has_many_pieces = sum(len(rule.pattern.pieces) for rule in self._others) > _MANY_PIECES
 
     def allows(self, url: str) -> bool:
-        path = url[url.find("/", 8) :] if "/" in url[8:] else "/"
-        if self._parser is None or path == "/robots.txt":
+        if not (self._prefixes or self._others):
             return True
-        return self._parser.can_fetch(f"/{_in_hex(_escapes_kept(path))}..", TOKEN)
+        path_start = url.find("/", len("https://"))
+        written = url[path_start:] if path_start >= 0 else "/"
+        if written == "/robots.txt":
+            return True
+        path = comparable(written)
+        best_length, is_allowed = self._longest_prefix(path)
+        if not self._others:
+            return is_allowed
+        path_end = path.index(b"?") if b"?" in path else len(path)
+        is_indexed = self._has_many_pieces and len(path) in _LENGTHS_TO_INDEX
+        find = SuffixIndex(path).find if is_indexed else path.find
+        for pattern, allows in self._others:
+            if pattern.length < best_length:
+                break
+            if pattern.matches(path, path_end, find):
+                return allows or (is_allowed and pattern.length == best_length)
+        return is_allowed
 
-
-def _spellings(pattern: str) -> Iterator[str]:
-    """A rule as Protego is given it. Each octet and each wildcard takes three characters.
-
-    In a query an octet is the same whether it is escaped or not (§2.2.2). A wildcard may cover the `?`, so a rule with
-    an escape after a wildcard is also given with the query starting there. `*q*` is a wildcard that covers a `?`.
-    """
-    in_path = _escapes_kept(pattern).split("*")
-    yield "***".join(map(_in_hex, in_path))
-    in_query = _escapes_kept("?" + pattern)[1:].split("*")
-    for place in range(1, min(len(in_path), _MAX_WILDCARDS_BEFORE_QUERY + 1)):
-        if in_path[place:] != in_query[place:]:
-            yield "*q*".join("***".join(map(_in_hex, parts)) for parts in (in_path[:place], in_query[place:]))
-
-
-def _escapes_kept(text: str) -> str:
-    """Escapes once more the escapes that make a difference, so that they outlast `_in_hex`."""
-    if "%" not in text:
-        return text
-    path, mark, query = text.replace("%25", "%2525").partition("?")
-    return _SEPARATOR_ESCAPES.sub(lambda escape: "%25" + escape[1].upper(), path) + mark + query
-
-
-def _in_hex(text: str) -> str:
-    return ("-" + unquote_to_bytes(text).hex("-")).replace("-3f", "-qq") if text else ""
+    def _longest_prefix(self, path: bytes) -> tuple[int, bool]:
+        """The length of the longest plain rule that matches, and whether it allows. With none, that is 0 and True."""
+        for length in self._prefix_lengths:
+            if length <= len(path) and (allows := self._prefixes.get(path[:length])) is not None:
+                return length, allows
+        return 0, True
 
 
 def forbidding_rule(rules: RobotsRules, url: str) -> str | None:
-    """The longest Disallow line that matches. Slow: it is for explaining a refusal, not for making one."""
+    """The longest Disallow line that matches. This is slow, and is meant only for explaining a refusal."""
     matching = (line for line in rules.lines if not RobotsMatcher(RobotsRules((line,))).allows(url))
     return max(matching, key=len, default=None)

@@ -1,11 +1,15 @@
 import base64
 import json
+import pickle
+import re
+import time
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from raycrawl.web.robots import MAX_BYTES, RobotsMatcher, read_rules
+from raycrawl.web.robots_patterns import SuffixIndex
 from tests.support.jobs import shared_data
 
 ALL = b"User-agent: *\n"
@@ -92,6 +96,37 @@ def test_an_html_filler_has_no_rules():
 def test_many_wildcards_do_not_backtrack():
     matcher = RobotsMatcher(read_rules(ALL + (b"Disallow: /" + b"*a" * 500 + b"*b$\n") * 100))
     assert matcher.allows("http://a.test/" + "a" * 4000)
+
+
+def test_many_wildcard_rules_do_not_each_read_a_long_url(monkeypatch):
+    rules = "".join(f"Disallow: /*aaaa{number}aa\n" for number in range(20_000))
+    matcher, url = RobotsMatcher(read_rules(ALL + rules.encode())), "http://a.test/" + "a" * 4000
+    indexed = []
+    monkeypatch.setattr("raycrawl.web.robots.SuffixIndex", lambda path: indexed.append(path) or SuffixIndex(path))
+    started = time.process_time()
+    assert (matcher.allows(url), matcher.allows(url + "7aa"), matcher.allows("http://a.test/a")) == (True, False, True)
+    assert (len(indexed), time.process_time() - started < 5) == (2, True)
+
+
+@given(st.text("ab", max_size=20), st.text("abc", min_size=1, max_size=4), st.integers(0, 22))
+def test_the_index_finds_what_a_plain_search_finds(path, piece, position):
+    assert SuffixIndex(path.encode()).find(piece.encode(), position) == path.find(piece, position)
+
+
+@given(st.lists(st.tuples(st.booleans(), st.text("ab/?*$", max_size=5)), max_size=6), st.text("ab/?$", max_size=6))
+def test_the_longest_match_decides_and_allow_wins_a_tie(rules, path):
+    def matches(pattern):
+        expression = ".*".join(map(re.escape, pattern.removesuffix("$").split("*")))
+        return re.match(expression + ("$" if pattern.endswith("$") else ""), path)
+
+    lines = "".join(f"{'Allow' if allows else 'Disallow'}: /{pattern}\n" for allows, pattern in rules)
+    _, expected = max(((len(pattern), allows) for allows, pattern in rules if matches(pattern)), default=(0, True))
+    assert RobotsMatcher(read_rules(ALL + lines.encode())).allows(f"http://a.test/{path}") == expected
+
+
+def test_a_matcher_survives_pickling():
+    matcher = pickle.loads(pickle.dumps(RobotsMatcher(read_rules(ALL + b"Disallow: /a\nAllow: /*b*c$"))))
+    assert [matcher.allows(f"http://a.test/{path}") for path in ("a", "abc", "abcd", "b")] == [False, True, False, True]
 
 
 def test_the_files_of_crawler_commons():
