@@ -31,15 +31,6 @@ _SCOPES = {
 _MEMORY_PER_CPU = 5 * 10**8
 
 
-_BACKLOG_FIELDS = (
-    "url depth via cash hops nofollow bare foreign unsafe fan_out origin_links new_origin_links inlinks".split()
-)
-
-
-def _waiting(*row: Any) -> Request:
-    return Request(**dict(zip(_BACKLOG_FIELDS, row, strict=False)))
-
-
 class Totals(NamedTuple):
     pages: int
     fetched: int
@@ -48,10 +39,11 @@ class Totals(NamedTuple):
     waiting: int
     sitemaps_waiting: int = 0
     left_out: Mapping[str, int] = {}  # the URLs that keep the crawl from being complete, but for those waiting
+    link_checks_waiting: int = 0
 
     @property
     def is_all_done(self) -> bool:
-        return not (self.waiting or self.sitemaps_waiting)
+        return not (self.waiting or self.sitemaps_waiting or self.link_checks_waiting)
 
     def verdict_on(self, ending: Ending) -> Ending:
         """The output has the last word on whether anything is left."""
@@ -110,7 +102,8 @@ class Journal(Reader):
                 qualify row_number() over (partition by url order by reason = 'site' desc, decided_at desc) = 1
             )
             select via, url, reason, detail, count(*) over () from latest
-            anti join (select url from _fetches where depth = 0 and outcome = 'redirect') using (url)
+            anti join (select url from _fetches where depth = 0 and outcome = 'redirect' and final)
+                using (url)
             order by via, url limit $most"""
         rows = [row for rows in self.batches(query, run=self._run, most=most) for row in rows]
         lines = [f"{seed} leads to {url}, so {_SCOPES[extent].format(where)}" for seed, url, extent, where, _ in rows]
@@ -140,15 +133,18 @@ class Journal(Reader):
         query = f"select url, depth, via from _settled where state = 'failed' or reason = '{Skip.ROBOTS}'"
         for rows in self.batches(query):
             yield from (Requeued(url, "retry_failed", depth, via) for url, depth, via in rows)
-        query = f"select url, via from sitemaps where state = 'failed' or reason = '{Skip.ROBOTS}'"
-        yield from (RequestQueued(Kind.SITEMAP, url, 1, via) for url, via in self._rows(query))
+        yield from self._queued_again(f"state = 'failed' or reason = '{Skip.ROBOTS}'")
 
     def skipped_as(self, reason: Skip) -> Iterator[Requeued | RequestQueued]:
         """For each URL and sitemap that was refused for that reason, the decision that would queue it again."""
         for rows in self.batches("select url, depth, via from skipped where reason = ?", reason):
             yield from (Requeued(url, reason, depth, via) for url, depth, via in rows)
-        sitemaps = self._rows("select url, via from sitemaps where reason = ?", reason)
-        yield from (RequestQueued(Kind.SITEMAP, url, 1, via) for url, via in sitemaps)
+        yield from self._queued_again(f"state = 'skipped' and reason = '{reason}'")
+
+    def _queued_again(self, condition: str) -> Iterator[RequestQueued]:
+        query = f"select kind, url, depth, via from _other_requests where {condition}"
+        for rows in self.batches(query):
+            yield from (RequestQueued(Kind(kind), url, depth, via) for kind, url, depth, via in rows)
 
     def settled(self, *, refused: bool) -> Iterator[list[str]]:
         """The URLs that need nothing more, or with `refused` those that are skipped for now."""
@@ -167,7 +163,7 @@ class Journal(Reader):
                 from _fetches group by host
             ) using (host)
             left join (
-                select host, list([name, path, kind]) as ignored from _parameters where kind is not null group by host
+                select host, list([name, path, kind]) as ignored from _parameters where kind <> 'unchecked' group by host
             ) using (host)
             left join (
                 select host, arg_min((url, title, sketch), (depth, hops, run, fetched_at)) as witness from _pages
@@ -187,9 +183,10 @@ class Journal(Reader):
             create or replace temp view _done as select url from _settled where {_IS_DONE}""")
         for statement in files(__package__).joinpath("sql/backlog.sql").read_text().split(";\n")[:-1]:
             self.run(statement)
+        names = [name for name, *_ in self._rows("describe _backlog") if name != "is_backlog"]
         for rows in self.batches("from _backlog"):
             for is_backlog, part in groupby(rows, lambda row: row[-1]):
-                yield [_waiting(*row) for row in part], is_backlog
+                yield [Request(**dict(zip(names, row, strict=False))) for row in part], is_backlog
 
     def votes(self) -> Iterator[list[tuple[str, str]]]:
         return self.batches("select voter, domain from _votes")
@@ -220,11 +217,27 @@ class Journal(Reader):
                 for url, via, cash, hops, foreign in rows
             ]
 
+    def link_checks(self, *, done: bool) -> Iterator[list[Request]]:
+        """Yield the checks that need nothing more, or else those that are waiting or whose refusal is judged anew."""
+        query = f"""
+            select url, depth, via, hops, reason is not distinct from '{Skip.UNSAFE}' from _link_checks
+            where (state <> 'waiting' and (state <> 'skipped' or reason = '{Skip.ROBOTS}')) = ?"""
+        for rows in self.batches(query, done):
+            yield [
+                Request(url, depth, via, 0.0, hops, Kind.LINK_CHECK, unsafe=unsafe)
+                for url, depth, via, hops, unsafe in rows
+            ]
+
+    def link_check_counts(self) -> tuple[int, int]:
+        """Return the number of URLs that were checked, and the number of rows of `broken_links`."""
+        checked = self.value("select count(*) from link_checks where state in ('ok', 'failed')")
+        return checked, self.value("select count(*) from broken_links")
+
     def origins_not_searched(self) -> list[str]:
         """Those that gave a page, with no record of a search for sitemaps. Rows of format 1 have no `soft_404`."""
         query = """
             select _origin(url) from _fetches
-            where final and outcome <> 'redirect' and soft_404 is not null
+            where final and outcome <> 'redirect' and not predates_sitemaps
             except select via from _decisions where kind = 'sitemap' and reason = 'named'"""
         return [origin for (origin,) in self._rows(query)]
 
@@ -241,7 +254,8 @@ class Journal(Reader):
             dict((+each).most_common()) for each in (counts["failed"], counts["skipped"], left_out)
         )
         fetched, waiting = counts["fetched"], counts["waiting"].total()
-        return Totals(fetched["ok"], fetched.total(), failed, skipped, waiting, sitemaps, left)
+        checks = self.value("select count(*) from link_checks where state = 'waiting'")
+        return Totals(fetched["ok"], fetched.total(), failed, skipped, waiting, sitemaps, left, checks)
 
     def left_out(self, totals: Totals) -> list[LeftOut]:
         """A URL that merely waits for its turn is not left out. One on a host that was set aside is."""
@@ -258,7 +272,8 @@ class Journal(Reader):
     def stranded(self) -> int:
         """URLs that are waiting although their origin was not set aside."""
         query = """
-            select count(*) from (select url from frontier union all select url from sitemaps where state = 'waiting')
+            select count(*)
+            from (select url from frontier union all select url from _other_requests where state = 'waiting')
             where _origin(url) || '/' not in (select url from _set_aside)"""
         return int(self._rows(query)[0][0])
 

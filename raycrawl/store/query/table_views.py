@@ -12,20 +12,12 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from raycrawl.store.files.folder import FORMAT, TABLES, Folder
+from raycrawl.store.files.folder import TABLES, Folder
 from raycrawl.store.files.storage import LocalStorage
+from raycrawl.store.formats.columns import SCHEMAS
+from raycrawl.store.formats.views import view_parquet, view_rows
 from raycrawl.store.tables.merge_intents import current_files
 from raycrawl.store.tables.pins import Pins, TableFile
-
-_ADDED_COLUMNS = """
-    select null::varchar as canonical, null::boolean as soft_404, null::blob as sketch,
-        null::struct(url varchar, is_sitemap boolean, is_foreign boolean, lastmod timestamptz, changefreq varchar,
-            priority double)[] as entries,
-        null::bigint as wire_bytes, null::double as relevance, null::int as links_found, null::int as links_invalid,
-        null::boolean as noarchive, null::varchar as description, null::varchar as language, null::varchar as json_ld,
-        null::varchar as main_text, null::varchar as fields, null::varchar as plugin_error,
-        null::varchar[] as unsafe_links
-    where false"""
 
 
 def keep_alive(connection: duckdb.DuckDBPyConnection, thing: object) -> None:
@@ -66,7 +58,7 @@ def view_latest_files(connection: duckdb.DuckDBPyConnection, folder: Folder) -> 
     for table in TABLES:
         # DuckDB evaluates this whenever it binds the view, which it does anew for each run of a query.
         paths = f"_latest_paths({id(follower)}, '{table}', current_connection_id(), txid_current())"
-        _view_paths(connection, folder, table, paths)
+        view_parquet(connection, table, paths, folder.first_format())
 
 
 class _Follower:
@@ -98,20 +90,14 @@ def _latest_paths(follower: int, table: str, cursor: int, transaction: int) -> l
 def _view_files(connection: duckdb.DuckDBPyConnection, folder: Folder, table: str, files: list[TableFile]) -> None:
     if isinstance(folder.storage, LocalStorage):
         literals = ("'" + path.replace("'", "''") + "'" for path in _local_paths(folder.storage.root, files))
-        _view_paths(connection, folder, table, f"[{', '.join(literals)}]")
+        view_parquet(connection, table, f"[{', '.join(literals)}]", folder.first_format())
     else:
-        connection.from_arrow(_dataset(folder, table, files)).create_view(f"_{table}")
+        connection.from_arrow(_dataset(folder, table, files)).create_view(f"_stored_{table}")
+        view_rows(connection, table, f"from _stored_{table}", folder.first_format())
 
 
 def _local_paths(root: Path, files: list[TableFile]) -> list[str]:
     return [glob.escape(str(file.pin.path) if file.pin else f"{root}/{file.name}") for file in files]
-
-
-def _view_paths(connection: duckdb.DuckDBPyConnection, folder: Folder, table: str, paths: str) -> None:
-    """`paths` is an SQL expression."""
-    is_mixed = table == "fetches" and folder.first_format() < FORMAT
-    rows = f"from read_parquet({paths}, hive_partitioning = false, union_by_name = {is_mixed})"
-    connection.execute(f"create view _{table} as {rows}" + f" union all by name {_ADDED_COLUMNS}" * is_mixed)
 
 
 def _dataset(folder: Folder, table: str, files: list[TableFile]) -> Any:
@@ -119,7 +105,6 @@ def _dataset(folder: Folder, table: str, files: list[TableFile]) -> Any:
     from pyarrow import dataset, fs
 
     from raycrawl.store.files.s3 import S3Storage
-    from raycrawl.store.tables.schema import SCHEMAS
 
     storage = folder.storage
     assert isinstance(storage, S3Storage)

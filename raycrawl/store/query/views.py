@@ -10,6 +10,7 @@ from raycrawl.errors import CrawlError
 from raycrawl.store.files.folder import Folder
 from raycrawl.store.files.scratch import Scratch
 from raycrawl.store.query.table_views import keep_alive
+from raycrawl.store.tables.decision_columns import view_definitions
 
 _VERSION = """struct("at" double, digest varchar, size bigint, title varchar, text varchar, targets varchar[],
     url varchar, body blob, content_type varchar, canonical varchar)"""
@@ -45,7 +46,8 @@ def connect(
     try:
         view_tables(connection, folder)
         _tell_scope(connection, manifest.get("job", {}).get("scope", {}))
-        for name in ("views", "versions", "graphs", "discovery"):
+        connection.execute(";".join(view_definitions()))
+        for name in ("views", "link_checks", "versions", "graphs", "discovery"):
             connection.execute(files(__package__).joinpath(f"sql/{name}.sql").read_text())
     except duckdb.Error as error:
         raise CrawlError(f"cannot read the crawl in {folder.name}: {str(error).splitlines()[0]}") from None

@@ -25,7 +25,7 @@ _HAD_ONE = re.compile(_DROPPED).search
 def second_chances(journal: Journal, job: Job) -> Iterator[Decision]:
     yield from journal.skipped_as(Skip.TRAP)
     # A URL that was skipped for a parameter is judged anew by every run, so it is enough to end the rule.
-    for rule in journal.records("select * from _parameters where kind is null"):
+    for rule in journal.records("select * from _parameters where kind = 'unchecked'"):
         yield ParameterRule(f"http://{_bracketed(rule['host'])}/", rule["name"], rule["path"], "lifted")
     for rows in journal.batches("select digest from _content_keys where content_key is not null"):
         yield from (ContentKey(digest, None) for (digest,) in rows)

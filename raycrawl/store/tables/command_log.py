@@ -16,7 +16,7 @@ from raycrawl.config.commands import Overrides
 from raycrawl.records.decisions import Command, Decision, SeedAdded
 from raycrawl.records.requests import Request
 from raycrawl.store.files.folder import Folder
-from raycrawl.store.tables.decision_columns import DecisionColumns
+from raycrawl.store.tables.decision_columns import decision_of
 from raycrawl.store.tables.merge_intents import ORDER_FILES, moved_name
 from raycrawl.store.tables.writer import DecisionWriter
 
@@ -87,12 +87,7 @@ class CommandLog:
     def _load(self, name: str, place: str) -> list[Decision]:
         """No orders if the file is not there."""
         with self._folder.reading(), suppress(FileNotFoundError), self._folder.storage.open(place) as file:
-            rows = pq.ParquetFile(file).read(DecisionColumns._fields).to_pylist()
+            rows = pq.ParquetFile(file).read().to_pylist()
             self._read.add(name)
-            return [
-                SeedAdded(row["url"], row["reason"])
-                if row["url"]
-                else Command(row["reason"], row["via"], row["detail"], row["seconds"])
-                for row in rows
-            ]
+            return list(map(decision_of, rows))
         return []

@@ -5,12 +5,12 @@ select _fingerprint(url) as target, _fingerprint(via || ' ' || _origin(url)) as 
 from _sightings where is_link and not nofollow and getvariable('_counts_kin');
 
 create or replace temp table _open as
-select _fingerprint(url) as target, url, via, depth, hops, nofollow, is_foreign, is_unsafe, bare, round,
+select _fingerprint(url) as target, url, via, depth, hops, nofollow, is_foreign, is_unsafe, is_listed, bare, round,
     is_link and not nofollow as is_inlink,
     share * if(is_link, getvariable('_cash_factor')::double * cash + getvariable('_cash_bonus')::double, cash) as cash
 from (from _sightings where depth > 0) anti join _done using (url)
 union all by name
-select _fingerprint(url) as target, url, via, depth, hops, nofollow, is_foreign, is_unsafe, bare, round,
+select _fingerprint(url) as target, url, via, depth, hops, nofollow, is_foreign, is_unsafe, is_listed, bare, round,
     false as is_inlink, share * cash as cash
 from _sightings where depth = 0;
 
@@ -30,15 +30,16 @@ drop table _births;
 
 create or replace temp table _sums as
 select target, min(round) = 0 as is_backlog, bool_or(bare) as bare, count(*) filter (is_inlink) as inlinks,
-    sum(cash) as cash,
+    sum(cash) as cash, bool_and(is_listed) as listed,
     arg_min(rowid, ((is_foreign::bigint << 61) + (is_unsafe::bigint << 60) + (nofollow::bigint << 59)
         + (depth::bigint << 30) + hops)::hugeint * 18446744073709551616 + _fingerprint(via)) as nearest
 from _open group by target;
 
 create or replace temp view _backlog as
-select url, depth, via, _sums.cash, hops, nofollow, _sums.bare, is_foreign, is_unsafe,
-    coalesce(fan_out, 0), coalesce(kin, 0), coalesce(new_kin, 0), inlinks, is_backlog
+select url, depth, via, _sums.cash, hops, nofollow, _sums.bare, listed, is_foreign as "foreign", is_unsafe as unsafe,
+    coalesce(fan_out, 0) as fan_out, coalesce(kin, 0) as origin_links, coalesce(new_kin, 0) as new_origin_links,
+    inlinks, is_backlog
 from _sums join _open on _open.rowid = nearest
 left join _kinship on _kinship.target = _sums.target
-left join (select url, min(decided_at) as listed from _decisions where kind = 'seed' group by url) using (url)
-order by depth, is_backlog, listed, _origin(url);
+left join (select url, min(decided_at) as seeded_at from _decisions where kind = 'seed' group by url) using (url)
+order by depth, is_backlog, seeded_at, _origin(url);

@@ -77,33 +77,6 @@ create view page_graph with (defer_binding) as
 select source, link.target from (select url as source, unnest(links) as link from _current where kind = 'page')
 where source <> link.target;
 
--- The URLs that lead nowhere: they failed, or their redirects end in a failure or have no end. A page that is too
--- large or too complex for us is not broken. A circle has no `ends_at`, unless one of its URLs failed for it.
-create view _dead_ends with (defer_binding) as
-with recursive redirects as materialized (
-    select url, links[1].target as target
-    from _current semi join (from _settled where state = 'fetched') using (url)
-    where kind = 'page' and outcome = 'redirect' and len(links) > 0
-), chains(url, ends_at, hops) as (
-    select distinct target, target, 0 from redirects where target not in (select url from redirects)
-    union all
-    select redirects.url, ends_at, hops + 1 from redirects join chains on chains.url = target
-), failures as materialized (
-    select url, detail as error, state = 'failed' as is_failed from _settled
-    where state = 'failed' and reason not in ('too_large', 'too_complex', 'internal_error', 'plugin_error')
-        or reason = 'too_many_redirects'
-)
-select url, url as ends_at, error from failures where is_failed
-union all
--- Ten is the crawl's limit. A link into the middle of a longer chain may well reach a page within it.
-select chains.url, ends_at, error from chains join failures on failures.url = ends_at
-where hops > if(is_failed, 0, 10)
-union all
-select url, null, 'redirects in a circle' from redirects anti join chains using (url);
-
-create view broken_links with (defer_binding) as
-select source, anchor, target, ends_at, error from links join _dead_ends on url = target;
-
 create view _origin_links with (defer_binding) as
 select source, origin as target, count(*) as links from _departures where is_node group by all;
 

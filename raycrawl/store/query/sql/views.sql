@@ -12,8 +12,9 @@ create view _answers with (defer_binding) as
 select * from _fetches f anti join _walls w on w.url = f.url and w.started = epoch_us(f.fetched_at);
 
 create view fetches with (defer_binding) as
-select f.* exclude (links, sketch, entries, unsafe_links) replace (
-    final and cause is null as final, if(cause is null, outcome, 'wall') as outcome, coalesce(cause, error) as error)
+select f.* exclude (links, sketch, entries, unsafe_links, assets, overrules, left_out_as, format, predates_sitemaps)
+replace (
+    final and cause is null as final, concluded and cause is null as concluded, if(cause is null, outcome, 'wall') as outcome, coalesce(cause, error) as error)
 from _fetches f left join _walls w on w.url = f.url and w.started = epoch_us(f.fetched_at);
 
 -- Only a better request overrules a page: a later version, or a recrawl that finds it moved or gone.
@@ -23,7 +24,7 @@ create macro _overrules(round, outcome, status) as
 -- For each URL, the request that finished it. It can have several after a crash, --retry-failed or a recrawl.
 create view _finishes with (defer_binding) as
 select url, fetch_id, run, fetched_at, if(kind = 'sitemap' and outcome = 'ok', kind, outcome) as outcome, status, error,
-    depth, via, outcome in ('ok', 'redirect') as is_good
+    depth, via, outcome in ('ok', 'redirect') as is_good, left_out_as
 from _answers
 where final
 qualify row_number() over (partition by url
@@ -96,7 +97,8 @@ from _fetches where outcome = 'unchanged' group by all;
 
 create view pages with (defer_binding) as
 select * exclude (
-        links, canonical, soft_404, sketch, entries, unsafe_links, original, content_key, filler, confirmed_at, said
+        links, canonical, soft_404, sketch, entries, unsafe_links, original, content_key, filler, confirmed_at, said,
+        assets, method, request_key, concluded, is_error, overrules, left_out_as, format, predates_sitemaps
     ) replace (if(said.noindex, true, noindex) as noindex, if(said.noarchive, true, noarchive) as noarchive),
     original as duplicate_of,
     canonical,
@@ -141,6 +143,15 @@ from _entries semi join (
     where kind = 'sitemap' and entries is not null group by url, _site(if(depth = 0, url, via))
 ) using (fetch_id)
 where not entry.is_sitemap;
+
+create view _request_decisions with (defer_binding) as
+select kind, url, 'waiting' as state, null::varchar as reason, null::varchar as detail, depth, via, left_out_as, run,
+    decided_at
+from _request_queued
+union all
+select kind, url, 'skipped', reason, detail, depth, via, left_out_as, run, decided_at from _request_refused
+union all
+select kind, url, 'failed', outcome, error, null, via, left_out_as, run, decided_at from _request_failed;
 
 create view _sitemaps with (defer_binding) as
 with reads as (
@@ -194,17 +205,18 @@ select link.target as url, source as via, link.nofollow,
     depth + (outcome <> 'redirect')::int as depth,
     if(outcome = 'redirect', hops + 1, 0) as hops,
     cash, if(link.nofollow, 0, share) as share, outcome <> 'redirect' as is_link, fetched_at as seen_at,
-    false as bare, false as is_foreign, round, coalesce(list_contains(unsafe_links, link.target), false) as is_unsafe
+    false as bare, false as is_foreign, round, coalesce(list_contains(unsafe_links, link.target), false) as is_unsafe,
+    false as is_listed
 from (
     select url as source, round, unsafe_links, outcome, depth, hops, fetched_at, unnest(links) as link,
         cash, 1 / greatest(len([1 for link in links if not link.nofollow]), 1) as share
     from _fetches where final
 )
 union all
-select url, via, false, depth, 0, 1.0, 1.0, false, null, reason is not distinct from 'bare', false, 0, false
+select url, via, false, depth, 0, 1.0, 1.0, false, null, reason is not distinct from 'bare', false, 0, false, false
 from _decisions where kind = 'seed'
 union all
-select entry.url, sitemap, false, 1, 0, share, 1.0, false, null, false, entry.is_foreign, round, false
+select entry.url, sitemap, false, 1, 0, share, 1.0, false, null, false, entry.is_foreign, round, false, true
 from _entries where not entry.is_sitemap;
 
 -- The URLs that are not waiting. A later decision overrules an earlier one, and a failure, but no good fetch
@@ -224,7 +236,9 @@ select url,
     if(is_finished, f.outcome, v.reason) as reason,
     if(is_finished, f.error, v.detail) as detail,
     if(is_finished, f.depth, v.depth) as depth,
-    if(is_finished, f.via, v.via) as via
+    if(is_finished, f.via, v.via) as via,
+    if(is_finished, f.status, null) as status,
+    if(is_finished, f.left_out_as, v.left_out_as) as left_out_as
 from joined
 where is_finished or v.kind = 'skip';
 
@@ -237,7 +251,7 @@ from _sightings anti join _settled using (url)
 group by url;
 
 create view urls with (defer_binding) as
-select * from _settled
+select url, state, reason, detail, depth, via from _settled
 union all
 select url, 'waiting', null, null, depth, via from frontier;
 

@@ -1,0 +1,105 @@
+-- Link checks, and the references that are broken. A check's row is never `final`, so no view of pages or URLs has it.
+
+-- The row that concluded each check. A redirect has its Location as its one link.
+create view _check_results with (defer_binding) as
+select url, depth, via, hops, run, fetched_at, outcome, status, error,
+    if(outcome = 'redirect', links[1].target, null) as location
+from _fetches where kind = 'link_check' and concluded
+qualify row_number() over (partition by url order by run desc, fetched_at desc, fetch_id desc) = 1;
+
+-- Every URL that is to be checked, with its state. It is named by a decision, by a page's assets, or by a redirect.
+create view _link_checks with (defer_binding) as
+with results as materialized (
+    from _check_results
+), decisions as materialized (
+    from _request_decisions where kind = 'link_check'
+), routes as (
+    -- A decision does not say how many redirects led to its URL. The redirect's row does, and has the same `via`.
+    select url, via, max(hops) as hops, coalesce(min(depth), 1) as depth from (
+        select url, via, 0 as hops, depth from decisions
+        union all select unnest(assets).target, url, 0, depth + 1 from _fetches where final and assets is not null
+        union all select location, url, hops + 1, depth from results where location is not null
+        union all select url, via, hops, depth from results
+    )
+    group by url, via
+), nearest as (
+    select url, min({'hops': hops, 'depth': depth, 'via': via}) as route from routes group by url
+), latest as (
+    from decisions qualify row_number() over (partition by url order by run desc, decided_at desc) = 1
+), joined as (
+    -- A shard may record that it queued a check after the request began. So within a run, the row wins over that.
+    select url, route, result, decision, result.url is not null and (
+        decision.url is null or result.run > decision.run
+        or result.run = decision.run and (decision.state = 'waiting' or result.fetched_at > decision.decided_at)
+    ) as is_answered
+    from nearest left join results result using (url) left join latest decision using (url)
+)
+select url,
+    case
+        when not is_answered then coalesce(decision.state, 'waiting')
+        when result.outcome in ('ok', 'redirect') then 'ok'
+        else 'failed'
+    end as state,
+    if(is_answered, result.outcome, decision.reason) as reason,
+    if(is_answered, result.error, decision.detail) as detail,
+    if(is_answered, result.status, null) as status,
+    route.via, route.depth, route.hops, if(is_answered, result.location, null) as location
+from joined;
+
+create view link_checks with (defer_binding) as
+select url, state, reason, detail, status, via from _link_checks;
+
+-- The requests that are no pages, but whose end the output records.
+create view _other_requests with (defer_binding) as
+select 'sitemap' as kind, url, state, reason, 1 as depth, via from _sitemaps
+union all
+select 'link_check', url, state, reason, depth, via from _link_checks;
+
+-- The URLs that lead nowhere: they failed, or their redirects end in a failure or never end. A chain of redirects may
+-- mix pages and checks. Redirects that go in a circle have no `ends_at`, unless one of their requests failed for that.
+create view _dead_ends with (defer_binding) as
+with recursive settled as materialized (
+    from _settled where state <> 'skipped' or reason = 'too_many_redirects'
+), checks as materialized (
+    -- If the URL is also one of the crawl's pages, the page's own row answers for it.
+    from _link_checks anti join (from settled where state <> 'skipped') using (url)
+), redirects as materialized (
+    select url, links[1].target as target
+    from _current semi join (from settled where state = 'fetched') using (url)
+    where kind = 'page' and outcome = 'redirect' and len(links) > 0
+    union all
+    select url, location from checks where location is not null
+), chains(url, ends_at, hops) as (
+    select distinct target, target, 0 from redirects where target not in (select url from redirects)
+    union all
+    select redirects.url, ends_at, hops + 1 from redirects join chains on chains.url = target
+), failures as materialized (
+    select url, detail as error, status, reason, state = 'failed' as is_failed from (
+        select url, state, reason, detail, status from settled
+        union all select url, state, reason, detail, status from checks
+    )
+    -- These four outcomes come from our own limits or faults, so they do not show that the link is broken.
+    where state = 'failed' and reason not in ('too_large', 'too_complex', 'internal_error', 'plugin_error')
+        or reason = 'too_many_redirects'
+    qualify row_number() over (partition by url order by is_failed desc) = 1
+), ends as (
+    select url, url as ends_at, error, status, reason from failures where is_failed
+    union all
+    -- The crawl follows ten redirects. A link into the middle of a longer chain may reach a page within that limit.
+    select chains.url, ends_at, error, status, reason from chains join failures on failures.url = ends_at
+    where hops > if(is_failed, 0, 10)
+    union all
+    select url, null, 'redirects in a circle', null, 'redirect_loop' from redirects anti join chains using (url)
+)
+select url, ends_at, error, coalesce(ends_at, url) as final_url, status, reason from ends;
+
+-- A URL that a page both links to and embeds has one row, as a link.
+create view broken_links with (defer_binding) as
+select source, anchor, target, ends_at, error, final_url, status, reason, kind
+from (
+    select source, anchor, target, 'link' as kind from links
+    union all
+    select source, null, asset.target, asset.kind from (select url as source, unnest(assets) as asset from _pages)
+)
+join _dead_ends on url = target
+qualify row_number() over (partition by source, target order by kind <> 'link') = 1;

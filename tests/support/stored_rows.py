@@ -1,0 +1,32 @@
+"""Crawl folders that are written row by row with the real writers, and no crawl."""
+
+from itertools import count
+
+from raycrawl.records.fetches import Fetch, Result
+from raycrawl.records.links import Links
+from raycrawl.records.outcomes import Outcome
+from raycrawl.records.requests import Request
+from raycrawl.store.tables.schema import FETCHES, fetch_row
+from raycrawl.store.tables.writer import DecisionWriter, Writer
+
+_numbers = count()
+
+
+def answer(url, status=200, *, links=(), assets=None, at=1.0, **request):
+    """A response to a request. A redirect has its Location as its one link."""
+    if status >= 400:
+        result = Result(Outcome.HTTP_ERROR, status, error=f"HTTP {status}")
+    else:
+        result = Result(Outcome.REDIRECT if status >= 300 else Outcome.OK, status)
+    found = Links(dict.fromkeys(links, "text"), assets=assets or {})
+    return Fetch(Request(url, **{"depth": 1} | request), result, at, links=found)
+
+
+def write(folder, fetches=(), decisions=(), *, run=1, final=True, round=0):
+    writer = Writer(folder, f"fetches/test{next(_numbers)}", FETCHES)
+    for fetch in fetches:
+        writer.add(fetch_row(fetch, f"id{next(_numbers)}", run, final=final, keep_body=True, round=round))
+    writer.flush()
+    writer = DecisionWriter(folder, run, f"test{next(_numbers)}")
+    writer.record(decisions)
+    writer.flush()
