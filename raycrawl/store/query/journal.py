@@ -163,7 +163,8 @@ class Journal(Reader):
                 from _fetches group by host
             ) using (host)
             left join (
-                select host, list([name, path, kind]) as ignored from _parameters where kind <> 'unchecked' group by host
+                select host, list([name, path, kind]) as ignored
+                from _parameters where kind <> 'unchecked' group by host
             ) using (host)
             left join (
                 select host, arg_min((url, title, sketch), (depth, hops, run, fetched_at)) as witness from _pages
