@@ -1,4 +1,4 @@
-"""What a user is told of a run, while it lasts and when it ends."""
+"""The values that tell a user about a run: `Progress` while it lasts, and a summary when it ends."""
 
 import heapq
 from collections.abc import Sequence
@@ -15,6 +15,8 @@ Bottleneck = Literal[
 
 
 class HostLine(NamedTuple):
+    """One host in a list of the busiest hosts, or of those that fail most."""
+
     host: str
     pages: int
     waiting: int
@@ -26,30 +28,30 @@ NOTABLE_HOSTS = 5
 
 
 def notable(hosts: Sequence[HostLine]) -> tuple[list[HostLine], list[HostLine]]:
-    """The busiest hosts, and those that fail most."""
+    """Return the few hosts that have the most URLs, and the few that have the most errors."""
     busiest = heapq.nlargest(NOTABLE_HOSTS, hosts, lambda host: host.pages + host.waiting)
     return busiest, heapq.nlargest(NOTABLE_HOSTS, (host for host in hosts if host.problem), lambda host: host.errors)
 
 
 class Freshness(NamedTuple):
-    """Estimates of how the pages stand against the live web."""
+    """Estimates of how well the stored pages match the live web."""
 
     freshness: float
-    age: float  # seconds
+    age: float  # This is in seconds.
     coverage: float
 
 
 class Progress(NamedTuple):
-    """A running crawl. Pages count over all runs; the other figures are this run's."""
+    """The state of a running crawl. `pages` counts the pages of all runs, and the other figures are this run's."""
 
     seconds: float
     pages: int
-    rate: float  # pages a second, lately
+    rate: float  # This many pages were fetched each second, over the last few seconds.
     errors: int
     waiting: int
-    largest_host: str | None
+    largest_host: str | None  # This host needs the longest time for its waiting URLs.
     largest_host_seconds: float
-    outage: str | None
+    outage: str | None  # This is "network" or "resolver" while the crawler's own one seems to be down.
     limited_by: Bottleneck
     busiest: list[HostLine]
     failing: list[HostLine]
@@ -62,9 +64,9 @@ class Summary(NamedTuple):
     ended: Ending
     seconds: float
     pages: int
-    new_pages: int
+    new_pages: int  # This many of the pages were fetched by this run.
     fetched: int
-    failed: dict[str, int]
+    failed: dict[str, int]  # This counts the failed URLs by their reason, as `skipped` counts the skipped ones.
     skipped: dict[str, int]
     waiting: int
     hosts_set_aside: int
@@ -72,10 +74,12 @@ class Summary(NamedTuple):
     plugin_errors: int = 0
     left_out: Sequence[LeftOut] = ()
     scope_changes: Sequence[str] = ()
+    links_checked: int = 0  # This and `broken_links` are 0 unless the job has `check_links`.
+    broken_links: int = 0  # This counts the rows of the view `broken_links`.
 
 
 class RecrawlSummary(NamedTuple):
-    """How a recrawl ended, and what it found. The counts are of its rounds, over all their runs."""
+    """How a recrawl ended, and what it found. The counts cover its rounds, with all the runs of each round."""
 
     out: str
     ended: Ending
@@ -96,7 +100,7 @@ class RecrawlSummary(NamedTuple):
 
 
 class ExtractSummary(NamedTuple):
-    """What extracting again came to. The counts are of stored versions of pages."""
+    """The result of `raycrawl extract`. The counts are of stored versions of pages, not of URLs."""
 
     out: str
     seconds: float
