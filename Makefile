@@ -47,23 +47,26 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The benchmarks contact only their own servers. Where this script exists, it takes every other network away too.
+ISOLATE ?= $(wildcard ../shared/bin/loopback-only)
+
 bench: install
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[bench]'
-	$(BIN)/python -m tests.benchmarks.throughput
-	$(BIN)/python -m tests.benchmarks.polite
-	$(BIN)/python -m tests.benchmarks.long_crawl --in-flight
-	$(BIN)/python -m tests.benchmarks.long_crawl
-	$(BIN)/python -m tests.benchmarks.seen
-	$(BIN)/python -m tests.benchmarks.frontier
-	$(BIN)/python -m tests.benchmarks.hanging
-	$(BIN)/python -m tests.benchmarks.orders
-	$(BIN)/python -m tests.benchmarks.forecasts
-	$(BIN)/python -m tests.benchmarks.revisits
-	$(BIN)/python -m tests.benchmarks.large_crawl
-	$(BIN)/python -m tests.benchmarks.large_log
-	$(BIN)/python -m tests.benchmarks.main_text
-	$(BIN)/python -m tests.benchmarks.real_apps
-	$(BIN)/pytest -m benchmark
+	$(ISOLATE) $(BIN)/python -m tests.benchmarks.throughput
+	$(ISOLATE) $(BIN)/python -m tests.benchmarks.polite
+	$(ISOLATE) $(BIN)/python -m tests.benchmarks.long_crawl --in-flight
+	$(ISOLATE) $(BIN)/python -m tests.benchmarks.long_crawl
+	$(ISOLATE) $(BIN)/python -m tests.benchmarks.seen
+	$(ISOLATE) $(BIN)/python -m tests.benchmarks.frontier
+	$(ISOLATE) $(BIN)/python -m tests.benchmarks.hanging
+	$(ISOLATE) $(BIN)/python -m tests.benchmarks.orders
+	$(ISOLATE) $(BIN)/python -m tests.benchmarks.forecasts
+	$(ISOLATE) $(BIN)/python -m tests.benchmarks.revisits
+	$(ISOLATE) $(BIN)/python -m tests.benchmarks.large_crawl
+	$(ISOLATE) $(BIN)/python -m tests.benchmarks.large_log
+	$(ISOLATE) $(BIN)/python -m tests.benchmarks.main_text
+	$(ISOLATE) $(BIN)/pytest -m benchmark
+	$(ISOLATE) $(BIN)/python -m tests.benchmarks.real_apps
 
 reference: install
 	$(BIN)/python -m tests.job_reference

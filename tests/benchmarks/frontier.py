@@ -1,6 +1,6 @@
-"""One shard with 20 million waiting URLs on a million hosts, and with 100,000: python -m tests.benchmarks.frontier
+"""Time one shard with 20 million waiting URLs, and with 100,000: python -m tests.benchmarks.frontier
 
-The scheduler, its seen set and its shelf run in this process, in virtual time, with the defaults and scope `any`.
+The scheduler, its seen set and its spill store run in this process, in virtual time, with the defaults and scope `any`.
 Every request succeeds at once, and leads to no new URL.
 """
 
@@ -12,7 +12,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 from raycrawl.cluster.workers.process import prepare_shard
 from raycrawl.records.leases import LeaseReport
-from raycrawl.records.requests import Request
+from raycrawl.records.requests import Kind, Request
 from raycrawl.schedule.priority.coordinator import Coordinator
 from raycrawl.schedule.scheduler import Scheduler
 from raycrawl.store.local.seen import SeenSet
@@ -33,8 +33,8 @@ def links_of(host, chance):
 def report_on(lease):
     if lease.address is None:
         return LeaseReport(lease.id, lookup=own_address(lease.origin))
-    results = {"page": OK, "robots": RULES, "sitemap": NO_ROBOTS}
-    return LeaseReport(lease.id, tuple(results[target.kind] for target in lease.requests), file_number=1)
+    results = {Kind.PAGE: OK, Kind.ROBOTS: RULES, Kind.SITEMAP: NO_ROBOTS}
+    return LeaseReport(lease.id, tuple(results[request.kind] for request in lease.requests), file_number=1)
 
 
 def measure(hosts, leases_wanted):

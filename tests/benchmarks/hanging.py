@@ -1,59 +1,61 @@
-"""What hosts that hang cost the others: python -m tests.benchmarks.hanging
+"""Measure how much hosts that hang slow down the others: python -m tests.benchmarks.hanging
 
-38 docs-farm hosts are crawled in turn with and without two more whose pages never answer. With no delays they are
+38 hosts of the farm are crawled in turn with and without two more whose pages never answer. With no delays they are
 crawled whole, since pages differ so much in size that a fixed time would measure which of them came first.
 """
 
 import argparse
 import json
-import os
 import statistics
-import subprocess
-import sys
 import tempfile
 
-import raycrawl
-from tests.benchmarks.farm import NO_DELAYS, PYTHON, on_farm
+from tests.benchmarks.farm.crawlers import run_raycrawl
+from tests.benchmarks.farm.server import Farm
+from tests.benchmarks.farm.sites import manual_sites
+from tests.support.jobs import NO_DELAYS, column
 from tests.support.server import Server, hang, page
 
-HEALTHY, STUCK = 38, 2
-TIMEOUT, STUCK_PAGES = 5, 6  # so that they hang for about as long as the others take
-LIMITED_BY = {"cpu": NO_DELAYS, "politeness": ["politeness.delay=0.2", "limits.max_time=12"]}
+STUCK_HOSTS = 2
+# With these two values, the stuck hosts hang for about as long as the crawl of the others takes.
+TIMEOUT, STUCK_PAGES = 5, 6
+SETTINGS = {"fetch.retries": 0, "fetch.timeout": TIMEOUT, "network.hosts": {"stuck*.test": "127.0.0.1"}}
+LIMITED_BY = {"cpu": NO_DELAYS, "politeness": {"politeness.delay": 0.2, "limits.max_time": 12}}
+HEALTHY_RATE = "select count(*) / epoch(max(fetched_at) - min(fetched_at)) from pages where host not like 'stuck%'"
 
 
-def healthy_rate(settings, extra_seeds):
-    settings = [*settings, "fetch.retries=0", f"fetch.timeout={TIMEOUT}", "network.allow=127.0.0.0/8"]
-    settings.append("network.hosts={'stuck*.test': 127.0.0.1}")
+def healthy_rate(farm, settings, stuck_seeds):
+    """Crawl once, and return the pages a second of the hosts that do not hang."""
     with tempfile.TemporaryDirectory() as out:
-        command = [sys.executable, "-m", "raycrawl", "crawl", *extra_seeds, "--seeds", os.environ["SEEDS"]]
-        subprocess.run([*command, "--out", out, *(f"--set={setting}" for setting in settings)], check=True)
-        sql = raycrawl.open(out)
-        timed_out = sql.execute("select count(distinct host) from fetches where outcome = 'timeout'").fetchone()[0]
-        assert timed_out == len(extra_seeds)
-        rate = "count(*) / epoch(max(fetched_at) - min(fetched_at))"
-        return sql.execute(f"select {rate} from pages where host not like 'stuck%'").fetchone()[0]
+        figures = run_raycrawl(farm, out, SETTINGS | settings, more_seeds=stuck_seeds)
+        [timed_out] = column(out, "select count(distinct host) from fetches where outcome = 'timeout'")
+        assert (figures["exit"], timed_out) == (0, len(stuck_seeds))
+        [rate] = column(out, HEALTHY_RATE)
+    return round(rate)
 
 
-def measure(rounds):
-    with Server() as server:
-        seeds = [server.url(f"stuck{n}.test") for n in range(STUCK)]
+def compare(farm, stuck_seeds, trials):
+    for limit, settings in LIMITED_BY.items():
+        rates, turns = {"without": [], "with": []}, [("with", stuck_seeds), ("without", [])]
+        for _ in range(trials):
+            for name, seeds in turns:
+                rates[name].append(healthy_rate(farm, settings, seeds))
+            turns.reverse()
+        ratio = statistics.median(rates["with"]) / statistics.median(rates["without"])
+        print(json.dumps({"limited_by": limit, **rates, "ratio_of_medians": round(ratio, 3)}), flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--hosts", type=int, default=38, help="how many hosts do not hang")
+    parser.add_argument("--trials", "--rounds", type=int, default=5, help="how many times each crawl runs")
+    options = parser.parse_args()
+    names = [f"stuck{number}.test" for number in range(STUCK_HOSTS)]
+    with manual_sites() as sites, Farm(sites, options.hosts) as farm, Server() as server:
         server.fallback = hang
-        for n in range(STUCK):
-            server.add(f"stuck{n}.test", {"/robots.txt": page(), "/": page(*(f"/{k}" for k in range(STUCK_PAGES)))})
-        for limit, settings in LIMITED_BY.items():
-            rates = {"without": [], "with": []}
-            for number in range(rounds):
-                for name in sorted(rates, reverse=number % 2):
-                    rates[name].append(round(healthy_rate(settings, seeds if name == "with" else [])))
-            ratio = statistics.median(rates["with"]) / statistics.median(rates["without"])
-            print(json.dumps({"limited_by": limit, **rates, "ratio_of_medians": round(ratio, 3)}))
+        for name in names:
+            server.add(name, {"/robots.txt": page(), "/": page(*(f"/{number}" for number in range(STUCK_PAGES)))})
+        compare(farm, list(map(server.url, names)), options.trials)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
-    rounds = parser.parse_args().rounds
-    if "SEEDS" in os.environ:
-        measure(rounds)
-    else:
-        print(*on_farm(f"{PYTHON} -m tests.benchmarks.hanging --rounds {rounds}", hosts=HEALTHY)[:-1], sep="\n")
+    main()

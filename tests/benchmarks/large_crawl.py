@@ -1,4 +1,4 @@
-"""Reading a made-up crawl of 100 million links: python -m tests.benchmarks.large_crawl [DIR]"""
+"""Time the commands that read a made-up crawl of 100 million links: python -m tests.benchmarks.large_crawl [DIR]"""
 
 import json
 import os
@@ -20,7 +20,8 @@ from tests.support.jobs import begin, command
 
 PAGES, HOSTS, LINKED_HOSTS, PAGES_PER_FILE = 2_000_000, 100_000, 500_000, 20_000
 
-# A page has its site's menu, of 25 links within the site and 6 beyond, and of its own 17 within and 2 beyond.
+# Each page has its site's menu, with 25 links within the site and 6 to other sites. It also has links of its own:
+# 17 within the site and 2 to other sites.
 MACROS = f"""
     create macro host(n) as 'www.site' || n || ['.com', '.org', '.de', '.co.uk', '.cl'][n % 5 + 1];
     create macro url(n, page) as 'https://' || host(n) || '/articles/' || hash(n, page) % 9973 || '/on-topic-' || page;

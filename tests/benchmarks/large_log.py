@@ -1,4 +1,4 @@
-"""`logs` on a made-up log of ten million lines: python -m tests.benchmarks.large_log [FILE]"""
+"""Time `raycrawl logs` on a made-up log of ten million lines: python -m tests.benchmarks.large_log [FILE]"""
 
 import re
 import sys
@@ -15,7 +15,7 @@ from tests.benchmarks.large_crawl import measure
 LINES = 10_000_000
 ROBOTS = "User-agent: *\nDisallow: /section-1/\nDisallow: /*?page=1\nCrawl-delay: 2\n"
 
-# A month. A third of the lines come from eight crawlers, and the others from up to 500,000 addresses.
+# The log covers a month. A third of the lines come from eight crawlers, and the others from up to 500,000 addresses.
 LOG = f"""
     create macro luck(n, salt) as hash(n, salt) % 1000003 / 1000003;
     copy (
@@ -40,12 +40,11 @@ LOG = f"""
 
 
 def count_lines_in_plain_python(path):
-    """The peer: the least that a script would do, which is to match each line and count its user agent."""
-
-    form = re.compile(r'(\S+) \S+ \S+ \[([^\]]+)\] "(\S+) (\S+) \S+" (\d+) (\S+) "[^"]*" "([^"]*)"').match
+    """Do the least that a script would do, for comparison: match each line, and count its user agent."""
+    form = re.compile(r'(\S+) \S+ \S+ \[([^\]]+)\] "(\S+) (\S+) \S+" (\d+) (\S+) "[^"]*" "(?P<agent>[^"]*)"').match
     began = time.monotonic()
     with path.open() as lines:
-        agents = Counter(form(line)[7] for line in lines)
+        agents = Counter(form(line)["agent"] for line in lines)
     print(f"a plain Python count: {time.monotonic() - began:.0f} s")
     return sum(count for agent, count in agents.items() if "Googlebot" in agent)
 
@@ -55,7 +54,9 @@ def main():
         path, robots = Path(sys.argv[1] if sys.argv[1:] else f"{scratch}/access.log"), Path(scratch, "robots.txt")
         robots.write_text(ROBOTS)
         if not path.exists():
-            with ProcessPoolExecutor(1) as other:  # a child's peak memory begins at its parent's
+            with ProcessPoolExecutor(
+                1
+            ) as other:  # Write it elsewhere, since a child's peak memory starts at its parent's.
                 other.submit(write, path).result()
         found = measure("logs", path, "--robots", robots, "--html", f"{scratch}/logs.html")
         google = next(crawler for crawler in found["crawlers"] if crawler["name"] == "Googlebot")

@@ -1,4 +1,4 @@
-"""Two million pages of the synthetic web, with SIGKILL near the end: python -m tests.benchmarks.long_crawl [DIR]
+"""Crawl two million synthetic pages, with SIGKILL near the end: python -m tests.benchmarks.long_crawl [DIR]
 
 `--in-flight` instead gives every response 300 ms of latency, and counts the requests under way at the server.
 """
@@ -17,7 +17,7 @@ import psutil
 from raycrawl.cluster.workers.process import raise_open_file_limit
 from raycrawl.sim.server import serving
 from raycrawl.sim.web import SyntheticWeb
-from tests.benchmarks.usage import Usage
+from tests.benchmarks.support.usage import Usage
 from tests.support.jobs import NO_DELAYS, ON_LOOPBACK, command, rows
 from tests.support.processes import family, send
 
@@ -25,14 +25,15 @@ KILL_AT = 0.97
 
 
 class Log:
-    """What the server has seen."""
+    """Records when the server sent each page, and the most requests that were under way at once."""
 
     def __init__(self):
         self.pages, self.most_in_flight, self._ends = [], 0, []
 
     def __call__(self, reply):
         now = time.monotonic()
-        self.pages += [now] * (reply.status == 200 and reply.content_type != "text/plain")
+        if reply.status == 200 and reply.content_type != "text/plain":
+            self.pages.append(now)
         heapq.heappush(self._ends, now + reply.seconds)
         while self._ends and self._ends[0] <= now:
             heapq.heappop(self._ends)
@@ -59,7 +60,7 @@ def describe(name, usage, pages):
 
 
 def crawl_and_kill(out, pages):
-    """The web is about three times the crawl, so millions of URLs wait until the end."""
+    """The web has about three times as many pages as the crawl fetches, so millions of URLs wait until the end."""
     log, kill_at = Log(), int(KILL_AT * pages)
     with serving(SyntheticWeb(domains=10_000, largest_domain=pages // 8), log) as web:
         crawl, usage = start(web, out, pages, seeds=100)
@@ -83,26 +84,31 @@ def crawl_and_kill(out, pages):
         print(f"ended {time.monotonic() - log.pages[-1]:.0f} s after its last page")
         describe("after the kill", usage, len(log.pages) - fetched)
     print(rows(out, "select state, count(*) from urls group by all order by all"))
-    sys.exit(rows(out, "select count(*) from _pages") != [(pages,)] and "the crawl does not hold that many pages")
+    if rows(out, "select count(*) from _pages") != [(pages,)]:
+        sys.exit(f"the crawl does not hold {pages:,} pages")
 
 
-def count_in_flight(out, pages=100_000):
+def count_in_flight(out, pages):
     log, web = Log(), SyntheticWeb(domains=10_000, largest_domain=250_000, latency=0.3)
     with serving(web, log) as web:
-        start(web, out, pages, seeds=web.domains)[0].wait()
+        crawl, _usage = start(web, out, pages, seeds=web.domains)
+        crawl.wait()
     print(f"{log.most_in_flight:,} requests in flight at most; {pages / (log.pages[-1] - log.pages[0]):,.0f} pages/s")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", nargs="?")
-    parser.add_argument("--pages", type=int, default=2_000_000)
+    parser.add_argument("--pages", type=int, help="the default is 2,000,000, or 100,000 with --in-flight")
     parser.add_argument("--in-flight", action="store_true")
     options = parser.parse_args()
     raise_open_file_limit()
     with tempfile.TemporaryDirectory() as scratch:
         out = Path(options.out or f"{scratch}/out")
-        count_in_flight(out) if options.in_flight else crawl_and_kill(out, options.pages)
+        if options.in_flight:
+            count_in_flight(out, options.pages or 100_000)
+        else:
+            crawl_and_kill(out, options.pages or 2_000_000)
 
 
 if __name__ == "__main__":

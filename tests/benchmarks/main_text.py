@@ -1,6 +1,7 @@
-"""Two libraries for main-content text, on real manuals: python -m tests.benchmarks.main_text
+"""Compare two libraries that extract the main text, on real manuals: python -m tests.benchmarks.main_text
 
-The truth is the part of a page that its generator marks as the content. Scores count words.
+The right answer is the part of a page that its generator marks as the content, and the rest is boilerplate.
+The scores count words.
 """
 
 import random
@@ -8,13 +9,12 @@ import re
 import statistics
 import time
 from collections import Counter
-from pathlib import Path
 
 import trafilatura
 from resiliparse.extract.html2text import extract_plain_text
 from selectolax.lexbor import LexborHTMLParser
 
-from tests.support.jobs import MANUALS
+from tests.benchmarks.support.prerequisites import require_manuals
 
 PAGES = 150
 EXTRACTORS = {
@@ -29,7 +29,7 @@ def words(text):
     return Counter(re.findall(r"[^\W_]+", text))
 
 
-def content_and_furniture(html):
+def content_and_boilerplate(html):
     tree = LexborHTMLParser(html)
     tree.strip_tags(["script", "style"])
     whole = words(tree.body.text(separator=" "))
@@ -40,19 +40,19 @@ def content_and_furniture(html):
 
 
 def main():
-    for manual in MANUALS:
-        pages = [path.read_text() for path in random.Random(9).sample(sorted(Path(manual).rglob("*.html")), PAGES)]
-        truths = list(map(content_and_furniture, pages))
+    for manual in require_manuals():
+        pages = [path.read_text() for path in random.Random(9).sample(sorted(manual.rglob("*.html")), PAGES)]
+        truths = list(map(content_and_boilerplate, pages))
         print(manual)
         for name, extract in EXTRACTORS.items():
             began = time.process_time()
             texts = list(map(extract, pages))
             seconds = time.process_time() - began
             kept, leaked = [], []
-            for found, (content, furniture) in zip(map(words, texts), truths, strict=True):
+            for found, (content, boilerplate) in zip(map(words, texts), truths, strict=True):
                 kept.append((found & content).total() / max(content.total(), 1))
-                leaked.append(((found - content) & furniture).total() / max(furniture.total(), 1))
-            scores = f"content kept {statistics.mean(kept):.3f}, furniture kept {statistics.mean(leaked):.3f}"
+                leaked.append(((found - content) & boilerplate).total() / max(boilerplate.total(), 1))
+            scores = f"content kept {statistics.mean(kept):.3f}, boilerplate kept {statistics.mean(leaked):.3f}"
             print(f"  {name:18} {scores}, {1000 * seconds / PAGES:.1f} ms a page")
 
 

@@ -1,4 +1,4 @@
-"""The figures of docs/orders.md that no test prints: python -m tests.benchmarks.orders [PART...]"""
+"""Print the figures of docs/orders.md that no test prints: python -m tests.benchmarks.orders [PART...]"""
 
 import json
 import subprocess
@@ -12,8 +12,8 @@ from raycrawl.config.values import ORDERS
 from raycrawl.sim.graphs import GeneratedWeb
 from raycrawl.sim.server import serving
 from raycrawl.sim.web import SyntheticWeb
-from tests.benchmarks.farm import SCRIPTS
-from tests.support.jobs import MANUALS, NO_DELAYS, ON_LOOPBACK, column, command, rows
+from tests.benchmarks.support.prerequisites import data_set, require_manuals
+from tests.support.jobs import NO_DELAYS, ON_LOOPBACK, column, command, rows
 from tests.support.server import Server, response
 from tests.support.simulated import pages_of, simulate
 
@@ -37,8 +37,8 @@ def crawl(out, seed, **settings):
 
 
 def cnr(_folder):
-    edges = SCRIPTS.parent / "data/cnr-2000/edges.parquet"
-    compare("cnr-2000", edges, *POLICIES, "--trials=5", "--set=limits.max_pages=81390")
+    if edges := data_set("cnr-2000/edges.parquet"):
+        compare("cnr-2000", edges, *POLICIES, "--trials=5", "--set=limits.max_pages=81390")
 
 
 def synthetic(_folder):
@@ -53,7 +53,7 @@ def synthetic(_folder):
 
 
 def manuals(folder):
-    for manual, (keywords, pattern) in zip(map(Path, MANUALS), TOPICS, strict=True):
+    for manual, (keywords, pattern) in zip(require_manuals(), TOPICS, strict=True):
 
         def reply(hit, _connection, manual=manual):
             file = manual / hit.path[1:]

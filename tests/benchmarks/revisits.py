@@ -1,16 +1,16 @@
-"""The revisit policies on the baseline workload, and judging edits: python -m tests.benchmarks.revisits"""
+"""Compare the revisit policies, and time the comparison of two versions: python -m tests.benchmarks.revisits"""
 
 import time
-from pathlib import Path
 
 import numpy as np
 
 from raycrawl.sim.changing import DAY, ChangeSettings, keep_up, requests_saved
 from raycrawl.web.documents.pages import Source, read_page
 from raycrawl.web.similarity.edits import Version, size_of_edit
-from tests.support.jobs import MANUALS, job
+from tests.benchmarks.support.prerequisites import require_manuals
+from tests.support.jobs import job
 
-SEEDS = range(10, 15)  # the policy was tuned on others
+SEEDS = range(10, 15)  # The policy was tuned on other seeds.
 CASES = {
     "proportional, rates known": ({"policy": "proportional"}, {"rates_known": True}),
     "proportional": ({"policy": "proportional"}, {}),
@@ -36,10 +36,9 @@ def compare():
         )
 
 
-def judge():
-    texts = [
-        read_page(Source("http://a.test/", path.read_bytes())).text.decode() for path in Path(MANUALS[0]).glob("*.html")
-    ]
+def time_edit_sizes():
+    manual, _ = require_manuals()
+    texts = [read_page(Source("http://a.test/", path.read_bytes())).text.decode() for path in manual.glob("*.html")]
     began = time.monotonic()
     for text in texts:
         old, new = (Version(0, clock, 0, "", f"{clock} x {text} x {clock}", []) for clock in ("09:00:01", "10:30:02"))
@@ -48,5 +47,5 @@ def judge():
 
 
 if __name__ == "__main__":
-    judge()
+    time_edit_sizes()
     compare()

@@ -1,4 +1,4 @@
-"""The seen set at 100 million URLs: python -m tests.benchmarks.seen"""
+"""Time the seen set at 100 million URLs: python -m tests.benchmarks.seen"""
 
 import argparse
 import sys
@@ -9,11 +9,11 @@ import psutil
 
 from raycrawl.store.local.seen import SeenSet
 
-BATCH = 2000  # about what a busy shard sends
+BATCH = 2000  # A busy shard sends about this many fingerprints in one call.
 
 
 def own_memory():
-    """Mapped files are left out."""
+    """Return the resident bytes of this process, without the files that it has mapped."""
     memory = psutil.Process().memory_info()
     return memory.rss - memory.shared
 
@@ -25,10 +25,11 @@ def batches(seed, urls):
 
 
 def timed(name, seen, work):
-    """Returns how many were new."""
+    """Check the batches in `work`, print the rate, and return how many fingerprints were new."""
     began, new, asked = time.monotonic(), 0, 0
     for batch in work:
-        new, asked = new + sum(seen.check(batch, [])[0]), asked + len(batch)
+        is_new, *_ = seen.check(batch, [])
+        new, asked = new + sum(is_new), asked + len(batch)
     print(f"{name}: {asked / (time.monotonic() - began):,.0f} a second", flush=True)
     return new
 
@@ -37,12 +38,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--urls", type=int, default=100_000_000)
     urls, seen, before = parser.parse_args().urls, SeenSet(), own_memory()
-    parts = [(1, urls - urls // 10), (2, urls // 10)]
-    new = timed("adding nine tenths", seen, batches(*parts[0])) + timed("adding the last", seen, batches(*parts[1]))
+    most, rest = (1, urls - urls // 10), (2, urls // 10)
+    new = timed("adding nine tenths", seen, batches(*most)) + timed("adding the last", seen, batches(*rest))
     print(f"memory: {(own_memory() - before) / urls:.2f} bytes a URL")
-    forgotten = timed("asking for all again", seen, (batch for part in parts for batch in batches(*part)))
+    forgotten = timed("asking for all again", seen, (batch for part in (most, rest) for batch in batches(*part)))
     print(f"taken for duplicates: {urls - new}; forgotten: {forgotten}")
-    sys.exit(new != urls or forgotten > 0)
+    if new != urls or forgotten:
+        sys.exit("the seen set gave a wrong answer")
 
 
 if __name__ == "__main__":

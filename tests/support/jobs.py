@@ -101,8 +101,14 @@ def run_process(*arguments, **options):
     return subprocess.run(command(*arguments), capture_output=True, text=True, timeout=120, **options)
 
 
+def shared_data_path(name):
+    """Return where a public data set would be. The sets are too large for the repository, so it may not exist."""
+    return Path(os.environ.get("SHARED", ROOT.parent / "shared")) / "data" / name
+
+
 def shared_data(name):
-    path = Path(os.environ.get("SHARED", ROOT.parent / "shared")) / "data" / name
+    """Return the path of a public data set, or skip the test if it is not here."""
+    path = shared_data_path(name)
     if not path.exists():
         pytest.skip(f"the public test set {name} is not here")
     return path

@@ -19,6 +19,7 @@ SETTINGS = {
     "CONCURRENT_REQUESTS_PER_DOMAIN": 1,
     "COOKIES_ENABLED": False,
     "DOWNLOAD_DELAY": 0,
+    "HTTPPROXY_ENABLED": False,
     "LOG_ENABLED": False,
     "REACTOR_THREADPOOL_MAXSIZE": 20,
     "REFERER_ENABLED": False,
@@ -57,7 +58,7 @@ def crawl(seeds, feed):
 
 if __name__ == "__main__":
     seeds, out = Path(sys.argv[1]).read_text().split(), Path(sys.argv[2])
-    # Dealt four at a time: every fourth docs-farm host is the heavy manual, and both processes should get it.
+    # Share out the seeds four at a time, because every fourth host has the large pages and both processes need some.
     shares = [[seed for n, seed in enumerate(seeds) if n // 4 % PROCESSES == i] for i in range(PROCESSES)]
     workers = [multiprocessing.Process(target=crawl, args=(s, out / f"{i}.jsonl")) for i, s in enumerate(shares)]
     for worker in workers:

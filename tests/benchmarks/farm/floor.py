@@ -1,17 +1,20 @@
-"""The least that a page of docs-farm costs, with no network, Ray or table: python -m tests.benchmarks.floor"""
+"""Measure the least that a page of the farm costs: python -m tests.benchmarks.farm.floor
+
+That is the time to decompress a page, read its links and text, and compress it again, with no network, Ray or table.
+"""
 
 import gzip
 import os
 import time
 import zlib
-from pathlib import Path
 
 import zstandard
 from selectolax.lexbor import LexborHTMLParser
 
 from raycrawl.web.html.markup import markup_of
 from raycrawl.web.http.codings import decompress
-from tests.support.jobs import MANUALS
+from tests.benchmarks.farm.sites import GZIP_LEVEL
+from tests.benchmarks.support.prerequisites import require_manuals
 
 _ZSTD = zstandard.ZstdCompressor(level=1)
 
@@ -30,9 +33,12 @@ def with_ours(packed):
 
 
 def floors():
-    """Pages a second on all cores. Three hosts in four serve the first manual."""
-    sites = [[gzip.compress(path.read_bytes(), 6) for path in Path(manual).rglob("*.html")] for manual in MANUALS]
-    pages, rates = 3 * sites[0] + sites[1], {}
+    """Return the pages a second that all cores could read, with the manuals in the farm's proportions."""
+    postgres, python = (
+        [gzip.compress(path.read_bytes(), GZIP_LEVEL) for path in manual.rglob("*.html")]
+        for manual in require_manuals()
+    )
+    pages, rates = 3 * postgres + python, {}
     for name, read in {"floor, stock": with_stock_libraries, "floor, ours": with_ours}.items():
         began = time.process_time()
         for page in pages:
