@@ -1,125 +1,53 @@
-"""Headers, cookies and credentials: which hosts get them, and which of their parts are secret."""
+"""Decides which hosts get the headers, cookies and passwords that a job configures.
+
+A login in `fetch.hosts` goes to its named host alone, and a credential in `fetch.headers` to the seeds' hosts alone.
+A cookie that such a host sets may go further, to every host of its registrable domain (RFC 6265).
+"""
 
 import re
-from base64 import b64encode
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from functools import lru_cache
-from http.cookiejar import Cookie
 from typing import NamedTuple
-from urllib.parse import unquote, urlsplit
 
 from raycrawl.config.job import Job, Login
 from raycrawl.errors import BadInput
+from raycrawl.web.http.credentials import basic_credentials, holds_a_credential, placeholder_name, secrets_in_headers
+from raycrawl.web.http.credentials import may_be_secret as may_be_secret
 from raycrawl.web.http.secrets import Secret
-from raycrawl.web.urls import host_of, host_of_origin, normalise, origin_of
+from raycrawl.web.urls import domain_of, host_of, host_of_origin, normalise, origin_of
 
 VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
 
-OF_THE_SESSION = "session."  # It begins the placeholder of a credential that `plugins.session` sends.
-
 HeaderPairs = tuple[tuple[str, str], ...]
 
-_PLAIN_HEADERS = ("accept", "user-agent", "from", "referer", "cache-control", "dnt")
-_NAMES_A_CREDENTIAL = re.compile(r"cookie|auth|token|key|sess|secret|pass|credential|jwt", re.IGNORECASE).search
-_NAMES_A_SESSION = re.compile(
-    r"sess|sid(?![a-z])|auth(?!ors?(?![a-z]))|token|ticket|jwt|log(?:in|ged)|remember|[cx]srf", re.IGNORECASE
-).search
-_HAS_SCHEME = re.compile(r"(?:bearer|basic|token) +", re.IGNORECASE).match
 _IS_SENDABLE = re.compile(r"[ -~]*").fullmatch
-_TOKEN = re.compile(r"[\w.~+/%-]{8,}", re.ASCII)
-_IS_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])|.{16}").match
-_LONG_RUN = re.compile(r"[A-Za-z0-9]{16,}")
-
-
-def may_be_secret(header: str) -> bool:
-    return not header.lower().startswith(_PLAIN_HEADERS)
-
-
-def holds_a_credential(name: str, value: str) -> bool:
-    """Whether a request header looks like one that logs in, by its name or by its value."""
-    return may_be_secret(name) and bool(_NAMES_A_CREDENTIAL(name) or _HAS_SCHEME(value) or _has_random_run(value))
 
 
 def headers_for_seeds(job: Job) -> HeaderPairs:
     """The credentials among `fetch.headers`, which only the seeds' hosts get."""
-    headers, for_proxy = ((name.title(), value) for name, value in job.fetch.headers.items()), headers_for_proxy(job)
+    headers = ((name.title(), value) for name, value in job.fetch.headers.items())
+    for_proxy = headers_for_proxy(job)
     return tuple(header for header in headers if holds_a_credential(*header) and header not in for_proxy)
 
 
 def headers_for_proxy(job: Job) -> HeaderPairs:
-    """A proxy takes its own header out of a plain request. In a tunnel it could not, so the host would get it."""
+    """The Proxy-Authorization header among `fetch.headers`, which must be sent only with plain HTTP requests.
+
+    A proxy takes the header out of a plain request. It cannot do that in a tunnel, so there the host would get it.
+    """
     headers = ((name.title(), value) for name, value in job.fetch.headers.items())
-    return tuple(header for header in headers if job.fetch.proxy and header[0] == "Proxy-Authorization")
+    return tuple((name, value) for name, value in headers if job.fetch.proxy and name == "Proxy-Authorization")
 
 
-def secrets_for_every_host(job: Job) -> list[Secret]:
-    """Those of `fetch.headers` and of `fetch.proxy`."""
-    secrets = list(secrets_in_headers(job.fetch.headers))
-    if job.fetch.proxy and (proxy := urlsplit(job.fetch.proxy)).password:
-        user, password = unquote(proxy.username or ""), unquote(proxy.password)
-        secrets += [Secret(password, "proxy.password", user), Secret(_basic(user, password), "proxy.login")]
-    return secrets
-
-
-def secrets_in_headers(headers: Mapping[str, str], prefix: str = "", *, of_a_login: bool = False) -> Iterable[Secret]:
-    """In a login any header may be secret. Elsewhere it has to look like a credential."""
-    for name, value in headers.items():
-        is_credential = holds_a_credential(name, value)
-        if not (is_credential or (of_a_login and may_be_secret(name))):
-            continue
-        if name.lower() == "cookie":
-            pairs = _cookie_pairs(value)
-            named = [text for key, text in pairs if _names_a_login_cookie(key)]
-            values = list(dict.fromkeys([*named, *_random_tokens(" ".join(text for _, text in pairs))]))
-        else:
-            bare = value[scheme.end() :] if (scheme := _HAS_SCHEME(value)) else value
-            values = list(dict.fromkeys([*([bare] if is_credential else []), *_random_tokens(bare)]))
-        for number, each in enumerate(values, 1):
-            yield Secret(each, _placeholder_name(prefix + name.title() + (f".{number}" if number > 1 else "")))
-
-
-def secrets_sent(headers: Mapping[str, str], cookies: Sequence[Cookie]) -> list[Secret]:
-    """The credentials in a request that a user's Session prepared. `cookies` are those that the host has set.
-
-    The order of cookies changes from one request to the next, so their placeholders go by name.
-    """
-    others = {name.title(): value for name, value in headers.items()}
-    sent, of_the_host = others.pop("Cookie", ""), {cookie.name for cookie in cookies}
-    named = [
-        Secret(value, _placeholder_name(f"{OF_THE_SESSION}cookie.{name}"))
-        for name, value in _cookie_pairs(sent)
-        if name not in of_the_host and (_names_a_login_cookie(name) or _has_random_run(value))
-    ]
-    unnamed = [Secret(secret.value) for secret in secrets_in_headers({"Cookie": sent})]
-    return [*secrets_in_headers(others, OF_THE_SESSION), *named, *unnamed]
-
-
-def session_secrets(cookies: Sequence[Cookie]) -> list[Secret]:
-    """The cookies that may keep a user logged in.
-
-    One that only looks random may be the id of an item that was viewed. A placeholder for it would later stand for
-    another item, so it gets none, and URLs keep it.
-    """
-    secrets = []
-    for cookie in cookies:
-        value = unquote(cookie.value or "").strip('"')
-        is_named = _NAMES_A_SESSION(cookie.name) and len(value) >= 8 and _IS_RANDOM(value)
-        if is_named or (cookie.has_nonstandard_attr("HttpOnly") and _has_random_run(value)):
-            secrets.append(Secret(value, _placeholder_name(f"cookie.{cookie.name}")))
-        elif _has_random_run(value):
-            secrets.append(Secret(value))
-    return secrets
-
-
-class _Place(NamedTuple):
-    """What a key of `fetch.hosts` stands for."""
+class _Origins(NamedTuple):
+    """The origins that a key of `fetch.hosts` stands for. A scheme or a port of None stands for any."""
 
     host: str
-    scheme: str | None  # None stands for any
+    scheme: str | None
     port: int | None
 
     @classmethod
-    def named(cls, name: str) -> "_Place":
+    def named(cls, name: str) -> "_Origins":
         scheme = name.partition("://")[0].lower() if "://" in name else None
         url = normalise(name if scheme else f"http://{name}")
         if url is None:
@@ -127,58 +55,84 @@ class _Place(NamedTuple):
         origin = origin_of(url)
         return cls(host_of_origin(origin), scheme, _port(origin) if re.search(r":\d+/?$", name) else None)
 
+    @property
+    def breadth(self) -> tuple[bool, bool]:
+        """Sorting by this puts a key with a port first, and then one with a scheme."""
+        return self.port is None, self.scheme is None
+
     def covers(self, origin: str) -> bool:
         is_scheme_right = self.scheme in (None, origin.partition(":")[0])
         return self.host == host_of_origin(origin) and is_scheme_right and self.port in (None, _port(origin))
 
 
 class NamedHosts:
-    """Which origins the job calls the user's own, and which get a login."""
+    """Says which origins the job calls the user's own, and where a request may be made as a user who is logged in.
+
+    It holds no credentials, so it needs no environment variables. It reads `fetch.hosts`, `fetch.headers` and
+    `plugins.session`.
+    """
 
     def __init__(self, job: Job) -> None:
-        self._own: dict[str, list[_Place]] = {}
-        self._with_login: dict[str, list[_Place]] = {}
+        self._own: dict[str, list[_Origins]] = {}
+        self._with_login: dict[str, list[_Origins]] = {}
         for name, settings in job.fetch.hosts.items():
-            place = _Place.named(name)
+            origins = _Origins.named(name)
             if settings.own:
-                self._own.setdefault(place.host, []).append(place)
+                self._own.setdefault(origins.host, []).append(origins)
             if settings.cookies or settings.username is not None or any(map(may_be_secret, settings.headers)):
-                self._with_login.setdefault(place.host, []).append(place)
+                self._with_login.setdefault(origins.host, []).append(origins)
+        self._login_domains = set(map(domain_of, self._with_login))
         self._logs_in_everywhere = bool(job.plugins.session) or bool(headers_for_seeds(job))
 
     def is_own(self, url: str) -> bool:
+        """Whether the job marks the URL's origin with `own: true`."""
         return _is_among(self._own, url)
 
     def has_login(self, url: str) -> bool:
-        """Whether requests for it may be made as someone who is logged in."""
-        return self._logs_in_everywhere or _is_among(self._with_login, url)
+        """Whether a request for the URL may be made as a user who is logged in, so that a link could do harm."""
+        return self._logs_in_everywhere or self.is_in_login_domain(url)
+
+    def is_in_login_domain(self, url: str) -> bool:
+        """Whether a host of the URL's registrable domain has a login, whose session cookie may reach the URL."""
+        return bool(self._login_domains) and domain_of(host_of(url)) in self._login_domains
 
     def has_own_login(self, url: str) -> bool:
+        """Whether `fetch.hosts` has a login for the URL's own origin."""
         return _is_among(self._with_login, url)
 
 
-def _is_among(places: Mapping[str, list[_Place]], url: str) -> bool:
-    return bool(places) and any(place.covers(origin_of(url)) for place in places.get(host_of(url), ()))
+def _is_among(named: Mapping[str, list[_Origins]], url: str) -> bool:
+    return bool(named) and any(origins.covers(origin_of(url)) for origins in named.get(host_of(url), ()))
+
+
+class _Login(NamedTuple):
+    origins: _Origins
+    headers: HeaderPairs
 
 
 class Logins:
-    """The logins of `fetch.hosts`, with their variables filled in."""
+    """The logins of `fetch.hosts` as request headers, with their environment variables filled in.
+
+    `secrets` lists what must be masked because of them. The constructor raises BadInput if a variable is not set, or
+    if a header cannot be sent.
+    """
 
     def __init__(self, hosts: Mapping[str, Login], environment: Mapping[str, str]) -> None:
-        self._by_host: dict[str, list[tuple[_Place, HeaderPairs]]] = {}
+        self._by_host: dict[str, list[_Login]] = {}
         self.secrets: list[Secret] = []
         for name, login in hosts.items():
-            place = _Place.named(name)
+            origins = _Origins.named(name)
             if login.has_credentials:
                 headers, secrets = _filled_in(name, login, environment)
                 self.secrets += secrets
-                logins = self._by_host.setdefault(place.host, [])
-                logins.append((place, headers))
-                logins.sort(key=lambda each: (each[0].port is None, each[0].scheme is None))
+                logins = self._by_host.setdefault(origins.host, [])
+                logins.append(_Login(origins, headers))
+                logins.sort(key=lambda each: each.origins.breadth)
 
     def headers_for(self, url: str) -> HeaderPairs:
+        """The headers of the most specific login that covers the URL, or none."""
         logins = self._by_host.get(host_of(url), ())
-        return next((headers for place, headers in logins if place.covers(origin_of(url))), ())
+        return next((headers for origins, headers in logins if origins.covers(origin_of(url))), ())
 
 
 @lru_cache(maxsize=1024)
@@ -188,6 +142,7 @@ def _port(origin: str) -> int:
 
 
 def _filled_in(host: str, login: Login, environment: Mapping[str, str]) -> tuple[HeaderPairs, list[Secret]]:
+    """The headers of one login, and the secrets in them. A secret from a variable is named by that variable."""
     key, variables = f"fetch.hosts.{host}", dict[str, str]()
 
     def look_up(variable: re.Match[str]) -> str:
@@ -207,35 +162,11 @@ def _filled_in(host: str, login: Login, environment: Mapping[str, str]) -> tuple
     user, literals = None, []
     if login.username is not None:
         user, password = expanded(login.username, is_secret=False), expanded(login.password or "")
-        headers["Authorization"] = f"Basic {_basic(user, password)}"
-        literals.append(Secret(password, _placeholder_name(f"{host}.password"), user))
+        headers["Authorization"] = f"Basic {basic_credentials(user, password)}"
+        literals.append(Secret(password, placeholder_name(f"{host}.password"), user))
     for name, value in headers.items():
         if not _IS_SENDABLE(value):
             raise BadInput(f"{key}: the header {name} must be printable ASCII on one line")
     literals += secrets_in_headers(headers, f"{host}.", of_a_login=True)
     secrets = [Secret(value, name, user) for name, value in variables.items()]
     return tuple(headers.items()), secrets + [each for each in literals if each.value not in variables.values()]
-
-
-def _basic(user: str, password: str) -> str:
-    return b64encode(f"{user}:{password}".encode(errors="surrogateescape")).decode()
-
-
-def _cookie_pairs(header: str) -> list[tuple[str, str]]:
-    return [pair.strip().partition("=")[::2] for pair in header.split(";")]
-
-
-def _names_a_login_cookie(name: str) -> bool:
-    return bool(_NAMES_A_SESSION(name) or _NAMES_A_CREDENTIAL(name))
-
-
-def _random_tokens(text: str) -> list[str]:
-    return list(filter(_IS_RANDOM, _TOKEN.findall(text)))
-
-
-def _has_random_run(text: str) -> bool:
-    return any(not (run.isalpha() or run.isdigit()) for run in _LONG_RUN.findall(text))
-
-
-def _placeholder_name(name: str) -> str:
-    return re.sub(r"[^\w.-]+", "_", name, flags=re.ASCII)

@@ -1,4 +1,4 @@
-"""Keeping secrets out of all that is stored.
+"""Keeps secrets out of everything that is stored.
 
 A response is read, and its fields are extracted, as the server sent it. Only then is the result masked. From there on
 the crawl knows a URL by its placeholders, and puts the secrets back to request it, or to judge it by a rule.
@@ -19,54 +19,74 @@ from raycrawl.records.links import Links
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
 from raycrawl.web import charsets
-from raycrawl.web.http.logins import (
-    OF_THE_SESSION,
-    Logins,
-    NamedHosts,
-    secrets_for_every_host,
-    secrets_sent,
-    session_secrets,
+from raycrawl.web.http.credentials import (
+    SESSION_PLUGIN_PREFIX,
+    secrets_in_cookies,
+    secrets_in_job,
+    secrets_of_session_plugin,
 )
+from raycrawl.web.http.logins import Logins, NamedHosts, headers_for_seeds
 from raycrawl.web.http.secrets import Secret, Secrets
 from raycrawl.web.http.validators import as_unchanged
+from raycrawl.web.urls import host_of
 
 _COOKIE_VALUE = re.compile(r"^([^=;\n]*=)[^;\n]+", re.MULTILINE)
 
 
 class Masking:
+    """Turns a true URL or response into the form that is stored, and a stored URL back into the true one.
+
+    It holds the secrets that the job configures. Cookies, and the headers of the user's Session (`plugins.session`),
+    change during a crawl, so the methods are given them. `cookies` is always the jar of the URL's registrable domain.
+    Any session cookie in the jar is masked, but one is put back only into a URL of a host that gets that cookie.
+    """
+
     def __init__(self, job: Job, logins: Logins | None = None) -> None:
-        self._given = [*(logins.secrets if logins else ()), *secrets_for_every_host(job)]
-        self._hosts, self._secrets = NamedHosts(job), Secrets(self._given)
-        self._has_session = job.plugins.session is not None
+        self._configured = [*(logins.secrets if logins else ()), *secrets_in_job(job)]
+        self._hosts, self._secrets = NamedHosts(job), Secrets(self._configured)
+        self._has_session_plugin = job.plugins.session is not None
+        self._seeds_have_login = bool(headers_for_seeds(job))
 
     def masked(self, text: str) -> str:
+        """The text with asterisks in place of the configured secrets."""
         return self._secrets.masked(text)
 
     def hidden_url(self, url: str) -> str:
+        """The URL with placeholders in place of the configured secrets."""
         return self._secrets.hidden(url)
 
     def true_url(self, url: str, cookies: Sequence[Cookie] = ()) -> str:
-        """`cookies` are those of the URL's host."""
-        return self._with(session_secrets(cookies)).revealed(url) if "<" in url else url
+        """The URL with its secrets put back. A placeholder whose secret is not known is left out."""
+        return self._secrets_for(url, cookies).revealed(url) if "<" in url else url
 
     def missing_secret(self, url: str, cookies: Sequence[Cookie]) -> str | None:
-        """The name of a placeholder in the URL whose secret is not known. Only a fetch task can ask a Session."""
-        missing = self._with(session_secrets(cookies)).missing_in(url) if "<" in url else []
-        return next((name for name in missing if not (self._has_session and name.startswith(OF_THE_SESSION))), None)
+        """The name of a placeholder in the URL whose secret is not known.
+
+        Only a fetch task can ask the user's Session, so the Session's placeholders do not count as missing here.
+        """
+        missing = self._secrets_for(url, cookies).missing_in(url) if "<" in url else []
+        if self._has_session_plugin:
+            missing = [name for name in missing if not name.startswith(SESSION_PLUGIN_PREFIX)]
+        return missing[0] if missing else None
 
     def needs_the_session(self, request: Request) -> bool:
-        """Whether `true_target` has to be given the headers that the user's Session would send."""
-        return self._has_session and any(f"<{OF_THE_SESSION}" in url for url in (request.url, *request.trail))
+        """Whether `true_request` has to be given the headers that the user's Session would send."""
+        urls = (request.url, *request.trail)
+        return self._has_session_plugin and any(f"<{SESSION_PLUGIN_PREFIX}" in url for url in urls)
 
     def true_request(self, request: Request, cookies: Sequence[Cookie], sent: Mapping[str, str] = {}) -> Request:
-        """Raises LookupError if the URL needs a credential of the Session that is not in `sent`."""
+        """The request as it is made. `sent` has the headers that the user's Session would send.
+
+        Raises LookupError if the URL needs a credential of the Session that is not in `sent`.
+        """
         if not any("<" in url for url in (request.url, *request.trail)):
             return request
-        secrets = self._with([*session_secrets(cookies), *secrets_sent(sent, cookies)])
+        secrets = self._secrets_for(request.url, cookies, sent)
         for name in secrets.missing_in(request.url):
-            if name.startswith(OF_THE_SESSION):
+            if name.startswith(SESSION_PLUGIN_PREFIX):
                 raise LookupError(f"plugins.session gives no value for <{name}>")
-        return request._replace(url=secrets.revealed(request.url), trail=tuple(map(secrets.revealed, request.trail)))
+        trail = tuple(self._secrets_for(url, cookies, sent).revealed(url) for url in request.trail)
+        return request._replace(url=secrets.revealed(request.url), trail=trail)
 
     def to_store(
         self,
@@ -77,32 +97,54 @@ class Masking:
         *,
         is_seeds_host: bool = False,
     ) -> Fetch:
-        """`fetch` was made for the true form of `target`.
+        """The fetch with every secret masked. It was made for the true form of `request`.
 
-        `sent` has the headers that a user's Session sent. A seed's host got the credentials of `fetch.headers`.
+        `sent` has the headers that the user's Session sent. `is_seeds_host` says that the host got the credentials of
+        `fetch.headers`. Cookies count as secrets only where a login may have led to them.
         """
-        is_logged_in = bool(sent) or is_seeds_host or self._hosts.has_own_login(request.url)
+        is_logged_in = bool(sent) or is_seeds_host or self._hosts.is_in_login_domain(request.url)
         secrets = self._secrets
         if is_logged_in:
-            # A cookie that repeats a part of the URL, such as the item last viewed, is no secret.
-            sessions = (secret for secret in session_secrets(cookies) if secret.value not in request.url)
-            secrets = self._with([*sessions, *secrets_sent(sent, cookies)])
+            of_the_plugin = secrets_of_session_plugin(sent, _for_host(cookies, request.url))
+            secrets = self._with([*_cookie_secrets(cookies, request.url), *of_the_plugin])
+        elif self._seeds_have_login:
+            # The seeds are not known here, so any cookie for a whole domain may come from a seed's host in it.
+            secrets = self._with(_cookie_secrets([each for each in cookies if each.domain_specified], request.url))
         if fetch.request.url != request.url or fetch.request.trail != request.trail:
             fetch = fetch._replace(request=fetch.request._replace(url=request.url, trail=request.trail))
         if is_logged_in and fetch.headers and "set-cookie" in fetch.headers:
-            # A cookie that is set for someone who is logged in is as good as the login.
+            # A cookie that is set for someone who is logged in gives the same access as the login.
             cookie = _COOKIE_VALUE.sub(r"\1***", fetch.headers["set-cookie"])
             fetch = fetch._replace(headers=fetch.headers | {"set-cookie": cookie})
         if not secrets:
             return fetch
         masked = _masked(fetch, secrets)
-        # The stored copy of a page that is visited again was masked too, so only now can the two be compared.
+        # On a revisit, the stored version was masked too, so only now can the two bodies be compared.
         if masked.body != fetch.body and masked.result.outcome is Outcome.OK:
             return as_unchanged(masked, masked.body) or masked
         return masked
 
-    def _with(self, passing: list[Secret]) -> Secrets:
-        return Secrets([*self._given, *passing]) if passing else self._secrets
+    def _secrets_for(self, url: str, cookies: Sequence[Cookie], sent: Mapping[str, str] = {}) -> Secrets:
+        """The secrets that may be put back into the URL."""
+        own_cookies = _for_host(cookies, url)
+        of_the_plugin = secrets_of_session_plugin(sent, own_cookies) if sent else []
+        return self._with([*secrets_in_cookies(own_cookies), *of_the_plugin])
+
+    def _with(self, others: list[Secret]) -> Secrets:
+        return Secrets([*self._configured, *others]) if others else self._secrets
+
+
+def _for_host(cookies: Sequence[Cookie], url: str) -> list[Cookie]:
+    """The cookies that the URL's host may be sent, on any path (RFC 6265 §5.4)."""
+    host = host_of(url)
+    return [
+        each for each in cookies if host == each.domain or (each.domain_specified and host.endswith(f".{each.domain}"))
+    ]
+
+
+def _cookie_secrets(cookies: Sequence[Cookie], url: str) -> list[Secret]:
+    """A cookie that repeats a part of the requested URL, such as the item last viewed, is not a secret."""
+    return [secret for secret in secrets_in_cookies(cookies) if secret.value not in url]
 
 
 def _masked(fetch: Fetch, secrets: Secrets) -> Fetch:
@@ -110,19 +152,13 @@ def _masked(fetch: Fetch, secrets: Secrets) -> Fetch:
         return text and secrets.masked(text)
 
     hidden, about, extracted = secrets.hidden, fetch.about, fetch.extracted
-    anchors, nofollow, unsafe = fetch.links.anchors, fetch.links.nofollow, fetch.links.unsafe
     return fetch._replace(
         result=_masked_result(fetch.result, secrets),
         headers=fetch.headers and {name: secrets.masked(value) for name, value in fetch.headers.items()},
         body=fetch.body and _masked_body(fetch, fetch.body, secrets),
         title=masked(fetch.title),
         text=fetch.text and secrets.masked_bytes(fetch.text),
-        links=Links(
-            {hidden(url): secrets.masked(text) for url, text in anchors.items()},
-            set(map(hidden, nofollow)),
-            set(map(hidden, unsafe)),
-            {hidden(url): kind for url, kind in fetch.links.assets.items()},
-        ),
+        links=_masked_links(fetch.links, secrets),
         canonical=fetch.canonical and hidden(fetch.canonical),
         entries=[entry._replace(url=hidden(entry.url)) for entry in fetch.entries],
         about=about._replace(description=masked(about.description), json_ld=_masked_json(about.json_ld, secrets)),
@@ -134,7 +170,17 @@ def _masked(fetch: Fetch, secrets: Secrets) -> Fetch:
     )
 
 
+def _masked_links(links: Links, secrets: Secrets) -> Links:
+    return Links(
+        anchors={secrets.hidden(url): secrets.masked(text) for url, text in links.anchors.items()},
+        nofollow=set(map(secrets.hidden, links.nofollow)),
+        unsafe=set(map(secrets.hidden, links.unsafe)),
+        assets={secrets.hidden(url): kind for url, kind in links.assets.items()},
+    )
+
+
 def _masked_body(fetch: Fetch, body: bytes, secrets: Secrets) -> bytes:
+    """A body is stored as it came, so the secrets are searched for in each encoding that it may be in."""
     codecs = ["utf-8", "utf-16-le", "utf-16-be"] if b"\0" in body else ["utf-8"]
     if not all(secret.value.isascii() for secret in secrets):
         encoding = charsets.decode(body, (fetch.headers or {}).get("content-type", ""), fetch.request.url).encoding
@@ -159,20 +205,21 @@ def _masked_json(text: str | None, secrets: Secrets) -> str | None:
 
     if text is None or secrets.masked(text) == text:
         return text
-    return secrets.masked(json.dumps(masked(json.loads(text))))  # A plain word is found only beside its name.
+    # The whole text is masked once more, since a secret that is a plain word is found only beside its key.
+    return secrets.masked(json.dumps(masked(json.loads(text))))
 
 
 def _masked_result(result: Result, secrets: Secrets) -> Result:
-    """A shard records parts of a result in its decisions."""
+    """A result is masked too, because a shard records parts of it in its decisions."""
 
     def without_secrets(rules: tuple[NoiseRule, ...]) -> tuple[NoiseRule, ...]:
         return tuple(rule for rule in rules if not secrets.has_part_in(rule.pattern.replace("\\", "")))
 
-    rules, look, measurement = result.rules, result.appearance, result.measurement
+    rules, appearance, measurement = result.rules, result.appearance, result.measurement
     return result._replace(
         error=result.error and secrets.masked(result.error),
         location=result.location and secrets.hidden(result.location),
         rules=rules and rules._replace(sitemaps=tuple(map(secrets.hidden, rules.sitemaps))),
-        appearance=look and look._replace(label=secrets.masked(look.label)),
+        appearance=appearance and appearance._replace(label=secrets.masked(appearance.label)),
         measurement=measurement and measurement._replace(noise=Noise(*map(without_secrets, measurement.noise))),
     )

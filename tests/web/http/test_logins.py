@@ -1,7 +1,7 @@
 import pytest
 
 from raycrawl.errors import BadInput
-from raycrawl.web.http.logins import Logins, headers_for_seeds
+from raycrawl.web.http.logins import Logins, NamedHosts, headers_for_seeds
 from tests.support.jobs import job
 
 
@@ -25,6 +25,22 @@ def logins(hosts, **environment):
 )
 def test_who_gets_a_login(name, url, is_sent):
     assert bool(logins({name: {"username": "ann"}}).headers_for(url)) == is_sent
+
+
+@pytest.mark.parametrize(
+    ("url", "may_be_logged_in", "gets_the_login"),
+    [
+        ("https://www.a.test/", True, True),
+        ("https://id.a.test/logout", True, False),
+        ("http://a.test:81/", True, False),
+        ("https://b.test/", False, False),
+    ],
+)
+def test_a_session_may_reach_the_whole_domain_but_the_login_does_not(url, may_be_logged_in, gets_the_login):
+    named = {"www.a.test": {"username": "ann"}}
+    hosts = NamedHosts(job(fetch__hosts=named))
+    assert hosts.has_login(url) == may_be_logged_in
+    assert hosts.has_own_login(url) == bool(logins(named).headers_for(url)) == gets_the_login
 
 
 def test_values_come_from_the_environment():

@@ -25,12 +25,12 @@ LOGIN = {"fetch__hosts": {"a.test": {"headers": {"X-Key": "${KEY}"}}}}
 ODD = "p&s/é 0rd<x"
 
 
-def stored(body, headers=(), *, set_cookie=None, stored_version=None, url="http://a.test/", **settings):
-    settings, target = job(**settings), Request(url, 1, stored_version=stored_version)
+def stored(body, headers=(), *, set_cookie=None, set_by=None, stored_version=None, url="http://a.test/", **settings):
+    settings, request = job(**settings), Request(url, 1, stored_version=stored_version)
     masking = Masking(settings, Logins(settings.fetch.hosts, {"KEY": TOKEN}))
-    jar = cookies.updated((), target.url, set_cookie, 0) if set_cookie else ()
-    fetch = Fetch(target, Result(Outcome.OK, 200), 0.0, headers={"content-type": "text/html", **dict(headers)})
-    return masking.to_store(ResponseReader(settings).read(fetch, body), target, jar)
+    jar = cookies.updated((), set_by or url, set_cookie, 0) if set_cookie else ()
+    fetch = Fetch(request, Result(Outcome.OK, 200), 0.0, headers={"content-type": "text/html", **dict(headers)})
+    return masking.to_store(ResponseReader(settings).read(fetch, body), request, jar)
 
 
 @pytest.mark.parametrize("echo", [ODD, "p&amp;s&#x2F;é 0rd&lt;x", r"p&s\/\u00e9 0rd\u003Cx", "p%26s%2f%C3%A9+0rd%3Cx"])
@@ -114,6 +114,30 @@ def test_a_session_cookie_is_masked_only_for_a_host_with_a_login():
         ["http://a.test/?s=<cookie.sid>"],
     )
     assert stored(body, set_cookie=cookie).body == body
+
+
+@pytest.mark.parametrize("settings", [LOGIN, {"fetch__headers": {"X-Api-Key": TOKEN}}])
+def test_a_session_cookie_for_a_whole_domain_is_masked_on_a_sibling_host(settings):
+    body, cookie = b"<p>given-5d1e88aa<a href=/?s=given-5d1e88aa>k</a>", "sid=given-5d1e88aa; Domain=a.test"
+    headers = {"set-cookie": cookie}
+    fetch = stored(body, headers, set_cookie=cookie, set_by="http://a.test/", url="http://shop.a.test/", **settings)
+    assert list(fetch.links.anchors) == ["http://shop.a.test/?s=<cookie.sid>"]
+    assert "5d1e88aa" not in str(fetch)
+
+
+def test_a_login_makes_no_secret_of_the_cookies_of_another_domain():
+    body = b"<p>given-5d1e88aa"
+    assert stored(body, set_cookie="sid=given-5d1e88aa; Domain=b.test", url="http://b.test/", **LOGIN).body == body
+
+
+@pytest.mark.parametrize(("attribute", "value", "missing"), [("; Domain=a.test", TOKEN, None), ("", "", "cookie.sid")])
+def test_a_cookie_is_put_back_only_for_a_host_that_gets_it(attribute, value, missing):
+    masking, jar = Masking(job()), cookies.updated((), "http://a.test/", f"sid={TOKEN}{attribute}", 0)
+    request = Request("http://shop.a.test/?s=<cookie.sid>", trail=("http://a.test/?s=<cookie.sid>",))
+    true_request = masking.true_request(request, jar)
+    assert true_request.url == masking.true_url(request.url, jar) == f"http://shop.a.test/?s={value}"
+    assert true_request.trail == (f"http://a.test/?s={TOKEN}",)
+    assert masking.missing_secret(request.url, jar) == missing
 
 
 def test_a_page_that_echoes_a_secret_is_unchanged_on_a_revisit():
