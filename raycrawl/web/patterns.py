@@ -1,11 +1,13 @@
 """The shape of a URL, by which the pages of a host are grouped and judged."""
 
 import re
+from functools import lru_cache
 
 from raycrawl.web.parameters import parameters_of
 from raycrawl.web.urls import origin_of
 
 _MAX_SEGMENTS = 4
+_LONGEST_REMEMBERED = 300
 _CHAIN_DEPTH = 3  # levels more than a binary tree would span
 _REPEATING = "/** with a repeated segment"
 _HAS_DIGIT = re.compile(r"\d").search
@@ -34,12 +36,25 @@ def path_pattern(url: str) -> str:
 
 
 def pattern_of(url: str) -> str:
-    """Combinations of parameters multiply, so past one parameter only their number counts."""
+    """The pattern of the URL's path and its parameters: `/blog/7?page=2` gives `/blog/#?page=`.
+
+    Combinations of parameters multiply, so if there are several, only their number counts and not their names.
+    """
+    return _remembered_pattern(url) if len(url) <= _LONGEST_REMEMBERED else _pattern(url)
+
+
+def _pattern(url: str) -> str:
     path, names = path_pattern(url), [name for name, _ in parameters_of(url)]
     if not names:
         is_top_page = path.count("/") == 1 and path != _REPEATING
         return ("/#" if "#" in path else "/*") if is_top_page else path
-    return path + (f"?{_NUMBERS.sub('#', names[0][:60])}=" if len(names) == 1 else "?*&*" + "&…" * (len(names) > 2))
+    if len(names) == 1:
+        return f"{path}?{_NUMBERS.sub('#', names[0][:60])}="
+    return path + ("?*&*" if len(names) == 2 else "?*&*&…")
+
+
+# A shard asks for a page's pattern when it leases the page, and again when the result comes back.
+_remembered_pattern = lru_cache(maxsize=8192)(_pattern)
 
 
 def is_token(value: str) -> bool:

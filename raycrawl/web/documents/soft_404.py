@@ -1,9 +1,9 @@
 """Pages that answer 200 and say that they do not exist."""
 
 import re
-from html import unescape
 
 from raycrawl.web.html.content import content_of
+from raycrawl.web.html.entities import unescape
 
 _NOT_FOUND = (
     r"(?:(?:the|this|that) )?(?:requested )?(?:(?:page|file|article|product|item|content|post|document|url) )?"

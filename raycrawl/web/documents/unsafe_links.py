@@ -5,10 +5,10 @@ A command is short and an article's name is long: `/order/7/delete` is unsafe, a
 
 import re
 from collections.abc import Callable
-from html import unescape
 from urllib.parse import unquote_plus
 
 from raycrawl.web.html.content import attributes_of
+from raycrawl.web.html.entities import unescape
 from raycrawl.web.parameters import parameters_of
 from raycrawl.web.patterns import is_token, segments_of
 

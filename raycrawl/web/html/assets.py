@@ -9,9 +9,9 @@ The content of `noscript` counts, as it does for links. It often holds the real 
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from html import unescape
-from html.entities import html5
 from typing import Literal
+
+from raycrawl.web.html.entities import unescape_attribute
 
 AssetKind = Literal["image", "script", "stylesheet"]
 
@@ -30,9 +30,6 @@ _END_OF_RAW_TEXT = {
 }
 _LOADING_TAGS = frozenset(b"img source input video link script".split())
 _CONTAINERS = frozenset(b"template picture svg math".split())
-_CHARACTER_REFERENCE = re.compile(
-    r"&(?:#(?:[xX][\da-fA-F]{1,16}|\d{1,16});?|(?P<name>[a-zA-Z\d]++(?:;|(?!=))))", re.ASCII
-)
 # A candidate of a srcset is a URL, which may hold commas, and then descriptors up to the next comma.
 _SRCSET_URLS = re.compile(r"([^\s,]\S*+)(?:(?<=,)|(?:[^,(]++|\([^)]*+\)?)*+)", re.ASCII).findall
 _IS_SCRIPT_TYPE = re.compile(r"|module|(?:text|application)/(?:x-)?(?:(?:java|ecma|j|live)script)[\d.]*").fullmatch
@@ -93,15 +90,6 @@ def _references_of(
 def _attributes_of(markup: bytes) -> dict[str, str]:
     """The attributes of a start tag, by their names in lower case. Of two with one name, the first counts."""
     return {
-        name.decode(errors="replace").lower(): _unescaped(b"".join(value).decode(errors="replace"))
+        name.decode(errors="replace").lower(): unescape_attribute(b"".join(value).decode(errors="replace"))
         for name, *value in reversed(_ATTRIBUTES(markup))
     }
-
-
-def _unescaped(value: str) -> str:
-    """Replaces character references by the rule for attributes, under which `?a&copy=1` and `?a&region` stay."""
-
-    def meaning(reference: re.Match[str]) -> str:
-        return html5.get(reference["name"], reference[0]) if reference["name"] else unescape(reference[0])
-
-    return _CHARACTER_REFERENCE.sub(meaning, value) if "&" in value else value

@@ -8,9 +8,9 @@ row of tags and texts, with no tree, so the time is in proportion to its length.
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from html import unescape
 from typing import NamedTuple
 
+from raycrawl.web.html.entities import unescape
 from raycrawl.web.html.tags import BLOCKS
 
 _PARTS = re.compile(

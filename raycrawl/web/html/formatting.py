@@ -1,12 +1,17 @@
 """Keeps the tree of a page in proportion to its source.
 
 HTML's parser copies every formatting element that was left open, with its attributes, into each later block. A
-thousand open `<b>` tags before a thousand paragraphs are 14 KB of source and a million nodes.
+thousand open `<b>` tags before a thousand paragraphs are 14 KB of source and a million nodes. So every page goes
+through `with_bounded_copies` before Lexbor parses it. Nearly all pages come out unchanged.
 """
 
 import re
 
 import numpy as np
+
+# On a page with too many copies, this is put before the names of formatting elements. That makes them custom
+# elements, which are never copied.
+RENAMED_PREFIX = "x-raycrawl-"
 
 _FORMATTING = frozenset(b"b big code em font i nobr s small strike strong tt u".split())
 _ATTRIBUTES = rb"""(?:[^>=]++|=\s*+(?:"[^"]*+"?|'[^']*+'?)?)*+>?"""
@@ -15,15 +20,15 @@ _MARKUP = re.compile(
     rb"|(?P<opening></?)(?P<name>[a-z][^\s/>]*+)(?P<rest>%b)" % _ATTRIBUTES,
     re.IGNORECASE | re.DOTALL,
 )
-_NODE_BYTES = 300
-_PER_BYTE = 20
-_AT_LEAST = 16 * 2**20
-_SOON = 16  # tags; an element that ends within so many cannot be copied often
-_ANCHOR = 1
+_NODE_BYTES = 300  # A node of the tree takes about this much memory, apart from its attributes.
+# The copies may take a fixed amount of memory, and some more for each byte of the page.
+_LIMIT_AT_LEAST, _LIMIT_PER_BYTE = 16 * 2**20, 20
+_SOON = 16  # An element that ends within this many tags cannot be copied often.
+_ANCHOR = 1  # This is the number of the name `a` in `_NAMES`.
 
 
 def _tables() -> tuple[np.ndarray, np.ndarray]:
-    """A number for each letter, and one for each name by the numbers of its first three bytes."""
+    """The first table numbers the letters. The second numbers the formatting elements, by a name's first 3 bytes."""
     letters, names = np.zeros(256, np.uint8), np.zeros((27, 27, 27), np.uint8)
     letters[ord("a") : ord("z") + 1] = letters[ord("A") : ord("Z") + 1] = range(1, 27)
     for number, name in enumerate([b"a", *sorted(_FORMATTING)], _ANCHOR):
@@ -34,15 +39,25 @@ def _tables() -> tuple[np.ndarray, np.ndarray]:
 _LETTERS, _NAMES = _tables()
 
 
-def with_bounded_copies(html: bytes) -> bytes:
-    """The page as it is or, if the copies could take much memory, one with the same text and links but few copies."""
-    budget = _AT_LEAST + _PER_BYTE * len(html)
-    return html if _bytes_of_copies(html) <= budget else _MARKUP.sub(_Rewriter(budget).rewrite, html)
+def with_bounded_copies(html: bytes, *, keeps_names: bool = False) -> bytes:
+    """The page itself or, if its copies could take much memory, a page with the same text and links but few copies.
+
+    In that page each formatting element is a `span`. With `keeps_names` it has its own name after `RENAMED_PREFIX`
+    instead, so that a selector can still tell the elements apart.
+    """
+    limit = _LIMIT_AT_LEAST + _LIMIT_PER_BYTE * len(html)
+    return html if _bytes_of_copies(html) <= limit else _MARKUP.sub(_Rewriter(limit, keeps_names).rewrite, html)
+
+
+def is_formatting_element(name: str) -> bool:
+    """Whether `with_bounded_copies` renames elements of this name."""
+    return name.lower().encode() in _FORMATTING
 
 
 def _bytes_of_copies(html: bytes) -> int:
-    """An estimate: each element that does not end soon is copied at every tag. One anchor at most can be open.
+    """Estimates the memory of the copies, supposing that each element that does not end soon is copied at every tag.
 
+    Only the largest anchor counts, since at most one anchor can be open.
     It works on arrays, since a regular expression over the tags took half as long as parsing them.
     """
     octets = np.frombuffer(html + b"    ", np.uint8)
@@ -61,19 +76,23 @@ def _bytes_of_copies(html: bytes) -> int:
 
 
 class _Rewriter:
-    """Makes each formatting element a `span`, which is never copied, and ends anchors once the budget is spent."""
+    """Renames each formatting element so that it is never copied, and ends an open anchor once the limit is reached."""
 
-    def __init__(self, budget: int) -> None:
-        self._left = budget
+    def __init__(self, limit: int, keeps_names: bool) -> None:
+        self._left, self._keeps_names = limit, keeps_names
         self._open_anchor_bytes = 0
 
     def rewrite(self, markup: re.Match[bytes]) -> bytes:
         name = (markup["name"] or b"").lower()
         if name == b"a":
             self._open_anchor_bytes = len(markup[0]) if markup["opening"] == b"<" else 0
-            self._left += _SOON * self._open_anchor_bytes  # so that an anchor of usual extent is never ended early
+            # Each anchor gets an allowance of its own, so that one of a usual length is never ended early.
+            self._left += _SOON * self._open_anchor_bytes
             return markup[0]
-        written = markup["opening"] + b"span" + markup["rest"] if name in _FORMATTING else markup[0]
+        written = markup[0]
+        if name in _FORMATTING:
+            new_name = RENAMED_PREFIX.encode() + name if self._keeps_names else b"span"
+            written = markup["opening"] + new_name + markup["rest"]
         self._left -= self._open_anchor_bytes
         if self._left < 0:
             self._left = self._open_anchor_bytes = 0

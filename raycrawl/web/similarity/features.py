@@ -8,7 +8,6 @@ import re
 from array import array
 from collections.abc import Callable
 from functools import partial
-from html import unescape
 from urllib.parse import unquote
 
 from xxhash import xxh3_64_intdigest, xxh32_intdigest
@@ -16,6 +15,7 @@ from xxhash import xxh3_64_intdigest, xxh32_intdigest
 from raycrawl.records.content import Features, PageHashes
 from raycrawl.records.fetches import Result
 from raycrawl.web.html.content import content_of
+from raycrawl.web.html.entities import unescape
 from raycrawl.web.link_limit import LinkLimit
 from raycrawl.web.parameters import parameters_of
 from raycrawl.web.patterns import is_token, looks_generated, pattern_of

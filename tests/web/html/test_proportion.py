@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from selectolax.lexbor import LexborHTMLParser
 
+from raycrawl.web.html import selectors
 from raycrawl.web.html.formatting import with_bounded_copies
 from raycrawl.web.html.markup import parsed
 from raycrawl.web.link_limit import LinkLimit
@@ -79,6 +80,18 @@ def test_open_formatting_elements_are_not_copied_into_every_paragraph(opening):
     text, anchors, elements = parsed(html)
     assert (text, anchors[-1], elements[-1][2]) == (b" ".join([b"x"] * 1000) + b"k", ("/ok", "", "k"), "a <b>")
     assert sum(len(href) for href, _, _ in anchors) < 20 * 2**20
+
+
+@pytest.mark.parametrize("opening", ["", f"<u title={LONG}>", numbered("<font size={}>", 300)], ids=range(3))
+def test_selectors_get_a_bounded_tree_and_still_find_formatting_elements(opening, monkeypatch):
+    trees = []
+    monkeypatch.setattr(selectors, "LexborHTMLParser", lambda html: trees.append(LexborHTMLParser(html)) or trees[-1])
+    html = f"<p>{opening}{'<p>x' * 1000}<div class=b id=i title='a b'><B>é</B><span>2</span><em>3</em></div>"
+    wanted = {"bold": "div.b#i[title~=b] > b", "span": "span", "other": "div > :not(b, span)"}
+    fields = json.loads(extracted(html, extract=wanted).extracted.fields)
+    assert fields == {"bold": "é", "span": "2", "other": "3"}
+    assert len(trees[-1].css("*")) < 2000
+    assert len(trees[-1].html) < 2 * len(html) + 20_000
 
 
 def test_a_files_links_are_counted_only_if_some_are_left_out():
