@@ -1,4 +1,7 @@
-"""A page's character encoding, by HTML's rules: the byte order mark, the header, a meta tag, then a guess."""
+"""Finds a page's character encoding, and converts the page to UTF-8.
+
+The sources are tried in the order of the HTML Standard: a byte order mark, the header, a meta tag, and then a guess.
+"""
 
 import codecs
 import re
@@ -17,7 +20,7 @@ _BOMS = ((b"\xef\xbb\xbf", UTF8), (b"\xff\xfe", "utf-16le"), (b"\xfe\xff", "utf-
 _IN_HEADER = re.compile(r"""charset\s*=\s*["']?([\w:.-]+)""", re.IGNORECASE)
 _ATTRIBUTE = rb"""[\s/]*+([^\s/>][^\s/>=]*+)(?:\s*+=\s*+(?:"([^"]*+)"?|'([^']*+)'?|([^\s>]*+)))?+"""
 _ATTRIBUTES = re.compile(_ATTRIBUTE)
-# Every branch consumes what it scans, so the whole is linear.
+# Every branch consumes all that it scans, so a search of the whole page takes linear time.
 _MARKUP = re.compile(
     rb"<!(?=--).*?(?:-->|\Z)|<(?P<name>/?[a-z][^\s/>]*+)(?P<rest>(?:" + _ATTRIBUTE + rb")*+)[\s/]*+(?P<end>>?)"
     rb"|<[!/?][^>]*+",
@@ -25,25 +28,30 @@ _MARKUP = re.compile(
 )
 _IN_CONTENT = re.compile(rb"""charset\s*+=\s*+(?:"([^"]*)"|'([^']*)'|([^\s;"'][^\s;]*))?""")
 _IN_XML_DECLARATION = re.compile(rb"""\s*<\?xml\s[^>]{0,200}?encoding\s*=\s*["']([\w:.-]+)""")
-# The standard's prescan takes 1,024 bytes, but a browser starts again when its parser meets a later declaration.
+# The standard looks at only 1,024 bytes first, but a browser starts again when its parser meets a later declaration.
 _PRESCAN_BYTES = 64 * 1024
 _GUESS_BYTES = 16 * 1024
 _NOT_ASCII = re.compile(rb"[\x80-\xff]")
 _NOT_ASCII_RUN = re.compile(r"[^\x00-\x7f]+")
 _QUERY_SAFE = "!$%()*+,/:=?@[\\]^`{|}"
-# A meta tag that was just read as ASCII cannot be in UTF-16.
+# These declarations are corrected, as the standard says. A page whose meta tag can be read as ASCII is not in UTF-16.
 _WHEN_IN_PAGE = {"utf-16le": UTF8, "utf-16be": UTF8, "x-user-defined": "windows-1252"}
-# Python's codecs of the standard's names know fewer characters than the standard does.
+# Python's codecs with these names lack characters that the Encoding Standard has, so wider ones are used.
 _WIDER = {"gbk": "gb18030", "euc-jp": "euc_jis_2004", "iso-2022-jp": "iso2022_jp_ext"}
 
 
 class Decoded(NamedTuple):
-    utf8: bytes  # bytes that are invalid there are left for the parser to replace
+    """A body in UTF-8, with the name of the encoding that it came in."""
+
+    utf8: bytes  # It may still hold invalid bytes, which the HTML parser replaces.
     encoding: str
 
 
 def decode(body: bytes, content_type: str = "", url: str | None = None, *, is_xml: bool = False) -> Decoded:
-    """The top-level domain of `url` helps a guess. In XML, a meta tag counts only where XML's own rules fail."""
+    """Converts a body to UTF-8. `content_type` is the whole header, and the top-level domain of `url` helps a guess.
+
+    In XML, a meta tag counts only where XML's own rules give no encoding.
+    """
     for bom, name in _BOMS:
         if body.startswith(bom):
             return _transcode(body[len(bom) :], name)
@@ -52,7 +60,11 @@ def decode(body: bytes, content_type: str = "", url: str | None = None, *, is_xm
 
 
 def with_query_encoded(reference: str, encoding: str) -> str:
-    """A browser sends a link's path in UTF-8, but its query in the page's own encoding. ada knows only UTF-8."""
+    """The reference with its query percent-encoded in the page's encoding.
+
+    A browser sends a link's path in UTF-8, but its query in the page's own encoding. The URL parser, Ada, knows only
+    UTF-8.
+    """
     path, mark, query = reference.partition("#")[0].partition("?")
     if encoding.startswith("utf-") or query.isascii():
         return reference
@@ -65,6 +77,7 @@ def with_query_encoded(reference: str, encoding: str) -> str:
 
 
 def declared_in(body: bytes) -> str | None:
+    """The encoding that the page itself declares, in a meta tag or else in an XML declaration."""
     name = _in_meta_of_start(body[: body.find(b">", body.find(b"charset", 0, 1024), 1024) + 1])
     name = name or _in_meta(body[:_PRESCAN_BYTES])
     return _WHEN_IN_PAGE.get(name, name) if name else _in_xml_declaration(body)
@@ -77,7 +90,7 @@ def _in_xml_declaration(body: bytes) -> str | None:
 
 
 def _by_xml_rules(body: bytes) -> str | None:
-    """The declaration's encoding, or else UTF-8 if the body can be that."""
+    """The encoding in the XML declaration, or else UTF-8 if the body is valid in that."""
     if name := _in_xml_declaration(body):
         return name
     try:
@@ -98,7 +111,7 @@ def _in_meta(start: bytes) -> str | None:
     return None
 
 
-_in_meta_of_start = lru_cache(maxsize=4096)(_in_meta)  # a site's pages mostly begin alike
+_in_meta_of_start = lru_cache(maxsize=4096)(_in_meta)  # Most pages of a site begin with the same bytes.
 
 
 def _from_meta(markup: bytes) -> str | None:
@@ -116,8 +129,9 @@ def _from_header(content_type: str) -> str | None:
 
 
 def _known(label: str) -> str | None:
+    """The Encoding Standard's name for a label, or None if the label is of no use."""
     encoding = webencodings.lookup(label)
-    # For its own safety a browser shows nothing of a page in a "replacement" encoding. We can keep its links.
+    # For safety, a browser shows nothing of a page in a "replacement" encoding. Ignoring the label keeps its links.
     return str(encoding.name) if encoding and encoding.name != "replacement" else None
 
 
@@ -129,11 +143,12 @@ def _guess(body: bytes, url: str | None) -> str:
     first = _NOT_ASCII.search(body) if not body.isascii() else None
     if first is None:
         return "iso-2022-jp" if b"\x1b$B" in body else UTF8
-    text = codecs.getincrementaldecoder(UTF8)("replace").decode(body)  # it forgives a last character cut short
+    text = codecs.getincrementaldecoder(UTF8)("replace").decode(body)  # A cut last character is no fault.
     faults = text.count("\N{REPLACEMENT CHARACTER}")
     if 5 * faults < len(text) - len(text.encode("ascii", "ignore")):
-        return UTF8  # legacy text is hardly ever mostly valid UTF-8
-    detector, start, tld = EncodingDetector(), max(first.start() - 100, 0), url and tld_of(host_of(url))
+        return UTF8  # Text in an older encoding is hardly ever mostly valid as UTF-8.
+    detector, start = EncodingDetector(), max(first.start() - 100, 0)
+    tld = url and tld_of(host_of(url))
     detector.feed(body[start : start + _GUESS_BYTES], last=False)
     guess = detector.guess(tld=tld.encode() if tld else None, allow_utf8=False)
     return _known(guess) or _known(guess.replace("cp", "windows-")) or "windows-1252"

@@ -1,7 +1,7 @@
 """Keeps the URLs that one document yields in proportion to its size.
 
 A reference of one character can stand for a URL as long as its base. So resolving a reference is charged for the
-part of the base that it keeps, and is refused when the document's budget is spent. An absolute reference keeps none
+part of the base that it keeps, and is refused when the document's limit is reached. An absolute reference keeps none
 of the base and `/path` keeps only the origin, so those are still resolved under a base of any length.
 """
 
@@ -12,18 +12,21 @@ from raycrawl.web.urls import MAX_URL_LENGTH, origin_of, resolver_for
 
 Resolve = Callable[[str], str | None]
 
-_FREE_LENGTH = 128  # of a base; any link takes about this much memory anyway
-_PER_BYTE = 4
-_AT_LEAST = 2 * 2**20
-_TOO_LONG_FACTOR = 8  # A few URLs that cannot be fetched are enough to show why.
+_FREE_LENGTH = 128  # This much of a base is free, since any link takes about as much memory anyway.
+# A document may use a fixed number of characters, and some more for each of its bytes.
+_AT_LEAST, _PER_BYTE = 2 * 2**20, 4
+# A base that is too long to be fetched costs more. A few such URLs are enough to show the user why they were skipped.
+_TOO_LONG_FACTOR = 8
 # The groups are in the order of the parts in `BaseUrl`. A reference that matches none is relative to the folder.
 _KIND = re.compile(
     r"[\0- ]*+(?:([/\\]{2}|https?:[/\\]{2}|(?!https?:)[a-z][a-z\d+.-]*+:)|([/\\])|(\?)|(#|\Z|https?:))", re.IGNORECASE
 ).match
-_WITHOUT_BREAKS = str.maketrans("", "", "\t\n\r")  # which the URL Standard ignores
+_WITHOUT_BREAKS = str.maketrans("", "", "\t\n\r")  # The URL Standard ignores these characters.
 
 
 class BaseUrl:
+    """A base URL, cut into the parts that the different kinds of reference keep of it."""
+
     def __init__(self, url: str) -> None:
         path = url.partition("?")[0]
         folder, scheme = path[: path.rindex("/") + 1], url[: url.index(":")]
@@ -36,16 +39,21 @@ class BaseUrl:
 
 
 class LinkLimit:
+    """Counts the characters that one document's references copy from their bases, and refuses those past the limit.
+
+    All resolvers of one document share one LinkLimit. `has_refused` says whether any reference was left out.
+    """
+
     def __init__(self, document_size: int) -> None:
         self._left = _AT_LEAST + _PER_BYTE * document_size
         self.has_refused = False
 
     def resolver(self, base: str) -> Resolve:
-        """Like `resolver_for`, but it also gives None for a reference that the budget does not cover."""
+        """A function like that of `resolver_for`, which also gives None for a reference that is past the limit."""
         return resolver_for(base) if len(base) <= _FREE_LENGTH else _ChargedResolver(BaseUrl(base), self).resolve
 
     def spend(self, base_length: int) -> bool:
-        """Pay for one use of a base. False if too little is left."""
+        """Charges for one use of a base. Returns False, and charges nothing, if too little is left."""
         cost = max(base_length - _FREE_LENGTH, 0) * (_TOO_LONG_FACTOR if base_length > MAX_URL_LENGTH else 1)
         if cost > self._left:
             self.has_refused = True
@@ -55,17 +63,17 @@ class LinkLimit:
 
 
 class _ChargedResolver:
-    """A reference that is repeated is paid for once."""
+    """Resolves references against a long base, and charges the limit once for each distinct reference."""
 
-    def __init__(self, base: BaseUrl, budget: LinkLimit) -> None:
-        self._base, self._budget = base, budget
+    def __init__(self, base: BaseUrl, limit: LinkLimit) -> None:
+        self._base, self._limit = base, limit
         self._resolvers: dict[str, Resolve] = {}
         self._resolved: dict[str, str | None] = {}
 
     def resolve(self, reference: str) -> str | None:
         if reference not in self._resolved:
             part = self._base.part_kept_by(reference)
-            if not self._budget.spend(len(part)):
+            if not self._limit.spend(len(part)):
                 return None
             if part not in self._resolvers:
                 self._resolvers[part] = resolver_for(part)

@@ -1,4 +1,7 @@
-"""The parameters of a URL: `name=value` in its query, or after a semicolon in its path."""
+"""Reads the parameters of a URL, and takes unwanted ones out of it.
+
+A parameter is a `name=value` in the query, or after a semicolon in the path.
+"""
 
 import re
 from collections.abc import Callable, Container
@@ -8,7 +11,8 @@ from raycrawl.config.job import Parameters
 from raycrawl.records.links import Links
 from raycrawl.web.urls import normalise, origin_of
 
-# A name that sites also use for content, such as `sid`, does not belong here. It has to be learned from evidence.
+# These parameters never change a page's content. A name that some sites use for content, such as `sid`, does not
+# belong here: the crawl has to learn for each host whether it matters.
 _KNOWN = (
     "utm_* gclid gclsrc gbraid wbraid gad_source dclid srsltid _ga _gl fbclid igshid msclkid yclid twclid ttclid "
     "li_fat_id mc_cid mc_eid _hsenc _hsmi __hstc __hssc __hsfp hsctatracking mkt_tok pk_campaign pk_kwd mtm_campaign "
@@ -20,12 +24,13 @@ _ASP_NET_SESSION = re.compile(r"(?<!/)/\((?:[ASF]\([\w-]{20,}\))+\)(?=/)")
 
 
 def parameters_of(url: str) -> list[tuple[str, str]]:
+    """The name and the value of each parameter, as they are written."""
     path, _, query = url.partition("?")
     return _IN_PATH.findall(path, len(origin_of(url))) + [part.partition("=")[::2] for part in query.split("&") if part]
 
 
 def without(url: str, is_unwanted: Callable[[str, str], bool]) -> str:
-    """All else stays byte for byte."""
+    """The URL without the parameters whose name and value `is_unwanted` accepts. The rest stays byte for byte."""
     origin = origin_of(url)
     path, mark, query = url[len(origin) :].partition("?")
     path = origin + _IN_PATH.sub(lambda match: "" if is_unwanted(match[1], match[2]) else match[0], path)
@@ -38,11 +43,15 @@ def without_names(url: str, names: Container[str]) -> str:
 
 
 def name_test(patterns: list[str]) -> Callable[[str], object]:
+    """A test of whether a name matches one of the shell-style patterns, in any case."""
     return re.compile("|".join(map(translate, patterns)) or "(?!)", re.IGNORECASE).match
 
 
 class LinkCleaner:
-    """Takes session ids and tracking parameters that are known by name out of links."""
+    """Takes session ids and tracking parameters out of URLs, where their names are known.
+
+    The job key `parameters.drop` adds to the built-in names, and `parameters.keep` overrides both.
+    """
 
     def __init__(self, settings: Parameters) -> None:
         self._is_known = name_test(_KNOWN + settings.drop)
@@ -51,7 +60,8 @@ class LinkCleaner:
     def url(self, url: str) -> str:
         clean = _ASP_NET_SESSION.sub("", url) if "/(" in url and not self._is_kept("asp.net") else url
         clean = without(clean, self._is_unwanted) if "=" in url else clean
-        return url if clean == url else normalise(clean) or url  # `..;jsessionid=1` leaves a dot segment
+        # The result is normalised again, since cleaning `..;jsessionid=1` leaves a dot segment.
+        return url if clean == url else normalise(clean) or url
 
     def links(self, links: Links) -> Links:
         """The same links and assets with clean URLs. Those that then have the same URL become one."""
@@ -60,6 +70,7 @@ class LinkCleaner:
             for given, kind in links.assets.items():
                 assets.setdefault(self.url(given), kind)
             links = links._replace(assets=assets)
+        # Most pages have nothing to clean, so two cheap tests come first.
         joined = "".join(links.anchors)
         if "=" not in joined and "/(" not in joined:
             return links
@@ -72,8 +83,9 @@ class LinkCleaner:
             anchors[url] = anchors.get(url) or text
             if given not in links.nofollow:
                 followed.add(url)
-        return Links(anchors, anchors.keys() - followed, set(map(self.url, links.unsafe)), links.assets)
+        unsafe = set(map(self.url, links.unsafe))
+        return links._replace(anchors=anchors, nofollow=anchors.keys() - followed, unsafe=unsafe)
 
     def _is_unwanted(self, name: str, _value: str) -> bool:
-        name = name.removeprefix("amp;")  # the page escaped its links twice
+        name = name.removeprefix("amp;")  # Some pages escape their links twice.
         return bool(self._is_known(name)) and not self._is_kept(name)

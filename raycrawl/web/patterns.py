@@ -1,4 +1,8 @@
-"""The shape of a URL, by which the pages of a host are grouped and judged."""
+"""Reduces a URL to its pattern, by which the pages of a host are grouped when traps and noise are judged.
+
+In a pattern, `#` stands for a number or a segment with a digit, `*` for any other segment, and `**` for the rest of a
+long path.
+"""
 
 import re
 from functools import lru_cache
@@ -8,24 +12,26 @@ from raycrawl.web.urls import origin_of
 
 _MAX_SEGMENTS = 4
 _LONGEST_REMEMBERED = 300
-_CHAIN_DEPTH = 3  # levels more than a binary tree would span
+_CHAIN_DEPTH = 3  # A chain spans at least this many levels more than a binary tree of as many pages.
 _REPEATING = "/** with a repeated segment"
 _HAS_DIGIT = re.compile(r"\d").search
 _NUMBERS = re.compile(r"\d+")
 _ESCAPES = re.compile(r"%[\da-fA-F]{2}")
 _BASE64_MARKS = re.compile(r"[+/=]|%2[bBfF]|%3[dD]")
 _IS_NUMBERED_NAME = re.compile(r"[a-zA-Z_-]+\d{1,6}(?:\.\w+)?").fullmatch
-_IS_PLAIN = re.compile(r"(?:/[a-z_-]{1,15})?/(?:[a-z]*+[._-])*+[a-z]{0,15}").fullmatch  # a quick way out
+# Most URLs are short paths of plain words. This test spares them the slower ones in `looks_generated`.
+_IS_PLAIN = re.compile(r"(?:/[a-z_-]{1,15})?/(?:[a-z]*+[._-])*+[a-z]{0,15}").fullmatch
 _IS_DATE = re.compile(r"(?:19|20|21)\d\d(?:0[1-9]|1[0-2])(?:[0-3]\d)?").fullmatch
 _IS_TOKEN = re.compile(r"(?=[^\d]*\d)(?=[^a-zA-Z]*[a-zA-Z])[\w.~-]{8,}|[\d.]{9,}|[a-zA-Z]{16,}", re.ASCII).fullmatch
 
 
 def segments_of(url: str) -> list[str]:
+    """The segments of the URL's path, without the parameters that follow a semicolon."""
     return [segment.partition(";")[0] for segment in url[len(origin_of(url)) + 1 :].partition("?")[0].split("/")]
 
 
 def path_pattern(url: str) -> str:
-    """`/blog/2026/hello` gives `/blog/#/*`. All long paths that repeat a segment share one pattern."""
+    """The pattern of the path: `/blog/2026/hello` gives `/blog/#/*`. Long paths that repeat a segment share one."""
     first, *rest = segments = segments_of(url)
     if len(segments) > _MAX_SEGMENTS and _repeats(segments):
         return _REPEATING
@@ -58,13 +64,13 @@ _remembered_pattern = lru_cache(maxsize=8192)(_pattern)
 
 
 def is_token(value: str) -> bool:
-    """Whether it looks made by a machine, like a session id."""
+    """Whether the value looks made by a machine, as a session id does."""
     value = _BASE64_MARKS.sub("-", value[:200])
     return _IS_TOKEN(value) is not None and not _IS_NUMBERED_NAME(value)
 
 
 def looks_generated(url: str) -> bool:
-    """Whether it has a mark of an endless site: a date, a token, a repeated segment or several parameters."""
+    """Whether the URL has a sign of an endless site: a date, a token, a repeated segment or several parameters."""
     if _IS_PLAIN(url, len(origin_of(url))):
         return False
     segments, parameters = segments_of(url), parameters_of(url)
@@ -75,7 +81,7 @@ def looks_generated(url: str) -> bool:
 
 
 def is_chain(pages: int, levels: int) -> bool:
-    """Whether so many pages, whose depths span so many levels, lead on from one another as a calendar's do."""
+    """Whether this many pages, spread over this many levels of depth, follow one another as a calendar's do."""
     return levels >= pages.bit_length() + _CHAIN_DEPTH
 
 

@@ -1,4 +1,7 @@
-"""What a body is, judged from its first bytes, for when its label may be wrong."""
+"""Judges a body's media type from its first bytes, since its label may be wrong.
+
+The label is the media type in the Content-Type header.
+"""
 
 import re
 
@@ -6,7 +9,7 @@ SNIFFED_BYTES = 2048
 HTML = "text/html"
 HTML_TYPES = (HTML, "application/xhtml+xml")
 
-# What servers send when they do not know.
+# Servers send these labels when they do not know what a file is.
 _VAGUE_TYPES = {None, "text/plain", "application/octet-stream", "application/unknown", "unknown/unknown", "*/*"}
 _PROLOG = re.compile(rb"(?:\xef\xbb\xbf|\s|<\?[^>]*+>|<!--.*?-->)*+", re.DOTALL)
 _DOCUMENT = re.compile(rb"<(?:!doctype\s+html|html[\s>])", re.IGNORECASE)
@@ -27,11 +30,16 @@ _ANY_SIGNATURE = tuple(_SIGNATURES)
 
 
 def is_vague(label: str | None) -> bool:
+    """Whether the label says nothing definite about the body."""
     return label in _VAGUE_TYPES or "/" not in (label or "")
 
 
 def true_type(label: str | None, body: bytes) -> str | None:
-    """The label, unless the body shows better. A definite label yields only to a whole HTML document."""
+    """The label, unless the body shows that it is wrong.
+
+    A vague label or one of HTML gives way to the signature of a binary file, and a vague one also to a fragment of
+    HTML. Any other label gives way only to a whole HTML document.
+    """
     if label in HTML_TYPES or is_vague(label):
         if body.startswith(_ANY_SIGNATURE):
             return next(name for signature, name in _SIGNATURES.items() if body.startswith(signature))
@@ -46,7 +54,7 @@ def looks_like_html(body: bytes) -> bool:
 
 
 def after_prolog(body: bytes) -> bytes:
-    """The start of a body, from its first tag or text."""
+    """The start of a body from its first tag or text on, without a byte order mark, an XML declaration or comments."""
     start = body[:SNIFFED_BYTES]
     if start.startswith((b"\xff\xfe", b"\xfe\xff")):
         start = start.decode("utf-16", "replace").encode()

@@ -1,4 +1,7 @@
-"""URLs as the URL Standard reads them. Everything past `normalise` and `resolve` takes their output."""
+"""Parses and resolves URLs by the URL Standard, and takes them apart.
+
+`normalise` and `resolve` accept any text. The functions that take a URL apart need one that came from those two.
+"""
 
 import ipaddress
 import re
@@ -19,7 +22,7 @@ _IGNORES_FILE_NAME = re.compile(r"[\w./][^:]{0,300}").fullmatch
 
 
 def normalise(text: str) -> str | None:
-    """The absolute HTTP(S) URL in `text`, without fragment or credentials; None if there is none."""
+    """The absolute HTTP(S) URL in `text`, without its fragment and credentials, or None if there is none."""
     try:
         return _crawlable(ada_url.normalize_url(text))
     except (ValueError, KeyError):
@@ -27,6 +30,7 @@ def normalise(text: str) -> str | None:
 
 
 def resolve(base: str, reference: str) -> str | None:
+    """The normalised URL that a reference on the page `base` stands for, or None if that is no HTTP(S) URL."""
     try:
         return _crawlable(ada_url.join_url(base, reference))
     except ValueError:
@@ -34,7 +38,7 @@ def resolve(base: str, reference: str) -> str | None:
 
 
 def absolute(base: str, reference: str) -> str:
-    """Of any scheme, and with its fragment. What is no URL stays as it is."""
+    """Resolves a reference of any scheme, and keeps its fragment. Text that is no URL stays as it is."""
     try:
         return ada_url.join_url(base, reference)
     except ValueError:
@@ -42,7 +46,11 @@ def absolute(base: str, reference: str) -> str:
 
 
 def resolver_for(base: str) -> Callable[[str], str | None]:
-    """`resolve` for the links of one page. The pages of a folder share many of theirs, so those are remembered."""
+    """A faster `resolve` for the links of one page.
+
+    Plain relative paths are joined without the parser. Other references are cached by folder, since the pages of a
+    folder share many of their links.
+    """
     origin, folder = origin_of(base), base.partition("?")[0].rpartition("/")[0] + "/"
     in_folder = _resolve_again if len(folder) <= _LONGEST_REMEMBERED else resolve
 
@@ -72,7 +80,7 @@ def _crawlable(url: str) -> str | None:
 
 
 def origin_of(url: str) -> str:
-    """Scheme, host and port: the unit that a robots.txt governs."""
+    """The scheme, host and port of a URL. An origin is what one robots.txt governs."""
     return url[: url.index("/", 8)]
 
 
@@ -89,7 +97,7 @@ def host_of_origin(origin: str) -> str:
     authority = origin.partition("//")[2]
     if authority.startswith("["):
         return authority[1 : authority.index("]")]
-    # A final dot names the same server, so it must share that server's timer.
+    # A final dot names the same server, so it is dropped, and both spellings share one politeness delay.
     return authority.partition(":")[0].removesuffix(".")
 
 
@@ -99,6 +107,7 @@ def host_of(url: str) -> str:
 
 @lru_cache(maxsize=65536)
 def is_address(host: str) -> bool:
+    """Whether the host is an IP address and not a name."""
     if ":" not in host and not host[-1:].isdigit():
         return False
     try:
@@ -120,7 +129,7 @@ def domain_of(host: str) -> str:
 
 
 def site_of(host: str) -> str:
-    """One name for a host and its `www.` twin."""
+    """The host without a leading `www.`, so that `a.test` and `www.a.test` count as one site."""
     return host[4:] if host.startswith("www.") and host != domain_of(host) else host
 
 
@@ -129,15 +138,16 @@ def tld_of(host: str) -> str | None:
 
 
 def ascii_name(name: str) -> str:
-    """A host name, ending or pattern from a job, spelled as it is in a normalised URL."""
+    """Spells a host name, a suffix or a pattern from a job as a normalised URL would spell it."""
     labels = name.strip().strip(".").lower().split(".")
     return ".".join(label if label.isascii() else ada_url.idna.encode(label).decode() for label in labels)
 
 
 def dotted_suffix(suffix: str) -> str:
-    """`cl`, `.CL` and `*.cl` all give `.cl`."""
+    """Spells a suffix with one leading dot: `cl`, `.CL` and `*.cl` all give `.cl`."""
     return "." + ascii_name(suffix.removeprefix("*"))
 
 
 def fingerprint(text: str) -> int:
+    """A 64-bit hash of the text, which is the same in every process and every run."""
     return xxh3_64_intdigest(text.encode())

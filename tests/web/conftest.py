@@ -3,5 +3,6 @@ import pytest
 
 @pytest.fixture(params=["scanner", "lexbor"])
 def either_reader(request, monkeypatch):
+    """Runs a test twice: with the compiled scanner, and with Lexbor alone."""
     if request.param == "lexbor":
         monkeypatch.setattr("raycrawl.web.html.markup.HAS_SCANNER", False)

@@ -1,4 +1,7 @@
-"""Which references lead a reader to another page, and the links that they add up to."""
+"""Decides which references in a response lead to another page, and turns them into links.
+
+A reference is the text as the page wrote it. A link is the URL that one or more references resolve to.
+"""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,9 +16,9 @@ from raycrawl.web.sniffing import HTML_TYPES
 
 Attributes = Mapping[str, str | None]
 
-_MAX_ANCHOR = 300
-# Relations that name another page. Those that name a copy of this one (canonical, shortlink, amphtml), a feed or
-# an API are left out: a blog has several on every post, and following them would multiply its crawl.
+_MAX_ANCHOR_TEXT = 300
+# These values of `rel` name another page. Those that name a copy of this page (canonical, shortlink, amphtml), a feed
+# or an API are left out: a blog has several on every post, and following them would multiply its crawl.
 _LEADS_TO_A_PAGE = frozenset(
     """
     next prev previous first last start begin end up parent top home index contents toc chapter section subsection
@@ -27,7 +30,7 @@ _SCHEME_AND_HOST = re.compile(r"\A(?:https?:)?//[^/?#]*", re.IGNORECASE)
 
 
 def anchor_of(tag: str, attributes: Attributes) -> Anchor | None:
-    """Where an `area`, `link`, `frame`, `iframe`, `object` or `embed` element leads, if that is a page."""
+    """The reference of an `area`, `link`, `frame`, `iframe`, `object` or `embed` element, if it leads to a page."""
     reference = attributes.get({"area": "href", "link": "href", "object": "data"}.get(tag, "src"))
     if not reference:
         return None
@@ -39,7 +42,7 @@ def anchor_of(tag: str, attributes: Attributes) -> Anchor | None:
 
 
 def anchors_in_headers(headers: Mapping[str, str]) -> list[Anchor]:
-    """From the Link and Refresh headers. They are relative to the response's URL, whatever the page's base."""
+    """The references in the Link and Refresh headers. They are relative to the URL, and not to the page's base."""
     anchors = [
         (reference, parameters.get("rel", ""), "")
         for reference, parameters in (link_fields(headers["link"]) if "link" in headers else ())
@@ -58,7 +61,7 @@ def _is_related_page(attributes: Attributes) -> bool:
 
 
 def _is_embedded_page(reference: str, attributes: Attributes) -> bool:
-    """Most of what is embedded is a film or a picture. Without a type, the file's ending tells."""
+    """Most embedded things are films or pictures. Where no type is declared, the file's ending decides."""
     if declared := _type_of(attributes):
         return declared in HTML_TYPES
     path = _SCHEME_AND_HOST.sub("", reference.strip()).partition("#")[0].partition("?")[0]
@@ -71,17 +74,18 @@ def _type_of(attributes: Attributes) -> str:
 
 
 def with_links_of_file(fetch: Fetch, references: Iterable[str] = ()) -> Fetch:
-    """A response that is not HTML, with the links in its headers and the `references` that a parser found in it.
+    """Adds links to a response that is not HTML: those in its headers, and the `references` that a parser found.
 
-    Counts of links mark a row as an HTML page's, so a file has them only if some of its links had to be left out.
+    A row that has counts of links is taken for an HTML page's. So a file gets them only if some links had to be left
+    out.
     """
-    headers, budget = fetch.headers or {}, LinkLimit(len(fetch.body or b""))
+    headers, limit = fetch.headers or {}, LinkLimit(len(fetch.body or b""))
     anchors = [(reference, "", "") for reference in references] + anchors_in_headers(headers)
     if not anchors:
         return fetch
     is_nofollow = "nofollow" in robots_directives(headers.get("x-robots-tag", ""))
-    links, count = links_of([(anchors, budget.resolver(fetch.request.url))], all_nofollow=is_nofollow)
-    return fetch._replace(links=links, link_count=count if budget.has_refused else LinkCount())
+    links, count = links_of([(anchors, limit.resolver(fetch.request.url))], all_nofollow=is_nofollow)
+    return fetch._replace(links=links, link_count=count if limit.has_refused else LinkCount())
 
 
 def assets_of(html: bytes, resolve: Resolve) -> dict[str, str]:
@@ -95,18 +99,18 @@ def assets_of(html: bytes, resolve: Resolve) -> dict[str, str]:
 
 
 def links_of(groups: Iterable[tuple[Sequence[Anchor], Resolve]], *, all_nofollow: bool) -> tuple[Links, LinkCount]:
-    """The links in groups of references, each group with the resolver for its base.
+    """The links that groups of references amount to. Each group comes with the resolver for its base.
 
-    A link is nofollow only if every reference to it is. Repeats are dropped before they are resolved.
+    A link is nofollow only if every reference to it is. Repeated references are dropped before they are resolved.
     """
     texts: dict[str, str] = {}
     nofollow: set[str] = set()
     found = invalid = 0
     for anchors, resolve in groups:
         found += len(anchors)
-        done = {""}  # references of which another mention can say nothing new
+        done = {""}  # Another mention of these references can add nothing.
         for href, rel, text in anchors:
-            # The scanner lets one anchor stand for its repeats, so a long fragment must not be copied for each.
+            # The scanner gives one object for all repeats of an anchor. `partition` would copy its fragment for each.
             reference = href[: href.index("#")] if "#" in href else href
             if reference in done:
                 continue
@@ -118,7 +122,7 @@ def links_of(groups: Iterable[tuple[Sequence[Anchor], Resolve]], *, all_nofollow
                     nofollow.add(target)
             elif nofollow:
                 nofollow.discard(target)
-            text = texts[target] = texts.get(target) or " ".join(text.split(None, _MAX_ANCHOR))[:_MAX_ANCHOR]
+            text = texts[target] = texts.get(target) or " ".join(text.split(None, _MAX_ANCHOR_TEXT))[:_MAX_ANCHOR_TEXT]
             if text and target not in nofollow:
                 done.add(reference)
     return Links(texts, set(texts) if all_nofollow else nofollow), LinkCount(found, invalid)

@@ -1,4 +1,4 @@
-"""What a page says of itself: its description, its language and its JSON-LD."""
+"""Reads what a page says of itself: its description, its language and its JSON-LD."""
 
 import json
 import re
@@ -10,13 +10,15 @@ from pydantic_core import to_json
 from raycrawl.records.fetches import PageMetadata
 
 _LANGUAGE = re.compile(r"\s*+([a-z]{2,3})((?:[-_][a-z\d]{1,8}){0,6})(?![\w-])", re.IGNORECASE | re.ASCII)
-# Old templates hide a script from browsers and from XML parsers.
+# Old templates wrap a script in comments or CDATA, to hide it from old browsers and from XML parsers.
 _WRAPPING = re.compile(r"(?:\s|/\*|\*/|//|<!--|<!\[CDATA\[)*+")
-_JSON = json.JSONDecoder(strict=False)  # many a description holds a bare line break
+_JSON = json.JSONDecoder(strict=False)  # Many descriptions hold a raw line break, which strict JSON forbids.
 
 
-def about(directives: Set[str], language: str | None, metas: Mapping[str, str], scripts: list[str]) -> PageMetadata:
-    """`metas` is by lower-case name, and `scripts` are those of JSON-LD."""
+def metadata_of(
+    directives: Set[str], language: str | None, metas: Mapping[str, str], scripts: list[str]
+) -> PageMetadata:
+    """`metas` has the content of meta tags by lower-case name, and `scripts` has the texts of the JSON-LD scripts."""
     if not (metas or scripts):
         return PageMetadata("noarchive" in directives, None, language_tag(language))
     description = metas.get("description") or metas.get("og:description")
@@ -29,7 +31,7 @@ def about(directives: Set[str], language: str | None, metas: Mapping[str, str], 
 
 
 def language_tag(declared: str | None) -> str | None:
-    """The first that is declared, in BCP 47's spelling: `EN_us` gives `en-US`."""
+    """The first language that is declared, spelled as BCP 47 recommends: `EN_us` gives `en-US`."""
     if not (declared and (tag := _LANGUAGE.match(declared))):
         return None
     rest = tag[2].replace("_", "-").split("-")[1:]

@@ -1,4 +1,4 @@
-"""The title, text, links, metadata and robots directives of an HTML page."""
+"""Reads an HTML page: its title, text, links, assets, metadata and robots directives."""
 
 from collections.abc import Sequence, Set
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from raycrawl.records.fetches import PageMetadata
 from raycrawl.records.links import LinkCount, Links
 from raycrawl.web.charsets import UTF8, with_query_encoded
 from raycrawl.web.documents.links import anchor_of, assets_of, links_of
-from raycrawl.web.documents.metadata import about
+from raycrawl.web.documents.metadata import metadata_of
 from raycrawl.web.documents.soft_404 import says_not_found
 from raycrawl.web.documents.unsafe_links import unsafe_links
 from raycrawl.web.html.markup import Anchor, Markup, markup_of
@@ -17,36 +17,43 @@ from raycrawl.web.robots import TOKEN
 from raycrawl.web.urls import resolve
 
 _DESCRIBING = ("description", "og:description", "content-language")
-# The scanner and Lexbor list different kinds of element in different orders, so their links are put in this one.
+# The scanner and Lexbor list these elements in different orders. Their links are put in this order, so that both agree.
 _LINKING = ("area", "meta", "frame", "iframe", "object", "embed", "link")
 
 
 class TooComplex(Exception):
+    """Parsing a page took more time than it is allowed."""
+
     pass
 
 
 class Source(NamedTuple):
+    """A page to be read, with what its response headers and the job add to it."""
+
     url: str
-    html: bytes  # in UTF-8
-    encoding: str = UTF8  # the one that it came in
-    directives: Set[str] = frozenset()  # of X-Robots-Tag
-    header_anchors: Sequence[Anchor] = ()  # of the Link and Refresh headers
-    has_login: bool = False
+    html: bytes  # This is in UTF-8, whatever the page came in.
+    encoding: str = UTF8  # The page came in this encoding.
+    directives: Set[str] = frozenset()  # These come from the X-Robots-Tag header.
+    header_anchors: Sequence[Anchor] = ()  # These come from the Link and Refresh headers.
+    has_login: bool = False  # If this is set, the links that log out or change something are put in `Links.unsafe`.
     wants_assets: bool = False  # If this is set, `Links.assets` is filled, which takes a second pass over the page.
 
 
 class HtmlPage(NamedTuple):
+    """What `read_page` found in a page."""
+
     title: str | None
-    text: bytes
+    text: bytes  # This is the visible text in UTF-8, with its spaces collapsed.
     noindex: bool
     links: Links
     canonical: str | None
-    soft_404: bool
+    soft_404: bool  # The page says that it does not exist.
     tally: LinkCount
     about: PageMetadata
 
 
 def read_page(source: Source, markup: Markup | None = None) -> HtmlPage:
+    """Reads a page. If `markup` is not given, the page is parsed here, with no limit on the time."""
     text, anchors, elements = markup or markup_of(source.html)
     url, directives = source.url, source.directives
     title = base = language = canonical = None
@@ -78,23 +85,25 @@ def read_page(source: Source, markup: Markup | None = None) -> HtmlPage:
             base = resolve(url, attributes["href"] or "") or url
         elif tag in _LINKING and (anchor := anchor_of(tag, attributes)):
             others.setdefault(tag, []).append(anchor)
-    budget = LinkLimit(len(source.html))
-    resolve_link = _in_encoding(budget.resolver(base or url), source.encoding)
+    limit = LinkLimit(len(source.html))
+    resolve_link = _in_encoding(limit.resolver(base or url), source.encoding)
     canonical = None if canonical is None else resolve_link(canonical)
     groups = [(anchors, resolve_link), *((others[tag], resolve_link) for tag in _LINKING if tag in others)]
     if source.header_anchors:
-        groups.append((source.header_anchors, budget.resolver(url)))
+        groups.append((source.header_anchors, limit.resolver(url)))
     links, count = links_of(groups, all_nofollow="nofollow" in directives)
     if source.has_login:
         unsafe = unsafe_links(source.html.decode(errors="replace"), resolve_link)
         links = links._replace(unsafe=unsafe.intersection(links.anchors))
     if source.wants_assets:  # They are resolved last, so that they cannot use up the limit before a link does.
         links = links._replace(assets=assets_of(source.html, resolve_link))
-    is_soft_404, metadata = says_not_found(title, text, source.html), about(directives, language, metas, scripts)
+    is_soft_404 = says_not_found(title, text, source.html)
+    metadata = metadata_of(directives, language, metas, scripts)
     return HtmlPage(title, text, "noindex" in directives, links, canonical, is_soft_404, count, metadata)
 
 
 def _in_encoding(resolve_link: Resolve, encoding: str) -> Resolve:
+    """Makes a resolver encode queries in the page's encoding, as a browser does."""
     if encoding == UTF8:
         return resolve_link
     return lambda reference: resolve_link(with_query_encoded(reference, encoding))

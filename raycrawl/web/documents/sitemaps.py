@@ -1,7 +1,7 @@
-"""Sitemaps: XML, indexes, text, RSS and Atom, gzipped or not.
+"""Reads sitemaps: XML sitemaps and their indexes, plain text, RSS and Atom, gzipped or not.
 
-Expat gets the text from the root element on, so it never sees a DTD, and has no entity to expand or fetch. It builds
-no tree. After an error it starts again at the next entry, so one stray character costs one URL.
+The XML parser, Expat, is given the text from the root element on. So it never sees a DTD, and has no entity to expand
+or fetch. It builds no tree. After an error it starts again at the next entry, so one stray character costs one URL.
 """
 
 import re
@@ -35,20 +35,26 @@ _DOCTYPE = re.compile(rb"<!doctype\s+(?:[\w.-]+:)?(?:%b)\b" % "|".join(_ENTRY_OF
 _URL_LINE = re.compile(rb"(?<![^\r\n])[ \t]*+(https?://[^\r\n]++)", re.IGNORECASE)
 _CONTROLS = bytes(set(range(32)) - set(b"\t\r\n"))
 _REFERENCES = (b"amp;", b"lt;", b"gt;", b"quot;", b"apos;", b"#")
-_STAND_IN_BYTE = b"\x7f"  # for a stray ampersand; unlike &amp; it means the same inside CDATA
+# This byte replaces a stray ampersand while Expat reads. Unlike `&amp;`, it means the same inside and outside CDATA.
+_STAND_IN_BYTE = b"\x7f"
 _STAND_IN = _STAND_IN_BYTE.decode()
 
 
 class Listing(NamedTuple):
+    """The entries of one sitemap, each URL once."""
+
     entries: list[SitemapEntry]
-    is_cut: bool = False  # at one of the limits
+    is_cut: bool = False  # A limit was reached, so some entries are missing.
 
 
 class NotASitemap(Exception):
+    """The body is in none of the formats of a sitemap."""
+
     pass
 
 
 def looks_like_sitemap(start: bytes) -> bool:
+    """Whether the first bytes of a body are those of a sitemap. Raises BadCompression for damaged gzip."""
     if start.startswith(GZIP_MAGIC):
         start = decompress(start, "gzip", SNIFFED_BYTES, whole=False)
     start = after_prolog(start)
@@ -56,7 +62,10 @@ def looks_like_sitemap(start: bytes) -> bool:
 
 
 def read_sitemap(url: str, body: bytes, speaks_for: str) -> Listing:
-    """An entry is foreign unless it is on the sitemap's own site, or on that of the origin `speaks_for`."""
+    """Reads the sitemap at `url`. Raises NotASitemap or BadCompression.
+
+    `speaks_for` is the origin that `owner_of` gives. It decides, with `url`, which entries are foreign.
+    """
     if body.startswith(GZIP_MAGIC):
         body = decompress(body, "gzip", MAX_BYTES, whole=False)
     is_cut = len(body) > MAX_BYTES
@@ -72,26 +81,31 @@ def read_sitemap(url: str, body: bytes, speaks_for: str) -> Listing:
             raise NotASitemap
     except _Full:
         is_cut = True
-    return Listing(list(entries.by_url.values()), is_cut or entries.budget.has_refused)
+    return Listing(list(entries.by_url.values()), is_cut or entries.link_limit.has_refused)
 
 
 def owner_of(sitemap: Request) -> str:
-    """The origin whose robots.txt led to a sitemap, or its own if it is a seed."""
+    """The origin whose robots.txt led to a sitemap, or the sitemap's own origin if it is a seed."""
     return sitemap.via if sitemap.depth and sitemap.via else origin_of(sitemap.url)
 
 
 def is_foreign(url: str, sitemap: str, speaks_for: str) -> bool:
+    """Whether a listed URL is on neither the sitemap's own site nor that of the origin `speaks_for`."""
     return site_of(host_of(url)) not in (site_of(host_of(sitemap)), site_of(host_of(speaks_for + "/")))
 
 
 class _Full(Exception):
+    """One of the limits on a sitemap has been reached. The entries read so far are kept."""
+
     pass
 
 
 class _Entries:
-    def __init__(self, sitemap: str, speaks_for: str, budget: LinkLimit) -> None:
+    """Collects the entries of one sitemap, and raises `_Full` when there are too many."""
+
+    def __init__(self, sitemap: str, speaks_for: str, link_limit: LinkLimit) -> None:
         self._sitemap, self._speaks_for = sitemap, speaks_for
-        self.budget, self.resolve = budget, budget.resolver(sitemap)
+        self.link_limit, self.resolve = link_limit, link_limit.resolver(sitemap)
         self._count = 0
         self.by_url: dict[str, SitemapEntry] = {}
 
@@ -146,12 +160,16 @@ def _read_xml(text: bytes, root: re.Match[bytes], entries: _Entries) -> None:
 
 
 class _Handler:
-    """Collects the text of an entry's own children. Prefixes and namespaces are ignored: sites get them wrong."""
+    """Receives Expat's events, and collects the text of each entry's own children.
+
+    Prefixes and namespaces are ignored, because many sites get them wrong.
+    """
 
     def __init__(self, entry_name: str, entries: _Entries, *, has_entities: bool) -> None:
         self._entry_name, self._entries, self._has_entities = entry_name, entries, has_entities
         self._elements = self._depth = self._entry_depth = 0
-        self._bases = [entries.resolve]  # by depth: how a reference is resolved in each open element, under `xml:base`
+        # For each open element, this has the resolver for its base, which `xml:base` may change.
+        self._bases = [entries.resolve]
         self._fields: dict[str, str] = {}
         self._field_bases: dict[str, Resolve] = {}
         self._text = ""
@@ -181,8 +199,8 @@ class _Handler:
 
     def _base(self, reference: str) -> Resolve:
         base = self._bases[-1](reference.replace(_STAND_IN, "&"))
-        budget = self._entries.budget
-        return budget.resolver(base) if base and budget.spend(len(base)) else normalise
+        link_limit = self._entries.link_limit
+        return link_limit.resolver(base) if base and link_limit.spend(len(base)) else normalise
 
     def _keep(self, field: str, value: str) -> None:
         if value and field not in self._fields:
@@ -204,7 +222,11 @@ class _Handler:
         self._text = ""
 
     def _add_entry(self, own_text: str) -> None:
-        """A feed's link may be any reference. Elsewhere `a.test/page` or `17` is more likely a slip or an id."""
+        """Adds the entry that has just ended.
+
+        A feed's link may be any relative reference. In other fields, `a.test/page` or `17` is more likely a mistake or
+        an id, so there only an absolute URL or path counts.
+        """
         field = next((name for name in ("loc", "link", "href", "guid") if name in self._fields), None)
         location, resolve = (self._fields[field], self._field_bases[field]) if field else (own_text, self._bases[-1])
         if field not in ("link", "href") and not location.startswith("/"):
@@ -218,7 +240,7 @@ class _Handler:
 
 
 def _date(text: str) -> datetime | None:
-    text += {4: "-01-01", 7: "-01"}.get(len(text), "")  # a W3C date may end at the year or the month
+    text += {4: "-01-01", 7: "-01"}.get(len(text), "")  # A W3C date may end after the year or the month.
     for parse in (datetime.fromisoformat, parsedate_to_datetime):
         try:
             date = parse(text[:100])

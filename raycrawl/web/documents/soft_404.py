@@ -1,4 +1,4 @@
-"""Pages that answer 200 and say that they do not exist."""
+"""Recognises soft 404s: pages that answer with status 200 and say that they do not exist."""
 
 import re
 
@@ -24,16 +24,20 @@ _HEADING = re.compile(rb"<h1[^<>]*>(?:\s*<[^<>/]*>)*([^<]{3,100})<")
 _AROUND_THE_CONTENT = re.compile(r"<(a|nav|header|footer|aside|select)[\s>](?:[^<]++|<(?!/\1\s*>))*+", re.IGNORECASE)
 _WORDS = re.compile(r"[\u0e00-\u0eff\u2e80-\u9fff]{1,2}|\w+").findall
 _SHORT_TEXT = 300
-_TEMPLATE_TEXT = 4096  # a longer page under such a heading is more likely an article about the error
-_MOST_OWN_WORDS = 60  # distinct ones; an apology and some advice take fewer
+_TEMPLATE_TEXT = 4096  # A page with more bytes of text than this is more likely an article about the error.
+_MOST_OWN_WORDS = 60  # An apology and some advice take fewer distinct words than this.
 
 
 def says_not_found(title: str | None, text: bytes, html: bytes) -> bool:
-    """An article about the error says so too, but it has words of its own."""
+    """Whether the page is a soft 404.
+
+    An article about the error has the same phrases, so the page must also have few words of its own.
+    """
     return _has_the_phrase(title, text, html) and _own_words(html) <= _MOST_OWN_WORDS
 
 
 def _own_words(html: bytes) -> int:
+    """The number of distinct words outside the page's links, menus, header and footer."""
     content = content_of(_AROUND_THE_CONTENT.sub("", html.decode(errors="replace")))
     return len(set(_WORDS(" ".join(content.text).lower())))
 

@@ -1,6 +1,7 @@
-"""Links that would log a user out or change something, and so must not be followed with a login.
+"""Recognises links that would log a user out or change something, and so must not be followed with a login.
 
-A command is short and an article's name is long: `/order/7/delete` is unsafe, and `/how-to-delete-a-file` is not.
+A link is judged by its URL and by its markup. The words must form a short command, since an article's name is long:
+`/order/7/delete` is unsafe, and `/how-to-delete-a-file` is not.
 """
 
 import re
@@ -18,7 +19,7 @@ _LOGS_OUT = (
     r"|выйти|выход"
 )
 _DESTROYS = r"delete|remove|destroy|unsubscribe|l(?:ö|oe)schen|entfernen|supprimer|eliminar|borrar|удалить"
-# These have other meanings too, so they count only alone or with one of the objects below.
+# These verbs have other meanings too, so they count only alone or with one of the words in `_OBJECT`.
 _CHANGES = (
     r"del|erase|purge|discard|cancel|subscribe|(?:de)?activate|disable|enable|revoke|reset|approve|reject|decline"
     r"|(?:un)?ban|unblock|unfollow|unlike|unpublish|(?:up|down)?vote|toggle|revert|terminate|stornieren|kündigen|annuler"
@@ -32,7 +33,7 @@ _PHRASES = (
     r"add to (?:cart|basket|bag|wishlist|favou?rites)|mark (?:\w+ )?(?:as )?(?:un)?read|move to (?:trash|bin)"
     r"|(?:empty|clear) (?:cart|basket|trash)|close (?:my |your )?account"
 )
-# These are nouns too, so they count only as an action on something: `/mail/7/archive`, or `?action=archive`.
+# These verbs are also nouns, so they count only as an action on something: `/mail/7/archive`, or `?action=archive`.
 _MAY_CHANGE = (
     r"accept|add|archive|block|buy|clear|clone|close|complete|confirm|drop|duplicate|empty|end|favou?rite|flag|follow"
     r"|hide|join|kill|leave|like|(?:un)?lock|mark|move|pause|pay|pin|publish|refund|renew|reorder|resend|restart|restore"
@@ -68,7 +69,7 @@ _LONGEST_LABEL = 60
 
 
 def sign_in_url(url: str) -> str | None:
-    """What shows the URL to be unsafe, in words."""
+    """Says in words what shows the URL to be unsafe. Returns None if nothing in the URL does."""
     segments = segments_of(url)
     is_dated_article = any(map(_IS_DATE, segments[:-2]))
     are_ids = [(segment.isdigit() or is_token(segment)) and not is_dated_article for segment in segments]
@@ -95,7 +96,8 @@ def sign_in_url(url: str) -> str | None:
 def unsafe_links(html: str, resolve: Callable[[str], str | None]) -> set[str]:
     """The targets that the page's markup shows to be unsafe.
 
-    `data-method="delete"` often stands on the URL of the very page that a plain link shows. A GET of that is safe.
+    A script may send another method to the URL of an ordinary page, as with `data-method="delete"`. If a plain link has
+    the same target, a GET of it is safe.
     """
     commands, scripted, plain = set(), set(), set()
     for tag, inside in _ANCHORS(html):
@@ -113,13 +115,16 @@ def unsafe_links(html: str, resolve: Callable[[str], str | None]) -> set[str]:
 
 
 def _is_scripted(attributes: dict[str, str]) -> bool:
+    """Whether a click on the link asks for confirmation, or makes a script send something other than a GET."""
     methods = [value.lower() for name, value in attributes.items() if name.endswith("-method")]
     asks_first = any(name.endswith("-confirm") for name in attributes) or _ASKS_FIRST(attributes.get("onclick", ""))
     return bool(asks_first) or any(method != "get" for method in methods) or any(map(attributes.__contains__, _SENDS))
 
 
 def _is_labelled_a_command(target: str, tag: str, inside: str) -> bool:
-    if len(_words_of(segments_of(target.rstrip("/") + "/")[-2:][0]).split()) > 3 and "?" not in target:
+    """Whether the link's text, labels or icon name a command. `inside` is the markup within the anchor."""
+    last_segment = segments_of(target.rstrip("/") + "/")[-2:][0]
+    if len(_words_of(last_segment).split()) > 3 and "?" not in target:
         return False  # A path of many words is the name of an article.
     attributes = [pair for each in [tag, *_TAGS.findall(inside)] for pair in attributes_of(each)]
     text = unescape(_TAGS.sub(" ", inside)).strip()

@@ -1,7 +1,7 @@
-"""Walls: answers that stand in front of a page, such as a bot challenge or a request to log in again.
+"""Recognises walls: responses that stand in front of a page, such as a bot challenge or a request to log in again.
 
-Some are known by sight. Any other shows only when many URLs suddenly look the same, so each short answer also gets
-a `Look`, which schedule/guesses/walls.py compares.
+Some walls are known by their headers or their title. Any other shows only when many URLs suddenly look the same. So
+each short response also gets an `Appearance`, which the scheduler compares with those of the origin's other responses.
 """
 
 import re
@@ -11,10 +11,10 @@ from raycrawl.records.content import Appearance
 from raycrawl.web.similarity.sketches import are_far, are_near, sketch_of
 from raycrawl.web.urls import fingerprint, origin_of, path_and_query, path_of
 
-LONGEST_STUB = 2048  # bytes of text
+LONGEST_STUB = 2048  # A page with more bytes of text than this gets no appearance.
 _LONGEST_CHALLENGE = 8192
 REFUSALS = (401, 403)
-_PASSING_REDIRECTS = (302, 303, 307)
+_TEMPORARY_REDIRECTS = (302, 303, 307)
 _HEADERS = {
     "x-amzn-waf-action": ("challenge", "captcha"),
     "cf-mitigated": ("challenge",),
@@ -34,7 +34,7 @@ _IS_LOGIN = re.compile(
     r"(?i)[/_=-](?:log[-_]?[io]n|sign[-_]?[io]n|sso|o?auth(?:orize|enticate)?|anmelden|sessions?/new)(?:[/.?&]|$)"
 ).search
 _WITH_A_DIGIT = re.compile(rb"(?<!\S)\S*?\d\S*+")
-# An id, an address or a time. The look-behind keeps the search linear.
+# This matches an id, an address or a time. The look-behind keeps the search linear.
 _RANDOM = re.compile(r"(?<![\w.:-])(?=[\w.:-]{6})[\w.:-]*?\d[\w.:-]*+", re.ASCII)
 _PICTURES = re.compile(rb"""<img\s[^<>]{0,500}?src=["']?([^\s"'<>]++)""", re.IGNORECASE).findall
 _PASSWORD_FIELDS = re.compile(rb"""type=["']?password\b""", re.IGNORECASE).findall
@@ -43,7 +43,7 @@ _ASKS_TO_LOG_IN = re.compile(r"\b(?:log|sign)[ -]?[io]n\b|anmeld|connexion|inici
 
 
 def wall_in_headers(headers: Mapping[str, str]) -> str | None:
-    """The sign, in words, that a response is a bot challenge."""
+    """Says in words which header shows the response to be a bot challenge. Returns None if none does."""
     for name, values in _HEADERS.items():
         if name in headers and (value := headers[name].strip().lower()) in values:
             return f"a bot challenge ({name}: {value})"
@@ -51,14 +51,17 @@ def wall_in_headers(headers: Mapping[str, str]) -> str | None:
 
 
 def wall_in_page(title: str | None, text: bytes, html: bytes) -> str | None:
-    """A poem may be called "Just a moment", so the title is not enough."""
+    """Says in words that the page is a known bot challenge, or returns None.
+
+    A poem may be called "Just a moment", so the page must also be short and speak of a check.
+    """
     if title and len(text) <= _LONGEST_CHALLENGE and _IS_CHALLENGE_TITLE(title) and _SPEAKS_OF_A_CHECK(text or html):
         return f"a bot challenge ({title})"
     return None
 
 
 def lost_login(url: str, status: int, location: str | None) -> str | None:
-    """For a request that was sent with a login."""
+    """Says in words that a request with a login was refused or sent to a login page, or returns None."""
     if status == 401:
         return "the login was refused (HTTP 401)"
     if location and _IS_LOGIN(path_and_query(location)) and not _IS_LOGIN(path_and_query(url)):
@@ -67,7 +70,10 @@ def lost_login(url: str, status: int, location: str | None) -> str | None:
 
 
 def login_form(url: str, title: str | None, text: bytes, html: bytes) -> str | None:
-    """For a page that was fetched with a login. A form for changing one's password has several password fields."""
+    """Says in words that a request with a login got a login form in place of its page, or returns None.
+
+    A form for changing one's password does not count. It has several password fields.
+    """
     if len(text) > LONGEST_STUB or len(_PASSWORD_FIELDS(html)) != 1 or _IS_LOGIN(path_and_query(url)):
         return None
     headings = [title or "", *(heading.decode(errors="replace") for heading in _HEADINGS(html))]
@@ -75,35 +81,41 @@ def login_form(url: str, title: str | None, text: bytes, html: bytes) -> str | N
 
 
 def appearance_of_refusal(status: int, location: str | None) -> Appearance | None:
+    """The appearance of a 401, a 403 or a temporary redirect. Other responses without a page have none."""
     if status in REFUSALS:
         return Appearance(f"HTTP {status}", "refusal")
-    if status in _PASSING_REDIRECTS and location:
+    if status in _TEMPORARY_REDIRECTS and location:
         path = path_of(location)[:200]
-        return Appearance(f"a redirect to {origin_of(location)}{_steady(path)}", "refusal")
+        return Appearance(f"a redirect to {origin_of(location)}{_without_ids(path)}", "refusal")
     return None
 
 
 def appearance_of_page(
     url: str, title: str | None, text: bytes, html: bytes, links: Iterable[str]
 ) -> Appearance | None:
+    """The appearance of a short page, leaving out its numbers and its own URL. A long page has none."""
     if len(text) > LONGEST_STUB:
         return None
     paths = {link.partition("?")[0] for link in links} - {url.partition("?")[0]}
     pictures = b" ".join(_PICTURES(html)).decode(errors="replace")
-    references = fingerprint(_steady(" ".join([*sorted(map(path_and_query, paths)), pictures.replace(".", "/")])))
+    references = fingerprint(_without_ids(" ".join([*sorted(map(path_and_query, paths)), pictures.replace(".", "/")])))
     own_path = path_and_query(url).encode()
     words = _WITH_A_DIGIT.sub(b"#", text if own_path == b"/" else text.replace(own_path, b"0"))
-    look = appearance_of_stored(title, sketch_of(words))
+    appearance = appearance_of_stored(title, sketch_of(words))
     leads_on = any(path.startswith(origin_of(url) + "/") for path in paths)
-    return look._replace(kind="page" if leads_on else "stub", references=references)
+    return appearance._replace(kind="page" if leads_on else "stub", references=references)
 
 
 def appearance_of_stored(title: str | None, sketch: bytes | None) -> Appearance:
-    return Appearance(f'one page, titled "{_steady((title or "")[:200])}"', "page", sketch)
+    """The appearance of a page of which only the stored title and sketch are known."""
+    return Appearance(f'one page, titled "{_without_ids((title or "")[:200])}"', "page", sketch)
 
 
 def are_alike(one: Appearance | None, other: Appearance | None) -> bool:
-    """A stub may show a random id, or the URL that was asked for. A text of a few words has no sketch."""
+    """Whether two responses look the same, apart from a random id or the URL that was asked for.
+
+    A text of a few words has no sketch, so two such texts are alike if their labels and references are.
+    """
     if one is None or other is None or one.label != other.label or one.references != other.references:
         return False
     return are_near(one.sketch, other.sketch) if one.sketch and other.sketch else one.sketch == other.sketch
@@ -116,5 +128,6 @@ def are_unlike(page: Appearance | None, other: Appearance) -> bool:
     return page.kind != other.kind and are_far(page.sketch, other.sketch)
 
 
-def _steady(text: str) -> str:
+def _without_ids(text: str) -> str:
+    """The text with `#` in place of each id, address or time, which may differ between two responses."""
     return _RANDOM.sub("#", text)

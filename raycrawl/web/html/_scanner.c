@@ -1,8 +1,11 @@
-/* The text, anchors and metadata of plain HTML in one pass, by the HTML Standard's tokenizer and with no tree.
+/* Reads the text, anchors and metadata of plain HTML in one pass. It follows the HTML Standard's tokenizer, and builds
+ * no tree. markup.py calls it, and describes the result.
  *
- * - Where only a tree could settle what the markup means, the answer is None, and Lexbor reads the page.
- * - A page with a NUL byte is such a page, so the NUL that ends a bytes object ends every loop.
- * - Nothing is read more than a few times, and a character reference at most doubles in length.
+ * - Where only a tree could settle what the markup means, the scanner gives up and returns None. Lexbor then reads
+ *   the page.
+ * - It gives up on any page with a NUL byte. So the NUL that ends every bytes object can end every loop.
+ * - No byte is read more than a few times, so the time is linear.
+ * - A character reference at most doubles in length when it is decoded. The size of the buffer relies on this.
  */
 #define PY_SSIZE_T_CLEAN
 #define Py_LIMITED_API 0x030B0000
@@ -12,7 +15,7 @@
 #include <string.h>
 #include <strings.h>
 
-#define KINDS (1 << 15) /* as in tags.py */
+#define KINDS (1 << 15) /* This is the size of the table KINDS in tags.py, and BLOCK is one of its values. */
 #define BLOCK 1
 #define LONGEST_NAME 32
 #define LONGEST_NAME_WITHOUT_SEMICOLON 6
@@ -25,17 +28,18 @@
 
 typedef struct { const char *start, *end; } Span;
 
+/* The state of one scan. `at` is the next byte to read, and `body_tag` is the first `<body`, if there is one. */
 typedef struct {
     const char *at, *body_tag, *kinds;
     PyObject *references, *anchors, *elements, *mentions;
-    char *text, *written; /* the space after `written` also serves to decode attributes in */
-    char *anchor_text;    /* of the open anchor */
+    char *text, *written; /* The page's text lies between these. Attributes are decoded in the space after it. */
+    char *anchor_text;    /* The text of the open anchor starts here. It is NULL if no anchor is open. */
     Span href, rel;
-    int templates, foreign; /* how many such elements are open */
+    int templates, foreign; /* These count the open `template` elements, and the open `svg` and `math` ones. */
     bool is_in_body;
 } Scan;
 
-/* A function that gives false or NULL has met a doubt, unless it has set an exception. */
+/* The functions that read markup return false or NULL to give up on the page, or when they have set an exception. */
 
 static inline bool is_word(const char *given, const char *word, size_t length) {
     for (size_t i = 0; i < length; i++)
@@ -43,6 +47,7 @@ static inline bool is_word(const char *given, const char *word, size_t length) {
     return true;
 }
 
+/* Writes a numeric character reference in UTF-8. Each `put_` function returns the new end of the output. */
 static char *put_number(const char **at, char *out) {
     const char *digits = *at + 2;
     int base = (*digits | 32) == 'x' ? (digits++, 16) : 10;
@@ -71,7 +76,8 @@ static char *put_reference(Scan *scan, const char **at, char *out, bool is_attri
         Py_DECREF(key);
         if (!meaning) continue;
         char next = name[length];
-        if (is_attribute && !is_closed && (next == '=' || IS_LETTER(next) || IS_DIGIT(next))) break; /* ?a&copy=1 */
+        /* In an attribute, the `&copy` of `?a&copy=1` is not a reference. */
+        if (is_attribute && !is_closed && (next == '=' || IS_LETTER(next) || IS_DIGIT(next))) break;
         Py_ssize_t size = PyBytes_Size(meaning);
         if (size < 0 || size > 2 * length) return NULL;
         *at = name + length;
@@ -80,7 +86,8 @@ static char *put_reference(Scan *scan, const char **at, char *out, bool is_attri
     return *out = *(*at)++, out + 1;
 }
 
-/* No span ends within a reference: it ends at a quote, a space or an angle bracket. */
+/* Writes a span with its character references decoded. A reference cannot run past the end of the span, because a span
+ * ends at a quote, a space or an angle bracket. */
 static char *put_decoded(Scan *scan, Span span, char *out, bool is_attribute) {
     while (out && span.start < span.end) {
         const char *mark = memchr(span.start, '&', span.end - span.start);
@@ -106,7 +113,7 @@ static PyObject *lower_case(Scan *scan, Span name) {
     return string_of(scan->written, out);
 }
 
-/* Takes over the three references, of which the later are NULL if an earlier is. */
+/* Appends a tuple of three objects, and steals the references to them. If one is NULL, the later ones must be too. */
 static bool append(PyObject *list, PyObject *first, PyObject *second, PyObject *third) {
     PyObject *item = third ? PyTuple_Pack(3, first, second, third) : NULL;
     bool is_done = item && PyList_Append(list, item) == 0;
@@ -120,7 +127,7 @@ static bool add_text(Scan *scan, Span text) {
     return (scan->written = put_decoded(scan, text, scan->written, false)) != NULL;
 }
 
-/* False at the end of the tag, or of the page. */
+/* Reads the next attribute of a tag. Returns false at the end of the tag or of the page. */
 static inline bool next_attribute(const char **at, Span *name, Span *value) {
     const char *c = *at;
     while (IS_SPACE(*c) || *c == '/') c++;
@@ -159,6 +166,7 @@ static bool add_element_as(Scan *scan, Span label_text, Span tag, Span content) 
 
 static bool add_element(Scan *scan, Span tag, Span content) { return add_element_as(scan, tag, tag, content); }
 
+/* Whether the value holds the word, or holds a character reference that could be a part of it. */
 static bool may_say(Span value, const char *word) {
     size_t length = strlen(word);
     for (const char *c = value.start; c < value.end; c++)
@@ -166,7 +174,7 @@ static bool may_say(Span value, const char *word) {
     return false;
 }
 
-/* Most links name a style sheet or the like. Those are passed over, since a dictionary for each takes time. */
+/* Most `link` elements name a style sheet or the like. Those are skipped, since a dictionary for each is slow. */
 static bool add_link(Scan *scan, Span tag) {
     static const char canonical[] = "canonical";
     Span name, rel, nothing = {scan->at, scan->at};
@@ -201,8 +209,8 @@ static bool has_word(const char *start, const char *end) {
     return start < end;
 }
 
-/* An index may link to one page a thousand times. After a mention with a text and no rel, the others can say nothing
- * new, so that one stands for them. */
+/* An index may link to one page a thousand times. After an anchor with a text and no rel, later anchors to the same
+ * target can add nothing. So that anchor is kept in `mentions`, and is appended again in place of each later one. */
 static bool close_anchor(Scan *scan) {
     const char *text = scan->anchor_text, *start = scan->href.start, *end = start;
     scan->anchor_text = NULL;
@@ -224,7 +232,7 @@ static bool close_anchor(Scan *scan) {
     return is_done;
 }
 
-/* Of an element within which what looks like a tag is text. */
+/* Reads the content of an element such as `script`, within which what looks like a tag is text. */
 static bool read_raw(Scan *scan, Span tag) {
     size_t length = tag.end - tag.start;
     Span content = {scan->at, scan->at};
@@ -233,7 +241,8 @@ static bool read_raw(Scan *scan, Span tag) {
         const char *c = content.end + 1;
         if (*c == '/' && !strncasecmp(c + 1, tag.start, length) && ENDS_NAME(c[1 + length])) break;
         has_comment |= !strncmp(c, "!--", 3);
-        if (has_comment && !strncasecmp(c, "script", 6)) return false; /* the next end tag may not count */
+        /* After `<!--` and then `<script`, the next end tag may not end the element. */
+        if (has_comment && !strncasecmp(c, "script", 6)) return false;
     }
     if (!content.end || (scan->foreign && (has_markup || scan->at[-2] == '/'))) return false;
     scan->at = content.end;
@@ -270,7 +279,7 @@ static bool read_tag(Scan *scan, bool is_end) {
     for (scan->at = tag.end; next_attribute(&scan->at, &name, &value);) {}
     if (!*scan->at++) return false;
     if (scan->kinds[(tag.start[0] & 31) | (tag.start[1] & 31) << 5 | (tag.start[2] & 31) << 10] == BLOCK) {
-        if (scan->foreign) return false; /* it may end the drawing */
+        if (scan->foreign) return false; /* A block may end the open `svg` or `math` element. */
         if (!scan->templates) *scan->written++ = '\n';
     }
     return is_end ? end_tag(scan, tag) : start_tag(scan, tag);
@@ -282,7 +291,7 @@ static bool skip_comment(Scan *scan) {
         while (end && !(end[-1] == '-' && end[-2] == '-') && !(end >= start + 7 && !strncmp(end - 3, "--!", 3)))
             end = strchr(end + 1, '>');
     } else if (scan->foreign) {
-        return false; /* CDATA is text there */
+        return false; /* In SVG and MathML, this may be a CDATA section, which is text. */
     }
     return end && (scan->at = end + 1);
 }
@@ -304,7 +313,7 @@ static bool read_page(Scan *scan) {
     return false;
 }
 
-/* Runs of spaces and ASCII controls become one space. */
+/* Makes each run of spaces and ASCII controls one space. The loop adds booleans so that it needs no branch. */
 static PyObject *collapsed(char *text, const char *end) {
     char *out = text;
     bool was_visible = false;
@@ -326,7 +335,8 @@ static PyObject *scan_html(PyObject *Py_UNUSED(module), PyObject *arguments) {
     scan.at = PyBytes_AsString(html);
     if (kinds != KINDS || strlen(scan.at) != size) Py_RETURN_NONE;
     scan.body_tag = strstr(scan.at, "<body");
-    scan.written = scan.text = malloc(4 * size + 1); /* twice the page, for its text and again for one attribute */
+    /* The decoded text may take twice the size of the page, and one decoded attribute as much again. */
+    scan.written = scan.text = malloc(4 * size + 1);
     if (!scan.text) return PyErr_NoMemory();
     if ((scan.anchors = PyList_New(0)) && (scan.elements = PyList_New(0)) && (scan.mentions = PyDict_New())
         && read_page(&scan))

@@ -1,8 +1,8 @@
-"""What counts as a page's content. Traps, parameters, near-duplicates and edits all read a page through this.
+"""Defines what counts as a page's content, for the guesses about traps, parameters, near-duplicates and edits.
 
 Content is whatever a page holds for a reader or a scraper: its text, its pictures with their queries, and the data in
 its scripts, attributes and drawings. Comments, style sheets and the choice of tags are left out. The page is read as a
-row of tags and texts, with no tree, so the time is in proportion to its length.
+sequence of tags and texts, with no tree, so the time is in proportion to its length.
 """
 
 import re
@@ -26,23 +26,27 @@ _IS_DATA = re.compile(r"data-.*|content|value|alt|title|datetime|aria-label|chec
 _NAMES_PICTURE = re.compile(r"image|video|audio|thumbnail", re.IGNORECASE).search
 _STATEMENTS = re.compile(r"[^\n;{}]+").findall
 
-# The cells of a row stay on one line, since a row is what a table says.
+# The cells of a table's row stay on one line, since a cell means little without the rest of its row.
 _CELLS = {"td", "th"}
 _LINE_ENDS = (BLOCKS - _CELLS) | {"tr", "title", "body"}
-_SHAPES = {"path", "rect", "circle", "ellipse", "line", "polyline", "polygon"}  # of a drawing in SVG
+_SHAPES = {"path", "rect", "circle", "ellipse", "line", "polyline", "polygon"}  # These elements draw in SVG.
 _LONGEST_CACHED_TAG = 200
 
 
 class Content(NamedTuple):
-    text: list[str]  # a line for each block, the title included
-    data: list[str]  # the statements of scripts, and the values of attributes
-    pictures: list[str]  # the URLs of images, media and frames, as they are written
-    links: list[str]  # as they are written
-    layout: str  # the classes and inline styles of all elements, in order
+    """The content of one page, in the order of its source."""
+
+    text: list[str]  # This has a line for each block, and one for the title.
+    data: list[str]  # These are the statements of scripts, and the values of attributes.
+    pictures: list[str]  # These are the URLs of images, media and frames, as they are written.
+    links: list[str]  # These are the references of anchors, as they are written.
+    layout: str  # This has the classes and inline styles of all elements.
 
 
 class _Tag(NamedTuple):
-    gap: str = ""  # what it puts into the text
+    """What one tag adds to the content. A script or a style sheet is read as one tag, with its text."""
+
+    gap: str = ""  # This replaces the tag in the text: a NUL where a line ends, or a space between cells.
     data: tuple[str, ...] = ()
     pictures: tuple[str, ...] = ()
     link: str | None = None
@@ -64,7 +68,7 @@ def content_of(html: str) -> Content:
 
 
 def attributes_of(tag: str) -> Iterator[tuple[str, str]]:
-    """The names, in lower case, and the values in a start tag."""
+    """The name, in lower case, and the value of each attribute in a start tag."""
     for name, value in _ATTRIBUTES(tag):
         yield name.lower(), unescape(value.strip(value[0]) if value.startswith(('"', "'")) else value)
 

@@ -1,7 +1,8 @@
-"""The parts of an HTML page that a crawl reads, by either of two ways that give the same.
+"""Gets the text, anchors and other elements that a crawl reads out of a page, in one of two ways that agree.
 
-The scanner builds no tree, and takes a time in proportion to the page. It is compiled on install if there is a
-compiler. Lexbor reads the pages on which it gives up, and all pages where it is missing.
+The scanner (_scanner.c) builds no tree, and takes a time in proportion to the page. It is compiled on install if there
+is a compiler. The full HTML parser, Lexbor, reads the pages on which the scanner gives up, and all pages where the
+scanner is missing.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
-from raycrawl.web.html.formatting import with_bounded_copies
+from raycrawl.web.html.formatting_elements import with_bounded_copies
 from raycrawl.web.html.tags import KINDS, RARE, survey
 
 try:
@@ -21,26 +22,30 @@ except ImportError:
 else:
     HAS_SCANNER = True
 
-Anchor = tuple[str, str, str]  # href, rel and text
-Element = tuple[str, Mapping[str, str | None], str]  # name, attributes and text
+Anchor = tuple[str, str, str]  # These are the href, the rel and the text. The scanner makes plain tuples.
+Element = tuple[str, Mapping[str, str | None], str]  # These are the name, the attributes and the text.
 
 _ANCHOR_TEXT_PER_BYTE = 4
 _REFERENCES = {name.encode(): meaning.encode() for name, meaning in html5.items()}
 
 
 class Markup(NamedTuple):
-    text: bytes  # with its spaces collapsed
-    anchors: Sequence[Anchor]  # but for those that point within the page
+    """The parts of a page from which `read_page` works."""
+
+    text: bytes  # This is the visible text, with its spaces collapsed.
+    anchors: Sequence[Anchor]  # Those that point within the page are left out.
     # These are html, title, meta, base, link, area, frame, iframe, object, embed and script. A link to a style sheet or
     # the like may be left out. A link in the head that may give the canonical URL is also there as `canonical`.
     elements: Sequence[Element]
 
 
 def markup_of(html: bytes) -> Markup:
+    """Reads a page that is in UTF-8. A hostile page can hold Lexbor for hours: see processing/bounded_parser.py."""
     return scanned(html) or parsed(html)
 
 
 def scanned(html: bytes) -> Markup | None:
+    """Reads the page with the scanner. Returns None if the scanner gives up or is not installed."""
     if not (HAS_SCANNER and (parts := _scanner.scan(html, KINDS, _REFERENCES))):
         return None
     text, anchors, elements = parts
@@ -52,6 +57,7 @@ def scanned(html: bytes) -> Markup | None:
 
 
 def parsed(html: bytes) -> Markup:
+    """Reads the page with Lexbor."""
     spaced, rare = survey(with_bounded_copies(html))
     tree = LexborHTMLParser(spaced, options=LexborDocumentOptions.WO_EVENTS)
     elements: list[Element] = [("html", tree.root.attributes, "")] if tree.root else []
@@ -68,7 +74,11 @@ def parsed(html: bytes) -> Markup:
 
 
 def _anchors(tree: LexborHTMLParser, room: int) -> list[Anchor]:
-    """Anchors that are nested share their text. When `room` characters are used, each gives only what is its own."""
+    """The anchors of the page, with their texts.
+
+    Nested anchors repeat each other's text. So once `room` characters are used, each gives only the text directly in
+    it.
+    """
     anchors = []
     for node in tree.css("a"):
         attributes = node.attributes
@@ -81,7 +91,11 @@ def _anchors(tree: LexborHTMLParser, room: int) -> list[Anchor]:
 
 
 def _canonical(tree: LexborHTMLParser, html: bytes) -> LexborNode | None:
-    """Only the head may say it, as the author wrote it: a tracker's image there ends the head early for a parser."""
+    """The link that gives the canonical URL, which counts only in the head.
+
+    The head is taken to end at the `<body` tag if there is one. A tracker's image in the head ends it earlier for a
+    parser, which is not what the author meant.
+    """
     body_start = html.find(b"<body")
     if body_start >= 0 and b"canonical" not in html[:body_start].lower():
         return None
@@ -90,7 +104,10 @@ def _canonical(tree: LexborHTMLParser, html: bytes) -> LexborNode | None:
 
 
 def _rare_elements(tree: LexborHTMLParser, in_source: list[str]) -> list[LexborNode]:
-    """Most are children of the head. Searching the whole tree is kept for the kinds of which some are not."""
+    """The elements whose names are in `RARE`. `in_source` lists those that the survey of the source saw.
+
+    Most are children of the head. The whole tree is searched only for the names of which some are elsewhere.
+    """
     in_head = [(tag, node) for node in tree.head.iter() if (tag := node.tag) in RARE] if tree.head else []
     tags = [tag for tag, _ in in_head]
     if tags == in_source:
@@ -101,7 +118,7 @@ def _rare_elements(tree: LexborHTMLParser, in_source: list[str]) -> list[LexborN
 
 
 def _collapse_spaces(text: str) -> bytes:
-    """Runs of spaces and ASCII controls become one space. This is three times as fast as split and join."""
+    """Makes each run of spaces and ASCII controls one space. This is three times as fast as split and join."""
     octets = np.frombuffer(text.encode(), np.uint8)
     visible = octets > 32
     keep = visible.copy()

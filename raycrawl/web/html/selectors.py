@@ -7,7 +7,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from raycrawl.config.job import Selection
 from raycrawl.errors import BadInput
-from raycrawl.web.html.formatting import RENAMED_PREFIX, is_formatting_element, with_bounded_copies
+from raycrawl.web.html.formatting_elements import RENAMED_PREFIX, is_formatting_element, with_bounded_copies
 from raycrawl.web.html.tags import BLOCKS
 from raycrawl.web.link_limit import BaseUrl
 from raycrawl.web.urls import absolute, resolve

@@ -1,7 +1,8 @@
-"""XHTML, rewritten as the HTML that means the same, so that all who read a page need only one parser.
+"""Rewrites XHTML as the HTML that means the same, so that all code that reads a page needs only one parser.
 
-The rewriting goes tag by tag, and leaves as it is whatever is not XML. So a page that is ill-formed, which a browser
-would refuse, still gives its text and links. No DTD is fetched. XHTML's named entities are all HTML's too.
+The rewriting goes tag by tag, and leaves unchanged whatever is not XML. So a page that is ill-formed, which a browser
+would refuse, still gives its text and links. No DTD is fetched, and none is needed, since HTML has all the named
+entities of XHTML.
 """
 
 import re
@@ -16,10 +17,10 @@ _XML_TYPES = ("application/xhtml+xml", "application/xml", "text/xml")
 _XHTML, _XLINK = "http://www.w3.org/1999/xhtml", "http://www.w3.org/1999/xlink"
 _DRAWINGS = ("http://www.w3.org/2000/svg", "http://www.w3.org/1998/Math/MathML")
 _VOID = frozenset("area base basefont br col embed frame hr img input link meta param source track wbr".split())
-# In another vocabulary, these must not be taken for HTML's elements of the same names.
+# An element of another namespace that has one of these names is renamed, so that it is not taken for HTML's.
 _SPECIAL = _VOID | {"a", "title", "script", "style", "textarea", "iframe", "template", "html", "head", "body"}
 
-# Each of these consumes what it scans, so the whole is linear.
+# Each of these patterns consumes all that it scans, so the rewriting takes linear time.
 _COMMENT = r"<!--.*?(?:-->|\Z)"
 _CDATA = r"<!\[CDATA\[(?P<cdata>.*?)\]\]>"
 _QUOTED = r""""[^"]*+"|'[^']*+'"""
@@ -37,7 +38,7 @@ _ATTRIBUTE = re.compile(rf"([^\s=]++)(?:\s*+=\s*+({_QUOTED}))?")
 _DECLARATION = re.compile(rf"{_COMMENT}|<!ENTITY\s++([\w.:-]++)\s++({_QUOTED})", re.DOTALL)
 _REFERENCE = re.compile(rf"{_COMMENT}|{_CDATA}|&(?!(?:amp|lt|gt|quot|apos);)(?P<name>[\w.:-]++);", re.DOTALL)
 _MAX_ENTITY_DEPTH = 4
-_ENTITY_ALLOWANCE = 2**16  # characters that entities may add, beyond the page's own length
+_ENTITY_ALLOWANCE = 2**16  # Entities may add as many characters as the page has, and this many more.
 
 
 def html_of(body: bytes, content_type: str, url: str | None) -> charsets.Decoded:
@@ -52,13 +53,15 @@ class _Scope(NamedTuple):
     """An open element that declares namespaces."""
 
     name: str
-    depth: int  # among the open elements of this name
+    depth: int  # This is its depth among the open elements of the same name.
     prefixes: list[str]
 
 
 class _Rewriter:
+    """Rewrites one document. It tracks the namespaces that are in force, and builds no tree."""
+
     def __init__(self) -> None:
-        self._namespaces: defaultdict[str, list[str]] = defaultdict(list)  # by prefix, the innermost last
+        self._namespaces: defaultdict[str, list[str]] = defaultdict(list)  # Each prefix's innermost is last.
         self._scopes: list[_Scope] = []
         self._depths: Counter[str] = Counter()
         self._has_expanded = False
@@ -109,7 +112,7 @@ class _Rewriter:
         for key, value in _ATTRIBUTE.findall(attributes):
             kind, _, prefix = key.partition(":")
             if kind == "xmlns":
-                # Many a page misspells the namespace of its root.
+                # Many pages misspell the namespace of their root.
                 is_root = local_name == "html" and prefix == own_prefix
                 self._namespaces[prefix].append(_XHTML if is_root else value[1:-1])
                 scope.prefixes.append(prefix)
@@ -135,25 +138,29 @@ class _Rewriter:
         return f"x:{name}" if written in _SPECIAL else written, namespace
 
     def _attribute(self, attribute: re.Match[str]) -> str:
+        """Gives XLink's `href` the prefix `xlink`, which is the only one that HTML knows it by."""
         prefix, _, name = attribute[1].partition(":")
         is_xlink = name == "href" and self._namespace(prefix) == _XLINK
         return "xlink" + attribute[0][len(prefix) :] if is_xlink else attribute[0]
 
 
 def _without_open_cdata(xml: str) -> str:
-    """A section that never ends is taken not to have begun."""
+    """Closes at once each CDATA section that never ends, so that the rest of the page is read as markup."""
     closed, end, rest = xml.rpartition("]]>")
     return closed + end + rest.replace("<![CDATA[", "<![CDATA[]]>")
 
 
 def _script_text(xml: str) -> str:
-    """HTML has no references in a script or a style sheet, and ends one at the first end tag, even in a string."""
+    """The text of a script or a style sheet, as HTML must spell it.
+
+    HTML has no character references there, and it ends the element at the first end tag, even one inside a string.
+    """
     text = _IN_SCRIPT.sub(lambda part: unescape(part[0]) if part["cdata"] is None else part["cdata"], xml)
     return _TAG_IN_SCRIPT.sub(r"\\u003c", text)  # In a string of JSON or JavaScript this means `<`.
 
 
 def _expanded(xml: str, subset: str) -> str:
-    """With the entities that the page itself defines. Past the allowance, a reference stays as it is written."""
+    """Expands the entities that the page defines in `subset`. Past the allowance, a reference stays as it is."""
     entities: dict[str, str] = {name: value[1:-1] for name, value in reversed(_DECLARATION.findall(subset)) if name}
     room = len(xml) + _ENTITY_ALLOWANCE
 

@@ -1,4 +1,7 @@
-"""X.509 certificates in DER, as far as finding a missing issuer needs them (RFC 5280 §4.2.2.1)."""
+"""Reads X.509 certificates, as far as is needed to find an issuer that a server leaves out (RFC 5280 §4.2.2.1).
+
+Certificates are passed around as bytes in DER.
+"""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -19,7 +22,7 @@ _MALFORMED = (ValueError, x509.InvalidVersion, x509.DuplicateExtension, x509.Uns
 
 
 def certificates_in(data: bytes) -> tuple[bytes, ...]:
-    """An authority publishes one certificate or a PKCS #7 bundle, and some publish them in PEM."""
+    """The certificates in a file that an authority publishes: one certificate or a PKCS #7 bundle, in DER or PEM."""
     for read in _READERS if len(data) <= _MAX_FILE_BYTES else ():
         with suppress(*_MALFORMED):
             return tuple(each.public_bytes(Encoding.DER) for each in read(data)[:_MAX_CERTIFICATES])
@@ -27,7 +30,7 @@ def certificates_in(data: bytes) -> tuple[bytes, ...]:
 
 
 def missing_issuer_urls(certificates: Sequence[bytes]) -> list[str]:
-    """Where to fetch the certificate at which the chain of the first one breaks off."""
+    """Follows the chain from the first certificate to where it breaks off, and gives the URLs of the next issuer."""
     with suppress(*_MALFORMED, x509.ExtensionNotFound):
         last, *others = map(x509.load_der_x509_certificate, certificates)
         while issuer := next((each for each in others if each.subject == last.issuer), None):

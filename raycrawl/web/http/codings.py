@@ -1,4 +1,4 @@
-"""Content codings, undone within a size limit so that a compression bomb costs no more than a large page."""
+"""Decompresses bodies within a size limit, so that a compression bomb costs no more than a large page."""
 
 import io
 from collections.abc import Callable
@@ -20,13 +20,15 @@ _MAX_GZIP_MEMBERS = 1000
 
 
 class BadCompression(Exception):
+    """A body cannot be decompressed."""
+
     pass
 
 
 def decompress(body: bytes, content_encoding: str, limit: int, *, whole: bool = True) -> bytes:
-    """At most `limit` + 1 bytes, so that the caller can tell that the limit was passed.
+    """Undoes the codings, and gives at most `limit` + 1 bytes, so that the caller can tell that the limit was passed.
 
-    An unknown coding passes through. With `whole` false the input was cut short, and gives what it can.
+    An unknown coding is ignored. If `whole` is false, the body was cut short, and whatever can be decoded is returned.
     """
     names = content_encoding.lower().replace(",", " ").split()
     decoders = [_DECODERS[name] for name in reversed(names) if name in _DECODERS]
@@ -42,7 +44,7 @@ def decompress(body: bytes, content_encoding: str, limit: int, *, whole: bool = 
             fault = str(error)
         if fault is None:
             body, whole = decoded, whole and len(decoded) <= limit
-        elif not (looks_like_html(body) or _is_text(body)):  # else it was never compressed
+        elif not (looks_like_html(body) or _is_text(body)):  # Such a body was never compressed.
             raise BadCompression(fault)
     return body[: limit + 1]
 
@@ -53,7 +55,7 @@ def _is_text(data: bytes) -> bool:
 
 def _gzip(data: bytes, most: int) -> tuple[bytes, bool]:
     if not data.startswith(GZIP_MAGIC):
-        return data, True  # mislabelled
+        return data, True  # The header was wrong, and the body is not compressed.
     members: list[bytes] = []
     for _ in range(_MAX_GZIP_MEMBERS):
         # Browsers ignore the checksum, and some servers leave it out.
@@ -69,10 +71,10 @@ def _gzip_header_length(data: bytes) -> int:
     flags, length = int.from_bytes(data[3:4]), 10
     if flags & 4:
         length += 2 + int.from_bytes(data[10:12], "little")
-    for text_flag in (8, 16):  # a name, a comment
+    for text_flag in (8, 16):  # These flags announce a file name and a comment, each ended by a NUL.
         if flags & text_flag:
             length = data.find(0, length) + 1 or len(data)
-    return length + (flags & 2)
+    return length + 2 if flags & 2 else length  # This flag announces a checksum of the header.
 
 
 def _deflate(data: bytes, most: int) -> tuple[bytes, bool]:
@@ -81,7 +83,7 @@ def _deflate(data: bytes, most: int) -> tuple[bytes, bool]:
     # Some servers leave out the zlib wrapper, or the checksum at its end.
     wrapped = data[0] & 0x0F == 8 and int.from_bytes(data[:2]) % 31 == 0
     stream = isal_zlib.decompressobj(-15)
-    return stream.decompress(data[2 * wrapped :], most), stream.eof
+    return stream.decompress(data[2:] if wrapped else data, most), stream.eof
 
 
 def _brotli(data: bytes, most: int) -> tuple[bytes, bool]:
@@ -96,12 +98,14 @@ def _zstd(data: bytes, most: int) -> tuple[bytes, bool]:
         body += chunk
     if len(body) >= most:
         return bytes(body), False
-    # The bounded reader cannot tell an early end. This one can, and the output is now known to be small.
+    # The reader above cannot tell whether the stream ends early. This second one can. It has no limit, which is safe
+    # now that the output is known to be small.
     frame = zstandard.ZstdDecompressor().decompressobj()
     frame.decompress(data)
     return bytes(body), frame.eof
 
 
+# A decoder gives about as many bytes as it is asked for at most, and says whether the stream reached its end.
 _DECODERS: dict[str, Callable[[bytes, int], tuple[bytes, bool]]] = {
     "gzip": _gzip,
     "x-gzip": _gzip,

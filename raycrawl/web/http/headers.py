@@ -1,4 +1,7 @@
-"""What response headers mean."""
+"""Parses response headers, and reads the values of those that a crawl needs.
+
+Headers are kept in a dictionary by lower-case name. The values of a repeated header are joined by newlines.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,9 +12,10 @@ from urllib.parse import quote_from_bytes
 from raycrawl.web.robots import TOKEN
 
 _MAX_RETRY_AFTER = 365 * 86400.0
-_SPACES = " \t\r\n"  # `str.strip` would also take the bytes 0x85 and 0xA0 from the end of a cookie
+_SPACES = " \t\r\n"  # Plain `str.strip` would also take the bytes 0x85 and 0xA0 from the end of a cookie.
 _DIRECTIVES = {"all", "none", "index", "noindex", "follow", "nofollow", "noarchive", "nosnippet", "unavailable_after"}
-# A limit is passed over with its value, which may be `none`. The colons in a time of day follow no agent.
+# A directive such as `max-snippet` is skipped together with its value, which may be `none`. A colon marks the name of
+# an agent, unless a digit follows it, as in a time of day.
 _ROBOTS_WORDS = re.compile(
     r"max-[\w-]++[\s:=]*+(?:-?\d++|none|standard|large)?|(?P<word>[^\s,;:]++)(?P<colon>\s*+:(?!\d))?"
 ).finditer
@@ -24,13 +28,14 @@ _MEDIA_TYPE = re.compile(r"[^\s;,\"']+")
 
 
 def decode_field(raw: bytes, name: str = "") -> str:
+    """Decodes a header's name or value as UTF-8, or else in a way that loses no byte."""
     name = name.strip().lower()
     if name == "set-cookie":
         return raw.decode("latin-1")  # A character stands for each byte, so that the same bytes can be sent back.
     try:
         return raw.decode()
     except UnicodeDecodeError:
-        # The server wants the very bytes of its Location back.
+        # A Location is percent-encoded, so that the server gets exactly its own bytes back.
         return quote_from_bytes(raw, bytes(range(128))) if name == "location" else raw.decode("latin-1")
 
 
@@ -45,7 +50,7 @@ def fields_of(head: bytes) -> dict[str, str]:
 
 
 def merge(fields: Iterable[Sequence[str]]) -> dict[str, str]:
-    """Fields by lower-case name. Repeats are joined by a newline, since a comma means something in several."""
+    """The fields by lower-case name. Repeats are joined by a newline, since a comma has a meaning in some values."""
     headers: dict[str, str] = {}
     for name, value in fields:
         name, value = name.strip().lower(), value.strip(_SPACES)
@@ -54,12 +59,13 @@ def merge(fields: Iterable[Sequence[str]]) -> dict[str, str]:
 
 
 def media_type(headers: dict[str, str]) -> str | None:
+    """The media type in the last Content-Type header, in lower case and without its parameters."""
     match = _MEDIA_TYPE.search(headers.get("content-type", "").rpartition("\n")[2].partition(";")[0])
     return match[0].lower() if match else None
 
 
 def codings_of(headers: dict[str, str]) -> str:
-    """In the order in which they were applied. The transport undoes only `chunked`."""
+    """The body's codings, in the order in which they were applied. The transport undoes only `chunked`."""
     return f"{headers.get('content-encoding', '')} {headers.get('transfer-encoding', '')}"
 
 
@@ -70,7 +76,7 @@ def refresh_target(value: str) -> str | None:
 
 
 def link_fields(value: str) -> Iterator[tuple[str, dict[str, str]]]:
-    """The reference and the parameters of each link in a Link header, but for those that are about another page."""
+    """The reference and the parameters of each link in a Link header. Links about another page are left out."""
     for reference, rest in _LINK.findall(value):
         parameters = {name.lower(): quoted or bare for name, quoted, bare in reversed(_LINK_PARAMETER.findall(rest))}
         if not parameters.get("anchor", "").partition("#")[0]:
@@ -78,6 +84,7 @@ def link_fields(value: str) -> Iterator[tuple[str, dict[str, str]]]:
 
 
 def canonical_link(value: str) -> str | None:
+    """The reference that a Link header gives as the canonical URL."""
     return next((link for link, said in link_fields(value) if "canonical" in said.get("rel", "").lower().split()), None)
 
 
@@ -93,6 +100,7 @@ def retry_after(headers: dict[str, str], now: float) -> float | None:
 
 
 def unix_time(value: str) -> float | None:
+    """The Unix time of an HTTP date, or None if it cannot be read."""
     try:
         date = parsedate_to_datetime(value)
         return (date if date.tzinfo else date.replace(tzinfo=UTC)).timestamp()
@@ -101,9 +109,9 @@ def unix_time(value: str) -> float | None:
 
 
 def robots_directives(value: str) -> set[str]:
-    """The directives that apply to us in X-Robots-Tag or a robots meta tag; `otherbot: noindex` does not.
+    """The directives in X-Robots-Tag or a robots meta tag that apply to this crawler, so not `otherbot: noindex`.
 
-    Commas, semicolons and spaces all separate directives. An agent's name holds until the next, or the line's end.
+    Commas, semicolons and spaces all separate directives. An agent's name holds until the next name or the line's end.
     """
     found: set[str] = set()
     for line in value.lower().split("\n"):

@@ -1,7 +1,8 @@
-"""Finding a secret in what a server sent, however it is escaped, and replacing it.
+"""Finds a secret in what a server sent, however it is escaped, and replaces it.
 
 In text a secret becomes asterisks. In a URL it becomes a placeholder such as `<API_TOKEN>`, from which the true URL can
-be made again. A normalised URL never holds `<`, so no page can forge a placeholder to be sent a secret.
+be made again. If the URL escaped the secret in an unusual way, the placeholder records how, as in `<API_TOKEN~01>`. A
+normalised URL never holds `<`, so no page can forge a placeholder in order to be sent a secret.
 """
 
 import re
@@ -14,7 +15,7 @@ from raycrawl.web.urls import origin_of
 _SHORTEST = 4
 _SHORTEST_UNLABELLED = 8
 _LONGEST_WORD = 15
-# What introduces a credential, as in `password: `, `"token":"`, `?key=`, `name=pwd value=` or `<td>Secret<td>`.
+# A label introduces a credential, as in `password: `, `"token":"`, `?key=`, `name=pwd value=` or `<td>Secret<td>`.
 _LABEL = (
     r"(?:(?i:(?<![a-z])(?:api|access)?(?:pass(?:word|wd|phrase)?|pwd|secret|token|key|auth(?:orization)?|session))"
     r"""(?:[\s"'\\]|&quot;|value){0,12}(?:[:=>]|%3[ADad]|<[^<>]{1,200}>)(?:[\s"'\\:=]|&quot;|<[^<>]{1,200}>){0,12}"""
@@ -26,18 +27,27 @@ _IS_SAFE_IN_A_URL = re.compile(r"[!$-;=?-~]").fullmatch
 
 class Secret(NamedTuple):
     value: str
-    name: str | None = None  # Its placeholder in URLs. Without one, URLs are left as they are.
-    user: str | None = None  # The user name, if this is a password.
+    name: str | None = None  # This names its placeholder in URLs. Without a name, URLs are left as they are.
+    user: str | None = None  # If the secret is a password, this is the user name that goes with it.
 
     @property
     def is_plain(self) -> bool:
-        """Whether a page may hold it by chance. Masking it there would spoil the page, and give the word away."""
+        """Whether it is so short, or so like a word, that a page may hold it by chance.
+
+        Such a secret is masked only after a label like `password:`. Masking it elsewhere would spoil the page, and
+        would give the word away.
+        """
         value = self.value
         is_word = value.isalpha() and len(value) <= _LONGEST_WORD and (value[1:].islower() or value.isupper())
         return is_word or len(value) < _SHORTEST_UNLABELLED
 
 
 class Secrets:
+    """A set of secrets, which can be masked in text, hidden in URLs and put back into URLs.
+
+    Very short secrets are ignored.
+    """
+
     def __init__(self, secrets: Iterable[Secret] = ()) -> None:
         """Of two secrets with one name, the first is put back into URLs."""
         usable = [secret for secret in secrets if len(secret.value) >= _SHORTEST and secret.value.isprintable()]
@@ -52,12 +62,13 @@ class Secrets:
         return bool(self._all)
 
     def masked(self, text: str) -> str:
+        """The text with asterisks in place of each secret."""
         for secret in self._maybe_in(text):
             text = _pattern(secret).sub(lambda echo: echo["label"] + "*" * len(echo["secret"]), text)
         return text
 
     def masked_bytes(self, data: bytes, codec: str = "utf-8") -> bytes:
-        """The result has the same length, and every byte that is no part of a secret stays."""
+        """Masks a body in the given encoding. Its length stays the same, as does every byte outside a secret."""
         text, star = data.decode(codec, "replace"), "*".encode(codec)
         for secret in self._maybe_in(text):
             for label, echo in {(match["label"], match["secret"]) for match in _pattern(secret).finditer(text)}:
@@ -71,7 +82,7 @@ class Secrets:
         return any(value[:_SHORTEST_UNLABELLED] in text or value[-_SHORTEST_UNLABELLED:] in text for value in values)
 
     def hidden(self, url: str) -> str:
-        """The URL with placeholders. Its origin stays, since that decides who is asked."""
+        """The URL with placeholders for its secrets. Its origin stays, since that decides which host is asked."""
         for secret in self._maybe_in(url):
             if secret.name:
                 start = len(origin_of(url))
@@ -89,11 +100,12 @@ class Secrets:
         return [name for name, _ in _PLACEHOLDER.findall(url) if name not in self._values]
 
     def _maybe_in(self, text: str) -> list[Secret]:
+        """A quick first test, which keeps the secrets whose longest run of letters and digits is in the text."""
         return [secret for secret in self._all if _longest_run(secret.value) in text]
 
 
-def _is_never_escaped(sign: str) -> bool:
-    return sign.isascii() and sign.isalnum()
+def _is_never_escaped(char: str) -> bool:
+    return char.isascii() and char.isalnum()
 
 
 @lru_cache(maxsize=4096)
@@ -101,22 +113,22 @@ def _longest_run(value: str) -> str:
     return max(re.findall(r"[A-Za-z0-9]+", value), key=len, default="")
 
 
-def _spellings_in_urls(sign: str) -> list[str]:
-    """A placeholder gives the index of each sign's spelling, so the order must never change."""
-    percents = "".join(f"%{octet:02X}" for octet in sign.encode())
-    usual = sign if _IS_SAFE_IN_A_URL(sign) else percents
-    return [usual, percents, percents.lower(), percents.replace("%", "%25"), "+" if sign == " " else percents]
+def _spellings_in_urls(char: str) -> list[str]:
+    """The ways to write a character in a URL. Stored placeholders hold indexes into this, so never reorder it."""
+    percents = "".join(f"%{octet:02X}" for octet in char.encode())
+    usual = char if _IS_SAFE_IN_A_URL(char) else percents
+    return [usual, percents, percents.lower(), percents.replace("%", "%25"), "+" if char == " " else percents]
 
 
 @lru_cache(maxsize=4096)
 def _pattern(secret: Secret) -> re.Pattern[str]:
-    """It finds the secret as HTML, JSON or a URL may spell it. Each sign that may be escaped is a group."""
+    """A pattern for the secret as HTML, JSON or a URL may spell it. Each character that may be escaped is a group."""
 
-    def however_escaped(sign: str) -> str:
-        in_urls = sorted(_spellings_in_urls(sign), key=len, reverse=True)
-        return rf"({'|'.join(map(re.escape, in_urls))}|&#?\w{{2,8}};|(?i:\\u{ord(sign):04x})|\\?{re.escape(sign)})"
+    def however_escaped(char: str) -> str:
+        in_urls = sorted(_spellings_in_urls(char), key=len, reverse=True)
+        return rf"({'|'.join(map(re.escape, in_urls))}|&#?\w{{2,8}};|(?i:\\u{ord(char):04x})|\\?{re.escape(char)})"
 
-    value = "".join(sign if _is_never_escaped(sign) else however_escaped(sign) for sign in secret.value)
+    value = "".join(char if _is_never_escaped(char) else however_escaped(char) for char in secret.value)
     if not secret.is_plain:
         return re.compile(f"(?P<label>)(?P<secret>{value})")
     label = f"{_LABEL}|{re.escape(secret.user)}:" if secret.user else _LABEL
@@ -124,14 +136,15 @@ def _pattern(secret: Secret) -> re.Pattern[str]:
 
 
 def _placeholder(secret: Secret, echo: re.Match[str]) -> str:
-    signs = (sign for sign in secret.value if not _is_never_escaped(sign))
+    chars = (char for char in secret.value if not _is_never_escaped(char))
     code = ""
-    for sign, spelled in zip(signs, echo.groups()[2:], strict=True):
-        spellings = _spellings_in_urls(sign)
+    for char, spelled in zip(chars, echo.groups()[2:], strict=True):
+        spellings = _spellings_in_urls(char)
         code += str(spellings.index(spelled) if spelled in spellings else 1)
     return f"{echo['label']}<{secret.name}~{code}>" if code.strip("0") else f"{echo['label']}<{secret.name}>"
 
 
 def _spelled(value: str, code: str) -> str:
+    """The secret as a URL spelled it. `code` has a digit for each character that may be escaped."""
     indexes = map(int, code)
-    return "".join(sign if _is_never_escaped(sign) else _spellings_in_urls(sign)[next(indexes, 0)] for sign in value)
+    return "".join(char if _is_never_escaped(char) else _spellings_in_urls(char)[next(indexes, 0)] for char in value)

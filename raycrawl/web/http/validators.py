@@ -1,4 +1,4 @@
-"""Asking whether a page has changed (RFC 9110 §13), and reading the answer."""
+"""Makes the headers that ask whether a page has changed (RFC 9110 §13), and reads the answer."""
 
 import re
 from collections.abc import Mapping
@@ -18,24 +18,30 @@ _IS_SENDABLE = re.compile(r"[!-~][ -~]{0,255}").fullmatch
 
 
 def conditions_from(headers: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
-    """The request headers that ask whether a response still holds. Its values go back exactly as they came."""
+    """The request headers that ask whether a response is still current. Its validators go back exactly as they came."""
     pairs = ("If-None-Match", _first(headers, "etag")), ("If-Modified-Since", _modified(headers))
     return tuple((name, value) for name, value in pairs if _IS_SENDABLE(value))
 
 
 def mark_of(digest: str | None, headers: Mapping[str, str]) -> int:
-    """It is the same for two responses that would be stored alike. One with no body is known by its headers."""
+    """A hash that is the same for two responses that would be stored alike.
+
+    `digest` is that of the body. A response whose body is not stored is identified by its headers.
+    """
     content = digest or (_first(headers, "content-length"), _first(headers, "etag") or _modified(headers))
     return xxh3_64_intdigest(repr((content, headers.get("x-robots-tag"))).encode())
 
 
 def is_static_file(headers: Mapping[str, str]) -> bool:
-    """nginx and Apache make a file's ETag of its time and its size. Such a page has no noise."""
+    """Whether the response was served from a file, and so has no noise.
+
+    nginx and Apache make a file's ETag from its time and its size, which gives it a form that can be recognised.
+    """
     return "last-modified" in headers and _IS_FILE_TAG(headers.get("etag", "")) is not None
 
 
 def as_unchanged(fetch: Fetch, body: bytes | None) -> Fetch | None:
-    """The fetch with nothing left to store, if it shows that the copy still holds."""
+    """If the response shows that the stored version is current, gives the fetch without content. Else gives None."""
     stored_version, result, headers = fetch.request.stored_version, fetch.result, fetch.headers or {}
     if stored_version is None or stored_version.content_id is None or (stored_version.lacks_body and body is not None):
         return None
@@ -48,26 +54,41 @@ def as_unchanged(fetch: Fetch, body: bytes | None) -> Fetch | None:
         return None
     unchanged = Result(Outcome.UNCHANGED, result.status, result.duration, size=result.size)
     said = robots_directives(headers["x-robots-tag"]) if "x-robots-tag" in headers else ()
-    return Fetch(fetch.request, unchanged, *fetch[2:7])._replace(
-        noindex="noindex" in said, about=PageMetadata("noarchive" in said)
+    return Fetch(
+        fetch.request,
+        unchanged,
+        fetch.started,
+        ip=fetch.ip,
+        http_version=fetch.http_version,
+        headers=fetch.headers,
+        content_type=fetch.content_type,
+        noindex="noindex" in said,
+        about=PageMetadata("noarchive" in said),
     )
 
 
 def sets_state(request: Request, result: Result) -> bool:
-    """Whether a URL's last request overrules what the output says of it. A failure on a revisit may pass."""
+    """Whether the result of a URL's latest request replaces what the output says of the URL.
+
+    A failure on a revisit does not, since it may be temporary.
+    """
     if request.stored_version is None or result.outcome is Outcome.OK or result.status in GONE:
         return True
     if result.outcome is not Outcome.REDIRECT:
         return False
     if request.stored_version.content_id is None:
         return True
-    # A page that was reached by way of a redirect that sets a cookie sends us there again.
+    # Some pages redirect to a URL that sets a cookie and redirects back. Such a detour is not a move.
     is_detour = request.hops > 0 and result.location == request.via
     return not is_detour and (result.status in _PERMANENT or request.stored_version.is_long_redirected)
 
 
 def _modified(headers: Mapping[str, str]) -> str:
-    """Not a date within the response's own second, when a second edit would not move it, nor one to come."""
+    """The Last-Modified header if it can be trusted, or else an empty string.
+
+    A date in the future is not trusted. Nor is one in the response's own second, since another edit in that second
+    would not change it.
+    """
     value = _first(headers, "last-modified")
     modified, sent = unix_time(value), unix_time(_first(headers, "date"))
     return value if modified is not None and (sent is None or modified < sent) else ""

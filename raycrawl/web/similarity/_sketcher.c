@@ -1,4 +1,7 @@
-/* The bits and the number of features of a text's sketch. sketches.py defines them, and stands in for this. */
+/* Computes the bits of a text's sketch, and the number of its features.
+ *
+ * sketches.py defines the sketch. It has the same function in Python, which is used where this one is not compiled.
+ */
 #define PY_SSIZE_T_CLEAN
 #define Py_LIMITED_API 0x030B0000
 #include <Python.h>
@@ -14,12 +17,13 @@
 #define STRETCH 256
 
 static PyObject *parities(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    const unsigned char *padded; /* a gap stands at each end */
+    const unsigned char *padded; /* This is the text with GAP bytes of padding at each end. */
     Py_ssize_t size, features = 0;
     if (!PyArg_ParseTuple(arguments, "y#", &padded, &size)) return NULL;
     unsigned char bits[BITS / 8] = {0};
     for (Py_ssize_t at = GAP; at < size - GAP;) {
-        /* Edges are listed first, since a branch on each byte would be guessed wrong at every word. */
+        /* An edge is a byte below '0' or from 0xE0 on, and each edge has one feature. The edges are listed first,
+         * without a branch, because the processor would predict a branch on each byte wrongly at every word. */
         Py_ssize_t edges[STRETCH], count = 0, stop = Py_MIN(at + STRETCH, size - GAP);
         for (; at < stop; at++) {
             edges[count] = at;

@@ -1,7 +1,8 @@
-"""Echoes: what a page only repeats of its URL. An endless site has no end of them, so they are no content.
+"""Takes echoes out of a page's lines. An echo is something that a page only repeats from its own URL.
 
-They are the URL's own words, the neighbours of its numbers, the range of results that a page number stands for, and
-the dates around a date in the URL. Where the URL has no date, a year is taken out and noted, for the shard to judge.
+An endless site has endlessly many echoes, so they do not count as content. They are the URL's own words, the neighbours
+of its numbers, the range of results that a page number stands for, and the dates around a date in the URL. If the URL
+has no date, every year is taken out and noted, and the shard judges whether the years are new.
 """
 
 import re
@@ -27,7 +28,7 @@ _IS_PACKED_DATE = re.compile(r"([12]\d{3})(?:0\d|1[0-2])(?:[0-3]\d(?:t\d{4,6}z?)
 _UNIX_TIME = re.compile(r"(\d{8,10})(?:000)?").fullmatch
 _YEAR_WORDS = frozenset(map(str, range(1000, 3000)))
 _SECONDS_A_YEAR = 31_556_952
-_YEARS_AROUND = 10  # as far as a calendar's menu of years is taken to reach
+_YEARS_AROUND = 10  # A calendar's menu of years is taken to reach this far from the year in the URL.
 _PAGE_SIZES = (5, 10, 12, 15, 20, 24, 25, 30, 36, 40, 48, 50, 60, 100)
 _LAST_DAY = 31
 _MOST_NUMBERS = 16
@@ -35,8 +36,12 @@ _LONGEST_CACHED_LINE = 200
 
 
 class Echoes:
+    """The echoes of one URL, which is given by its path and query.
+
+    If the URL has no date, `years` and `dates` collect what `removed_from` has taken out of the lines so far.
+    """
+
     def __init__(self, path: str) -> None:
-        """`path` includes the query."""
         self._words = words_in(path)
         numbers = [int(word) for word in sorted(self._words) if word.isdigit() and len(word) < 20][:_MOST_NUMBERS]
         self._own_years = {year for word in self._words if (year := _year_in(word))}
@@ -45,11 +50,11 @@ class Echoes:
         starts = [(start, size) for n in numbers for size in _PAGE_SIZES for start in (size * (n - 1), n)]
         self._ranges = [{str(start + 1), str(start + size)} for start, size in starts]
         self._range_ends = set().union(*self._ranges)
-        self.years: set[int] = set()  # that were taken out, if the URL has no date
-        self.dates: list[str] = []  # and likewise the whole dates
+        self.years: set[int] = set()
+        self.dates: list[str] = []
 
     def removed_from(self, line: str) -> str | None:
-        """None if the line has no echo."""
+        """The words of the line without its echoes, or None if the line has no echo."""
         line, words, has_year = _read_short_line(line) if len(line) <= _LONGEST_CACHED_LINE else _read_line(line)
         undated = self._without_dates(line) if has_year else line
         kept = words if undated == line else words_of(undated)
@@ -85,13 +90,13 @@ def words_in(reference: str) -> set[str]:
 
 
 def plain(text: str) -> str:
-    """In lower case, with ASCII digits, and without percent escapes."""
+    """The text in lower case, with ASCII digits, and with its percent-escapes decoded."""
     text = (unquote(text) if "%" in text else text).lower()
     return text if text.isascii() else _FOREIGN_DIGIT.sub(lambda digit: str(int(digit[0])), text)
 
 
 def _year_in(word: str) -> int | None:
-    """Of a year, a date without separators, or a Unix time."""
+    """The year that a word gives, if the word is a year, a date without separators or a Unix time."""
     if not word[0].isdigit():
         return None
     if word in _YEAR_WORDS:

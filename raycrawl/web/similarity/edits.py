@@ -1,6 +1,7 @@
-"""Comparing stored pages by their content: two versions of one URL, or two URLs that may be duplicates.
+"""Compares stored pages by their content: two versions of one URL, or two URLs that may be duplicates.
 
-Noise is left out first: what was measured on the page's host, and the stamps that need no measuring.
+Noise is left out first. That is the noise that was measured on the page's host (noise.py), and the stamps that need no
+measuring (stamps.py).
 """
 
 import re
@@ -24,28 +25,32 @@ from raycrawl.web.urls import origin_of, path_and_query
 Size = Literal["none", "minor", "major"]
 
 _MAJOR_SHARE, _FEWEST_MAJOR_WORDS, _ALWAYS_MAJOR_WORDS = 0.2, 6, 200
-_MAJOR_GROWTH = 0.1  # of a file that has no text
+_MAJOR_GROWTH = 0.1  # For a file without text, a change of size by more than this share is major.
 _WORDS = re.compile(r"[\u0e00-\u0eff\u2e80-\u9fff]|[^\s\u0e00-\u0eff\u2e80-\u9fff]+").findall
 _IS_SESSION_ID = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[A-Za-z0-9]{16,}").fullmatch
 _BUSTS_CACHES = re.compile(r"_|t|ts|time(?:stamp)?|cb|rand(?:om)?|nocache|cache(?:bust(?:er)?)?", re.I).fullmatch
 
 
 class Version(NamedTuple):
-    """A stored page."""
+    """One stored version of a page. What the crawl did not store is None."""
 
-    at: float  # Unix time
+    at: float  # It was fetched at this Unix time.
     digest: str | None
-    size: int  # of the body
+    size: int  # This is the size of the body in bytes.
     title: str | None
     text: str | None
     targets: Sequence[str] | None
     url: str = "http://host/"
     body: bytes | None = None
-    content_type: str | None = None  # the whole header
+    content_type: str | None = None  # This is the whole header, with its charset.
     canonical: str | None = None
 
 
 def size_of_edit(old: Version, new: Version, noise: Sequence[NoiseRule] = ()) -> Size:
+    """How much a page has changed between two versions, apart from its noise.
+
+    An edit is major if it changes a large part of the text. Any other change of text, data, pictures or links is minor.
+    """
     if old.digest is not None and old.digest == new.digest:
         return "none"
     if old.digest is None and new.digest is not None and old.size in (0, new.size):
@@ -70,23 +75,23 @@ def size_of_edit(old: Version, new: Version, noise: Sequence[NoiseRule] = ()) ->
 def content_key(page: Version, noise: Sequence[NoiseRule] = ()) -> str | None:
     """A hash that two pages share if they differ only in noise, or in naming their own URLs.
 
-    None if the HTML was not stored, since the text alone cannot show that the pictures and the data are the same.
+    It is None if the HTML was not stored, since the text alone cannot show that the pictures and the data are the same.
     """
     if (content := _content(page, noise)) is None:
         return None
     path = path_and_query(page.url)
     own_path = re.compile(rf"(?<![\w/])(?:{re.escape(path)}|{re.escape(unquote(path))})(?![\w/?&-])")
 
-    def impersonal(lines: Sequence[str]) -> str:
+    def without_own_url(lines: Sequence[str]) -> str:
         text = "\n".join(lines).replace(origin_of(page.url), "")
         return text if path == "/" else own_path.sub("", text)
 
     parts = [
-        without_stamps(impersonal(content.text), page.at),
-        without_the_time(without_tokens(impersonal(content.data)), page.at),
+        without_stamps(without_own_url(content.text), page.at),
+        without_the_time(without_tokens(without_own_url(content.data)), page.at),
         "\n".join(content.pictures).replace(origin_of(page.url), ""),
         # Pages that name one canonical URL say that their links make no difference.
-        page.canonical.removeprefix(origin_of(page.url)) if page.canonical else impersonal(content.links),
+        page.canonical.removeprefix(origin_of(page.url)) if page.canonical else without_own_url(content.links),
         content.layout,
     ]
     return xxh3_128_hexdigest("\0".join(parts).encode(errors="replace"))
@@ -100,15 +105,16 @@ def _content(page: Version, noise: Sequence[NoiseRule]) -> Content | None:
 
 
 def _size_by_words(before: str, after: str) -> Size:
-    pairs = [Counter(pairwise(_WORDS(text))) for text in (before, after)]
-    changed, whole = max((pairs[0] - pairs[1]).total(), (pairs[1] - pairs[0]).total()), max(map(Counter.total, pairs))
+    old, new = (Counter(pairwise(_WORDS(text))) for text in (before, after))
+    changed = max((old - new).total(), (new - old).total())
+    whole = max(old.total(), new.total())
     return "major" if changed >= min(max(_MAJOR_SHARE * whole, _FEWEST_MAJOR_WORDS), _ALWAYS_MAJOR_WORDS) else "minor"
 
 
 def _targets(content: Content) -> set[str]:
-    """Where the links lead, less the parameters that only carry a session or defeat a cache."""
-    return {without(f"http://host/{link}", _is_passing) for link in content.links}
+    """Where the links lead, without the parameters that only carry a session or defeat a cache."""
+    return {without(f"http://host/{link}", _is_volatile) for link in content.links}
 
 
-def _is_passing(name: str, value: str) -> bool:
+def _is_volatile(name: str, value: str) -> bool:
     return bool(_BUSTS_CACHES(name)) or bool(_IS_SESSION_ID(value))

@@ -1,7 +1,7 @@
-"""A page's content as hashes, which a shard compares with those of the host's other pages.
+"""Turns a page's content into hashes, which a shard compares with those of the host's other pages.
 
-A line that echoes the page's URL is hashed twice, as it stands and without its echoes. A picture's URL is content even
-if it has the page's number in it.
+A line that echoes the page's URL (see echoes.py) is hashed twice, as it stands and without its echoes. A picture's URL
+is content even if it has the page's number in it.
 """
 
 import re
@@ -22,20 +22,20 @@ from raycrawl.web.patterns import is_token, looks_generated, pattern_of
 from raycrawl.web.similarity.echoes import Echoes, plain, words_in, words_of
 from raycrawl.web.urls import host_of, path_and_query, site_of
 
-_MAX_LINES = 2048  # of a longer page, those with the smallest hashes, which is the same sample for every page
+_MAX_LINES = 2048  # A longer page keeps the lines with the smallest hashes, so that all pages are sampled alike.
 
-_NUMBERED_CLASSES = re.compile(r"(?<=[a-z_-])\d[\d-]*+(?= |$)")  # such as post-57
+_NUMBERED_CLASSES = re.compile(r"(?<=[a-z_-])\d[\d-]*+(?= |$)")  # This finds the 57 of `post-57`.
 _LEADS_AWAY = re.compile(r"(?:[a-z][a-z+.-]*:|//)", re.IGNORECASE).match
 _ANCHOR = re.compile(r"""(<a\s[^<>]*?href=("[^"]*+"|'[^']*+'|[^\s>]++)[^<>]*+>)([^<]++)""", re.IGNORECASE)
 _QUERY_VALUE = re.compile(r"(?<==)[^&]+")
 
 
 def features_of(url: str, html: str) -> Features:
-    """`html` has had its noise masked."""
+    """The hashes by which a shard tells whether a page has new content. The noise in `html` must be masked already."""
     plain_anchors = partial(_without_own_target, LinkLimit(len(html)).resolver(url), pattern_of(url))
     content, echoes = content_of(_ANCHOR.sub(plain_anchors, html)), Echoes(path_and_query(url))
     own_path = unquote(path_and_query(url))
-    # A counting pixel or a share button names the page that it is on.
+    # A counting pixel or a share button has the page's own URL in its query, so such a value is dropped.
     pictures = [
         _QUERY_VALUE.sub(lambda value: "" if unquote(value[0]).endswith(own_path) else value[0], picture)
         for picture in content.pictures
@@ -48,7 +48,7 @@ def features_of(url: str, html: str) -> Features:
         else:
             lines.add(written)
             arrangement += in_place(place, written)
-    # An endless site can vary these too, so they count only towards the arrangement, whose credit is limited.
+    # An endless site can vary these too, so they count only towards the arrangement, which the shard trusts less.
     site = site_of(host_of(url))
     away = [link for link in content.links if _LEADS_AWAY(link) and site not in link.split("/")[:3][-1]]
     others = [*echoes.dates, _NUMBERED_CLASSES.sub("", content.layout), *(_bare(echoes, link) for link in away)]
@@ -58,27 +58,28 @@ def features_of(url: str, html: str) -> Features:
 
 
 def _bare(echoes: Echoes, line: str) -> str:
-    """The line's words, less its echoes."""
+    """The words of the line, without its echoes."""
     bare = echoes.removed_from(line)
     return " ".join(words_of(plain(line))) if bare is None else bare
 
 
 def in_place(place: int, line: int) -> int:
-    """A line's part of a page's `arrangement`, which is the sum of them."""
+    """What the hash of a line at this place adds to a page's `arrangement`, which is a sum of such parts."""
     return (2 * place + 1) * line % 2**32
 
 
 def features_of_file(identity: bytes) -> Features:
-    """A file that is not text is one line."""
+    """The features of a file that is not text. Its body, or whatever else identifies it, counts as one line."""
     digest = xxh32_intdigest(identity)
     return Features(array("I", [digest]), [], frozenset(), digest, digest)
 
 
 def hashes_of(url: str, title: str | None, html: str) -> PageHashes:
-    """Two URLs that differ in a parameter give the same page if this is the same. `html` has had its noise masked.
+    """The hashes that show whether two URLs that differ in a parameter give the same page.
 
-    A page may pass its parameters on in its links, and show a token. Any other echo is content here, since a page that
-    says "128 GB" for `?size=128` is no copy of one that says "256 GB".
+    The noise in `html` must be masked already. A page may pass its parameters on in its links, and may show a token
+    from its URL. Any other echo is content here, since a page that says "128 GB" for `?size=128` is no copy of one that
+    says "256 GB".
     """
     content, names = content_of(html), {name for name, _ in parameters_of(url)}
     in_links = re.compile(rf"[?&;](?:{'|'.join(map(re.escape, sorted(names)))})=[^&;?#\n]*")
@@ -99,7 +100,11 @@ def with_fields(url: str, result: Result, fields: str) -> Result:
 
 
 def _without_own_target(resolve: Callable[[str], str | None], own_pattern: str, anchor: re.Match[str]) -> str:
-    """A link to the next page or to a date may repeat its target. A link to an item says something by naming it."""
+    """The anchor without the words of its text that repeat its target, if the target looks like a further page.
+
+    A link to the next page or to a date adds nothing by repeating its target. A link to an item does, by naming the
+    item.
+    """
     if anchor[3].isspace():
         return anchor[0]
     words, href = words_of(plain(unescape(anchor[3]))), unescape(anchor[2].strip("\"'"))

@@ -1,4 +1,7 @@
-"""Finding the pages that may be near-duplicates, by their sketches. Only their content can then show that they are."""
+"""Finds the pages that may be near-duplicates, by their sketches.
+
+Only a comparison of their content (`content_key` in edits.py) can then show that they are.
+"""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -7,13 +10,14 @@ from itertools import chain
 from raycrawl.records.content import Sketched
 from raycrawl.web.similarity.sketches import BITS, are_near
 
-_RECENT = 32  # texts that every page is compared with; earlier ones are found by the bands of their sketches
+# Every page is compared with this many recent texts. Earlier texts are found by the bands of their sketches.
+_RECENT = 32
 _BAND_BYTES = 2
 _PER_BAND = 4
 
 
 def candidates_among(pages: Iterable[Sketched]) -> Iterator[Sketched]:
-    """Those whose text is within a few words of another's. One may come more than once."""
+    """The pages whose text is within a few words of another's. A page may be given more than once."""
     recent: deque[Sketched] = deque()
     by_band: dict[tuple[int, bytes], list[Sketched]] = {}
     for page in pages:
@@ -30,5 +34,5 @@ def candidates_among(pages: Iterable[Sketched]) -> Iterator[Sketched]:
 
 
 def _bands(sketch: bytes) -> list[tuple[int, bytes]]:
-    """Two sketches that differ in a few bits almost surely share one."""
+    """Cuts a sketch into short bands. Two sketches that differ in a few bits almost surely share one band."""
     return [(start, sketch[start : start + _BAND_BYTES]) for start in range(0, BITS // 8, _BAND_BYTES)]

@@ -1,4 +1,4 @@
-"""Noise: the places in a page that differ when the same URL is fetched twice, such as a clock or an advertisement.
+"""Measures and masks noise: the places in a page that differ when its URL is fetched twice, such as a clock.
 
 A rule finds one such place on the host's other pages. It is a regular expression made of the markup on either side of
 the place, and the shape of what stood in it. Masking too much would lose pages, so:
@@ -22,12 +22,12 @@ from raycrawl.web.html.content import content_of
 from raycrawl.web.parameters import parameters_of
 from raycrawl.web.patterns import pattern_of
 
-MASK = "\ufffc"  # the object replacement character
+MASK = "\ufffc"  # This is the object replacement character.
 MAX_RULES = 48
 
 _Span = tuple[int, int]
 
-_DAY = r"(?:\d{4}-\d\d-\d\dT)?"  # of a time in ISO 8601
+_DAY = r"(?:\d{4}-\d\d-\d\dT)?"  # This is the date with which a time in ISO 8601 may begin.
 _FIGURE = rf"{_DAY}\d++(?:[:.,]\d++)*+Z?"
 _CLOCK = rf"{_DAY}\d++(?::\d++)++(?:\.\d++)?Z?"
 _WORD = r"[\w-]"
@@ -40,8 +40,8 @@ _IS_WORD = re.compile(rf"{_WORD}+").fullmatch
 _HAS_DIGIT = re.compile(r"\d").search
 _IS_TOKEN = re.compile(r"(?=.*[a-zA-Z])(?=.*\d)[\w-]{12,}").fullmatch
 
-_MAX_CONTEXT = 10  # tokens on each side
-_LEAST_CONTEXT = 8  # characters on both sides together, unless the place is the value of a parameter
+_MAX_CONTEXT = 10  # A context has at most this many tokens on each side.
+_LEAST_CONTEXT = 8  # Its two sides together have this many characters, unless the place is a parameter's value.
 _LEAST_TOKEN = 8
 _LONGEST_PLACE = 4096
 # The comparison is quadratic at worst, and each try of a context searches the page, so both have limits.
@@ -50,11 +50,12 @@ _MOST_TRIES, _MOST_SEARCHED = 600, 50 * 2**20
 
 
 def masked(html: str, rules: Sequence[NoiseRule]) -> str:
-    """The page with one mark in place of each stretch of noise."""
+    """The page with one `MASK` in place of each stretch of noise."""
     spans = sorted(span for rule in rules for span in _places(rule, html))
     if not spans:
         return html
-    parts, done = [html[: spans[0][0]]], spans[0][1]
+    first_start, done = spans[0]
+    parts = [html[:first_start]]
     for start, end in spans:
         if start > done:
             parts.append(html[done:start])
@@ -84,7 +85,10 @@ def _parsed(measured: str) -> dict[str, list[NoiseRule]]:
 
 
 def measure(old: str, new: str, known: Noise) -> Measurement:
-    """Compare two versions of one URL. One under another title is an error page or a wall, and shows nothing."""
+    """Compares two versions of one URL, and gives the known noise with what the comparison adds to it.
+
+    If the titles differ, one version is probably an error page or a wall, and nothing is learned.
+    """
     if _title_words(old) != _title_words(new):
         return Measurement(known, frozenset())
     confirmed = [rule for rule in known.candidates if _values(rule, old) != _values(rule, new)]
@@ -100,6 +104,7 @@ def _title_words(html: str) -> list[str]:
 
 
 def _places(rule: NoiseRule, html: str) -> list[_Span]:
+    """Where the rule finds noise in the page. A rule that may not repeat finds none if it matches twice."""
     matches = re.finditer(rule.pattern, html, re.DOTALL)
     spans = [match.span(1) for match in (matches if rule.repeats else islice(matches, 2))]
     return spans if rule.repeats or len(spans) == 1 else []
@@ -120,7 +125,7 @@ def _minted_parameters(old: str, new: str) -> frozenset[str]:
 
 
 class _Stretch(NamedTuple):
-    """What the two versions have at one point. Text that is the same in both is one token."""
+    """What the two versions have at one place. Where they agree, a stretch is one token."""
 
     old: str
     new: str
@@ -149,20 +154,25 @@ class _Stretch(NamedTuple):
 
     @property
     def room(self) -> int:
+        """The most characters that may stand here on other pages."""
         return min(4 * max(map(len, self)) + 100, _LONGEST_PLACE)
 
     def cost_as_context(self) -> int:
-        """Markup is the likeliest to recur on other pages, and words the least."""
+        """A lower cost is better context. Markup is more likely than words to recur on other pages."""
         return 3 if self.is_word else 1
 
 
-_Context = tuple[list[_Stretch], list[_Stretch]]  # what stands on the left of a place, and on its right
+# A context is what stands on the left of a place, and what stands on its right.
+_Context = tuple[list[_Stretch], list[_Stretch]]
 
 
 class _Comparison:
+    """Aligns two versions of a page, and makes a rule for each place in which they differ."""
+
     def __init__(self, old: str, new: str) -> None:
         self._versions = old, new
         self._stretches = _joined(list(_aligned(old, new)))
+        # These lists, and the others that are indexed by `side`, have the old version first and the new one second.
         self._spans = [list(_spans_of([stretch[side] for stretch in self._stretches])) for side in (0, 1)]
         self._noisy = [
             {span for span, stretch in zip(spans, self._stretches, strict=True) if stretch.differs}
@@ -186,6 +196,7 @@ class _Comparison:
         return found
 
     def _rule_for(self, index: int) -> NoiseRule | None:
+        """The rule with the cheapest context that matches this stretch and no text that both versions share."""
         stretch = self._stretches[index]
         for left, right in self._contexts(index):
             if self._tries_left <= 0:
@@ -198,7 +209,7 @@ class _Comparison:
         return None
 
     def _contexts(self, index: int) -> Iterator[_Context]:
-        """What could mark the place on either side, cheapest first. Only a single word can do with one side."""
+        """The contexts that could mark the place, cheapest first. Only a single word may have one side empty."""
         before = _up_to_a_phrase(self._stretches[max(index - _MAX_CONTEXT, 0) : index][::-1])
         after = _up_to_a_phrase(self._stretches[index + 1 : index + 1 + _MAX_CONTEXT])
         least = 0 if self._stretches[index].is_word else 1
@@ -208,18 +219,19 @@ class _Comparison:
 
 
 def _is_telling(context: _Context) -> bool:
+    """Whether a context is long enough to mark a place, or ends with the name of a parameter."""
     left, right = ("".join(stretch.old for stretch in side) for side in context)
     return len(left) + len(right) >= _LEAST_CONTEXT or _ENDS_IN_A_PARAMETER(left) is not None
 
 
 def _cost(context: _Context) -> int:
-    """An expression that does not begin with a literal is slow to search for."""
+    """The cost of a context. It is higher if the expression would not begin with a literal, which is slow to find."""
     left, right = context
     return sum(stretch.cost_as_context() for stretch in left + right) + (0 if left and not left[0].differs else 3)
 
 
 def _up_to_a_phrase(stretches: list[_Stretch]) -> list[_Stretch]:
-    """A phrase that differs has no shape, so it cannot serve as context."""
+    """The stretches before the first phrase that differs. Such a phrase has no shape, so it cannot be context."""
     end = next((i for i, stretch in enumerate(stretches) if stretch.differs and not stretch.is_word), len(stretches))
     return stretches[:end]
 
@@ -235,7 +247,7 @@ def _pattern(left: list[_Stretch], stretch: _Stretch, right: list[_Stretch]) -> 
 
 
 def _aligned(old: str, new: str) -> Iterator[_Stretch]:
-    """The pages are compared by pieces of markup, and the pieces that differ token by token."""
+    """Cuts two versions into stretches. They are compared by pieces of markup, and differing pieces token by token."""
     for old_pieces, new_pieces, _ in _blocks(_PIECES(old), _PIECES(new), by_shape=False):
         tokens = _TOKENS("".join(old_pieces)), _TOKENS("".join(new_pieces))
         for ours, theirs, are_alike in _blocks(*tokens, by_shape=True):
@@ -246,7 +258,10 @@ def _aligned(old: str, new: str) -> Iterator[_Stretch]:
 
 
 def _blocks(old: list[str], new: list[str], *, by_shape: bool) -> Iterator[tuple[list[str], list[str], bool]]:
-    """The two lists in corresponding blocks, each with whether its parts match one for one."""
+    """Cuts two lists into corresponding blocks, and says for each whether its parts match one for one.
+
+    With `by_shape`, parts match if `_kind_of` gives the same for them.
+    """
     if old == new:
         yield old, new, True
         return
@@ -272,14 +287,14 @@ def _blocks(old: list[str], new: list[str], *, by_shape: bool) -> Iterator[tuple
 
 
 def _kind_of(token: str) -> str:
-    """Two figures, or two words with digits, are taken to stand in the same place."""
+    """What a token is aligned by. Any two figures match each other, and so do any two words with digits."""
     if token.startswith("<") or not _HAS_DIGIT(token):
         return token
     return "0" if _IS_FIGURE(token) else "0a"
 
 
 def _joined(stretches: list[_Stretch]) -> list[_Stretch]:
-    """Two phrases share spaces and short words by chance, so differences in words within one text become one."""
+    """Joins nearby differences within one text, since two different phrases share spaces and short words by chance."""
     result: list[_Stretch] = []
     phrase_at: int | None = None
     for stretch in stretches:
@@ -300,4 +315,5 @@ def _spans_of(parts: list[str]) -> Iterator[_Span]:
 
 
 def _lies_in(span: _Span, others: list[_Span]) -> bool:
-    return any(start <= span[0] and span[1] <= end for start, end in others)
+    start, end = span
+    return any(other_start <= start and end <= other_end for other_start, other_end in others)

@@ -1,14 +1,15 @@
-"""Stamps: the clocks, counters and tokens that a page itself shows to be noise, so that they need no measuring.
+"""Recognises stamps: clocks, counters and tokens that a page itself shows to be noise, so they need no measuring.
 
-A text is read as prose with figures in it. A figure is content, such as a price, unless its label or the way that it
-keeps step with the time shows it to be a stamp.
+A text is read as prose with figures in it. A figure is content, such as a price, unless its label shows it to be a
+stamp, or it keeps step with the time at which the page was fetched.
 """
 
 import re
 from datetime import UTC, datetime
 
-_CONTEXT, _LEEWAY = 40, 150.0
-_CLOCK_LEEWAY = 5
+_CONTEXT = 40  # A label is looked for within this many characters of a figure.
+_LEEWAY = 150.0  # A clock that shows only minutes may be off by this many seconds.
+_CLOCK_LEEWAY = 5  # A clock that shows seconds may be off by this many.
 
 _UNIT = r"(?:second|sec|minute|min|hour|hr|day|week|month|year)s?"
 _COUNTED = (
@@ -29,7 +30,7 @@ _FIGURES = re.compile(
     rf"|{_ATOM}(?:(?:[-:/.+T]| at |,? ?){_ATOM})*+(?: ?(?:{_COUNTED}|{_UNIT}|quer(?:y|ies)|ms|[µμ]s|s)\b)?)",
     re.IGNORECASE,
 )
-_IS_PASSING = re.compile(
+_IS_VOLATILE = re.compile(
     rf"\d:\d\d:\d\d|(?:ago|{_PRESENT}|quer(?:y|ies))$|^(?:just now|yesterday|today|id|token|nonce|session)",
     re.IGNORECASE,
 ).search
@@ -54,7 +55,7 @@ _COUNTS = re.compile(rf"\W*(?:total|unique) (?:{_COUNTED})\b", re.IGNORECASE).ma
 _IS_RATE = re.compile(r"\s*(?:per\b|an?\b|/)").match
 _UNIX_TIME = re.compile(r"(\d{10})(?:\d{3}){0,3}(?:\.\d+)?").fullmatch
 _MINUTES = re.compile(r"(\d\d?):(\d\d)").search
-# A clock seldom stops on a whole minute, and it gives its hour two digits.
+# This matches a time in a timetable. A clock is seldom read on a whole minute, and it gives its hour two digits.
 _IS_PLANNED = re.compile(r":\d\d:00(?!\.?\d)|^\d:\d\d:\d\d$").search
 _COUNTS_READERS = re.compile(r"view|visit|hit|vue|besucher|aufrufe|zugriffe|просмотр", re.IGNORECASE).search
 _IS_PRECISE = re.compile(r"\d:\d|\d\D+\d+\D+\d|\d.*[A-Z].*\d|[A-Z].*\d\D+\d|\ds$|\d ?[mµμ]s$|seconds?$").search
@@ -71,21 +72,22 @@ _LABEL_END = re.compile(r"^\W*(?:(?:times|UTC|GMT)\b\W*)?")
 
 
 def without_tokens(data: str) -> str:
-    """The data of scripts and attributes, less the values whose names say that they guard or trace a request."""
+    """The data of scripts and attributes, without the values whose names say that they guard or trace a request."""
     return _LABELLED_TOKEN.sub("", data)
 
 
 def without_the_time(data: str, at: float) -> str:
-    """The data of scripts and attributes, less the times that are that of the request, a Unix time."""
+    """The data of scripts and attributes, without the times that show `at`, the Unix time of the request."""
     return _TIMES.sub(lambda time: "" if _shows_the_time(time[0], at) else time[0], data)
 
 
 def without_stamps(text: str, at: float) -> str:
-    """A page that was fetched at that Unix time, less its stamps and their labels. It is for comparing two URLs.
+    """The text of a page that was fetched at the Unix time `at`, without its stamps and their labels.
 
-    That takes more proof than comparing two versions: the times in two timetables are no clocks.
+    This is for comparing two URLs, which takes more proof than comparing two versions of one URL. For example, two
+    timetables differ in their times, and those are not clocks.
     """
-    parts = _FIGURES.split(text)
+    parts = _FIGURES.split(text)  # Prose and figures alternate, so the figures have the odd indexes.
     for i in range(1, len(parts), 2):
         figure, left = parts[i], parts[i - 1][-_CONTEXT:]
         count = _COUNT(figure)
@@ -101,7 +103,7 @@ def without_stamps(text: str, at: float) -> str:
 
 
 def _shows_the_time(figure: str, at: float) -> bool:
-    """Time zones differ by multiples of a quarter of an hour."""
+    """Whether the figure is the Unix time `at` in some time zone. Zones differ by multiples of a quarter hour."""
     if unix := _UNIX_TIME(figure):
         return abs(int(unix[1]) - at) <= _CLOCK_LEEWAY
     clock = not _IS_PLANNED(figure) and _SECONDS(figure)
@@ -109,18 +111,19 @@ def _shows_the_time(figure: str, at: float) -> bool:
 
 
 def differ_in_stamps(before: str, after: str, then: float, now: float) -> bool:
-    """Whether two versions of one page, fetched at those Unix times, differ in nothing else."""
+    """Whether two versions of one page, fetched at the Unix times `then` and `now`, differ in nothing but stamps."""
     old, new = _FIGURES.split(before), _FIGURES.split(after)
     return old[::2] == new[::2] and all(
-        _is_passing(old[i], new[i], new[i - 1][-_CONTEXT:], new[i + 1][:_CONTEXT])
+        _is_stamp(old[i], new[i], new[i - 1][-_CONTEXT:], new[i + 1][:_CONTEXT])
         or _keeps_step(old[i], new[i], then, now)
         for i in range(1, len(old), 2)
         if old[i] != new[i]
     )
 
 
-def _is_passing(old: str, new: str, left: str, right: str) -> bool:
-    if _IS_PASSING(old) and _IS_PASSING(new) and not (_IS_PLANNED(old) and _IS_PLANNED(new)):
+def _is_stamp(old: str, new: str, left: str, right: str) -> bool:
+    """Whether a changed figure is a stamp, by its form or by the text on its left and right."""
+    if _IS_VOLATILE(old) and _IS_VOLATILE(new) and not (_IS_PLANNED(old) and _IS_PLANNED(new)):
         return True
     if _IS_TIME(new) and _LABELS_TIME(left):
         return True
@@ -137,7 +140,11 @@ def _amount(count: re.Match[str]) -> float:
 
 
 def _keeps_step(old: str, new: str, then: float, now: float) -> bool:
-    """A time of day that has moved on as far as we have, or a date that was the day's each time, in some zone."""
+    """Whether a figure has changed as a clock would between the two fetches.
+
+    That is a time of day that has moved on by the time between them, or a date that was the current one each time, in
+    some time zone.
+    """
     if (first := _UNIX_TIME(old)) and (second := _UNIX_TIME(new)):
         return max(abs(int(first[1]) - then), abs(int(second[1]) - now)) < 86400
     if (first := _MINUTES(old)) and (second := _MINUTES(new)):

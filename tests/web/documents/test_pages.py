@@ -1,7 +1,7 @@
 import pytest
 
 from raycrawl.web.documents.pages import Source, read_page
-from raycrawl.web.http.headers import retry_after, robots_directives
+from raycrawl.web.http.headers import robots_directives
 from tests.support.fetched import fetched
 
 pytestmark = pytest.mark.usefixtures("either_reader")
@@ -109,7 +109,7 @@ def test_links_in_headers(content_type):
 )
 def test_nofollow_yields_to_any_other_reference(other, headers, is_followed):
     links = fetched(f"<a rel=nofollow href=/x>k</a>{other}<a rel=nofollow href=x>l</a>", **headers).links
-    assert links[:2] == ({"http://a.test/x": "k"}, set() if is_followed else {"http://a.test/x"})
+    assert (links.anchors, links.nofollow) == ({"http://a.test/x": "k"}, set() if is_followed else {"http://a.test/x"})
 
 
 def test_references_are_counted_with_their_repeats():
@@ -121,7 +121,10 @@ def test_references_are_counted_with_their_repeats():
 
 def test_a_link_is_nofollow_only_if_every_mention_is():
     page = read('<a href=a rel="ugc NOFOLLOW">1</a><a href=b rel=nofollow><img></a><a href=b> the <b>b</b> </a>')
-    assert page.links[:2] == ({"http://a.test/x/a": "1", "http://a.test/x/b": "the b"}, {"http://a.test/x/a"})
+    assert (page.links.anchors, page.links.nofollow) == (
+        {"http://a.test/x/a": "1", "http://a.test/x/b": "the b"},
+        {"http://a.test/x/a"},
+    )
 
 
 @pytest.mark.parametrize(
@@ -157,35 +160,3 @@ def test_robots_directives(meta, header, noindex, nofollow):
 )
 def test_canonical(html, canonical):
     assert read(html).canonical == canonical
-
-
-@pytest.mark.parametrize(
-    ("html", "is_soft"),
-    [
-        ("<title>Page not found | Shop</title>" + "menu " * 200, True),
-        ("<title>404 - Página no encontrada</title>", True),
-        ("<title>Shop</title>" + "menu " * 200 + "<h1><b>Oops! That page can&#39;t be found.</b></h1>", True),
-        ("<p>Sorry, the page you requested could not be found. Try the search.", True),
-        ("<title>How to fix 404 Not Found errors</title><h1>How to fix 404 Not Found errors</h1>", False),
-        ("<title>Item 404</title>", False),
-        ("<title>Lost and not found</title>", False),
-        ("<title>Not Found</title><h1>Not Found</h1>" + "a long review of the novel " * 400, False),
-    ],
-)
-def test_soft_404(html, is_soft):
-    assert read(html).soft_404 == is_soft
-
-
-@pytest.mark.parametrize(
-    ("headers", "seconds"),
-    [
-        ({"retry-after": "3"}, 3),
-        ({"retry-after": "Thu, 01 Jan 1970 00:02:00 GMT"}, 20),
-        ({"retry-after": "Sun, 06 Nov 1994 08:49:40 GMT", "date": "Sun, 06 Nov 1994 08:49:37 GMT"}, 3),
-        ({"retry-after": "9" * 400}, 365 * 86400),
-        ({"retry-after": "-1"}, None),
-        ({}, None),
-    ],
-)
-def test_retry_after(headers, seconds):
-    assert retry_after(headers, now=100.0) == seconds

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from selectolax.lexbor import LexborHTMLParser
 
 from raycrawl.web.html import selectors
-from raycrawl.web.html.formatting import with_bounded_copies
+from raycrawl.web.html.formatting_elements import with_bounded_copies
 from raycrawl.web.html.markup import parsed
 from raycrawl.web.link_limit import LinkLimit
 from raycrawl.web.urls import resolve

@@ -30,12 +30,12 @@ MARKUP = PIECES.replace("\n", "|").split("|")
 
 
 def readings(html):
-    """By the scanner and by Lexbor; None if the scanner gives up."""
+    """The page as the scanner reads it and as Lexbor does, or None if the scanner gives up."""
     source, found = Source("http://a.test/x/", html), scanned(html)
     return found and (read_page(source, found), read_page(source, parsed(html)))
 
 
-def less_anchor_texts(page):
+def without_anchor_texts(page):
     """Lexbor splits a link that is badly nested with a block, and then finds a part of its text, and a repeat."""
     return page._replace(links=(list(page.links.anchors), page.links.nofollow), tally=None)
 
@@ -46,7 +46,9 @@ def test_tag_soup(start):
     soups = [start + "".join(chance.choices(MARKUP, k=chance.randint(1, 12))) for _ in range(3000)]
     pairs = {soup: pair for soup in soups if (pair := readings(soup.encode()))}
     assert len(pairs) > 1000
-    assert [soup for soup, (ours, tree) in pairs.items() if less_anchor_texts(ours) != less_anchor_texts(tree)] == []
+    assert [
+        soup for soup, (ours, tree) in pairs.items() if without_anchor_texts(ours) != without_anchor_texts(tree)
+    ] == []
 
 
 def test_pages_that_are_cut_and_garbled_give_text_or_are_given_up():

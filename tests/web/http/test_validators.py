@@ -51,11 +51,11 @@ def test_what_ends_a_page(outcome, status, once, twice):
         Request("http://a.test/", stored_version=StoredVersion("1", is_long_redirected=before))
         for before in (False, True)
     ]
-    assert [sets_state(target, result) for target in revisits] == [once, twice]
+    assert [sets_state(request, result) for request in revisits] == [once, twice]
 
 
 def test_a_cookie_gate_does_not_end_the_page_behind_it():
-    target = Request(
+    request = Request(
         "http://a.test/", via="http://a.test/gate", hops=2, stored_version=StoredVersion("1", is_long_redirected=True)
     )
-    assert not sets_state(target, Result(Outcome.REDIRECT, 302, location="http://a.test/gate"))
+    assert not sets_state(request, Result(Outcome.REDIRECT, 302, location="http://a.test/gate"))
