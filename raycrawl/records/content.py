@@ -1,68 +1,80 @@
-"""content"""
+"""What is measured of a page's content, so that a shard can tell whether the page is new.
+
+A shard never sees a page's body. It sends an `Inspection` with a request, and gets back only the measurements that it
+asked for. web/similarity/ computes them, and schedule/evidence/ compares them.
+"""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 
 class NoiseRule(NamedTuple):
-    """A place in a host's pages that differs from one fetch to the next: see web/similarity/noise.py."""
+    """A place in a host's pages that differs from one fetch to the next. web/similarity/noise.py finds them."""
 
-    pattern: str  # a regular expression, whose group is the place
-    repeats: bool = False  # whether a page may have several such places
+    pattern: str  # This is a regular expression, and its group matches the place.
+    repeats: bool = False  # A page may have several such places.
 
 
 class Noise(NamedTuple):
+    """What is known of the noise of one URL pattern. A place must change twice before it becomes a rule."""
+
     rules: tuple[NoiseRule, ...] = ()
-    candidates: tuple[NoiseRule, ...] = ()  # places that have changed only once
+    candidates: tuple[NoiseRule, ...] = ()  # These places have changed only once so far.
 
 
 class Measurement(NamedTuple):
     """What two fetches of one URL showed."""
 
     noise: Noise
-    minted: frozenset[str]  # the parameters whose values in the page's links were all new
+    minted: frozenset[str]  # In the page's links, these URL parameters had only new values the second time.
 
 
 class Inspection(NamedTuple):
-    """What a shard wants to know of a page's content."""
+    """The measurements of a page's content that a shard asks for with a request."""
 
-    noise: Noise = Noise()
-    wants_features: bool = False
-    wants_hashes: bool = False
-    wants_source: bool = False
-    earlier_source: bytes | None = None  # compressed; a probe's answer is measured against it
+    noise: Noise = Noise()  # This noise is masked before the page is hashed.
+    wants_features: bool = False  # Trap control needs `Result.features`.
+    wants_hashes: bool = False  # The parameter rules need `Result.hashes`.
+    wants_source: bool = False  # A later noise probe will need `Result.source`.
+    earlier_source: bytes | None = None  # This is the compressed page that a noise probe's response is compared with.
 
 
 class Features(NamedTuple):
-    """A page's content as 32-bit hashes: see web/similarity/features.py."""
+    """A page's content as hashes, which web/similarity/features.py makes.
 
-    lines: Sequence[int]  # its pictures, and its lines that have no echo
-    echoing: Sequence[tuple[int, int, int]]  # each other line: its place, and its hash with and without its echoes
-    years: frozenset[int]  # of the dates that were taken for echoes
-    arrangement: int  # of `lines` in order, the page's layout, its links to other sites and its extracted fields
-    exact: int  # of its text, echoes included
+    An *echo* is a part of a line that only repeats the page's URL, such as the date in the heading of a calendar.
+    """
+
+    lines: Sequence[int]  # These are 32-bit hashes of the page's pictures, and of its lines that have no echo.
+    # Each line with an echo has its position, its hash as it was written, and its hash without the echoes.
+    echoing: Sequence[tuple[int, int, int]]
+    years: frozenset[int]  # These are the years of the dates that were taken for echoes.
+    # This is a hash of `lines` in their order, the page's layout, its links to other sites and its extracted fields.
+    arrangement: int
+    exact: int  # This is a hash of the page's text, with the echoes left in.
 
 
 class PageHashes(NamedTuple):
-    """Enough of a page to tell whether another URL gave the same."""
+    """Hashes of a page's content and title, which are enough to tell whether another URL gave the same page."""
 
     content: int
     title: int
 
 
 class Appearance(NamedTuple):
-    """What a short answer looks like. Many URLs that suddenly look alike may be behind a wall."""
+    """What a short response looks like. Many URLs that suddenly look alike may be behind a wall."""
 
-    label: str  # in words
-    kind: Literal["known", "refusal", "stub", "page"]  # a stub is HTML with no link into its site
+    label: str  # This describes the response in words, for messages.
+    # A known wall is recognised at once, and a refusal by its status. A stub is HTML with no link into its own site.
+    kind: Literal["known", "refusal", "stub", "page"]
     sketch: bytes | None = None
-    references: int = 0  # a hash of its links and pictures
+    references: int = 0  # This is a hash of the response's links and pictures.
 
 
 class Sketched(NamedTuple):
-    """A distinct body in the output."""
+    """A distinct body in the output, with the sketch of its text by which near-duplicates are found."""
 
     digest: str
     title: str
     sketch: bytes
-    has_key: bool = False  # its content has been hashed before
+    has_key: bool = False  # Its content has already been hashed, in an earlier search for near-duplicates.

@@ -1,4 +1,8 @@
-"""fetches"""
+"""What comes of one request.
+
+A `Fetch` holds everything, stays in the fetch task, and becomes a row of the output. Its `Result` is the small part
+that is sent back to the shard, which schedules by it.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,43 +14,44 @@ from raycrawl.records.requests import Request
 
 
 class PageMetadata(NamedTuple):
-    """What a page says of itself."""
+    """What a page says about itself in its markup and headers."""
 
     noarchive: bool = False
     description: str | None = None
     language: str | None = None
-    json_ld: str | None = None  # a JSON array
+    json_ld: str | None = None  # This is the text of a JSON array.
 
 
 class Extracted(NamedTuple):
     """What the job's selectors and plug-ins made of a page."""
 
     main_text: str | None = None
-    fields: str | None = None  # a JSON object
+    fields: str | None = None  # This is the text of a JSON object.
     error: str | None = None
-    columns: tuple[tuple[str, str], ...] = ()  # the name and the kind of each field
+    columns: tuple[tuple[str, str], ...] = ()  # These are the name and the kind of each field: see config/fields.py.
 
 
 class RobotsRules(NamedTuple):
-    """The part of a robots.txt that speaks to us."""
+    """The part of a robots.txt that applies to this crawler."""
 
     lines: tuple[str, ...] = ()
     crawl_delay: float = 0.0
     sitemaps: tuple[str, ...] = ()
-    is_filler: bool = False  # an HTML page stood in for it
+    is_filler: bool = False  # The server sent an HTML page in place of a robots.txt.
 
 
 class TransportOptions(NamedTuple):
-    """How an origin has to be spoken to, as its failures have shown."""
+    """How requests to an origin must be made, as learned from its earlier failures."""
 
-    lenient: bool = False  # libcurl rejects its responses, so the second transport is used
+    lenient: bool = False  # libcurl rejects the origin's responses, so the fallback transport is used.
     http1_only: bool = False
-    certificates: tuple[bytes, ...] = ()  # in DER and not yet trusted: those that it sent, then the fetched ones
-    issuer_urls: tuple[str, ...] = ()  # where missing certificates have been looked for
+    # These certificates are in DER, and are not yet trusted. Those that the origin sent come before the fetched ones.
+    certificates: tuple[bytes, ...] = ()
+    issuer_urls: tuple[str, ...] = ()  # Missing certificates have been looked for at these URLs.
 
 
 class Result(NamedTuple):
-    """What the scheduler needs to know of one request."""
+    """What the scheduler needs to know about one request. A field is None or empty if it does not apply."""
 
     outcome: Outcome
     status: int | None = None
@@ -54,41 +59,40 @@ class Result(NamedTuple):
     error: str | None = None
     retry_after: float | None = None
     location: str | None = None
-    rules: RobotsRules | None = None
-    listed: int | None = None  # the pages in it, if it was a sitemap
+    rules: RobotsRules | None = None  # This is set if the request was for robots.txt.
+    listed: int | None = None  # If the response was a sitemap, it listed this many pages.
     features: Features | None = None
     hashes: PageHashes | None = None
     appearance: Appearance | None = None
-    is_static: bool = False  # it was served from a file
-    source: bytes | None = None  # the page, compressed, if the shard asked for it
+    is_static: bool = False  # The headers show that the server sent a static file.
+    source: bytes | None = None  # This is the compressed page, if the request's inspection asked for it.
     measurement: Measurement | None = None
-    started: float = 0.0  # Unix time by the task's clock, which with the URL names the request's row
-    retry_in: TransportOptions | None = (
-        None  # the request says nothing of the page, and may work if it is made this way
-    )
-    certificates: tuple[bytes, ...] = ()  # in DER, if the shard asked for an issuer's
-    size: int = 0  # bytes received: the headers, and the body before decompression
+    started: float = 0.0  # This is Unix time by the task's clock. With the URL, it identifies the request's row.
+    # If this is set, the failure says nothing about the page, and the request may work with these options.
+    retry_in: TransportOptions | None = None
+    certificates: tuple[bytes, ...] = ()  # These are in DER, and come from a probe for an issuer's certificate.
+    size: int = 0  # This counts the bytes received: the headers, and the body before decompression.
 
 
 class Fetch(NamedTuple):
-    """One request and all that came of it."""
+    """One request, its response, and everything that was read from the response."""
 
     request: Request
     result: Result
-    started: float  # Unix time
+    started: float  # This is Unix time.
     ip: str | None = None
     http_version: str | None = None
     headers: dict[str, str] | None = None
     content_type: str | None = None
     body: bytes | None = None
     title: str | None = None
-    text: bytes | None = None  # UTF-8
+    text: bytes | None = None  # This is the page's text in UTF-8.
     noindex: bool = False
     links: Links = Links()
     canonical: str | None = None
     soft_404: bool = False
-    entries: Sequence[SitemapEntry] = ()
-    relevance: float | None = None  # of the page itself
+    entries: Sequence[SitemapEntry] = ()  # These are the entries of a sitemap.
+    relevance: float | None = None  # This is how near the page's own text is to the job's topic.
     link_count: LinkCount = LinkCount()
     about: PageMetadata = PageMetadata()
     extracted: Extracted = Extracted()

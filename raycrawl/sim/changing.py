@@ -9,8 +9,8 @@ from pydantic import Field, model_validator
 
 from raycrawl.config.job import Job, Section
 from raycrawl.config.values import Count, PositiveCount, Seconds
-from raycrawl.schedule.recrawl.change_rates import HOUR, RATES, YEAR, Evidence, Floats, Indexes, Looks
-from raycrawl.schedule.recrawl.revisits import Pages, choose, merits, staleness
+from raycrawl.schedule.recrawl.change_rates import HOUR, RATES, YEAR, ChangeEvidence, Floats, Indexes, Observations
+from raycrawl.schedule.recrawl.revisits import PageEstimates, choose_revisits, revisit_scores, staleness
 
 DAY = 86400.0
 
@@ -80,7 +80,7 @@ class ChangingWeb:
         rates: Floats = (settings.slowest / settings.fastest) ** places / settings.slowest
         return rates
 
-    def visit(self, pages: Indexes, times: Floats, gaps: Floats) -> Looks:
+    def visit(self, pages: Indexes, times: Floats, gaps: Floats) -> Observations:
         changed, back, ahead = self.stale_from[pages] <= times, *self._luck.exponential(size=(2, len(pages)))
         latest = np.maximum(self.stale_from[pages], times - back / self.rates[pages])
         self._last_change[pages] = np.where(changed, latest, self._last_change[pages])
@@ -88,7 +88,7 @@ class ChangingWeb:
         # Half of the hosts that lie give the time of the request, and half a date that never moves.
         lie = np.where(self.hosts[pages] % 2, 0.0, times + YEAR)
         age = np.where(self._is_honest[pages], times - self._last_change[pages], np.nan)
-        return Looks(pages, gaps, changed, np.where(self._is_false[pages], lie, age))
+        return Observations(pages, gaps, changed, np.where(self._is_false[pages], lie, age))
 
 
 def keep_up(settings: ChangeSettings, job: Job) -> Upkeep:
@@ -103,13 +103,13 @@ def _periods(settings: ChangeSettings, job: Job) -> Iterator[tuple[list[float], 
     period, visits = settings.days * DAY / plans, settings.visits_per_day * settings.days / plans
     weights = web.importance / web.importance.mean() if job.recrawl.importance != "equal" else np.ones(count)
     for_a_host = period / max(job.politeness.delay, 1e-3)
-    evidence, visited, none = Evidence(web.hosts), np.zeros(count), np.zeros(count)
+    evidence, visited, none = ChangeEvidence(web.hosts), np.zeros(count), np.zeros(count)
     evidence.add(web.visit(np.arange(count), visited, np.full(count, np.nan)))
     for plan in range(plans):
         now, most, room = plan * period, _whole(visits, plan), np.full(count, _whole(for_a_host, plan))
         beliefs = _certainty(web.rates) if settings.rates_known else evidence.beliefs()
-        pages = Pages(beliefs, now + period / 2 - visited, weights, none, none)
-        chosen = choose(merits(pages, job.recrawl, visits / count, now), web.hosts, room, most, luck)
+        pages = PageEstimates(beliefs, now + period / 2 - visited, weights, none, none)
+        chosen = choose_revisits(revisit_scores(pages, job.recrawl, visits / count, now), web.hosts, room, most, luck)
         times = now + period * luck.random(len(chosen))
         moments = now + period * luck.random(count)  # at which each copy is judged
         stale_from, visited_before = web.stale_from.copy(), visited.copy()

@@ -1,13 +1,17 @@
-"""Applying what was learned of parameters: which URLs are skipped as copies, and which are fetched to check that.
+"""Applies the parameter rules: it decides which URLs are skipped as copies, and which are fetched to check the rule.
 
-A learned parameter is never taken out of a URL, since the site may need it. URLs that differ only in learned parameters
-have the same key, and the first of each key is fetched. How many more are depends on the parameter:
+A learned parameter is never taken out of a URL, because the site may need it. Instead, URLs that differ only in learned
+parameters have the same *key*, and the first URL of each key is fetched. Which others are fetched depends on the
+parameter:
 
-- A minted one gets a new value in every response, as a session id does, so no value can stand for a page.
-- A fixed one, such as `?variant=7`, may matter for only a few pages or values. So a second URL of each key is fetched,
-  the first URL with each value, and a third of the host's first thousand others.
+- A *minted* parameter gets a new value in every response, as a session id does. No value of it can select a page, so
+  one URL for each key is enough.
+- A *fixed* parameter, such as `?variant=7`, may matter for only a few pages or values. So the filter also lets through
+  a second URL of each key, the first URL with each value, and a third of the host's first thousand other copies.
 
-Of the rest, the 1st, 4th, 9th and so on are fetched too. The marks of what has been let through live in the seen set.
+Of a host's remaining copies, the 1st, 4th, 9th and so on are fetched too, so that a rule is checked for as long as it
+holds. The refused URLs are kept, and come back if the rule is lifted. The filter remembers what it has let through by
+adding *marks*, which are fingerprints of keys and values, to the shard's seen set.
 """
 
 from collections import Counter, defaultdict
@@ -25,47 +29,57 @@ from raycrawl.web.parameters import name_test, parameters_of, without_names
 from raycrawl.web.patterns import path_pattern
 from raycrawl.web.urls import fingerprint, host_of
 
-REFUSED = 0x9E3779B97F4A7C15  # a refused URL is seen under its fingerprint xor this
+REFUSED = 0x9E3779B97F4A7C15  # The seen set holds a refused URL as its fingerprint xor this number.
 
-_DOUBTFUL_COPIES, _ONE_IN = 1000, 3
-_MOST_LIFTS = 3  # of one rule; noise that was not yet measured can explain the first ones
+_DOUBTFUL_COPIES, _ONE_IN = 1000, 3  # Under fixed parameters, one in 3 of a host's first 1000 copies is fetched.
+# A rule that was lifted this often is not made again. Noise that was not yet measured can explain the first lifts.
+_MOST_LIFTS = 3
 
 
 class Seen(Protocol):
+    """The shard's set of seen fingerprints."""
+
     def check(self, add: Sequence[int], probe: Sequence[int]) -> tuple[list[bool], list[bool]]:
-        """Add the first fingerprints and say which were new. Then say which of the second are present."""
+        """Add the fingerprints in `add`. Returns which of those were new, and which of `probe` are then present."""
 
 
 class ParameterFilter:
-    """The rules of one shard."""
+    """The parameter rules of one shard's hosts. It is false if no rule was ever made, so callers can skip it.
+
+    A method that judges requests returns one entry for each: a refusal, or None if the request may go on. Rules apply
+    only to pages that a link led to. The job's `parameters.learn` and `parameters.keep` can forbid a rule.
+    """
 
     def __init__(self, settings: Parameters, seen: Seen, refused: RefusedUrls) -> None:
         self._settings, self._seen, self._refused = settings, seen, refused
         self._is_kept = name_test(settings.keep)
-        self._rules: dict[str, dict[Rule, bool]] = {}  # by host, each with whether its parameter is minted
+        self._rules: dict[str, dict[Rule, bool]] = {}  # These are by host. A value is true if the parameter is minted.
         self._lifts: Counter[tuple[str, Rule]] = Counter()
-        self._epochs: Counter[tuple[str, str]] = Counter()  # a lift voids the marks that were made for its parameter
-        self._copies: Counter[str] = Counter()  # by host
+        # This counts the lifts by host and parameter. The count is part of every mark, so a lift voids the old marks.
+        self._epochs: Counter[tuple[str, str]] = Counter()
+        self._copies: Counter[str] = Counter()  # This counts each host's copies, for choosing the sample.
 
     def __bool__(self) -> bool:
         return bool(self._rules)
 
     def would_add(self, host: str, rule: Rule, *, is_minted: bool) -> bool:
-        """Whether the rule may be made, and would change anything."""
+        """Whether the rule is allowed, and is either new or now known to be for a minted parameter."""
         if not self._settings.learn or self._is_kept(rule.name) or self._lifts[host, rule] >= _MOST_LIFTS:
             return False
         rules = self._rules.get(host, {})
         return rule not in rules or (is_minted and not rules[rule])
 
     def add(self, host: str, rule: Rule, *, is_minted: bool) -> None:
+        """Put the rule in force for URLs that are judged from now on, unless `would_add` is false."""
         if self.would_add(host, rule, is_minted=is_minted):
             self._rules.setdefault(host, {})[rule] = is_minted
 
     def fixed_rules(self, host: str) -> list[Rule]:
+        """The host's rules whose parameters are not known to be minted."""
         return [rule for rule, is_minted in self._rules.get(host, {}).items() if not is_minted]
 
     def lift(self, url: str, name: str) -> tuple[list[Rule], list[Request]]:
-        """End the rules by which that parameter of the URL is ignored. Returns them, and the URLs that come back."""
+        """End the rules that ignore this parameter of the URL. Returns them, and the refused requests that now pass."""
         host = host_of(url)
         lifted = [rule for rule in (Rule(name, path_pattern(url)), Rule(name, EVERY_PATH)) if rule in self._rules[host]]
         for rule in lifted:
@@ -75,10 +89,11 @@ class ParameterFilter:
         refused = self._refused.take(host)
         affected = [request for request in refused if name in dict(parameters_of(request.url))]
         self._refused.keep(host, [request for request in refused if name not in dict(parameters_of(request.url))])
-        return lifted, [t for t, refusal in zip(affected, self.judge(affected), strict=True) if refusal is None]
+        refusals = self.judge(affected)
+        return lifted, [request for request, refusal in zip(affected, refusals, strict=True) if refusal is None]
 
     def ignored_parameters(self, url: str) -> dict[str, bool]:
-        """The URL's ignored parameters, each with whether it is minted."""
+        """The names of the URL's parameters that a rule covers, each with whether it is minted."""
         rules = self._rules.get(host_of(url))
         if not rules or not (parameters := parameters_of(url)):
             return {}
@@ -86,7 +101,7 @@ class ParameterFilter:
         return {name: rules[Rule(name, path)] for name, _ in parameters for path in paths if Rule(name, path) in rules}
 
     def refusals(self, requests: Sequence[Request]) -> list[Refusal | None]:
-        """For links as they arrive. A URL is judged once, however often it is linked."""
+        """Judge links as they arrive. A URL is judged only once, however often it is linked."""
         ruled = [request for request in requests if self._is_ruled(request)]
         if not ruled:
             return [None] * len(requests)
@@ -94,45 +109,67 @@ class ParameterFilter:
         are_first, present = self._seen.check(
             [fingerprint(f"judged {request.url}") for request in ruled], marks + [mark ^ REFUSED for mark in marks]
         )
-        have_come_in, were_refused = present[: len(ruled)], present[len(ruled) :]
-        outside = [
-            (t, is_first) for t, is_first, is_in in zip(ruled, are_first, have_come_in, strict=True) if not is_in
+        were_admitted, were_refused = present[: len(ruled)], present[len(ruled) :]
+        not_admitted = [
+            (request, is_first)
+            for request, is_first, was_admitted in zip(ruled, are_first, were_admitted, strict=True)
+            if not was_admitted
         ]
-        old = {request.url for request, was_refused in zip(ruled, were_refused, strict=True) if was_refused}
-        fresh = [request for request, is_first in outside if is_first]
-        verdicts = dict(zip([request.url for request in fresh], self.judge(fresh, old), strict=True))
-        for request, _ in outside:
+        refused_before = {request.url for request, was_refused in zip(ruled, were_refused, strict=True) if was_refused}
+        unjudged = [request for request, is_first in not_admitted if is_first]
+        verdicts = dict(zip([request.url for request in unjudged], self.judge(unjudged, refused_before), strict=True))
+        # A URL that was judged before and was not admitted stays refused.
+        for request, _ in not_admitted:
             verdicts.setdefault(request.url, self._refusal(request.url))
         return [verdicts.get(request.url) if self._is_ruled(request) else None for request in requests]
 
     def judge(self, requests: Sequence[Request], never_sampled: Container[str] = ()) -> list[Refusal | None]:
-        """For URLs that have not been judged under today's rules. Those that it refuses are kept."""
+        """Judge URLs that have not yet been judged under the present rules, and keep those that are refused.
+
+        A copy whose URL is in `never_sampled` is not considered for the sample that checks the rule.
+        """
         ruled = [request for request in requests if self._is_ruled(request)]
         refused: defaultdict[str, list[Request]] = defaultdict(list)
         for request, is_wanted in zip(ruled, self.let_through([request.url for request in ruled]), strict=True):
             host = host_of(request.url)
             if not (is_wanted or (request.url not in never_sampled and self._is_sampled(request.url))):
                 refused[host].append(request)
-        for host, theirs in refused.items():
-            self._refused.keep(host, theirs)
-        urls = {request.url for theirs in refused.values() for request in theirs}
+        for host, of_host in refused.items():
+            self._refused.keep(host, of_host)
+        urls = {request.url for of_host in refused.values() for request in of_host}
         return [self._refusal(request.url) if request.url in urls else None for request in requests]
 
     def let_through(self, urls: Sequence[str]) -> list[bool]:
-        """Whether each URL is the first of its key, or one of the checks. It is then marked as having been fetched."""
-        plans = [self._marks(url) for url in urls]
-        if not any(plans):
+        """Mark the URLs as fetched. Returns whether each was the first of its key, or is needed to check a value."""
+        marks_by_url = [self._marks(url) for url in urls]
+        if not any(marks_by_url):
             return [True] * len(urls)
-        are_new = iter(self._seen.check([mark for marks in plans for mark in marks], [])[0])
-        news = [[next(are_new) for _ in marks] for marks in plans]
-        # A URL is up for the second place of its key if its fixed values are new to that key.
-        rivals = [i for i, new in enumerate(news) if len(new) > 1 and new[0] and not new[1]]
-        are_second = self._seen.check([plans[i][1] ^ 1 for i in rivals], [])[0] if rivals else []
-        seconds = {i for i, is_second in zip(rivals, are_second, strict=True) if is_second}
-        return [not new or (new[0] and (len(new) == 1 or any(new[1:]) or i in seconds)) for i, new in enumerate(news)]
+        were_new, _ = self._seen.check([mark for marks in marks_by_url for mark in marks], [])
+        are_new = iter(were_new)
+        verdicts: list[bool] = []
+        second_marks: dict[int, int] = {}  # These are by the index of the URL.
+        for index, marks in enumerate(marks_by_url):
+            if len(marks) < 2:  # The URL has no fixed parameter that a rule covers.
+                verdicts.append(next(are_new) if marks else True)
+                continue
+            is_new_variant, is_new_key, *are_new_values = [next(are_new) for _ in marks]
+            verdicts.append(is_new_variant and (is_new_key or any(are_new_values)))
+            if is_new_variant and not is_new_key:
+                # It may be the second URL of its key. That place has a mark of its own, made from the key's.
+                _, key, *_ = marks
+                second_marks[index] = key ^ 1
+        if second_marks:
+            are_second, _ = self._seen.check(list(second_marks.values()), [])
+            for index, is_second in zip(second_marks, are_second, strict=True):
+                verdicts[index] |= is_second
+        return verdicts
 
     def _marks(self, url: str) -> list[int]:
-        """Of the URL less its minted parameters; and if it has fixed ones, of its key and of each of their values."""
+        """The marks of a URL, or none if no rule covers it.
+
+        The first is its *variant*, which is the URL without its minted parameters. If it has fixed parameters, its key
+        comes next, and then one mark for the value of each.
+        """
         if not (names := self.ignored_parameters(url)):
             return []
         host, minted = host_of(url), {name for name, is_minted in names.items() if is_minted}
@@ -144,7 +181,7 @@ class ParameterFilter:
         return [fingerprint(f"{terms} {mark}") for mark in marks]
 
     def _is_ruled(self, request: Request) -> bool:
-        """A seed is the user's word, and a redirect the site's."""
+        """Whether a rule applies. None applies to a seed, which the user asked for, or to the target of a redirect."""
         return (
             request.rules.is_page
             and request.depth > 0
@@ -153,6 +190,7 @@ class ParameterFilter:
         )
 
     def _is_sampled(self, url: str) -> bool:
+        """Count one more copy on the URL's host. Returns whether it is to be fetched all the same, as a check."""
         self._copies[host_of(url)] += 1
         copies = self._copies[host_of(url)]
         is_doubtful = copies <= _DOUBTFUL_COPIES and not all(self.ignored_parameters(url).values())

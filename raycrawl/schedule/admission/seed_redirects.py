@@ -1,4 +1,9 @@
-"""What a seed's redirect brings into scope: as much as the user meant, and no more. docs/jobs.md has the rules."""
+"""Decides what comes into scope when a seed redirects: as much as the user meant, and no more.
+
+The URL that a seed's redirects lead to is its *landing*. Within the seed's own domain, the scope follows the seed to
+its new place. A landing on another domain may be one customer's corner of a shared platform, so only its path comes
+into scope. docs/jobs.md has a table of examples.
+"""
 
 import re
 from typing import Literal, NamedTuple
@@ -15,17 +20,17 @@ class Reach(NamedTuple):
 
     extent: Literal["site", "prefix", "page"]
     prefix: str = "/"
-    asks_front_page: bool = False  # It is all of the site after all, if the site's `/` leads here.
+    asks_front_page: bool = False  # The whole site is in scope after all, if its front page also leads to the landing.
 
 
 def prefix_of(seed: str) -> str:
-    """`/docs`, `/docs/` and `/docs/index.html` all give `/docs/`."""
+    """The path prefix that a seed stands for. `/docs`, `/docs/` and `/docs/index.html` all give `/docs/`."""
     folder, _, last = path_of(seed).rpartition("/")
     return f"{folder}/" if _IS_FILE(last) or not last else f"{folder}/{last}/"
 
 
 def reach_of(seed: str, landing: str, *, is_prefix_mode: bool) -> Reach:
-    """`landing` is a URL to which the seed's redirects have led."""
+    """What comes into scope because the seed's redirects have led to `landing`."""
     old, new = host_of(seed), host_of(landing)
     meant_a_site = not is_prefix_mode or prefix_of(seed) == "/"
     if domain_of(old) != domain_of(new):
@@ -34,13 +39,13 @@ def reach_of(seed: str, landing: str, *, is_prefix_mode: bool) -> Reach:
     if meant_a_site:
         return Reach("site")
     prefix = prefix_of(landing)
-    # A site sends a section that is gone to its front page, or to the section above.
+    # A site redirects a section that is gone to its front page or to the section above. The user did not ask for those.
     is_wider = site_of(old) == site_of(new) and prefix_of(seed).startswith(prefix)
     return Reach("page") if is_wider else Reach("prefix", prefix)
 
 
 def _reach_on_a_platform(seed: str, landing: str) -> Reach:
-    """The files beside a page, and the same script with another query, may well be other people's."""
+    """The reach on another domain, where neighbouring files and other queries may belong to other people."""
     folder, _, last = path_of(landing).rpartition("/")
     if "?" in landing and (_IS_SCRIPT(last) or not (folder or last)):
         return Reach("page")

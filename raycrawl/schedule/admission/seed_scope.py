@@ -1,7 +1,11 @@
 """The sites, path prefixes and pages that the seeds have brought into one shard's scope.
 
-Where a seed redirects to a path on another domain, only that path comes into scope. A probe then asks the site's front
-page: if that leads to the same URL, the site has simply moved, and all of it comes into scope.
+A seed brings in its site, its domain or its path prefix, as `scope.mode` says. If it redirects, the URL that it leads
+to is its *landing*, and seed_redirects.py says what that brings in.
+
+A landing on another domain brings in only its own path at first. A probe then asks for that site's front page. If the
+front page leads to the same URL, the site has simply moved, and all of it comes into scope. Until the probe has ended,
+the domain is *in doubt*. The scope only ever grows.
 """
 
 import json
@@ -21,38 +25,48 @@ _MAX_FRONT_PAGE_HOPS = 5
 
 
 class SeedScope:
+    """Says whether the seeds cover a URL. The job's patterns and its other rules are applied in scope.py.
+
+    It makes no request and writes nothing itself. The caller empties three lists: it sends the `probes`, records the
+    `decisions`, and judges again the URLs that it refused on each domain in `cleared_up`.
+    """
+
     def __init__(self, mode: str, tries: int) -> None:
-        """A probe of a front page is made up to `tries` times."""
+        """`mode` is the job's `scope.mode`. A probe of a front page is made up to `tries` times."""
         self._mode, self._tries = mode, tries
         self._sites: set[str] = set()  # In `domain` mode these are domains.
-        self._prefixes: dict[str, set[str]] = {}  # by site
+        self._prefixes: dict[str, set[str]] = {}  # These are by site.
         self._pages: set[str] = set()
-        self._seeds: dict[str, str] = {}  # by landing
-        self._front_pages: dict[str, Sequence[str]] = {}  # the URLs that each origin's `/` redirects through
-        self._in_doubt: dict[str, dict[str, str]] = {}  # by the origin being probed: its landings, with their seeds
-        self._doubts: Counter[str] = Counter()  # how many such origins each domain has
-        self.probes: list[Request] = []  # The caller takes these three away.
+        self._seed_of_landing: dict[str, str] = {}
+        self._front_pages: dict[str, Sequence[str]] = {}  # The front page of each origin redirects through these URLs.
+        # For each origin that is being probed, this maps its landings to their seeds.
+        self._in_doubt: dict[str, dict[str, str]] = {}
+        self._origins_in_doubt: Counter[str] = Counter()  # This counts the origins being probed, by domain.
+        self.probes: list[Request] = []
         self.decisions: list[Decision] = []
-        self.cleared_up: list[str] = []  # the domains on which a probe has ended
+        self.cleared_up: list[str] = []  # A probe has ended on each of these domains.
 
     def add_seed(self, url: str) -> None:
         self._add(url, Reach("prefix", prefix_of(url)) if self._mode == "prefix" else Reach("site"))
 
     def add_landing(self, landing: Request) -> None:
-        """Take in a URL to which a seed's redirects have led."""
+        """Extend the scope for a URL that a seed's redirects have led to."""
         seed = landing.trail[0]
-        if len(landing.trail) < landing.hops:  # The redirects went on after a resume, or in a recrawl.
-            seed = self._seeds.get(seed, seed)
-        if self._whole(landing.url) in self._sites:
+        # After a resume or in a recrawl, the trail may begin at an earlier landing and not at the seed.
+        if len(landing.trail) < landing.hops:
+            seed = self._seed_of_landing.get(seed, seed)
+        if self._site_or_domain(landing.url) in self._sites:
             return
-        self._seeds.setdefault(landing.url, seed)
+        self._seed_of_landing.setdefault(landing.url, seed)
         reach = reach_of(seed, landing.url, is_prefix_mode=self._mode == "prefix")
-        # What a front page redirects to, such as `/en/`, is as much wider than the seed as that page was.
+        # If only the previous page came into scope, such as a front page, then what it redirects to (`/en/`, say) is
+        # just as much wider than the seed, and also comes in as one page.
         if landing.via in self._pages and domain_of(host_of(seed)) == domain_of(host_of(landing.via or seed)):
             reach = Reach("page")
         self._extend(landing.url, seed, reach)
 
     def _extend(self, url: str, seed: str, reach: Reach) -> None:
+        """Add the reach of a landing, record that as a decision, and probe the front page if it could widen it."""
         origin = origin_of(url)
         if self.holds(url) and not reach.asks_front_page and reach.extent != "site":
             return
@@ -60,23 +74,24 @@ class SeedScope:
             reach = Reach("site")
         elif reach.asks_front_page and origin not in self._front_pages:
             if origin not in self._in_doubt:
-                self._doubts[domain_of(host_of(url))] += 1
+                self._origins_in_doubt[domain_of(host_of(url))] += 1
                 self.probes.append(Request.probe(Kind.FRONT_PAGE_PROBE, origin + "/"))
             self._in_doubt.setdefault(origin, {})[url] = seed
         self._add(url, reach)
-        where = {"site": self._whole(url), "prefix": host_of(url) + reach.prefix, "page": url}[reach.extent]
+        where = {"site": self._site_or_domain(url), "prefix": host_of(url) + reach.prefix, "page": url}[reach.extent]
         self.decisions.append(ScopeExtended(url, reach.extent, where, seed))
 
     def restore_front_page(self, url: str, redirects: str) -> None:
-        """Take in a decision of an earlier run, before its landings."""
+        """Restore the result of an earlier run's probe, a JSON list of URLs. Call this before adding the landings."""
         self._front_pages[origin_of(url)] = json.loads(redirects)
 
     def take_probe(self, probe: Request, result: Result | None) -> None:
-        """`result` is None if the probe could not be made."""
+        """Retry or follow a probe of a front page, or settle the doubt. `result` is None if the probe was not made."""
         origin, location = origin_of(probe.url), result.location if result else None
         has_failed = result is not None and retries.is_trouble(result)
         if has_failed and probe.attempt + 1 < self._tries:
-            return self.probes.append(probe._replace(attempt=probe.attempt + 1))
+            self.probes.append(probe._replace(attempt=probe.attempt + 1))
+            return
         landings, trail = self._in_doubt.get(origin, {}), (*probe.trail, probe.url)
         if (
             location
@@ -84,19 +99,21 @@ class SeedScope:
             and location not in landings
             and probe.hops < _MAX_FRONT_PAGE_HOPS
         ):
-            return self.probes.append(probe._replace(url=location, hops=probe.hops + 1, trail=trail, attempt=0))
+            self.probes.append(probe._replace(url=location, hops=probe.hops + 1, trail=trail, attempt=0))
+            return
         redirects = self._front_pages[origin] = [*trail[1:], *filter(None, [location])]
-        if not has_failed:  # Otherwise the next run asks again.
+        if not has_failed:  # A failed probe is not recorded, so that the next run makes it again.
             self.decisions.append(FrontPageProbed(origin + "/", json.dumps(redirects)))
         for url, seed in self._in_doubt.pop(origin, {}).items():
             if url in redirects:
                 self._extend(url, seed, Reach("site"))
         domain = domain_of(host_of(probe.url))
-        self._doubts[domain] -= 1
-        return self.cleared_up.append(domain)
+        self._origins_in_doubt[domain] -= 1
+        self.cleared_up.append(domain)
 
     def holds(self, url: str) -> bool:
-        if self._whole(url) in self._sites:
+        """Whether the URL is in a site, under a prefix or among the pages that the seeds have brought into scope."""
+        if self._site_or_domain(url) in self._sites:
             return True
         if prefixes := self._prefixes.get(site_of(host_of(url))):
             path = path_of(url) + "/"
@@ -106,20 +123,21 @@ class SeedScope:
 
     @property
     def has_doubts(self) -> bool:
+        """Whether any front page is being probed."""
         return bool(self._in_doubt)
 
     def is_in_doubt(self, url: str) -> bool:
-        """Whether a probe may yet bring it into scope."""
-        return self._doubts[domain_of(host_of(url))] > 0
+        """Whether a probe that is under way may still bring the URL into scope."""
+        return self._origins_in_doubt[domain_of(host_of(url))] > 0
 
     def _add(self, url: str, reach: Reach) -> None:
         if reach.extent == "page":
             self._pages.add(url)
         elif reach.prefix == "/":
-            self._sites.add(self._whole(url))
+            self._sites.add(self._site_or_domain(url))
         else:
             self._prefixes.setdefault(site_of(host_of(url)), set()).add(reach.prefix)
 
-    def _whole(self, url: str) -> str:
+    def _site_or_domain(self, url: str) -> str:
         host = host_of(url)
         return domain_of(host) if self._mode == "domain" else site_of(host)

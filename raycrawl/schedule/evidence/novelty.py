@@ -1,4 +1,11 @@
-"""Whether a page tells a host's reader anything new. web/similarity/features.py says what its lines and echoes are."""
+"""Says whether a page shows anything that its host has not shown before.
+
+web/similarity/features.py turns a page into hashes of its lines and pictures. An *echo* is a part of a line that only
+repeats the page's URL, such as the date in the heading of a calendar. Echoes are not content, so a line with one is
+compared without it. A page is new if it has a line that is not among those of the host's recent pages.
+
+Memory is bounded. A line that has been forgotten looks new again, which costs requests but cannot lose a page.
+"""
 
 from collections import deque
 from enum import Enum, auto
@@ -8,57 +15,72 @@ from pyroaring import BitMap
 from raycrawl.records.content import Features
 from raycrawl.web.similarity.features import in_place
 
-_HASH_MASK = 2**24 - 1  # few enough bits for a compact bitmap, at the price of overlooking 1% of new lines at most
+# Line hashes are cut to 24 bits, which keeps the bitmaps compact. At most 1% of new lines then seem to be known.
+_HASH_MASK = 2**24 - 1
+# The lines that one generation may hold grow with the host's pages, between these bounds.
 _LEAST_MEMORY, _MOST_MEMORY, _MEMORY_PER_PAGE = 4096, 2**16, 32
-_MOST_WHOLES = 2**16
+_MOST_PAGE_HASHES = 2**16
 _MOST_TEMPLATE_LINES = 64
 
 
 class Novelty(Enum):
-    NEW = auto()  # it has a line or a picture that the host has not shown before
-    RECOMBINED = auto()  # its lines are known, but not in this combination, as in a table of small numbers
-    ECHO = auto()  # it differs from an earlier page only in repeating its URL
+    """How much a page adds to what its host has shown."""
+
+    NEW = auto()  # It has a line or a picture that the host has not shown before.
+    RECOMBINED = auto()  # Its lines are all known, but not in this combination, as in a table of small numbers.
+    ECHO = auto()  # It differs from an earlier page only where it repeats its own URL.
     SAME = auto()
 
 
-class HostMemory:
-    """The lines of a host's latest pages, in two generations, and hashes of whole pages."""
+class ContentHistory:
+    """The hashes of the lines of a host's recent pages, and of those pages as a whole.
 
-    __slots__ = ("_latest", "_older", "_pages", "_recent", "_wholes")
+    Lines are kept in two generations. When the recent generation is full, it replaces the older one.
+    """
+
+    __slots__ = ("_latest_echoing", "_older", "_page_hashes", "_pages", "_recent")
 
     def __init__(self) -> None:
-        self._recent, self._older, self._wholes = BitMap(), BitMap(), BitMap()
-        self._latest: deque[set[int]] = deque(maxlen=4)  # the echoing lines of the last few pages, as written
+        self._recent, self._older, self._page_hashes = BitMap(), BitMap(), BitMap()
+        # These are the lines with echoes on the last few pages, hashed as they were written.
+        self._latest_echoing: deque[set[int]] = deque(maxlen=4)
         self._pages = 0
 
-    def take_in(self, features: Features, *, dates_are_echoes: bool) -> Novelty:
-        lines, whole = BitMap([line & _HASH_MASK for line in features.lines]), features.arrangement
+    def add_page(self, features: Features, *, dates_are_echoes: bool) -> Novelty:
+        """Remember a page, and return how novel it was.
+
+        If `dates_are_echoes` is false, what was taken for echoes may be content. Any page that has not been seen in
+        exactly this form is then new.
+        """
+        lines, page_hash = BitMap([line & _HASH_MASK for line in features.lines]), features.arrangement
         is_new = bool(lines - self._recent - self._older)
         for place, written, bare in features.echoing:
-            # A line of the template can hold a word of the URL by chance. It is then known as it is written.
-            is_template = any(written in page for page in self._latest)
+            # A line of the site's template can hold a word of the URL by chance. Such a line is compared as written.
+            is_template = any(written in page for page in self._latest_echoing)
             line = written if self._knows(written) and (is_template or not self._knows(bare)) else bare
             if not self._knows(line):
                 is_new = True
                 lines.add(written & _HASH_MASK)
             lines.add(line & _HASH_MASK)
-            whole += in_place(place, line)
-        self._latest.append({written for _, written, _ in features.echoing[:_MOST_TEMPLATE_LINES]})
-        whole = (whole if dates_are_echoes else whole + features.exact) % 2**32
-        is_recombined, is_echo = whole not in self._wholes, features.exact not in self._wholes
-        self._remember(lines, [whole, features.exact])
+            page_hash += in_place(place, line)
+        self._latest_echoing.append({written for _, written, _ in features.echoing[:_MOST_TEMPLATE_LINES]})
+        page_hash = (page_hash if dates_are_echoes else page_hash + features.exact) % 2**32
+        is_recombined, is_echo = page_hash not in self._page_hashes, features.exact not in self._page_hashes
+        self._remember(lines, [page_hash, features.exact])
         if is_new or (is_recombined and not dates_are_echoes):
             return Novelty.NEW
-        return Novelty.RECOMBINED if is_recombined else Novelty.ECHO if is_echo else Novelty.SAME
+        if is_recombined:
+            return Novelty.RECOMBINED
+        return Novelty.ECHO if is_echo else Novelty.SAME
 
     def _knows(self, line: int) -> bool:
         return (line & _HASH_MASK) in self._recent or (line & _HASH_MASK) in self._older
 
-    def _remember(self, lines: BitMap, wholes: list[int]) -> None:
+    def _remember(self, lines: BitMap, page_hashes: list[int]) -> None:
         self._recent |= lines
         self._pages += 1
         if len(self._recent) > min(_LEAST_MEMORY + _MEMORY_PER_PAGE * self._pages, _MOST_MEMORY):
             self._recent, self._older = lines, self._recent
-        if len(self._wholes) > _MOST_WHOLES:
-            self._wholes.clear()
-        self._wholes.update(wholes)
+        if len(self._page_hashes) > _MOST_PAGE_HASHES:
+            self._page_hashes.clear()
+        self._page_hashes.update(page_hashes)

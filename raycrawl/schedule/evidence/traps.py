@@ -1,12 +1,17 @@
-"""Trap control: a host's URL patterns, judged by whether they still yield new content.
+"""Judges a host's URL patterns by whether they still yield new content. A *trap* is a pattern that never ends.
 
-A page is barren if, noise and echoes of its URL aside, the host has shown it before. A pattern goes through three
-stages, and any page with new content takes it back to the first, together with the pattern that linked to that page.
+A page is *barren* if the host has shown its content before, apart from noise and from echoes of the page's URL. Each
+barren page costs some of its pattern's *patience*, which is the job's `traps.patience`. A pattern goes through three
+stages:
 
-1. Trusted. Barren pages use up its patience.
-2. Suspect. Its URLs are held back until the host has nothing else, if they were found on a barren page and no seed or
-   sitemap names them. Then they are put on trial: a random sample is fetched, of four times the patience.
-3. Refused. A thinning sample of the URLs that come later is still fetched.
+1. Trusted. Its URLs are fetched in the crawl order, until barren pages have used up its patience.
+2. Suspect. Its URLs are held back until the host has nothing else to fetch, but only if they were found on a barren
+   page and no seed or sitemap names them. Then they are put on trial: a random sample of them is fetched, which is four
+   times as large as the patience.
+3. Refused. The remaining URLs are skipped. Of those that are found later, an ever smaller sample is still fetched.
+
+Any page with new content makes its pattern trusted again, and also the pattern of the page that linked to it. This
+module keeps the evidence and gives the verdicts. guesses/trap_trials.py moves the URLs.
 """
 
 from dataclasses import dataclass, field
@@ -16,82 +21,106 @@ from pyroaring import BitMap
 from raycrawl.config.job import Traps
 from raycrawl.records.content import Features
 from raycrawl.records.requests import Request
-from raycrawl.schedule.evidence.novelty import HostMemory, Novelty
+from raycrawl.schedule.evidence.novelty import ContentHistory, Novelty
 from raycrawl.web.parameters import parameters_of
 from raycrawl.web.patterns import is_chain, looks_generated, path_pattern, pattern_of
 from raycrawl.web.urls import fingerprint, host_of, site_of
 
-# Pages under plain URLs cost less, since honest sites have many that say little.
+# A barren page costs 1 if its URL looks generated. Under a plain URL it costs less, because honest sites have many
+# pages that say little.
 _PLAIN_COST = {Novelty.SAME: 0.1, Novelty.ECHO: 0.01, Novelty.RECOMBINED: 0.01}
-# These are multiples of the patience. A site can make up patterns without end, so the last three count over the host.
-_MOST_RECOMBINED = 100
+
+# The next four figures are multiples of the patience.
+_MOST_RECOMBINED = 100  # Pages that only recombine known lines count as new content until there are this many.
+# A site can make up patterns without end, so the trials and the cost are also counted over the whole host.
 _TRIALS = 4
-_HOST_IS_DRY, _HOST_IS_SPENT = 2.5, 10
-_TRIES_WHEN_DRY = 3
-_FACETED = 8  # a path with more sets of parameters than this is a search, whose pages only recombine its results
-_MAX_PATTERNS, _MAX_DATED = 1000, 4096
-# Examining a page costs more than reading it, so after this many good pages in a row a host is only sampled.
-_PROOF, _PROOF_IF_GENERATED, _PROOF_IF_FACETED, _SAMPLE_GAP = 2, 8, 64, 64
+_HOST_IS_LOW = 2.5  # From this cost on, a pattern is suspect after only `_TRIES_WHEN_LOW` barren pages.
+_HOST_IS_SPENT = 10  # From this cost on, every pattern is suspect.
+
+_TRIES_WHEN_LOW = 3
+_FACETED = 8  # A path with more sets of parameters than this is a search, whose pages only recombine its results.
+_MAX_PATTERNS, _MAX_DATED = 1000, 4096  # These bound the memory for one host.
+
+# Inspecting a page costs more than parsing it. So after this many pages in a row with new content, only one page in
+# `_SAMPLE_GAP` is inspected. A generated URL needs a longer run in its own pattern, and one with several parameters
+# needs the longest.
+_GOOD_RUN, _GOOD_RUN_IF_GENERATED, _GOOD_RUN_IF_FACETED = 2, 8, 64
+_SAMPLE_GAP = 64
 
 
 @dataclass(slots=True)
-class _Record:
-    """Of a pattern, since it last yielded."""
+class _PatternRecord:
+    """What the pages of one URL pattern have shown lately."""
 
-    proof: int = 0  # pages in a row with new content
-    recombined: int = 0  # pages since its last new line
-    barren: int = 0
-    spent: float = 0.0
-    shallowest: int = 0
+    new_in_a_row: int = 0  # This many pages in a row had a new line.
+    recombined: int = 0  # This many pages have only recombined known lines since the last new line.
+    barren: int = 0  # This many pages in a row were barren.
+    spent: float = 0.0  # Those barren pages have cost this much of the patience.
+    shallowest: int = 0  # The two depths show whether the barren pages form a chain, each leading to the next.
     deepest: int = 0
-    parameter_sets: set[frozenset[str]] = field(default_factory=set)  # kept under the pattern of the path
+    # These are the sets of parameter names that a path came with. They are kept in the record of the path's pattern.
+    parameter_sets: set[frozenset[str]] = field(default_factory=set)
 
     def is_out_of(self, patience: int) -> bool:
         is_long_chain = self.barren >= patience and is_chain(self.barren, self.deepest - self.shallowest)
         return self.spent >= patience or is_long_chain
 
     def restore(self) -> None:
+        """Give the pattern its whole patience back."""
         self.barren, self.spent = 0, 0.0
 
 
-_NO_RECORD = _Record()
+_NO_RECORD = _PatternRecord()
 
 
 class TrapDetector:
+    """The evidence on traps for one host, which it shares with its `www.` twin.
+
+    Before a fetch, `holds_back` says whether the URL must wait, and `wants_to_examine` says whether its page should be
+    inspected. `take_in` then learns from each inspected page. A `pattern` argument is `pattern_of` the URL. The job's
+    `traps` section gives the patience, and the URLs that are never held back.
+    """
+
     def __init__(self, settings: Traps) -> None:
         self._settings = settings
-        self._memory = HostMemory()
-        self._records: dict[str, _Record] = {}
-        self._barren, self._fruitful = BitMap(), BitMap()  # URLs
-        self._years: dict[int, frozenset[int]] = {}  # those that the latest pages showed, by URL
-        self._spent = 0.0
-        self._proof = self._unexamined = 0
-        self._tried = self._refused = 0  # held URLs, since the host last yielded
+        self._history = ContentHistory()
+        self._records: dict[str, _PatternRecord] = {}
+        self._barren, self._with_new_content = BitMap(), BitMap()  # These hold the short hashes of inspected URLs.
+        self._years: dict[int, frozenset[int]] = {}  # These are the years on the latest pages, by short hash of URL.
+        self._spent = 0.0  # This is the cost of the host's barren pages since its last page with new content.
+        self._new_in_a_row = self._uninspected = 0
+        self._tried = self._refused = 0  # These count held URLs since the host's last page with new content.
 
     def holds_back(self, request: Request, pattern: str) -> bool:
+        """Whether the URL must wait until its host has nothing else to fetch."""
         return self._is_from_barren(request) and self.is_suspect(pattern) and not self._settings.allows(request.url)
 
     def wants_to_examine(self, request: Request, pattern: str) -> bool:
-        self._unexamined += 1
-        is_proven = self._proof >= _PROOF and self._unexamined < _SAMPLE_GAP and not self._is_from_barren(request)
-        if is_proven and looks_generated(request.url):
-            proof = self._records.get(pattern, _NO_RECORD).proof
-            is_proven = proof >= (_PROOF_IF_GENERATED if len(parameters_of(request.url)) < 2 else _PROOF_IF_FACETED)
-        if not is_proven:
-            self._unexamined = 0
-        return not is_proven
+        """Whether to inspect this page. Call it once for each request, because it counts those that it passes over."""
+        self._uninspected += 1
+        may_skip = (
+            self._new_in_a_row >= _GOOD_RUN and self._uninspected < _SAMPLE_GAP and not self._is_from_barren(request)
+        )
+        if may_skip and looks_generated(request.url):
+            needed = _GOOD_RUN_IF_GENERATED if len(parameters_of(request.url)) < 2 else _GOOD_RUN_IF_FACETED
+            may_skip = self._records.get(pattern, _NO_RECORD).new_in_a_row >= needed
+        if not may_skip:
+            self._uninspected = 0
+        return not may_skip
 
     def take_in(self, request: Request, pattern: str, features: Features) -> bool:
-        """Returns whether the page had new content."""
-        novelty = self._memory.take_in(features, dates_are_echoes=self._steps_along(request, features.years))
+        """Learn from an inspected page. Returns whether it had new content."""
+        novelty = self._history.add_page(features, dates_are_echoes=self._continues_calendar(request, features.years))
         record, is_faceted = self._record(pattern), self._is_faceted(request.url)
         if novelty is Novelty.NEW:
-            self._fruitful.add(_short(request.url))
-            self._proof, record.proof, record.recombined = self._proof + 1, record.proof + 1, 0
+            self._with_new_content.add(_short_hash(request.url))
+            self._new_in_a_row += 1
+            record.new_in_a_row += 1
+            record.recombined = 0
             self._restore(request, record)
             return True
-        self._barren.add(_short(request.url))
-        self._proof = record.proof = 0
+        self._barren.add(_short_hash(request.url))
+        self._new_in_a_row = record.new_in_a_row = 0
         most_recombined = _MOST_RECOMBINED * self._settings.patience
         if novelty is Novelty.RECOMBINED and not is_faceted and record.recombined < most_recombined:
             record.recombined += 1
@@ -101,48 +130,57 @@ class TrapDetector:
         return False
 
     def pass_on(self, redirect: Request) -> None:
-        """A redirect from a barren page's link is no better a reference than that page."""
+        """Note a redirect. If a barren page linked to it, its target also counts as found on a barren page."""
         if self._is_from_barren(redirect):
-            self._barren.add(_short(redirect.url))
+            self._barren.add(_short_hash(redirect.url))
 
     def judge_anew(self, pattern: str) -> None:
-        """The pattern's noise has turned out to be other than was thought, so no verdict on a page can be trusted."""
-        self._fruitful.clear()
-        self._proof = 0
+        """Start again on a pattern whose noise rules have changed, because its earlier verdicts may be wrong."""
+        self._with_new_content.clear()
+        self._new_in_a_row = 0
         self._record(pattern).restore()
 
     def barren_pages(self, pattern: str) -> int:
-        """In a row."""
+        """How many pages of the pattern in a row have been barren."""
         return self._records.get(pattern, _NO_RECORD).barren
 
     def is_out_of_patience(self, pattern: str) -> bool:
+        """Whether the pattern's own barren pages have used up its patience."""
         return self._records.get(pattern, _NO_RECORD).is_out_of(self._settings.patience)
 
     def is_suspect(self, pattern: str) -> bool:
+        """Whether the pattern is out of patience, or the host as a whole has given too many barren pages."""
         patience = self._settings.patience
-        is_dry = self._spent >= _HOST_IS_DRY * patience and self.barren_pages(pattern) >= _TRIES_WHEN_DRY
-        return self.is_out_of_patience(pattern) or is_dry or self._spent >= _HOST_IS_SPENT * patience
+        is_host_low = self._spent >= _HOST_IS_LOW * patience and self.barren_pages(pattern) >= _TRIES_WHEN_LOW
+        return self.is_out_of_patience(pattern) or is_host_low or self._spent >= _HOST_IS_SPENT * patience
 
     def trials_due(self, held: int) -> int:
-        """How many of so many held URLs are yet to be fetched, before the others may be refused."""
+        """How many of the `held` URLs must still be fetched before the others may be refused.
+
+        After the fixed number of trials, one more is due each time that the number of further URLs doubles.
+        """
         trials = _TRIALS * self._settings.patience
         beyond_the_trials = max(self._tried + self._refused + held - trials, 0)
         return trials + beyond_the_trials.bit_length() - self._tried
 
     def count(self, *, tried: int = 0, refused: int = 0) -> None:
+        """Count held URLs that have been put on trial or refused."""
         self._tried += tried
         self._refused += refused
 
     def verdict(self, pattern: str) -> str:
+        """The reason that is stored for a URL that is skipped as a trap."""
         return f"{pattern}: no new content in {self._tried} of the host's suspect URLs; traps.allow overrides this"
 
-    def _restore(self, request: Request, record: _Record) -> None:
+    def _restore(self, request: Request, record: _PatternRecord) -> None:
+        """After new content, give the patience back to the host, the page's pattern and the linking page's pattern."""
         record.restore()
         self._spent = self._tried = self._refused = 0
         if self._barren and request.via and _is_own_link(request):
             self._record(pattern_of(request.via)).restore()
 
-    def _charge(self, request: Request, record: _Record, novelty: Novelty) -> None:
+    def _charge(self, request: Request, record: _PatternRecord, novelty: Novelty) -> None:
+        """Take the cost of a barren page from the patience of its pattern and of the host."""
         is_from_barren = self._is_from_barren(request)
         is_generated = looks_generated(request.url) or (is_from_barren and _is_nested(request))
         cost = 1.0 if is_generated else _PLAIN_COST[novelty]
@@ -152,15 +190,16 @@ class TrapDetector:
         record.barren, record.spent = record.barren + 1, record.spent + cost
         self._spent += cost
 
-    def _steps_along(self, request: Request, years: frozenset[int]) -> bool:
-        """Whether the page's years are those of the page that led to it, or the next ones, as in a calendar."""
-        self._years[_short(request.url)] = years
+    def _continues_calendar(self, request: Request, years: frozenset[int]) -> bool:
+        """Record the page's years. Returns whether they are within a year of those on the linking page, if known."""
+        self._years[_short_hash(request.url)] = years
         if len(self._years) > _MAX_DATED:
             del self._years[next(iter(self._years))]
-        before = self._years.get(_short(request.via or ""))
+        before = self._years.get(_short_hash(request.via or ""))
         return before is None or all(any(abs(year - other) <= 1 for other in before) for year in years)
 
     def _is_faceted(self, url: str) -> bool:
+        """Record the URL's set of parameters. Returns whether its path has had so many sets that it is a search."""
         if not (names := frozenset(name for name, _ in parameters_of(url))):
             return False
         sets = self._record(path_pattern(url)).parameter_sets
@@ -169,29 +208,40 @@ class TrapDetector:
         return len(sets) > _FACETED
 
     def _is_from_barren(self, request: Request) -> bool:
-        """A page that was not examined is as good as its pattern. Depth 1 is the word of a seed or a sitemap."""
-        if not self._barren or request.depth <= 1 or not request.via or (via := _short(request.via)) in self._fruitful:
+        """Whether the URL was found on a barren page.
+
+        A linking page that was not inspected counts as barren if its pattern is out of patience. A URL of depth 1 never
+        counts, because a seed or a sitemap names it.
+        """
+        if (
+            not self._barren
+            or request.depth <= 1
+            or not request.via
+            or (via := _short_hash(request.via)) in self._with_new_content
+        ):
             return False
         return via in self._barren or (_is_own_link(request) and self.is_out_of_patience(pattern_of(request.via)))
 
-    def _record(self, pattern: str) -> _Record:
+    def _record(self, pattern: str) -> _PatternRecord:
         if pattern not in self._records:
             if len(self._records) >= _MAX_PATTERNS:
                 del self._records[next(iter(self._records))]
-            self._records[pattern] = _Record()
+            self._records[pattern] = _PatternRecord()
         return self._records[pattern]
 
 
-def _short(url: str) -> int:
+def _short_hash(url: str) -> int:
+    """A 32-bit hash of the URL, which fits a bitmap. It is never used to decide that a URL is a duplicate."""
     return fingerprint(url) >> 32
 
 
 def _is_own_link(request: Request) -> bool:
+    """Whether the URL was found on a page of its own site."""
     return request.via is not None and site_of(host_of(request.via)) == site_of(host_of(request.url))
 
 
 def _is_nested(request: Request) -> bool:
-    """Whether the page lies below the folder of the one that links to it, as a broken relative link does."""
+    """Whether the URL lies in a subfolder of the linking page's folder, as a broken relative link does."""
     folder = (request.via or "").partition("?")[0].rpartition("/")[0] + "/"
     return (
         folder.count("/") > 3 and request.url.startswith(folder) and "/" in request.url[len(folder) :].partition("?")[0]

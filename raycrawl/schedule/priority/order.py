@@ -1,4 +1,11 @@
-"""Crawl orders. An order gives a waiting URL a rank: the lowest goes first, and ties go to the first found."""
+"""The crawl orders. An order gives each waiting URL a rank. The lowest goes first, and ties go to the first found.
+
+Several orders use *cash*, as in the OPIC algorithm. A seed has one unit, and a fetched page divides its cash among the
+URLs that it links to. So a URL's cash estimates its importance before it is fetched.
+
+A rank depends only on the request, so a queue ranks a URL again whenever a link changes its scores. To add an order,
+give it a name in `ORDERS` in config/values.py and a function in `order_for`. docs/orders.md compares the orders.
+"""
 
 import math
 from collections.abc import Callable, Mapping
@@ -7,34 +14,40 @@ from raycrawl.config.job import Job
 from raycrawl.config.plugins import load
 from raycrawl.records.requests import Candidate, Request
 
-Rank = tuple[float, ...]  # of at most three parts
+Rank = tuple[float, ...]  # A rank has at most three parts, which are compared from left to right.
 Order = Callable[[Request], Rank]
 
-ON_TOPIC = 0.2  # the relevance of a link that names the topic, or lies on a page about it
-_USUAL_START = 1e-3  # for a URL that no link led to
+ON_TOPIC = 0.2  # A link has at least this relevance if it names the topic, or lies on a page about it.
+_UNLINKED_FACTOR = 1e-3  # In `blend`, this stands in for novelty and fan-out if no link led to the URL.
 
 
 def order_for(job: Job, earlier_ranks: Mapping[str, float]) -> Order:
+    """The job's order. `earlier_ranks` gives the PageRank of URLs in the crawl that `pagerank.start` names."""
     orders: dict[str, Order] = {
         "bfs": lambda request: (request.depth,),
         "dfs": lambda request: (-request.depth,),
         "opic": lambda request: (-request.cash,),
         "blend": lambda request: (-_blend(request) if request.depth else -math.inf,),
-        "larger-sites": lambda request: (request.depth,),  # within a host; the frontier ranks the hosts
+        # This ranks only the URLs within a host. The frontier ranks the hosts by their sizes.
+        "larger-sites": lambda request: (request.depth,),
         "pagerank": lambda request: (
             -request.cash - earlier_ranks.get(request.url, 0.0) if request.depth else -math.inf,
         ),
         "focused": lambda request: (-relevance_of(request), -request.cash),
     }
-    order = orders.get(job.order) or _own_order(load(job.order, "order", job.plugins.path))
+    order = orders.get(job.order) or _users_order(load(job.order, "order", job.plugins.path))
     if job.limits.max_depth is None:
         return order
-    # A page first reached by a long way round would have its links cut off too early, so depth leads.
+    # Under a depth limit, shallow URLs go first. A page that was first reached by a long path would get too great a
+    # depth, and its links would be cut off too early.
     return lambda request: (request.depth, *order(request))
 
 
 def revisits_first(order: Order) -> Order:
-    """Among themselves they keep the order of their plan. Where one has moved to comes even before."""
+    """The order for a recrawl: the targets of redirects, then the revisits, and then new URLs by `order`.
+
+    All revisits have the same rank, so they keep the order in which the plan listed them.
+    """
 
     def rank(request: Request) -> Rank:
         if request.stored_version or request.hops:
@@ -45,24 +58,31 @@ def revisits_first(order: Order) -> Order:
 
 
 def _blend(request: Request) -> float:
-    """Cash alone lingers in the parts of a web that are nearly done. This favours the URLs that several pages agree on,
-    and that were first found on a page with few links, most of them new: the way into a part not yet seen.
+    """The score of the default order: cash * (inlinks * novelty) ** 3 / fan_out ** 1.5.
+
+    Cash alone keeps a crawl in those parts of a web that are nearly done. This score favours a URL that several pages
+    link to, and that was first found on a page with few links, most of them new. Such a link tends to lead into a part
+    that has not been seen yet.
     """
     if not request.fan_out:
-        return request.cash * (request.inlinks or 1) ** 3 * _USUAL_START
+        return request.cash * (request.inlinks or 1) ** 3 * _UNLINKED_FACTOR
     novelty = (request.new_origin_links + 0.5) / (request.origin_links + 0.5)
     return request.cash * ((request.inlinks or 1) * novelty) ** 3 / (request.fan_out * math.sqrt(request.fan_out))
 
 
 def relevance_of(request: Request) -> float:
+    """How near the URL is to the job's topic. Seeds and revisits always count as fully on the topic."""
     return request.relevance if request.depth and not request.stored_version else 1.0
 
 
-def _own_order(priority: Callable[[Candidate], float]) -> Order:
+def _users_order(priority: Callable[[Candidate], float]) -> Order:
+    """Make an order from the user's function, whose highest value goes first."""
+
     def rank(request: Request) -> Rank:
+        candidate = Candidate(request.url, request.depth, request.via, request.cash, request.inlinks, request.relevance)
         try:
-            value = float(priority(Candidate(*request[:4], request.inlinks, request.relevance)))
-        except Exception:  # it costs this URL its place, and no more
+            value = float(priority(candidate))
+        except Exception:  # An error in the user's function sends this URL to the end, and does not stop the crawl.
             return (math.inf,)
         return (math.inf if math.isnan(value) else -value,)
 

@@ -1,27 +1,51 @@
-"""Sharing `limits.max_pages` between shards, so that the limit is exact and no page waits on a central counter."""
+"""Divides `limits.max_pages` among the shards, so that the limit is exact and no page waits for a central counter.
+
+Each shard has a cap, and gives out leases only within it. The driver collects a `PageQuota` from every shard, and
+answers with new caps that move the unused pages to the shards that need them.
+
+A shard may use its old cap until it hears of the new one. So pages that are taken from one shard are given to another
+only in a later exchange, when the first has confirmed its lower cap. The caps in force never add up to more than the
+limit.
+"""
 
 from collections.abc import Sequence
+from enum import IntEnum
 from typing import NamedTuple
 
 
+class Need(IntEnum):
+    """How urgently a shard could use more pages."""
+
+    NONE = 0
+    URLS_WAITING = 1
+    HOST_READY = 2  # One of its hosts may be asked now.
+
+
 class PageQuota(NamedTuple):
-    cap: int  # what the shard has confirmed that it may use
-    used: int  # pages fetched, and pages out on lease
-    need: int  # 2 with a host that is ready, 1 with URLs waiting, else 0
+    """One shard's report on its share of the limit."""
+
+    cap: int  # The shard has confirmed that it will use no more than this many pages.
+    used: int  # This counts the pages that are fetched, and those that are out on a lease.
+    need: int  # This is a value of `Need`.
 
 
-def next_caps(limit: int, claims: Sequence[PageQuota]) -> list[int]:
-    """New caps. Only what no shard holds is given out, so a share taken from one reaches another a round later."""
-    spare = max(limit - sum(claim.used for claim in claims), 0)
-    takers = sorted(range(len(claims)), key=lambda i: -claims[i].need)
-    takers = [i for i in takers if claims[i].need] or takers
-    fair = [claim.used for claim in claims]
-    for place, i in enumerate(takers):
-        fair[i] += spare // len(takers) + (place < spare % len(takers))
-    free = max(limit - sum(claim.cap for claim in claims), 0)
-    caps = [min(share, claim.cap) for share, claim in zip(fair, claims, strict=True)]
-    for i in takers:
-        raised = min(fair[i] - caps[i], free)
-        caps[i] += raised
-        free -= raised
+def next_caps(limit: int, quotas: Sequence[PageQuota]) -> list[int]:
+    """The new cap of each shard, in order."""
+    neediest_first = sorted(range(len(quotas)), key=lambda shard: -quotas[shard].need)
+    receivers = [shard for shard in neediest_first if quotas[shard].need > Need.NONE] or neediest_first
+
+    # The goal is that each shard keeps what it has used, and that the receivers share the rest equally.
+    unused = max(limit - sum(quota.used for quota in quotas), 0)
+    goals = [quota.used for quota in quotas]
+    for place, shard in enumerate(receivers):
+        equal_part, remainder = divmod(unused, len(receivers))
+        goals[shard] += equal_part + 1 if place < remainder else equal_part
+
+    # A cap is lowered to its goal at once, but is raised only with pages that no shard holds.
+    free = max(limit - sum(quota.cap for quota in quotas), 0)
+    caps = [min(goal, quota.cap) for goal, quota in zip(goals, quotas, strict=True)]
+    for shard in receivers:
+        added = min(goals[shard] - caps[shard], free)
+        caps[shard] += added
+        free -= added
     return caps

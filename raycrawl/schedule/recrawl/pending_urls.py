@@ -1,7 +1,4 @@
-"""New URLs in a recrawl that rations its requests. They wait here until discovery's share has room for them.
-
-What does not fit is dropped: it is still waiting in the output, for a later round.
-"""
+"""The new URLs of a recrawl that limits its requests. They wait here until the recrawl budget has room for them."""
 
 from collections import deque
 from typing import NamedTuple
@@ -11,15 +8,23 @@ from raycrawl.schedule.priority.order import Order
 
 
 class PendingCounts(NamedTuple):
-    found: int = 0  # by a recrawl
-    backlog: int = 0  # that the crawl itself left waiting
+    """How many URLs of each sort are pending."""
+
+    found: int = 0  # A recrawl has found these.
+    backlog: int = 0  # The original crawl left these waiting.
 
 
 class PendingUrls:
+    """One shard's pending URLs. Found URLs leave first, in order of arrival, and then the backlog in crawl order.
+
+    It holds at most `most` URLs of each sort. Any others are dropped from memory, but they are not lost: the output
+    still shows them as waiting, so a later round gets them.
+    """
+
     def __init__(self, order: Order, most: int) -> None:
         self._order, self._most = order, most
         self._found: deque[Request] = deque()
-        self._backlog: list[Request] = []  # the best last
+        self._backlog: list[Request] = []  # The best URL is last, so that taking it is cheap.
 
     @property
     def pending(self) -> PendingCounts:
@@ -32,5 +37,6 @@ class PendingUrls:
             self._found += requests[: self._most - len(self._found)]
 
     def take(self, most: int) -> list[Request]:
+        """Remove and return up to `most` URLs."""
         found = [self._found.popleft() for _ in range(min(most, len(self._found)))]
         return found + [self._backlog.pop() for _ in range(min(most - len(found), len(self._backlog)))]

@@ -1,9 +1,15 @@
-"""From the history of a crawl's pages, as Arrow tables (store/query/sql/history.sql), to revisits and estimates."""
+"""Turns the history of a crawl's pages into revisits, and into estimates of freshness.
+
+The history comes from store/query/sql/history.sql, as batches of two Arrow tables. `pages` has a row for each URL that
+could be visited again, and is sorted by host. `visits` has a row for each visit that showed whether such a page had
+changed. A recrawl with a budget or a rate uses `Planner`, and one with neither uses `every_revisit`.
+"""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,116 +17,173 @@ import pyarrow as pa
 from raycrawl.config.job import Job
 from raycrawl.records.kinds import Kind
 from raycrawl.records.requests import Request, StoredVersion
-from raycrawl.schedule.recrawl.change_rates import Evidence, Flags, Floats, Looks
-from raycrawl.schedule.recrawl.revisits import Pages, choose, merits, staleness
+from raycrawl.schedule.recrawl.change_rates import ChangeEvidence, Flags, Floats, Observations
+from raycrawl.schedule.recrawl.revisits import PageEstimates, choose_revisits, revisit_scores, staleness
 from raycrawl.summaries import Freshness
 from raycrawl.web.http.validators import conditions_from, mark_of
 from raycrawl.web.sniffing import HTML_TYPES, is_vague
 
 _DAY, _MONTH = 86400.0, 30 * 86400.0
-_FIRST_AUDIT, _LATER_AUDITS = 3, 10  # 304s in a row, after which a page is read whole
-_MISSES_BEFORE_REST = 4
-_WEIGHT_IF_NO_PAGE = 0.1
-_BIRTHS_OF_A_SEED = 0.5  # taken as seen, since that is where new links tend to appear
-_LEAST_TRUST, _MOST_TRUST = 0.1, 0.9
+# A page is requested without conditions after this many 304s in a row: the first time, and each later time.
+_FIRST_AUDIT, _LATER_AUDITS = 3, 10
+_MISSES_BEFORE_REST = 4  # A URL that has given no page in this many rounds is tried only once a month.
+_WEIGHT_IF_NO_PAGE = 0.1  # This is the importance of a URL that gave a redirect or an error. A page has 1.
+_NEW_PAGES_OF_A_SEED = 0.5  # A seed is credited with this many new pages, because new links tend to appear there.
+_LEAST_TRUST, _MOST_TRUST = 0.1, 0.9  # These bound the trust in a host's sitemap dates before any has been checked.
+
+
+class _Candidates(NamedTuple):
+    """Rows of the `pages` table, best first, with their rows of `revisit_scores`."""
+
+    pages: Any
+    scores: Floats
+
+
+@dataclass(slots=True)
+class _Totals:
+    """Sums over all batches, from which the estimates for the whole crawl are made."""
+
+    pages: int = 0
+    weight: float = 0.0
+    fresh: float = 0.0  # This sum and the next are weighted by importance.
+    age: float = 0.0
+    undiscovered: float = 0.0  # This many new pages are expected to have appeared since the last visits.
 
 
 class Planner:
-    """It takes in a crawl a batch at a time, and keeps only the best candidates."""
+    """Makes one plan. Give it every batch of the history with `take_in`, and then ask for `revisits` or `freshness`.
 
-    def __init__(self, job: Job, ranks: Mapping[str, float], now: float, watched: float, urls: int) -> None:
-        """`ranks` gives importance, if it differs. The crawl began `watched` ago, and has so many `urls`."""
-        self._job, self._ranks, self._now, self._watched, self._urls = job, ranks, now, watched, urls
+    Only the best candidates so far are kept between batches, so its memory does not grow with the crawl. The job's
+    `recrawl` section decides how pages are scored, and `politeness.delay` bounds the visits to each host.
+    """
+
+    def __init__(self, job: Job, ranks: Mapping[str, float], now: float, crawl_age: float, urls: int) -> None:
+        """Start a plan at the Unix time `now`, for a crawl of `urls` URLs that began `crawl_age` seconds ago.
+
+        `ranks` gives the importance of each URL. It is empty if all are equally important.
+        """
+        self._job, self._ranks, self._now, self._crawl_age, self._urls = job, ranks, now, crawl_age, urls
         self._least_rank = min(ranks.values(), default=1.0)
         self._mean_rank = sum(ranks.values()) / len(ranks) if ranks else 1.0
-        self._best: tuple[Any, Floats] | None = None
-        self._luck = np.random.default_rng(int(now * 1000))
-        self._sums = np.zeros(5)
+        self._best: _Candidates | None = None
+        self._rng = np.random.default_rng(int(now * 1000))
+        self._totals = _Totals()
 
-    def take_in(self, held: Any, looks: Any, *, most: int = 0, within: float = np.inf, again: bool = False) -> None:
-        """Keep `most` that their hosts can take `within` so many seconds; unless `again`, only new to the round."""
-        pages = self._pages(held, looks)
-        self._add_to_estimates(held, pages)
+    def take_in(self, pages: Any, visits: Any, *, most: int = 0, within: float = np.inf, again: bool = False) -> None:
+        """Add a batch to the estimates, and keep the `most` best candidates so far.
+
+        A host gets no more visits than its delay allows in `within` seconds. A page that this round has already
+        requested or refused is a candidate only if `again` is true.
+        """
+        estimates = self._estimates(pages, visits)
+        self._add_to_totals(pages, estimates)
         if not most:
             return
-        is_open = ~_flags(held, "is_set_aside") & (again | ~_flags(held, "is_done"))
-        scores = merits(pages, self._job.recrawl, most / self._urls, self._watched)[is_open]
-        held = held.filter(pa.array(is_open))
+        is_open = ~_flags(pages, "is_set_aside") & (again | ~_flags(pages, "is_done"))
+        scores = revisit_scores(estimates, self._job.recrawl, most / self._urls, self._crawl_age)[is_open]
+        pages = pages.filter(pa.array(is_open))
         if self._best:
-            held, scores = pa.concat_tables([self._best[0], held]), np.concatenate([self._best[1], scores])
-        room = within / np.maximum(_numbers(held, "delay"), max(self._job.politeness.delay, 1e-9))
-        chosen = choose(scores, held["host_number"].to_numpy(), room, most, self._luck)
-        self._best = held.take(chosen), scores[chosen]
+            pages = pa.concat_tables([self._best.pages, pages])
+            scores = np.concatenate([self._best.scores, scores])
+        room = within / np.maximum(_numbers(pages, "delay"), max(self._job.politeness.delay, 1e-9))
+        chosen = choose_revisits(scores, pages["host_number"].to_numpy(), room, most, self._rng)
+        self._best = _Candidates(pages.take(chosen), scores[chosen])
 
     def revisits(self) -> list[tuple[Request, float]]:
-        """Best first, each with the time of its last request."""
+        """The chosen revisits, best first. Each comes with the Unix time at which its URL was last requested."""
         if self._best is None:
             return []
-        held = self._best[0]
-        return list(zip(_revisits(self._job, held, self._now), held["asked_at"].to_pylist(), strict=True))
+        pages = self._best.pages
+        return list(zip(_revisits(self._job, pages, self._now), pages["asked_at"].to_pylist(), strict=True))
 
     def freshness(self, waiting_share: float) -> Freshness | None:
-        """`waiting_share` is the number of URLs waiting or left out, for each that is finished."""
-        pages, weight, fresh, age, unborn = self._sums.tolist()
-        return Freshness(fresh / weight, age / weight, 1 / (1 + waiting_share + unborn / pages)) if pages else None
+        """The estimates for the whole crawl, or None if it holds no page.
 
-    def _pages(self, held: Any, looks: Any) -> Pages:
-        hosts = held["host_number"].to_numpy() - held["host_number"][0].as_py()
-        evidence = Evidence(hosts)
-        gaps, ages = _numbers(looks, "gap"), _numbers(looks, "age")
-        evidence.add(Looks(looks["page"].to_numpy(), gaps, _flags(looks, "changed"), ages))
-        evidence.hint(_numbers(held, "promised"))
-        weights = np.where(_flags(held, "is_page"), 1, _WEIGHT_IF_NO_PAGE)
+        `waiting_share` is the number of URLs that are waiting or were left out, divided by the number that are
+        finished.
+        """
+        totals = self._totals
+        if not totals.pages:
+            return None
+        coverage = 1 / (1 + waiting_share + totals.undiscovered / totals.pages)
+        return Freshness(totals.fresh / totals.weight, totals.age / totals.weight, coverage)
+
+    def _estimates(self, pages: Any, visits: Any) -> PageEstimates:
+        hosts = pages["host_number"].to_numpy() - pages["host_number"][0].as_py()
+        evidence = ChangeEvidence(hosts)
+        gaps, ages = _numbers(visits, "gap"), _numbers(visits, "age")
+        evidence.add(Observations(visits["page"].to_numpy(), gaps, _flags(visits, "changed"), ages))
+        evidence.hint(_numbers(pages, "promised"))
+        weights = np.where(_flags(pages, "is_page"), 1, _WEIGHT_IF_NO_PAGE)
         if self._ranks:
-            weights *= [self._ranks.get(url, self._least_rank) / self._mean_rank for url in held["url"].to_pylist()]
-        # A sitemap is trusted as it has earned; before that, less the more of its pages it says have changed.
-        flagged, true, flags = (_numbers(held, name) for name in ("is_flagged", "true_flags", "flags"))
-        credit = np.clip(1 - np.bincount(hosts, flagged) / np.bincount(hosts), _LEAST_TRUST, _MOST_TRUST)
-        trust = (np.bincount(hosts, true) + credit) / (np.bincount(hosts, flags) + 1)
-        births = _numbers(held, "births") + _BIRTHS_OF_A_SEED * (_numbers(held, "depth") == 0)
-        births *= bool(self._job.recrawl.discovery) / self._since(held, "first_at")
-        return Pages(evidence.beliefs(), self._since(held, "asked_at"), weights, flagged * trust[hosts], births)
+            weights *= [self._ranks.get(url, self._least_rank) / self._mean_rank for url in pages["url"].to_pylist()]
+        # A page is flagged if a sitemap dates it after its last visit. A host's flags are trusted as far as earlier
+        # ones proved true. Until some are checked, the trust is lower the more of its pages the host flags.
+        flagged, true_flags, flags = (_numbers(pages, name) for name in ("is_flagged", "true_flags", "flags"))
+        initial_trust = np.clip(1 - np.bincount(hosts, flagged) / np.bincount(hosts), _LEAST_TRUST, _MOST_TRUST)
+        trust = (np.bincount(hosts, true_flags) + initial_trust) / (np.bincount(hosts, flags) + 1)
+        discovery_rates = np.zeros(len(hosts))
+        if self._job.recrawl.discovery:
+            # The column `births` counts the new pages that each page has led to.
+            new_pages = _numbers(pages, "births") + np.where(_numbers(pages, "depth") == 0, _NEW_PAGES_OF_A_SEED, 0)
+            discovery_rates = new_pages / self._since(pages, "first_at")
+        waited = self._since(pages, "asked_at")
+        return PageEstimates(evidence.beliefs(), waited, weights, flagged * trust[hosts], discovery_rates)
 
-    def _add_to_estimates(self, held: Any, pages: Pages) -> None:
-        is_page, unseen_for = _flags(held, "is_page"), self._since(held, "seen_at")
-        fresh, age = staleness(pages._replace(waited=unseen_for))
-        unborn = _numbers(held, "births") * unseen_for / self._since(held, "first_at")
-        weights = pages.weights * is_page
-        self._sums += is_page.sum(), weights.sum(), weights @ fresh, weights @ age, unborn.sum()
+    def _add_to_totals(self, pages: Any, estimates: PageEstimates) -> None:
+        is_page, unseen_for = _flags(pages, "is_page"), self._since(pages, "seen_at")
+        fresh, age = staleness(estimates._replace(waited=unseen_for))
+        undiscovered = _numbers(pages, "births") * unseen_for / self._since(pages, "first_at")
+        weights = np.where(is_page, estimates.weights, 0.0)
+        totals = self._totals
+        totals.pages += int(np.count_nonzero(is_page))
+        totals.weight += float(weights.sum())
+        totals.fresh += float(weights @ fresh)
+        totals.age += float(weights @ age)
+        totals.undiscovered += float(undiscovered.sum())
 
-    def _since(self, held: Any, name: str) -> Floats:
-        return np.maximum(self._now - _numbers(held, name), 1e-3)
+    def _since(self, pages: Any, name: str) -> Floats:
+        """The seconds since the times in a column. They are never 0, so they can be divided by."""
+        return np.maximum(self._now - _numbers(pages, name), 1e-3)
 
 
-def every_revisit(job: Job, held: Any, now: float) -> list[Request]:
-    """For a round with no budget. What has long been no page is only tried once a month."""
-    rests = (_numbers(held, "misses") >= _MISSES_BEFORE_REST) & (now - _numbers(held, "asked_at") < _MONTH)
-    rests &= ~_flags(held, "is_page") & (_numbers(held, "depth") > 0)
-    is_open = ~(rests | _flags(held, "is_done") | _flags(held, "is_set_aside"))
-    return _revisits(job, held.filter(pa.array(is_open)), now)
+def every_revisit(job: Job, pages: Any, now: float) -> list[Request]:
+    """The revisits of a round with no recrawl budget. A URL that has long given no page is tried once a month."""
+    is_resting = (_numbers(pages, "misses") >= _MISSES_BEFORE_REST) & (now - _numbers(pages, "asked_at") < _MONTH)
+    is_resting &= ~_flags(pages, "is_page") & (_numbers(pages, "depth") > 0)
+    is_open = ~(is_resting | _flags(pages, "is_done") | _flags(pages, "is_set_aside"))
+    return _revisits(job, pages.filter(pa.array(is_open)), now)
 
 
 def sitemap_revisits(sitemaps: Any) -> list[Request]:
-    return [_target(row, Kind.SITEMAP, is_conditional=True) for row in sitemaps.to_pylist()]
+    """A conditional request for each row of a table of sitemaps."""
+    return [_revisit(row, Kind.SITEMAP, is_conditional=True) for row in sitemaps.to_pylist()]
 
 
-def _revisits(job: Job, held: Any, now: float) -> list[Request]:
-    """Only a whole response can show that a server's 304s are false, so some requests ask for one."""
-    unread, patience = _numbers(held, "unread"), np.where(_numbers(held, "reads") > 1, _LATER_AUDITS, _FIRST_AUDIT)
-    is_audit = (unread >= patience) | ((unread > 0) & (now - _numbers(held, "read_at") > 3 * _MONTH))
-    lacks_body = _lack_wanted_bodies(job, held)
-    are_conditional = (~is_audit & ~_flags(held, "is_distrusted") & ~lacks_body).tolist()
-    rows = held.select(["url", "depth", "via", "hops", "cash", "content_id", "digest", "title", "validators"])
-    rows = rows.append_column("is_long_redirected", pa.array(now - _numbers(held, "redirected_since") >= _DAY))
+def _revisits(job: Job, pages: Any, now: float) -> list[Request]:
+    """A request for each row. Most are conditional, so that an unchanged page costs only a 304.
+
+    Only a whole response can show that a server's 304s are false, so a page is *audited* now and then by a request
+    without conditions.
+    """
+    unread, patience = _numbers(pages, "unread"), np.where(_numbers(pages, "reads") > 1, _LATER_AUDITS, _FIRST_AUDIT)
+    is_audit = (unread >= patience) | ((unread > 0) & (now - _numbers(pages, "read_at") > 3 * _MONTH))
+    lacks_body = _lack_wanted_bodies(job, pages)
+    are_conditional = (~is_audit & ~_flags(pages, "is_distrusted") & ~lacks_body).tolist()
+    rows = pages.select(["url", "depth", "via", "hops", "cash", "content_id", "digest", "title", "validators"])
+    rows = rows.append_column("is_long_redirected", pa.array(now - _numbers(pages, "redirected_since") >= _DAY))
     rows = rows.append_column("lacks_body", pa.array(lacks_body))
     return [
-        _target(row, Kind.PAGE, is_conditional=asks)
-        for row, asks in zip(rows.to_pylist(), are_conditional, strict=True)
+        _revisit(row, Kind.PAGE, is_conditional=is_conditional)
+        for row, is_conditional in zip(rows.to_pylist(), are_conditional, strict=True)
     ]
 
 
-def _lack_wanted_bodies(job: Job, held: Any) -> Flags:
-    """A 304 cannot bring a body that was never stored. Under a vague label, only the body can show its type."""
+def _lack_wanted_bodies(job: Job, pages: Any) -> Flags:
+    """For each page, whether its body was never stored and the job may now want it. A 304 could not bring it.
+
+    If the content type is vague, only the body can show whether it is a wanted file.
+    """
     patterns = [pattern.lower() for pattern in (*job.fetch.content_types, *job.plugins.parsers)]
     wants_files = not set(patterns) <= set(HTML_TYPES)
 
@@ -128,13 +191,13 @@ def _lack_wanted_bodies(job: Job, held: Any) -> Flags:
     def is_wanted(label: str | None) -> bool:
         return (wants_files and is_vague(label)) or any(fnmatchcase(label or "", pattern) for pattern in patterns)
 
-    was_read = np.array([digest is not None for digest in held["digest"].to_pylist()], bool)
-    is_kept = np.array(list(map(is_wanted, held["content_type"].to_pylist())), bool)
-    lacks: Flags = _flags(held, "has_no_body") & (was_read | is_kept)
+    was_read = np.array([digest is not None for digest in pages["digest"].to_pylist()], bool)
+    is_kept = np.array(list(map(is_wanted, pages["content_type"].to_pylist())), bool)
+    lacks: Flags = _flags(pages, "has_no_body") & (was_read | is_kept)
     return lacks
 
 
-def _target(row: dict[str, Any], kind: Kind, *, is_conditional: bool) -> Request:
+def _revisit(row: dict[str, Any], kind: Kind, *, is_conditional: bool) -> Request:
     stored_version = StoredVersion()
     if row["content_id"]:
         headers = {name: value for name, value in (row["validators"] or {}).items() if value is not None}
@@ -148,10 +211,11 @@ def _target(row: dict[str, Any], kind: Kind, *, is_conditional: bool) -> Request
 
 
 def _numbers(table: Any, name: str) -> Floats:
-    """NaN stands for null."""
+    """A column as floats, in which NaN stands for null."""
     numbers: Floats = table[name].cast(pa.float64()).to_numpy()
     return numbers
 
 
 def _flags(table: Any, name: str) -> Flags:
+    """A column as booleans, in which null counts as false."""
     return np.equal(_numbers(table, name), 1)

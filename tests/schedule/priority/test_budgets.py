@@ -1,3 +1,5 @@
+"""Domain budgets hold back spam, and do not slow down honest sites."""
+
 import pytest
 
 from raycrawl.records.links import LinkScores
@@ -57,9 +59,9 @@ def test_sites_that_the_user_named_are_not_slowed(settings):
 
 
 class _LinkedSites(Sites):
-    def fetch(self, target, reader):
-        fetch = super().fetch(target, reader)
-        if target.url == self.seeds[0]:
+    def fetch(self, request, reader):
+        fetch = super().fetch(request, reader)
+        if request.url == self.seeds[0]:
             fetch.links.anchors.update(dict.fromkeys(self.seeds, ""))
         return fetch
 
@@ -72,7 +74,7 @@ def test_a_large_site_with_no_reputation_is_fetched_whole_in_good_time(settings)
     assert on.seconds < 1.1 * off.seconds
 
 
-def test_a_slow_host_does_not_hold_up_the_rounds():
+def test_a_slow_host_does_not_hold_up_the_cycles():
     web = _LinkedSites({"named.test": 30, "large.test": 300}, crawl_delays={"named.test": 250})
     crawl = simulate(web, web.seeds[:1], scope__mode="any")
     assert max(request.end for request in crawl.request_log if "large" in request.url) < 250 + 1.3 * 330

@@ -1,3 +1,5 @@
+"""Each crawl order takes the URLs that it should, also when they have been spilled to disk."""
+
 import random
 from collections import Counter
 
@@ -49,26 +51,26 @@ def test_links_move_a_waiting_url_also_when_it_is_on_disk(order, expected, in_me
     assert crawl.scheduler.host_table.origins[A[:-1]].queue.spilled == (2 if in_memory == 1 else 0)
     crawl.offer(Request(A + "liked", 2))
     relevance = {A + "poor": 0.9, A + "liked": 0.5, A + "far": 0.5}
-    credits = LinkScores({A + "liked": 0.25, A: 9.0, "http://b.test/": 9.0}, Counter(), relevance, [])
-    crawl.scheduler.intake.credit(credits, crawl.now)
+    scores = LinkScores({A + "liked": 0.25, A: 9.0, "http://b.test/": 9.0}, Counter(), relevance, [])
+    crawl.scheduler.intake.credit(scores, crawl.now)
     assert [url.removeprefix(A) for url in crawl.run().pages()[1:]] == expected.split()
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_queue_with_an_indexed_tail_gives_the_same_urls_in_the_same_order(seed, monkeypatch):
     monkeypatch.setattr("raycrawl.schedule.queues.url_queue.MOST_BUNDLED", 0)
-    chance, spill_store, order = random.Random(seed), SqliteSpillStore(), order_for(job(limits__max_depth=9), {})
+    rng, spill_store, order = random.Random(seed), SqliteSpillStore(), order_for(job(limits__max_depth=9), {})
     plain, spilled = UrlQueue(A, order, SqliteSpillStore()), UrlQueue(A, order, spill_store)
     for n in range(3000):
-        url, cash, luck = f"{A}{chance.randrange(n + 1)}", chance.choice([0.0, 0.5, chance.random()]), chance.random()
-        if luck < 0.5:
-            target = Request(f"{A}{n}", chance.randint(1, 2), cash=cash, trail=(url,))
-            plain.push(target), spilled.push(target)
-        elif luck < 0.75:
+        url, cash, draw = f"{A}{rng.randrange(n + 1)}", rng.choice([0.0, 0.5, rng.random()]), rng.random()
+        if draw < 0.5:
+            request = Request(f"{A}{n}", rng.randint(1, 2), cash=cash, trail=(url,))
+            plain.push(request), spilled.push(request)
+        elif draw < 0.75:
             spilled.load(spill_store.take_urls([url]))
             assert plain.credit(url, cash, 1) == spilled.credit(url, cash, 1)
-        elif luck < 0.77:
-            spilled.spill(keep=chance.randint(1, 5))
+        elif draw < 0.77:
+            spilled.spill(keep=rng.randint(1, 5))
         elif plain:
             assert plain.pop() == spilled.pop()
     assert len(spill_store) == spilled.spilled > 0
@@ -76,21 +78,21 @@ def test_a_queue_with_an_indexed_tail_gives_the_same_urls_in_the_same_order(seed
 
 
 @pytest.mark.parametrize("most_bundled", [100, 10**6])
-def test_a_bundled_tail_loses_no_url_credit_or_shorter_way(most_bundled, monkeypatch):
+def test_a_bundled_tail_loses_no_url_score_or_shorter_path(most_bundled, monkeypatch):
     monkeypatch.setattr("raycrawl.schedule.queues.url_queue.MOST_BUNDLED", most_bundled)
-    chance, spill_store, order = random.Random(1), SqliteSpillStore(), order_for(job(order="opic"), {})
+    rng, spill_store, order = random.Random(1), SqliteSpillStore(), order_for(job(order="opic"), {})
     plain, spilled = UrlQueue(A, order, SqliteSpillStore()), UrlQueue(A, order, spill_store)
     for n in range(5000):
-        url, luck, depth = f"{A}{chance.randrange(n + 1)}", chance.random(), chance.randint(1, 9)
+        url, draw, depth = f"{A}{rng.randrange(n + 1)}", rng.random(), rng.randint(1, 9)
         spilled.load(spill_store.take_urls([url]))
         for queue in (plain, spilled):
-            if luck < 0.2:
+            if draw < 0.2:
                 queue.push(Request(f"{A}{n}", depth, cash=n % 7))
-            elif luck < 0.9:
+            elif draw < 0.9:
                 queue.credit(url, depth, 1), queue.sight(url, depth, f"{A}via{n}", 0)
-        if luck > 0.99:
+        if draw > 0.99:
             spilled = UrlQueue(A, order, spill_store, spilled.packed(keep=depth))
-        elif luck > 0.9 and plain:
+        elif draw > 0.9 and plain:
             plain.remove(spilled.pop().url)
         assert (len(plain), len(spill_store)) == (len(spilled), spilled.spilled)
     assert (spilled.spilled > 100, spilled.is_indexed) == (True, most_bundled == 100)
@@ -155,7 +157,7 @@ def test_an_origin_off_the_topic_does_not_park_its_hosts_other_origin():
     assert crawl.run().pages().count(A + "on") == 2
 
 
-def test_blend_prefers_a_page_whose_links_were_news():
+def test_blend_prefers_a_page_whose_links_were_new():
     crawl = Virtual(A).run()
     known, old, new = (
         [Request(A + to, 1, A + page, fan_out=3, origin_links=3) for to in page] for page in ("xy", "xya", "bcd")

@@ -1,3 +1,5 @@
+"""A recrawl divides its requests between revisits and new URLs."""
+
 import math
 
 from hypothesis import given
@@ -52,28 +54,30 @@ def test_a_lull_is_not_made_up_for_and_retries_are_paid_for():
     granted(request_budget, 100, 0, 0)
     assert request_budget.grant(0, 0, 1000, 0, 5000) == (3, 0)
     assert request_budget.grant(3 + 4, 0, 1000, 0, 5002) == (0, 0)
-    assert request_budget.grant(7, 120, 1000, 0, 6000) == (0, 0)  # a minute's requests are queued
+    assert request_budget.grant(7, 120, 1000, 0, 6000) == (0, 0)  # A minute's requests are already queued.
 
 
 @given(st.integers(0, 100), st.lists(st.integers(0, 50), min_size=1, max_size=6), st.integers(0, 9))
-def test_shares_add_up_and_fit_the_stocks(total, stocks, turn):
-    parts = shared_out(total, stocks, turn)
-    assert sum(parts) == min(total, sum(stocks))
-    assert all(part <= pending for part, pending in zip(parts, stocks, strict=True))
+def test_shares_add_up_and_no_shard_gets_more_than_it_has(total, available, turn):
+    parts = shared_out(total, available, turn)
+    assert sum(parts) == min(total, sum(available))
+    assert all(part <= pending for part, pending in zip(parts, available, strict=True))
 
 
-def test_the_nursery_gives_new_links_first_and_keeps_the_best_of_the_backlog():
-    pending_urls = PendingUrls(lambda target: (target.depth,), most=2)
+def test_found_urls_leave_first_and_the_best_of_the_backlog_is_kept():
+    pending_urls = PendingUrls(lambda request: (request.depth,), most=2)
     pending_urls.hold([Request("c", 3), Request("a", 1)], is_backlog=True)
     pending_urls.hold([Request("b", 2)], is_backlog=True)
     pending_urls.hold([Request(url, 9) for url in "xyz"], is_backlog=False)
-    assert [target.url for target in pending_urls.take(10)] == ["x", "y", "a", "b"]
+    assert [request.url for request in pending_urls.take(10)] == ["x", "y", "a", "b"]
 
 
-def test_a_revisit_comes_back_from_the_shelf_whole():
-    spill_store, target = (
+def test_a_spilled_revisit_is_loaded_whole():
+    spill_store, request = (
         SqliteSpillStore(),
         Request("http://a.test/", stored_version=StoredVersion("1", "d", 2**63, (("If-None-Match", "x"),))),
     )
-    spill_store.put("http://a.test", [((-math.inf, -1.0), 0, target)])
-    assert spill_store.take_best("http://a.test", 1)[0][2].stored_version.conditions == target.stored_version.conditions
+    spill_store.put("http://a.test", [((-math.inf, -1.0), 0, request)])
+    assert (
+        spill_store.take_best("http://a.test", 1)[0][2].stored_version.conditions == request.stored_version.conditions
+    )

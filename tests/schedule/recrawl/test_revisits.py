@@ -1,31 +1,34 @@
+"""The estimates of how often pages change, and the choice of the pages to visit again."""
+
 import numpy as np
 import pytest
 
 from raycrawl.config.job import Recrawl
-from raycrawl.schedule.recrawl.change_rates import RATES, Evidence, Looks
-from raycrawl.schedule.recrawl.revisits import Pages, choose, merits, staleness
+from raycrawl.schedule.recrawl.change_rates import RATES, ChangeEvidence, Observations
+from raycrawl.schedule.recrawl.revisits import PageEstimates, choose_revisits, revisit_scores, staleness
 
 DAY, NAN = 86400.0, np.nan
 
 
-def days_between_changes(hosts, looks, hints=None):
-    """A look is a page, its gap in days, whether it had changed, and its age in days."""
-    page, gap, changed, age = map(np.array, zip(*looks, strict=True))
-    evidence = Evidence(np.array(hosts))
-    evidence.add(Looks(page, gap * DAY, changed, age * DAY))
+def days_between_changes(hosts, visits, hints=None):
+    """Each visit is a page, its gap in days, whether it had changed, and its age in days."""
+    page, gap, changed, age = map(np.array, zip(*visits, strict=True))
+    evidence = ChangeEvidence(np.array(hosts))
+    evidence.add(Observations(page, gap * DAY, changed, age * DAY))
     if hints:
         evidence.hint(np.array(hints) * DAY)
     return np.exp(-evidence.beliefs() @ np.log(RATES)) / DAY
 
 
 def test_changes_that_fall_between_two_visits_are_allowed_for():
-    looks = [(0, 10.0, n < 86, NAN) for n in range(100)]  # 1 - e^-2 of them; changes over time would give 11.6
-    assert days_between_changes([0], looks)[0] == pytest.approx(5, rel=0.15)
+    # A page that changes every 5 days has changed at 1 - e^-2 of the visits. Dividing time by changes would give 11.6.
+    visits = [(0, 10.0, n < 86, NAN) for n in range(100)]
+    assert days_between_changes([0], visits)[0] == pytest.approx(5, rel=0.15)
 
 
 def test_honest_dates_tell_what_visits_cannot():
-    looks = [(page, 10.0, True, age) for page, age in enumerate((0.1, 3.0)) for _ in range(20)]
-    assert days_between_changes([0, 0], looks) == pytest.approx([0.1, 3], rel=0.25)
+    visits = [(page, 10.0, True, age) for page, age in enumerate((0.1, 3.0)) for _ in range(20)]
+    assert days_between_changes([0, 0], visits) == pytest.approx([0.1, 3], rel=0.25)
 
 
 @pytest.mark.parametrize(("changed", "age"), [(False, 0.0), (False, 1.0), (True, 500.0)])
@@ -35,40 +38,40 @@ def test_dates_that_contradict_the_content_count_for_nothing(changed, age):
 
 
 def test_a_new_page_is_taken_to_be_like_its_hosts_others():
-    looks = [(page, 1.0, page < 20, NAN) for page in range(40) for _ in range(10)]
-    *_, among_busy, among_quiet = days_between_changes([0] * 20 + [1] * 20 + [0, 1], looks)
+    visits = [(page, 1.0, page < 20, NAN) for page in range(40) for _ in range(10)]
+    *_, among_busy, among_quiet = days_between_changes([0] * 20 + [1] * 20 + [0, 1], visits)
     assert among_busy < 1 < 20 < among_quiet
 
 
-def test_a_sites_own_word_tips_the_balance_and_evidence_outweighs_it():
-    looks = [(2, 10.0, False, NAN)] * 20
-    daily, yearly, disproved = days_between_changes([0, 1, 2], looks, [1, 365, 1])
+def test_a_sites_claim_shifts_the_estimate_and_evidence_outweighs_it():
+    visits = [(2, 10.0, False, NAN)] * 20
+    daily, yearly, disproved = days_between_changes([0, 1, 2], visits, [1, 365, 1])
     assert 2 * daily < yearly < disproved
 
 
 def certain(places, waited, weights=1.0, flagged=0.0):
     full = (np.broadcast_to(np.array(each, float), len(places)) for each in (waited, weights, flagged, 0))
-    return Pages(np.eye(len(RATES))[places], *full)
+    return PageEstimates(np.eye(len(RATES))[places], *full)
 
 
 def test_the_gain_and_the_estimates_are_those_of_a_poisson_process():
     pages, rate = certain([15], 10 * DAY, weights=3), RATES[15]
     fresh = np.exp(-rate * 10 * DAY)
-    assert merits(pages, Recrawl(), 1, 0)[0, 0] == pytest.approx(3 / rate * (1 - (1 + rate * 10 * DAY) * fresh))
+    assert revisit_scores(pages, Recrawl(), 1, 0)[0, 0] == pytest.approx(3 / rate * (1 - (1 + rate * 10 * DAY) * fresh))
     assert np.ravel(staleness(pages)) == pytest.approx([fresh, 10 * DAY - (1 - fresh) / rate])
 
 
 @pytest.mark.parametrize(("settings", "first"), [({}, 1), ({"goal": "age"}, 2), ({"policy": "proportional"}, 2)])
 def test_only_freshness_gives_up_on_a_page_that_changes_too_fast(settings, first):
-    assert merits(certain([0, 14, 30], 10 * DAY), Recrawl(**settings), 1, 0)[:, 0].argmax() == first
+    assert revisit_scores(certain([0, 14, 30], 10 * DAY), Recrawl(**settings), 1, 0)[:, 0].argmax() == first
 
 
 def test_a_page_that_a_sitemap_flags_goes_first():
-    assert merits(certain([0, 14], 10 * DAY, flagged=[0.9, 0]), Recrawl(), 1, 0)[:, 0].argmax() == 0
+    assert revisit_scores(certain([0, 14], 10 * DAY, flagged=[0.9, 0]), Recrawl(), 1, 0)[:, 0].argmax() == 0
 
 
 def test_a_host_gets_no_more_than_its_room_and_the_longest_wait_has_its_turn():
     gain = -np.arange(1000.0)
     scores, hosts = np.stack([gain, gain, -gain], axis=1), (np.arange(1000) >= 500).astype(int)
-    chosen = choose(scores, hosts, np.where(hosts, 1000, 10), 100, np.random.default_rng(0))
+    chosen = choose_revisits(scores, hosts, np.where(hosts, 1000, 10), 100, np.random.default_rng(0))
     assert (len(chosen), sorted(chosen[chosen < 500]), 999 in chosen) == (100, list(range(10)), True)
