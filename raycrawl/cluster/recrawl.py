@@ -1,4 +1,4 @@
-"""A recrawl, from a folder to a summary: one round, or one after another until it is stopped."""
+"""`raycrawl recrawl`, from a folder to a summary: one round, or one round after another until it is stopped."""
 
 import math
 import time
@@ -22,51 +22,55 @@ from raycrawl.store.tables.command_log import CommandLog
 from raycrawl.store.tables.writer import DecisionWriter
 from raycrawl.summaries import Ending, RecrawlSummary
 
+# These limits belong to `raycrawl crawl`, and do not apply to a recrawl.
 _CRAWLS_LIMITS = ("max_pages", "max_time", "max_bytes", "min_yield")
 _FEWEST_NEW_URLS = 100
 _MAX_BUDGET = 10**12
 
 
 class Terms(NamedTuple):
-    budget: int | None = None
+    """What kind of recrawl the user has asked for."""
+
+    budget: int | None = None  # This is the recrawl budget: the number of page requests that the command may make.
     is_continuous: bool = False
 
 
 def run_recrawl(location: str, given: Settings, terms: Terms, options: RunOptions) -> RecrawlSummary:
-    """`given` is laid over the settings of the last run."""
+    """Recrawl the crawl at `location`. The settings in `given` replace those of its last run."""
     started = time.monotonic()
     plan, seconds = _checked(Folder(location), given, terms, options)
-    orders = CommandLog(plan.folder)
+    commands = CommandLog(plan.folder)
     with ExitStack() as stack:
         claim = stack.enter_context(FolderClaim(plan.folder, options.notify))
-        run = _begin_round(plan, orders, terms, options)
+        run = _begin_round(plan, commands, terms, options)
         first_round, request_budget = run.round, RateBudget(plan.job.recrawl.rate, plan.job.recrawl.discovery)
         import_ray(options.address)
-        from raycrawl.cluster.driver.revisiter import Continuous, OneRound  # before joining, as in Runner
+        # This is imported before the cluster is joined, for the reason that `Runner` gives.
+        from raycrawl.cluster.driver.revisiter import ContinuousRevisiter, OneRoundRevisiter
 
-        runner = Runner(stack, options, claim, orders)
+        runner = Runner(stack, options, claim, commands)
         while True:
             if terms.is_continuous:
                 length = min(plan.job.recrawl.round_time, seconds - runner.seconds)
-                ending, _ = runner.drive(run, length, Continuous(run, request_budget))
+                ending, _ = runner.drive(run, length, ContinuousRevisiter(run, request_budget))
             else:
                 most_new = _most_new_urls(plan.job, plan.folder)
                 run = run._replace(limits_new_urls=terms.budget is not None or most_new < math.inf)
-                ending, _ = runner.drive(run, seconds, OneRound(run, most_new))
-            runner.tidy(run)
+                ending, _ = runner.drive(run, seconds, OneRoundRevisiter(run, most_new))
+            runner.finish_output(run)
             if not (terms.is_continuous and ending in ("max_time", "finished") and runner.seconds < seconds):
                 break
             left = terms.budget and terms.budget - History(plan.folder).round_counts(run.round)[0].requests
             if runner.is_interrupted() or (left is not None and left <= 0):
                 ending = "interrupted" if runner.is_interrupted() else "budget"
                 break
-            run = _begin_round(plan, orders, terms := terms._replace(budget=left), options)
+            run = _begin_round(plan, commands, terms := terms._replace(budget=left), options)
         claim.release()
     return _summarise(run, first_round, ending, time.monotonic() - started)
 
 
 def _checked(folder: Folder, given: Settings, terms: Terms, options: RunOptions) -> tuple[Plan, float]:
-    """The plan, and the seconds that this command may take. That limit is its own, so it is not stored."""
+    """Check the input. Return the plan, and the seconds that this command may take, which are not stored."""
     budget = terms.budget
     if budget is not None and not (type(budget) is int and 1 <= budget <= _MAX_BUDGET):
         raise BadInput(f"the budget is a number of requests, from 1 to {_MAX_BUDGET:,}, not {budget!r}")
@@ -82,9 +86,9 @@ def _checked(folder: Folder, given: Settings, terms: Terms, options: RunOptions)
     return plan, seconds or math.inf
 
 
-def _begin_round(plan: Plan, orders: CommandLog, terms: Terms, options: RunOptions) -> Run:
-    """In the run's job, `limits.max_pages` is the budget."""
-    run, mode = begin_run(plan, orders.overrides), "continuous" if terms.is_continuous else "once"
+def _begin_round(plan: Plan, commands: CommandLog, terms: Terms, options: RunOptions) -> Run:
+    """Begin or resume a round, and return its run. In the run's job, `limits.max_pages` holds the recrawl budget."""
+    run, mode = begin_run(plan, commands.overrides), "continuous" if terms.is_continuous else "once"
     number, is_resumed = History(run.folder).next_round(mode, terms.budget)
     if is_resumed:
         options.notify(f"round {number} was cut short, and goes on where it stood")
@@ -97,7 +101,10 @@ def _begin_round(plan: Plan, orders: CommandLog, terms: Terms, options: RunOptio
 
 
 def _most_new_urls(job: Job, folder: Folder) -> float:
-    """In a round with no budget. A crawl that needed a limit must not grow without one."""
+    """Return how many new URLs a round with no recrawl budget may fetch.
+
+    A crawl that needed a limit must not grow without one, so its new URLs get only their share of the requests.
+    """
     share = job.recrawl.discovery
     if not (share and job.limits.may_cut_short):
         return math.inf if share else 0
@@ -109,6 +116,7 @@ def _summarise(run: Run, first_round: int, ending: Ending, seconds: float) -> Re
     journal, rounds = Journal(run.folder), History(run.folder).round_counts(first_round)
     totals, (set_aside, problems) = journal.totals(), problems_in(journal)
     plugin_errors, causes = plugin_errors_in(journal, run.job)
+    # Each count is summed over the rounds of this command.
     counts = RoundCounts(*map(sum, zip(*rounds, strict=True)))._replace(round=run.round)
     return RecrawlSummary(
         out=run.folder.name,

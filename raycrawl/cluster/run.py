@@ -1,4 +1,4 @@
-"""One run of a crawl, from a job to a summary."""
+"""`raycrawl crawl`, from a job to a summary."""
 
 import math
 import time
@@ -18,29 +18,33 @@ from raycrawl.summaries import Ending, Summary
 
 
 def run_crawl(job: Job, options: RunOptions, *, retry_failed: bool = False) -> Summary:
+    """Begin or resume the crawl in the job's output folder, and run it until it ends or is stopped."""
     started = time.monotonic()
     plan = check_input(job, options.notify)
     require_lasting_folder(plan.folder)
-    orders = CommandLog(plan.folder)  # before the claim, so that any stop given once we are seen to run is new
+    # The log is read before the folder is claimed. So a `stop` that is given once the claim shows is a new command.
+    commands = CommandLog(plan.folder)
     with ExitStack() as stack:
         claim = stack.enter_context(FolderClaim(plan.folder, options.notify))
-        run = begin_run(plan, orders.overrides, retry_failed=retry_failed)
+        run = begin_run(plan, commands.overrides, retry_failed=retry_failed)
         pages_before, seconds_before = 0, 0.0
         if run.number > 1:
             journal = Journal(run.folder)
             pages_before, seconds_before = journal.pages(), journal.seconds_spent()
-        runner, seconds = Runner(stack, options, claim, orders), (job.limits.max_time or math.inf) - seconds_before
+        runner, seconds = Runner(stack, options, claim, commands), (job.limits.max_time or math.inf) - seconds_before
+        # A job with example pages begins with up to two short runs. They fetch the examples, and then other pages to
+        # contrast them with. The topic of the main run is learned from those.
         for for_contrast in (False, True) if job.focus.examples else ():
-            if scouting := ExampleReader(run.folder).scouting(run, for_contrast=for_contrast):
-                ending, totals = runner.drive(scouting, seconds - runner.seconds)
+            if example_run := ExampleReader(run.folder).scouting(run, for_contrast=for_contrast):
+                ending, totals = runner.drive(example_run, seconds - runner.seconds)
                 if ending not in ("finished", "max_pages"):
                     break
-                run = begin_run(plan, orders.overrides)
+                run = begin_run(plan, commands.overrides)
         else:
             run = run._replace(job=with_examples_read(run.job, run.folder, options.notify))
             ending, totals = runner.drive(run, seconds - runner.seconds)
-        runner.tidy(run)
-        claim.release()  # before Ray is left, since `ray job stop` allows three seconds in all
+        runner.finish_output(run)
+        claim.release()  # This comes before Ray is shut down, since `ray job stop` allows only three seconds in all.
     return _summarise(run, totals, ending, pages_before, time.monotonic() - started)
 
 
@@ -52,6 +56,7 @@ def _summarise(run: Run, totals: Totals | None, ending: Ending, pages_before: in
     if Skip.SLOW_PATTERN in totals.skipped:
         problems += journal.slow_patterns(MAX_PROBLEMS)
     plugin_errors, causes = plugin_errors_in(journal, run.job)
+    links_checked, broken_links = journal.link_check_counts() if run.job.check_links else (0, 0)
     return Summary(
         out=run.folder.name,
         ended=totals.verdict_on(ending),
@@ -67,4 +72,6 @@ def _summarise(run: Run, totals: Totals | None, ending: Ending, pages_before: in
         plugin_errors=plugin_errors,
         left_out=journal.left_out(totals),
         scope_changes=journal.scope_changes(MAX_PROBLEMS),
+        links_checked=links_checked,
+        broken_links=broken_links,
     )

@@ -1,4 +1,4 @@
-"""What a crawl and a recrawl share: a Ray session in which runs are driven, and the tidying after them."""
+"""What a crawl and a recrawl share: a Ray session in which runs are driven, and the work that follows them."""
 
 import math
 import signal
@@ -24,11 +24,11 @@ from raycrawl.summaries import Ending, Progress
 if TYPE_CHECKING:
     from raycrawl.cluster.driver.revisiter import Revisiter
 
-MAX_PROBLEMS = 5
+MAX_PROBLEMS = 5  # A summary gives at most this many examples of each kind of problem.
 
 
 class RunOptions(NamedTuple):
-    """Where runs take place, and who is told of them."""
+    """Which Ray the runs use, and how the user is told about them. With no `address`, a private Ray is started."""
 
     notify: Callable[[str], None]
     on_progress: Callable[[Progress], None] = lambda progress: None
@@ -37,23 +37,30 @@ class RunOptions(NamedTuple):
 
 
 class Runner:
-    def __init__(self, stack: ExitStack, options: RunOptions, claim: FolderClaim, orders: CommandLog) -> None:
+    """It drives the runs of one command, one after another, in one Ray session.
+
+    The session, and the handlers of Ctrl-C and SIGTERM, last until `stack` is closed.
+    """
+
+    def __init__(self, stack: ExitStack, options: RunOptions, claim: FolderClaim, commands: CommandLog) -> None:
         import_ray(options.address)
-        # Before joining: nodes that share a machine each unpack a job's code anew, over the copy that we run from.
+        # The driver is imported before the cluster is joined. After that, each node that shares this machine unpacks
+        # a Ray job's code again, over the copy that this process runs from.
         from raycrawl.cluster.driver.driver import Callbacks, Driver
 
-        self._driver, self._claim, self._orders = Driver, claim, orders
+        self._driver, self._claim, self._commands = Driver, claim, commands
         self._home = stack.enter_context(
             ray_session(options.address, dashboard=options.dashboard, notify=options.notify)
         )
         self.is_interrupted = stack.enter_context(_interruptions()).is_set
         self._callbacks = Callbacks(options.notify, options.on_progress, self.is_interrupted)
-        self.seconds = 0.0  # of all the runs
+        self.seconds = 0.0  # This is the time that all the runs so far have spent crawling.
 
     def drive(self, run: Run, seconds: float, revisiter: "Revisiter | None" = None) -> tuple[Ending, Totals | None]:
+        """Crawl for at most `seconds`, and record the ending. The totals are returned if the audit has read them."""
         audit = _Audit(run)
-        driver = self._driver(run, self._claim, self._orders, self._home, self._callbacks, revisiter)
-        ending = driver.crawl(seconds, audit.is_complete)
+        driver = self._driver(run, seconds, self._claim, self._commands, self._home, self._callbacks, revisiter)
+        ending = driver.crawl(audit.is_complete)
         ending = "budget" if run.round and ending == "max_pages" else ending
         self.seconds += driver.seconds
         decisions = DecisionWriter(run.folder, run.number, "end")
@@ -61,8 +68,8 @@ class Runner:
         decisions.flush()
         return ending, audit.totals
 
-    def tidy(self, run: Run) -> None:
-        """What is left undone here is done at the end of the next run."""
+    def finish_output(self, run: Run) -> None:
+        """Record near-duplicates and edits, and merge small files. What an interruption leaves, the next run does."""
         if not self._should_stop():
             record_near_duplicates(run, self._should_stop)
         if run.round and not self._should_stop():
@@ -74,40 +81,50 @@ class Runner:
 
 
 def problems_in(journal: Journal) -> tuple[int, list[str]]:
-    """The number of hosts that the latest run set aside, and why for a few."""
+    """Return the number of hosts that the latest run set aside, and the causes for a few of them."""
     set_aside = journal.set_aside()
     return len({host for _, host, _ in set_aside}), [f"{url}: {cause}" for url, _, cause in set_aside[:MAX_PROBLEMS]]
 
 
 def plugin_errors_in(journal: Journal, job: Job) -> tuple[int, list[str]]:
-    """The URLs on which a plug-in failed, and the commonest causes."""
+    """Return the number of URLs on which a plug-in failed, and the commonest causes."""
     return journal.plugin_errors(MAX_PROBLEMS) if job.extracts or job.import_paths else (0, [])
 
 
 class _Audit:
-    """Checks the shards' word that the crawl is over against the output."""
+    """It checks a run's ending against the output, since a task that dies can take links with it."""
 
     def __init__(self, run: Run) -> None:
         self._run = run
         self.totals: Totals | None = None
 
     def is_complete(self, ending: Ending) -> bool:
+        """Return False if the output shows work that the shards have missed. Raise if a rebuild did not find it."""
         before, self.totals = self.totals, None
         if self._run.only or self._run.limits_new_urls or ending not in ("finished", "max_pages"):
             return True
         journal = Journal(self._run.folder)
-        self.totals = journal.totals()
-        if self.totals.is_all_done or self.totals.pages >= (self._run.job.limits.max_pages or math.inf):
+        totals = self.totals = journal.totals()
+        if totals.is_all_done:
             return True
-        stranded = journal.stranded()
-        if stranded and self.totals == before:
-            raise CrawlError(f"{stranded} URLs are waiting, and no shard takes them up; the same command tries again")
-        return not stranded
+        if totals.pages < (self._run.job.limits.max_pages or math.inf):
+            missed = journal.stranded()
+        else:
+            # Pages may be left waiting now, but link checks may not, unless their origin was set aside.
+            missed = totals.link_checks_waiting if self._run.job.check_links else 0
+            if missed and totals == before and journal.set_aside():
+                return True
+        if missed and totals == before:
+            raise CrawlError(f"{missed} URLs are waiting, and no shard takes them up; the same command tries again")
+        return not missed
 
 
 @contextmanager
 def _interruptions() -> Iterator[threading.Event]:
-    """Ctrl-C and SIGTERM ask for a clean stop; a second Ctrl-C does not wait. Call `ray.init` first."""
+    """Set an event on Ctrl-C or SIGTERM, so that the run can stop cleanly. A second Ctrl-C raises at once.
+
+    Enter this after `ray.init`, which replaces the handler of SIGTERM.
+    """
     interrupted = threading.Event()
 
     def on_signal(number: int, _frame: object) -> None:

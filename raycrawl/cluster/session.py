@@ -18,24 +18,27 @@ from raycrawl.store.files.folder import Folder
 from raycrawl.store.files.scratch import PREFIX, Scratch
 from raycrawl.store.files.storage import LocalStorage
 
-_OBJECT_STORE_BYTES = 2**28  # only links and leases pass through it
-_MAX_TEMP_PATH = 35  # Ray adds about 65 characters, and the path of a Unix socket may have 103
+_OBJECT_STORE_BYTES = 2**28  # Only links and leases pass through Ray's object store, so it can be small.
+_MAX_TEMP_PATH = 35  # Ray adds about 65 characters, and the path of a Unix socket may have only 103.
 
-_JOINED = {"RAY_DEDUP_LOGS": "0"}  # or it takes the shards' state lines for repeats of each other
+# This is the environment for joining a cluster. By default Ray takes the shards' log lines for repeats, and hides them.
+_JOINED = {"RAY_DEDUP_LOGS": "0"}
+# This is the environment for a private Ray.
 _LAPTOP = {
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # or Ray looks for a route to a public resolver, and listens there
+    # Without this, Ray looks for a route to a public resolver, and listens on that interface.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
-    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # or under `uv run` it uploads the working folder
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Without this, Ray uploads the working folder under `uv run`.
     "RAY_AUTH_MODE": "token",
-    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # huge pages make parsing a little faster
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # Huge memory pages make parsing a little faster.
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
 }
 
 
 def import_ray(address: str | None) -> str | None:
-    """Ray reads its environment as it is imported, so this comes first. Returns the cluster to join, if any."""
+    """Import Ray with the right environment, which it reads only then. Return the cluster to join, if any."""
     if address is None and _is_ray_job():
         address = os.environ.get("RAY_ADDRESS", "auto")
     with _environment(_JOINED if address else _LAPTOP):
@@ -45,7 +48,11 @@ def import_ray(address: str | None) -> str | None:
 
 @contextmanager
 def ray_session(address: str | None, *, dashboard: bool, notify: Callable[[str], None]) -> Iterator[str | None]:
-    """Yields the HOME that workers have to be given back, if Ray was started with another."""
+    """Use the caller's Ray, or join the cluster at `address`, or start a private Ray and stop it afterwards.
+
+    A private Ray runs with a HOME of its own. In that case this yields the user's HOME, which the workers go back to.
+    In the other two it yields None.
+    """
     raise_open_file_limit()
     address = import_ray(address)
     import ray
@@ -61,6 +68,7 @@ def ray_session(address: str | None, *, dashboard: bool, notify: Callable[[str],
 
 
 def require_lasting_folder(folder: Folder) -> None:
+    """Refuse an output folder that Ray would delete when the job ends."""
     if isinstance(folder.storage, LocalStorage) and "working_dir_files" in folder.storage.root.parts:
         raise BadInput(
             f"{folder.name} is inside the job's working folder, which Ray deletes afterwards: "
@@ -117,7 +125,7 @@ def _private_ray(dashboard: bool, notify: Callable[[str], None]) -> Iterator[Non
             AuthenticationTokenLoader.instance().reset_cache()
             try:
                 private = {"HOME": str(home), "TMPDIR": str(home), "PYTHONUSERBASE": site.getuserbase()}
-                with _environment(private), _lean(not dashboard):
+                with _environment(private), _without_extra_daemons(not dashboard):
                     context = ray.init(
                         "local",
                         include_dashboard=dashboard,
@@ -143,7 +151,7 @@ def _private_ray(dashboard: bool, notify: Callable[[str], None]) -> Iterator[Non
 
 
 @contextmanager
-def _lean(wanted: bool) -> Iterator[None]:
+def _without_extra_daemons(wanted: bool) -> Iterator[None]:
     """Leave out the daemons that serve only the dashboard and the autoscaler: they are half of Ray's start-up.
 
     `ray.init` has no switch for them. If a later Ray renames these, it merely starts them again.
@@ -154,7 +162,7 @@ def _lean(wanted: bool) -> Iterator[None]:
         (node.Node, "start_api_server", None),
         (node.Node, "start_monitor", None),
         (node.Node, "start_log_monitor", None),
-        (utils, "get_dashboard_dependency_error", ImportError()),  # the agent then loads no modules
+        (utils, "get_dashboard_dependency_error", ImportError()),  # Ray's agent then loads no modules.
     ]
     with ExitStack() as stack:
         for owner, name, result in stand_ins:

@@ -1,29 +1,30 @@
-"""What the crawl's time goes on: what holds the rate down, and how many CPUs it could use."""
+"""How busy a running crawl is: what holds its rate down, and how many CPUs it could use."""
 
 import math
 from typing import NamedTuple
 
 from raycrawl.summaries import Bottleneck
 
-_PAGES_PER_CPU = 300.0  # a second, with room to spare
-_WORTH_A_NODE = 30.0  # seconds of work
+_PAGES_PER_CPU = 300.0  # One CPU is counted on for this many pages a second, which leaves it room to spare.
+_WORTH_A_NODE = 30.0  # A CPU is asked for only if the waiting URLs would keep it busy for this many seconds.
 
 
 class Load(NamedTuple):
-    """Shares of the tasks' time and numbers of hosts are means over the last few seconds."""
+    """What the tasks and the hosts are doing. The fields that are floats are means over the last few seconds."""
 
     tasks: int
-    queued: int  # URLs that are waiting and not leased
-    busy_share: float
-    storage_share: float
-    looking_up: float
-    requesting: float
-    ready: int  # hosts that wait only for a task
-    active: int  # hosts with work
-    possible_rate: float
+    queued: int  # This many URLs are waiting and not on a lease.
+    busy_share: float  # The tasks spent this share of their time computing.
+    storage_share: float  # They spent this share waiting for their files to be written.
+    looking_up: float  # This many hosts were waiting for DNS.
+    requesting: float  # This many hosts had a request in flight.
+    ready: int  # This many hosts are waiting only for a task to take them.
+    active: int  # This many hosts have work.
+    possible_rate: float  # Politeness would allow this many pages a second.
 
     @property
     def resting(self) -> float:
+        """The number of hosts that have work, and are waiting for their delay to pass."""
         return max(self.active - self.ready - self.looking_up - self.requesting, 0.0)
 
     def bottleneck(self) -> Bottleneck:
@@ -40,5 +41,5 @@ class Load(NamedTuple):
         return "frontier" if not self.active or (most == "servers" and not self.queued) else most
 
     def cpus_wanted(self) -> int:
-        """No more than politeness can keep busy, nor than the backlog can for a while."""
+        """Return as many CPUs as politeness lets the crawl use, unless the waiting URLs are too few for them."""
         return max(math.ceil(min(self.possible_rate, self.queued / _WORTH_A_NODE) / _PAGES_PER_CPU), 1)

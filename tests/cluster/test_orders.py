@@ -80,7 +80,7 @@ def test_pagerank_is_recomputed_and_an_earlier_crawl_can_start_it(crawl, server,
         return page(*links.get(hit.path, ()))
 
     server.fallback = reply
-    monkeypatch.setattr("raycrawl.cluster.driver.reranker._REST", 0)
+    monkeypatch.setattr("raycrawl.cluster.driver.reranker._REST_FACTOR", 0)
     settings = {"order": "pagerank", "store__flush_interval": 0.2, "politeness__delay": 0.08}
     crawl(server.url("a.test"), **settings, limits__max_pages=100)
     assert sum("heir" in path for path in server.paths("a.test")) > 15

@@ -1,26 +1,37 @@
-"""The driver: it keeps shards and tasks running, passes on orders, and ends the run. No page passes through it.
+"""The driver of a real crawl. It drives `engine.run_loop.RunLoop` with Ray. No page passes through it.
 
-When a shard dies, its successor starts at once and collects links, and every task is retired. The successor is built
-from the output only when those tasks have written their files, or their leases have run out.
+It keeps the shards and the fetch tasks running, passes on an operator's commands, and reports progress.
+
+When a shard dies, the driver does this:
+
+1. It starts a successor at once. The successor gives no leases yet, but saves the links that tasks send to it.
+2. It retires every task, because they hold the dead shard's leases and its handle. New tasks take their places.
+3. It waits until the retired tasks have written their files. For a task that was lost, it waits until that task's
+   leases have run out.
+4. It loads the successor from the output, and opens it.
 """
 
 import math
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from ray.exceptions import RayError, RayTaskError
 
+from raycrawl.cluster.driver.background import Background
 from raycrawl.cluster.driver.monitor import Monitor
 from raycrawl.cluster.driver.reranker import Reranker
 from raycrawl.cluster.driver.revisiter import Revisiter
-from raycrawl.cluster.driver.shard_loader import ShardLoader
+from raycrawl.cluster.driver.shard_loader import load_shards
 from raycrawl.cluster.driver.shard_pool import ShardHandle, ShardPool
 from raycrawl.cluster.driver.task_pool import TaskPool
 from raycrawl.cluster.workers.nodes import Nodes, explained
-from raycrawl.cluster.workers.shard_actor import FENCING_LEASE_SECONDS
 from raycrawl.engine.messages import ShardConfig, ShardStatus
+from raycrawl.engine.run_loop import RunLoop
+from raycrawl.engine.shard import FENCING_LEASE_SECONDS, Shard
 from raycrawl.errors import CrawlError
 from raycrawl.net.address_gates import with_margin
 from raycrawl.records.links import FoundUrls
@@ -31,40 +42,47 @@ from raycrawl.store.files.folder import Run
 from raycrawl.store.tables.command_log import CommandLog
 from raycrawl.summaries import Ending, Progress
 
-PATIENCE = 30.0  # with a shard or task that says nothing
-
-_TICK = 0.2
-_QUICK_TICK = 0.03
-_LONGEST_TICK = 2.0  # a longer one means that the driver itself stood still, so nobody else is to blame
-_ORDERS_GAP = 0.5
+_MAX_SILENCE = 30.0  # A shard or a task that says nothing for this many seconds is taken for dead.
+_POLL_GAP, _URGENT_POLL_GAP = 0.2, 0.03
+# A longer gap between two polls means that the driver itself stood still, so it does not count as others' silence.
+_LONGEST_POLL_GAP = 2.0
+_COMMANDS_GAP = 0.5
 
 
 class Callbacks(NamedTuple):
+    """How the driver reaches the user."""
+
     notify: Callable[[str], None]
     on_progress: Callable[[Progress], None]
     is_interrupted: Callable[[], bool]
 
 
 class Driver:
+    """One run on Ray. Making a driver starts the shard actors, and `crawl`, which is called once, ends them.
+
+    `seconds_allowed` is what is left of `limits.max_time`. `home` is the user's HOME, and is given only on a laptop's
+    private Ray. `revisiter` is given only in a recrawl.
+    """
+
     def __init__(
         self,
         run: Run,
+        seconds_allowed: float,
         claim: FolderClaim,
-        orders: CommandLog,
+        commands: CommandLog,
         home: str | None,
         callbacks: Callbacks,
         revisiter: Revisiter | None,
     ) -> None:
-        """`home` is given only on a private Ray, and `revisiter` only in a recrawl."""
-        self._revisiter = revisiter
-        self._run, self._claim, self._orders, self._home, self._callbacks = run, claim, orders, home, callbacks
-        self._nodes, self._monitor = Nodes(), Monitor(run)
-        self._steered, self._reranker = run, Reranker(run, callbacks.notify)
-        self._loading: ShardLoader | None = None
-        self._orders_at = 0.0
-        self._last_retired_task = self._orders_in_force = 0
-        self._has_begun = False
-        self.seconds = 0.0  # spent crawling, start-up and pauses aside
+        self._run, self._claim, self._commands, self._home = run, claim, commands, home
+        self._callbacks, self._revisiter = callbacks, revisiter
+        self._overridden_run = run  # This is the run with the operator's overrides applied to its job.
+        self._nodes, self._monitor, self._background = Nodes(), Monitor(run), Background()
+        self._reranker = Reranker(run, self._background, callbacks.notify)
+        self._loading: Future[None] | None = None
+        self._read_commands_at = 0.0
+        self._commands_in_force = 0  # Every task now obeys this many files of commands.
+        self._last_retired_task = 0
         self.most_nodes = 1
         try:
             self._nodes.check_files(run, callbacks.is_interrupted)
@@ -72,189 +90,209 @@ class Driver:
             raise explained(error) from None
         self._shards = ShardPool(run, self._nodes, home)
         self._tasks = TaskPool(self._nodes, home, self._on_task_end)
+        self._loop = RunLoop(run.job, len(self._shards.handles), seconds_allowed)
 
-    def crawl(self, seconds_left: float, is_complete: Callable[[Ending], bool]) -> Ending:
-        """`is_complete` asks the output, which has the last word: links can be lost with a task."""
+    @property
+    def seconds(self) -> float:
+        """How long the run has crawled, not counting its start-up and pauses."""
+        return self._loop.seconds
+
+    def crawl(self, is_complete: Callable[[Ending], bool]) -> Ending:
+        """Crawl until the run ends, and return why it did.
+
+        Links can be lost with a task, so the shards may be idle while the output still shows work. `is_complete`
+        checks an ending against the output. If it says no, every shard is rebuilt and the run goes on.
+        """
         try:
             self._claim.own_quiet_at = math.inf
-            self._greet()
+            self._warn_of_waits()
+            self._configure_shards()
             while True:
-                ending = self._watch(seconds_left)
+                ending = self._poll_until_the_end()
                 self._wind_down()
                 if is_complete(ending):
                     return ending
-                self._replace(self._shards.slots)
+                self._replace(self._shards.handles)
+                self._loop.go_on(time.monotonic())
         except (RayError, CrawlError) as error:
             with suppress(RayError, CrawlError):
-                self._wind_down()  # other nodes may still be able to write
+                self._wind_down()  # The tasks on other nodes may still be able to write what they have.
             raise explained(error) from None
         finally:
             self._close()
 
-    def _greet(self) -> None:
-        if (wait := self._claim.quiet_at - time.monotonic()) > 1:
-            self._callbacks.notify(f"the last run did not end cleanly: waiting {wait:.0f} s for its requests to end")
-        if not any(self._nodes.cpus().values()):
-            self._callbacks.notify("no node of the cluster has a CPU: waiting for one")
-        if self._orders.overrides.paused:
-            self._callbacks.notify(f"the crawl is paused: `raycrawl control {self._run.folder.name} resume` goes on")
-        self._brief()
+    @property
+    def _is_paused(self) -> bool:
+        return self._commands.overrides.paused
 
-    def _watch(self, seconds_left: float) -> Ending:
-        shards, tasks, limit = self._shards, self._tasks, self._run.job.limits.max_pages
-        idle_at: list[int] | None = None
-        last_tick = time.monotonic()
+    def _warn_of_waits(self) -> None:
+        notify = self._callbacks.notify
+        if (wait := self._claim.quiet_at - time.monotonic()) > 1:
+            notify(f"the last run did not end cleanly: waiting {wait:.0f} s for its requests to end")
+        if not any(self._nodes.cpus().values()):
+            notify("no node of the cluster has a CPU: waiting for one")
+        if self._is_paused:
+            notify(f"the crawl is paused: `raycrawl control {self._run.folder.name} resume` goes on")
+
+    def _poll_until_the_end(self) -> Ending:
+        loop, last_poll = self._loop, time.monotonic()
         while not self._callbacks.is_interrupted():
             now = time.monotonic()
-            tick, last_tick = now - last_tick, now
+            gap, last_poll = now - last_poll, now
             self.most_nodes = max(self.most_nodes, len(self._nodes.workers()))
-            self.seconds += tick * (self._has_begun and not self._orders.overrides.paused)
+            loop.count_time(now, is_paused=self._is_paused)
             if not self._claim.is_held():
-                time.sleep(_TICK)  # the shards' mandates run out meanwhile
+                time.sleep(_POLL_GAP)  # With no polls the shards' fencing leases run out, and the requests stop.
                 continue
-            if self._take_orders():
+            if self._take_commands():
                 return "stopped"
-            tasks.top_up(self._steered, shards.actors)
+            self._background.raise_error()
+            self._tasks.top_up(self._overridden_run, self._shards.actors)
             self._load_when_safe()
-            statuses, is_fresh_round = self._poll()
-            self._note(statuses, min(tick, _LONGEST_TICK))
-            is_whole = len(statuses) == len(shards.slots) and all(slot.is_open for slot in shards.slots)
-            self._has_begun |= is_whole
-            if is_whole:
-                self._reranker.tend(sum(status.pages for status in statuses), shards.actors)
-            # The shards answer at different moments, so only two idle rounds with nothing between them are proof.
-            may_get_work = self._revisit(statuses) if is_whole else True
-            is_idle = is_fresh_round and not may_get_work and all(status.is_idle for status in statuses)
-            activity = [slot.status.activity for slot in shards.slots if slot.status] if is_idle else None
-            if activity is not None and activity == idle_at:
-                if not (self._revisiter and self._revisiter.goes_on()):
-                    return "finished"
-                self._brief()
-            idle_at = activity
-            if is_whole and limit is not None and sum(s.claim.used - s.on_lease for s in statuses) >= limit:
-                return "max_pages"
-            if shards.coordinator.ending:
-                return shards.coordinator.ending
-            if self.seconds >= seconds_left:
-                return "max_time"
-            awaits_cap = limit and any(s.claim.need == 2 and s.claim.used == s.claim.cap for s in statuses)
-            is_urgent = idle_at or awaits_cap or not self._has_begun
-            tasks.wait(_QUICK_TICK if is_urgent else min(_TICK, seconds_left - self.seconds))
+            statuses = self._poll()
+            self._replace_the_dead(min(gap, _LONGEST_POLL_GAP))
+            self._report(statuses)
+            if ending := self._decide(statuses):
+                return ending
+            self._tasks.wait(_URGENT_POLL_GAP if loop.is_urgent else min(_POLL_GAP, loop.seconds_left))
         return "interrupted"
 
-    def _revisit(self, statuses: list[ShardStatus]) -> bool:
-        """Returns whether the shards may have more work than they have said."""
-        if self._revisiter is None or self._orders.overrides.paused:
-            return self._revisiter is not None
-        are_files_in = self._tasks.quiet_at(self._last_retired_task) < math.inf
-        return self._revisiter.tend(statuses, self._shards.actors, are_files_in=are_files_in)
-
-    def _poll(self) -> tuple[list[ShardStatus], bool]:
-        """The answers, and whether every shard was asked just now and has answered."""
-        all_asked = all(slot.question is None for slot in self._shards.slots)
-        statuses = self._shards.poll()
-        for status in statuses:
+    def _poll(self) -> list[ShardStatus]:
+        statuses = self._shards.poll(self._loop.ask())
+        for index, status in statuses.items():
+            self._loop.hear(index, status)
             self._tasks.hear(status.callers)
-        return statuses, all_asked and len(statuses) == len(self._shards.slots)
+        return list(statuses.values())
 
-    def _note(self, statuses: list[ShardStatus], tick: float) -> None:
-        self._shards.age(tick, PATIENCE)
-        if dead := [slot for slot in self._shards.slots if slot.death]:
-            for slot in dead:
-                self._callbacks.notify(f"shard {slot.index} was lost, and is being rebuilt from the output")
+    def _decide(self, statuses: list[ShardStatus]) -> Ending | None:
+        """Give the reranker and the revisiter their turns, and then ask the run loop whether the run has ended."""
+        loop, revisiter, actors = self._loop, self._revisiter, self._shards.actors
+        if loop.all_open:
+            self._reranker.start_if_due(sum(status.pages for status in statuses), actors)
+        may_get_work = revisiter is not None
+        if revisiter and loop.all_open and not self._is_paused:
+            are_files_written = self._tasks.quiet_at(self._last_retired_task) < math.inf
+            may_get_work = revisiter.advance(statuses, actors, self._background, are_files_written=are_files_written)
+        ending = loop.decide(time.monotonic(), is_paused=self._is_paused, may_get_work=may_get_work)
+        if ending == "finished" and revisiter and revisiter.wants_another_plan():
+            self._configure_shards()  # This retires the tasks, so they write the files that the next plan must read.
+            loop.go_on(time.monotonic())
+        return loop.ending
+
+    def _replace_the_dead(self, seconds: float) -> None:
+        """Count the time since the last poll against silent shards and tasks, and give up on those that are dead."""
+        self._shards.count_silence(seconds, _MAX_SILENCE)
+        if dead := [handle for handle in self._shards.handles if handle.cause_of_death]:
+            for handle in dead:
+                self._callbacks.notify(f"shard {handle.index} was lost, and is being rebuilt from the output")
             self._replace(dead)
-        self._tasks.age(tick, PATIENCE)
-        self._report(statuses)
+        self._tasks.count_silence(seconds, _MAX_SILENCE)
 
     def _report(self, statuses: list[ShardStatus]) -> None:
-        paused = self._orders.overrides.paused
-        progress = self._monitor.observe(self._shards.slots, statuses, self._tasks.working, self.seconds, paused)
-        if self._has_begun:
+        """Tell the user, the autoscaler and `raycrawl status` how the run stands."""
+        handles, paused = self._shards.handles, self._is_paused
+        progress = self._monitor.observe(handles, statuses, self._tasks.working, self.seconds, paused)
+        if self._loop.has_begun:
             self._callbacks.on_progress(progress)
         if self._home is None:
             self._nodes.demand(1 if paused else self._monitor.cpus_wanted)
-        were_in_force = self._orders_in_force
+        were_in_force = self._commands_in_force
         if self._tasks.have_drained(self._last_retired_task):
-            self._orders_in_force = len(self._orders)
+            self._commands_in_force = len(self._commands)
+        # The key for the commands is stored, and `raycrawl control` reads it, so it keeps its old name.
         news: dict[str, object] = {
-            "orders": self._orders_in_force,
-            "progress": progress._asdict() if self._has_begun else None,
+            "orders": self._commands_in_force,
+            "progress": progress._asdict() if self._loop.has_begun else None,
         }
         if self._revisiter:
             news |= {"round": self._run.round, "freshness": self._revisiter.freshness}
-        self._claim.publish(news, at_once=self._orders_in_force > were_in_force)
+        self._claim.publish(news, at_once=self._commands_in_force > were_in_force)
 
-    def _take_orders(self) -> bool:
-        """Returns whether to stop."""
-        if time.monotonic() < self._orders_at:
+    def _take_commands(self) -> bool:
+        """Pass on an operator's new commands and seeds. Return whether one of the commands is `stop`."""
+        if time.monotonic() < self._read_commands_at:
             return False
-        self._orders_at, before = time.monotonic() + _ORDERS_GAP, self._orders.overrides
-        seeds, stop = self._orders.catch_up()
-        if self._orders.overrides != before:
-            self._brief()
-        actors = self._shards.actors
-        for actor, part in zip(actors, by_shard(seeds, len(actors)), strict=True) if seeds else ():
-            actor.offer.remote(FoundUrls(part, {}))
+        self._read_commands_at, before = time.monotonic() + _COMMANDS_GAP, self._commands.overrides
+        seeds, stop = self._commands.catch_up()
+        if self._commands.overrides != before:
+            self._configure_shards()
+        if seeds:
+            actors = self._shards.actors
+            for actor, part in zip(actors, by_shard(seeds, len(actors)), strict=True):
+                actor.apply.remote(Shard.offer, FoundUrls(part, {}))
         return stop
 
-    def _brief(self) -> None:
-        overrides = self._orders.overrides
-        self._steered = self._run._replace(job=overrides.applied_to(self._run.job))
-        # The processes of a private Ray die with the driver, but a cluster's may be out of its reach.
-        self._claim.warn_of_leases(
-            LEASE_SECONDS if self._home else FENCING_LEASE_SECONDS + lease_horizon(self._steered.job)
-        )
+    def _configure_shards(self) -> None:
+        """Tell every shard the present overrides and its peers. This retires all the tasks that are running."""
+        overrides, actors = self._commands.overrides, self._shards.actors
+        job = overrides.applied_to(self._run.job)
+        self._overridden_run = self._run._replace(job=job)
+        # The processes of a private Ray die with the driver, but those of a cluster may be out of its reach.
+        self._claim.warn_of_leases(LEASE_SECONDS if self._home else FENCING_LEASE_SECONDS + lease_horizon(job))
         self._last_retired_task = self._tasks.last_number
-        self._shards.tell("brief", ShardConfig(self._shards.actors, overrides, self._last_retired_task))
+        config = ShardConfig(
+            lives=tuple(handle.life for handle in self._shards.handles),
+            overrides=overrides,
+            last_retired_task=self._last_retired_task,
+            longest_request=job.fetch.timeout + with_margin(job.politeness.address_delay),
+        )
+        for actor in actors:
+            actor.configure.remote(config, actors)
 
-    def _replace(self, slots: list[ShardHandle]) -> None:
-        self._tasks.expect_word({slot.node for slot in slots if slot.silence})
-        for slot in list(slots):
-            self._shards.replace(slot, self._tasks.last_number)
-        self._brief()
+    def _replace(self, handles: list[ShardHandle]) -> None:
+        self._tasks.restart_silence(frozen_nodes={handle.node for handle in handles if handle.silence})
+        for handle in list(handles):
+            self._shards.replace(handle, self._tasks.last_number)
+            self._loop.replace_shard(handle.index)
+        self._configure_shards()
 
     def _load_when_safe(self) -> None:
-        if self._loading and not self._loading.is_over():
+        """Begin to load each new shard whose hosts can have no request under way. One loading runs at a time."""
+        if self._loading and not self._loading.done():
             return
         due = [
-            slot
-            for slot in self._shards.slots
-            if not slot.is_loading
-            and time.monotonic() >= max(self._tasks.quiet_at(slot.last_old_task), self._claim.quiet_at)
+            handle
+            for handle in self._shards.handles
+            if not handle.loading_has_begun
+            and time.monotonic() >= max(self._tasks.quiet_at(handle.last_old_task), self._claim.quiet_at)
         ]
-        if due:
-            has_predecessor = self._run.number > 1 or any(slot.life > 1 for slot in due)
-            wait = with_margin(self._steered.job.politeness.address_delay) * has_predecessor
-            actors = {slot.index: slot.actor for slot in due}
-            self._loading = ShardLoader(self._run, actors, len(self._shards.slots), wait)
-            for slot in due:
-                slot.is_loading = True
+        if not due:
+            return
+        # A predecessor may just have sent a request to any address, and the output does not say to which.
+        has_predecessor = self._run.number > 1 or any(handle.life > 1 for handle in due)
+        wait = with_margin(self._overridden_run.job.politeness.address_delay) if has_predecessor else 0.0
+        actors = {handle.index: handle.actor for handle in due}
+        work = partial(load_shards, self._run, actors, len(self._shards.handles), wait)
+        self._loading = self._background.start("loader", work)
+        for handle in due:
+            handle.loading_has_begun = True
 
     def _on_task_end(self, number: int, was_lost: bool) -> None:
-        self._shards.tell("end_task", number, was_lost)
+        for actor in self._shards.actors:
+            actor.end_task.remote(number, was_lost)
 
     def _wind_down(self) -> None:
-        self._shards.tell("stop")
-        if self._loading:
-            self._loading.abandon()
-        with suppress(RayTaskError):  # `flush` raises it again
-            if self._poll()[1]:
-                self._tasks.dismiss_unstarted()
-        deadline, failure = time.monotonic() + PATIENCE, None
+        """Stop the requests, and wait until the tasks and the shards have written what they have."""
+        for actor in self._shards.actors:
+            actor.stop.remote()
+        self._background.cancel()
+        with suppress(RayTaskError):  # If a shard cannot write, `flush` raises that error again below.
+            self._poll()
+            if self._loop.all_answered_at_once:  # Then a task that no shard has heard from holds no lease.
+                self._tasks.cancel_unstarted()
+        deadline, failure = time.monotonic() + _MAX_SILENCE, None
         while self._tasks and time.monotonic() < deadline:
             try:
-                self._tasks.wait(_TICK)
+                self._tasks.wait(_POLL_GAP)
             except RayTaskError as error:
                 failure = error
         self._tasks.cancel()
-        self._shards.flush(PATIENCE)
+        self._shards.flush(_MAX_SILENCE)
         if failure:
             raise failure
 
     def _close(self) -> None:
-        self._reranker.close()
-        if self._revisiter:
-            self._revisiter.close()
+        self._background.cancel()
         self._tasks.cancel()
         self._shards.kill()
         self._claim.own_quiet_at = self._tasks.quiet_at()

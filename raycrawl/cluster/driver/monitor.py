@@ -1,4 +1,4 @@
-"""From the shards' statuses to the crawl's progress, and to Ray's metrics."""
+"""Turns the shards' statuses into the `Progress` that a user sees, and into Ray's metrics."""
 
 import time
 from collections import deque
@@ -15,28 +15,31 @@ from raycrawl.schedule.load import Load
 from raycrawl.store.files.folder import Run
 from raycrawl.summaries import Bottleneck, Progress, notable
 
-_WINDOW = 5.0
+_RATE_WINDOW = 5.0  # Rates are means over this many seconds.
 _METRICS_GAP = 1.0
 
 
-class _Moment(NamedTuple):
+class _Sample(NamedTuple):
     at: float
     totals: Counters
 
 
 class Monitor:
+    """It sums what the tasks have counted during one run. `cpus_wanted` is its latest advice to the autoscaler."""
+
     def __init__(self, run: Run) -> None:
         self._metrics = _Metrics(run.folder.name)
         self._totals = Counters()
-        self._moments = deque([_Moment(time.monotonic(), Counters())])
+        self._samples = deque([_Sample(time.monotonic(), Counters())])
         self.cpus_wanted = 1
 
     def observe(
-        self, slots: list[ShardHandle], news: list[ShardStatus], tasks: int, seconds: float, paused: bool
+        self, shards: list[ShardHandle], new_statuses: list[ShardStatus], tasks: int, seconds: float, paused: bool
     ) -> Progress:
-        for status in news:
-            self._totals.add(status.tally)
-        statuses = [slot.last_open_status for slot in slots if slot.last_open_status]
+        """Take in the statuses of one poll. A shard that has not answered counts as it did when it last was open."""
+        for status in new_statuses:
+            self._totals.add(status.counters)
+        statuses = [shard.last_open_status for shard in shards if shard.last_open_status]
         rates = self._recent_rates()
         load = Load(
             tasks=tasks,
@@ -52,20 +55,20 @@ class Monitor:
         self.cpus_wanted = load.cpus_wanted()
         outage = next((status.outage for status in statuses if status.outage), None)
         limited_by: Bottleneck = load.bottleneck()
-        if paused or not all(slot.is_open for slot in slots):
+        if paused or not all(shard.is_open for shard in shards):
             limited_by = "pause" if paused else "recovery"
         elif outage:
             limited_by = "dns" if outage == "resolver" else "network"
         elif any(status.usage.wants_bandwidth for status in statuses):
             limited_by = "bandwidth"
         largest_seconds, largest = max((status.overview.largest_host for status in statuses), default=(0.0, ""))
-        busiest, failing = notable([host for s in statuses for host in s.overview.notable_hosts])
+        busiest, failing = notable([host for status in statuses for host in status.overview.notable_hosts])
         progress = Progress(
             seconds=seconds,
             pages=sum(status.pages for status in statuses),
             rate=rates["pages"],
             errors=int(self._totals["errors"]),
-            waiting=sum(status.queued + status.on_lease for status in statuses),
+            waiting=sum(status.queued + status.pages_in_progress for status in statuses),
             largest_host=largest or None,
             largest_host_seconds=largest_seconds,
             outage=outage,
@@ -73,25 +76,25 @@ class Monitor:
             busiest=busiest,
             failing=failing,
         )
-        self._metrics.record(progress, load, self._totals, slots)
+        self._metrics.record(progress, load, self._totals, shards)
         return progress
 
     def close(self) -> None:
         self._metrics.count(self._totals)
 
     def _recent_rates(self) -> Counters:
-        now, stored_version, rates = time.monotonic(), Counters(), Counters()
-        stored_version.add(self._totals)
-        self._moments.append(_Moment(now, stored_version))
-        while len(self._moments) > 2 and now - self._moments[0].at > _WINDOW:
-            self._moments.popleft()
-        then = self._moments[0]
-        rates.add({key: (total - then.totals[key]) / max(now - then.at, 1.0) for key, total in stored_version.items()})
+        now, totals, rates = time.monotonic(), Counters(), Counters()
+        totals.add(self._totals)
+        self._samples.append(_Sample(now, totals))
+        while len(self._samples) > 2 and now - self._samples[0].at > _RATE_WINDOW:
+            self._samples.popleft()
+        then = self._samples[0]
+        rates.add({key: (total - then.totals[key]) / max(now - then.at, 1.0) for key, total in totals.items()})
         return rates
 
 
 class _Metrics:
-    """Ray puts `ray_` before each name, and `_total` after a counter's. docs/operations.md lists them."""
+    """The metrics that docs/operations.md lists. Ray puts `ray_` before each name, and `_total` after a counter's."""
 
     def __init__(self, crawl: str) -> None:
         def counter(name: str, description: str, *tags: str) -> Counter:
@@ -106,7 +109,7 @@ class _Metrics:
 
         self._pages = counter("pages", "Pages fetched")
         self._requests = counter("requests", "Requests, by outcome", "outcome")
-        # Ray's histogram takes one call for each request. These buckets are summed in the tasks.
+        # Ray's own histogram would need one call for each request, so the tasks sum these buckets themselves.
         self._latency = counter("request_seconds_bucket", "Requests that took at most `le` seconds", "le")
         self._waits = counter("politeness_wait_seconds", "Time that hosts with work spent resting")
         self._frontier = gauge("frontier_urls", "URLs waiting", "shard")
@@ -115,7 +118,7 @@ class _Metrics:
         self._counted = Counters()
         self._recorded_at = time.monotonic()
 
-    def record(self, progress: Progress, load: Load, totals: Counters, slots: list[ShardHandle]) -> None:
+    def record(self, progress: Progress, load: Load, totals: Counters, shards: list[ShardHandle]) -> None:
         elapsed = time.monotonic() - self._recorded_at
         if elapsed < _METRICS_GAP:
             return
@@ -123,14 +126,15 @@ class _Metrics:
         self.count(totals)
         if load.resting and progress.limited_by != "pause":
             self._waits.inc(load.resting * elapsed)
-        for slot in slots:
-            if status := slot.last_open_status:
-                self._frontier.set(status.queued + status.on_lease, {"shard": str(slot.index)})
+        for shard in shards:
+            if status := shard.last_open_status:
+                self._frontier.set(status.queued + status.pages_in_progress, {"shard": str(shard.index)})
         for state in ("resting", "ready", "looking_up", "requesting"):
             self._hosts.set(getattr(load, state), {"state": state})
         self._tasks.set(load.tasks)
 
     def count(self, totals: Counters) -> None:
+        """Add to the counters whatever the totals have gained since the last call."""
         new = Counters()
         new.add({key: total - self._counted[key] for key, total in totals.items()})
         self._counted.add(new)

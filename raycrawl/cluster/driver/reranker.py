@@ -1,56 +1,55 @@
-"""For the order `pagerank`: computing it from the output, on a thread, and telling the shards."""
+"""For the crawl order `pagerank`: computing PageRank from the output during the run, and telling the shards."""
 
-import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
 from typing import Any
 
+from raycrawl.cluster.driver.background import Background, Cancellation
+from raycrawl.engine.shard import Shard
 from raycrawl.schedule.partition import shard_of_url
 from raycrawl.schedule.priority.pagerank_order import cash_by_pagerank, is_time_to_rerank
 from raycrawl.store.files.folder import Run
 from raycrawl.store.query.link_graph import GraphReader
 
 _BATCH = 20_000
-_REST = 4  # times as long as the last computation took
+_REST_FACTOR = 4  # The next computation starts no sooner than this many times the length of the last.
 
 
 class Reranker:
-    def __init__(self, run: Run, notify: Callable[[str], None]) -> None:
-        self._run, self._notify = run, notify
-        self._thread: threading.Thread | None = None
-        self._reader: GraphReader | None = None
-        self._pages_when_ranked, self._rested_at = 0, 0.0
-        self._is_closed = False
+    """It computes PageRank in the background whenever the crawl has grown enough. With another order it does nothing.
 
-    def tend(self, pages: int, actors: list[Any]) -> None:
-        is_free = not (self._thread and self._thread.is_alive()) and time.monotonic() >= self._rested_at
+    The crawl can do without PageRank, so a computation that fails gives a warning and not an error.
+    """
+
+    def __init__(self, run: Run, background: Background, notify: Callable[[str], None]) -> None:
+        self._run, self._background, self._notify = run, background, notify
+        self._work: Future[None] | None = None
+        self._pages_when_ranked, self._rests_until = 0, 0.0
+
+    def start_if_due(self, pages: int, actors: list[Any]) -> None:
+        is_free = (self._work is None or self._work.done()) and time.monotonic() >= self._rests_until
         if self._run.job.order == "pagerank" and is_free and is_time_to_rerank(pages, self._pages_when_ranked):
             self._pages_when_ranked = pages
-            self._thread = threading.Thread(target=self._rerank, args=(actors,), name="reranker", daemon=True)
-            self._thread.start()
+            self._work = self._background.start("reranker", partial(self._rerank, actors))
 
-    def close(self) -> None:
-        self._is_closed = True
-        if self._reader and self._thread:
-            self._reader.interrupt()
-            self._thread.join(1.0)
-
-    def _rerank(self, actors: list[Any]) -> None:
+    def _rerank(self, actors: list[Any], cancellation: Cancellation) -> None:
         began = time.monotonic()
         try:
-            self._reader = GraphReader(self._run.folder)
-            graph, is_waiting = self._reader.graph()
+            graph, are_waiting = cancellation.watch(GraphReader(self._run.folder)).graph()
             cash = cash_by_pagerank(graph.sources, graph.targets, len(graph.urls)).tolist()
         except Exception as error:
-            if not self._is_closed:
-                self._notify(f"PageRank was not computed, so links alone order the crawl for now: {error!r}")
+            cancellation.check()
+            self._notify(f"PageRank was not computed, so links alone order the crawl for now: {error!r}")
         else:
             parts: list[list[tuple[str, float]]] = [[] for _ in actors]
-            for url, amount, waits in zip(graph.urls, cash, is_waiting, strict=True):
-                if waits:
+            for url, amount, is_waiting in zip(graph.urls, cash, are_waiting, strict=True):
+                if is_waiting:
                     parts[shard_of_url(url, len(actors))].append((url, amount))
             for actor, part in zip(actors, parts, strict=True):
-                for start in range(0, len(part) * (not self._is_closed), _BATCH):
-                    actor.raise_cash.remote(part[start : start + _BATCH])
+                for start in range(0, len(part), _BATCH):
+                    cancellation.check()
+                    actor.apply.remote(Shard.raise_cash, part[start : start + _BATCH])
         took = time.monotonic() - began
-        self._rested_at = time.monotonic() + max(_REST * took, self._run.job.store.flush_interval / 2)
+        self._rests_until = time.monotonic() + max(_REST_FACTOR * took, self._run.job.store.flush_interval / 2)

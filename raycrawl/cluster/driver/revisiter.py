@@ -1,22 +1,24 @@
-"""The driver's part in a recrawl: planning revisits from the output, on a thread, and handing them to the shards.
+"""The driver's part in a recrawl: it plans revisits from the output in the background, and hands them to the shards.
 
-A plan is never stored. Whatever a shard loses has left no row, so the next plan names it again.
+Which pages are worth a revisit, and how the requests are split between revisits and new URLs, is decided in
+`schedule.recrawl`. A plan is never stored. A revisit that a shard loses has left no row, so the next plan names it
+again.
 """
 
 import math
-import threading
 import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
 from functools import cached_property, partial
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
-import ray
-
+from raycrawl.cluster.driver.background import Background, Cancellation
 from raycrawl.cluster.workers.nodes import result_or_loss
 from raycrawl.engine.messages import ShardStatus
+from raycrawl.engine.shard import Shard
 from raycrawl.records.requests import Request, StoredVersion
 from raycrawl.schedule.admission.scope import in_batches
 from raycrawl.schedule.partition import by_shard
@@ -28,231 +30,272 @@ from raycrawl.store.query.history import History
 from raycrawl.store.query.link_graph import importance
 from raycrawl.summaries import Freshness
 
-_SITEMAP_SHARE, _FEWEST_SITEMAPS = 0.25, 20  # read again, for each page request that a round may make
-_REST = 10  # between plans, times as long as one takes
-_PLANS_FOR_A_SWEEP = 100
-_SPARE = 1.5
-_PATIENCE = 600.0  # with a revisit that has left no row
-_LEAST_DRY_ROUND = 60.0
+_SITEMAP_SHARE = 0.25  # A round reads at most this many sitemaps again for each page request that it may make.
+_FEWEST_SITEMAPS = 20  # It may read this many whatever its recrawl budget.
+_REST_FACTOR = 10  # The time between two plans is at least this many times as long as one takes.
+_PLANS_FOR_A_SWEEP = 100  # At most this many plans are made in the time that it takes to request every URL once.
+_PLAN_MARGIN = 1.5  # A plan covers this many times the interval to the next one, in case that one is late.
+_RESEND_AFTER = 600.0  # A revisit that has left no row for this many seconds may be handed out again.
+_SHORTEST_EMPTY_ROUND = 60.0
+
+
+class _Revisit(NamedTuple):
+    request: Request
+    last_request_at: float  # This is the Unix time of the latest request for the URL that the output shows.
+
+
+class _SentRevisit(NamedTuple):
+    last_request_at: float  # This is as in the plan that named the revisit.
+    sent_at: float
 
 
 class Revisiter(ABC):
+    """What the two kinds of recrawl share. One revisiter serves one run.
+
+    The driver calls `advance` at each poll. A revisiter has at most one piece of work in the background at a time, and
+    the methods that take a `Cancellation` run there.
+    """
+
     def __init__(self, run: Run) -> None:
-        self._run, self._actors = run, list[Any]()
-        self._thread: threading.Thread | None = None
-        self._history: History | None = None
-        self._error: Exception | None = None
-        self._is_closed = False
-        self._turns = count()
-        self.freshness: Freshness | None = None
+        self._run = run
+        self._actors: list[Any] = []
+        self._work: Future[None] | None = None
+        self._serial_numbers = count()
+        self._runs_without_bodies: list[int] | None = None
+        self._urls_left_out: int | None = None
+        self.freshness: Freshness | None = None  # This is the estimate of the latest plan.
 
-    def tend(self, statuses: Sequence[ShardStatus], actors: list[Any], *, are_files_in: bool) -> bool:
-        """Returns whether it may have given the shards work since they answered."""
+    def advance(
+        self, statuses: Sequence[ShardStatus], actors: list[Any], background: Background, *, are_files_written: bool
+    ) -> bool:
+        """Do what is due, and return whether the shards may have been given work since they answered, or soon will be.
+
+        `are_files_written` says that every retired task has ended, so that its rows are in the output.
+        """
         self._actors = actors
-        if self._thread and not self._thread.is_alive():
-            self._thread = None
-            if self._error:
-                raise self._error
+        if self._work and self._work.done():
+            self._work = None
             return True
-        return self._tend(statuses, are_files_in=are_files_in) or self._thread is not None
+        return self._advance(statuses, background, are_files_written=are_files_written) or self._work is not None
 
     @abstractmethod
-    def _tend(self, statuses: Sequence[ShardStatus], *, are_files_in: bool) -> bool: ...
+    def wants_another_plan(self) -> bool:
+        """The driver asks this when the shards are out of work. If so, it retires the tasks, and the run goes on."""
 
     @abstractmethod
-    def goes_on(self) -> bool:
-        """Asked when the shards are out of work. If so, the driver has every task write its files."""
+    def _advance(self, statuses: Sequence[ShardStatus], background: Background, *, are_files_written: bool) -> bool: ...
 
-    def close(self) -> None:
-        self._is_closed = True
-        if self._history:
-            self._history.interrupt()
-        if self._thread:
-            self._thread.join(1.0)
+    def _start(self, background: Background, work: Callable[[Cancellation], None]) -> None:
+        self._work = background.start("revisiter", work)
 
-    def _start(self, work: Callable[[], None]) -> None:
-        def run() -> None:
-            try:
-                work()
-            except Exception as error:
-                self._error = None if self._is_closed else error
-
-        self._thread = threading.Thread(target=run, name="revisiting", daemon=True)
-        self._thread.start()
-
-    def _read(self) -> History:
-        self._wait([actor.flush.remote() for actor in self._actors])
-        self._history = History(self._run.folder)
-        return self._history
+    def _read_history(self, cancellation: Cancellation) -> History:
+        """Open the output, once it has all the decisions that the shards have made so far."""
+        _wait_for([actor.flush.remote() for actor in self._actors], cancellation)
+        return cancellation.watch(History(self._run.folder))
 
     @cached_property
     def _ranks(self) -> dict[str, float]:
         return importance(self._run.folder, self._run.job)
 
-    @cached_property
-    def _left_out(self) -> int:
-        """As at the round's first plan, which is near enough for an estimate."""
-        return self._history.urls_left_out() if self._history else 0
-
-    @cached_property
-    def _runs_without_bodies(self) -> list[int]:
-        return self._history.runs_without_bodies() if self._history and self._run.job.store.body else []
-
     def _gather(self, history: History) -> tuple[int, float | None]:
+        """Prepare `history.parts()`. Return the number of URLs in them, and the time of the first request."""
+        if self._runs_without_bodies is None:
+            self._runs_without_bodies = history.runs_without_bodies() if self._run.job.store.body else []
         return history.gather(self._run.round, runs_without_bodies=self._runs_without_bodies)
 
-    def _plan(self, most: int, *, waiting: int = 0, **terms: Any) -> tuple[list[tuple[Request, float]], int]:
-        """The revisits, and the number of URLs that they were chosen from."""
-        self._read().record_edits(self._run, str(next(self._turns)))
-        history = self._read()
+    def _plan(
+        self, cancellation: Cancellation, most: int, *, waiting: int = 0, **options: Any
+    ) -> tuple[list[_Revisit], int]:
+        """Return the best revisits, and the number of URLs that they were chosen from. `options` go to the planner."""
+        self._read_history(cancellation).record_edits(self._run, str(next(self._serial_numbers)))
+        history = self._read_history(cancellation)
         (urls, first_at), now = self._gather(history), time.time()
         planner = Planner(self._run.job, self._ranks, now, now - (first_at or now), urls)
         for held, looks in history.parts():
-            planner.take_in(held, looks, most=most, **terms)
-        self.freshness = planner.freshness((waiting + self._left_out) / max(urls, 1))
-        return planner.revisits(), urls
+            cancellation.check()
+            planner.take_in(held, looks, most=most, **options)
+        if self._urls_left_out is None:  # The count at the round's first plan is near enough for an estimate.
+            self._urls_left_out = history.urls_left_out()
+        self.freshness = planner.freshness((waiting + self._urls_left_out) / max(urls, 1))
+        return [_Revisit(*revisit) for revisit in planner.revisits()], urls
 
-    def _send_sitemaps(self, count: float) -> int:
-        most = None if count == math.inf else max(int(_SITEMAP_SHARE * count), _FEWEST_SITEMAPS)
-        sitemaps = sitemap_revisits(self._read().sitemaps(self._run.round, most))
-        self._send_and_wait(sitemaps)
+    def _send_sitemaps(self, page_requests: float, cancellation: Cancellation) -> int:
+        """Queue sitemaps to be read again, in proportion to the round's page requests. Return their number."""
+        most = None if page_requests == math.inf else max(int(_SITEMAP_SHARE * page_requests), _FEWEST_SITEMAPS)
+        sitemaps = sitemap_revisits(self._read_history(cancellation).sitemaps(self._run.round, most))
+        self._send_and_wait(sitemaps, cancellation)
         return len(sitemaps)
 
     def _send(self, requests: Iterable[Request]) -> list[Any]:
         actors = self._actors
         parts = by_shard(requests, len(actors))
-        return [actor.revisit.remote(part) for actor, part in zip(actors, parts, strict=True) if part]
+        return [actor.apply.remote(Shard.revisit, part) for actor, part in zip(actors, parts, strict=True) if part]
 
-    def _send_and_wait(self, requests: list[Request]) -> None:
-        for batch in () if self._is_closed else in_batches(requests, self._run.job):
-            self._wait(self._send(batch))
+    def _send_and_wait(self, requests: list[Request], cancellation: Cancellation) -> None:
+        cancellation.check()
+        for batch in in_batches(requests, self._run.job):
+            _wait_for(self._send(batch), cancellation)
 
-    def _wait(self, calls: list[Any]) -> None:
-        while calls and not self._is_closed:
-            done, calls = ray.wait(calls, timeout=0.2)
-            for call in done:
-                result_or_loss(call)
-
-    def _release(self, total: int, stocks: Sequence[PendingCounts]) -> None:
-        found, turn = min(total, sum(pending.found for pending in stocks)), next(self._turns)
-        of_found = shared_out(found, [pending.found for pending in stocks], turn)
-        of_backlog = shared_out(total - found, [pending.backlog for pending in stocks], turn)
-        for actor, *parts in zip(self._actors, of_found, of_backlog, strict=True):
-            if sum(parts):
-                actor.release.remote(sum(parts))
+    def _release_new_urls(self, total: int, pending: Sequence[PendingCounts]) -> None:
+        """Have the shards queue this many of their pending URLs. Those found in this round go before the backlog."""
+        found, turn = min(total, sum(counts.found for counts in pending)), next(self._serial_numbers)
+        shares_of_found = shared_out(found, [counts.found for counts in pending], turn)
+        shares_of_backlog = shared_out(total - found, [counts.backlog for counts in pending], turn)
+        for actor, of_found, of_backlog in zip(self._actors, shares_of_found, shares_of_backlog, strict=True):
+            if of_found or of_backlog:
+                actor.apply.remote(Shard.release_pending, of_found + of_backlog)
 
 
-class OneRound(Revisiter):
-    """Under a budget the sitemaps are read first, since their dates say where to spend it."""
+class OneRoundRevisiter(Revisiter):
+    """A recrawl of one round. With no recrawl budget, it revisits every page.
+
+    With one, it goes in stages, and plans each from the output when the shards have run out of work. The sitemaps are
+    then read before the first plan, since their dates say where the requests are best spent.
+    """
 
     def __init__(self, run: Run, most_new: float) -> None:
         super().__init__(run)
         self._budget = run.job.limits.max_pages or math.inf
         self._request_budget = RoundBudget(self._budget, run.job.recrawl.discovery, most_new)
-        self._planned_for: list[Any] | None = None  # the shards that had the last plan
-        self._has_begun = self._awaits_files = self._is_exhausted = False
+        self._planned_for: list[Any] | None = None  # These shard actors were given the last plan.
+        self._has_begun = self._awaits_files = self._is_out_of_revisits = False
         self._committed = 0
         self._last_plan: tuple[int, set[str]] | None = None
 
-    def _tend(self, statuses: Sequence[ShardStatus], *, are_files_in: bool) -> bool:
-        self._committed, stocks = _committed(statuses), [status.pending for status in statuses]
-        if not self._has_begun or (self._awaits_files and are_files_in):
-            self._planned_for, self._awaits_files = self._actors, False
-            self._start(self._stage if self._has_begun else self._begin)
-            self._has_begun = True
-        if self._thread or self._awaits_files:
-            return True
-        is_idle = all(status.is_idle for status in statuses)
-        granted = self._request_budget.new_urls(
-            self._committed, PendingCounts(*map(sum, zip(*stocks, strict=True))), is_idle=is_idle
-        )
-        if granted:
-            self._release(granted, stocks)
-        return granted > 0
-
-    def goes_on(self) -> bool:
-        has_money = self._budget < math.inf and not self._is_exhausted
-        self._awaits_files = has_money or self._planned_for != self._actors
+    def wants_another_plan(self) -> bool:
+        can_spend_more = self._budget < math.inf and not self._is_out_of_revisits
+        has_lost_a_shard = self._planned_for != self._actors
+        self._awaits_files = can_spend_more or has_lost_a_shard
         return self._awaits_files
 
-    def _begin(self) -> None:
-        if not self._send_sitemaps(self._budget) or self._budget == math.inf:
-            self._stage()
+    def _advance(self, statuses: Sequence[ShardStatus], background: Background, *, are_files_written: bool) -> bool:
+        self._committed, pending = _committed(statuses), [status.pending for status in statuses]
+        if not self._has_begun or (self._awaits_files and are_files_written):
+            self._planned_for, self._awaits_files = self._actors, False
+            self._start(background, self._plan_stage if self._has_begun else self._begin)
+            self._has_begun = True
+        if self._work or self._awaits_files:
+            return True
+        is_idle = all(status.is_idle for status in statuses)
+        granted = self._request_budget.new_urls(self._committed, _all_pending(statuses), is_idle=is_idle)
+        if granted:
+            self._release_new_urls(granted, pending)
+        return granted > 0
 
-    def _stage(self) -> None:
+    def _begin(self, cancellation: Cancellation) -> None:
+        sitemaps = self._send_sitemaps(self._budget, cancellation)
+        if not sitemaps or self._budget == math.inf:
+            self._plan_stage(cancellation)
+
+    def _plan_stage(self, cancellation: Cancellation) -> None:
         if self._budget == math.inf:
-            return self._send_everything()
+            self._send_everything(cancellation)
+            return
         most = self._request_budget.next_stage(self._committed)
-        requests = [request for request, _ in self._plan(most)[0]]
+        revisits, _ = self._plan(cancellation, most)
+        requests = [revisit.request for revisit in revisits]
         plan = self._committed, {request.url for request in requests}
-        self._is_exhausted, self._last_plan = len(requests) < most or plan == self._last_plan, plan
-        if self._is_exhausted:
+        # If a plan is the same as the last one, then the shards refused all of that one, and would do so again.
+        self._is_out_of_revisits, self._last_plan = len(requests) < most or plan == self._last_plan, plan
+        if self._is_out_of_revisits:
             self._request_budget.run_out_of_revisits()
-        return self._send_and_wait(requests)
+        self._send_and_wait(requests, cancellation)
 
-    def _send_everything(self) -> None:
-        history = self._read()
+    def _send_everything(self, cancellation: Cancellation) -> None:
+        history = self._read_history(cancellation)
         self._gather(history)
         for held, _ in history.parts():
-            self._send_and_wait(every_revisit(self._run.job, held, time.time()))
-        for rows in history.forbidden(self._run.round) if self._run.job.recrawl.discovery else ():
-            self._send_and_wait([Request(*row, cash=0.0, stored_version=StoredVersion()) for row in rows])
+            self._send_and_wait(every_revisit(self._run.job, held, time.time()), cancellation)
+        if self._run.job.recrawl.discovery:  # A site's robots.txt may now allow what it has always forbidden.
+            for rows in history.forbidden(self._run.round):
+                requests = [
+                    Request(url, depth, via, cash=0.0, stored_version=StoredVersion()) for url, depth, via in rows
+                ]
+                self._send_and_wait(requests, cancellation)
 
 
-class Continuous(Revisiter):
-    """The output lags behind the requests, so a page is not handed out again until its last visit shows there."""
+class ContinuousRevisiter(Revisiter):
+    """One round of a continuous recrawl. It plans again and again, and hands out revisits at `recrawl.rate`.
+
+    The output lags behind the requests, so a new plan names pages that were revisited a moment ago. Such a page is not
+    handed out again until its last revisit shows in the output.
+    """
 
     def __init__(self, run: Run, request_budget: RateBudget) -> None:
         super().__init__(run)
         self._request_budget, self._rate = request_budget, run.job.recrawl.rate
-        self._due: deque[tuple[Request, float]] = deque()
-        self._next: list[tuple[Request, float]] | None = None
-        self._out: dict[str, tuple[float, float]] = {}  # by URL: its last request in the output, and when it was sent
+        self._due: deque[_Revisit] = deque()
+        self._next_plan: list[_Revisit] | None = None  # The background work leaves its plan here.
+        self._sent: dict[str, _SentRevisit] = {}
         self._began, self._plan_at = time.monotonic(), -math.inf
-        self._period, self._is_dry = run.job.store.flush_interval, False
+        self._plan_interval, self._is_plan_empty = run.job.store.flush_interval, False
         request_budget.begin_round()
 
-    def _tend(self, statuses: Sequence[ShardStatus], *, are_files_in: bool) -> bool:
-        now, stocks = time.monotonic(), [status.pending for status in statuses]
-        queued, new = sum(status.queued for status in statuses), sum(map(sum, stocks))
-        if self._next is not None:
-            self._take_plan(self._next, now)
-        if now >= self._plan_at and not self._thread:
-            self._start(partial(self._replan, queued, queued + new))
-        if self._plan_at == -math.inf:
-            return True  # or new URLs would have all of the first requests
-        revisits, granted = self._request_budget.grant(_committed(statuses), queued, len(self._due), new, now)
-        sent = [self._due.popleft() for _ in range(revisits)]
-        self._out.update((request.url, (asked_at, now)) for request, asked_at in sent)
-        self._send(request for request, _ in sent)
-        if granted:
-            self._release(granted, stocks)
-        # With every host set aside, a new round tries them again.
-        return not (self._is_dry and not new and now - self._began > _LEAST_DRY_ROUND)
-
-    def goes_on(self) -> bool:
+    def wants_another_plan(self) -> bool:
         return False
 
-    def _take_plan(self, plan: list[tuple[Request, float]], now: float) -> None:
-        self._out = {url: out for url, out in self._out.items() if now - out[1] < max(_PATIENCE, 2 * self._period)}
-        self._due = deque(each for each in plan if self._out.get(each[0].url, (None,))[0] != each[1])
-        self._next, self._is_dry = None, not plan
+    @property
+    def _has_planned(self) -> bool:
+        return self._plan_at > -math.inf
 
-    def _replan(self, queued: int, waiting: int) -> None:
+    def _advance(self, statuses: Sequence[ShardStatus], background: Background, *, are_files_written: bool) -> bool:
+        now, pending = time.monotonic(), _all_pending(statuses)
+        queued, new = sum(status.queued for status in statuses), pending.found + pending.backlog
+        if self._next_plan is not None:
+            self._take_plan(self._next_plan, now)
+        if now >= self._plan_at and not self._work:
+            self._start(background, partial(self._replan, queued, queued + new))
+        if not self._has_planned:
+            return True  # Nothing is granted before the first plan, or new URLs would get all of the first requests.
+        revisits, granted = self._request_budget.grant(_committed(statuses), queued, len(self._due), new, now)
+        sent = [self._due.popleft() for _ in range(revisits)]
+        self._sent.update((revisit.request.url, _SentRevisit(revisit.last_request_at, now)) for revisit in sent)
+        self._send(revisit.request for revisit in sent)
+        if granted:
+            self._release_new_urls(granted, [status.pending for status in statuses])
+        # A plan is empty when every host has been set aside. The round then ends early, so that the next tries them.
+        is_round_over = self._is_plan_empty and not new and now - self._began > _SHORTEST_EMPTY_ROUND
+        return not is_round_over
+
+    def _take_plan(self, plan: list[_Revisit], now: float) -> None:
+        longest_wait = max(_RESEND_AFTER, 2 * self._plan_interval)
+        self._sent = {url: sent for url, sent in self._sent.items() if now - sent.sent_at < longest_wait}
+        self._due = deque(revisit for revisit in plan if not self._is_under_way(revisit))
+        self._next_plan, self._is_plan_empty = None, not plan
+
+    def _is_under_way(self, revisit: _Revisit) -> bool:
+        """Whether the URL has been handed out, and the output has shown no newer request for it since."""
+        sent = self._sent.get(revisit.request.url)
+        return sent is not None and sent.last_request_at == revisit.last_request_at
+
+    def _replan(self, queued: int, waiting: int, cancellation: Cancellation) -> None:
         job, began = self._run.job, time.monotonic()
-        if self._plan_at == -math.inf:
-            self._send_sitemaps(self._rate * job.recrawl.round_time)
-        # The plan also names the pages whose visits have yet to show.
-        within = _SPARE * self._period + job.store.flush_interval
+        if not self._has_planned:
+            self._send_sitemaps(self._rate * job.recrawl.round_time, cancellation)
+        # The plan will also name the pages that are queued, or whose rows are not yet written, so it is made larger.
+        within = _PLAN_MARGIN * self._plan_interval + job.store.flush_interval
         most = math.ceil(self._rate * within) + queued
-        self._next, urls = self._plan(most, waiting=waiting, within=within, again=True)
-        rest = _REST * (time.monotonic() - began)
-        planned_for, self._period = (
-            self._period,
-            max(job.store.flush_interval, rest, urls / self._rate / _PLANS_FOR_A_SWEEP),
-        )
-        self._plan_at = began + min(planned_for, self._period)
+        self._next_plan, urls = self._plan(cancellation, most, waiting=waiting, within=within, again=True)
+        rest = _REST_FACTOR * (time.monotonic() - began)
+        interval = max(job.store.flush_interval, rest, urls / self._rate / _PLANS_FOR_A_SWEEP)
+        self._plan_at = began + min(self._plan_interval, interval)  # This plan was sized for the old interval.
+        self._plan_interval = interval
+
+
+def _wait_for(calls: list[Any], cancellation: Cancellation) -> None:
+    """Wait for calls to shards. One that has died is no error here, since the driver replaces it."""
+    cancellation.wait_for(calls)
+    for call in calls:
+        result_or_loss(call)
 
 
 def _committed(statuses: Sequence[ShardStatus]) -> int:
-    return sum(status.claim.used + status.queued for status in statuses)
+    """Count the requests of this round that have been made, or are on a lease or in a queue."""
+    return sum(status.page_quota.used + status.queued for status in statuses)
+
+
+def _all_pending(statuses: Sequence[ShardStatus]) -> PendingCounts:
+    return PendingCounts(
+        found=sum(status.pending.found for status in statuses),
+        backlog=sum(status.pending.backlog for status in statuses),
+    )

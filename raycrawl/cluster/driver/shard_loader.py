@@ -1,14 +1,16 @@
-"""Building shards from the output, on a thread, so that the driver can go on watching the others."""
+"""Building shards from the output. Every run begins so, and a shard that is lost is rebuilt in the same way."""
 
 import math
-import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from itertools import chain
 from typing import Any, TypeVar
 
 import ray
-from ray.exceptions import RayError, RayTaskError
+from ray.exceptions import RayError
 
+from raycrawl.cluster.driver.background import Cancellation
+from raycrawl.cluster.workers.nodes import result_or_loss
+from raycrawl.engine.shard import Shard
 from raycrawl.records.fetches import RobotsRules
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.scope import in_batches
@@ -21,118 +23,121 @@ from raycrawl.web.topics import Topic
 
 T = TypeVar("T")
 
-_ENOUGH_TO_OPEN = 200_000  # waiting URLs; the others are loaded while these are fetched
+_ENOUGH_TO_OPEN = 200_000  # The shards open once they have this many waiting URLs, and get the rest while they crawl.
 
 
-class _Abandoned(Exception):
-    pass
+def load_shards(run: Run, actors: Mapping[int, Any], shards: int, wait: float, cancellation: Cancellation) -> None:
+    """Wait for `wait` seconds, and then load and open `actors`, which are some of the run's shards, by their index.
+
+    A first run finds only its seeds in the output.
+    """
+    cancellation.sleep(wait)
+    _Loader(run, actors, shards, cancellation).load()
 
 
-class ShardLoader:
-    def __init__(self, run: Run, actors: dict[int, Any], shards: int, wait: float) -> None:
-        """Loads `actors`, by index, after `wait` seconds. A first run has only its seeds in the output."""
-        self._actors, self._shards, self._job, self._round = actors, shards, run.job, run.round
-        self._journal: Journal | None = None
-        self._abandoned = threading.Event()
-        self._error: Exception | None = None
-        self._thread = threading.Thread(target=self._run, args=(run.folder, wait), name="loading", daemon=True)
-        self._thread.start()
+class _Loader:
+    """It reads the journal in batches, and sends each shard its part of a batch before it reads the next."""
 
-    def is_over(self) -> bool:
-        if self._error:
-            raise self._error
-        return not self._thread.is_alive()
+    def __init__(self, run: Run, actors: Mapping[int, Any], shards: int, cancellation: Cancellation) -> None:
+        self._job, self._round = run.job, run.round
+        self._actors, self._shards, self._cancellation = dict(actors), shards, cancellation
+        self._journal = cancellation.watch(Journal(run.folder))
 
-    def abandon(self) -> None:
-        self._abandoned.set()
-        if self._journal:
-            self._journal.interrupt()
-        self._thread.join(1.0)
+    def load(self) -> None:
+        journal, job = self._journal, self._job
+        self._wait({index: actor.begin_loading.remote() for index, actor in self._actors.items()})
+        # The hosts come first, because the parameters that a host ignores decide how its URLs are remembered.
+        for hosts in journal.hosts(self._round):
+            self._send(Shard.restore_hosts, hosts, lambda history: shard_of_host(history.host, self._shards))
+        self._remember_finished()
+        if job.scope.mode != "any":
+            self._restore_scope()
+        if job.order == "pagerank" and job.pagerank.start:
+            ranks = earlier_ranks(Folder(job.pagerank.start))
+            self._send(Shard.restore_earlier_ranks, ranks.items(), self._owner_of_pair)
+        self._restore_waiting()
+        if job.has_budgets:
+            for votes in journal.votes():
+                self._send(Shard.restore_votes, votes, self._owner_of_vote)
+        if job.focus.keywords:
+            self._restore_relevance(Topic(job.focus.keywords))
+        self._open(is_fully_loaded=True)
 
-    def _run(self, folder: Folder, wait: float) -> None:
-        try:
-            if not self._abandoned.wait(wait):
-                self._journal = Journal(folder)
-                self._load(self._journal)
-        except Exception as error:
-            self._error = None if self._abandoned.is_set() else error
-
-    def _load(self, journal: Journal) -> None:
-        self._call("begin_loading", lambda _: ())
-        for hosts in journal.hosts(self._round):  # first, since their learned parameters say how to remember a URL
-            self._deal("restore_hosts", hosts, lambda history: shard_of_host(history.host, self._shards))
+    def _remember_finished(self) -> None:
         for refused in (False, True):
-            for urls in journal.settled(refused=refused):
-                self._deal("remember", urls, lambda url: shard_of_url(url, self._shards), refused)
-        for sitemaps in journal.sitemaps(done=True):
-            self._deal("remember_sitemaps", sitemaps, lambda request: shard_of_url(request.url, self._shards))
-        if self._job.scope.mode != "any":
-            self._restore_scope(journal)
-        if self._job.order == "pagerank" and self._job.pagerank.start:
-            self._deal("set_earlier_ranks", earlier_ranks(Folder(self._job.pagerank.start)).items(), self._owner)
+            for urls in self._journal.settled(refused=refused):
+                self._send(Shard.remember_urls, urls, lambda url: shard_of_url(url, self._shards), refused)
+        for requests in chain(self._journal.sitemaps(done=True), self._journal.link_checks(done=True)):
+            self._send(Shard.remember_requests, requests, self._owner_of_request)
+
+    def _restore_scope(self) -> None:
+        """Replay the seeds' redirects. What a redirect brings into scope depends on the seed that led to it."""
+        for front_pages in self._journal.front_pages():
+            self._send(Shard.restore_front_pages, front_pages, self._owner_of_pair)
+        for requests in self._journal.seeds_and_landings():
+            self._send(Shard.restore_scope, requests, self._owner_of_request)
+
+    def _restore_waiting(self) -> None:
+        journal = self._journal
         origins = journal.origins_not_searched() if self._job.looks_for_sitemaps else []
-        guesses = [sitemap for origin in origins for sitemap in sitemap_requests(origin, RobotsRules())]
         left_to_open = _ENOUGH_TO_OPEN if self._may_open_early else math.inf
         for requests, is_backlog in journal.targets(self._job):
             self._restore(requests, is_backlog=is_backlog)
-            left_to_open -= sum(
-                request.depth > 0 for request in requests
-            )  # the seeds, which make the scope, come first
+            # The seeds come first and are not counted, so the scope is complete by the time that the shards open.
+            left_to_open -= sum(1 for request in requests if request.depth > 0)
             if left_to_open <= 0:
-                self._call("open", lambda _: (False,))
+                self._open(is_fully_loaded=False)
                 left_to_open = math.inf
-        for requests in chain(journal.sitemaps(done=False), [guesses]):
+        for requests in journal.sitemaps(done=False):
             self._restore(requests)
-        for votes in journal.votes() if self._job.has_budgets else ():
-            self._deal("restore_votes", votes, lambda vote: shard_of_host(vote[1], self._shards))
-        if self._job.focus.keywords:
-            self._restore_relevance(journal, Topic(self._job.focus.keywords))
-        self._call("open", lambda _: (True,))
+        self._restore([sitemap for origin in origins for sitemap in sitemap_requests(origin, RobotsRules())])
+        # The link checks come after the pages, because a URL that is one of the crawl's pages is not checked.
+        for requests in journal.link_checks(done=False):
+            self._restore(requests)
 
     @property
     def _may_open_early(self) -> bool:
-        """Not where the URLs still to come could change what is fetched, rather than only when."""
+        """Shards must not open early if the URLs still to come could change what is fetched, and not only when."""
         return not (self._round or self._job.focus.keywords or self._job.limits.max_depth is not None)
-
-    def _restore_scope(self, journal: Journal) -> None:
-        """A waiting URL does not say which seed led to it, and that decides how much a redirect brings into scope."""
-        for front_pages in journal.front_pages():
-            self._deal("restore_front_pages", front_pages, lambda page: shard_of_url(page[0], self._shards))
-        for requests in journal.seeds_and_landings():
-            self._deal("restore_scope", requests, lambda request: shard_of_url(request.url, self._shards))
 
     def _restore(self, requests: list[Request], *, is_backlog: bool = False) -> None:
         for batch in in_batches(requests, self._job):
-            self._deal("restore_targets", batch, lambda request: shard_of_url(request.url, self._shards), is_backlog)
+            self._send(Shard.restore_requests, batch, self._owner_of_request, is_backlog)
 
-    def _restore_relevance(self, journal: Journal, topic: Topic) -> None:
-        for pages in journal.links_to_waiting():
+    def _restore_relevance(self, topic: Topic) -> None:
+        """The relevance of a waiting URL is not stored, so it is worked out again from the links that lead to it."""
+        for pages in self._journal.links_to_waiting():
             best: dict[str, float] = {}
             for relevance, title, text, links in pages:
                 parent = topic.of_page(title, text or "") if relevance is None else relevance
                 for url, anchor in links:
                     best[url] = max(best.get(url, 0.0), topic.of_link(url, anchor, parent))
-            self._deal("restore_relevance", best.items(), self._owner)
+            self._send(Shard.restore_relevance, best.items(), self._owner_of_pair)
 
-    def _owner(self, about: tuple[str, float]) -> int:
-        return shard_of_url(about[0], self._shards)
+    def _open(self, *, is_fully_loaded: bool) -> None:
+        self._wait({index: actor.open.remote(is_fully_loaded) for index, actor in self._actors.items()})
 
-    def _deal(self, method: str, items: Iterable[T], owner: Callable[[T], int], *arguments: Any) -> None:
+    def _owner_of_request(self, request: Request) -> int:
+        return shard_of_url(request.url, self._shards)
+
+    def _owner_of_pair(self, pair: tuple[str, object]) -> int:
+        url, _ = pair
+        return shard_of_url(url, self._shards)
+
+    def _owner_of_vote(self, vote: tuple[str, str]) -> int:
+        _, linked_domain = vote
+        return shard_of_host(linked_domain, self._shards)
+
+    def _send(self, method: Callable[..., None], items: Iterable[T], owner: Callable[[T], int], *more: Any) -> None:
+        """Call a method of `Shard` on each shard that is being loaded, with the items that this shard owns."""
         parts: list[list[T]] = [[] for _ in range(self._shards)]
         for item in items:
             parts[owner(item)].append(item)
-        self._call(method, lambda index: (parts[index], *arguments))
+        self._wait({index: actor.apply.remote(method, parts[index], *more) for index, actor in self._actors.items()})
 
-    def _call(self, method: str, arguments: Callable[[int], tuple[Any, ...]]) -> None:
-        calls = {index: getattr(actor, method).remote(*arguments(index)) for index, actor in self._actors.items()}
+    def _wait(self, calls: Mapping[int, Any]) -> None:
+        self._cancellation.wait_for(calls.values())
         for index, call in calls.items():
-            while not (self._abandoned.is_set() or ray.wait([call], timeout=0.2)[0]):
-                pass
-            if self._abandoned.is_set():
-                raise _Abandoned
-            try:
-                ray.get(call)
-            except RayTaskError:
-                raise
-            except RayError:
-                ray.kill(self._actors.pop(index))  # it may be alive, with a gap in what it knows
+            if isinstance(result_or_loss(call), RayError):
+                # The shard may be alive and have missed this call. It is killed, so that the driver rebuilds it.
+                ray.kill(self._actors.pop(index))

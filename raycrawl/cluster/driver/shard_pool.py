@@ -1,9 +1,9 @@
-"""The driver's handle on the shard and dedup actors. It never waits for one, since its node may be frozen."""
+"""The driver's handles on the shard actors and their dedup actors: starting, polling and replacing them."""
 
-import math
 import secrets
 import time
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,139 +11,127 @@ import ray
 from ray.exceptions import RayError
 
 from raycrawl.cluster.workers.nodes import Nodes, on, result_or_loss
-from raycrawl.cluster.workers.shard_actor import Shard
-from raycrawl.engine.messages import ShardStatus
+from raycrawl.cluster.workers.shard_actor import ShardActor
+from raycrawl.engine.messages import ShardStatus, StatusRequest
 from raycrawl.errors import CrawlError
 from raycrawl.schedule.partition import shard_count
-from raycrawl.schedule.priority.coordinator import Coordinator
-from raycrawl.schedule.priority.page_quota import PageQuota, next_caps
 from raycrawl.store.files.folder import Run
 from raycrawl.store.local.seen import SeenSet
 
 _MAX_FAILED_STARTS = 10
-_SHUN_SECONDS = 120.0  # Ray takes up to a minute to find that a node is gone
+# Ray takes up to a minute to find that a node is gone, so a node on which a shard has died is avoided for this long.
+_AVOID_SECONDS = 120.0
 _ANSWER_WAIT = 0.5
 
 
 @dataclass(eq=False)
 class ShardHandle:
-    """One life of a shard and its dedup actor."""
+    """One life of a shard and of its dedup actor. A replacement gets a new handle."""
 
     index: int
     life: int
     node: str
     actor: Any
     dedup: Any
-    cap: int  # the most of limits.max_pages that it may be using
-    last_old_task: int = 0  # tasks up to this number knew an earlier life
-    failed_starts: int = 0  # earlier lives in a row that never opened
-    is_loading: bool = False
+    last_old_task: int = 0  # The tasks up to this number were started with an earlier life of the shard.
+    failed_starts: int = 0  # This many earlier lives in a row died before they opened.
+    loading_has_begun: bool = False
     status: ShardStatus | None = None
-    last_open_status: ShardStatus | None = None  # of this life or an earlier one
-    question: Any = None
-    silence: float = 0.0
-    death: str | None = None
+    last_open_status: ShardStatus | None = None  # This may come from an earlier life.
+    pending_status: Any = None  # This is the Ray call for a status, until it has been answered.
+    silence: float = 0.0  # That call has had no answer for this many seconds.
+    cause_of_death: str | None = None
 
     @property
     def is_open(self) -> bool:
         return self.status is not None and self.status.is_open
 
-    @property
-    def claim(self) -> PageQuota:
-        if self.status and self.is_open:
-            return self.status.claim._replace(cap=self.cap)
-        return PageQuota(self.cap, self.cap, need=0)
-
 
 class ShardPool:
+    """The shards of a run, in `handles` by their index. Their number is fixed when the pool is made.
+
+    No method waits for a shard without a time limit, because the shard's node may be frozen.
+    """
+
     def __init__(self, run: Run, nodes: Nodes, home: str | None) -> None:
         self._run, self._nodes, self._home = run, nodes, home
-        self._label = secrets.token_hex(3)  # names must be unique, and a Ray session may hold several crawls
-        self._shunned: dict[str, float] = {}
+        self._label = secrets.token_hex(3)  # Actors' names must be unique, and a Ray session may hold several crawls.
+        self._avoided_until: dict[str, float] = {}
         self._count = run.job.shards or shard_count(sum(nodes.cpus().values()), len(nodes.workers()))
-        self.coordinator = Coordinator(run.job, self._count)
-        self.slots: list[ShardHandle] = []
+        self.handles: list[ShardHandle] = []
         for index in range(self._count):
-            self.slots.append(self._start(index, life=1, cap=run.job.limits.max_pages or 0))
+            self.handles.append(self._start(index, life=1))
 
     @property
     def actors(self) -> list[Any]:
-        return [slot.actor for slot in self.slots]
+        return [handle.actor for handle in self.handles]
 
-    def tell(self, method: str, *arguments: Any) -> list[Any]:
-        return [getattr(actor, method).remote(*arguments) for actor in self.actors]
+    def poll(self, requests: Mapping[int, StatusRequest]) -> dict[int, ShardStatus]:
+        """Send the requests, and return the answers that come soon, those to earlier requests included."""
+        for index, request in requests.items():
+            self.handles[index].pending_status = self.handles[index].actor.status.remote(request)
+        asked = {handle.pending_status: handle for handle in self.handles if handle.pending_status is not None}
+        answered, _ = ray.wait(list(asked), num_returns=len(asked), timeout=_ANSWER_WAIT)
+        return {asked[call].index: status for call in answered if (status := self._collect(asked[call]))}
 
-    def poll(self) -> list[ShardStatus]:
-        """Ask each shard that owes no answer for its status, and return the answers that come soon."""
-        limit = self._run.job.limits.max_pages
-        caps = next_caps(limit or 0, [slot.claim for slot in self.slots])
-        usages = [slot.status.usage if slot.status and slot.is_open else None for slot in self.slots]
-        for slot, cap, allowance in zip(self.slots, caps, self.coordinator.allowances(usages), strict=True):
-            if slot.question is None:
-                cap = cap if slot.is_open else 0
-                slot.cap = max(slot.cap, cap)
-                last_clock = slot.status.clock if slot.status else -math.inf
-                slot.question = slot.actor.status.remote(cap if limit else None, last_clock, allowance)
-        asked = {slot.question: slot for slot in self.slots}
-        answered = ray.wait(list(asked), num_returns=len(asked), timeout=_ANSWER_WAIT)[0]
-        return [status for question in answered if (status := self._hear(asked[question]))]
-
-    def age(self, seconds: float, patience: float) -> None:
-        for slot in self.slots:
-            if slot.question is not None and slot.status is not None:
-                slot.silence += seconds
-                if slot.silence > patience:
-                    slot.death = f"it did not answer for {patience:.0f} s"
+    def count_silence(self, seconds: float, most: float) -> None:
+        """Add to the silence of each shard that owes an answer, and take one that has been silent too long for dead."""
+        for handle in self.handles:
+            if handle.pending_status is not None and handle.status is not None:
+                handle.silence += seconds
+                if handle.silence > most:
+                    handle.cause_of_death = f"it did not answer for {most:.0f} s"
 
     def replace(self, old: ShardHandle, last_old_task: int) -> None:
+        """Kill a shard, and start its successor, which is empty and closed until it is loaded."""
         _kill(old)
         failed_starts = 0 if old.is_open else old.failed_starts + 1
         if failed_starts > _MAX_FAILED_STARTS:
-            raise CrawlError(f"shard {old.index} keeps dying: {old.death}")
-        if old.death:
-            self._shunned[old.node] = time.monotonic() + _SHUN_SECONDS
+            raise CrawlError(f"shard {old.index} keeps dying: {old.cause_of_death}")
+        if old.cause_of_death:
+            self._avoided_until[old.node] = time.monotonic() + _AVOID_SECONDS
         self._nodes.forget()
-        new = self.slots[old.index] = self._start(old.index, old.life + 1, old.cap)
+        new = self.handles[old.index] = self._start(old.index, old.life + 1)
         new.last_old_task, new.failed_starts, new.last_open_status = last_old_task, failed_starts, old.last_open_status
 
-    def flush(self, patience: float) -> None:
-        """What a dead shard had decided is decided again, so only a failure to write matters."""
-        flushes = [slot.actor.flush.remote() for slot in self.slots if slot.status and not slot.death]
-        for flush in ray.wait(flushes, num_returns=len(flushes), timeout=patience)[0] if flushes else ():
-            result_or_loss(flush)
+    def flush(self, timeout: float) -> None:
+        """Have the shards write their decisions. A dead shard is no error, since its decisions will be made again."""
+        calls = [handle.actor.flush.remote() for handle in self.handles if handle.status and not handle.cause_of_death]
+        if calls:
+            done, _ = ray.wait(calls, num_returns=len(calls), timeout=timeout)
+            for call in done:
+                result_or_loss(call)
 
     def kill(self) -> None:
-        for slot in self.slots:
-            _kill(slot)
+        for handle in self.handles:
+            _kill(handle)
 
-    def _start(self, index: int, life: int, cap: int) -> ShardHandle:
-        crowd = Counter(slot.node for slot in self.slots if slot.index != index)
-        node = min(self._nodes.workers(), key=lambda n: (self._shunned.get(n, 0.0) > time.monotonic(), crowd[n]))
-        # Without task events the dashboard lists the fetch tasks, and not every call.
-        options: dict[str, Any] = {
-            "num_cpus": 0,
-            "scheduling_strategy": on(node),
-            "enable_task_events": False,
-        }
+    def _start(self, index: int, life: int) -> ShardHandle:
+        """Start a shard and its dedup actor together, on the node that has the fewest shards."""
+        shards_on, now = Counter(handle.node for handle in self.handles if handle.index != index), time.monotonic()
+        node = min(self._nodes.workers(), key=lambda node: (self._avoided_until.get(node, 0.0) > now, shards_on[node]))
+        # Task events are off so that Ray's dashboard lists the fetch tasks, and not every call of an actor.
+        options: dict[str, Any] = {"num_cpus": 0, "scheduling_strategy": on(node), "enable_task_events": False}
         name = f"{index}.{life}-{self._label}"
         dedup = ray.remote(SeenSet).options(name=f"dedup-{name}", **options).remote()
-        shard = ray.remote(Shard).options(name=f"shard-{name}", **options)
-        return ShardHandle(
-            index, life, node, shard.remote(self._run, index, self._count, life, dedup, self._home), dedup, cap
-        )
+        placed = ray.remote(ShardActor).options(name=f"shard-{name}", **options)
+        actor = placed.remote(self._run, index, self._count, life, dedup, self._home)
+        return ShardHandle(index, life, node, actor, dedup)
 
-    def _hear(self, slot: ShardHandle) -> ShardStatus | None:
-        answer, slot.question, slot.silence = result_or_loss(slot.question), None, 0.0
+    def _collect(self, handle: ShardHandle) -> ShardStatus | None:
+        """Take the answer that a shard has given. Return None if the shard has died."""
+        call, handle.pending_status, handle.silence = handle.pending_status, None, 0.0
+        answer = result_or_loss(call)
         if isinstance(answer, RayError):
-            slot.death = str(answer).strip().splitlines()[-1]
+            handle.cause_of_death = str(answer).strip().splitlines()[-1]
             return None
         status: ShardStatus = answer
-        slot.status = status
+        handle.status = status
         if status.is_open:
-            slot.cap, slot.last_open_status = status.claim.cap, status
+            handle.last_open_status = status
         return status
 
 
-def _kill(slot: ShardHandle) -> None:
-    ray.kill(slot.actor)
-    ray.kill(slot.dedup)
+def _kill(handle: ShardHandle) -> None:
+    ray.kill(handle.actor)
+    ray.kill(handle.dedup)

@@ -1,4 +1,4 @@
-"""The fetch tasks of a run: one for each CPU of the cluster, each followed by another as it drains."""
+"""The driver's handles on the fetch tasks: starting them, noticing their ends, and giving up on silent ones."""
 
 import math
 import time
@@ -16,9 +16,9 @@ from raycrawl.errors import CrawlError
 from raycrawl.schedule.scheduler import lease_horizon
 from raycrawl.store.files.folder import Run
 
-# Less than half, so that a task and the draining one before it fit on one CPU with room to spare.
+# A task asks for less than half a CPU, so that it fits on one CPU together with the draining task that it replaces.
 _TASK_CPUS = 0.4
-# Most tasks drain at once. Waiting for that lets the next one reuse the process, with its imports done.
+# Most tasks drain within this many seconds. Waiting for that lets the next task reuse the process, and its imports.
 _HANDOVER_WAIT = 0.5
 _MAX_LOSSES_IN_A_ROW = 20
 
@@ -27,19 +27,26 @@ _MAX_LOSSES_IN_A_ROW = 20
 class _Task:
     result: Any
     node: str
-    horizon: float
-    silence: float | None = None  # counted once it has started
+    horizon: float  # If the task is cut off, it may have a request under way for this many seconds more.
+    silence: float | None = None  # No shard has heard from it for this long. None means that it has not started.
     draining_since: float = math.inf
 
 
 class TaskPool:
+    """It keeps one fetch task at work for each CPU of the cluster. Tasks are numbered from 1, in order of their start.
+
+    A task drains when its lifetime is over or it is retired: it starts no more requests, writes its files, and ends.
+    Another then takes its place. A task is lost if it dies or falls silent. A lost task may only be cut off and still
+    be sending, so `quiet_at` says when its leases must be over.
+    """
+
     def __init__(self, nodes: Nodes, home: str | None, on_end: Callable[[int, bool], None]) -> None:
-        """`on_end` is told each task's number, and whether it was lost."""
+        """`on_end` is called when a task ends, with its number and whether it was lost."""
         self._nodes, self._home, self._on_end = nodes, home, on_end
         # Ray must not retry a task: only a shard may decide that a request is made again.
         self._function = ray.remote(num_cpus=_TASK_CPUS, max_retries=0)(fetch_task.fetch)
         self._tasks: dict[int, _Task] = {}
-        self._quiet_at: dict[int, float] = {}  # for lost tasks, which may be cut off rather than dead
+        self._quiet_at: dict[int, float] = {}  # For each lost task, this is when its leases must be over.
         self._losses_in_a_row = 0
         self.last_number = 0
 
@@ -51,7 +58,7 @@ class TaskPool:
         return sum(task.silence is not None for task in self._tasks.values())
 
     def quiet_at(self, up_to: float = math.inf) -> float:
-        """When the tasks up to this number can have no request under way."""
+        """Return when the tasks up to this number can have no request under way. It is infinite while one runs."""
         if any(number <= up_to for number in self._tasks):
             return math.inf
         return max((at for number, at in self._quiet_at.items() if number <= up_to), default=-math.inf)
@@ -62,28 +69,33 @@ class TaskPool:
         return all(task.draining_since < math.inf for task in started)
 
     def hear(self, callers: Mapping[int, bool]) -> None:
+        """Note the tasks that a shard has heard from, and whether each is draining."""
         for number, is_draining in callers.items():
             if task := self._tasks.get(number):
                 task.silence = 0.0
                 if is_draining:
                     task.draining_since = min(task.draining_since, time.monotonic())
 
-    def expect_word(self, frozen_nodes: Container[str]) -> None:
-        """A shard has died, and with it the word of any task that had begun."""
+    def restart_silence(self, frozen_nodes: Container[str]) -> None:
+        """Take every task to have started and just called, because a shard has died with its record of callers.
+
+        The exception is a task that had started on a node that seems frozen. Its silence goes on counting.
+        """
         for task in self._tasks.values():
             if task.silence is None or task.node not in frozen_nodes:
                 task.silence = 0.0
 
-    def age(self, seconds: float, patience: float) -> None:
-        """Give up on the tasks that have been silent for too long."""
+    def count_silence(self, seconds: float, most: float) -> None:
+        """Add to the silence of each task that has started, and give up on one that has been silent too long."""
         for number, task in list(self._tasks.items()):
             if task.silence is not None:
                 task.silence += seconds
-                if task.silence > patience:
+                if task.silence > most:
                     ray.cancel(task.result, force=True)
-                    self._end(number, f"nothing was heard from it for {patience:.0f} s")
+                    self._end(number, f"nothing was heard from it for {most:.0f} s")
 
     def top_up(self, run: Run, shards: list[Any]) -> None:
+        """Start a task for each CPU that has none at work."""
         now = time.monotonic()
         working = Counter(task.node for task in self._tasks.values() if now - task.draining_since < _HANDOVER_WAIT)
         for node, cpus in self._nodes.cpus().items():
@@ -94,16 +106,19 @@ class TaskPool:
                 self._tasks[number] = _Task(result, node, lease_horizon(run.job))
 
     def wait(self, seconds: float) -> None:
-        """Wait for a task to end, and pass on each that has."""
+        """Wait until a task ends or the time is up, and call `on_end` for each task that has ended."""
         numbers = {task.result: number for number, task in self._tasks.items()}
         if not numbers:
             time.sleep(seconds)
-        elif ray.wait(list(numbers), timeout=seconds)[0]:
-            for result in ray.wait(list(numbers), num_returns=len(numbers), timeout=0)[0]:
-                self._collect(numbers[result])
+            return
+        ended, _ = ray.wait(list(numbers), timeout=seconds)
+        if ended:
+            ended, _ = ray.wait(list(numbers), num_returns=len(numbers), timeout=0)
+        for result in ended:
+            self._collect(numbers[result])
 
-    def dismiss_unstarted(self) -> None:
-        """They may be waiting for a CPU that another job holds."""
+    def cancel_unstarted(self) -> None:
+        """Cancel the tasks that have not started. They may be waiting for a CPU that another job holds."""
         for number in [number for number, task in self._tasks.items() if task.silence is None]:
             ray.cancel(self._tasks.pop(number).result)
 
@@ -119,7 +134,7 @@ class TaskPool:
         except RayError as error:
             self._end(number, str(error))
             if isinstance(error, RayTaskError):
-                raise  # it raised, so the next task would too
+                raise  # The task raised an exception, so the next one would do the same.
         else:
             self._end(number, None)
 
@@ -132,6 +147,6 @@ class TaskPool:
             self._quiet_at = {other: at for other, at in self._quiet_at.items() if at > now}
             self._quiet_at[number] = now + task.horizon
             if task.node not in self._nodes.cpus():
-                self._losses_in_a_row = 0  # spot nodes go in crowds, and that is no fault in the tasks
+                self._losses_in_a_row = 0  # Spot nodes are taken away many at a time, which is no fault of the tasks.
             if self._losses_in_a_row > _MAX_LOSSES_IN_A_ROW + 2 * sum(self._nodes.cpus().values()):
                 raise CrawlError(f"fetch tasks keep dying: {loss}")

@@ -1,4 +1,4 @@
-"""The cluster's nodes: which there are, whether they share our files, and how many more we could use."""
+"""The cluster's nodes: which are alive, whether they can run the job, and what Ray's errors about them mean."""
 
 import os
 import socket
@@ -16,18 +16,21 @@ from raycrawl.store.files.folder import Run
 
 _SURVEY_GAP = 2.0
 _DEMAND_GAP = 5.0
-_CHECK_PATIENCE = 120.0  # a node may be installing the job's packages; its tasks check again in any case
-_CHECK_TRIES = 4  # a network file system may be slow to show a new file
+# A node may be installing the job's packages, so it gets this long. If it takes longer, its tasks check for themselves.
+_CHECK_TIMEOUT = 120.0
+_CHECK_TRIES = 4  # A network file system may be slow to show a new file.
 
 
 class Nodes:
+    """The driver's view of the cluster. It asks Ray for the list of nodes at most every few seconds."""
+
     def __init__(self) -> None:
         self._cpus: dict[str, int] = {}
         self._survey_at = self._demand_at = 0.0
         self._demand = 0
 
     def cpus(self) -> dict[str, int]:
-        """By node, for those that are alive."""
+        """Return the number of CPUs of each node that is alive, by the node's id."""
         if time.monotonic() >= self._survey_at:
             nodes = ray.nodes()  # type: ignore[no-untyped-call]
             self._cpus = {node["NodeID"]: int(node["Resources"].get("CPU", 0)) for node in nodes if node["Alive"]}
@@ -35,33 +38,36 @@ class Nodes:
         return self._cpus
 
     def workers(self) -> list[str]:
-        """The nodes that have CPUs, or else all."""
+        """Return the nodes that have CPUs. If none has any, return all the nodes."""
         return [node for node, cpus in self.cpus().items() if cpus] or list(self.cpus())
 
     def forget(self) -> None:
+        """Make the next call ask Ray again, because a node may just have died."""
         self._survey_at = 0.0
 
     def check_files(self, run: Run, should_stop: Callable[[], bool]) -> None:
+        """Raise if another node does not see the output folder, or cannot run the job's extraction."""
         check = ray.remote(num_cpus=0, max_retries=0)(_check_node)
         here = ray.get_runtime_context().get_node_id()
         pending = [check.options(scheduling_strategy=on(node)).remote(run) for node in self.workers() if node != here]
-        deadline = time.monotonic() + _CHECK_PATIENCE
+        deadline = time.monotonic() + _CHECK_TIMEOUT
         while pending and time.monotonic() < deadline and not should_stop():
             done, pending = ray.wait(pending, timeout=0.2)
-            for probe in done:
-                result_or_loss(probe)  # a node that has died is no fault of the folder
+            for call in done:
+                result_or_loss(call)  # A node that has died says nothing about the folder, so that is no error.
 
     def demand(self, cpus: int) -> None:
-        """Tell the autoscaler. Tasks are launched only where there is room, so it sees no queue of them."""
+        """Ask the autoscaler for this many CPUs. Tasks are started only where there is room, so it sees no queue."""
         if cpus != self._demand and (not cpus or time.monotonic() >= self._demand_at):
-            from ray.autoscaler.sdk import request_resources  # slow to import, and of no use on a laptop
+            # This module is slow to import, and a crawl on a laptop never needs it.
+            from ray.autoscaler.sdk import request_resources
 
             request_resources(num_cpus=cpus)
             self._demand, self._demand_at = cpus, time.monotonic() + _DEMAND_GAP
 
 
 def result_or_loss(call: Any) -> Any:
-    """The call's result, or the error that says that its process is gone."""
+    """Return a Ray call's result, or the error that says that its process is gone. Raise what the call raised."""
     try:
         return ray.get(call)
     except RayTaskError:
@@ -71,6 +77,7 @@ def result_or_loss(call: Any) -> Any:
 
 
 def explained(error: Exception) -> CrawlError:
+    """Turn an error from Ray into one that tells the user what to do."""
     cause = error.cause if isinstance(error, RayTaskError) else error
     if isinstance(cause, CrawlError):
         return cause
@@ -81,7 +88,8 @@ def explained(error: Exception) -> CrawlError:
 
 
 def on(node: str) -> NodeAffinitySchedulingStrategy:
-    return NodeAffinitySchedulingStrategy(node, soft=False)  # Ray would ignore a soft wish from an actor with no CPU
+    """Place a task or an actor on this node. Ray would ignore a soft preference of an actor that asks for no CPU."""
+    return NodeAffinitySchedulingStrategy(node, soft=False)
 
 
 def _check_node(run: Run) -> None:

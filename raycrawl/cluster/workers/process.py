@@ -1,4 +1,4 @@
-"""Settings of the operating-system process."""
+"""Tuning of a worker's process: its limit on open files, its HOME, the garbage collector and the allocator."""
 
 import ctypes
 import gc
@@ -7,11 +7,12 @@ import resource
 import sys
 from contextlib import suppress
 
-_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
-_WANTED_FILES = (65536, 10240)  # macOS refuses more than the second, whatever the hard limit says
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3  # These are glibc's parameters for `mallopt`.
+_WANTED_FILES = (65536, 10240)  # macOS refuses more than the second number, whatever the hard limit says.
 
 
 def raise_open_file_limit() -> int:
+    """Raise the limit on open files as far as is useful and allowed, and return how many may be used."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     for wanted in _WANTED_FILES:
         wanted = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
@@ -29,8 +30,8 @@ def prepare_worker(home: str | None) -> None:
         os.environ["HOME"] = home
         _keep_arrow_from_pandas()
 
-    gc.set_threshold(50_000, 20, 100)  # rows and queues hold many small objects, and few cycles
-    # glibc would give each page's memory back to the kernel, and fault it in again for the next.
+    gc.set_threshold(50_000, 20, 100)  # Rows and queues hold many small objects and few cycles, so collect seldom.
+    # Without these settings, glibc gives each web page's memory back to the kernel, and faults it in for the next.
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_M_TRIM_THRESHOLD, 2**27)
         mallopt(_M_TOP_PAD, 2**26)
@@ -39,11 +40,12 @@ def prepare_worker(home: str | None) -> None:
 
 def prepare_shard(home: str | None) -> None:
     prepare_worker(home)
-    gc.set_threshold(500_000)  # above the swing in objects as hosts go to the shelf and back
+    # Spilling hosts and loading them again makes the number of objects swing. That must not start a collection.
+    gc.set_threshold(500_000)
 
 
 def _keep_arrow_from_pandas() -> None:
-    """Arrow looks for pandas once, on first use, and importing it takes each process 0.3 s and 50 MB."""
+    """Hide pandas during Arrow's one search for it, because importing it costs each process 0.3 s and 50 MB."""
     import pyarrow as pa
 
     sys.meta_path.insert(0, refusal := _NoPandas())
@@ -54,6 +56,6 @@ def _keep_arrow_from_pandas() -> None:
 
 
 class _NoPandas:
-    def find_spec(self, fullname: str, path: object, request: object = None) -> None:
+    def find_spec(self, fullname: str, path: object, target: object = None) -> None:
         if fullname == "pandas":
             raise ModuleNotFoundError(fullname)

@@ -1,0 +1,90 @@
+"""Slow work of the driver, such as a query of the whole output, on threads, so that the driver can go on polling."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import CancelledError, Future, wait
+from typing import Any, Protocol, TypeVar
+from weakref import WeakSet
+
+import pebble
+import ray
+
+_CANCEL_WAIT = 1.0  # `ray job stop` allows three seconds in all, so a thread that takes longer is left behind.
+_CANCEL_CHECK_GAP = 0.1
+
+
+class _Interruptible(Protocol):
+    def interrupt(self) -> None: ...
+
+
+_Reader = TypeVar("_Reader", bound=_Interruptible)
+
+
+class Cancellation:
+    """It lets work on a thread be cancelled. The work waits only through these methods, which raise CancelledError."""
+
+    def __init__(self) -> None:
+        self._is_cancelled = threading.Event()
+        self._readers: WeakSet[_Interruptible] = WeakSet()
+        self._lock = threading.Lock()
+
+    def cancel(self) -> None:
+        self._is_cancelled.set()
+        with self._lock:
+            for reader in self._readers:
+                reader.interrupt()
+
+    def check(self) -> None:
+        self.sleep(0.0)
+
+    def sleep(self, seconds: float) -> None:
+        if self._is_cancelled.wait(seconds):
+            raise CancelledError
+
+    def watch(self, reader: _Reader) -> _Reader:
+        """Return a reader of the output, whose running query will now be interrupted by `cancel`."""
+        with self._lock:
+            self._readers.add(reader)
+        self.check()
+        return reader
+
+    def wait_for(self, calls: Iterable[Any]) -> None:
+        """Wait until these Ray calls have returned or failed."""
+        pending = list(calls)
+        self.check()
+        while pending:
+            _, pending = ray.wait(pending, num_returns=len(pending), timeout=_CANCEL_CHECK_GAP)
+            self.check()
+
+
+class Background:
+    """All the work that a driver has on threads.
+
+    An error in the work reaches the driver through `raise_error`, which it calls at each poll. `cancel` ends all the
+    work and drops its errors. New work may be started after that.
+    """
+
+    def __init__(self) -> None:
+        self._cancellation = Cancellation()
+        self._futures: list[Future[None]] = []
+
+    def start(self, name: str, work: Callable[[Cancellation], None]) -> Future[None]:
+        # Pebble's threads are daemons. Python waits at exit for those of a ThreadPoolExecutor, and Ctrl-C must not.
+        future: Future[None] = pebble.concurrent.thread(name=name)(work)(self._cancellation)
+        self._futures.append(future)
+        return future
+
+    def raise_error(self) -> None:
+        for future in [future for future in self._futures if future.done()]:
+            self._futures.remove(future)
+            future.result()
+
+    def cancel(self) -> None:
+        cancellation, self._cancellation = self._cancellation, Cancellation()
+        futures, self._futures = self._futures, []
+        deadline = time.monotonic() + _CANCEL_WAIT
+        # An interrupt that comes between two queries has no effect, so it is repeated.
+        cancellation.cancel()
+        while wait(futures, _CANCEL_CHECK_GAP).not_done and time.monotonic() < deadline:
+            cancellation.cancel()

@@ -1,0 +1,283 @@
+"""One shard of a crawl, as the fetch tasks, the other shards and the driver see it."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from raycrawl.engine.calls import Answer, Call, Counters
+from raycrawl.engine.messages import ShardConfig, ShardStatus, StatusRequest
+from raycrawl.records.decisions import Decision
+from raycrawl.records.history import HostHistory
+from raycrawl.records.links import FoundUrls, LinkScores
+from raycrawl.records.requests import Request
+from raycrawl.schedule.hosts.overview import HostOverview, overview_of
+from raycrawl.schedule.leases.address_turns import AddressTurns
+from raycrawl.schedule.leases.result_handler import ShardMessage
+from raycrawl.schedule.partition import shard_of_origin
+from raycrawl.schedule.recrawl.pending_urls import PendingCounts
+from raycrawl.schedule.scheduler import Scheduler
+
+FENCING_LEASE_SECONDS = 5.0
+
+# A task that asked for leases within this many seconds is counted when the ready hosts are shared out.
+_STILL_ASKING = 1.0
+
+
+class Shard:
+    """A `Scheduler` for some domains, the turns of some addresses, and what is known about the tasks that call.
+
+    The scheduler makes every decision about URLs and hosts. This class decides only which task may be given work.
+
+    **Its life.** A new shard is closed. The driver loads it from the output with the `remember_` and `restore_`
+    methods, and then calls `open`. A closed shard gives no leases, and saves the links and messages that arrive until
+    it opens. After `stop` it gives no leases again, and tells each task that calls to stop.
+
+    **Its caller** passes the time to every method, from one clock that never goes back. After each method it must
+    empty two outboxes: it sends `take_messages()` to the other shards, and writes `take_decisions()` to the output.
+
+    **The fencing lease.** A shard that is cut off from the driver gets replaced, and may not know it. Two shards must
+    never give leases for the same host, so a shard gives leases only for `FENCING_LEASE_SECONDS` from a reading of its
+    own clock that the driver has sent back. The driver waits for longer than that before it opens a replacement.
+    """
+
+    def __init__(self, scheduler: Scheduler, index: int, shards: int) -> None:
+        self.scheduler = scheduler
+        self.is_open = False
+        self.overview = HostOverview()
+        self._index, self._shards = index, shards
+        self._is_fully_loaded = self._is_stopping = False
+        self._lives: tuple[int, ...] = ()
+        self._fencing_lease_ends = -math.inf
+        self._turns = AddressTurns(0.0)
+        self._outbox: defaultdict[int, list[ShardMessage]] = defaultdict(list)
+        self._activity = 0
+
+        # These three hold what arrives before the shard opens.
+        self._early_urls = FoundUrls([], {})
+        self._early_scores = LinkScores.none()
+        self._early_messages: list[ShardMessage] = []
+
+        self._last_retired_task = 0
+        self._asked_at: dict[int, float] = {}  # This is when each task that has room for leases last called.
+        self._busy_tasks: set[int] = set()
+        self._lost_tasks: set[int] = set()
+
+        # These two are handed to the driver with each status, and then start again.
+        self._callers: dict[int, bool] = {}
+        self._counters = Counters()
+
+    # A fetch task's call is handled by `accept` and then `answer`.
+
+    def accept(self, call: Call, now: float) -> set[str]:
+        """Take in all that a call brings, and return those of its URLs that were not admitted."""
+        scheduler, refused = self.scheduler, self.offer(call.found_urls, now)
+        if call.task in self._lost_tasks:
+            return refused  # Its leases have been taken back, so only its links are of use.
+        self._note_caller(call, now)
+        for report in call.reports:
+            scheduler.settle(report, now)
+        for processed in call.processed:
+            scheduler.finish_processing(processed, now)
+        for scores in call.scores:
+            if self.is_open:
+                scheduler.intake.credit(scores, now)
+            else:
+                self._early_scores.add(scores)
+        scheduler.active_leases.confirm_written(call.task, call.committed)
+        self._turns.take_back(call.task, call.turns_returned, now)
+        self._route_messages(now)
+        return refused
+
+    def answer(self, call: Call, refused: set[str], now: float, unix_time: float) -> Answer:
+        """Give leases and address turns for a call that was accepted. Quiet hours are read from `unix_time`."""
+        if call.task in self._lost_tasks:
+            return Answer([], [], refused, math.inf, stop=True)
+        scheduler, is_retired = self.scheduler, call.task <= self._last_retired_task
+        if self._is_stopping or is_retired or not self.is_open or now >= self._fencing_lease_ends:
+            return Answer([], [], refused, math.inf, drain=is_retired, stop=self._is_stopping)
+        turns = [turn for address in call.turns_wanted if (turn := self._turns.ask(call.task, address, now))]
+        scheduler.unix_offset = unix_time - now
+        most = min(call.room, self._fair_share(call.task, now))
+        leases = scheduler.lease(call.task, most, now, takes_suspect=call.takes_suspect)
+        self._route_messages(now)
+        return Answer(leases, turns, refused, scheduler.next_wakeup(now) - now)
+
+    # These are the two outboxes, and the inbox for the messages of other shards.
+
+    def take_messages(self, now: float) -> dict[int, list[ShardMessage]]:
+        """Return the messages for other shards, by their index. Each list is for that shard's `receive`."""
+        self._route_messages(now)
+        messages, self._outbox = self._outbox, defaultdict(list)
+        return messages
+
+    def take_decisions(self) -> list[Decision]:
+        """Return the decisions made since the last call. Call `take_messages` first, since it can add some."""
+        return self.scheduler.take_decisions()
+
+    def receive(self, messages: Sequence[ShardMessage], now: float) -> None:
+        self._activity += 1
+        if self.is_open:
+            self.scheduler.receive(messages, now)
+        else:
+            self._early_messages += messages
+
+    # The driver calls the following methods while the run lasts.
+
+    def configure(self, config: ShardConfig, now: float) -> None:
+        if config.lives != self._lives:
+            self.scheduler.forget_messages(now)
+        if config.overrides != self.scheduler.host_table.overrides:
+            self.scheduler.apply_overrides(config.overrides, now)
+        self._lives, self._last_retired_task = config.lives, config.last_retired_task
+        self._turns.longest_request = config.longest_request
+
+    def status(self, request: StatusRequest, now: float) -> ShardStatus:
+        """Take the new limits, renew the fencing lease, and say how the shard stands."""
+        scheduler = self.scheduler
+        self._fencing_lease_ends = request.last_clock + FENCING_LEASE_SECONDS
+        if self.is_open and request.allowance:
+            scheduler.take_allowance(request.allowance, now)
+        scheduler.watch_network(now)
+        self._route_messages(now)
+        hosts_ready, has_background_work = scheduler.hosts_ready(now), scheduler.has_background_work
+        expects_nothing = self._is_fully_loaded and not self._busy_tasks
+        pending_urls = scheduler.intake.pending_urls
+        counters, self._counters = self._counters, Counters()
+        callers, self._callers = self._callers, {}
+        return ShardStatus(
+            clock=now,
+            is_open=self.is_open,
+            is_idle=expects_nothing and scheduler.is_idle(now),
+            is_quiet=expects_nothing and not (has_background_work or scheduler.active_leases),
+            has_background_work=has_background_work,
+            activity=self._activity,
+            pages=scheduler.host_table.pages,
+            page_quota=scheduler.claim(request.page_cap, now),
+            queued=scheduler.host_table.work,
+            pages_in_progress=scheduler.pages_in_progress,
+            hosts_ready=hosts_ready,
+            counters=counters,
+            overview=self.overview,
+            usage=scheduler.usage(now),
+            outage=scheduler.outage(now),
+            pending=pending_urls.pending if pending_urls else PendingCounts(),
+            callers=callers,
+        )
+
+    def survey(self, now: float) -> None:
+        """Take back overdue leases, and renew `overview`. This reads every host in memory, so call it seldom."""
+        self.scheduler.expire(now)
+        self.overview = overview_of(self.scheduler.host_table)
+
+    def offer(self, found_urls: FoundUrls, now: float) -> set[str]:
+        """Take in seeds or links, and return the URLs that were not admitted. A closed shard admits none yet."""
+        if any(found_urls):
+            self._activity += 1
+        if not self.is_open:
+            self._early_urls.add(found_urls)
+            return {*found_urls.contexts, *(request.url for request in found_urls.requests)}
+        return self.scheduler.intake.take_in(found_urls, now)
+
+    def revisit(self, requests: list[Request], now: float) -> None:
+        """Queue a recrawl's revisits. A closed shard has no scope yet, so it drops them for a later plan to name."""
+        self._activity += 1
+        if self.is_open:
+            self.scheduler.intake.revisit(requests, now)
+
+    def release_pending(self, most: int, now: float) -> None:
+        """Queue at most this many of the new URLs that a recrawl has held back."""
+        self._activity += 1
+        self.scheduler.intake.release(most, now)
+
+    def raise_cash(self, cash: Iterable[tuple[str, float]], now: float) -> None:
+        """Give waiting URLs the cash that their PageRank has earned them."""
+        self.scheduler.intake.raise_cash(dict(cash), now)
+
+    def end_task(self, task: int, was_lost: bool, now: float) -> None:
+        """Take back the leases of a task that has ended. If it was lost, also what it had not written."""
+        if was_lost:
+            self._lost_tasks.add(task)
+            self._activity += 1
+        else:
+            self.scheduler.active_leases.confirm_written(task, math.inf)
+        # Even a task that ended well may have failed to reach this shard with its last reports.
+        self.scheduler.lose_task(task, now, has_died=was_lost)
+        self._asked_at.pop(task, None)
+        self._busy_tasks.discard(task)
+
+    def stop(self) -> None:
+        self._is_stopping = True
+
+    # The driver calls the following methods to load the shard. cluster/driver/shard_loader.py has their sequence.
+
+    def assume_predecessor(self, now: float) -> None:
+        """An earlier shard may have sent a request to any host just now, so every host first rests for its delay."""
+        self.scheduler.host_table.last_contact = now
+
+    def restore_hosts(self, hosts: list[HostHistory], now: float) -> None:
+        for host in hosts:
+            self.scheduler.restore_host(host, now)
+
+    def remember_urls(self, urls: list[str], refused: bool, now: float) -> None:
+        """Mark pages as seen, because an earlier run finished them or, with `refused`, skipped them."""
+        self.scheduler.admission.remember(urls, refused=refused)
+
+    def remember_requests(self, requests: list[Request], now: float) -> None:
+        """Mark sitemaps or link checks as seen, because an earlier run finished them."""
+        self.scheduler.admission.remember_sitemaps(requests)
+
+    def restore_front_pages(self, front_pages: list[tuple[str, str]], now: float) -> None:
+        for url, redirects in front_pages:
+            self.scheduler.admission.scope.seed_scope.restore_front_page(url, redirects)
+
+    def restore_scope(self, seeds_and_landings: list[Request], now: float) -> None:
+        self.scheduler.intake.widen_scope(seeds_and_landings, now)
+
+    def restore_earlier_ranks(self, ranks: Iterable[tuple[str, float]], now: float) -> None:
+        self.scheduler.host_table.earlier_ranks.update(ranks)
+
+    def restore_requests(self, requests: list[Request], is_backlog: bool, now: float) -> None:
+        """Judge and queue seeds and waiting requests. `is_backlog` marks those that a crawl left for a recrawl."""
+        self.scheduler.intake.offer(requests, now, is_backlog=is_backlog)
+
+    def restore_votes(self, votes: list[tuple[str, str]], now: float) -> None:
+        self.scheduler.intake.credit(LinkScores.none()._replace(votes=votes), now)
+
+    def restore_relevance(self, relevance: Iterable[tuple[str, float]], now: float) -> None:
+        self.scheduler.intake.credit(LinkScores.none()._replace(relevance=dict(relevance)), now)
+
+    def open(self, is_fully_loaded: bool, now: float) -> None:
+        """Begin to give leases. A shard that opens before it is fully loaded is opened again when it is."""
+        self.is_open, self._is_fully_loaded = True, is_fully_loaded
+        self.offer(self._early_urls, now)
+        self.scheduler.intake.credit(self._early_scores, now)
+        self.receive(self._early_messages, now)
+        self._early_urls, self._early_scores, self._early_messages = FoundUrls([], {}), LinkScores.none(), []
+
+    def _note_caller(self, call: Call, now: float) -> None:
+        self._counters.add(call.tally)
+        self._callers[call.task] = call.is_draining
+        if call.reports or call.processed:
+            self._activity += 1
+        if call.is_busy:
+            self._busy_tasks.add(call.task)
+        else:
+            self._busy_tasks.discard(call.task)
+        if call.room:
+            self._asked_at[call.task] = now
+        else:
+            self._asked_at.pop(call.task, None)
+
+    def _fair_share(self, task: int, now: float) -> int:
+        """Return how many more leases a task may get. With no such limit, the first to ask would take every host."""
+        held = self.scheduler.active_leases.by_task
+        asking = [other for other, at in self._asked_at.items() if now - at < _STILL_ASKING]
+        hosts = self.scheduler.hosts_ready(now) + sum(held[other] for other in asking)
+        return math.ceil(hosts / max(len(asking), 1)) - held[task]
+
+    def _route_messages(self, now: float) -> None:
+        """Give the scheduler its messages to this shard's own origins, and move the others to the outbox."""
+        while messages := self.scheduler.take_messages():
+            for message in messages:
+                self._outbox[shard_of_origin(message.origin, self._shards)].append(message)
+            self.scheduler.receive(self._outbox.pop(self._index, []), now)
