@@ -1,11 +1,11 @@
-"""How a crawl stands: from its heartbeat while it runs, and otherwise from its output."""
+"""How a crawl stands. That is read from its heartbeat while it runs, and otherwise from its output."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from raycrawl.analysis.report.freshness import freshness_of
 from raycrawl.completeness import LeftOut
+from raycrawl.config.commands import Overrides
 from raycrawl.store.files.claim import live_news
 from raycrawl.store.files.folder import Folder
 from raycrawl.store.query.history import History
@@ -17,19 +17,21 @@ State = Literal["starting", "running", "paused", "ended", "died"]
 
 
 class Status(NamedTuple):
-    state: State
+    """The JSON of `raycrawl status`. docs/commands.md describes the fields."""
+
+    state: State  # A crawl has died if it has no heartbeat, and its last run did not record how it ended.
     ended: Ending | None
     pages: int
     waiting: int
-    rate: float | None
+    rate: float | None  # This and `limited_by` are known only while the crawl runs.
     limited_by: Bottleneck | None
     busiest: list[HostLine]
     failing: list[HostLine]
-    paused: bool
+    paused: bool  # This and the next three fields are what the operator's commands add up to.
     blocked: list[str]
     settings: Mapping[str, float]
     delays: Mapping[str, float]
-    round: int
+    round: int  # This is 0 until the crawl has been recrawled.
     freshness: float | None = None
     age: float | None = None
     coverage: float | None = None
@@ -39,31 +41,65 @@ class Status(NamedTuple):
 
 def status_of(folder: Folder) -> Status:
     folder.require_crawl()
-    news, overrides = live_news(folder), CommandLog(folder).overrides
-    blocked = sorted(overrides.blocked)
-    status = partial(
-        Status, paused=overrides.paused, blocked=blocked, settings=overrides.settings, delays=overrides.delays
+    heartbeat, overrides = live_news(folder), CommandLog(folder).overrides
+    if heartbeat and heartbeat.get("progress"):
+        return _from_heartbeat(heartbeat, overrides)
+    # A run that has a heartbeat but no progress yet is still starting.
+    return _from_output(folder, overrides, is_starting=heartbeat is not None)
+
+
+def _from_heartbeat(heartbeat: Mapping[str, Any], overrides: Overrides) -> Status:
+    """The heartbeat is JSON, so it holds each `HostLine` and the `Freshness` as a list."""
+    progress, estimate = heartbeat["progress"], heartbeat.get("freshness")
+    return Status(
+        state="paused" if overrides.paused else "running",
+        ended=None,
+        pages=progress["pages"],
+        waiting=progress["waiting"],
+        rate=round(progress["rate"], 1),
+        limited_by=progress["limited_by"],
+        busiest=[HostLine(*host) for host in progress["busiest"]],
+        failing=[HostLine(*host) for host in progress["failing"]],
+        round=heartbeat.get("round", 0),
+        **_override_fields(overrides),
+        **(Freshness(*estimate)._asdict() if estimate else {}),
     )
-    if news and (progress := news.get("progress")):
-        state: State = "paused" if overrides.paused else "running"
-        busiest, failing = ([HostLine(*host) for host in progress[kind]] for kind in ("busiest", "failing"))
-        rate, limited_by = round(progress["rate"], 1), progress["limited_by"]
-        pages, waiting, estimate = progress["pages"], progress["waiting"], news.get("freshness")
-        running = status(state, None, pages, waiting, rate, limited_by, busiest, failing, round=news.get("round", 0))
-        return running._replace(**Freshness(*estimate)._asdict()) if estimate else running
+
+
+def _from_output(folder: Folder, overrides: Overrides, *, is_starting: bool) -> Status:
     journal = Journal(folder, is_fixed=True)
-    totals, ending = journal.totals(), None if news is not None else journal.last_ending()
-    state = "starting" if news is not None else "ended" if ending else "died"
+    totals, ending = journal.totals(), None if is_starting else journal.last_ending()
+    state: State = "starting" if is_starting else "ended" if ending else "died"
     busiest, failing = journal.notable_hosts()
     history = History(folder, is_fixed=True)
     if ending and history.is_recrawling():
         ending = "hosts_set_aside" if ending == "finished" and journal.set_aside() else ending
     elif ending:
         ending = totals.verdict_on(ending)
-    still = status(
-        state, ending, totals.pages, totals.waiting, None, None, busiest, failing, round=history.last_round()
-    )
-    still = still._replace(failed=sum(totals.failed.values()), left_out=journal.left_out(totals))
+    failed = sum(totals.failed.values())
     missing = totals.waiting + sum(totals.left_out.values())
-    estimate = freshness_of(history, missing / max(totals.fetched + sum(totals.failed.values()), 1))
-    return still._replace(**estimate._asdict()) if estimate else still
+    estimate = freshness_of(history, missing / max(totals.fetched + failed, 1))
+    return Status(
+        state=state,
+        ended=ending,
+        pages=totals.pages,
+        waiting=totals.waiting,
+        rate=None,
+        limited_by=None,
+        busiest=busiest,
+        failing=failing,
+        round=history.last_round(),
+        failed=failed,
+        left_out=journal.left_out(totals),
+        **_override_fields(overrides),
+        **(estimate._asdict() if estimate else {}),
+    )
+
+
+def _override_fields(overrides: Overrides) -> dict[str, Any]:
+    return {
+        "paused": overrides.paused,
+        "blocked": sorted(overrides.blocked),
+        "settings": overrides.settings,
+        "delays": overrides.delays,
+    }

@@ -14,21 +14,24 @@ from raycrawl.web.urls import origin_of
 
 
 class Explanation(NamedTuple):
+    """The JSON of `raycrawl why`."""
+
     url: str
-    state: str  # fetched, failed, skipped, waiting or unseen
+    state: str  # This is `fetched`, `failed`, `skipped`, `waiting` or `unseen`.
     reason: str | None
-    rule: str
+    rule: str  # This says in words why the URL is in that state.
     depth: int | None
-    chain: list[str]  # from a seed to the URL
+    chain: list[str]  # These URLs led to it, from a seed to the URL itself.
     requests: list[dict[str, Any]]
 
 
 def explain(sql: DuckDBPyConnection, text: str, parameters: Parameters | None = None) -> Explanation:
-    """`parameters` are the crawl's settings, by which its links were rewritten."""
+    """Explain the URL or domain in `text`. `parameters` are the crawl's settings, by which its links were rewritten."""
     given = parse_seed(text)
     if given is None:
         raise BadInput(f"{text[:200]!r} is not an HTTP(S) URL")
     sql.execute("create or replace temp table _urls as from urls")
+    # A domain that was given without a scheme may have been crawled over either.
     spellings = [given.url, given.url.replace("https", "http", 1)] if given.bare else [given.url]
     found = sql.execute(
         "select url, state, reason, detail, depth from _urls where url in $urls order by state = 'skipped', url desc",
@@ -47,14 +50,15 @@ def explain(sql: DuckDBPyConnection, text: str, parameters: Parameters | None = 
     elif reason == Skip.ROBOTS:
         rule = f"{_robots_rule(sql, url) or 'a rule'} in {detail}"
     elif state == "fetched":
-        status = sql.execute("select status from _finishes where url = ?", [url]).fetchall()[0][0]
-        rule = f"HTTP {status}" + _redirect(sql, url) + _marks(sql, url) + _left_alone(sql, url)
+        status = _value(sql, "select status from _finishes where url = ?", url)
+        rule = f"HTTP {status}" + _redirect(sql, url) + _remarks(sql, url) + _skipped_by_a_recrawl(sql, url)
     else:
         rule = detail or reason
     return Explanation(url, state, reason, rule, depth, _chain(sql, url), requests)
 
 
 def _explain_unlisted(sql: DuckDBPyConnection, url: str) -> Explanation:
+    """Explain a URL that is not in the view `urls`. It is a sitemap, or the crawl has never seen it."""
     query = "select state, reason, detail, via from sitemaps where url = ? order by state"
     if sitemap := sql.execute(query, [url]).fetchone():
         state, reason, detail, via = sitemap
@@ -63,21 +67,21 @@ def _explain_unlisted(sql: DuckDBPyConnection, url: str) -> Explanation:
     return Explanation(url, "unseen", None, "no seed, link, redirect or sitemap names this URL", None, [], [])
 
 
-def _marks(sql: DuckDBPyConnection, url: str) -> str:
+def _remarks(sql: DuckDBPyConnection, url: str) -> str:
     row = sql.execute("select duplicate_of, soft_404, plugin_error from pages where url = ?", [url]).fetchone()
     original, is_soft_404, error = row or (None, False, None)
-    marks = [is_soft_404 and ", a soft 404", original and f", a duplicate of {original}", error and f"; {error}"]
-    return "".join(filter(None, marks))
+    remarks = [is_soft_404 and ", a soft 404", original and f", a duplicate of {original}", error and f"; {error}"]
+    return "".join(filter(None, remarks))
 
 
-def _left_alone(sql: DuckDBPyConnection, url: str) -> str:
+def _skipped_by_a_recrawl(sql: DuckDBPyConnection, url: str) -> str:
     query = """
         select reason from _decisions semi join _rounds using (run)
-        where kind = 'skip' and url = $url
-            and run > (select max(run) from _fetches where url = $url and kind <> 'probe')
+        where kind = 'skip' and url = $1
+            and run > (select max(run) from _fetches where url = $1 and kind <> 'probe')
         order by run desc"""
-    row = sql.execute(query, {"url": url}).fetchone()
-    return f"; a later recrawl left it alone: {row[0]}" if row else ""
+    reason = _value(sql, query, url)
+    return f"; a later recrawl left it alone: {reason}" if reason else ""
 
 
 def _requests(sql: DuckDBPyConnection, url: str) -> list[dict[str, Any]]:
@@ -88,19 +92,20 @@ def _requests(sql: DuckDBPyConnection, url: str) -> list[dict[str, Any]]:
 
 
 def _redirect(sql: DuckDBPyConnection, url: str) -> str:
-    row = sql.execute("select links[1].target from _current where url = ? and outcome = 'redirect'", [url]).fetchone()
-    return f" to {row[0]}" if row else ""
+    location = _value(sql, "select links[1].target from _current where url = ? and outcome = 'redirect'", url)
+    return f" to {location}" if location else ""
 
 
 def _why_waiting(sql: DuckDBPyConnection, url: str) -> str:
-    if row := sql.execute("select detail from _set_aside where url = ?", [origin_of(url) + "/"]).fetchone():
-        return f"its host was set aside until the next run: {row[0]}"
+    if cause := _value(sql, "select coalesce(detail, reason) from _set_aside where url = ?", origin_of(url) + "/"):
+        return f"its host was set aside until the next run: {cause}"
     query = "select reason from _decisions where kind = 'run' and run = (select max(run) from _decisions)"
-    row = sql.execute(query).fetchone()
-    return f"the run ended before its turn: {row[0]}" if row else "its turn has not come"
+    ending = _value(sql, query)
+    return f"the run ended before its turn: {ending}" if ending else "its turn has not come"
 
 
 def _robots_rule(sql: DuckDBPyConnection, url: str) -> str | None:
+    """Return the line that forbids the URL, from the latest stored robots.txt that has such a line."""
     query = """
         select body from _fetches
         where kind = 'robots' and body is not null and (via = $origin or url = $origin || '/robots.txt')
@@ -112,12 +117,20 @@ def _robots_rule(sql: DuckDBPyConnection, url: str) -> str | None:
 
 
 def _chain(sql: DuckDBPyConnection, url: str) -> list[str]:
+    """Follow each URL's `via` back to a seed, and return the URLs with the seed first."""
     chain = {url: None}
-    while (row := sql.execute("select via from _urls where url = ?", [url]).fetchone()) and row[0]:
-        url = row[0]
-        if url in chain:  # a page fetched again after a crash can name its own child
+    while via := _value(sql, "select via from _urls where url = ?", url):
+        url = via
+        if url in chain:  # A page that was fetched again after a crash can name its own child as `via`.
             break
         chain[url] = None
-    if not row and (sitemap := sql.execute("select via from sitemaps where url = ?", [url]).fetchone()):
-        chain[f"{sitemap[0]}/"] = None
+    # A chain that has led back to a sitemap begins with the origin that named the sitemap.
+    if origin := _value(sql, "select via from sitemaps anti join _urls using (url) where url = ?", url):
+        chain[f"{origin}/"] = None
     return list(reversed(chain))
+
+
+def _value(sql: DuckDBPyConnection, query: str, *parameters: str) -> Any:
+    """Return the only column of the query's first row, or None if there is no row."""
+    (value,) = sql.execute(query, parameters).fetchone() or (None,)
+    return value

@@ -1,3 +1,5 @@
+"""`export`, whose WARC files are read back by two independent libraries."""
+
 import csv
 import gzip
 import json

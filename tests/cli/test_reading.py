@@ -3,12 +3,15 @@
 import csv
 import io
 import json
+import pkgutil
 import subprocess
 import sys
 
 import pytest
 
-from raycrawl.cli.commands.crawl import Arguments
+from raycrawl.cli import commands
+from raycrawl.cli.commands.crawl import JobArguments
+from raycrawl.cli.main import COMMANDS
 from raycrawl.records.fetches import Fetch
 from raycrawl.records.links import Links
 from raycrawl.records.requests import Request
@@ -52,13 +55,28 @@ def test_why(folder):
     assert "unseen" in run("why", folder, "b.test").stdout
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["sql", "{folder}", "select count(*) from urls"]])
-def test_reading_never_imports_ray(folder, arguments):
-    command = [sys.executable, "-X", "importtime", "-m", "raycrawl", *(a.format(folder=folder) for a in arguments)]
+def imported_by(*arguments):
+    """The modules that Python imports when it is run with these arguments."""
+    command = [sys.executable, "-X", "importtime", *map(str, arguments)]
     report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     imported = {line.rpartition("|")[2].strip() for line in report.splitlines()}
     assert "typer" in imported
-    assert not imported & {"ray", "pycurl"}
+    return imported
+
+
+def test_help_imports_no_command_and_sql_imports_only_what_it_needs(folder):
+    assert not imported_by("-m", "raycrawl", "--help") & {"ray", "duckdb", "pyarrow", "pydantic"}
+    assert not imported_by("-m", "raycrawl", "sql", folder, "select count(*) from urls") & {"ray", "pycurl"}
+
+
+def test_no_command_imports_ray_before_it_starts_a_run():
+    assert "ray" not in imported_by("-c", "; ".join(f"import raycrawl.cli.commands.{name}" for name in COMMANDS))
+
+
+def test_every_module_of_commands_is_a_command_with_help():
+    assert {module.name for module in pkgutil.iter_modules(commands.__path__)} == set(COMMANDS)
+    for name in COMMANDS:
+        assert f"Usage: raycrawl {name} [OPTIONS]" in run(name, "--help").stdout
 
 
 @pytest.mark.parametrize(
@@ -88,7 +106,7 @@ def test_a_mistake_gets_a_message_and_leaves_nothing_behind(folder, tmp_path, ar
 
 
 def test_a_resume_keeps_its_settings_unless_a_job_file_replaces_them(folder, tmp_path):
-    resumed = Arguments([], None, str(folder), ["limits.max_pages=9"]).job()
+    resumed = JobArguments([], None, str(folder), ["limits.max_pages=9"]).job()
     assert (resumed.order, resumed.limits.max_pages) == ("bfs", 9)
     (tmp_path / "job.yaml").write_text("contact: me")
-    assert Arguments([str(tmp_path / "job.yaml")], None, str(folder), []).job().limits.max_pages is None
+    assert JobArguments([str(tmp_path / "job.yaml")], None, str(folder), []).job().limits.max_pages is None

@@ -1,3 +1,5 @@
+"""The output of `simulate`, and its messages for bad input."""
+
 import json
 
 import pytest

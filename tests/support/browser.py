@@ -1,4 +1,4 @@
-"""A report in real Chromium."""
+"""A check of a report's HTML file in real Chromium."""
 
 import shutil
 from contextlib import contextmanager
@@ -9,13 +9,17 @@ from playwright.sync_api import sync_playwright
 
 @contextmanager
 def opened(path, plots):
-    """Yields the tab, having checked that the file needs no other, runs nothing, fits, and shows its plots."""
+    """Open the file offline, and yield the browser's tab.
+
+    This asserts that the file needs no other file, runs no script, fits the window, and shows this many plots.
+    """
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
         pytest.skip("Chromium is not installed")
     requests, complaints = [], []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=["--host-resolver-rules=MAP * ~NOTFOUND"])
-        tab = browser.new_page(offline=True, bypass_csp=True)  # the escaping has to hold by itself
+        # The page's content security policy is bypassed, so that the test shows the escaping to be enough by itself.
+        tab = browser.new_page(offline=True, bypass_csp=True)
         tab.on("request", lambda request: requests.append(request.url))
         for event in ("console", "dialog", "pageerror"):
             tab.on(event, lambda complaint: complaints.append(complaint))

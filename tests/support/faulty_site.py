@@ -21,7 +21,10 @@ _FAULTS = {
 
 
 def plant_faults(server):
-    """Gives the seed. Its page has 32 references: 2 not HTTP, 2 repeats, and 28 distinct URLs."""
+    """Add the site to the server, and return its seed.
+
+    The seed's page has 32 references. Two are not HTTP, two are repeats, and the other 28 are distinct URLs.
+    """
     url = server.url
     for name, route in _FAULTS.items():
         server.add(f"{name}.b.test", {"/": route})

@@ -1,4 +1,4 @@
-"""How much of its scope a crawl has covered, and what more crawling would bring. The result is the command's JSON."""
+"""How much of its scope a crawl has covered, and what more crawling would bring."""
 
 import math
 from collections.abc import Sequence
@@ -14,22 +14,31 @@ from raycrawl.store.query.reader import Record
 from raycrawl.store.query.snapshot import Snapshot
 
 USUAL_MULTIPLES = (2.0, 10.0)
-FARTHEST_TESTED = 5
+FARTHEST_TESTED = 5  # The accuracy of the forecasts has been measured up to this multiple.
 MOST_HOSTS = 1000
-ENDED = ("nothing_left", "cut_short")  # the outlooks of a crawl that has no URL left to try
+ENDED = ("nothing_left", "cut_short")  # These are the outlooks of a crawl that has no URL left to try.
 
-_SLOWER = 0.8
-_NOTCHES_PER_DOUBLING = 64  # as in coverage.sql
+# Discovery is slowing if the crawl's last quarter found fewer new URLs than this share of what its second quarter
+# found.
+_SLOWING_RATIO = 0.8
+_NOTCHES_PER_DOUBLING = 64  # This must agree with `_notch` in sql/coverage.sql.
 
 
 class Coverage:
+    """The growth curves of one snapshot of a crawl, and the forecasts made from them.
+
+    Making one does the costly work: it reads all links once, and leaves tables in the snapshot that the report also
+    uses. `growths` has the curve of each level so far. A crawl with fewer than `LEAST_PAGES` pages gets no forecast,
+    unless it has ended. The settings that matter are `limits.max_pages_per_host` and `politeness.delay`.
+    """
+
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
         snapshot.keep_links()
         snapshot.define(files(__package__) / "sql/coverage.sql")
-        self._now = snapshot.record("from _standings")
-        self._pages: int = self._now["pages"]
-        self._is_over = not (self._now["waiting"] or self._now["sitemaps_waiting"])
+        self._counts = snapshot.record("from _url_counts")
+        self._pages: int = self._counts["pages"]
+        self._is_over = not (self._counts["waiting"] or self._counts["sitemaps_waiting"])
         self._left_out = explained(snapshot.counts("from _left_out"))
         changes = snapshot.records("from _growth")
         self.growths = {level: _growth(changes, level, self._pages) for level in LEVELS}
@@ -37,7 +46,7 @@ class Coverage:
         self._forecasts: dict[str, Forecast] = {}
         self._ends = Range(1, 1, 1)
         if self._is_over:
-            self._forecasts = {level: _standstill(growth) for level, growth in self.growths.items()}
+            self._forecasts = {level: _no_growth(growth) for level, growth in self.growths.items()}
         elif self._pages >= LEAST_PAGES:
             self._forecasts = {level: forecast(growth) for level, growth in self.growths.items()}
             self._ends = self._find_ends()
@@ -48,12 +57,13 @@ class Coverage:
         self._slowest = snapshot.records("from _slowest_host(?::double, ?::bigint)", delay, cap)
 
     def describe(self, multiples: Sequence[float], goals: Sequence[Goal]) -> Record:
+        """Return the JSON of `raycrawl coverage`, with forecasts at these multiples and the effort for these goals."""
         curves = self._snapshot.records("from discovery order by bin")
         hosts = f"from host_coverage order by waiting + left_out + unseen desc, seen desc, host limit {MOST_HOSTS}"
         return {
             "outlook": self._outlook(),
             **{
-                key: self._now[key]
+                key: self._counts[key]
                 for key in ("pages", "finished", "failed", "waiting", "unreachable", "limited", "refused")
             },
             "left_out": self._left_out,
@@ -61,29 +71,41 @@ class Coverage:
             "pages_per_second": self._rate,
             **{level: self._level(level, multiples, curves) for level in LEVELS},
             "end": self._effort(self._ends) if self._has_end else None,
-            "targets": [self._target(goal) for goal in goals],
+            "targets": [self._goal(goal) for goal in goals],
             "by_host": self._snapshot.records(hosts),
         }
 
     def ahead(self, level: str, multiples: Sequence[float]) -> list[Record]:
-        future = self._forecasts.get(level)
-        return [{"at": at, **seen_at(future, self._ends, at)._asdict()} for at in multiples] if future else []
+        """Return the forecast of the nodes seen at each multiple, or an empty list if there is too little data."""
+        level_forecast = self._forecasts.get(level)
+        return (
+            [{"at": at, **seen_at(level_forecast, self._ends, at)._asdict()} for at in multiples]
+            if level_forecast
+            else []
+        )
 
     def _find_ends(self) -> Range:
-        waiting, full = self._now["waiting"], Range(math.inf, math.inf, math.inf)
+        """Return the multiples at which the crawl ends, because its frontier is empty or because every host is full."""
+        waiting, hosts_full = self._counts["waiting"], Range(math.inf, math.inf, math.inf)
         if cap := self._limits.get("max_pages_per_host"):
             query = "select sum(room) as room, sum(backlog) as backlog from _backlogs(?::bigint)"
             (left,) = self._snapshot.records(query, cap)
-            waiting, full = left["backlog"], HostCap(cap, left["room"], self._pages).ends(self._forecasts["hosts"])
-        dry = Frontier(waiting, self._now["finished"], self._now["admitted"]).ends(self._forecasts["urls"])
+            waiting, hosts_full = (
+                left["backlog"],
+                HostCap(cap, left["room"], self._pages).ends(self._forecasts["hosts"]),
+            )
+        frontier_empty = Frontier(waiting, self._counts["finished"], self._counts["admitted"]).ends(
+            self._forecasts["urls"]
+        )
         if not self._is_slowing():
-            # Lists that lead on a page at a time keep a tiny frontier, which the least error would empty.
-            dry = dry._replace(estimate=dry.high)
-        return Range(*map(min, dry, full))
+            # A chain of pages that each link to the next keeps a tiny frontier for ever. The smallest error in the
+            # forecast would empty it, so the latest of the ends is taken as the estimate.
+            frontier_empty = frontier_empty._replace(estimate=frontier_empty.high)
+        return Range(*map(min, frontier_empty, hosts_full))
 
     def _is_slowing(self) -> bool:
-        quarters = np.diff([self.growths["urls"].at(self._pages * quarter / 4) for quarter in range(5)])
-        return bool(quarters[3] < _SLOWER * quarters[1] or not quarters[3])
+        _, second, _, last = np.diff([self.growths["urls"].at(self._pages * quarter / 4) for quarter in range(5)])
+        return bool(last < _SLOWING_RATIO * second or not last)
 
     def _outlook(self) -> str:
         if self._is_over:
@@ -95,19 +117,19 @@ class Coverage:
         return "slowing" if self._is_slowing() and self._ends.estimate <= FARTHEST_TESTED else "no_end_in_sight"
 
     def _level(self, level: str, multiples: Sequence[float], curves: list[Record]) -> Record:
-        future = self._forecasts.get(level)
-        total = total_of(future, self._ends) if future and self._has_end else None
-        tests = [{key: round(value) for key, value in t._asdict().items()} for t in future.tests] if future else []
+        level_forecast = self._forecasts.get(level)
+        total = total_of(level_forecast, self._ends) if level_forecast and self._has_end else None
+        backtests = level_forecast.backtests if level_forecast else []
         return {
             "seen": int(self.growths[level].seen[-1]),
             "forecasts": self.ahead(level, [int(at) if at.is_integer() else at for at in multiples]),
             "total": total and total._asdict(),
-            "weights": future.weights if future else {},
-            "backtest": tests[::-1],
+            "weights": level_forecast.weights if level_forecast else {},
+            "backtest": [{key: round(value) for key, value in each._asdict().items()} for each in reversed(backtests)],
             "curve": [_without(row, "level", "bin") for row in curves if row["level"] == level and row["links"]],
         }
 
-    def _target(self, goal: Goal) -> Record:
+    def _goal(self, goal: Goal) -> Record:
         multiples = Range(math.inf, math.inf, math.inf)
         if goal.level is None and self._has_end:
             multiples = Range(*(max(1, goal.amount * end) for end in self._ends))
@@ -118,29 +140,33 @@ class Coverage:
         return {"target": goal.name, **self._effort(multiples)}
 
     def _effort(self, multiples: Range) -> Record:
+        """Return the crawl's size in pages at these multiples, and the seconds until the estimate. None means never."""
         pages, low, high = (None if math.isinf(m) else round(m * self._pages) for m in multiples)
         seconds = 0.0 if pages == self._pages else None
         if pages and pages > self._pages and self._rate:
             # However many pages a second there are now, the slowest host sets the pace towards the end.
-            spared = (self._ends.estimate - multiples.estimate) * self._now["finished"]
-            floors = [(host["backlog"] - spared) * host["rest"] for host in self._slowest if host["backlog"] > spared]
+            # The URLs that remain when the goal is reached may all be that host's, and need not be waited for.
+            remaining = (self._ends.estimate - multiples.estimate) * self._counts["finished"]
+            floors = [(host["backlog"] - remaining) * host["seconds_per_url"] for host in self._slowest]
             seconds = round(max([(pages - self._pages) / self._rate, *floors]), 1)
         return {"pages": pages, "low": low, "high": high, "seconds": seconds}
 
 
 def _growth(changes: list[Record], level: str, pages: int) -> Growth:
+    """Add up the rows of the view `_growth`, which give the changes at each notch, into one level's curve."""
     notches = np.arange(-1, math.ceil(_NOTCHES_PER_DOUBLING * math.log2(max(pages, 1))) + 2)
     steps = np.minimum(np.floor(2 ** (notches / _NOTCHES_PER_DOUBLING)), pages)
     table = np.zeros((4, len(notches)))
     for row in changes:
         if row["level"] == level:
             table[:, row["notch"] + 1] = row["seen"], row["once"], row["twice"], row["finished"]
+    # Early in a crawl several notches fall on the same number of pages. Only the last of those is kept.
     is_last = np.append(steps[1:] > steps[:-1], True)
     seen, once, twice, finished = table.cumsum(1)[:, is_last]
     return Growth(steps[is_last], seen, once, twice, finished if level == "urls" else None)
 
 
-def _standstill(growth: Growth) -> Forecast:
+def _no_growth(growth: Growth) -> Forecast:
     seen = np.full(len(MULTIPLES), growth.seen[-1])
     return Forecast(seen, seen, seen, {}, [])
 

@@ -1,4 +1,4 @@
-"""Where a crawl ends: forecasts stop growing when the frontier runs dry, and say what a target takes."""
+"""Where a crawl ends, and what it takes to reach a goal. A forecast stops growing at the end of the crawl."""
 
 import math
 import re
@@ -11,42 +11,52 @@ from raycrawl.errors import BadInput
 
 LEVELS = ("urls", "hosts", "domains")
 
-_WIDEST_TOTAL = 2.0  # the high end of a total, against its estimate
-_TARGET = re.compile(r"(?:(url|host|domain)s? *= *)?(\d[\d,_]{0,20}(?:\.\d{1,9})?(?:e\d\d?)?) *(%?)")
+_WIDEST_TOTAL = 2.0  # A total is named only if its high end is at most this multiple of its estimate.
+_GOAL = re.compile(
+    r"(?:(?P<noun>url|host|domain)s? *= *)?(?P<amount>\d[\d,_]{0,20}(?:\.\d{1,9})?(?:e\d\d?)?) *(?P<percent>%?)"
+)
 
 
 class Range(NamedTuple):
+    """An estimate with its 90% interval. In a range of multiples, infinity means never."""
+
     estimate: float
     low: float
     high: float
 
 
 class Frontier(NamedTuple):
+    """The counts of URLs that decide when nothing will be left waiting."""
+
     waiting: int
     finished: int
-    admitted: float  # the share of new URLs that join it
+    admitted: float  # This share of the new URLs joins the frontier. The others are refused.
 
     def ends(self, urls: Forecast) -> Range:
-        """The multiples of the crawl at which nothing waits; infinite where something always does."""
+        """Return the multiples at which the frontier becomes empty, for each path of the forecast."""
         fetched = self.finished * (MULTIPLES - 1)
-        return Range(*(_reaches(fetched - self.admitted * (seen - seen[0]), self.waiting) for seen in urls[:3]))
+        return Range(*(_reaches(fetched - self.admitted * (seen - seen[0]), self.waiting) for seen in urls.paths))
 
 
 class HostCap(NamedTuple):
-    """limits.max_pages_per_host."""
+    """The counts of pages that decide when `limits.max_pages_per_host` will end the crawl."""
 
     cap: int
-    room: int  # on the hosts seen so far
+    room: int  # This many more pages fit on the hosts that have been seen so far.
     pages: int
 
     def ends(self, hosts: Forecast) -> Range:
-        """The multiples of the crawl at which every host is full."""
+        """Return the multiples at which every host is full, for each path of the forecast."""
         fetched = self.pages * (MULTIPLES - 1)
-        return Range(*(_reaches(fetched - self.cap * np.floor(seen - seen[0]), self.room) for seen in hosts[:3]))
+        return Range(*(_reaches(fetched - self.cap * np.floor(seen - seen[0]), self.room) for seen in hosts.paths))
 
 
 class Goal(NamedTuple):
-    """A number of nodes seen; or, with no level, a share of all the pages that the crawl would end with."""
+    """A value of `--target`.
+
+    With a `level`, `amount` is a number of nodes to see. Without one, it is a share of all the pages that the crawl
+    would end with.
+    """
 
     name: str
     level: str | None
@@ -54,12 +64,12 @@ class Goal(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Goal":
-        match = _TARGET.fullmatch(text.strip().lower())
-        amount = float(re.sub("[,_]", "", match[2])) if match else 0.0
-        if match and match[3] and not match[1] and 0 < amount <= 100:
+        match = _GOAL.fullmatch(text.strip().lower())
+        amount = float(re.sub("[,_]", "", match["amount"])) if match else 0.0
+        if match and match["percent"] and not match["noun"] and 0 < amount <= 100:
             return cls(f"{amount:g}%", None, amount / 100)
-        if match and not match[3] and amount >= 1 and amount.is_integer():
-            level = f"{match[1] or 'url'}s"
+        if match and not match["percent"] and amount >= 1 and amount.is_integer():
+            level = f"{match['noun'] or 'url'}s"
             return cls(f"{level}={int(amount)}", level, amount)
         raise BadInput(
             f"--target takes a share such as 90%, or a number such as urls=50000 or hosts=300: {text[:80]!r}"
@@ -67,14 +77,15 @@ class Goal(NamedTuple):
 
 
 def seen_at(forecast: Forecast, ends: Range, multiple: float) -> Range:
+    """Return the nodes seen at this multiple. Each path stops growing at its own end."""
     estimate, low, high = (
-        float(np.interp(min(multiple, end), MULTIPLES, path)) for path, end in zip(forecast[:3], ends, strict=True)
+        float(np.interp(min(multiple, end), MULTIPLES, path)) for path, end in zip(forecast.paths, ends, strict=True)
     )
     return Range(round(estimate), round(min(low, estimate)), round(max(high, estimate)))
 
 
 def total_of(forecast: Forecast, ends: Range) -> Range | None:
-    """Only if even the high path ends, and not far above the estimate."""
+    """Return the nodes seen at the end of the crawl. It is None unless even the high path ends, near the estimate."""
     if math.isinf(ends.high):
         return None
     total = seen_at(forecast, ends, math.inf)
@@ -82,13 +93,14 @@ def total_of(forecast: Forecast, ends: Range) -> Range | None:
 
 
 def multiple_for(amount: float, forecast: Forecast, ends: Range) -> Range:
-    """How long a crawl sees that many nodes; infinite where it ends first."""
-    multiples = (_reaches(path, amount) for path in forecast[:3])
+    """Return the multiples at which the crawl has seen this many nodes. One is infinite if the crawl ends first."""
+    multiples = (_reaches(path, amount) for path in forecast.paths)
     estimate, longest, shortest = (m if m <= end else math.inf for m, end in zip(multiples, ends, strict=True))
     return Range(estimate, shortest, longest)
 
 
 def _reaches(path: Series, level: float) -> float:
+    """Return the first multiple at which the path reaches `level`, or infinity if it never does."""
     after = int(np.argmax(path >= level))
     if path[after] < level:
         return math.inf

@@ -1,5 +1,6 @@
-"""Coverage in words and tables."""
+"""The result of `Coverage.describe` in words and tables. A function gives no block where it has nothing to show."""
 
+from collections import Counter
 from statistics import median
 
 from raycrawl import completeness
@@ -11,11 +12,13 @@ from raycrawl.store.query.reader import Record
 
 NAMES = {"urls": "URLs", "hosts": "hosts", "domains": "domains"}
 
-_HOSTS_SHOWN, _SLICES = 20, 10
+_HOSTS_SHOWN = 20
+_SLICES = 10  # The table of discovery joins the bins of the view `discovery` into this many rows.
 
 
 def verdict(coverage: Record) -> str:
-    urls, hosts, domains = (counted(coverage[level]["seen"], NAMES[level][:-1]) for level in LEVELS)
+    """Return the paragraph that says what the crawl holds, whether its end is in sight, and what it left out."""
+    urls, hosts, domains = (counted(coverage[level]["seen"], NAMES[level].removesuffix("s")) for level in LEVELS)
     pages = counted(coverage["pages"], "page")
     state = f"The crawl holds {pages}. In its scope it has seen {urls} on {hosts} in {domains}."
     remarks = {
@@ -32,7 +35,8 @@ def verdict(coverage: Record) -> str:
     return " ".join([state, _outlook(coverage), *told])
 
 
-def _has_gaps(coverage: Record) -> bool:
+def _is_incomplete(coverage: Record) -> bool:
+    """Whether the crawl would be incomplete even with no URL waiting."""
     return bool(coverage["left_out"] or not coverage["pages"])
 
 
@@ -40,7 +44,7 @@ def _outlook(coverage: Record) -> str:
     if coverage["outlook"] == "cut_short":
         return f"It was cut short: {completeness.headline(coverage['left_out'])}, and more may lie beyond."
     if coverage["outlook"] == "nothing_left":
-        if _has_gaps(coverage):
+        if _is_incomplete(coverage):
             return "Nothing more can be fetched as things stand."
         return "It is complete: nothing is left to fetch."
     if coverage["outlook"] == "too_little_data":
@@ -70,8 +74,9 @@ def forecasts(coverage: Record) -> list[Block]:
             for name, pages, guess in ahead
         ]
     blocks = table("Forecasts", "in scope|>seen|at|>pages|>estimate|>90% interval", rows)
-    is_far = any(guess["at"] > FARTHEST_TESTED for guess in coverage["urls"]["forecasts"])
-    return blocks + [f"Beyond {FARTHEST_TESTED}x the intervals are untested: take them as a rough guide."] * is_far
+    if any(guess["at"] > FARTHEST_TESTED for guess in coverage["urls"]["forecasts"]):
+        blocks.append(f"Beyond {FARTHEST_TESTED}x the intervals are untested: take them as a rough guide.")
+    return blocks
 
 
 def targets(coverage: Record) -> list[Block]:
@@ -81,8 +86,8 @@ def targets(coverage: Record) -> list[Block]:
             reason = "too little data" if coverage["outlook"] == "too_little_data" else "not in sight"
             rows.append((goal["target"], "-", "-", reason))
         elif goal["pages"] <= coverage["pages"]:
-            is_narrowed = goal["target"].endswith("%") and _has_gaps(coverage)
-            rows.append((goal["target"], "-", "-", "reached" + ", of what can be fetched" * is_narrowed))
+            is_narrowed = goal["target"].endswith("%") and _is_incomplete(coverage)
+            rows.append((goal["target"], "-", "-", "reached, of what can be fetched" if is_narrowed else "reached"))
         else:
             interval = f"{number(goal['low'])} to {'never' if goal['high'] is None else number(goal['high'])}"
             rows.append((goal["target"], number(goal["pages"]), interval, duration(goal["seconds"])))
@@ -91,13 +96,16 @@ def targets(coverage: Record) -> list[Block]:
 
 def backtest(coverage: Record) -> list[Block]:
     tests = zip(*(coverage[level]["backtest"] for level in LEVELS), strict=True)
-    rows = [(t[0]["pages"], t[0]["until"], t[0]["estimate"], t[0]["actual"], *map(_error, t)) for t in tests]
+    rows = [
+        (urls["pages"], urls["until"], urls["estimate"], urls["actual"], _error(urls), _error(hosts), _error(domains))
+        for urls, hosts, domains in tests
+    ]
     caption = "Back-test: what the same method would have said earlier in this crawl"
     blocks = table(caption, ">at pages|>for pages|>URLs forecast|>URLs seen|>error|>of hosts|>of domains", rows)
     if not rows:
         return []
     usual = median(abs(t["estimate"] / max(t["actual"], 1) - 1) for t in coverage["urls"]["backtest"])
-    weights = sorted(coverage["urls"]["weights"].items(), key=lambda item: -item[1])
+    weights = Counter(coverage["urls"]["weights"]).most_common()
     blend = ", ".join(f"{name} {weight:.0%}" for name, weight in weights if weight >= 0.05)
     return [*blocks, f"Its median error for URLs is {percent(usual)}. The blend for URLs is now: {blend}."]
 
@@ -107,13 +115,15 @@ def _error(test: Record) -> str:
 
 
 def discovery(coverage: Record) -> list[Block]:
-    slices: dict[int, list[tuple[Record, ...]]] = {}
-    for bins in zip(*(coverage[level]["curve"] for level in LEVELS), strict=True):
-        slices.setdefault(int(bins[0]["z"] * _SLICES - 1e-9), []).append(bins)
+    # The curves of all levels have the same bins, and differ only in the nodes that were new.
+    bins = coverage["urls"]["curve"]
+    slices: dict[int, list[int]] = {}
+    for index, each in enumerate(bins):
+        slices.setdefault(int(each["z"] * _SLICES - 1e-9), []).append(index)
     rows = []
-    for members in slices.values():
-        links, last = sum(bins[0]["links"] for bins in members), members[-1][0]
-        chances = (sum(bin_["new"] for bin_ in of_level) / links for of_level in zip(*members, strict=True))
+    for indexes in slices.values():
+        links, last = sum(bins[index]["links"] for index in indexes), bins[indexes[-1]]
+        chances = (sum(coverage[level]["curve"][index]["new"] for index in indexes) / links for level in LEVELS)
         rows.append((f"{last['z']:.2f}", last["pages"], *(f"{chance:.4f}" for chance in chances)))
     caption = "Discovery: the chance p that a link leads somewhere new, up to each share z of the links"
     return table(caption, ">z|>pages|>p of URLs|>p of hosts|>p of domains", rows)
@@ -126,7 +136,9 @@ def hosts(coverage: Record) -> list[Block]:
     ]
     rest = coverage["hosts"]["seen"] - len(rows)
     blocks = table("Hosts, by the URLs that they have left", "|>".join([*keys, "complete"]), rows)
-    return blocks + [f"The view host_coverage has the other {counted(rest, 'host')}."] * (rest > 0)
+    if rest > 0:
+        blocks.append(f"The view host_coverage has the other {counted(rest, 'host')}.")
+    return blocks
 
 
 def in_full(coverage: Record) -> list[Block]:

@@ -1,1 +1,12 @@
-"""What crawlers do to a site, from its access log."""
+"""The analysis behind `raycrawl logs`: what crawlers do to a site, as its access logs show. See docs/logs.md.
+
+The steps run in this order, all on one DuckDB connection:
+
+1. lines.py and access_log.py read the requests.
+2. crawler_names.py says which crawler each client is, and verification.py checks that by reverse DNS.
+3. figures.py works out the figures. It uses fits.py, period_search.py, suspects.py and robots_compliance.py.
+4. outline.py and plots.py present the figures.
+
+A *client* is an address with a user agent. A *subject* is what a row of figures describes: a crawler, or all clients.
+Of the other folders of `analysis`, this package imports only `presentation`.
+"""

@@ -1,4 +1,4 @@
-"""The figures of a log in words and tables."""
+"""The sections of the report on a log, which give its figures as words and tables."""
 
 from collections.abc import Callable, Sequence
 
@@ -10,13 +10,13 @@ EVERYONE = "all clients"
 
 
 def sections(figures: Record, most: int, plots: dict[str, list[Block]]) -> list[Section]:
-    """Tables show the `most` busiest crawlers. `plots` are by the title of their section."""
+    """Return the sections, with the `most` busiest crawlers in each table. `plots` are keyed by a section's title."""
     crawlers, everyone = figures["crawlers"][:most], figures.get("all_clients")
     subjects = crawlers + ([everyone | {"name": EVERYONE}] if everyone else [])
     parts = {
         "The log": _overview(figures),
         "Crawlers": _crawlers(subjects, len(figures["crawlers"]) - len(crawlers)),
-        "robots.txt": _manners(figures, most),
+        "robots.txt": _robots_compliance(figures, most),
         "Reverse DNS": _verification(figures["crawlers"], most),
         "Unnamed robots": _suspects(figures, most),
         "Requests": _requests(subjects),
@@ -28,9 +28,10 @@ def sections(figures: Record, most: int, plots: dict[str, list[Block]]) -> list[
     return [Section(title, [*plots.get(title, []), *blocks]) for title, blocks in parts.items() if blocks]
 
 
-def _each(
+def _subject_table(
     subjects: Sequence[Record], headings: str, cells: Callable[[Record], Sequence[object]], caption: str = ""
 ) -> list[Block]:
+    """Return a table with a row for each subject: its name, and then what `cells` gives for it."""
     return table(caption, f"crawler|{headings}", ([subject["name"], *cells(subject)] for subject in subjects))
 
 
@@ -44,14 +45,17 @@ def _overview(figures: Record) -> list[Block]:
         share = sum(crawler["requests"] for crawler in figures["crawlers"]) / figures["requests"]
         words += f" {counted(len(figures['crawlers']), 'crawler')} made {percent(share)} of them."
     caption = f"{counted(figures['unreadable'], 'line')} could not be read"
-    return [words, *table(caption, "file|>line|text", (list(each.values()) for each in figures["unreadable_examples"]))]
+    examples = [(each["file"], each["line"], each["text"]) for each in figures["unreadable_examples"]]
+    return [words, *table(caption, "file|>line|text", examples)]
 
 
 def _crawlers(subjects: list[Record], others: int) -> list[Block]:
+    """`others` is the number of crawlers that are not among the subjects."""
+
     def cells(each: Record) -> list[object]:
         return [each["requests"], size(each["bytes"]), each["distinct_urls"], each["visits_per_month"]]
 
-    def beside(each: Record) -> list[object]:
+    def shares(each: Record) -> list[object]:
         return [
             *(percent(each.get(key, 100) / 100) for key in ("requests_pct", "bytes_pct", "coverage_pct")),
             each["addresses"],
@@ -59,14 +63,16 @@ def _crawlers(subjects: list[Record], others: int) -> list[Block]:
 
     headings = ">requests|>bytes|>URLs|>visits a month"
     if subjects[-1]["name"] != EVERYONE:
-        return _each(subjects, headings, cells)
-    blocks = _each(
-        subjects, f"{headings}|>of requests|>of bytes|>coverage|>addresses", lambda each: cells(each) + beside(each)
+        return _subject_table(subjects, headings, cells)
+    blocks = _subject_table(
+        subjects, f"{headings}|>of requests|>of bytes|>coverage|>addresses", lambda each: cells(each) + shares(each)
     )
-    return blocks + [f"--format json also has the other {others:,}."] * bool(others)
+    if others:
+        blocks.append(f"--format json also has the other {others:,}.")
+    return blocks
 
 
-def _manners(figures: Record, most: int) -> list[Block]:
+def _robots_compliance(figures: Record, most: int) -> list[Block]:
     checked = [crawler for crawler in figures["crawlers"] if "robots_group" in crawler]
     faulty = [crawler for crawler in checked if crawler["forbidden_requests"] or crawler["crawl_delay_breaches"]]
     faulty.sort(key=lambda crawler: -crawler["forbidden_requests"] - crawler["crawl_delay_breaches"])
@@ -75,23 +81,25 @@ def _manners(figures: Record, most: int) -> list[Block]:
     words = (
         f"{len(checked) - len(faulty):,} of {counted(len(checked), 'crawler')} kept to its rules and its Crawl-delay."
     )
-    words += " The one file was applied to every site: choose one with --site." * (figures["sites"] > 1)
-    keys = ("robots_group", "forbidden_requests", "crawl_delay", "crawl_delay_breaches")
+    if figures["sites"] > 1:
+        words += " The one file was applied to every site: choose one with --site."
+
+    def cells(each: Record) -> list[object]:
+        keys = ("robots_group", "forbidden_requests", "crawl_delay", "crawl_delay_breaches")
+        return [*(each[key] for key in keys), next(iter(each["forbidden_examples"]), "")]
+
     headings = "group|>forbidden|>Crawl-delay|>breaches|for example"
-    return [
-        words,
-        *_each(faulty[:most], headings, lambda each: [*map(each.get, keys), *(each["forbidden_examples"] or [""])[:1]]),
-    ]
+    return [words, *_subject_table(faulty[:most], headings, cells)]
 
 
 def _verification(crawlers: list[Record], most: int) -> list[Block]:
     def cells(each: Record) -> list[object]:
-        *counts, hosts = each["verification"].values()
-        return [*counts, ", ".join(hosts[:2])]
+        found = each["verification"]
+        return [found["verified"], found["false"], found["unchecked"], ", ".join(found["hosts"][:2])]
 
     checked = [crawler for crawler in crawlers if crawler.get("verification")]
     checked.sort(key=lambda crawler: not (crawler["verification"]["verified"] or crawler["verification"]["false"]))
-    return _each(checked[:most], ">verified|>false|>unchecked|confirmed names", cells, "Addresses")
+    return _subject_table(checked[:most], ">verified|>false|>unchecked|confirmed names", cells, "Addresses")
 
 
 def _suspects(figures: Record, most: int) -> list[Block]:
@@ -117,7 +125,7 @@ def _requests(subjects: list[Record]) -> list[Block]:
         counts = [*methods, each["requests"] - sum(methods), *map(each["statuses"].get, STATUSES)]
         return [percent(count / each["requests"]) for count in counts]
 
-    return _each(subjects, ">GET|>HEAD|>POST|>other|>2xx|>304|>other 3xx|>4xx|>5xx", cells)
+    return _subject_table(subjects, ">GET|>HEAD|>POST|>other|>2xx|>304|>other 3xx|>4xx|>5xx", cells)
 
 
 def _formats(subjects: list[Record]) -> list[Block]:
@@ -125,14 +133,14 @@ def _formats(subjects: list[Record]) -> list[Block]:
     headings = "|".join(f">{name}" for name in formats)
     if not formats:
         return []
-    shares = _each(
+    shares = _subject_table(
         subjects,
         headings,
         lambda each: [percent(each["formats"][name] / each["requests"]) for name in formats],
         "Share of requests",
     )
     crawlers, caption = [each for each in subjects if "format_preference" in each], "Preference: 1 is as all clients"
-    return shares + _each(
+    return shares + _subject_table(
         crawlers, headings, lambda each: [f"{each['format_preference'][name]:.2f}" for name in formats], caption
     )
 
@@ -149,7 +157,7 @@ def _sizes(subjects: list[Record]) -> list[Block]:
             body.get("sigma"),
         ]
 
-    return _each(subjects, ">mean|>median|>median 200|>Pareto tail from|>alpha|>log-normal mu|>sigma", cells)
+    return _subject_table(subjects, ">mean|>median|>median 200|>Pareto tail from|>alpha|>log-normal mu|>sigma", cells)
 
 
 def _popularity(subjects: list[Record]) -> list[Block]:
@@ -164,13 +172,13 @@ def _popularity(subjects: list[Record]) -> list[Block]:
             percent(shares.get(0.1)),
         ]
 
-    return _each(subjects, ">URLs|>asked for once|>Zipf slope|>requests to the top 1%|>top 10%", cells)
+    return _subject_table(subjects, ">URLs|>asked for once|>Zipf slope|>requests to the top 1%|>top 10%", cells)
 
 
 def _time(figures: Record, subjects: list[Record], most: int) -> list[Block]:
     keys, search = ("least", "p10", "median", "p90", "mean"), figures["period_search"]
-    caption = "Gaps between requests" + " to one host" * ("all_clients" not in figures)
-    blocks = _each(
+    caption = "Gaps between requests" if "all_clients" in figures else "Gaps between requests to one host"
+    blocks = _subject_table(
         subjects,
         ">least|>10th percentile|>median|>90th|>mean",
         lambda each: [duration(each["gaps"][key]) for key in keys],

@@ -1,4 +1,4 @@
-"""The plots of a log: the busiest crawlers, beside all clients."""
+"""The plots of the report on a log, which show the busiest crawlers beside all clients."""
 
 from collections.abc import Callable
 
@@ -14,11 +14,13 @@ from raycrawl.analysis.presentation.plot_style import BLUE, GREY, ORANGE, as_plo
 from raycrawl.store.query.reader import Record
 
 _COLOURS = (BLUE, ORANGE, "#2e8b57", "#b03a6e", "#7b5cc4", "#17a2b8", "#8c6d31", "#e0b400", "#1c2329", "#f19cbb", GREY)
-_BARS, _LINES = 10, 5
+# A bar chart and a line chart each show this many crawlers.
+_BARS = 10
+_LINES = 5
 
 
 def plots_of(figures: Record) -> dict[str, list[Block]]:
-    """By the title of their section."""
+    """Return the plots, keyed by the title of the section that each belongs to."""
     crawlers = figures["crawlers"]
     everyone = [figures["all_clients"] | {"name": EVERYONE}] if "all_clients" in figures else []
     bars, lines = crawlers[:_BARS] + everyone, crawlers[:_LINES] + everyone
@@ -33,11 +35,12 @@ def plots_of(figures: Record) -> dict[str, list[Block]]:
 
 
 def _label(subject: Record) -> str:
-    """matplotlib would read dollar signs as mathematics, and hide a name with a leading underscore."""
+    """Make a name safe for matplotlib, which reads `$` as mathematics and hides a label that begins with `_`."""
     return "".join(each if " " <= each <= "~" else "?" for each in subject["name"][:30]).replace("$", r"\$").lstrip("_")
 
 
 def _rows(axes: Axes, subjects: list[Record]) -> None:
+    """Label the rows of a horizontal bar chart, with the first subject at the top."""
     axes.set_yticks(range(len(subjects)), list(map(_label, subjects)))
     axes.set_ylim(len(subjects) - 0.4, -0.6)
     axes.grid(False)
@@ -57,6 +60,7 @@ def _shares(crawlers: list[Record]) -> list[Block]:
 
 
 def _stacked(subjects: list[Record], key: str, parts: tuple[str, ...], description: str) -> list[Block]:
+    """Plot how each subject's requests divide among `parts`, which are keys of its figure `key`."""
     figure, (axes,) = new_figure(1, height=1.1 + 0.26 * len(subjects))
     left = np.zeros(len(subjects))
     for part, colour in zip(parts, _COLOURS, strict=False):
@@ -71,6 +75,7 @@ def _stacked(subjects: list[Record], key: str, parts: tuple[str, ...], descripti
 
 
 def _tails(subjects: list[Record], key: str, unit: str, in_words: Callable[[float], str], title: str) -> list[Block]:
+    """Plot, on logarithmic axes, the share of each subject's values that are at least as large as x."""
     figure, (axes,) = new_figure(1, height=3.3)
     _curves(axes, subjects, lambda subject: subject[key]["curve"], unit, "share")
     axes.set(title=title, xscale="log", yscale="log")

@@ -1,4 +1,7 @@
-"""Figures in words and tables, for the terminal and for HTML alike. Every string here is plain text."""
+"""The parts of a document, and the formatting of numbers, for the terminal and for HTML alike.
+
+Every string here is plain text. Whatever shows a document must escape it, since much of it comes from the web.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -8,7 +11,7 @@ class Table(NamedTuple):
     names: Sequence[str]
     rows: Sequence[Sequence[str]]
     caption: str = ""
-    numeric: Sequence[int] = ()  # the columns that are set to the right
+    numeric: Sequence[int] = ()  # These are the positions of the columns that are aligned right.
 
 
 class Plot(NamedTuple):
@@ -16,7 +19,7 @@ class Plot(NamedTuple):
     svg: bytes
 
 
-Block = str | Table | Plot
+Block = str | Table | Plot  # A string is a paragraph.
 
 
 class Section(NamedTuple):
@@ -25,7 +28,10 @@ class Section(NamedTuple):
 
 
 def table(caption: str, headings: str, rows: Iterable[Sequence[object]]) -> list[Block]:
-    """No table if there is no row. `|` parts the headings, and `>` begins that of a column of numbers."""
+    """Return a list that holds one table, or an empty list if there is no row.
+
+    `|` separates the headings, and `>` begins the heading of a column of numbers, as in `host|>pages`.
+    """
     names = headings.split("|")
     cells = [[cell if isinstance(cell, str) else number(cell) for cell in row] for row in rows]
     numeric = [place for place, name in enumerate(names) if name.startswith(">")]
@@ -33,17 +39,18 @@ def table(caption: str, headings: str, rows: Iterable[Sequence[object]]) -> list
 
 
 def number(value: object) -> str:
+    """Format a number with thousands separators, or with three digits if it is a float under 100. None becomes -."""
     if not isinstance(value, int | float):
         return "-" if value is None else str(value)
     return f"{value:,.0f}" if isinstance(value, int) or abs(value) >= 100 else f"{value:.3g}"
 
 
 def counted(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{'s' * (amount != 1)}"
+    return f"1 {noun}" if amount == 1 else f"{amount:,} {noun}s"
 
 
 def percent(share: float | None) -> str:
-    """Never 0% for some, nor 100% for nearly all."""
+    """Format a share. One that is not exactly 0 or 1 is never rounded to 0% or 100%."""
     if share is None:
         return "-"
     if 0 < share < 0.0005 or 0.9995 <= share < 1 - 1e-12:

@@ -1,4 +1,4 @@
-"""Sections as one HTML file that needs no other, and runs no script."""
+"""The rendering of a document as one HTML file, which needs no other file and runs no script."""
 
 import base64
 from collections.abc import Sequence
@@ -29,4 +29,4 @@ def html_of(title: str, sections: Sequence[Section]) -> bytes:
 
 
 def _cell(text: str) -> str:
-    return printable(text[:_LONGEST_CELL]) + "…" * (len(text) > _LONGEST_CELL)
+    return printable(text if len(text) <= _LONGEST_CELL else text[:_LONGEST_CELL] + "…")

@@ -1,4 +1,4 @@
-"""The look that all plots share."""
+"""The colours and the layout that all plots share."""
 
 import io
 from collections.abc import Sequence
@@ -13,6 +13,7 @@ BLUE, ORANGE, GREY = "#1f6fb2", "#d9730d", "#8a939c"
 
 
 def new_figure(panels: int, height: float = 2.8) -> tuple[Figure, Sequence[Axes]]:
+    """Return a figure, and its panels from left to right."""
     figure = Figure(figsize=(10.5, height), layout="constrained")
     row = list(figure.subplots(1, panels, squeeze=False)[0])
     for axes in row:
@@ -23,7 +24,9 @@ def new_figure(panels: int, height: float = 2.8) -> tuple[Figure, Sequence[Axes]
 
 
 def as_plot(description: str, figure: Figure) -> list[Block]:
+    """Render the figure as SVG. `description` is the text for a reader who cannot see the image."""
     svg = io.BytesIO()
-    with rc_context({"svg.hashsalt": "raycrawl"}):  # the same crawl gives the same file
+    # A fixed salt and no metadata make the same crawl give the same file.
+    with rc_context({"svg.hashsalt": "raycrawl"}):
         figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     return [Plot(description, svg.getvalue())]

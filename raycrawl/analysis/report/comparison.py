@@ -1,4 +1,4 @@
-"""A crawl's TLDs beside those of a base set, and what the two have in common."""
+"""The comparison of a crawl with a base set: the share of each TLD in both, and what the two have in common."""
 
 from pathlib import Path
 
@@ -13,7 +13,10 @@ _BY_TLD = "select tld, count(*) from {} where tld is not null group by tld"
 
 
 class BaseSet:
-    """Another crawl, or a CSV of counts by TLD. A mistake in it shows before any long work."""
+    """What `--base` names: another crawl, or a CSV file of counts by TLD. `counts` has its pages for each TLD.
+
+    It is read when it is made, so that a mistake in it shows before any long work.
+    """
 
     def __init__(self, name: str, memory: int) -> None:
         self.name = name
@@ -27,20 +30,23 @@ class BaseSet:
             self.counts = read_tld_counts(name)
 
     def overlap(self, snapshot: Snapshot) -> dict[str, Record]:
-        """For each level, how many the crawl has, the base has, and both have."""
+        """Count the pages, hosts and domains of the crawl, of the base, and of both. A CSV file has none."""
         if self._crawl is None:
             return {}
-        marks = ", ".join(f"{mark} as {level}" for level, mark in _LEVELS.items())
-        snapshot.take("_base", self._crawl.stream(f"select {marks} from _pages"))
+        columns = ", ".join(f"{fingerprint} as {level}" for level, fingerprint in _LEVELS.items())
+        snapshot.take("_base", self._crawl.stream(f"select {columns} from _pages"))
         query = """
             select count(a) as crawl, count(b) as base, count(a = b or null) as shared
-            from (select distinct {mark} as a from pages)
+            from (select distinct {fingerprint} as a from pages)
             full join (select distinct {level} as b from _base) on a = b"""
-        return {level: snapshot.record(query.format(level=level, mark=mark)) for level, mark in _LEVELS.items()}
+        return {
+            level: snapshot.record(query.format(level=level, fingerprint=fingerprint))
+            for level, fingerprint in _LEVELS.items()
+        }
 
 
 def compare(snapshot: Snapshot, base: BaseSet | None) -> Record:
-    """The TLDs are in the base set's descending order, and then in the crawl's."""
+    """Return the report's keys `tlds` and `base`. TLDs are sorted by their pages in the base, and then in the crawl."""
     ours, theirs = snapshot.counts(_BY_TLD.format("pages")), base.counts if base else {}
     our_sum, their_sum = sum(ours.values()) or 1, sum(theirs.values()) or 1
     names = sorted(ours | theirs, key=lambda tld: (-theirs.get(tld, 0), -ours.get(tld, 0), tld))

@@ -1,4 +1,4 @@
-"""How fresh a crawl's pages are likely to be now."""
+"""The estimate of how fresh a crawl's pages are now, for the report and for `raycrawl status`."""
 
 import time
 
@@ -10,17 +10,20 @@ from raycrawl.store.query.link_graph import importance
 from raycrawl.store.query.reader import Record
 from raycrawl.summaries import Freshness
 
-_SAMPLE = 50_000
+_URLS_IN_SAMPLE = 50_000
 _ROUNDS_SHOWN = 20
 
 
 def freshness_of(history: History, waiting_share: float) -> Freshness | None:
-    """None if there is no page. `waiting_share` is the number of URLs waiting or left out, for each finished one."""
+    """Estimate from a sample of the pages, as a recrawl's planner would. Return None if the crawl has no page.
+
+    `waiting_share` is the number of URLs that are waiting or left out, divided by the number that are finished.
+    """
     job = make_job(nested({"recrawl": history.settings.get("recrawl")}))
-    (urls, _), now = history.gather(0, most=_SAMPLE), time.time()
+    (urls, _), now = history.gather(0, most=_URLS_IN_SAMPLE), time.time()
     planner = Planner(job, importance(history.folder, job), now, 0.0, urls)
-    for held, looks in history.parts():
-        planner.take_in(held, looks)
+    for pages, visits in history.parts():
+        planner.take_in(pages, visits)
     return planner.freshness(waiting_share)
 
 
@@ -32,16 +35,20 @@ def in_words(estimate: Freshness, *, is_recrawled: bool) -> str:
     )
 
 
-def upkeep_of(history: History, waiting_share: float) -> Record:
+def freshness_figures(history: History, waiting_share: float) -> Record:
+    """Return the report's key `freshness`: the estimates, and the counts of each round of recrawling."""
     estimate = freshness_of(history, waiting_share)
     figures = estimate._asdict() if estimate else dict.fromkeys(Freshness._fields)
     return figures | {"rounds": [counts._asdict() for counts in history.round_counts()]}
 
 
-def upkeep_text(upkeep: Record) -> list[Block]:
-    if upkeep["freshness"] is None:
+def freshness_text(figures: Record) -> list[Block]:
+    if figures["freshness"] is None:
         return []
-    words = in_words(Freshness(*map(upkeep.__getitem__, Freshness._fields)), is_recrawled=bool(upkeep["rounds"]))
-    headings = ">round|>requests|>unchanged|>failed|>created|>updated|>deleted"
-    rows = (list(counts.values()) for counts in upkeep["rounds"][-_ROUNDS_SHOWN:])
+    words = in_words(
+        Freshness(**{name: figures[name] for name in Freshness._fields}), is_recrawled=bool(figures["rounds"])
+    )
+    keys = ("round", "requests", "unchanged", "failed", "created", "updated", "deleted")
+    headings = "|".join(f">{key}" for key in keys)
+    rows = ([counts[key] for key in keys] for counts in figures["rounds"][-_ROUNDS_SHOWN:])
     return [f"{words[0].upper()}{words[1:]}.", *table("The latest rounds of recrawling", headings, rows)]

@@ -1,15 +1,19 @@
-"""From the links found to the HTML pages held, with every loss named."""
+"""The funnel, which leads from the links that were found to the HTML pages that are held, and names every loss."""
 
 from importlib.resources import files
 
 from raycrawl.store.query.reader import Record
 from raycrawl.store.query.snapshot import Snapshot
 
+# These steps count URLs. The four steps before them, which `funnel_of` names, count links.
 _STEPS_OF_URLS = ("admitted", "tried", "dns", "robots", "connected", "response", "ok", "html")
 
 
 def funnel_of(snapshot: Snapshot) -> tuple[list[Record], dict[str, int]]:
-    """The steps, each the one before less what it lost; and where the links that were found came from."""
+    """Return the steps, and the number of links found for each source, such as pages or sitemaps.
+
+    Each step's count is that of the step before it, less what was lost at this step.
+    """
     snapshot.define(files(__package__) / "sql/funnel.sql")
     sources, fates = snapshot.records("from _link_counts order by found desc, source"), snapshot.records("from _fates")
     found, invalid, distinct = (sum(source[key] for source in sources) for key in ("found", "invalid", "links"))

@@ -1,20 +1,20 @@
-"""What the report shows, and in what order: all of it in HTML, and a summary on the terminal."""
+"""The sections of the report and their sequence. A section that has nothing to show is left out."""
 
 from raycrawl.analysis.coverage import text as coverage_text
 from raycrawl.analysis.coverage.coverage import Coverage
 from raycrawl.analysis.presentation.document import Section
-from raycrawl.analysis.report import plots
-from raycrawl.analysis.report import text as text
-from raycrawl.analysis.report.freshness import upkeep_text
+from raycrawl.analysis.report import plots, text
+from raycrawl.analysis.report.freshness import freshness_text
 from raycrawl.store.query.reader import Record
 
 
 def summary(report: Record) -> list[Section]:
+    """Return the sections for the terminal, which have short lists and no plots."""
     described = report["coverage"]
     sections = [
         Section("Headline", text.headline(report)),
         Section("Coverage", [coverage_text.verdict(described), *coverage_text.forecasts(described)]),
-        Section("Freshness", upkeep_text(report["freshness"])),
+        Section("Freshness", freshness_text(report["freshness"])),
         Section("Funnel", text.funnel(report)),
         Section("Servers", text.servers(report)),
         Section("Graphs", text.graphs(report)),
@@ -27,6 +27,7 @@ def summary(report: Record) -> list[Section]:
 
 
 def in_full(report: Record, coverage: Coverage) -> list[Section]:
+    """Return the sections for the HTML file."""
     described = report["coverage"]
     of_coverage = [
         coverage_text.verdict(described),
@@ -39,7 +40,7 @@ def in_full(report: Record, coverage: Coverage) -> list[Section]:
     sections = [
         Section("Headline", text.headline(report)),
         Section("Coverage", of_coverage),
-        Section("Freshness", upkeep_text(report["freshness"])),
+        Section("Freshness", freshness_text(report["freshness"])),
         Section("Funnel", [*plots.funnel(report), *text.funnel(report)]),
         Section("Throughput", plots.throughput(report)),
         Section("Gaps kept", [*plots.gaps(report), *text.gaps(report, 10)]),

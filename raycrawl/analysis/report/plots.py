@@ -1,4 +1,4 @@
-"""The report's plots, as SVG. One that has nothing to show is left out."""
+"""The report's plots. Each function returns a list with one plot, or an empty list if there is nothing to show."""
 
 import numpy as np
 from matplotlib.axis import Axis
@@ -13,7 +13,7 @@ from raycrawl.analysis.report.text import STEPS
 from raycrawl.store.query.reader import Record
 
 _TLDS_SHOWN = 20
-_GAP_BIN = 10 ** (1 / 8)  # as in report.sql
+_GAP_BIN = 10 ** (1 / 8)  # This must agree with `_gap_bins` in sql/report.sql.
 
 
 def funnel(report: Record) -> list[Block]:
@@ -21,11 +21,13 @@ def funnel(report: Record) -> list[Block]:
     if not steps[0]["count"]:
         return []
     figure, panels = new_figure(2, height=3.0)
-    for axes, title, part in zip(panels, ("Links", "URLs"), (steps[:4], steps[3:]), strict=True):
+    # The step `new` is in both panels, since it is where links become URLs.
+    new = [step["step"] for step in steps].index("new")
+    for axes, title, part in zip(panels, ("Links", "URLs"), (steps[: new + 1], steps[new:]), strict=True):
         counts = [step["count"] for step in part]
         bars = axes.barh([STEPS[step["step"]] for step in part], counts, color=BLUE)
         axes.bar_label(bars, [f"{count:,}" for count in counts], padding=3)
-        axes.set(title=title, xticks=[], xlim=(0, 1.3 * max(counts[0], 1)), ylim=(len(steps) - 3.4, -0.6))
+        axes.set(title=title, xticks=[], xlim=(0, 1.3 * max(counts[0], 1)), ylim=(len(steps) - new - 0.4, -0.6))
         axes.spines["bottom"].set_visible(False)
         axes.grid(False)
     return as_plot("How many links, and then URLs, pass each step of the funnel", figure)
@@ -70,7 +72,7 @@ def throughput(report: Record) -> list[Block]:
         return []
     figure, (pages, octets) = new_figure(2)
     units = (("hours", 3600), ("minutes", 60))
-    unit, length = next((each for each in units if rows[-1]["seconds"] > 5 * each[1]), ("seconds", 1))
+    unit, length = next(((name, each) for name, each in units if rows[-1]["seconds"] > 5 * each), ("seconds", 1))
     edges = [0, *(row["seconds"] / length for row in rows)]
     pages.stairs([row["pages_per_second"] for row in rows], edges, color=BLUE, fill=True, label="pages")
     pages.stairs([row["errors_per_second"] for row in rows], edges, color=ORANGE, lw=1.5, label="errors")
@@ -105,7 +107,8 @@ def tlds(report: Record) -> list[Block]:
         axes.bar(places, [row["base_share"] for row in rows], width, align="edge", color=GREY, label="base set")
         axes.legend(frameon=False)
     names = [row["tld"][:14] for row in rows]
-    axes.set_xticks(places, names, parse_math=False, rotation=40 * (len(rows) * max(map(len, names)) > 100))
+    is_crowded = len(rows) * max(map(len, names)) > 100
+    axes.set_xticks(places, names, parse_math=False, rotation=40 if is_crowded else 0)
     axes.set_title("Share of the pages, by TLD")
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     return as_plot("Each TLD's share of the pages", figure)
@@ -117,14 +120,14 @@ def gaps(report: Record) -> list[Block]:
         return []
     figure, panels = new_figure(len(kinds))
     for axes, kind in zip(panels, kinds, strict=True):
-        of = report["gaps"][kind]
-        starts = np.array([row["seconds"] for row in of["bins"]])
-        axes.bar(starts, [row["gaps"] for row in of["bins"]], starts * (_GAP_BIN - 1), align="edge", color=BLUE)
-        if of["setting"]:
-            axes.axvline(of["setting"], color=ORANGE, label="the last run's setting")
+        figures = report["gaps"][kind]
+        starts = np.array([row["seconds"] for row in figures["bins"]])
+        axes.bar(starts, [row["gaps"] for row in figures["bins"]], starts * (_GAP_BIN - 1), align="edge", color=BLUE)
+        if figures["setting"]:
+            axes.axvline(figures["setting"], color=ORANGE, label="the last run's setting")
             axes.legend(frameon=False)
-        shortest = min(starts[0], of["setting"] or starts[0])
-        axes.set(title=titles[kind], xscale="log", xlim=(shortest / 4, max(starts[-1], of["setting"] or 0) * 12))
+        shortest = min(starts[0], figures["setting"] or starts[0])
+        axes.set(title=titles[kind], xscale="log", xlim=(shortest / 4, max(starts[-1], figures["setting"] or 0) * 12))
         axes.xaxis.set_major_formatter(FuncFormatter(lambda seconds, _: duration(seconds)))
         axes.xaxis.set_minor_formatter(NullFormatter())
         _whole_numbers(axes.yaxis)

@@ -1,4 +1,7 @@
-"""The report's figures in words and tables."""
+"""The report's figures in words and tables, with one function for each section.
+
+Each function takes the result of `report_of`. Where it also takes `most`, its lists have at most that many rows.
+"""
 
 from raycrawl.analysis.presentation.document import Block, counted, duration, number, percent, size, table
 from raycrawl.store.query.reader import Record
@@ -20,24 +23,35 @@ STEPS = {
 
 
 def headline(report: Record) -> list[Block]:
-    of = report["headline"]
-    time = f"{duration(of['seconds'])} in {counted(of['runs'], 'run')}"
-    time += f", {of['began']:%Y-%m-%d %H:%M} to {of['ended']:%Y-%m-%d %H:%M} UTC" if of["began"] else ""
+    figures = report["headline"]
+    time = f"{duration(figures['seconds'])} in {counted(figures['runs'], 'run')}"
+    time += f", {figures['began']:%Y-%m-%d %H:%M} to {figures['ended']:%Y-%m-%d %H:%M} UTC" if figures["began"] else ""
     rows = [
-        ("downloaded (D)", f"{of['downloaded']:,}, in {counted(of['requests'], 'request')} and {size(of['bytes'])}"),
-        ("error-free HTML (q)", percent(of["html_share"])),
-        ("a second (S)", number(of["per_second"])),
+        (
+            "downloaded (D)",
+            f"{figures['downloaded']:,}, in {counted(figures['requests'], 'request')} and {size(figures['bytes'])}",
+        ),
+        ("error-free HTML (q)", percent(figures["html_share"])),
+        ("a second (S)", number(figures["per_second"])),
         ("time", time),
-        ("hosts (h)", _shares(of["hosts"], of["downloaded_per_host"], of["per_second_per_host"])),
-        ("our machines", _shares(of["machines"], of["downloaded_per_machine"], of["per_second_per_machine"])),
-        ("distinct links a page (l)", number(of["links_per_page"])),
-        ("of those, new (p)", percent(of["new_share"])),
-        ("mean depth", number(of["mean_depth"])),
+        (
+            "hosts (h)",
+            _count_with_averages(figures["hosts"], figures["downloaded_per_host"], figures["per_second_per_host"]),
+        ),
+        (
+            "our machines",
+            _count_with_averages(
+                figures["machines"], figures["downloaded_per_machine"], figures["per_second_per_machine"]
+            ),
+        ),
+        ("distinct links a page (l)", number(figures["links_per_page"])),
+        ("of those, new (p)", percent(figures["new_share"])),
+        ("mean depth", number(figures["mean_depth"])),
     ]
     return table("", "figure|value", rows)
 
 
-def _shares(count: int | None, downloaded: float | None, rate: float | None) -> str:
+def _count_with_averages(count: int | None, downloaded: float | None, rate: float | None) -> str:
     return f"{count:,}; each {number(downloaded)} downloads, {number(rate)} a second" if count else number(count)
 
 
@@ -46,8 +60,10 @@ def funnel(report: Record) -> list[Block]:
         (STEPS[step["step"]], step["count"], sum(step["lost"].values()) or "", _listed(step["lost"]))
         for step in report["funnel"]
     ]
-    sources = f"The links came from: {_listed(report['link_sources'])}."
-    return [*table("", "step|>count|>lost|to", rows), *[sources] * bool(report["link_sources"])]
+    blocks = table("", "step|>count|>lost|to", rows)
+    if report["link_sources"]:
+        blocks.append(f"The links came from: {_listed(report['link_sources'])}.")
+    return blocks
 
 
 def servers(report: Record) -> list[Block]:
@@ -57,17 +73,18 @@ def servers(report: Record) -> list[Block]:
 
 
 def graphs(report: Record) -> list[Block]:
-    return table("", "graph|>nodes|>edges", [(level, *row.values()) for level, row in report["graphs"].items()])
+    rows = [(level, graph["nodes"], graph["edges"]) for level, graph in report["graphs"].items()]
+    return table("", "graph|>nodes|>edges", rows)
 
 
 def tlds(report: Record, most: int) -> list[Block]:
     base, shown = report["base"], report["tlds"][:most]
-    caption = f"The first {most} of {len(report['tlds']):,}" * (len(report["tlds"]) > most)
+    caption = f"The first {most} of {len(report['tlds']):,}" if len(report["tlds"]) > most else ""
     if not base:
         return table(caption, "TLD|>pages|>share", [(r["tld"], r["pages"], percent(r["share"])) for r in shown])
     rows = [(r["tld"], r["pages"], percent(r["share"]), percent(r["base_share"])) for r in shown]
     overlap = [
-        (level, *row.values(), percent(row["shared"] / row["base"] if row["base"] else None))
+        (level, row["crawl"], row["base"], row["shared"], percent(row["shared"] / row["base"] if row["base"] else None))
         for level, row in base["overlap"].items()
     ]
     return [
@@ -79,26 +96,30 @@ def tlds(report: Record, most: int) -> list[Block]:
 
 
 def duplicates(report: Record, most: int) -> list[Block]:
-    of = report["duplicates"]
+    figures = report["duplicates"]
     summary = (
-        f"Of {counted(report['headline']['pages'], 'page')}: exact copies {of['exact']:,}, near copies {of['near']:,}, "
-        f"soft 404s {of['soft_404']:,}. Hosts that mirror another: {of['mirror_hosts']:,}."
+        f"Of {counted(report['headline']['pages'], 'page')}: "
+        f"exact copies {figures['exact']:,}, near copies {figures['near']:,}, "
+        f"soft 404s {figures['soft_404']:,}. Hosts that mirror another: {figures['mirror_hosts']:,}."
     )
-    return [summary, *_listing("The most copied", "URL|title|>copies", of["most_copied"][:most])]
+    rows = [(page["url"], page["title"], page["copies"]) for page in figures["most_copied"][:most]]
+    return [summary, *table("The most copied", "URL|title|>copies", rows)]
 
 
 def traps(report: Record, most: int) -> list[Block]:
     summary = f"Trap control refused {counted(report['traps']['urls'], 'URL')}."
-    return [summary, *_listing("The largest", "host|rule|>URLs|example", report["traps"]["largest"][:most])]
+    rows = [(trap["host"], trap["rule"], trap["urls"], trap["example"]) for trap in report["traps"]["largest"][:most]]
+    return [summary, *table("The largest", "host|rule|>URLs|example", rows)]
 
 
 def broken_links(report: Record, most: int) -> list[Block]:
-    of = report["broken_links"]
-    rows = [(r["url"], _failure(r), r["links"], r["source"], r["source_title"]) for r in of["most_linked"][:most]]
+    figures = report["broken_links"]
+    rows = [(r["url"], _failure(r), r["links"], r["source"], r["source_title"]) for r in figures["most_linked"][:most]]
+    unreachable = [(each["origin"], each["error"], each["urls"]) for each in figures["unreachable"][:most]]
     return [
-        f"{counted(of['urls'], 'linked URL')} failed, with {counted(of['links'], 'link')} in all.",
+        f"{counted(figures['urls'], 'linked URL')} failed, with {counted(figures['links'], 'link')} in all.",
         *table("The most linked", "URL|error|>links|linked from|its title", rows),
-        *_listing("Could not be reached", "origin|error|>URLs waiting", of["unreachable"][:most]),
+        *table("Could not be reached", "origin|error|>URLs waiting", unreachable),
     ]
 
 
@@ -110,9 +131,14 @@ def _failure(broken: Record) -> str:
 def gaps(report: Record, most: int) -> list[Block]:
     names = {"host": "a host, from end to start", "address": "an address, from start to start"}
     rows = [
-        (name, of["gaps"], *(duration(of[key]) for key in ("setting", "least", "median")), of["overlaps"])
+        (
+            name,
+            figures["gaps"],
+            *(duration(figures[key]) for key in ("setting", "least", "median")),
+            figures["overlaps"],
+        )
         for kind, name in names.items()
-        if (of := report["gaps"][kind])["gaps"]
+        if (figures := report["gaps"][kind])["gaps"]
     ]
     closest = [
         (host["host"], host["gaps"], *(duration(host[key]) for key in ("least", "mean", "delay")))
@@ -125,10 +151,6 @@ def gaps(report: Record, most: int) -> list[Block]:
         ),
         *table("The hosts with the least gaps", "host|>gaps|>least|>mean|>its delay", closest),
     ]
-
-
-def _listing(caption: str, headings: str, records: list[Record]) -> list[Block]:
-    return table(caption, headings, [list(record.values()) for record in records])
 
 
 def _listed(counts: dict[str, int]) -> str:

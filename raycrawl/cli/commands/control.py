@@ -1,10 +1,20 @@
-"""`raycrawl control`: it leaves orders in the folder, and waits until a running crawl has taken them up."""
+"""`raycrawl control`: write an operator's commands to a crawl's folder, and wait until a running crawl obeys them.
+
+The folder is the only channel, so this works from any machine that can write to it, and while no crawl is running.
+"""
 
 import os
 import time
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import Annotated
 
+import typer
+
+from raycrawl.cli.options import FolderArgument
 from raycrawl.cli.output.formats import say
 from raycrawl.config.commands import OVERRIDABLE
+from raycrawl.config.job import Job, Login
 from raycrawl.errors import BadInput
 from raycrawl.inputs.job_file import Settings, assign, make_job
 from raycrawl.inputs.seeds import parse_seed
@@ -12,13 +22,38 @@ from raycrawl.records.decisions import Command, Decision
 from raycrawl.store.files.claim import live_news
 from raycrawl.store.files.folder import Folder
 from raycrawl.store.runs.setup import read_seeds, seed_decision
-from raycrawl.store.runs.stored_job import stored_settings
+from raycrawl.store.runs.stored_job import require_secrets, stored_settings
 from raycrawl.store.tables.command_log import CommandLog, give_commands
 from raycrawl.web.http.logins import VARIABLE, Logins
 from raycrawl.web.http.masking import Masking
-from raycrawl.web.urls import host_of
+from raycrawl.web.urls import host_of, origin_of
 
-_PATIENCE = 30.0
+_SECONDS_TO_WAIT = 30.0
+_OVERRIDABLE_FOR_A_DOMAIN = ("politeness.delay",)
+_KEPT = "The command is kept for the next run."
+
+
+class Verb(StrEnum):
+    PAUSE = "pause"
+    RESUME = "resume"
+    STOP = "stop"
+    ADD = "add"
+    BLOCK = "block"
+    UNBLOCK = "unblock"
+    SET = "set"
+
+
+def main(
+    folder: FolderArgument,
+    verb: Annotated[Verb, typer.Argument(metavar="pause|resume|stop|add|block|unblock|set")],
+    values: Annotated[list[str] | None, typer.Argument(metavar="[URL... | DOMAIN... | KEY=VALUE...]")] = None,
+    seeds: Annotated[str | None, typer.Option(metavar="FILE", help="With add: a list of URLs or domains.")] = None,
+    seeds_column: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="With --seeds: a heading or a number. Default: the crawl's.")
+    ] = None,
+    domain: Annotated[str | None, typer.Option(help="With set politeness.delay: for this domain alone.")] = None,
+) -> None:
+    control(folder, verb, values or [], seeds, domain, seeds_column)
 
 
 def control(
@@ -29,78 +64,124 @@ def control(
     domain: str | None,
     seeds_column: str | None = None,
 ) -> None:
+    """Give the command to the crawl in `location`. If any of its values is bad, nothing is written."""
     folder = Folder(location)
     manifest = folder.require_crawl()
     run = manifest.get("runs", 0)
     if seeds_column and not seeds_file:
         raise BadInput("--seeds-column goes only with --seeds")
     seeds_column = seeds_column or manifest.get("job", {}).get("seeds_column")
-    orders = _orders(folder, verb, values, seeds_file, seeds_column, domain)
-    if live_news(folder) is None:
-        if verb != "stop":
-            give_commands(folder, run, orders)
-        say("No crawl is running there." + " The order is kept for the next run." * (verb != "stop"))
-        return
-    number, deadline = give_commands(folder, run, orders), time.monotonic() + _PATIENCE
-    while (news := live_news(folder)) is not None and (verb == "stop" or news.get("orders", 0) < number):
-        if time.monotonic() > deadline:
-            say("The order is recorded, but the crawl has not yet carried it out.")
-            return
-        time.sleep(0.1)
-    if news is not None:
-        say("The order is in force.")
+    decisions = _decisions(folder, verb, values, seeds_file, seeds_column, domain)
+    if live_news(folder) is not None:
+        say(_wait_until_obeyed(folder, verb, give_commands(folder, run, decisions)))
+    elif verb == Verb.STOP:
+        say("No crawl is running there.")
     else:
-        say("The crawl has stopped." + " The order is kept for the next run." * (verb != "stop"))
+        give_commands(folder, run, decisions)
+        say(f"No crawl is running there. {_KEPT}")
 
 
-def _orders(
+def _wait_until_obeyed(folder: Folder, verb: str, number: int) -> str:
+    """Watch the crawl's heartbeat until it has read the command file with this number. Return what to tell the user."""
+    deadline = time.monotonic() + _SECONDS_TO_WAIT
+    while (news := live_news(folder)) is not None:
+        # The heartbeat's key `orders` holds the number of the latest command file that the crawl has read.
+        if verb != Verb.STOP and news.get("orders", 0) >= number:
+            return "The command is in force."
+        if time.monotonic() > deadline:
+            return "The command is recorded, but the crawl has not yet carried it out."
+        time.sleep(0.1)
+    return "The crawl has stopped." if verb == Verb.STOP else f"The crawl has stopped. {_KEPT}"
+
+
+def _decisions(
     folder: Folder, verb: str, values: list[str], seeds_file: str | None, seeds_column: str | None, domain: str | None
 ) -> list[Decision]:
-    if (seeds_file and verb != "add") or (domain is not None and verb != "set"):
+    """Check the arguments, and return the decisions that record the command."""
+    if (seeds_file and verb != Verb.ADD) or (domain is not None and verb != Verb.SET):
         raise BadInput("--seeds goes only with add, and --domain only with set")
-    if verb in ("pause", "resume", "stop"):
+    if verb in (Verb.PAUSE, Verb.RESUME, Verb.STOP):
         if values:
             raise BadInput(f"{verb} acts on the whole crawl, and takes no arguments")
         return [Command(verb)]
     if not (values or seeds_file):
         wanted = {"add": "URLs, or --seeds FILE", "set": "KEY=VALUE, such as politeness.delay=2"}.get(verb, "a domain")
         raise BadInput(f"{verb} takes {wanted}")
-    if verb == "add":
-        job = make_job({"seeds": values, "seeds_file": seeds_file, "seeds_column": seeds_column})
-        hidden = _masking_of(folder).hidden_url
-        return [seed_decision(hidden(url), bare) for url, bare in read_seeds(job, say).items()]
-    if verb == "set":
-        return [_setting(value, None if domain is None else _domain(domain)) for value in values]
-    names = list(map(_domain, values))
-    if verb == "unblock":
-        overrides = CommandLog(folder).overrides
-        for name in set(names) - overrides.blocked:
-            covering = overrides.block_on(name)
-            raise BadInput(f"{name} is blocked as part of {covering}" if covering else f"{name} is not blocked")
-    return [Command(verb, domain=name) for name in names]
+    if verb == Verb.ADD:
+        seeds = read_seeds(make_job({"seeds": values, "seeds_file": seeds_file, "seeds_column": seeds_column}), say)
+        masking = _masking_for(folder, seeds)
+        return [seed_decision(masking.hidden_url(url), is_bare) for url, is_bare in seeds.items()]
+    if verb == Verb.SET:
+        return [_set_command(value, None if domain is None else _parse_domain(domain)) for value in values]
+    domains = list(map(_parse_domain, values))
+    if verb == Verb.UNBLOCK:
+        _require_blocked(folder, domains)
+    return [Command(verb, domain=name) for name in domains]
 
 
-def _domain(text: str) -> str:
+def _parse_domain(text: str) -> str:
     seed = parse_seed(text.strip().removeprefix("*").removeprefix("."))
     if seed is None:
         raise BadInput(f"{text[:200]!r} is not a domain, a host or a URL")
     return host_of(seed.url)
 
 
-def _setting(assignment: str, domain: str | None) -> Decision:
-    key, _, text = (part.strip() for part in assignment.partition("="))
-    key = key if "." in key else f"politeness.{key}"
-    if key not in (allowed := OVERRIDABLE[:1] if domain else OVERRIDABLE):
+def _require_blocked(folder: Folder, domains: list[str]) -> None:
+    overrides = CommandLog(folder).overrides
+    for name in set(domains) - overrides.blocked:
+        parent = overrides.block_on(name)
+        raise BadInput(f"{name} is blocked as part of {parent}" if parent else f"{name} is not blocked")
+
+
+def _set_command(assignment: str, domain: str | None) -> Command:
+    """A key may leave out `politeness.`, and the value `default` withdraws an earlier `set`."""
+    key, equals_sign, value = assignment.partition("=")
+    key = key.strip() if "." in key else f"politeness.{key.strip()}"
+    allowed = _OVERRIDABLE_FOR_A_DOMAIN if domain else OVERRIDABLE
+    if key not in allowed:
         raise BadInput(f"{key} cannot be set here, only {', '.join(allowed)}; for others, stop and resume with --set")
-    if text == "default":
+    if value.strip() == "default":
         return Command("set", domain=domain, key=key)
+    # The value goes through a job, so that it is checked and its unit is read as in a job file.
     settings: Settings = {}
-    assign(settings, key + assignment[len(assignment.partition("=")[0]) :])
-    return Command("set", domain=domain, key=key, value=getattr(make_job(settings).politeness, key.partition(".")[2]))
+    assign(settings, key + equals_sign + value)
+    checked = getattr(make_job(settings).politeness, key.removeprefix("politeness."))
+    return Command("set", domain=domain, key=key, value=checked)
 
 
-def _masking_of(folder: Folder) -> Masking:
-    """It knows the secrets that the crawl's job takes from variables, as far as they are set here too."""
-    job = make_job({"fetch": {"hosts": stored_settings(folder.name).get("fetch", {}).get("hosts", {})}})
-    unset = {name: "-" for login in job.fetch.hosts.values() for name in VARIABLE.findall(login.model_dump_json())}
-    return Masking(job, Logins(job.fetch.hosts, unset | {name: value for name, value in os.environ.items() if value}))
+def _masking_for(folder: Folder, seeds: Iterable[str]) -> Masking:
+    """Return a masking that knows the crawl's secrets, as far as their variables are set for this command too.
+
+    The folder stores no secret, so any other secret in a seed cannot be recognised. A seed is refused where that is
+    most likely and the user can mend it: on a host whose login takes a variable that is not set. Otherwise the user
+    is warned. A seed that is only an origin holds no secret, and needs neither.
+    """
+    stored = stored_settings(folder.name).get("fetch", {})
+    job = make_job({"fetch": {key: stored[key] for key in ("hosts", "headers") if key in stored}})
+    environment = {name: value for name, value in os.environ.items() if value}
+    unset = {host: _variables_in(login) - environment.keys() for host, login in job.fetch.hosts.items()}
+    hosts_at_risk = {host_of(url) for url in seeds if url != origin_of(url) + "/"}
+    for host, variables in unset.items():
+        if variables and _parse_domain(host) in hosts_at_risk:
+            raise BadInput(
+                f"fetch.hosts.{host}: set {' and '.join(sorted(variables))} in the environment as for the crawl, "
+                "so that a secret in these seeds is recognised and not stored"
+            )
+    if hosts_at_risk and (any(unset.values()) or _has_withheld_secrets(job)):
+        say("the crawl has secrets that this command does not know; if a seed holds one, it is stored as you typed it")
+    # `Logins` refuses a variable that is not set. A dash satisfies it, and is too short to be masked.
+    dashes = {name: "-" for variables in unset.values() for name in variables}
+    return Masking(job, Logins(job.fetch.hosts, dashes | environment))
+
+
+def _variables_in(login: Login) -> set[str]:
+    return set(VARIABLE.findall(login.model_dump_json()))
+
+
+def _has_withheld_secrets(job: Job) -> bool:
+    """Whether the stored job had literal secrets, which were left out when it was stored."""
+    try:
+        require_secrets(job)
+    except BadInput:
+        return True
+    return False

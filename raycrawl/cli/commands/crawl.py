@@ -1,32 +1,64 @@
-"""The commands that crawl."""
+"""`raycrawl crawl`: make a job from the arguments, and run it."""
 
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
-import raycrawl
-from raycrawl.cli.output.formats import print_table, say
-from raycrawl.cli.output.progress import ProgressLine, closing_words
-from raycrawl.cluster.run import run_crawl
-from raycrawl.cluster.runner import RunOptions
+import typer
+
+from raycrawl.cli.options import AddressOption, DashboardOption, Format, SetOption, SummaryOption
+from raycrawl.cli.output.formats import say, to_json
+from raycrawl.cli.output.progress import ProgressLine, closing_words, exit_code
 from raycrawl.config.job import Job
 from raycrawl.errors import BadInput
-from raycrawl.inputs.job_file import Settings, assign, make_job, nested, read_job_file
+from raycrawl.inputs.job_file import Settings, assign, make_job, read_job_file
 from raycrawl.store.runs.stored_job import stored_settings
-from raycrawl.summaries import RecrawlSummary, Summary
+from raycrawl.summaries import Summary
 
-_LIST_ENDINGS = (".txt", ".csv", ".tsv", ".gz", ".bz2", ".xz", ".zst")
-_DEMO_QUERY = """select target, title, count(*) as inlinks
-from links join pages on url = target
-group by all order by inlinks desc limit 5"""
+_SEED_LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".gz", ".bz2", ".xz", ".zst")
+
+
+def main(
+    sources: Annotated[list[str] | None, typer.Argument(metavar="[URL... | JOB.yaml]", help="Seeds, or a job.")] = None,
+    seeds: Annotated[str | None, typer.Option(metavar="FILE", help="A list of URLs or domains; - for stdin.")] = None,
+    out: Annotated[str | None, typer.Option(metavar="DIR", help="Where the crawl goes, or resumes.")] = None,
+    assignments: SetOption = None,
+    address: AddressOption = None,
+    dashboard: DashboardOption = False,
+    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Queue failed URLs again.")] = False,
+    form: SummaryOption = Format.TABLE,
+) -> None:
+    job = JobArguments(sources or [], seeds, out, assignments or []).job()
+    summary = crawl_with_progress(job, address=address, dashboard=dashboard, retry_failed=retry_failed)
+    if form is Format.JSON:
+        print(to_json(summary._asdict()))
+    raise typer.Exit(exit_code(summary))
+
+
+def crawl_with_progress(
+    job: Job, *, address: str | None = None, dashboard: bool = False, retry_failed: bool = False
+) -> Summary:
+    """Run the job, and write its progress and its closing summary to stderr."""
+    from raycrawl.cluster.run import run_crawl
+    from raycrawl.cluster.runner import RunOptions
+
+    line = ProgressLine()
+    try:
+        summary = run_crawl(job, RunOptions(line.say, line.show, address, dashboard), retry_failed=retry_failed)
+    finally:
+        line.clear()
+    say(closing_words(summary))
+    return summary
 
 
 @dataclass(frozen=True)
-class Arguments:
-    sources: list[str]
+class JobArguments:
+    """The arguments of the command that describe the job."""
+
+    sources: list[str]  # These are seeds, and at most one job file.
     seeds_file: str | None
     out: str | None
-    assignments: list[str]
+    assignments: list[str]  # These are the KEY=VALUE texts of `--set`.
 
     def job(self) -> Job:
         """Flags win over the job file. Without a job file, a crawl that resumes starts from its last settings."""
@@ -35,7 +67,7 @@ class Arguments:
         if len(job_files) > 1:
             raise BadInput(f"give one job file, not {len(job_files)}")
         for url in urls:
-            if "://" not in url and url.lower().endswith(_LIST_ENDINGS) and _could_be_a_file(url):
+            if _looks_like_a_seed_list(url):
                 raise BadInput(f"{url} looks like a file; give a list of seeds as --seeds {url}")
         settings = self._applied_to(read_job_file(Path(job_files[0])) if job_files else {}, urls)
         if not job_files and isinstance(settings.get("out"), str):
@@ -55,46 +87,8 @@ def _is_job_file(source: str) -> bool:
     return "://" not in source and source.lower().endswith((".yaml", ".yml"))
 
 
-def _could_be_a_file(source: str) -> bool:
+def _looks_like_a_seed_list(source: str) -> bool:
+    """`seeds.txt` would be a valid domain. `site.test/list.txt` is taken for a URL, unless such a folder exists."""
+    if "://" in source or not source.lower().endswith(_SEED_LIST_SUFFIXES):
+        return False
     return "/" not in source or Path(source).parent.is_dir()
-
-
-def crawl(job: Job, *, address: str | None = None, dashboard: bool = False, retry_failed: bool = False) -> Summary:
-    line = ProgressLine()
-    try:
-        summary = run_crawl(job, RunOptions(line.say, line.show, address, dashboard), retry_failed=retry_failed)
-    finally:
-        line.clear()
-    say(closing_words(summary))
-    return summary
-
-
-def exit_status(summary: Summary | RecrawlSummary) -> int:
-    if summary.ended == "interrupted":
-        return 130
-    return 0 if summary.pages else 1
-
-
-def demo(out: str | None) -> Summary:
-    from raycrawl.sim.server import serving
-    from raycrawl.sim.web import SyntheticWeb
-
-    if out and stored_settings(out):
-        raise BadInput(f"{out} already holds a crawl; give the demo a new folder")
-    out = out or tempfile.mkdtemp(prefix="raycrawl-demo-")
-    with serving(SyntheticWeb()) as web:
-        say(f"Crawling a synthetic web of {web.domains} domains, served on 127.0.0.1:{web.port}.")
-        settings = {
-            "seeds": [web.url(0)],
-            "out": out,
-            "contact": "demo@raycrawl.test",
-            "scope.mode": "any",
-            "network": {"allow": ["127.0.0.1/32"], "hosts": {"*.test": "127.0.0.1"}},
-            "politeness": {"delay": 0.01, "address_delay": 0},  # the one server is our own
-        }
-        summary = crawl(make_job(nested(settings)))
-    if summary.pages:
-        print(f"\n{_DEMO_QUERY}\n")
-        result = raycrawl.open(out).sql(_DEMO_QUERY)
-        print_table(result.columns, result.fetchall())
-    return summary

@@ -1,30 +1,41 @@
-"""`raycrawl extract`."""
+"""`raycrawl extract`: extract fields and text again from the bodies that a crawl has stored."""
 
 from pathlib import Path
+from typing import Annotated
 
-from raycrawl.cli.output.formats import say
-from raycrawl.cli.output.progress import clock, plugin_lines
-from raycrawl.cluster.extract import KEYS, run_extraction
-from raycrawl.cluster.runner import RunOptions
+import typer
+
+from raycrawl.cli.options import AddressOption, FolderArgument, Format, SetOption, SummaryOption
+from raycrawl.cli.output.formats import say, to_json
+from raycrawl.cli.output.progress import clock, problem_lines
 from raycrawl.inputs.job_file import Settings, key_and_value, make_job, read_job_file
 from raycrawl.summaries import ExtractSummary
-from raycrawl.text import printable
 
 
-def extract(folder: str, job_file: Path | None, assignments: list[str], address: str | None) -> ExtractSummary:
-    given: Settings = make_job(read_job_file(job_file)).model_dump(include=set(KEYS)) if job_file else {}
+def main(
+    folder: FolderArgument,
+    job: Annotated[Path | None, typer.Argument(metavar="[JOB.yaml]", help="Default: the last run's fields.")] = None,
+    assignments: SetOption = None,
+    address: AddressOption = None,
+    form: SummaryOption = Format.TABLE,
+) -> None:
+    from raycrawl.cluster.extract import KEYS, run_extraction
+    from raycrawl.cluster.runner import RunOptions
+
+    settings: Settings = make_job(read_job_file(job)).model_dump(include=set(KEYS)) if job else {}
+    settings |= dict(map(key_and_value, assignments or []))
     try:
-        summary = run_extraction(
-            folder, given | dict(map(key_and_value, assignments)), RunOptions(say, address=address)
-        )
+        summary = run_extraction(folder, settings, RunOptions(say, address=address))
     except KeyboardInterrupt:
         say("Interrupted. Some pages may have the new fields and others the old, until the same command has run.")
         raise
-    lines = [
-        f"Extracted from {summary.pages:,} stored bodies in {clock(summary.seconds)}.",
-        *[f"  {summary.without_body:,} pages have no stored body, and are as they were"] * bool(summary.without_body),
-        *plugin_lines(summary.plugin_errors),
-        *(f"  {printable(problem)}" for problem in summary.problems),
-    ]
-    say("\n".join(lines))
-    return summary
+    say(_closing_words(summary))
+    if form is Format.JSON:
+        print(to_json(summary._asdict()))
+
+
+def _closing_words(summary: ExtractSummary) -> str:
+    lines = [f"Extracted from {summary.pages:,} stored bodies in {clock(summary.seconds)}."]
+    if summary.without_body:
+        lines.append(f"  {summary.without_body:,} pages have no stored body, and are as they were")
+    return "\n".join(lines + problem_lines(summary))

@@ -1,67 +1,86 @@
-"""`raycrawl logs`. It never imports Ray."""
+"""`raycrawl logs`: print what crawlers do to a site, from its access logs. analysis/logs/ works out the figures."""
 
 import sys
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
+import typer
+
+from raycrawl.analysis.logs.access_log import AccessLog
+from raycrawl.analysis.logs.crawler_names import CustomNames, name_clients
 from raycrawl.analysis.logs.figures import figures_of
-from raycrawl.analysis.logs.naming import OwnNames, name_clients
 from raycrawl.analysis.logs.outline import sections
-from raycrawl.analysis.logs.reading import Log
-from raycrawl.analysis.logs.rules import read_robots_file
-from raycrawl.analysis.logs.verifying import domains_with, verify
-from raycrawl.cli.output.documents import checked_html_path, memory_in_bytes, print_sections, saving
+from raycrawl.analysis.logs.robots_compliance import read_robots_file
+from raycrawl.analysis.logs.verification import crawler_domains, verify_crawlers
+from raycrawl.cli.options import Format, FormatOption, MemoryOption
+from raycrawl.cli.output.documents import checked_html_path, memory_in_bytes, print_sections, write_errors_explained
 from raycrawl.cli.output.formats import say, to_json
 from raycrawl.errors import BadInput
 from raycrawl.inputs.job_file import make_job
 from raycrawl.store.query.reader import Record
 
-_ON_TERMINAL, _IN_HTML = 10, 100
+_CRAWLERS_ON_TERMINAL = 10
+_CRAWLERS_IN_HTML = 100
 
 
-@dataclass(frozen=True)
-class LogStudy:
-    sources: list[str]
-    agents: list[str]
-    ranges: list[str]
-    robots: Path | None
-    site: str | None
-    verifies: bool
-    domains: list[str]
-    nameservers: list[str]
-    memory: str
+def main(
+    sources: Annotated[
+        list[str] | None, typer.Argument(metavar="[FILE... | DIR]", help="Access logs, - for stdin, or a crawl.")
+    ] = None,
+    robots: Annotated[Path | None, typer.Option(metavar="FILE", help="Check crawlers against this robots.txt.")] = None,
+    site: Annotated[str | None, typer.Option(metavar="HOST", help="Only the requests to this virtual host.")] = None,
+    agent: Annotated[list[str] | None, typer.Option(metavar="NAME=REGEX", help="Name a crawler by user agent.")] = None,
+    ranges: Annotated[
+        list[str] | None, typer.Option("--range", metavar="NAME=CIDR", help="Name a crawler by its addresses.")
+    ] = None,
+    verify: Annotated[bool, typer.Option("--verify", help="Check crawlers' addresses by reverse DNS.")] = False,
+    domain: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=DOMAIN", help="With --verify: where a crawler's hosts are.")
+    ] = None,
+    nameserver: Annotated[list[str] | None, typer.Option(metavar="ADDRESS", help="With --verify: ask this.")] = None,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a report with plots.")] = None,
+    memory: MemoryOption = "1.1GB",
+    form: FormatOption = Format.TABLE,
+) -> None:
+    # Every argument is checked first, since a large log takes long to read and stdin can be read only once.
+    html = checked_html_path(html)
+    if not sources and sys.stdin.isatty():
+        raise BadInput("give access logs, - for stdin, or a crawl's folder")
+    if (domain or nameserver) and not verify:
+        raise BadInput("--domain and --nameserver go with --verify")
+    custom_names, domains = CustomNames.parse(agent or [], ranges or []), crawler_domains(domain or [])
+    nameservers = make_job({"network": {"nameservers": nameserver or []}}).network.nameservers
+    robots_txt = read_robots_file(robots) if robots else None
+    sources = sources or ["-"]
 
-    def show(self, html: Path | None, form: str) -> None:
-        html, figures = checked_html_path(html), self._figures()
-        if form == "json":
-            print(to_json(figures))
-        else:
-            print_sections(sections(figures, _ON_TERMINAL, {}))
-        if html:
-            from raycrawl.analysis.logs.plots import plots_of
-            from raycrawl.analysis.presentation.html import html_of  # matplotlib is slow to import
+    log = _read_log(sources, site, memory_in_bytes(memory))
+    name_clients(log, custom_names)
+    figures = figures_of(log, robots_txt, verify_crawlers(log, domains, nameservers) if verify else None)
+    if form is Format.JSON:
+        print(to_json(figures))
+    else:
+        print_sections(sections(figures, _CRAWLERS_ON_TERMINAL, {}))
+    if html:
+        _write_html(html, sources, figures)
 
-            more = f" and {len(self.sources) - 1} more" * (len(self.sources) > 1)
-            title = (
-                f"Crawlers in {self.sources[0] if self.sources and self.sources[0] != '-' else 'an access log'}{more}"
-            )
-            with saving(html):
-                html.write_bytes(html_of(title, sections(figures, _IN_HTML, plots_of(figures))))
-            say(f"The whole report, with plots, is in {html}")
 
-    def _figures(self) -> Record:
-        if not self.sources and sys.stdin.isatty():
-            raise BadInput("give access logs, - for stdin, or a crawl's folder")
-        if (self.domains or self.nameservers) and not self.verifies:
-            raise BadInput("--domain and --nameserver go with --verify")
-        own, domains = OwnNames.parse(self.agents, self.ranges), domains_with(self.domains)
-        nameservers = make_job({"network": {"nameservers": self.nameservers}}).network.nameservers
-        robots = read_robots_file(self.robots) if self.robots else None
-        log = Log(memory_in_bytes(self.memory), self.site and self.site.lower().partition(":")[0].rstrip("."))
-        log.read(self.sources or ["-"], say)
-        if not log.value("select count(*) from _requests"):
-            raise BadInput(
-                f"no line names the site {self.site}" if self.site and log.lines else "there is no request to look at"
-            )
-        name_clients(log, own)
-        return figures_of(log, robots, verify(log, domains, nameservers) if self.verifies else None)
+def _read_log(sources: list[str], site: str | None, memory: int) -> AccessLog:
+    log = AccessLog(memory, site and site.lower().partition(":")[0].rstrip("."))
+    log.read(sources, say)
+    if log.value("select count(*) from _requests"):
+        return log
+    raise BadInput(f"no line names the site {site}" if site and log.lines else "there is no request to look at")
+
+
+def _write_html(path: Path, sources: list[str], figures: Record) -> None:
+    # These are imported only now, because matplotlib and Jinja are slow to import.
+    from raycrawl.analysis.logs.plots import plots_of
+    from raycrawl.analysis.presentation.html import html_of
+
+    first, *others = sources
+    title = f"Crawlers in {'an access log' if first == '-' else first}"
+    if others:
+        title += f" and {len(others)} more"
+    with write_errors_explained(path):
+        path.write_bytes(html_of(title, sections(figures, _CRAWLERS_IN_HTML, plots_of(figures))))
+    say(f"The whole report, with plots, is in {path}")

@@ -1,14 +1,16 @@
-"""`raycrawl recrawl`."""
+"""`raycrawl recrawl`: run one round of a recrawl, or recrawl continuously."""
 
 import shlex
+from typing import Annotated
 
-from raycrawl.cli.output.formats import say
-from raycrawl.cli.output.progress import ENDINGS, ProgressLine, clock, left_out_lines, plugin_lines
-from raycrawl.cluster.recrawl import Terms, run_recrawl
-from raycrawl.cluster.runner import RunOptions
+import typer
+
+from raycrawl.cli.options import AddressOption, DashboardOption, FolderArgument, Format, SetOption, SummaryOption
+from raycrawl.cli.output.formats import say, to_json
+from raycrawl.cli.output.progress import ENDINGS, ProgressLine, clock, exit_code, left_out_lines, problem_lines
+from raycrawl.errors import BadInput
 from raycrawl.inputs.job_file import key_and_value
 from raycrawl.summaries import RecrawlSummary
-from raycrawl.text import printable
 
 _ENDINGS = ENDINGS | {
     "finished": "The round is finished.",
@@ -17,28 +19,49 @@ _ENDINGS = ENDINGS | {
 }
 
 
-def recrawl(folder: str, assignments: list[str], terms: Terms, address: str | None, dashboard: bool) -> RecrawlSummary:
-    given = dict(map(key_and_value, assignments))
-    line = ProgressLine()
+def main(
+    folder: FolderArgument,
+    budget: Annotated[
+        int | None, typer.Option(metavar="N", help="The recrawl budget, in page requests. Default: every page.")
+    ] = None,
+    continuous: Annotated[bool, typer.Option("--continuous", help="Go on until stopped.")] = False,
+    rate: Annotated[str | None, typer.Option(metavar="N/s", help="With --continuous: 1/s, or such as 500/d.")] = None,
+    assignments: SetOption = None,
+    address: AddressOption = None,
+    dashboard: DashboardOption = False,
+    form: SummaryOption = Format.TABLE,
+) -> None:
+    from raycrawl.cluster.recrawl import Terms, run_recrawl
+    from raycrawl.cluster.runner import RunOptions
+
+    assignments = list(assignments or [])
+    if rate is not None:
+        if not continuous:
+            raise BadInput("--rate goes with --continuous; one round goes as fast as politeness allows")
+        assignments.append(f"recrawl.rate={rate}")
+    settings, line = dict(map(key_and_value, assignments)), ProgressLine()
+    options = RunOptions(line.say, line.show, address, dashboard)
     try:
-        summary = run_recrawl(folder, given, terms, RunOptions(line.say, line.show, address, dashboard))
+        summary = run_recrawl(folder, settings, Terms(budget, continuous), options)
     finally:
         line.clear()
-    say(closing_words(summary))
-    return summary
+    say(_closing_words(summary))
+    if form is Format.JSON:
+        print(to_json(summary._asdict()))
+    raise typer.Exit(exit_code(summary))
 
 
-def closing_words(summary: RecrawlSummary) -> str:
+def _closing_words(summary: RecrawlSummary) -> str:
     lines = [
         _ENDINGS[summary.ended],
         f"  round    {summary.round:,}, in {clock(summary.seconds)}",
         f"  requests {summary.requests:,}: unchanged {summary.unchanged:,}, failed {summary.failed:,}",
         f"  changes  created {summary.created:,}, updated {summary.updated:,}, deleted {summary.deleted:,}",
         f"  pages    {summary.pages:,}",
-        *[f"  waiting  {summary.waiting:,}"] * bool(summary.waiting),
-        *left_out_lines(summary.left_out),
-        *plugin_lines(summary.plugin_errors),
-        *(f"  {printable(problem)}" for problem in summary.problems),
-        f'Query it: raycrawl sql {shlex.quote(summary.out)} "select url, event, size, seen_at from changes"',
     ]
+    if summary.waiting:
+        lines.append(f"  waiting  {summary.waiting:,}")
+    lines += left_out_lines(summary.left_out)
+    lines += problem_lines(summary)
+    lines.append(f'Query it: raycrawl sql {shlex.quote(summary.out)} "select url, event, size, seen_at from changes"')
     return "\n".join(lines)

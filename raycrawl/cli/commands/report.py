@@ -1,57 +1,52 @@
-"""`raycrawl coverage` and `raycrawl report`. They never import Ray."""
+"""`raycrawl report`: print a summary of a crawl, and write the whole report as HTML. See analysis/report/."""
 
-from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated
 
-from raycrawl.analysis.coverage import text as coverage_text
-from raycrawl.analysis.coverage.coverage import USUAL_MULTIPLES, Coverage
-from raycrawl.analysis.coverage.horizon import Goal
-from raycrawl.cli.output.documents import checked_html_path, memory_in_bytes, print_blocks, print_sections, saving
+import typer
+
+from raycrawl.analysis.coverage.coverage import Coverage
+from raycrawl.analysis.presentation.html import html_of
+from raycrawl.analysis.report import outline
+from raycrawl.analysis.report.comparison import BaseSet
+from raycrawl.analysis.report.report import report_of
+from raycrawl.cli.options import FolderArgument, Format, FormatOption, MemoryOption
+from raycrawl.cli.output.documents import checked_html_path, memory_in_bytes, print_sections, write_errors_explained
 from raycrawl.cli.output.formats import say, to_json
-from raycrawl.errors import BadInput
 from raycrawl.store.files.folder import Folder
 from raycrawl.store.query.snapshot import Snapshot
 
-_FARTHEST = 1000
-_REPORT = "report.html"
+_DEFAULT_FILE = "report.html"
 
 
-def coverage(location: str, multiples: Sequence[float], targets: Sequence[str], memory: str, form: str) -> None:
-    for multiple in multiples:
-        if not 1 <= multiple <= _FARTHEST:
-            raise BadInput(f"--at takes a multiple of the crawl from 1 to {_FARTHEST:,}, not {multiple:g}")
-    at, goals = list(dict.fromkeys(multiples)) or USUAL_MULTIPLES, list(map(Goal.parse, targets))
-    described = Coverage(Snapshot(Folder(location), memory_in_bytes(memory))).describe(at, goals)
-    if form == "json":
-        print(to_json({"verdict": coverage_text.verdict(described)} | described))
-    else:
-        print_blocks(coverage_text.in_full(described))
-
-
-def report(location: str, html: Path | None, base: str | None, memory: str, form: str) -> None:
-    from raycrawl.analysis.presentation.html import html_of
-    from raycrawl.analysis.report import outline  # matplotlib is slow to import
-    from raycrawl.analysis.report.comparison import BaseSet
-    from raycrawl.analysis.report.report import report_of
-
-    folder, room = Folder(location), memory_in_bytes(memory)
-    folder.require_crawl()
+def main(
+    folder: FolderArgument,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: DIR/report.html.")] = None,
+    base: Annotated[str | None, typer.Option(metavar="DIR | CSV", help="A crawl, or TLD counts, to compare.")] = None,
+    memory: MemoryOption = "2.5GB",
+    form: FormatOption = Format.TABLE,
+) -> None:
+    # Every argument is checked first, since the figures of a large crawl take minutes.
+    crawl, memory_limit = Folder(folder), memory_in_bytes(memory)
+    crawl.require_crawl()
     html = checked_html_path(html)
-    base_set = None if base is None else BaseSet(base, room)
-    snapshot = Snapshot(folder, room)
-    covered = Coverage(snapshot)
-    figures = report_of(snapshot, covered, base_set)
-    name = str(html) if html else f"{folder.name.rstrip('/')}/{_REPORT}"
-    if form == "json":
+    base_set = None if base is None else BaseSet(base, memory_limit)
+
+    snapshot = Snapshot(crawl, memory_limit)
+    coverage = Coverage(snapshot)
+    figures = report_of(snapshot, coverage, base_set)
+    name = str(html) if html else f"{crawl.name.rstrip('/')}/{_DEFAULT_FILE}"
+    if form is Format.JSON:
         print(to_json(figures | {"html": name}))
     else:
         print_sections(outline.summary(figures))
-    page = html_of(f"Crawl report: {folder.name}", outline.in_full(figures, covered))
-    with saving(name):
+
+    page = html_of(f"Crawl report: {crawl.name}", outline.in_full(figures, coverage))
+    with write_errors_explained(name):
         if html:
             html.write_bytes(page)
         else:
-            file = folder.storage.new_file(_REPORT)
+            file = crawl.storage.new_file(_DEFAULT_FILE)
             file.stream.write(page)
             file.commit()
     say(f"The whole report, with plots, is in {name}")

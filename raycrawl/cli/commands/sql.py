@@ -1,74 +1,40 @@
-"""The commands that read a crawl. They never import Ray."""
+"""`raycrawl sql`: run one query over a crawl's views, and print its rows."""
 
-import shutil
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from enum import StrEnum
+from typing import Annotated
 
-import duckdb
+import typer
 
-from raycrawl.cli.output import formats as render
-from raycrawl.errors import BadInput, CrawlError
+from raycrawl.cli.options import FolderArgument
+from raycrawl.cli.output.formats import print_csv, print_json, print_table, terminal_width
+from raycrawl.cli.queries import open_crawl, rows_of, user_query_errors
+from raycrawl.errors import BadInput
 from raycrawl.store.files.folder import Folder
-from raycrawl.store.query.table_views import view_fixed_files
-from raycrawl.store.query.views import connect
-from raycrawl.store.tables.columns import show_fields
-from raycrawl.text import printable
 
 
-def sql(location: str, query: str, form: str) -> None:
-    with users_query():
-        connection = _as_it_stands(Folder(location))
+class SqlFormat(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    CSV = "csv"
+
+
+def main(
+    folder: FolderArgument,
+    query: Annotated[str, typer.Argument(metavar="QUERY", help="DuckDB SQL.")],
+    form: Annotated[SqlFormat, typer.Option("--format")] = SqlFormat.TABLE,
+) -> None:
+    with user_query_errors():
+        connection = open_crawl(Folder(folder))
         if not connection.extract_statements(query):
             raise BadInput('the query is empty; try "select url, title from pages"')
         connection.execute(query)
-        names = [column[0] for column in connection.description or []]
+        names = [name for name, *_ in connection.description or []]
         if not names:
             return
-        if form == "table":
-            width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
-            render.print_table(names, rows_of(connection), width)
-        else:
-            (render.print_json if form == "json" else render.print_csv)(names, rows_of(connection))
-
-
-def _as_it_stands(folder: Folder) -> duckdb.DuckDBPyConnection:
-    connection = connect(folder, view_fixed_files)
-    show_fields(connection, folder)
-    return connection
-
-
-@contextmanager
-def users_query() -> Iterator[None]:
-    try:
-        yield
-    except duckdb.OperationalError as error:
-        raise CrawlError(str(error)) from None
-    except duckdb.Error as error:
-        raise BadInput(str(error)) from None
-
-
-def rows_of(connection: duckdb.DuckDBPyConnection) -> Iterator[tuple[Any, ...]]:
-    while rows := connection.fetchmany(500):
-        yield from rows
-
-
-def why(location: str, url: str, form: str) -> None:
-    from raycrawl.analysis.why import explain
-    from raycrawl.config.job import Parameters
-
-    folder = Folder(location)
-    parameters = Parameters.model_validate(folder.require_crawl().get("job", {}).get("parameters", {}))
-    explanation = explain(_as_it_stands(folder), url, parameters)
-    if form == "json":
-        print(render.to_json(explanation._asdict()))
-        return
-    reason = f" ({explanation.reason})" if explanation.reason else ""
-    lines = [("url", explanation.url), ("state", explanation.state + reason), ("rule", explanation.rule)]
-    for request in explanation.requests:
-        result = request["error"] or f"HTTP {request['status']}"
-        lines.append(("request", f"{request['fetched_at']:%Y-%m-%d %H:%M:%S} UTC  {request['outcome']}: {result}"))
-    lines += [("  ->" if step else "seed", link) for step, link in enumerate(explanation.chain)]
-    for label, text in lines:
-        print(f"{label:8} {printable(text)}")
+        match form:
+            case SqlFormat.TABLE:
+                print_table(names, rows_of(connection), terminal_width())
+            case SqlFormat.JSON:
+                print_json(names, rows_of(connection))
+            case SqlFormat.CSV:
+                print_csv(names, rows_of(connection))

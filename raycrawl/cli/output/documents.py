@@ -1,6 +1,5 @@
-"""What the commands that make a document share: their flags, the terminal, and the HTML file."""
+"""What the commands that make a document share: checks of their flags, printing, and the HTML file."""
 
-import shutil
 import sys
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -10,11 +9,13 @@ from pathlib import Path
 from pydantic import ByteSize, TypeAdapter, ValidationError
 
 from raycrawl.analysis.presentation.document import Block, Section, Table
-from raycrawl.cli.output.formats import print_table
+from raycrawl.cli.output.formats import print_table, terminal_width
 from raycrawl.errors import BadInput, CrawlError
 from raycrawl.text import printable
 
-_LEAST_MEMORY, _MOST_MEMORY = 2 * 10**8, 10**15
+_LEAST_MEMORY = 2 * 10**8
+_MOST_MEMORY = 10**15
+_WIDEST_PARAGRAPH = 120
 
 
 def checked_html_path(html: Path | None) -> Path | None:
@@ -25,7 +26,8 @@ def checked_html_path(html: Path | None) -> Path | None:
 
 
 @contextmanager
-def saving(name: object) -> Iterator[None]:
+def write_errors_explained(name: Path | str) -> Iterator[None]:
+    """Turn a failure to write the HTML file into a message. What was printed before comes out ahead of the message."""
     sys.stdout.flush()
     try:
         yield
@@ -41,6 +43,7 @@ def print_sections(sections: Sequence[Section]) -> None:
 
 
 def memory_in_bytes(memory: str) -> int:
+    """Parse the value of `--memory`."""
     try:
         amount = int(TypeAdapter(ByteSize).validate_python(memory))
     except (ValidationError, OverflowError):
@@ -51,7 +54,8 @@ def memory_in_bytes(memory: str) -> int:
 
 
 def print_blocks(blocks: Sequence[Block]) -> None:
-    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+    """Print paragraphs and tables, with a blank line around each table. Plots are left out."""
+    width = terminal_width()
     for number, block in enumerate(blocks):
         if number and (isinstance(block, Table) or isinstance(blocks[number - 1], Table)):
             print()
@@ -60,4 +64,4 @@ def print_blocks(blocks: Sequence[Block]) -> None:
                 print(block.caption)
             print_table(block.names, block.rows, width, block.numeric)
         elif isinstance(block, str):
-            print(textwrap.fill(printable(block), min(width, 120)) if width else printable(block))
+            print(textwrap.fill(printable(block), min(width, _WIDEST_PARAGRAPH)) if width else printable(block))

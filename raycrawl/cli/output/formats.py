@@ -1,10 +1,15 @@
-"""Data on its way to a terminal, a JSON reader or a spreadsheet. Text from the web stays text in each."""
+"""Printing rows as a table, as JSON or as CSV, and printing messages.
+
+Much of what is printed comes from the web. So each format escapes whatever its reader would otherwise act on: control
+characters for a terminal, and formulas for a spreadsheet.
+"""
 
 import base64
 import csv
 import json
 import math
 import re
+import shutil
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import date, time
@@ -20,11 +25,19 @@ from raycrawl.text import CONTROLS, printable
 Rows = Iterable[Sequence[Any]]
 
 _ROWS_TO_MEASURE = 1000
-_MIN_COLUMN = 12
+_NARROWEST_COLUMN = 12
+_WIDEST_PADDED_COLUMN = 200
+_COLUMN_GAP = "  "
 _IS_FORMULA = re.compile(r"[\s\ufeff]*[=+@\uff1d\uff0b\uff0d\uff20-]| *[\t\r]").match
 
 
+def terminal_width() -> int | None:
+    """Return None if stdout is not a terminal."""
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+
+
 def say(message: str) -> None:
+    """Print a message to stderr, since stdout is kept for results."""
     print("\n".join(map(printable, message.split("\n"))), file=sys.stderr, flush=True)
 
 
@@ -33,12 +46,13 @@ def to_json(value: Any) -> str:
     return CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
-def distinct(names: Sequence[str]) -> list[str]:
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """Add its position to each repeat of a column name, since SQL allows repeats and a JSON object does not."""
     return [name if names.index(name) == i else f"{name}_{i}" for i, name in enumerate(names)]
 
 
 def print_json(names: Sequence[str], rows: Rows) -> None:
-    keys, separator = distinct(names), ""
+    keys, separator = distinct_names(names), ""
     sys.stdout.write("[")
     for row in rows:
         sys.stdout.write(separator + to_json(dict(zip(keys, row, strict=True))))
@@ -46,31 +60,50 @@ def print_json(names: Sequence[str], rows: Rows) -> None:
     sys.stdout.write("]\n")
 
 
-def print_csv(names: Sequence[str], rows: Rows, file: TextIO | None = None) -> None:
+def print_csv(names: Sequence[str], rows: Rows, file: TextIO | None = None) -> int:
+    """Write the headings and the rows to `file`, or to stdout. Return the number of rows."""
     file = file or sys.stdout
-    # Before Python 3.13 a carriage return is quoted only if lines end in one.
-    writer, on_terminal = csv.writer(SimpleNamespace(write=lambda line: file.write(line[:-2] + "\n"))), file.isatty()
+    # Before Python 3.13, `csv` quotes a carriage return only if its lines end in one. So it is left to end them in
+    # CRLF, and each ending is then replaced.
+    writer = csv.writer(SimpleNamespace(write=lambda line: file.write(line.removesuffix("\r\n") + "\n")))
+    on_terminal, lines = file.isatty(), 0
     for row in chain([names], rows):
-        # A spreadsheet would run a cell that begins like a formula.
-        cells = ["'" * (isinstance(v, str) and bool(_IS_FORMULA(v))) + _text(v) for v in row]
+        cells = map(_csv_cell, row)
         writer.writerow(map(printable, cells) if on_terminal else cells)
+        lines += 1
+    return lines - 1
+
+
+def _csv_cell(value: Any) -> str:
+    """A spreadsheet would run a text that begins like a formula, so such a text gets an apostrophe in front."""
+    return f"'{value}" if isinstance(value, str) and _IS_FORMULA(value) else _text(value)
 
 
 def print_table(names: Sequence[str], rows: Rows, width: int | None = None, to_right: Sequence[int] = ()) -> None:
-    """Columns are sized by the first rows. With `width`, the widest are cut to fit it."""
+    """Print aligned columns, which are sized by the first rows so that a long result need not be held in memory.
+
+    With `width`, the widest columns are cut to fit it. The columns at the positions `to_right` are aligned right.
+    """
     lines = ([_table_cell(value) for value in row] for row in chain([names], rows))
     first = list(islice(lines, _ROWS_TO_MEASURE))
-    widths = [max(map(cell_len, column)) for column in zip(*first, strict=True)]
-    most = max(widths) if width else 200
-    while width and most > _MIN_COLUMN and sum(min(w, most) + 2 for w in widths) - 2 > width:
-        most = min(most - 1, width)
-    widths = [min(w, most) for w in widths]
-    for cells in chain(first[:1], [["-" * w for w in widths]], first[1:], lines):
+    widths = _column_widths([max(map(cell_len, column)) for column in zip(*first, strict=True)], width)
+    headings, *measured = first
+    for cells in chain([headings, ["-" * w for w in widths]], measured, lines):
         fitted = (
             cell.rjust(w) if place in to_right else _fit(cell, w, cut=width is not None)
             for place, (cell, w) in enumerate(zip(cells, widths, strict=True))
         )
-        print("  ".join(fitted).rstrip())
+        print(_COLUMN_GAP.join(fitted).rstrip())
+
+
+def _column_widths(wanted: list[int], width: int | None) -> list[int]:
+    """Lower a common limit on the columns' widths until the table fits in `width`, or the limit is at its least."""
+    if not width:
+        return [min(each, _WIDEST_PADDED_COLUMN) for each in wanted]
+    limit, room = max(wanted), width - len(_COLUMN_GAP) * (len(wanted) - 1)
+    while limit > _NARROWEST_COLUMN and sum(min(each, limit) for each in wanted) > room:
+        limit = min(limit - 1, width)
+    return [min(each, limit) for each in wanted]
 
 
 def _fit(cell: str, width: int, *, cut: bool) -> str:
@@ -90,6 +123,7 @@ def _text(value: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
+    """Convert a value from DuckDB to one that JSON can hold. Bytes become base64, and NaN and infinity become null."""
     match value:
         case None | bool() | int() | str():
             return value

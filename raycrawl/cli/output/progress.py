@@ -1,4 +1,4 @@
-"""A crawl's progress and its closing summary, in words."""
+"""What the user is told of a run: the progress line while it lasts, and then the closing summary and exit code."""
 
 import shlex
 import shutil
@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 from raycrawl.cli.output.formats import say
 from raycrawl.completeness import LeftOut, headline, in_words
-from raycrawl.summaries import Ending, Progress, Summary
+from raycrawl.summaries import Ending, ExtractSummary, Progress, RecrawlSummary, Summary
 from raycrawl.text import printable
 
-_LOG_GAP = 5.0
+_SECONDS_BETWEEN_LOG_LINES = 5.0
 ENDINGS = {
     "finished": "Finished: no URL is left to fetch.",
     "hosts_set_aside": "Ended with URLs waiting on hosts that were set aside. The same command tries them again.",
@@ -19,28 +19,31 @@ ENDINGS = {
     "max_time": "Stopped at limits.max_time. Raise it to go on.",
     "max_bytes": "Stopped at limits.max_bytes. Raise it to go on.",
     "min_yield": "Stopped at limits.min_yield: too few of the latest pages had new content.",
-    "budget": "The budget is spent.",
+    "budget": "The recrawl budget is spent.",
     "interrupted": "Interrupted. The same command resumes.",
     "stopped": "Stopped by `raycrawl control`. The same command resumes.",
 }
 
 
 class ProgressLine:
-    """On a terminal one line is redrawn; elsewhere a plain line is added every few seconds."""
+    """Shows a run's progress on stderr. On a terminal one line is redrawn, and elsewhere a line is added now and then.
+
+    While it is in use, messages must go through its `say`, which first clears the line.
+    """
 
     def __init__(self) -> None:
         self._on_terminal = sys.stderr.isatty()
-        self._log_at: float | None = None
+        self._next_log_time: float | None = None
 
     def show(self, progress: Progress) -> None:
-        line = describe(progress)
+        line = _describe(progress)
         if self._on_terminal:
             sys.stderr.write(f"\r{printable(line)[: shutil.get_terminal_size().columns - 1]}\x1b[K")
             sys.stderr.flush()
-        elif self._log_at is None:
-            self._log_at = time.monotonic() + 1
-        elif time.monotonic() >= self._log_at:
-            self._log_at = time.monotonic() + _LOG_GAP
+        elif self._next_log_time is None:
+            self._next_log_time = time.monotonic() + 1
+        elif time.monotonic() >= self._next_log_time:
+            self._next_log_time = time.monotonic() + _SECONDS_BETWEEN_LOG_LINES
             say(line)
 
     def say(self, message: str) -> None:
@@ -52,7 +55,7 @@ class ProgressLine:
             sys.stderr.write("\r\x1b[K")
 
 
-def describe(progress: Progress) -> str:
+def _describe(progress: Progress) -> str:
     rate = progress.rate
     line = f"{clock(progress.seconds)}  {progress.pages:,} pages  {rate:,.{1 if rate < 100 else 0}f}/s"
     line += f"  frontier {progress.waiting:,}  errors {progress.errors:,}"
@@ -66,13 +69,22 @@ def describe(progress: Progress) -> str:
 
 
 def clock(seconds: float) -> str:
+    """Format a length of time as M:SS, or as H:MM:SS from an hour up."""
     minutes, seconds = divmod(round(seconds), 60)
     hours, minutes = divmod(minutes, 60)
     return f"{hours}:{minutes:02}:{seconds:02}" if hours else f"{minutes}:{seconds:02}"
 
 
-def plugin_lines(errors: int) -> list[str]:
-    return [f"  plug-in errors {errors:,}"] * bool(errors)
+def exit_code(summary: Summary | RecrawlSummary) -> int:
+    """Return 130 after Ctrl-C, as a shell would, and otherwise 1 if the crawl holds no page."""
+    if summary.ended == "interrupted":
+        return 130
+    return 0 if summary.pages else 1
+
+
+def problem_lines(summary: Summary | RecrawlSummary | ExtractSummary) -> list[str]:
+    lines = [f"  plug-in errors {summary.plugin_errors:,}"] if summary.plugin_errors else []
+    return lines + [f"  {printable(problem)}" for problem in summary.problems]
 
 
 def ending_in_words(ending: Ending, left_out: Sequence[LeftOut]) -> str:
@@ -86,6 +98,7 @@ def left_out_lines(left_out: Sequence[LeftOut]) -> list[str]:
 
 
 def closing_words(summary: Summary) -> str:
+    """Return the lines that `raycrawl crawl` prints when it ends."""
     lines = [ending_in_words(summary.ended, summary.left_out)]
     if not summary.pages:
         lines.insert(0, "No page was fetched.")
@@ -100,8 +113,7 @@ def closing_words(summary: Summary) -> str:
         lines.append(f"  waiting  {summary.waiting:,}{set_aside}")
     lines += left_out_lines(summary.left_out)
     lines += [f"  scope    {printable(change)}" for change in summary.scope_changes]
-    lines += plugin_lines(summary.plugin_errors)
-    lines += [f"  {printable(problem)}" for problem in summary.problems]
+    lines += problem_lines(summary)
     if summary.pages:
         lines.append(f'Query it: raycrawl sql {shlex.quote(summary.out)} "select url, title from pages"')
     return "\n".join(lines)

@@ -45,7 +45,7 @@ def uniform():
 
 
 def test_a_random_graph_follows_its_known_law(uniform, tmp_path):
-    """n pages with 5 random links each reach 4000 * (1 - exp(-5n / 4000)) nodes."""
+    """The law is that n pages with 5 random links each reach 4000 * (1 - exp(-5n / 4000)) nodes."""
     out = uniform.write(tmp_path / "out", 600)
     said = json.loads(run("coverage", out, "--at", 2, "--at", 3.5, "--target", "3,000", "--format", "json").stdout)
     urls, (target,) = said["urls"], said["targets"]
@@ -57,7 +57,7 @@ def test_a_random_graph_follows_its_known_law(uniform, tmp_path):
         assert urls["seen"] < guess["low"] < law < guess["high"] < 1.3 * law
     assert said["hosts"]["forecasts"][0] == {"at": 2, "estimate": 1, "low": 1, "high": 1}
     assert target["low"] < -4000 / 5 * np.log(1 - 3000 / 4000) < target["high"]
-    assert target["seconds"] == pytest.approx(1.1 * (target["pages"] - 600), rel=0.05)  # the delay and the response
+    assert target["seconds"] == pytest.approx(1.1 * (target["pages"] - 600), rel=0.05)  # Each page takes 1.1 s.
     last = urls["curve"][-20:]
     assert np.mean([row["p"] for row in last]) == pytest.approx(np.exp(-5 * 540 / 4000), abs=0.06)
 
@@ -135,15 +135,15 @@ def test_failures_are_missing_pages_and_break_the_links_that_redirect_to_them(ou
         writer.add(fetch_row(fetch, path, 1, final=True, keep_body=False))
     writer.flush()
     decisions = DecisionWriter(started.folder, 1, "test")
-    for second, order in ((2, "pause"), (4, "resume")):
-        decisions.add(decision_row(Command(order), 1, second * 10**6))
+    for second, verb in ((2, "pause"), (4, "resume")):
+        decisions.add(decision_row(Command(verb), 1, second * 10**6))
     decisions.flush()
     figures = json.loads(run("report", out, "--format=json").stdout)
     assert (figures["coverage"]["failed"], figures["coverage"]["by_host"][0]["completeness"]) == (2, 0.8)
     assert "complete" not in coverage_text.verdict(figures["coverage"])
     broken = [(row["url"], row["links"], row["source"]) for row in figures["broken_links"]["most_linked"]]
     assert broken == [(home + "old", 2, home), (home + "gone", 1, home + "2"), (home + "shut", 1, home)]
-    assert figures["headline"]["seconds"] == 3  # of five, two were paused
+    assert figures["headline"]["seconds"] == 3  # The crawl was paused for two of its five seconds.
 
 
 @pytest.mark.cluster

@@ -5,7 +5,7 @@ from tests.support.logs import figures
 
 @pytest.fixture
 def study(tmp_path):
-    """The figures of a log of these lines."""
+    """Gives a function that writes lines as a log, and returns the figures of that log."""
 
     def run(lines, *flags, robots=None):
         content = lines if isinstance(lines, bytes) else "".join(lines).encode()

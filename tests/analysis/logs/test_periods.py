@@ -1,3 +1,5 @@
+"""The search for periods finds the true ones under noise, and finds none in random requests."""
+
 import numpy as np
 import pytest
 
@@ -10,10 +12,10 @@ def found(*times):
     return periods_of(np.unique(np.concatenate(times) // SLOT).astype(int))
 
 
-def rounds(luck, period, days, jitter=0.0, length=0, kept=1.0):
-    starts = np.arange(luck.uniform(0, period), days * DAY, period)
-    starts = starts[luck.random(len(starts)) < kept]
-    return ((starts + luck.normal(0, jitter, len(starts)))[:, None] + np.arange(0, length + 1, 5)).ravel()
+def periodic_visits(rng, period, days, jitter=0.0, length=0, kept=1.0):
+    starts = np.arange(rng.uniform(0, period), days * DAY, period)
+    starts = starts[rng.random(len(starts)) < kept]
+    return ((starts + rng.normal(0, jitter, len(starts)))[:, None] + np.arange(0, length + 1, 5)).ravel()
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -34,28 +36,30 @@ def rounds(luck, period, days, jitter=0.0, length=0, kept=1.0):
     ids=str,
 )
 def test_the_fundamental_is_found_under_noise(period, days, shape, noise, seed):
-    luck = np.random.default_rng(seed)
-    times = rounds(luck, period, days, **shape)
-    assert found(times, luck.uniform(0, days * DAY, noise)) == pytest.approx([period], rel=0.005)
+    rng = np.random.default_rng(seed)
+    times = periodic_visits(rng, period, days, **shape)
+    assert found(times, rng.uniform(0, days * DAY, noise)) == pytest.approx([period], rel=0.005)
 
 
 def test_two_periods():
-    luck = np.random.default_rng(0)
-    assert sorted(found(rounds(luck, 8400, 14, 5), rounds(luck, 3000, 14, 5))) == pytest.approx([3000, 8400], rel=0.005)
+    rng = np.random.default_rng(0)
+    assert sorted(found(periodic_visits(rng, 8400, 14, 5), periodic_visits(rng, 3000, 14, 5))) == pytest.approx(
+        [3000, 8400], rel=0.005
+    )
 
 
 def test_a_crawler_that_rests_at_night_has_no_false_period():
-    times = rounds(np.random.default_rng(0), 8400, 30)
+    times = periodic_visits(np.random.default_rng(0), 8400, 30)
     assert found(times[times % DAY < DAY / 2]) == pytest.approx([8400], rel=0.005)
 
 
 @pytest.mark.parametrize("count", [8, 30, 300, 5000])
 def test_random_arrivals_and_sessions_have_none(count):
     for seed in range(20):
-        luck = np.random.default_rng(seed)
-        assert found(luck.uniform(0, 5 * DAY, count)) == []
-        starts = luck.uniform(0, 5 * DAY, 2 + count // 15)
-        assert found(*(start + luck.exponential(40, luck.integers(1, 30)).cumsum() for start in starts)) == []
+        rng = np.random.default_rng(seed)
+        assert found(rng.uniform(0, 5 * DAY, count)) == []
+        starts = rng.uniform(0, 5 * DAY, 2 + count // 15)
+        assert found(*(start + rng.exponential(40, rng.integers(1, 30)).cumsum() for start in starts)) == []
 
 
 @pytest.mark.parametrize("visits", [9, 15, 40])

@@ -1,3 +1,5 @@
+"""The reading of the CSV file that `report --base` takes."""
+
 import gzip
 
 import pytest

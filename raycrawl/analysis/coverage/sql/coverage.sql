@@ -1,8 +1,11 @@
--- What `coverage` needs besides the public views. Each result is small.
+-- The views that coverage.py reads, which build on store/query/sql/discovery.sql. Each result is small.
+-- A `step` is a moment of the crawl, given as the number of pages that it held then.
 
--- Steps on a scale of 64 to a doubling, so that the start of a crawl keeps its detail.
+-- A notch is a range of steps. There are 64 notches for each doubling of the pages, so that a large crawl has few
+-- notches and its start keeps its detail.
 create macro _notch(step) as if(step < 1, -1, ceil(64 * log2(greatest(step, 1))))::int;
 
+-- This says by how much each of a level's running totals changed in each notch. The step 2147483647 stands for never.
 create view _growth with (defer_binding) as
 with changes as (
     select level, step, new as seen, 0 as once, 0 as twice, 0 as finished from _firsts
@@ -14,7 +17,9 @@ with changes as (
 select level, _notch(step) as notch, sum(columns(* exclude (level, step)))::bigint as "\0" from changes
 group by level, notch;
 
-create view _standings with (defer_binding) as
+-- This is one row, which counts the URLs by how they stand. `admitted` is the share of the new in-scope URLs of the
+-- crawl's latest half that joined the frontier.
+create view _url_counts with (defer_binding) as
 with size as (
     select coalesce(max(step), 0) as pages from _steps
 )
@@ -24,17 +29,18 @@ select (from size) as pages, count(*) filter (standing = 'finished') as finished
     (select count(*) from _verdicts where is_failed) as failed,
     (select count(*) from _sitemaps anti join _set_aside aside on aside.url = _head(_sitemaps.url) || '/'
         where state = 'waiting') as sitemaps_waiting,
-    coalesce(avg((standing in ('finished', 'waiting'))::int)
+    coalesce(avg(if(standing in ('finished', 'waiting'), 1, 0))
         filter (standing <> 'out' and 2 * seen_at > (from size)), 1) as admitted
 from _nodes;
 
+-- This counts the URLs that keep the crawl from being complete, by the reasons that completeness.py explains.
 create view _left_out with (defer_binding) as
 select _left_out_as(state, reason, detail) as cause, count(*) as urls from _settled where cause is not null group by all
 union all select 'sitemap', urls from _sitemaps_left_out
 union all select 'unreachable', (select count(*) from _nodes where standing = 'unreachable') + count(*)
 from _sitemaps semi join _set_aside aside on aside.url = _head(_sitemaps.url) || '/' where state = 'waiting';
 
--- Pages a second in the latest half of the crawl, without its pauses, its recrawls or the time between runs.
+-- This is the pages a second in the latest half of the crawl. Pauses, recrawls and the time between runs do not count.
 create view _pace with (defer_binding) as
 with spans as (
     select run, min(asked_at) as began, max(asked_at) as ended, count(*) - 1 as pages
@@ -43,7 +49,8 @@ with spans as (
 select sum(pages) / nullif(greatest(sum(epoch(ended - began) - _seconds_paused(began, ended)), 0), 0) as rate
 from spans;
 
--- What each host may still fetch under limits.max_pages_per_host, which is null where there is none.
+-- `cap` is limits.max_pages_per_host, or null if that is not set. `room` is the number of further pages that the cap
+-- allows a host, and `backlog` is the number of its waiting URLs that fit in that room.
 create macro _backlogs(cap) as table
 select host, greatest(cap - pages, 0) as room, if(cap is null, waiting, least(coalesce(waiting, 0), room)) as backlog
 from (select host, pages from host_coverage) left join (
@@ -51,11 +58,11 @@ from (select host, pages from host_coverage) left join (
 ) using (host)
 where waiting is not null or cap is not null;
 
--- The host whose waiting URLs take longest, at one for each delay.
+-- This gives the host whose waiting URLs take longest, when each takes the host's delay. `delay` is politeness.delay.
 create macro _slowest_host(delay, cap) as table
-select backlog, greatest(delay, seconds) as rest
+select backlog, greatest(delay, seconds) as seconds_per_url
 from _backlogs(cap) left join (
     select host, arg_max(seconds, (run, decided_at)) as seconds from _decisions where kind = 'robots' group by host
 ) using (host)
-order by backlog * rest desc
+order by backlog * seconds_per_url desc
 limit 1;

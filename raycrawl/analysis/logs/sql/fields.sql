@@ -1,5 +1,6 @@
--- Which fields of a log line name the client and the virtual host. Servers put them in several places.
--- A `chain` is one address, or those of X-Forwarded-For with commas between them, the client's first.
+-- These macros find the fields of a log line that name the client and the virtual host, which is called the site here.
+-- Servers put those fields in several places. A `chain` is one address, or the addresses of an X-Forwarded-For header
+-- with commas between them and the client's address first.
 
 create macro _address_pattern() as
     '(?:\d{1,3}(?:\.\d{1,3}){3}(?::\d+)?|\[?[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]*(?:%\w+)?(?:\](?::\d+)?)?|unix:)';
@@ -17,28 +18,32 @@ create macro _private_pattern() as
 create macro _is_private(chain) as
     regexp_full_match(chain, _private_pattern() || '(?:, ?' || _private_pattern() || ')*', 'i');
 
--- The first public address, since a client's own network may put a private one before it. Or else the first.
+-- The client is the first public address of the chain, since its own network may put a private one before that.
+-- If all the addresses are private, it is the first.
 create macro _client_in(chain) as case
     when not contains(chain, ',') then chain
     when _is_private(chain) then split_part(regexp_replace(chain, '^(?:unknown, ?)+', ''), ',', 1)
     else split_part(regexp_replace(chain, '(?i)^(?:' || _private_pattern() || ', ?)+', ''), ',', 1)
 end;
 
--- `words` are those before the time. The result is the places among them of the client and of the site, or 0 for none.
+-- `words` are the words of a line before its time. The result is a list of two positions among them: that of the
+-- client, and that of the site or 0 if there is none. The comments at the right show the form of line that a case is
+-- for.
 create macro _places(words) as case
     when words[2] = '-' then [1, 0]                                                     -- CLIENT - user
     when not _is_chain(words[1]) then case
-        when len(words) > 3 or _is_chain(words[2]) then [2, (words[1] <> '-')::int]     -- SITE CLIENT ...
+        when len(words) > 3 or _is_chain(words[2]) then [2, if(words[1] = '-', 0, 1)]   -- SITE CLIENT ...
         when regexp_full_match(words[2], _host_pattern()) then [1, 2]
         else [1, 0]
     end
     when words[2] = 'unknown' then [1, 0]
     when not _is_chain(words[2]) then case
-        when len(words) > 3 and _has_port(words[1]) then [2, 1]                         -- the client was looked up
+        when len(words) > 3 and _has_port(words[1]) then [2, 1]                         -- SITE:PORT CLIENT-NAME ...
         when len(words) > 3 or regexp_matches(words[2], '[.:]|^localhost$') then [1, 2] -- CLIENT SITE ...
         else [1, 0]                                                                     -- CLIENT identity user
     end
-    -- Both are addresses. One is a site's, unless they are a proxy's and those that it passed on.
+    -- The first two words are both addresses. One is the site's, unless they are a proxy's and the chain that it passed
+    -- on.
     when _has_port(words[1]) and len(words) > 3 then [2, 1]
     when _has_port(words[2]) and len(words) = 3 then [1, 2]
     when contains(words[1], ',') or (_is_private(words[2]) and not _is_private(words[1])) then [1, 0]
@@ -47,15 +52,15 @@ create macro _places(words) as case
     else [2, 1]
 end;
 
--- `extra` holds the fields that the Combined format lacks. This is the first that fits, if it has one of these labels or
--- none. A field with another label is left out first, since its quotes could hold anything.
+-- `extra` holds the fields that the Combined format lacks. The result is the first of them that matches `pattern` and
+-- has one of `labels` or no label. Fields with other labels are removed first, since their quotes could hold anything.
 create macro _extra_field(extra, labels, pattern) as trim(regexp_extract(
     regexp_replace(
         regexp_replace(extra, '(?i)(^|\s)(?:' || labels || ')(?:=|: ?)', '\1', 'g'),
         '(?:^|\s)[\w.-]+=(?:"[^"]*"|\S*)', '', 'g'),
     '(?:^|\s)(?:"' || pattern || '"|' || pattern || '(?:\s|$))'), E' \t\r\n"');
 
--- The first case of each is only a short cut, for the commonest lines.
+-- In each of the next two macros, the first case is only a short cut that makes the commonest lines faster.
 create macro _chain_among(extra) as case
     when starts_with(extra, '"') and _is_chain(split_part(extra, '"', 2)) then split_part(extra, '"', 2)
     else _extra_field(
@@ -66,8 +71,8 @@ create macro _site_among(extra) as case
     else _extra_field(extra, '(?:http_|v|virtual_?)?host|server_name|site|domain', _host_pattern())
 end;
 
--- An address among the extra fields may also be a backend's. That one has a service's port or is private, so a private
--- address counts only in the place where nginx's own configuration logs X-Forwarded-For.
+-- An address among the extra fields may be a backend's and not a client's. A backend's address has a service's port or
+-- is private. So a private address counts only in the place where nginx's default configuration logs X-Forwarded-For.
 create macro _is_forwarded(chain, extra) as case
     when chain = '' or regexp_matches(chain, '^(?:[\d.]+|\[[^,]*\]):\d{1,4}(?:,|$)') then false
     else not _is_private(chain) or (starts_with(extra, '"' || chain || '"') and not _has_port(chain))

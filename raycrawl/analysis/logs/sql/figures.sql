@@ -1,9 +1,10 @@
--- Figures for each subject: the crawlers, numbered from 1 by their requests, and all clients as 0.
+-- The tables and views that figures.py reads. They give figures for each subject. The crawlers are the subjects from 1
+-- up, with the busiest first, and subject 0 stands for all clients.
 
 create table _client_counts as
 select client, count(*) as requests, count_if(is_referred) as referred from _requests group by client;
 
--- Anyone can make up names without end, so past the busiest they are one.
+-- Anyone can make up names without end. So the self-named crawlers beyond the busiest 300 are counted as one.
 update _clients set name = 'other crawlers' where name in (
     select name from _clients join _client_counts using (client) where named_by = 'itself'
     group by name order by sum(requests) desc, name offset 300);
@@ -16,12 +17,13 @@ from _clients join _client_counts using (client) where name is not null group by
 
 create table _members as select client, address, subject from _clients join _subjects using (name);
 
-create view _made as
+-- A crawler's request is here twice: under that crawler, and under subject 0.
+create view _subject_requests as
 select subject, _requests.* from _requests join _members using (client)
 union all
 select 0, * from _requests;
 
--- A URL with no ending, or with a script's, is taken for a page.
+-- A URL with no file extension, or with that of a server-side script, is taken for an HTML page.
 create macro _format_of(ending) as case
     when ending in ('html', 'htm', 'xhtml', 'shtml', 'php', 'asp', 'aspx', 'jsp', 'cgi', 'cfm', 'do', 'action', '') then 'html'
     when ending in ('png', 'jpg', 'jpeg', 'gif', 'webp', 'avif', 'svg', 'ico', 'bmp', 'tif', 'tiff') then 'image'
@@ -38,7 +40,7 @@ end;
 create type _format as enum (
     'html', 'image', 'style', 'script', 'pdf', 'document', 'audio_video', 'archive', 'data', 'text', 'other');
 
--- A request through a proxy names the whole URL.
+-- A request through a proxy names the whole URL. This macro cuts such a URL down to its path and query.
 create macro _from_root(path) as if(starts_with(path, '/'), path, regexp_replace(path, '^(?i:https?)://[^/]*/?', '/'));
 
 create table _formats as
@@ -49,26 +51,27 @@ select url, format, is_robots from (
     from _url_texts
 );
 
-create table _asked as
-select subject, url, count(*) as requests from _made where url is not null group by all;
+create table _url_counts as
+select subject, url, count(*) as requests from _subject_requests where url is not null group by all;
 
 create view _totals as
 select subject, count(*) as requests, sum(bytes)::bigint as bytes, min(moment) as began, max(moment) as ended,
     count_if(status // 100 = 2) as "2xx", count_if(status = 304) as "304",
     count_if(status // 100 = 3 and status <> 304) as "3xx", count_if(status // 100 = 4) as "4xx",
     count_if(status // 100 = 5) as "5xx", avg(bytes) filter (status = 200) as mean_200
-from _made group by subject;
+from _subject_requests group by subject;
 
-create view _methods as select subject, method::varchar as key, count(*) as count from _made group by all order by all;
+create view _methods as select subject, method::varchar as key, count(*) as count from _subject_requests group by all order by all;
 
 create view _by_format as
-select subject, format::varchar as key, sum(requests)::bigint as count from _asked join _formats using (url) group by all;
+select subject, format::varchar as key, sum(requests)::bigint as count from _url_counts join _formats using (url) group by all;
 
+-- This counts the URLs that were requested once, twice and so on.
 create view _popularity as
-select subject, requests, count(*) as urls from _asked group by all order by subject, requests desc;
+select subject, requests, count(*) as urls from _url_counts group by all order by subject, requests desc;
 
 create table _sizes as
-select subject, status = 200 as is_200, bytes, count(*) as count from _made group by all;
+select subject, status = 200 as is_200, bytes, count(*) as count from _subject_requests group by all;
 
 create macro _median_sizes(only_200) as table
 select subject, (min(bytes) filter (2 * up_to >= total) + min(bytes) filter (2 * up_to > total)) / 2 as median from (
@@ -77,14 +80,14 @@ select subject, (min(bytes) filter (2 * up_to >= total) + min(bytes) filter (2 *
     from _sizes where is_200 or not only_200
 ) group by subject;
 
--- Within 0.2%.
+-- Sizes that are within 0.2% of each other share a bin, which bounds the number of values that the fits are given.
 create view _size_bins as
 select subject, sum(bytes * count::double) / sum(count) as bytes, sum(count)::bigint as count from _sizes
 where is_200 and bytes > 0 group by subject, floor(500 * ln(bytes)) order by subject, bytes;
 
-create table _moments as select subject, site, moment, count(*) as count from _made group by all;
+create table _moments as select subject, site, moment, count(*) as count from _subject_requests group by all;
 
--- Requests at one moment are 0 apart.
+-- This counts the gaps of each length between a subject's requests to one site. Requests at one moment are 0 apart.
 create macro _gaps_in(moments) as table
 with steps as materialized (
     select subject, count, round(moment - lag(moment) over (partition by subject, site order by moment), 3) as gap
@@ -95,15 +98,16 @@ select subject, gap, sum(count)::bigint as count from (
     union all select subject, 0, count - 1 from steps where count > 1
 ) group by all order by all;
 
+-- This treats all sites as one, for the gaps between requests to any of them.
 create view _moments_anywhere as select subject, 0 as site, moment, sum(count) as count from _moments group by all;
 
--- Unnamed clients, by what they ask for.
-create table _habits as
+-- This counts what each unnamed client asks for, which is the evidence that suspects.py uses.
+create table _unnamed_clients as
 select client, count_if(is_robots) as robots_txt, count_if(format = 'html') as pages,
     count_if(format in ('image', 'style', 'script')) as embedded
 from _requests anti join _members using (client) join _formats using (url) group by client;
 
--- The signals in which periods are sought: each address of a crawler, and each unnamed client.
+-- Periods are sought in signals. Each address of a crawler is one signal, and so is each unnamed client.
 create table _signals as
 select client, hash(subject, address) as signal, subject, address from _members
 union all
@@ -112,7 +116,8 @@ select client, client, null, address from _clients where name is null;
 create table _slots as
 select distinct signal, floor(moment / 10)::bigint as slot from _requests join _signals using (client);
 
--- A spectrum takes time, so the likeliest come first: each crawler's busiest addresses, and those whose gaps repeat.
+-- A spectrum takes time, so signals are examined only until their costs add up to `slots_in_all`. Those most likely to
+-- be periodic come first: each crawler's three busiest addresses, and the signals whose gaps repeat.
 create macro _signals_to_examine(fewest, longest, slots_in_all) as table
 with sized as materialized (
     select signal, active, least(span, longest) + 20000 as cost

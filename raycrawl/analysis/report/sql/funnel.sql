@@ -1,5 +1,8 @@
--- Each URL is lost at one step of the funnel, for one cause, or passes them all: docs/report.md.
+-- The views that funnel.py reads. Each URL is lost at one step of the funnel for one cause, or passes all the steps.
+-- docs/report.md lists the steps and the causes.
 
+-- This counts the links from each source: all that were found, the invalid ones, and the distinct valid ones.
+-- In a running crawl a URL can be settled before the page that led to it is written. Such a URL counts as `unwritten`.
 create view _link_counts with (defer_binding) as
 select source, sum(coalesce(links_found, links))::bigint as found, sum(coalesce(links_invalid, 0))::bigint as invalid,
     sum(links)::bigint as links
@@ -7,6 +10,7 @@ from _outlinks group by source
 union all
 select 'unwritten', count(*), 0, count(*) from _nodes where is_unsighted;
 
+-- The funnel has its own names for failures, and divides some outcomes more finely.
 create macro _cause(outcome, status, error, is_chunked) as case
     when outcome = 'http_error' then 'http_' || status // 100 || 'xx'
     when outcome = 'connect_error' then 'connect'
@@ -21,6 +25,7 @@ create macro _cause(outcome, status, error, is_chunked) as case
     else outcome
 end;
 
+-- This gives the step at which a cause loses a URL. It is null for the causes of the steps `admitted` and `response`.
 create macro _step_of(cause) as case
     when cause in ('waiting', 'interrupted') then 'tried'
     when cause in ('dns_not_found', 'dns_error', 'private_address') then 'dns'
@@ -36,11 +41,13 @@ select fetch_id, links_found is not null or content_type in ('text/html', 'appli
     and run not in (select distinct run from _fetches where links_found is not null) as is_html
 from _fetches where outcome = 'ok';
 
+-- This counts the URLs by the step and the cause of their loss. Both are null for the URLs that passed every step.
+-- The three parts of `causes` are the skipped URLs, the fetched or failed ones, and the waiting ones.
 create view _fates with (defer_binding) as
 with chunked as (
     select fetch_id from _fetches where outcome = 'incomplete' and headers['transfer-encoding'] ilike '%chunked%'
 ), causes as (
-    select 'admitted' as otherwise, reason as cause from _settled where state = 'skipped'
+    select 'admitted' as default_step, reason as cause from _settled where state = 'skipped'
     union all
     select 'response', case
         when outcome <> 'ok' then _cause(outcome, status, finishes.error, fetch_id in (from chunked))
@@ -55,6 +62,6 @@ with chunked as (
         else 'host_set_aside' end
     from _nodes join _scoped_origins using (origin) where not is_settled
 )
-select if(cause is null, null, coalesce(_step_of(cause), otherwise)) as step, cause, sum(urls)::bigint as urls
-from (select otherwise, cause, count(*) as urls from causes group by all)
+select if(cause is null, null, coalesce(_step_of(cause), default_step)) as step, cause, sum(urls)::bigint as urls
+from (select default_step, cause, count(*) as urls from causes group by all)
 group by all order by urls desc, cause;

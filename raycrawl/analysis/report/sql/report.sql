@@ -1,13 +1,16 @@
--- The figures of `report`, but for the funnel and coverage. Each result is small.
+-- The views that report.py reads, other than those of the funnel and of coverage. Each result is small.
 
+-- `pages` is costly, and both the views below and `mirrors` read it. So it is replaced by a table of the columns they
+-- need.
 create table _report_pages as
 select url, title, host, domain, tld, depth, fetched_at, digest, hash(fields) as fields_hash, duplicate_of, soft_404
 from pages;
-create or replace view pages as from _report_pages; -- `mirrors` reads it
+create or replace view pages as from _report_pages;
 
+-- A page's link to itself is no edge.
 create view _graph_sizes with (defer_binding) as
 from (select 'page' as level, (select count(*) from _nodes) as nodes,
-    (select coalesce(sum(links - list_contains(here, url)::int), 0)::bigint from _outlinks where is_node) as edges
+    (select coalesce(sum(links - if(list_contains(here, url), 1, 0)), 0)::bigint from _outlinks where is_node) as edges
 union all select 'host', (select count(distinct host) from _origins), (select count(*) from host_graph)
 union all select 'domain', (select count(distinct domain) from _origins), (select count(*) from domain_graph)
 union all select 'tld', (select count(distinct tld) from _origins), (select count(*) from tld_graph))
@@ -16,15 +19,16 @@ order by list_position(['page', 'host', 'domain', 'tld'], level);
 create view _depths with (defer_binding) as
 select depth, count(*) as pages from pages group by depth order by depth;
 
--- Time
+-- Time and throughput
 
+-- These are the requests that reached a server. `began` and `ended` are Unix time.
 create view _requests with (defer_binding) as
 select host, ip, run, epoch(fetched_at) as began, epoch(fetched_at) + duration_ms / 1000 as ended,
     coalesce(wire_bytes, bytes) as bytes, kind = 'page' and outcome in ('ok', 'unchanged') as is_page,
     kind = 'page' and outcome not in ('ok', 'unchanged', 'redirect', 'interrupted') as is_error
 from _fetches where outcome not in ('dns_not_found', 'dns_error', 'connect_error', 'tls_error');
 
--- The runs end to end, without the time between them.
+-- This puts the runs end to end, without the time between them. `before` is the length of all earlier runs.
 create view _runs with (defer_binding) as
 select run, min(began) as start, max(ended) - min(began) as seconds,
     sum(seconds) over (order by run) - seconds as before
@@ -42,6 +46,7 @@ select count(*) as requests, coalesce(sum(bytes), 0)::bigint as bytes, count(dis
     (select max(try_cast(detail as int)) from _decisions where kind = 'run') as machines
 from _requests;
 
+-- The time of all runs is cut into at most 100 bins of one width, and `seconds` is the end of each bin.
 create view _throughput with (defer_binding) as
 with scale as (
     select least(ceil(sum(seconds)), 100)::int as bins, sum(seconds) / bins as width from _runs
@@ -57,6 +62,7 @@ from (select unnest(range(bins)) as bin, width from scale) left join counts usin
 
 -- Politeness
 
+-- A host's gap is from the end of one request to the start of the next. An address's gap is from start to start.
 create view _gaps with (defer_binding) as
 select 'host' as kind, host as name, began - lag(ended) over (partition by host order by began) as gap from _requests
 qualify gap is not null
@@ -70,7 +76,7 @@ select kind, count(*) as gaps, min(gap) as least, approx_quantile(gap, 0.5) as m
     count(*) filter (gap < -0.001) as overlaps
 from _gaps group by kind;
 
--- Eight bins to a factor of ten. The first also holds every shorter gap.
+-- There are eight bins for each factor of ten. The bin at 0.1 ms also holds every shorter gap.
 create view _gap_bins with (defer_binding) as
 select kind, pow(10, floor(8 * log10(greatest(gap, 0.0001))) / 8) as seconds, count(*) as gaps from _gaps
 group by all order by all;
@@ -82,17 +88,18 @@ left join hosts on host = name order by least, name limit 10;
 
 -- Servers
 
+-- A host that resolved at any time counts as resolved. `max` chooses that answer, since it sorts after the others.
 create view _dns_outcomes with (defer_binding) as
 with answers as (
     select host, if(outcome in ('dns_not_found', 'dns_error'), outcome, 'resolved') as answer from _fetches
     union all select host, reason from _set_aside where reason in ('dns_not_found', 'dns_error')
     union all select _host(url), reason from _settled where reason = 'private_address'
 )
-select answer, count(*) from (select max(answer) as answer from answers group by host) -- 'resolved' sorts last
-group by all order by 2 desc, 1;
+select answer, count(*) as hosts from (select max(answer) as answer from answers group by host)
+group by all order by hosts desc, answer;
 
 create view _robots_states with (defer_binding) as
-select robots, count(*) from hosts group by all order by 2 desc, 1;
+select robots, count(*) as hosts from hosts group by all order by hosts desc, robots;
 
 -- Content
 

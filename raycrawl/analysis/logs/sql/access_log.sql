@@ -1,4 +1,5 @@
--- Requests are kept as numbers, and each text once, so that ten million fit in memory.
+-- The tables that hold a log's requests, and the parser of its lines. A request is kept as numbers and each text is
+-- kept once, so that ten million requests fit in memory. `moment` is Unix time.
 
 create type _method as enum ('GET', 'HEAD', 'POST', 'PUT', 'DELETE', 'OPTIONS', 'PATCH', 'CONNECT', 'other');
 
@@ -10,21 +11,25 @@ create table _url_texts (url ubigint, path varchar);
 
 create macro _is_blank(line) as strlen(line) < 100 and trim(line, E' \t\r\n') = '';
 
-create macro _party_pattern() as
+create macro _client_or_site_pattern() as
     '(?:(?:[\w.*~-]+(?::\d+)?|' || _address_pattern() || ')(?:, ?[\w.:\[\]-]+)*)';
 
+-- A line has the client and perhaps a virtual host, then the user, time, request, status and size, and then any other
+-- fields.
 create macro _is_log_line(line) as strlen(line) <= getvariable('_longest_line') and regexp_full_match(line,
-    '\s*' || _party_pattern() || '(?: ' || _party_pattern() || ')?'                  -- the client, and a virtual host
+    '\s*' || _client_or_site_pattern() || '(?: ' || _client_or_site_pattern() || ')?'
     || ' (?:- [^"\[]+|- ""|[^\s"]+ [^\s"]+) +\[[^\]"]+\] +"[^"]*" +\d{3} +(?:\d{1,15}|-)'
     || '(?: +"[^"]*" +"[^"]*"(?:[ \t,].*)?| +"[^"]*"| [^"]*)?\s*');
 
--- Whether a quoted field, a site or a chain, comes before the referrer. `parts` is a line split at its quotes.
+-- This says whether a quoted site or chain comes before the referrer. `parts` is the line split at its quotes. In the
+-- Combined format part 2 is the request, part 3 the status and size, part 4 the referrer and part 6 the user agent.
 create macro _has_field_before_referrer(parts) as case
     when len(parts) < 9 or parts[7] <> ' ' or not (parts[6] = '-' or parts[6] like 'http%://%') then false
     when parts[4] = '-' then regexp_matches(parts[8], '^[a-zA-Z][\w.-]*/\d')
     else regexp_full_match(parts[4], _host_pattern() || '|' || _chain_pattern()) and not _is_chain(parts[8])
 end;
 
+-- This gives a row for each line of the table `lines` that is not blank. `moment` is null if the line is unreadable.
 -- sql/fields.sql has the macros that find the client and the site.
 create macro _parsed(lines) as table
 with checked as (
@@ -73,7 +78,8 @@ with checked as (
 ), chosen as (
     select *, if(_is_forwarded(chain, extra), chain, peer) as addresses from forwarded
 )
-select number, if(seconds between 6e8 and 4e9, seconds, null) as moment, -- one wrong year would stretch the whole log
+-- A time outside 1989 to 2096 counts as unreadable, since one wrong year would stretch the span of the whole log.
+select number, if(seconds between 6e8 and 4e9, seconds, null) as moment,
     _client_in(addresses) as address, coalesce(agent, '-') as agent,
     if(host = '', '', lower(regexp_replace(host, '\.?(:\d+)?$', ''))) as site,
     coalesce(try_cast(split_part(request, ' ', 1) as _method), 'other') as method,

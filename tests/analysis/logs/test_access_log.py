@@ -1,3 +1,5 @@
+"""The forms of log that `logs` reads, and its messages for the files and flags that it refuses."""
+
 import bz2
 import gzip
 import json
@@ -32,7 +34,8 @@ def test_a_real_log_agrees_with_a_plain_count():
         assert subject["bytes"] == sum(int(row[4]) for row in own if row[4] != "-")
         assert subject["methods"] == Counter(row[1] for row in own)
         assert subject["statuses"]["304"] == sum(row[3] == "304" for row in own)
-    assert found["period_search"]["shared_period"] == pytest.approx(3600, rel=0.01)  # its minutes all read 05
+    # Every time in this log has the minute 05, so the log itself has a period of an hour.
+    assert found["period_search"]["shared_period"] == pytest.approx(3600, rel=0.01)
     assert not any("periodic" in suspect["evidence"] for suspect in found["suspects"])
 
 

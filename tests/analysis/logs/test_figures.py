@@ -1,3 +1,5 @@
+"""The figures of `logs`, on logs that were made to have known answers."""
+
 from ipaddress import ip_address
 
 import numpy as np
@@ -31,13 +33,13 @@ def test_the_three_metrics_and_the_counts(study):
 
 @pytest.mark.parametrize(("slope", "alpha"), [(0.7, 1.2), (1.3, 2.0)])
 def test_a_zipf_slope_a_pareto_tail_and_a_period_come_back(slope, alpha, study):
-    luck, count = np.random.default_rng(1), 40_000
+    rng, count = np.random.default_rng(1), 40_000
     chances = np.arange(1, 5001) ** -slope
-    pages, sizes = luck.choice(5000, count, p=chances / chances.sum()), luck.lognormal(9, 1, count)
-    sizes = np.where(sizes < 30_000, sizes, 30_000 * (1 + luck.pareto(alpha, count))).astype(int)
-    times = luck.uniform(0, 14 * DAY, count)
+    pages, sizes = rng.choice(5000, count, p=chances / chances.sum()), rng.lognormal(9, 1, count)
+    sizes = np.where(sizes < 30_000, sizes, 30_000 * (1 + rng.pareto(alpha, count))).astype(int)
+    times = rng.uniform(0, 14 * DAY, count)
     lines = [line(at, f"/{page}", GOOGLE, size=size) for at, page, size in zip(times, pages, sizes, strict=True)]
-    visits = np.arange(0, 14 * DAY, 8400) + luck.normal(100, 20, 144)
+    visits = np.arange(0, 14 * DAY, 8400) + rng.normal(100, 20, 144)
     lines += [line(at, "/", BING) for at in [*visits, *times[:150]]]
     google, bing = study(lines)["crawlers"].values()
     assert google["zipf_slope"] == pytest.approx(slope, abs=0.03)
@@ -89,7 +91,7 @@ def test_each_crawler_is_held_to_its_own_group(study):
         "User-agent: *\nDisallow: /private/\nAllow: /private/open\nDisallow: /caf\u00e9\nCrawl-delay: 2.5"
     )
     paths = ["/robots.txt", "/private/a", "/%70rivate/b", "/private/open", "/a.pdf", "/a.pdf?x", "/caf%C3%A9"]
-    times = [0, 1, 1, 3, 6, 7, 20]  # 2 s in a log may be 2.9
+    times = [0, 1, 1, 3, 6, 7, 20]  # A gap of 2 s in a log may really have been 2.9 s, so it is no breach.
     agents = (GOOGLE, "Googlebot-Image/1.0", BING, BROWSER)
     found = study(
         [line(at, path, agent) for agent in agents for at, path in zip(times, paths, strict=True)], robots=robots

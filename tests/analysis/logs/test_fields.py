@@ -2,14 +2,14 @@
 
 import pytest
 
-from raycrawl.analysis.logs.naming import OwnNames, name_clients
-from raycrawl.analysis.logs.reading import Log
+from raycrawl.analysis.logs.access_log import AccessLog
+from raycrawl.analysis.logs.crawler_names import CustomNames, name_clients
 from tests.support.logs import line
 
 CLIENT, PROXY = "192.0.2.1", "10.0.0.1"
 COMBINED = '"-" "agent/1"'
 
-# What comes before the time, what comes after the size, and the client and the site that they name.
+# Each form has what comes before the time, what comes after the size, and the client and the site that those name.
 FORMS = [
     (f"{PROXY} - -", f'{COMBINED} "{CLIENT}, 198.51.100.7"', CLIENT, ""),
     ("127.0.0.1 - -", f'{COMBINED} "{CLIENT}"', CLIENT, ""),
@@ -57,10 +57,10 @@ def test_each_form_names_its_client_and_its_site(tmp_path):
             for size, (head, tail, _, _) in enumerate(FORMS)
         )
     )
-    log = Log(10**9, None)
+    log = AccessLog(10**9, None)
     log.read([str(path)], pytest.fail)
-    name_clients(log, OwnNames([], []))
-    log.run("create table sites as select unnest(?) as host", list({form[3] for form in FORMS}))
+    name_clients(log, CustomNames([], []))
+    log.run("create table sites as select unnest(?) as host", list({site for *_, site in FORMS}))
     found = log.records("""
         select bytes, address, host, agent from _requests join _clients using (client)
         left join sites on hash(host) % 4294967296 = site order by bytes""")
@@ -82,6 +82,6 @@ def test_clients_behind_a_proxy_and_sites_after_the_client_are_counted(study):
 )
 def test_whole_urls_name_sites_only_where_they_are_the_rule(tmp_path, paths, sites):
     (tmp_path / "access.log").write_text("".join(line(path=path) for path in paths))
-    log = Log(10**9, None)
+    log = AccessLog(10**9, None)
     log.read([str(tmp_path / "access.log")], pytest.fail)
     assert log.value("select count(distinct site) from _requests") == sites

@@ -1,15 +1,16 @@
-"""Checking a crawler's claim by the reverse DNS name of its address."""
+"""The check of a client's claim to be a crawler, by the reverse DNS name of its address."""
 
 from collections.abc import Sequence
 
-from raycrawl.analysis.logs.naming import named, rename
-from raycrawl.analysis.logs.reading import Log
+from raycrawl.analysis.logs.access_log import AccessLog
+from raycrawl.analysis.logs.crawler_names import name_addresses, split_name
 from raycrawl.net.reverse_dns import confirmed_names
 from raycrawl.store.query.reader import Record
 
 MOST_ADDRESSES = 5000
 
-# As their operators publish them. A name covers those that begin with it, and only its first domain is its alone.
+# These are the domains of each crawler's hosts, as its operator publishes them. An entry also covers the crawlers whose
+# names begin with its name. Only the first domain is used by that crawler alone, so only it can name an unnamed client.
 _DOMAINS = {
     "Googlebot": ("googlebot.com", "google.com"),
     "bingbot": ("search.msn.com",),
@@ -29,19 +30,24 @@ _ADDRESSES = f"""
 Domains = dict[str, tuple[str, ...]]
 
 
-def domains_with(own: Sequence[str]) -> Domains:
+def crawler_domains(given: Sequence[str]) -> Domains:
+    """Return the built-in domains of each crawler, with those that `--domain` gives in their place or beside them."""
     domains: Domains = {}
-    for name, listed in (named("--domain", "DOMAIN", each) for each in own):
+    for name, listed in (split_name("--domain", "DOMAIN", each) for each in given):
         domains[name] = (*domains.get(name, ()), *(each.strip(" .*").lower() for each in listed.split(",")))
     return domains | {name: known for name, known in _DOMAINS.items() if name.lower() not in map(str.lower, domains)}
 
 
-def verify(log: Log, domains: Domains, nameservers: list[str]) -> dict[str, Record]:
-    """Sets impostors apart, and names the unnamed. Returns what was found of each crawler's addresses."""
+def verify_crawlers(log: AccessLog, domains: Domains, nameservers: list[str]) -> dict[str, Record]:
+    """Check the busiest addresses, and return for each crawler how many were verified, false and unchecked.
+
+    This also changes `_clients`. A client whose claim is false is renamed to `NAME (impostor)`, and an unnamed client
+    in a crawler's domain gets that crawler's name.
+    """
     claims = log.records(_ADDRESSES)
     hosts = confirmed_names({claim["address"] for claim in claims}, nameservers)
     found: dict[str, Record] = {}
-    unmasked: dict[str, str] = {}
+    newly_named: dict[str, str] = {}
     spellings = {claim["name"].lower(): claim["name"] for claim in claims if claim["name"]}
     for claim in claims:
         address, name = claim["address"], claim["name"]
@@ -50,9 +56,9 @@ def verify(log: Log, domains: Domains, nameservers: list[str]) -> dict[str, Reco
             name = next((each for each, known in domains.items() if _is_under(names or [], known[:1])), None)
             if name is None:
                 continue
-            name = unmasked[address] = spellings.get(name.lower(), name)
+            name = newly_named[address] = spellings.get(name.lower(), name)
         known = next((known for each, known in domains.items() if name.lower().startswith(each.lower())), None)
-        verdict = "unchecked" if names is None or known is None else "verified" if _is_under(names, known) else "false"
+        verdict = _verdict(names, known)
         if verdict == "false":
             query = "update _clients set name = name || ' (impostor)' where address = ? and name = ?"
             log.run(query, address, name)
@@ -60,8 +66,15 @@ def verify(log: Log, domains: Domains, nameservers: list[str]) -> dict[str, Reco
         record = found.setdefault(name, {"verified": 0, "false": 0, "unchecked": 0, "hosts": []})
         record[verdict] += 1
         record["hosts"] = (record["hosts"] + (names or []))[:5]
-    rename(log, unmasked, "dns", only="name is null")
+    name_addresses(log, newly_named, "dns", only="name is null")
     return found
+
+
+def _verdict(names: list[str] | None, known: Sequence[str] | None) -> str:
+    """`names` is None if DNS failed, and `known` is None if no domain is known for the crawler."""
+    if names is None or known is None:
+        return "unchecked"
+    return "verified" if _is_under(names, known) else "false"
 
 
 def _is_under(names: list[str], domains: Sequence[str]) -> bool:
