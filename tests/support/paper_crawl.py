@@ -1,22 +1,16 @@
-"""A crawl with no network: the real scheduler, reader and link handling, over a function from URL to response."""
+"""A crawl with no network: the real shards, visits and reader, over a function from URL to response."""
 
+import inspect
 import random
 
 from raycrawl.processing.responses import ResponseReader
 from raycrawl.records.fetches import Fetch, Result
-from raycrawl.records.leases import LeaseReport
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
-from raycrawl.schedule.failures import retries
-from raycrawl.schedule.link_batch import LinkBatch
-from raycrawl.schedule.scheduler import Scheduler
-from raycrawl.store.local.seen import SeenSet
-from raycrawl.store.local.sqlite_spill import SqliteSpillStore
+from raycrawl.sim.virtual_driver import Response, TaskModel, VirtualDriver
 from raycrawl.store.tables.decision_columns import columns_of
 from raycrawl.web.http.logins import Logins
-from raycrawl.web.http.masking import Masking
-from raycrawl.web.urls import host_of_origin
-from tests.support.jobs import NO_DELAYS, job
+from tests.support.jobs import NO_DELAYS, dotted, job
 from tests.support.virtual import own_address
 
 ROOT = "http://a.test"
@@ -33,24 +27,25 @@ def html(text, *links, title="Site"):
 
 
 class PaperCrawl:
-    """`site(path)` gives a body, None for a 404, or (status, headers, body). Another host's URL is given whole."""
+    """A whole crawl in virtual time, with no delays unless the settings give some. It has ended once it is made.
 
-    def __init__(self, site, seeds=(ROOT + "/",), most=60_000, environment=(), **settings):
-        self.job = job(**NO_DELAYS, **settings)
+    `site(path)` gives the body of an HTML page, None for a 404, (status, headers, body), or a `Result` for a request
+    that gets no response. The URL of another host than ROOT is passed whole. If `site` has a parameter named `cookie`,
+    it is also given the request's Cookie header, or None. `look_up(host, now)` gives each `Lookup`.
+
+    The crawl fails the test if it makes more than `most` requests. `scheduler` is that of the first shard.
+    """
+
+    def __init__(self, site, seeds=(ROOT + "/",), most=60_000, environment=(), look_up=None, **settings):
+        self.job = job(**NO_DELAYS | dotted(settings))
+        self.fetches, self.decisions, self._most = [], [], most
         logins = Logins(self.job.fetch.hosts, dict(environment))
-        self.scheduler = Scheduler(self.job, SeenSet(), SqliteSpillStore(), logins=logins)
-        self._reader, self._masking = ResponseReader(self.job), Masking(self.job, logins)
-        self._site, self._links = site, LinkBatch(self.job)
-        self.fetches, self.decisions, now = [], [], 0.0
-        self.scheduler.intake.offer([Request(seed) for seed in seeds], now)
-        while not self.scheduler.is_idle(now):
-            assert len(self.fetches) < most, f"no end in sight, at {self.paths[-5:]}"
-            for lease in self.scheduler.lease(1, 1000, now):
-                self.scheduler.settle(self._visit(lease, now), now)
-            while letters := self.scheduler.take_messages():
-                self.scheduler.receive(letters, now)
-            self.decisions += map(columns_of, self.scheduler.take_decisions())
-            now += 0.01
+        model = TaskModel(call_seconds=0.01, poll_gap=0.2)
+        driver = VirtualDriver(self.job, _Site(self.job, site, look_up), self, model, self.job.shards or 1, logins)
+        self.scheduler = driver.shards[0].scheduler
+        driver.offer(Request(seed) for seed in seeds)
+        self.ending = driver.run(until=1e7)
+        assert self.ending, f"the crawl has work that it never does, after {self.paths[-5:]}"
 
     @property
     def paths(self):
@@ -70,26 +65,32 @@ class PaperCrawl:
     def skipped(self, reason, kind="skip"):
         return {d.url.removeprefix(ROOT): d.detail for d in self.decisions if (d.kind, d.reason) == (kind, reason)}
 
-    def _visit(self, lease, now):
-        if lease.address is None:
-            return LeaseReport(lease.id, lookup=own_address(host_of_origin(lease.origin)))
-        results = []
-        for request in lease.requests:
-            true_request = self._masking.true_request(request, ())
-            reply = self._site(true_request.url.removeprefix(ROOT))
-            if not isinstance(reply, tuple):
-                reply = (404, {}, "") if reply is None else (200, {"content-type": "text/html"}, reply)
-            status, headers, body = reply
-            fetch = Fetch(true_request, Result(Outcome.OK, status), now, headers=headers)
-            fetch = self._reader.read(fetch, body.encode() if isinstance(body, str) else body)
-            fetch = self._masking.to_store(fetch, request, ())
-            self.fetches.append(fetch._replace(body=None))
-            results.append(fetch.result)
-            if retries.is_final(request, fetch.result, self.job.fetch.retries):
-                self._links.add(fetch)
-            if retries.ends_lease(fetch.result):
-                break
-        found_urls, credits = self._links.take()
-        self._links.confirm(found_urls, self.scheduler.intake.take_in(found_urls, now))
-        self.scheduler.intake.credit(credits, now)
-        return LeaseReport(lease.id, tuple(results))
+    def fetched(self, fetch, *, final):
+        assert len(self.fetches) < self._most, f"no end in sight, at {self.paths[-5:]}"
+        self.fetches.append(fetch._replace(body=None))
+
+    def decided(self, decisions, now):
+        self.decisions += map(columns_of, decisions)
+
+
+class _Site:
+    """The function `site` as the driver's network."""
+
+    def __init__(self, job, site, look_up):
+        self._reader, self._site, self._look_up = ResponseReader(job), site, look_up
+        self._takes_cookie = "cookie" in inspect.signature(site).parameters
+
+    def look_up(self, host, visit, now):
+        return self._look_up(host, now) if self._look_up else own_address(host)
+
+    def send(self, request, visit, now):
+        extras = {"cookie": visit.cookie_header(request.url, now)} if self._takes_cookie else {}
+        reply = self._site(request.url.removeprefix(ROOT), **extras)
+        if isinstance(reply, Result):
+            return Response.already_read(Fetch(request, reply, now))
+        if not isinstance(reply, tuple):
+            reply = (404, {}, "") if reply is None else (200, {"content-type": "text/html"}, reply)
+        status, headers, body = reply
+        raw = body.encode() if isinstance(body, str) else body
+        fetch = Fetch(request, Result(Outcome.OK, status), now, headers=headers)
+        return Response(fetch, lambda received: self._reader.read(received, raw))

@@ -1,12 +1,10 @@
-"""A Scheduler driven by hand, with literal times."""
+"""A crawl of one shard with scripted results, for tests that check literal times."""
 
-from raycrawl.records.fetches import Result, RobotsRules
+from raycrawl.records.fetches import Fetch, Result, RobotsRules
 from raycrawl.records.leases import LeaseReport, Lookup
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
-from raycrawl.schedule.scheduler import Scheduler
-from raycrawl.store.local.seen import SeenSet
-from raycrawl.store.local.sqlite_spill import SqliteSpillStore
+from raycrawl.sim.virtual_driver import Response, TaskModel, VirtualDriver
 from raycrawl.store.tables.decision_columns import columns_of
 from raycrawl.web.urls import fingerprint, host_of_origin
 from tests.support.jobs import job
@@ -34,40 +32,40 @@ def own_address(host):
 
 
 class Virtual:
-    """Plays the fetch task. `answer(url, now)` gives each result, and `requests` lists (time, url)."""
+    """The virtual driver, set up so that the scheduler alone decides the time of every request.
+
+    `answer(url, now)` gives each result, and `look_up(host, now)` each lookup. Nothing takes any time, whatever a
+    result's `duration` says, and each lease is reported after its first request. `requests` lists (time, url).
+
+    The test plays the coordinator, and sets `scheduler.page_cap` if it needs one. The task is number 1, and its rows
+    are in file 1, which counts as unwritten until the test confirms it.
+    """
 
     def __init__(self, *seeds, answer=None, look_up=None, **settings):
-        self.scheduler = Scheduler(job(**{"sitemaps": False} | settings), SeenSet(), SqliteSpillStore())
-        self.answer = answer or (lambda url, now: NO_ROBOTS if url.endswith("/robots.txt") else OK)
-        self.look_up = look_up or (lambda host, now: own_address(host))
-        self.requests = []
-        self.lookups = []
-        self.decisions = []
-        self.now = 0.0
+        self._answer = answer or (lambda url, now: NO_ROBOTS if url.endswith("/robots.txt") else OK)
+        self._look_up = look_up or (lambda host, now: own_address(host))
+        self.requests, self.lookups, self.decisions = [], [], []
+        model = TaskModel(requests_per_visit=1, commits_rows=False, shares_limits=False)
+        adapter = _Adapter(self)
+        self._driver = VirtualDriver(job(**{"sitemaps": False} | settings), adapter, adapter, model)
+        self.scheduler = self._driver.shards[0].scheduler
         self.offer(*(Request(seed) if isinstance(seed, str) else seed for seed in seeds))
 
+    @property
+    def now(self):
+        return self._driver.now
+
+    @now.setter
+    def now(self, now):
+        self._driver.now = now
+
     def offer(self, *requests):
-        self.scheduler.intake.offer(requests, self.now)
-        self._pass_on()
+        self._driver.offer(requests)
 
     def run(self, until=10_000.0):
-        """Requests take no time here, and a lease is reported after its first."""
-        scheduler = self.scheduler
-        for _ in range(100_000):
-            leases = scheduler.lease(1, 1000, self.now)
-            self._pass_on()
-            for lease in sorted(leases, key=lambda lease: lease.wait):
-                scheduler.settle(self._visit(lease), self.now + lease.wait)
-                self._pass_on()
-            self.now += max((lease.wait for lease in leases), default=0)
-            if scheduler.is_idle(self.now):
-                return self
-            if not leases:
-                wakeup = scheduler.next_wakeup(self.now)
-                if wakeup > until:
-                    return self
-                self.now = wakeup + 1e-9
-        raise AssertionError("the scheduler never came to rest")
+        """Crawl until the run ends, or until the next lease would come after `until`."""
+        self._driver.run(until, max_events=1_000_000)
+        return self
 
     def times(self, part):
         return [round(time, 3) for time, url in self.requests if part in url]
@@ -79,15 +77,31 @@ class Virtual:
         return {decision.url: decision.reason for decision in self.decisions if decision.kind == kind}
 
     def _visit(self, lease):
+        """Return what the script says for a lease's lookup or first request, as a report."""
         now = self.now + lease.wait
         if lease.address is None:
             self.lookups.append((round(now, 3), host_of_origin(lease.origin)))
-            return LeaseReport(lease.id, lookup=self.look_up(host_of_origin(lease.origin), now))
+            return LeaseReport(lease.id, lookup=self._look_up(host_of_origin(lease.origin), now))
         url = lease.requests[0].url
         self.requests.append((now, url))
-        return LeaseReport(lease.id, (self.answer(url, now),), file_number=1)
+        return LeaseReport(lease.id, (self._answer(url, now),), file_number=1)
 
-    def _pass_on(self):
-        while letters := self.scheduler.take_messages():
-            self.scheduler.receive(letters, self.now)
-        self.decisions += map(columns_of, self.scheduler.take_decisions())
+
+class _Adapter:
+    """A `Virtual` as the driver's network and log. The driver has already waited for each lease's `wait`."""
+
+    def __init__(self, crawl):
+        self._crawl = crawl
+
+    def look_up(self, host, visit, now):
+        return self._crawl._visit(visit.lease._replace(origin=f"http://{host}", wait=0.0)).lookup
+
+    def send(self, request, visit, now):
+        (result,) = self._crawl._visit(visit.lease._replace(wait=0.0)).results
+        return Response.already_read(Fetch(request, result, now))
+
+    def fetched(self, fetch, *, final):
+        pass
+
+    def decided(self, decisions, now):
+        self._crawl.decisions += map(columns_of, decisions)
