@@ -1,4 +1,8 @@
-"""A user's own fields. A row holds them as one JSON object, and the views show each as a column."""
+"""The names and types of the fields that a user extracts.
+
+A row stores its fields as one JSON object, and the views show each field as a column. The *kind* of a field is its
+type, as seen from its values. `SQL_TYPES` gives the column's type for each kind.
+"""
 
 from collections.abc import Set
 from typing import Any
@@ -12,7 +16,8 @@ SQL_TYPES = {
     "boolean": "boolean",
     "json": "json",
 }
-# Do not add to these: a job that uses the name would stop working. A field hides a later column of its name.
+# A field may not have the name of one of these columns. Do not add to the list, because a job that uses the new name
+# would stop working. If a column is added later, a field of the same name hides it.
 RESERVED = frozenset(
     """
     fetch_id run round url host domain tld ip kind depth via hops cash attempt final fetched_at duration_ms outcome
@@ -26,6 +31,7 @@ _MAX_NAME_BYTES = 64
 
 
 def checked_field_name(name: str) -> str:
+    """Return the name, or raise ValueError if a field cannot have it."""
     if name.lower() in RESERVED:
         raise ValueError(f"every page has a column {name.lower()}; call the field something else, such as my_{name}")
     if not (name.strip() and name.isprintable() and len(name.encode()) <= _MAX_NAME_BYTES):
@@ -34,7 +40,7 @@ def checked_field_name(name: str) -> str:
 
 
 def kind_of(value: Any) -> str:
-    """Of a JSON value: a key of SQL_TYPES, or `null` or `empty`, which say less of its column's type."""
+    """The kind of a JSON value: a key of `SQL_TYPES`, or `null` or `empty`, which leave the column's type open."""
     match value:
         case None:
             return "null"
@@ -54,7 +60,7 @@ def kind_of(value: Any) -> str:
 
 
 def common_kind(kinds: Set[str]) -> str:
-    """The narrowest that holds values of all these kinds."""
+    """The narrowest kind that can hold values of all these kinds."""
     kinds = kinds - {"null"}
     if kinds <= {"text"}:
         return "text"

@@ -1,4 +1,9 @@
-"""The settings of a crawl. `make reference` writes the table in docs/jobs.md from these models and their texts."""
+"""The settings of a crawl, which together are called its job.
+
+Each field of `Job` and of its sections is a job key, such as `limits.max_pages`. The string below a field is that key's
+entry in the manual: `make reference` copies it into the table in docs/jobs.md, so its links are relative to that page.
+To add a key, add a field with a default and such a string, and run `make reference`.
+"""
 
 import re
 from typing import Annotated, Any, Literal, NamedTuple, Self
@@ -37,22 +42,27 @@ from raycrawl.config.values import (
 from raycrawl.version import __version__
 
 _MAX_LATENCY_PAUSE = 30.0
+# A selector may end in `::text` or `::attr(name)`, as in Scrapy. The groups are the selector and the attribute.
 _SCRAPY_ENDING = re.compile(r"""(.*)::(?:text|attr\(\s*["']?([^\s"')]+)["']?\s*\))\s*""", re.DOTALL)
 
 
 class Section(BaseModel):
+    """A group of settings. It cannot be changed once it is made, and an unknown key is an error."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
 
 class Scope(Section):
+    """Which URLs belong to the crawl."""
+
     mode: Annotated[Literal["prefix", "host", "domain", "any"], AnyCase] = "host"
-    """`prefix`, `host`, `domain` or `any`: see [Scope](#scope)"""
+    """Which URLs the seeds bring into [scope](#scope): their `prefix`, `host` or `domain`, or `any` URL."""
     include: Patterns = []
-    """Regular expressions. A URL must match one, unless it is a seed."""
+    """Regular expressions. If any are given, a URL must match one of them, unless it is a seed."""
     exclude: Patterns = []
-    """Regular expressions. A URL must match none."""
+    """Regular expressions. A URL that matches one of them is not fetched."""
     suffixes: Annotated[list[str], Listed] = []
-    """With `any`: only hosts with these endings, such as `[cl]`"""
+    """With `scope.mode: any`, only hosts whose names have these endings are crawled, such as `[cl]`."""
     allow_unsafe: Patterns = []
     """Regular expressions. With a login, a URL that matches one is fetched even if it looks [unsafe](#unsafe-links)."""
 
@@ -64,61 +74,73 @@ class Scope(Section):
 
 
 class Limits(Section):
+    """When the crawl stops, and how far it goes. A limit that is None does not apply."""
+
     max_pages: PositiveCount | None = None
-    """Rows of `pages`. It is exact unless a node is cut off and writes late."""
+    """The crawl stops at exactly this many pages. It can store a few more if a node loses its connection and later
+    comes back."""
     max_depth: Count | None = None
-    """Links from a seed, which has depth 0. A redirect adds none."""
+    """The most links that are followed from a seed, which has depth 0. A redirect does not add to the depth."""
     max_time: Annotated[Seconds, Field(gt=0)] | None = None
-    """Time spent crawling, start-up and pauses aside"""
+    """The crawl stops after this much time. Starting up and pauses do not count."""
     max_pages_per_host: PositiveCount | None = None
-    """Rows of `pages` for one host"""
+    """The most pages that are stored for one host."""
     max_bytes: Size | None = None
-    """Bytes received: see [Stopping](orders.md#stopping)"""
+    """The crawl [stops](orders.md#stopping) when it has received this many bytes, over all its runs."""
     min_yield: Annotated[float, Field(gt=0, le=1), Number] | None = None
-    """The least share of pages with new content, such as 0.1"""
+    """The crawl stops when less than this share of its latest pages had new content, such as 0.1."""
 
     @property
     def may_cut_short(self) -> bool:
+        """Whether a limit can end the crawl while URLs are still waiting."""
         return any((self.max_pages, self.max_time, self.max_bytes, self.min_yield))
 
 
 class Focus(Section):
+    """The topic of a focused crawl."""
+
     keywords: Keywords = []
-    """Words or phrases of a [topic](orders.md#focused)"""
+    """Words or phrases that describe the [topic](orders.md#focused) for the order `focused`."""
     examples: Annotated[list[str], Field(max_length=1000), Listed] = []
-    """URLs or files of pages on it"""
+    """URLs or files of pages on the topic, from which keywords are learned."""
 
 
 class PageRank(Section):
+    """Settings of the order `pagerank`."""
+
     start: str | None = None
-    """An earlier crawl's folder, for the order `pagerank`"""
+    """The folder of an earlier crawl, whose PageRank the order `pagerank` starts from."""
 
 
 class Politeness(Section):
+    """How much time each host and each IP address gets between requests."""
+
     delay: Seconds = 1.0
-    """From the end of a response to the next request to that host. A longer Crawl-delay wins."""
+    """The least time from the end of a response to the next request to that host. If robots.txt has a longer
+    Crawl-delay, that is used."""
     latency_factor: Annotated[float, Field(ge=0, allow_inf_nan=False), Number] = 2.0
-    """Also wait this many times the last response's duration, up to 30 s"""
+    """A host is also left alone for at least this many times the duration of its last response, up to 30 s."""
     address_delay: Seconds = 0.1
-    """Between the starts of requests to one IP address"""
+    """The least time between the starts of two requests to one IP address."""
     max_wait: Seconds = 300.0
-    """The longest Crawl-delay or Retry-After that a run waits for"""
+    """The longest Crawl-delay or Retry-After that a run waits for. A host that asks for more is not crawled in that
+    run."""
     quiet_hours: QuietHours = {}
-    """[Hours](politeness.md#quiet-hours) in which hosts are left alone"""
+    """The [hours](politeness.md#quiet-hours) of the day in which hosts get no requests."""
 
     def pause(self, delay: float, last_duration: float) -> float:
-        """The rest that a host gets after a response that took `last_duration`."""
+        """The seconds to wait after a response that took `last_duration`, for a host whose delay is `delay`."""
         return max(delay, min(self.latency_factor * last_duration, _MAX_LATENCY_PAUSE))
 
 
 class Login(Section):
-    """What one host gets, and no other."""
+    """One entry of `fetch.hosts`. Its credentials are sent to that host and to no other."""
 
     headers: Headers = Field({}, repr=False)
     cookies: dict[CookieName, HeaderValue] = Field({}, repr=False)
     username: str | None = Field(None, repr=False)
     password: str | None = Field(None, repr=False)
-    own: bool = False  # the user owns the host, so its robots.txt and nofollow are ignored
+    own: bool = False  # The user owns the host, so its robots.txt and nofollow are ignored.
 
     @property
     def has_credentials(self) -> bool:
@@ -132,88 +154,110 @@ class Login(Section):
 
 
 class Fetching(Section):
+    """How requests are made, and how much of each response is downloaded."""
+
     timeout: Annotated[Seconds, Field(ge=0.001, le=86400)] = 30.0
-    """For a whole request"""
+    """The time limit for a whole request, including the download of its body."""
     max_bytes: Annotated[Size, Field(le=2**30)] = ByteSize(16 * 2**20)
-    """Of a body, after decompression; at most 1 GiB"""
+    """The size limit for a body, after decompression. It can be at most 1 GiB."""
     retries: Annotated[Count, Field(le=100)] = 2
-    """Further tries after a failure that may pass"""
+    """How many more times a request is tried after a failure that may be temporary."""
     transport: Annotated[Literal["curl", "requests"], AnyCase] = "curl"
-    """`curl`, or the slower `requests`"""
+    """The HTTP library to use: `curl`, or the slower `requests`."""
     ca_file: str | None = None
-    """A PEM file of the only authorities to trust, in place of certifi's"""
+    """A PEM file of the only certificate authorities to trust. By default those of the certifi package are trusted."""
     headers: Headers = {}
-    """Request headers for every host. One that holds a [credential](#logins) goes only to the seeds' hosts."""
+    """Request headers for every host. A header that holds a [credential](#logins) goes only to the hosts of the
+    seeds."""
     hosts: dict[HostOrOrigin, Login] = {}
-    """Logins for [named hosts](#logins), and which are [your own](politeness.md#your-own-site)"""
+    """Settings for single hosts: a [login](#logins), and whether the host is [your
+    own](politeness.md#your-own-site)."""
     proxy: Proxy | None = None
-    """An `http://` proxy. See [what it gives up](politeness.md#proxies)."""
+    """The URL of an `http://` proxy. Some [protections](politeness.md#proxies) do not work through a proxy."""
     content_types: Annotated[list[str], Listed] = ["text/html", "application/xhtml+xml"]
-    """Types whose bodies are kept, with `*` as a wildcard. A URL of another type is a page with no body."""
+    """The content types whose bodies are kept, with `*` as a wildcard. A URL of another type is stored as a page with
+    no body."""
     bandwidth: Rate | None = None
-    """Bytes a second for the whole crawl, such as `5 MB/s` or `40 Mbit/s`"""
+    """The most bytes a second for the whole crawl, such as `5 MB/s` or `40 Mbit/s`."""
 
 
 class Network(Section):
+    """How host names are resolved, and which addresses may be connected to."""
+
     allow: Annotated[list[IPvAnyNetwork], Listed] = []
-    """Non-public ranges that may be crawled, such as `[10.0.0.0/8]`"""
+    """The ranges of non-public IP addresses that may be crawled, such as `[10.0.0.0/8]`."""
     hosts: dict[str, Annotated[list[IPvAnyAddress], Field(min_length=1), Listed]] = {}
-    """Fixed addresses by name or pattern, such as `{"*.test": 127.0.0.1}`"""
+    """Fixed IP addresses for host names or patterns, which are used in place of DNS, such as `{"*.test":
+    127.0.0.1}`."""
     nameservers: Annotated[list[Nameserver], Listed] = []
-    """DNS servers, as `address` or `address:port`, in place of the system's"""
+    """The DNS servers to use in place of the system's, each as `address` or `address:port`."""
     patience: Seconds = 600.0
-    """How long to wait when our own network or resolver is down"""
+    """How long the crawl waits when its own network or DNS resolver is down."""
 
 
 class Parameters(Section):
+    """Which URL parameters are dropped or ignored."""
+
     drop: Annotated[list[str], Listed] = []
-    """Names of [parameters](duplicates.md#parameters) to take out of links, with `*` as a wildcard"""
+    """The names of further URL [parameters](duplicates.md#parameters) to take out of links, with `*` as a wildcard."""
     keep: Annotated[list[str], Listed] = []
-    """Names that are never dropped or learned. `asp.net` stands for its session ids in paths."""
+    """The names of parameters that are never dropped or ignored. The name `asp.net` stands for ASP.NET's session ids in
+    paths."""
     learn: bool = True
-    """Whether to learn which parameters make no difference"""
+    """Whether to learn which parameters make no difference, and skip URLs that differ only in those."""
 
 
 class Traps(Section):
+    """When an endless part of a site is given up."""
+
     enabled: bool = True
-    """Whether to leave [traps](duplicates.md#traps)"""
+    """Whether to detect [traps](duplicates.md#traps) and skip their URLs."""
     patience: PositiveCount = 100
-    """Pages with no new content, after which a URL pattern goes last. Four times as many more are then tried."""
+    """After this many pages with no new content, the URLs of a pattern go last. Four times as many are then tried
+    before the rest are skipped."""
     allow: Patterns = []
-    """Regular expressions. A URL that matches one is never taken for a trap."""
+    """Regular expressions. A URL that matches one of them is never taken for a trap."""
 
     def allows(self, url: str) -> bool:
+        """Whether the URL is exempt from trap control."""
         return not self.enabled or surely_matches(tuple(self.allow), url)
 
 
 class Store(Section):
+    """What is written to the output, and how much a shard keeps in memory."""
+
     body: bool = True
-    """Whether to keep bodies. Titles, text and links are always kept."""
+    """Whether to store the bodies of pages. Titles, text and links are always stored."""
     flush_interval: Annotated[Seconds, Field(gt=0)] = 10.0
-    """How often each task finishes a file"""
+    """How often each fetch task writes its rows to a finished file."""
     urls_in_memory: PositiveCount = 500_000
-    """Waiting URLs that a shard holds. The rest go to a file in its node's temporary folder."""
+    """The most waiting URLs that a shard holds in memory. It spills the rest to a file in its node's temporary
+    folder."""
     hosts_in_memory: PositiveCount = 20_000
-    """Hosts with waiting URLs that a shard holds, and as many without. The rest go to that file."""
+    """The most hosts with waiting URLs that a shard holds in memory. It holds as many without, and spills the rest to
+    its temporary file."""
 
 
 class Recrawl(Section):
+    """How a recrawl chooses its pages and paces its requests."""
+
     policy: Annotated[Literal["optimal", "uniform", "proportional"], AnyCase] = "optimal"
-    """Or `uniform` or `proportional`: see [Policies](recrawl.md#policies)"""
+    """The [policy](recrawl.md#policies) that chooses the pages to visit again: `optimal`, `uniform` or
+    `proportional`."""
     goal: Annotated[Literal["freshness", "age"], AnyCase] = "freshness"
-    """Or `age`"""
+    """What the policy `optimal` aims for: the greatest `freshness`, or the least `age`."""
     importance: Annotated[Literal["equal", "pagerank"], AnyCase] = "equal"
-    """Or `pagerank`"""
+    """How pages are weighted in a recrawl: `equal`, or by their `pagerank`."""
     discovery: Annotated[float, Field(ge=0, lt=1), Number] = 0.25
-    """The share of a [recrawl's](recrawl.md#rounds) requests that new URLs may have"""
+    """The share of a [recrawl's](recrawl.md#rounds) requests that may go to new URLs."""
     rate: RequestRate = 1.0
-    """Page requests of a continuous recrawl: `10/s`, `30/m`, `100/h` or `500/d`"""
+    """The rate of page requests in a continuous recrawl, such as `10/s`, `30/m`, `100/h` or `500/d`."""
     round_time: Annotated[Seconds, Field(ge=1)] = 3600.0
-    """The length of each of its rounds"""
+    """The length of each round of a continuous recrawl."""
 
 
 class Selection(Section):
-    """A field of `extract`."""
+    """One field of `extract`. A plain string stands for a selection that has only a selector."""
 
     selector: Annotated[str, Field(max_length=2000)]
     attribute: str | None = None
@@ -231,22 +275,26 @@ class Selection(Section):
 
 
 class Plugins(Section):
+    """The user's own code, named by import paths. config/plugins.py loads it."""
+
     processor: ImportPath | None = None
-    """A [function](extraction.md#plug-ins) that returns a page's fields, as `module:function`"""
+    """A [function](extraction.md#plug-ins) that returns the fields of a page. Each plug-in is written as
+    `module:function`."""
     url_filter: ImportPath | None = None
-    """One that says whether to fetch a URL"""
+    """A function that says whether to fetch a URL."""
     parsers: dict[MediaType, ImportPath] = {}
-    """One for each further content type. Bodies of those types are kept."""
+    """A function for each further content type that is to be parsed. Bodies of those types are kept."""
     session: ImportPath | None = None
-    """One that returns the `requests.Session` to fetch with"""
+    """A function that returns the `requests.Session` to fetch with."""
     path: Annotated[list[str], Listed] = []
-    """Further folders in which to look for their modules"""
+    """Further folders in which to look for the modules of plug-ins."""
     timeout: Annotated[Seconds, Field(ge=0.01, le=3600)] = 20.0
-    """For all the extraction from one page. The URL filter has this for one URL, but at most 8 s."""
+    """The time limit for all extraction from one page. The URL filter has the same limit for one URL, but at most 8
+    s."""
 
 
 class CashFlow(NamedTuple):
-    """What a fetched page shares among its links."""
+    """How much cash a fetched page divides among its links: its own cash times `factor`, plus `bonus`."""
 
     factor: float = 1.0
     bonus: float = 0.0
@@ -256,28 +304,30 @@ class CashFlow(NamedTuple):
 
 
 class Job(Section):
+    """All the settings of a crawl. Make one from a user's input with `make_job`, which explains any mistake."""
+
     seeds: Annotated[list[str], Listed] = []
-    """URLs or bare domains"""
+    """The URLs or bare domains at which the crawl starts."""
     seeds_file: str | None = None
-    """A [seed list](#seed-lists)"""
+    """A file with a [list of seeds](#seed-lists)."""
     seeds_column: Column | None = None
-    """The [column](#the-column-of-seeds) of that list that holds the seeds: its heading, or its number from 1"""
+    """The [column](#the-column-of-seeds) of the seed file that holds the seeds: its heading, or its number from 1."""
     out: str | None = None
-    """The crawl's folder, or `s3://BUCKET/PATH`"""
+    """The folder that the crawl is written to, or `s3://BUCKET/PATH`."""
     contact: Contact | None = None
-    """A URL or address for the User-Agent, so that site owners can reach you"""
+    """A URL or email address that is sent in the User-Agent header, so that site owners can reach you."""
     scope: Scope = Scope()
     limits: Limits = Limits()
     order: Order = "blend"
-    """See [Orders](orders.md#orders)"""
+    """The [crawl order](orders.md#orders), which decides which waiting URL is fetched next."""
     focus: Focus = Focus()
     pagerank: PageRank = PageRank()
     check_links: bool = False
-    """Whether to [check](link-checks.md) the links that leave the scope, and each image, script and stylesheet"""
+    """Whether to [check](link-checks.md) the links that leave the scope, and each image, script and stylesheet."""
     budgets: bool = True
-    """Whether domains have [budgets](orders.md#budgets) when the scope is `any`"""
+    """Whether each domain has a [budget](orders.md#budgets) of requests. This applies only with `scope.mode: any`."""
     sitemaps: bool | None = None
-    """Whether to look for [sitemaps](sitemaps.md). By default it does, unless `limits.max_depth` is set."""
+    """Whether to look for [sitemaps](sitemaps.md). By default the crawl does, unless `limits.max_depth` is set."""
     parameters: Parameters = Parameters()
     traps: Traps = Traps()
     politeness: Politeness = Politeness()
@@ -286,12 +336,13 @@ class Job(Section):
     store: Store = Store()
     recrawl: Recrawl = Recrawl()
     extract: Annotated[dict[FieldName, Selection], Field(max_length=MAX_COLUMNS)] = {}
-    """[Fields](extraction.md#selectors) by name, each a CSS selector"""
+    """The [fields](extraction.md#selectors) to extract from each page, as a CSS selector for each name."""
     main_text: bool = False
-    """Whether to find each page's [main text](extraction.md#main-text)"""
+    """Whether to find the [main text](extraction.md#main-text) of each page."""
     plugins: Plugins = Plugins()
     shards: Annotated[PositiveCount, Field(le=1024)] | None = None
-    """Host-shard actors. The default goes [by the cluster's size](operations.md#sizing)."""
+    """The number of shards, which are the actors that own the hosts. The default depends on the [size of the
+    cluster](operations.md#sizing)."""
 
     @model_validator(mode="after")
     def _focused_needs_a_topic(self) -> Self:
@@ -307,12 +358,12 @@ class Job(Section):
 
     @property
     def extracts(self) -> bool:
-        """Whether a page needs more than the reading that every page gets."""
+        """Whether pages need extraction, beyond the parsing that every page gets."""
         return bool(self.extract or self.main_text or self.plugins.processor or self.plugins.parsers)
 
     @property
     def import_paths(self) -> dict[str, str]:
-        """All the user's code, by job key."""
+        """The import path of each of the user's functions, by job key."""
         paths = {f"plugins.{key}": getattr(self.plugins, key) for key in ("processor", "url_filter", "session")}
         paths |= {f"plugins.parsers.{content_type}": path for content_type, path in self.plugins.parsers.items()}
         paths["order"] = None if self.order in ORDERS else self.order
@@ -320,16 +371,17 @@ class Job(Section):
 
     @property
     def cash_flow(self) -> CashFlow:
+        """Under the order `pagerank`, cash is passed on with PageRank's damping of 0.85."""
         return CashFlow(0.85, 0.85 * 0.15) if self.order == "pagerank" else CashFlow()
 
     @property
     def has_budgets(self) -> bool:
-        """In any other scope, every domain is one that the user named."""
+        """Whether domain budgets apply. In a scope other than `any`, the user has named every domain."""
         return self.budgets and self.scope.mode == "any"
 
     @property
     def looks_for_sitemaps(self) -> bool:
-        """A sitemap puts a whole site at depth 1, which would undo a limit on depth."""
+        """Whether to look for sitemaps. They put a whole site at depth 1, which would undo a limit on depth."""
         return self.limits.max_depth is None if self.sitemaps is None else self.sitemaps
 
     @property

@@ -1,4 +1,8 @@
-"""A user's own code, named in a job by its import path: what it is given, what it returns, and how it is loaded."""
+"""Plug-ins, which are a user's own functions: what they are given, what they return, and how they are loaded.
+
+A job names each plug-in by an import path such as `my_module:function`, because every process that runs it has to
+import it. In the functions here, `key` is the job key that names the plug-in, and is used in error messages.
+"""
 
 import inspect
 import re
@@ -18,7 +22,7 @@ if TYPE_CHECKING:
 
 IS_IMPORT_PATH = re.compile(r"(?!\d)\w+(?:\.\w+)*[:.]\w+(?:\.\w+)*").fullmatch
 
-_MAX_ERROR = 500
+_MAX_ERROR = 500  # A stored error message is cut to this many characters.
 
 
 class Page(NamedTuple):
@@ -26,14 +30,14 @@ class Page(NamedTuple):
 
     url: str
     status: int = 200
-    headers: Mapping[str, str] = {}  # by lower-case name
+    headers: Mapping[str, str] = {}  # The names are in lower case.
     content_type: str | None = None
     body: bytes = b""
-    html: str = ""  # the body decoded, if it is HTML
+    html: str = ""  # This is the decoded body if the page is HTML, and is otherwise empty.
     title: str | None = None
     text: str | None = None
     json_ld: Sequence[Any] = ()
-    fields: Mapping[str, Any] = {}  # those of `extract`, or of the parser
+    fields: Mapping[str, Any] = {}  # These are the fields that `extract` or the parser has found.
 
 
 class Parsed(NamedTuple):
@@ -41,20 +45,21 @@ class Parsed(NamedTuple):
 
     title: str | None = None
     text: str | None = None
-    links: Iterable[str] = ()  # they may be relative
+    links: Iterable[str] = ()  # A link may be relative to the page's URL.
     fields: Mapping[str, Any] = {}
 
 
 def look_in(folders: Iterable[str]) -> None:
-    """Modules are also looked for in the working folder, as they are under `python -m`."""
+    """Add the folders to `sys.path`. The working folder is added too, as it is under `python -m`."""
     sys.path += [folder for folder in dict.fromkeys([*folders, ""]) if folder not in sys.path]
 
 
 def load(path: str, key: str, folders: Iterable[str] = ()) -> Callable[..., Any]:
+    """Import the function at `path`, looking in `folders` too. Raises BadInput if that fails."""
     if re.match(r"__main__[:.]", path):
         raise BadInput(f"{key}: other processes cannot import {path}; put the function in a module of its own")
     look_in(folders)
-    invalidate_caches()  # a notebook may have just written the module
+    invalidate_caches()  # A notebook may have written the module only a moment ago.
     try:
         found: Callable[..., Any] = resolve_name(path)
     except (Exception, SystemExit) as error:
@@ -65,18 +70,19 @@ def load(path: str, key: str, folders: Iterable[str] = ()) -> Callable[..., Any]
 
 
 def check(paths: Mapping[str, str], folders: Iterable[str]) -> None:
-    """Show what mistakes can be shown before the first request. `paths` is by job key."""
+    """Raise BadInput for any mistake that can be found before the first request. `paths` is `Job.import_paths`."""
     look_in(folders)
     for key, path in paths.items():
         function = load(path, key)
         if inspect.iscoroutinefunction(function):
             raise BadInput(f"{key}: {path} must be a plain function, not an async one")
+        arguments = () if key == "plugins.session" else (None,)
         try:
-            inspect.signature(function).bind(*[None] * (key != "plugins.session"))
+            inspect.signature(function).bind(*arguments)
         except ValueError:
-            pass  # some built-in functions do not say what they take
+            pass  # Some built-in functions have no signature to check.
         except TypeError:
-            wanted = "no argument" if key == "plugins.session" else "one argument"
+            wanted = "one argument" if arguments else "no argument"
             raise BadInput(f"{key}: {path} must take {wanted}") from None
         if key == "order":
             _try_order(function, path)
@@ -85,7 +91,8 @@ def check(paths: Mapping[str, str], folders: Iterable[str]) -> None:
 
 
 def make_session(path: str, folders: Iterable[str]) -> "requests.Session":
-    import requests  # slow to import, and most crawls never need it
+    """Call the function that `plugins.session` names. Raises BadInput unless it returns a session."""
+    import requests  # This library is slow to import, and most crawls never need it.
 
     make = load(path, "plugins.session", folders)
     try:
@@ -98,16 +105,17 @@ def make_session(path: str, folders: Iterable[str]) -> "requests.Session":
 
 
 def _try_order(priority: Callable[..., Any], path: str) -> None:
+    """Call the user's order once, to catch the errors that it would raise for every URL."""
     try:
         float(priority(Candidate("https://some.site/page", 1, "https://some.site/", 0.5, 1, 0.0)))
     except (TypeError, AttributeError, NameError) as error:
         raise BadInput(f"order: {path} must take a Candidate and return a number: {error}") from None
     except Exception:
-        return  # it may know only the crawl's own URLs
+        return  # The function may work only for the URLs of the real crawl, so this is no proof of a mistake.
 
 
 def home_of(path: str) -> str | None:
-    """The folder from which a loaded plug-in's module was imported, unless it is an installed package."""
+    """The folder from which a loaded plug-in's module was imported. None if it is an installed package."""
     module = sys.modules.get(re.split(r"[:.]", path)[0])
     places = list(getattr(module, "__path__", None) or filter(None, [getattr(module, "__file__", None)]))
     folder = Path(places[0]).absolute().parent if places else None
@@ -116,7 +124,7 @@ def home_of(path: str) -> str | None:
 
 
 def described(key: str, error: BaseException) -> str:
-    """What a plug-in raised, and where, in a line that can be stored."""
+    """One line that says what a plug-in raised and where. It is short and valid UTF-8, so it can be stored."""
     frames = extract_tb(error.__traceback__)[1:]
     place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
     return f"{key}: {type(error).__name__}: {error}"[:_MAX_ERROR].encode(errors="replace").decode() + place

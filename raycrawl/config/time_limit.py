@@ -8,35 +8,40 @@ from typing import TypeVar
 
 _Answer = TypeVar("_Answer")
 
-BATCH_SECONDS = 20.0  # The driver takes a shard that is silent for 30 s to be lost.
+BATCH_SECONDS = 20.0  # This limits one batch of URLs, because a shard that is silent for 30 s counts as lost.
 _SHORTEST_LIMIT = 0.02
-_SHRINKING = 4
+_SHRINKING = 4  # Each overrun divides the limit by this. The limit also stays this many times above the usual time.
 
 
 class Overrun(BaseException):
-    """It is no `Exception`, so that the user's own `except Exception` does not swallow it."""
+    """A call took too long. This is no `Exception`, so that the user's `except Exception` does not swallow it."""
 
 
 class TimeLimit:
-    """The limit shrinks with each overrun, since what hangs on one URL tends to hang on many.
+    """Calls a function of a URL under two limits: one for each call, and `BATCH_SECONDS` for all calls of a batch.
 
-    It stays well above the usual time of a call. An alarm signal ends a call, so there is no limit off the main thread.
+    The limit for a call starts at `seconds` and shrinks with each overrun, because a function that hangs on one URL
+    tends to hang on many. It always stays well above the usual time of a call.
+
+    A call is ended by an alarm signal, and only the main thread gets signals. On any other thread there is no limit.
     """
 
     def __init__(self, seconds: float) -> None:
-        self._first = self._limit = seconds
-        self._usual = 0.0
-        self._left = BATCH_SECONDS
+        self._initial_limit = self._limit = seconds
+        self._usual = 0.0  # This is a running mean of the seconds that a call takes.
+        self._left_in_batch = BATCH_SECONDS
 
     def begin_batch(self) -> None:
-        self._left = BATCH_SECONDS
+        self._left_in_batch = BATCH_SECONDS
 
     def call(self, function: Callable[[str], _Answer], url: str) -> _Answer:
-        if self._left <= 0:
+        """Return `function(url)`. Raises Overrun if that takes too long, or if the batch has no time left."""
+        if self._left_in_batch <= 0:
             raise Overrun(f"took over {BATCH_SECONDS:g} s for one batch of URLs")
         if threading.current_thread() is not threading.main_thread():
             return function(url)
-        limit, began = min(max(self._limit, _SHORTEST_LIMIT, _SHRINKING * self._usual), self._first), time.monotonic()
+        limit = min(max(self._limit, _SHORTEST_LIMIT, _SHRINKING * self._usual), self._initial_limit)
+        began = time.monotonic()
         try:
             answer = _call_with_alarm(function, url, limit)
         except Overrun:
@@ -44,7 +49,7 @@ class TimeLimit:
             raise
         finally:
             took = time.monotonic() - began
-            self._left -= took
+            self._left_in_batch -= took
         self._usual += 0.1 * (took - self._usual)
         return answer
 

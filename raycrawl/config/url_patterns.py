@@ -1,4 +1,8 @@
-"""A user's regular expressions for URLs. They have Python's syntax, and cannot take exponential time."""
+"""Runs a user's regular expressions on URLs, so that no pattern can hold up a shard.
+
+The patterns have Python's syntax. RE2 runs them in linear time where it can. It lacks lookarounds and backreferences,
+so a pattern with those runs in Python's `re`, under a time limit.
+"""
 
 import re
 from collections.abc import Callable, Sequence
@@ -9,17 +13,20 @@ import re2
 
 from raycrawl.config.time_limit import Overrun, TimeLimit
 
-_SECONDS = 1.0
-# RE2 accepts `a{,3}` and `[[:digit:]]` too, but reads them in another way.
+_SECONDS = 1.0  # This is the first limit for one pattern on one URL.
+# RE2 accepts `a{,3}` and `[[:digit:]]`, but they mean something else there than in Python.
 _DIFFERS_IN_RE2 = re.compile(r"\{,|\[:").search
 
 
 class SlowPattern(Exception):
-    """Whether a pattern matches is not known. The message names it."""
+    """A pattern took too long, so it is not known whether it matches. The message names the pattern."""
 
 
 class UrlPatterns:
-    """RE2 runs a pattern in linear time. It lacks lookarounds and backreferences, so those run under a time limit."""
+    """The compiled patterns of the job key `key`. It is false if there are none.
+
+    Call `limit.begin_batch` before each batch of URLs, because the time of a whole batch is limited too.
+    """
 
     def __init__(self, key: str, patterns: Sequence[str]) -> None:
         self._key, self.limit = key, TimeLimit(_SECONDS)
@@ -52,7 +59,7 @@ class UrlPatterns:
 
 
 def surely_matches(patterns: tuple[str, ...], url: str) -> bool:
-    """Whether one of the patterns is found in the URL. One that takes too long is not."""
+    """Whether one of the patterns is found in the URL. A pattern that takes too long counts as not found."""
     if not patterns:
         return False
     (compiled := _compiled(patterns)).limit.begin_batch()

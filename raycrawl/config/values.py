@@ -1,4 +1,9 @@
-"""The kinds of value that a job holds, and the ways in which each may be written."""
+"""The types of the values in a job, and the ways in which a user may write each.
+
+The types are at the end of the file, and config/job.py uses them. The functions before them are their pydantic
+validators. Each takes a value as it was given, and returns it in its standard form, or raises a ValueError whose
+message tells the user what to write.
+"""
 
 import re
 import unicodedata
@@ -17,7 +22,7 @@ ORDERS = ("blend", "opic", "bfs", "dfs", "larger-sites", "pagerank", "focused")
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _TRANSPORT_HEADERS = {"host", "connection", "content-length", "transfer-encoding"}
 _LABEL = r"[^\s./@:?#<>()\[\],;\"']++"
-# A domain follows `//`, or the `@` of an address, or stands alone with a dot in it.
+# This finds the domains in `contact`. One follows `//` or the `@` of an email address, or stands alone and has a dot.
 _DOMAIN = re.compile(rf"(?:(?<=//)|(?<=@)|(?<![^\s<(])(?={_LABEL}\.)){_LABEL}(?:\.{_LABEL})*+(?!@)")
 
 
@@ -31,12 +36,14 @@ def _seconds(value: Any) -> Any:
 
 
 def _listed(value: Any) -> Any:
+    """Let one string stand for a list of one, and no value for an empty list."""
     if value is None:
         return []
     return [value] if isinstance(value, str) else value
 
 
 def _not_boolean(value: Any) -> Any:
+    """Refuse true and false, which pydantic would otherwise read as 1 and 0."""
     if isinstance(value, bool):
         raise ValueError("give a number")
     return value
@@ -57,7 +64,7 @@ def _header_value(value: str) -> str:
 
 
 def _ascii_contact(value: str) -> str:
-    """A header is ASCII, so a domain is spelled by IDNA and all else is percent-encoded, as in a URL."""
+    """Make the contact fit a header. A domain is written in IDNA, and other non-ASCII text is percent-encoded."""
     with_ascii_domains = _DOMAIN.sub(_ascii_domain, unicodedata.normalize("NFC", value.strip()))
     return re.sub(r"[^\0-\x7f]+", lambda match: quote(match[0]), with_ascii_domains)
 
@@ -137,7 +144,10 @@ def _column(value: str) -> str:
 
 
 def _by_domain(value: Any) -> Any:
-    return {"*": value} if isinstance(value, str) else {} if value is None else value
+    """Let one span of hours stand for the same hours on every host."""
+    if isinstance(value, str):
+        return {"*": value}
+    return {} if value is None else value
 
 
 def _hours(value: str) -> str:
@@ -146,6 +156,7 @@ def _hours(value: str) -> str:
 
 
 def _per_second(value: Any) -> Any:
+    """Turn a bandwidth into a size that pydantic can read: `5 MB/s` into `5 MB`, and `40 Mbps` into `40 Mbit`."""
     if not isinstance(value, str):
         return value
     return re.sub(r"(?:/s|ps)$", "", re.sub(r"b(?:ps|/s)$", "bit", value.strip()))
@@ -163,7 +174,7 @@ def _requests_per_second(value: Any) -> Any:
 
 
 def _whole_size(value: Any) -> Any:
-    """pydantic would read `1,5MB` as one byte, and `1GB/h` as 1GB."""
+    """Refuse a size with anything extra in it. pydantic would read `1,5MB` as one byte, and `1GB/h` as 1GB."""
     if isinstance(value, str) and not re.fullmatch(r"\s*\d*\.?\d+\s*[A-Za-z]*\s*", value):
         raise ValueError("give bytes, or a number with a unit such as MB or GiB")
     return value
@@ -185,9 +196,11 @@ def _split_at_commas(value: Any) -> Any:
     return [part for part in value.split(",") if part.strip()] if isinstance(value, str) else _listed(value)
 
 
+# These three are added to another type, as in `Annotated[list[str], Listed]`.
 AnyCase = BeforeValidator(_lower_case)
 Listed = BeforeValidator(_listed)
 Number = BeforeValidator(_not_boolean)
+
 Seconds = Annotated[float, Field(ge=0, le=1e9, allow_inf_nan=False), BeforeValidator(_seconds), Number]
 Count = Annotated[int, Field(ge=0), Number]
 PositiveCount = Annotated[int, Field(gt=0), Number]

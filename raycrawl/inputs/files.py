@@ -1,7 +1,10 @@
-"""Opening a user's file. xopen undoes the compression, and webencodings makes the text.
+"""Opens a user's file, which may be compressed, and reads it as bytes, text or lines.
 
-Text is UTF-8, or UTF-16 where a byte order mark says so. No encoding is guessed. Other bytes become `UNDECODED`, so
-they do no harm in a comment or an unused column, and a reader refuses any value that it needs and that holds one.
+Text is UTF-8, or UTF-16 if a byte order mark says so. No other encoding is guessed. Bytes that cannot be decoded become
+the character `UNDECODED`. So they do no harm in a comment or an unused column, and each reader refuses a value that it
+needs if the value holds that character.
+
+The argument `kind` names the file in error messages, such as "the seed file".
 """
 
 import io
@@ -23,6 +26,7 @@ NOT_UTF8 = "is in another encoding than UTF-8 (save the file as UTF-8)"
 MAX_LINE = 2**24
 
 _PIECE = 2**18
+# Each pattern matches the decoded start of a file that is not usable text. Its value says what the file is.
 _NOT_TEXT = {
     r"PK\x03\x04": "a zip archive or a spreadsheet",
     r"\ufffd\ufffd\x11": "a spreadsheet",
@@ -41,20 +45,23 @@ class UnreadableFile(BadInput):
 
 @contextmanager
 def open_input(name: str | Path, kind: str) -> Iterator[Any]:
-    """A file's bytes, decompressed. The string `-` is standard input. `kind` is such as "the seed file".
+    """Open a file for reading its decompressed bytes. The string `-` stands for standard input.
 
-    The block should only read, since any error in it is reported as the file's.
+    The `with` block should do nothing but read, because any error in it is raised as UnreadableFile.
     """
     try:
         with ExitStack() as stack:
-            file = sys.stdin.buffer if name == "-" else stack.enter_context(_nameless(Path(name).expanduser()))
+            file = sys.stdin.buffer if name == "-" else stack.enter_context(_open_without_name(Path(name).expanduser()))
             yield xopen(file, "rb", threads=0)
     except Exception as error:  # Each decompressor has an error class of its own.
         raise UnreadableFile(name, kind, error) from None
 
 
-def _nameless(path: Path) -> io.BufferedReader:
-    """xopen would trust a name over the content, and a browser may unpack a download that stays named `.gz`."""
+def _open_without_name(path: Path) -> io.BufferedReader:
+    """Open the file by its descriptor, so that xopen must recognise the compression from the content.
+
+    Otherwise xopen would trust the name, and a browser may unpack a download but leave it named `.gz`.
+    """
     return os.fdopen(os.open(path, os.O_RDONLY), "rb")
 
 
@@ -66,18 +73,18 @@ def read_text(name: str | Path, kind: str, errors: str = "replace") -> Iterator[
 
 def read_lines(name: str | Path, kind: str) -> Iterator[str]:
     """A text file's lines without their endings, which may be LF, CRLF or CR."""
-    newlines, unended = io.IncrementalNewlineDecoder(None, translate=True), ""
+    newlines, partial_line = io.IncrementalNewlineDecoder(None, translate=True), ""
     for number, piece in enumerate(read_text(name, kind)):
         if number == 0:
             _require_text(piece, f"{kind} {name}")
         lines = newlines.decode(piece).split("\n")
-        lines[0] = unended + lines[0]
+        lines[0] = partial_line + lines[0]
         if len(lines[0]) > MAX_LINE:
             raise BadInput(f"{kind} {name} has a line of over 16 MiB")
-        unended = lines.pop()
+        partial_line = lines.pop()
         yield from lines
-    if unended:
-        yield unended
+    if partial_line:
+        yield partial_line
 
 
 def _require_text(start: str, file: str) -> None:

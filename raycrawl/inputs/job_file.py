@@ -1,4 +1,8 @@
-"""Turns job files and `--set` into a Job, with errors that name the key at fault."""
+"""Turns a job file and the `--set` flags into a `Job`, with errors that name the key at fault.
+
+Every source of settings is first merged into one nested dict, the `Settings`, in which a later value replaces an
+earlier one. `make_job` then validates that dict. Any source may write a key in dotted form, such as `limits.max_pages`.
+"""
 
 import difflib
 import os
@@ -20,17 +24,22 @@ Settings = dict[str, Any]
 
 _MAX_FILE_CHARACTERS = 2**20
 _SECTIONS = {name for name, field in Job.model_fields.items() if isinstance(field.default, BaseModel)}
-# The names that a user chooses may hold dots.
+# Below these keys come names that the user chooses. Such a name may hold dots, so it is not split at them.
 _FREE_FORM = ("fetch.headers", "fetch.hosts", "network.hosts", "politeness.quiet_hours", "plugins.parsers")
+# This splits a key that goes on after such a name, such as `fetch.hosts.some.site.username`.
 _WITHIN_NAMED = re.compile(
     rf"(fetch)\.(hosts)\.(.+?)\.({'|'.join(Login.model_fields)})(?:\.(.+))?"
     rf"|(extract)\.(.+)\.({'|'.join(Selection.model_fields)})"
 )
+# These are the section and the name of each key whose value is a path.
 _PATHS = (("", "seeds_file"), ("fetch", "ca_file"), ("focus", "examples"), ("pagerank", "start"), ("plugins", "path"))
 
 
 class _Loader(yaml.SafeLoader):
-    """Leaves plain values as text for the models to read: YAML 1.1 takes `no` for false and `010` for 8."""
+    """A YAML loader that refuses a repeated key, and leaves plain values as text for the models to read.
+
+    YAML 1.1 would otherwise take `no` for false and `010` for 8.
+    """
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -70,7 +79,7 @@ def read_job_file(path: Path) -> Settings:
 
 
 def _require_decoded_values(text: str, path: Path) -> None:
-    """A comment may be in any encoding, but a value could name a host."""
+    """Refuse a value that is not UTF-8, because it could name the wrong host. A comment may be in any encoding."""
     for token in yaml.scan(text, _Loader) if UNDECODED in text else ():
         if isinstance(token, yaml.ScalarToken) and UNDECODED in token.value:
             line = text.count("\n", 0, text.index(UNDECODED, token.start_mark.index)) + 1
@@ -84,9 +93,10 @@ def _add_to_plugin_path(section: Any, folder: str) -> None:
 
 
 def _beside(job_file: Path, given: Any) -> Any:
+    """The path of a named file in the job file's folder, if it exists there. Otherwise the name as it was given."""
     if isinstance(given, list):
         return [_beside(job_file, name) if isinstance(name, str) else name for name in given]
-    # Path.exists raises on a name that is too long.
+    # `Path.exists` is not used, because it raises an error for a name that is too long.
     is_there = isinstance(given, str) and os.path.exists(job_file.parent / given)  # noqa: PTH110
     return str(job_file.parent / given) if is_there else given
 
@@ -97,7 +107,10 @@ def nested(given: Mapping[Any, Any]) -> Settings:
 
 
 def laid_over(stored: Settings, given: Mapping[Any, Any]) -> Settings:
-    """Key by key, since `extract.price` is to leave the other fields as they are."""
+    """A copy of the stored settings with the given ones put over them.
+
+    They are merged key by key, so that giving `extract.price` leaves the other fields as they are.
+    """
     settings = dict(stored)
     for key, value in given.items():
         if value is not None or key not in Job.model_fields:
@@ -106,11 +119,12 @@ def laid_over(stored: Settings, given: Mapping[Any, Any]) -> Settings:
 
 
 def assign(settings: Settings, assignment: str) -> None:
+    """Apply the argument of one `--set` flag to the settings."""
     put(settings, *key_and_value(assignment))
 
 
 def key_and_value(assignment: str) -> tuple[str, Any]:
-    """Of one `--set`."""
+    """Split the argument of one `--set` flag. Its value is read as YAML."""
     key, equals, text = assignment.partition("=")
     if not equals or not key.strip():
         raise BadInput(f"--set takes KEY=VALUE, such as limits.max_pages=100, not {assignment!r}")
@@ -122,7 +136,11 @@ def key_and_value(assignment: str) -> tuple[str, Any]:
 
 
 def put(settings: Settings, key: str, value: Any) -> None:
-    """Set a dotted key. Setting a whole section changes only the keys that it names."""
+    """Set a dotted key. Setting a whole section changes only the keys that the value names.
+
+    A value of None removes a field from `extract`. Inner dicts are copied before they are changed, because other
+    settings may share them.
+    """
     if key in _SECTIONS and isinstance(value, Mapping):
         for inner, inner_value in value.items():
             put(settings, f"{key}.{inner}", inner_value)
@@ -143,12 +161,14 @@ def put(settings: Settings, key: str, value: Any) -> None:
 
 
 def _as_text(value: Any) -> Any:
+    """Turn a `Path` from the Python API into a string, also within a list."""
     if isinstance(value, list) and any(isinstance(item, os.PathLike) for item in value):
         return list(map(_as_text, value))
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def make_job(settings: Settings) -> Job:
+    """Validate the settings. Raises BadInput with one line for each mistake, up to ten."""
     try:
         return Job.model_validate(settings)
     except ValidationError as error:
@@ -164,7 +184,7 @@ def _yaml_problem(error: Exception) -> str:
 
 
 def _yaml_hint(error: yaml.MarkedYAMLError) -> str:
-    """Names the causes that cannot be seen in an editor."""
+    """A hint for the causes of a YAML error that cannot be seen in an editor, or an empty string."""
     if "'\\t'" in str(error.problem):
         return " (indent with spaces, not tabs)"
     mark = error.problem_mark
@@ -175,6 +195,7 @@ def _yaml_hint(error: yaml.MarkedYAMLError) -> str:
 
 
 def _explain(problem: ErrorDetails) -> str:
+    """One of pydantic's errors as a line for the user. A value that may be a secret is not repeated in it."""
     key = ".".join(str(part) for part in problem["loc"] if part != "[key]")
     if problem["type"] == "extra_forbidden":
         inner = next(iter(problem["input"]), None) if isinstance(problem["input"], dict) else None
@@ -191,6 +212,7 @@ def _explain(problem: ErrorDetails) -> str:
 
 
 def _suggestion(key: str, inner: object) -> str:
+    """The end of the message for an unknown key. `inner` is the first key below it, if it was a section."""
     known = list(job_keys())
     by_last_part = {name.rpartition(".")[2]: name for name in known}
     last_part = key.rpartition(".")[2].lower().replace("-", "_")
@@ -204,6 +226,7 @@ def _suggestion(key: str, inner: object) -> str:
 
 
 def job_keys(model: type[BaseModel] = Job, prefix: str = "") -> Iterator[str]:
+    """Every job key in dotted form, including the names of the sections."""
     for name, field in model.model_fields.items():
         yield prefix + name
         if isinstance(field.default, BaseModel):

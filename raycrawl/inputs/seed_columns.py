@@ -1,4 +1,9 @@
-"""Which row of a seed list is its header, and which column holds the seeds. Both are decided once, from the first rows.
+"""Finds the header of a seed list, and the column that holds the seeds. Both are decided once, from the first rows.
+
+Headings are of three strengths. A *known* heading has a word such as `url` or `domain` somewhere in it, as
+`linkedin_url` has. A *plain* heading has nothing else, as `start_url`. A *sure* heading, such as `website`, is never
+used for anything but web addresses. A column is *likely* if most of its values are seeds, or if it has a sure heading
+and any seed. A likely column with a plain heading is preferred to the others.
 
 The choice decides which hosts are contacted. So where two columns could be meant, the user is asked to name one.
 """
@@ -26,11 +31,11 @@ _IS_PLAIN_HEADING = re.compile(rf"(?:(?:start|page|{_WORD}) )?{_WORD}").fullmatc
 _IS_SURE_HEADING = re.compile(rf"(?:{_SURE})s?").fullmatch
 _IS_DOTTED_HEADING = re.compile(r"[\w.]+\.(?:ur[li]|domain|homepage|hostname)", re.IGNORECASE).fullmatch
 _COMMENT = re.compile(r"\s#.*")
-_STAND_IN = "qq"  # It takes the place of an undecoded byte, and no TLD holds it.
+_STAND_IN = "qq"  # These letters take the place of an undecoded byte. No top-level domain contains them.
 _PRIVATE_TLDS = {"test", "example", "invalid", "localhost", "local", "internal"}
 _IS_NO_VALUE = re.compile(r"\W*(?:n/?an?|null|none|unknown)?\W*", re.IGNORECASE).fullmatch
 
-_Seeds = dict[int, Request]  # Those of one column, by line.
+_Seeds = dict[int, Request]  # These are the seeds of one column, by line number.
 
 
 def without_comment(text: str) -> str:
@@ -38,17 +43,20 @@ def without_comment(text: str) -> str:
 
 
 def seed_like(cell: str) -> Request | None:
-    """The seed in a cell. One in another encoding counts too, or a wrong column could be chosen in its place."""
+    """The seed in a cell, for judging the layout of a file. None if the cell has no seed.
+
+    A seed in another encoding counts here too. Otherwise a wrong column could be chosen in place of its column.
+    """
     if cell.isascii() and cell.isalnum() and cell.lower() != "localhost":  # Most cells are a word or a number.
         return None
     return parse_seed(without_comment(cell).replace(UNDECODED, _STAND_IN))
 
 
 def header_of(rows: list[Row], column: str | None) -> Row | None:
-    """The row that has the heading `column`. Without one, a row with a known heading that comes before any seed."""
+    """The row that has the heading `column`, or else the best row with a known heading before the first seed."""
     if column and not column.isdecimal():
         named = (row for row in rows[:_TITLE_ROWS] if has_heading(row, column))
-        if header := max(named, key=lambda row: _filled(row) > 1, default=None):
+        if header := max(named, key=lambda row: _count_filled(row) > 1, default=None):
             return header
     leading = takewhile(lambda row: not any(map(_is_data, row.cells)), rows[:_TITLE_ROWS])
     return max((row for row in leading if any(map(_is_heading, row.cells))), key=_likeness_to_header, default=None)
@@ -88,18 +96,19 @@ def choose_column(header: Row | None, rows: list[Row]) -> int:
     headings = dict(enumerate(map(_words, header.cells))) if header else {}
     headed = [place for place, words in headings.items() if _HAS_HEADING(words)]
     sure = [place for place in headed if _IS_SURE_HEADING(headings[place])]
-    # A header in another language would count against every column.
+    # Rows before the first seed are dropped. They may be a header in another language, which would count against
+    # every column.
     rows = list(dropwhile(lambda row: not any(map(seed_like, row.cells)), rows))
     columns = _seeds_by_column(rows)
     likely = []
     for place, seeds in columns.items():
         count = len(seeds) if place in headed else sum(map(_is_convincing, seeds.values()))
-        if place in sure or 2 * count > _values(place, rows):
+        if place in sure or 2 * count > _count_values(place, rows):
             likely.append(place)
     if plain := [place for place in likely if _IS_PLAIN_HEADING(headings.get(place, ""))]:
         return _one_of(plain, columns, header)
     if sure and likely:  # An empty `website` column is no reason to crawl the `linkedin_url` column.
-        raise _several(sorted(sure + likely), columns, header)
+        raise _ambiguity_error(sorted(sure + likely), columns, header)
     if header and not likely:
         return max(sure or headed, key=lambda place: len(columns.get(place, ())), default=0)
     if not header and [place for place in likely if _has_urls(columns[place])] == [0]:
@@ -117,12 +126,15 @@ def _seeds_by_column(rows: list[Row]) -> dict[int, _Seeds]:
 
 
 def _one_of(places: list[int], columns: dict[int, _Seeds], header: Row | None) -> int:
-    """Columns such as `domain`, `url` and `ip` may name the same sites. Then whole URLs are meant, or else names."""
+    """Choose among columns that name the same sites, such as `domain`, `url` and `ip`. Otherwise raise BadInput.
+
+    Whole URLs are preferred to names, and names to IP addresses.
+    """
     places = [place for place in places if not _has_only_addresses(columns[place])] or places
     best = max(places, key=lambda place: (_has_urls(columns[place]), len(columns[place])))
     if all(_name_same_sites(columns[best], columns[place]) for place in places):
         return best
-    raise _several(places, columns, header)
+    raise _ambiguity_error(places, columns, header)
 
 
 def _name_same_sites(one: _Seeds, other: _Seeds) -> bool:
@@ -130,7 +142,7 @@ def _name_same_sites(one: _Seeds, other: _Seeds) -> bool:
     return same >= 0.9 * len(other)
 
 
-def _several(places: list[int], columns: dict[int, _Seeds], header: Row | None) -> BadInput:
+def _ambiguity_error(places: list[int], columns: dict[int, _Seeds], header: Row | None) -> BadInput:
     def described(place: int) -> str:
         if header and place < len(header.cells):
             return f"{place + 1} ({header.cells[place][:60]!r})"
@@ -146,11 +158,12 @@ def _has_only_addresses(seeds: _Seeds) -> bool:
 
 
 def _has_urls(seeds: _Seeds) -> bool:
+    """Whether most of the seeds are whole URLs, and not bare names."""
     return 2 * sum(not seed.bare for seed in seeds.values()) > len(seeds)
 
 
 def _is_convincing(seed: Request) -> bool:
-    """`Node.js` and `report.pdf` have the form of a domain, but no such TLD exists."""
+    """Whether a seed is likely to be real. `Node.js` and `report.pdf` look like domains, but have no real TLD."""
     tld = tld_of(host_of(seed.url))
     if not seed.bare or tld is None or tld in _PRIVATE_TLDS or _STAND_IN in tld:
         return True
@@ -162,18 +175,21 @@ def _known_suffixes() -> PublicSuffixList:
     return PublicSuffixList(accept_unknown=False)
 
 
-def _values(place: int, rows: list[Row]) -> int:
-    """How many cells of a column say anything."""
+def _count_values(place: int, rows: list[Row]) -> int:
+    """How many cells of a column hold a value. An empty cell, or one such as `n/a`, holds none."""
     return sum(place < len(row.cells) and not _IS_NO_VALUE(row.cells[place][:_MAX_HEADING]) for row in rows)
 
 
 def _likeness_to_header(row: Row) -> tuple[bool, bool, int]:
-    """A title above the header, or a row without a seed below it, may hold a word such as `site` too."""
-    return _filled(row) > 1, any(map(is_plain_heading, row.cells)), _filled(row)
+    """A key by which the most likely header is the greatest.
+
+    A title above the header, or a row without a seed below it, may also hold a word such as `site`.
+    """
+    return _count_filled(row) > 1, any(map(is_plain_heading, row.cells)), _count_filled(row)
 
 
-def _filled(row: Row) -> int:
-    return sum(map(bool, row.cells))
+def _count_filled(row: Row) -> int:
+    return len(row.cells) - row.cells.count("")
 
 
 def _is_data(cell: str) -> bool:
@@ -181,7 +197,7 @@ def _is_data(cell: str) -> bool:
 
 
 def _is_heading(cell: str) -> bool:
-    """A broken URL, or a row that was split at the wrong delimiter, may hold a word such as `www` too."""
+    """Whether the cell is a known heading. A broken URL or a wrongly split row is not, even if it holds `www`."""
     is_label = _IS_DOTTED_HEADING(cell) or not re.search(r"://|\w\.\w", cell[:_MAX_HEADING])
     return bool(is_label and _HAS_HEADING(_words(cell)))
 
@@ -193,7 +209,7 @@ def _words(heading: str) -> str:
 
 
 def _places_named(name: str, row: Row) -> list[int]:
-    """Case, spacing and punctuation count only where they tell two headings apart."""
+    """The indexes of the cells with this heading. Case, spacing and punctuation are ignored if none is exact."""
     exact = [place for place, cell in enumerate(row.cells) if cell == name]
     key = _words(name).replace(" ", "")
     return exact or [place for place, cell in enumerate(row.cells) if key and _words(cell).replace(" ", "") == key]

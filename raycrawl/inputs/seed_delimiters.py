@@ -1,6 +1,8 @@
-"""Whether a seed list is a table, and with which delimiter. It is decided once, from the first rows.
+"""Decides whether a seed list is a table, and with which delimiter. It is decided once, from the first rows.
 
-A URL may hold commas and semicolons, so a line such as `https://a.test/x,y` proves nothing alone. The other lines do.
+A URL may hold commas and semicolons, so a line such as `https://a.test/x,y` proves nothing alone. A header that fits a
+delimiter settles the question. Without one, each row gives a sign for each delimiter, and the signs are counted. If no
+row gives proof either way, the user gets a warning, or is asked to choose.
 """
 
 import re
@@ -17,21 +19,22 @@ _ENDS_AT_FOLDER = re.compile(r"https?://[^/]+(?:/|/.*/)?", re.IGNORECASE).fullma
 _BEGINS_CELL = re.compile(r'/[,;|]|[,;|](?:["\']|https?://|$)|\s', re.IGNORECASE).search
 # A delimiter that begins a path parameter, or comes before a space as URLs spell it (`/Paris,_Texas`), is no delimiter.
 _IS_PART_OF_URL = re.compile(r";[\w.-]+=|,(?:_|%20)").match
+# This finds a delimiter within a query, or one that is followed by text that looks like the rest of a URL.
 _GOES_ON_AS_URL = re.compile(r"[?@].*?[,;|]|[,;|].*(?:[=&]|[a-z]/|\.(?:s?html?|php|aspx?|jpe?g|png|pdf)$)").search
-_MOST = 0.9
+_MOST = 0.9  # Without proof, a file is a plain list unless this share of its rows could be split.
 
 
 class _Sign(Enum):
     """What one row says about one delimiter."""
 
-    TABLE = auto()
-    LIST = auto()
-    EITHER = auto()
-    NOTHING = auto()
+    TABLE = auto()  # The row makes sense only as several cells.
+    LIST = auto()  # The row is one seed.
+    EITHER = auto()  # The row could be one URL, or a URL and further cells.
+    NOTHING = auto()  # The row has no seed, however it is read.
 
 
 def choose_delimiter(table: Table, column: str | None) -> tuple[str | None, bool]:
-    """The delimiter, or None for a plain list; and whether the lines could also have been read in the other way."""
+    """The delimiter, which is None for a plain list, and whether the other reading was also possible."""
     if table.declared_delimiter:
         return table.declared_delimiter, False
     signs = {each: [_sign(row, each, column) for row in rows] for each, rows in table.samples.items()}
@@ -53,7 +56,10 @@ def choose_delimiter(table: Table, column: str | None) -> tuple[str | None, bool
 
 
 def _without_proof(delimiter: str, unsure: list[Row], plain: int, column: str | None) -> tuple[str | None, bool]:
-    """Decides for a file whose `unsure` rows could each be one URL, and whose `plain` other rows are one."""
+    """Decide for a file in which no row proves that it is a table. The result is as for `choose_delimiter`.
+
+    Each of the `unsure` rows could be one URL or several cells. `plain` is the number of rows that are surely one URL.
+    """
     if column:
         return delimiter, False
     if len(unsure) == 1 or len(unsure) < _MOST * (len(unsure) + plain):
@@ -68,17 +74,21 @@ def _without_proof(delimiter: str, unsure: list[Row], plain: int, column: str | 
 
 
 def _fits_header(rows: list[Row], column: str | None) -> bool:
+    """Whether the rows, as one delimiter has split them, begin with a header of several cells."""
     header = header_of(rows, column)
     if header is None or len(header.cells) == 1:
         return False
-    if any(map(is_plain_heading, header.cells)) and ", " not in header.text:  # A title is written with spaces.
+    if any(map(is_plain_heading, header.cells)) and ", " not in header.text:  # ", " suggests a title.
         return True
     below = [row for row in rows if row.line > header.line]
     return 2 * sum(len(row.cells) > 1 for row in below) > len(below)
 
 
 def _strength(rows: list[Row], signs: list[_Sign], delimiter: str) -> tuple[int, bool, bool, int]:
-    """Of two delimiters that split as many rows, the right one is the tab, or else the one that ends the URLs first."""
+    """A key by which the best delimiter is the greatest. The best one splits the most rows.
+
+    Of two that split as many, the tab wins and spaces lose. After that, the one that ends the URLs earlier wins.
+    """
     split = [row for row, sign in zip(rows, signs, strict=True) if sign in (_Sign.TABLE, _Sign.EITHER)]
     length = sum(len(next(filter(seed_like, row.cells), "")) for row in split)
     return len(split), delimiter == "\t", delimiter != SPACES, -length
@@ -99,7 +109,10 @@ def _sign(row: Row, delimiter: str, column: str | None) -> _Sign:
 
 
 def _is_spaced_row(cells: list[str]) -> bool:
-    """A rank and a name, or a URL that has plainly ended, as opposed to prose or a URL with a space in its path."""
+    """Whether words with spaces between them are cells, and not prose or a URL with a space in its path.
+
+    They are cells if they are a rank and a name, or if the first is a URL that has plainly ended.
+    """
     if _IS_RANK(cells[0]):
         return seed_like(cells[1]) is not None
     return bool(_ENDS_AT_FOLDER(cells[0]) or ("/" not in cells[0] and len(cells) == 2 and cells[1].isdigit()))

@@ -1,4 +1,9 @@
-"""Reading the seeds of a seed list: a plain list, or one column of a table."""
+"""Reads the seeds of a seed list, which is a plain list or has them in one column of a table.
+
+The layout is decided once, from the first rows: first the delimiter, then the header and the column. The whole file is
+then streamed with that layout. A layout that is ambiguous stops the command, but a single bad line is only reported and
+skipped.
+"""
 
 import re
 from collections import Counter
@@ -14,7 +19,7 @@ from raycrawl.inputs.tables import Row, Table
 from raycrawl.records.requests import Request
 from raycrawl.web.urls import path_and_query
 
-_MAX_COMPLAINTS = 100  # For each cause.
+_MAX_COMPLAINTS = 100  # This many bad lines are reported for each cause. The rest are only counted.
 _NO_SEED = "holds no HTTP(S) URL or domain"
 _SPACE = "has a space after or in its URL (write one that belongs to it as %20, and start a comment with #)"
 _TOO_WIDE = "has more cells than the other rows (put a cell that holds the delimiter in quotes)"
@@ -24,13 +29,13 @@ _HAS_SPACED_URL = re.compile(r"(?i)https?://\S+\s+\S").match
 class _Layout(NamedTuple):
     """Where the seeds are in a file."""
 
-    delimiter: str | None
+    delimiter: str | None  # This is None for a plain list.
     header: Row | None
-    column: int = 0
-    width: int = 1
+    column: int = 0  # This is an index, from 0.
+    width: int = 1  # A row is expected to have this many cells.
 
     def seed_in(self, row: Row) -> Request | str:
-        """The row's seed, or why it has none."""
+        """The row's seed, or the words that say why it has none."""
         if self.header and row.line < self.header.line:
             return "is above the header"
         cell = without_comment(row.cells[self.column]) if self.column < len(row.cells) else ""
@@ -49,7 +54,7 @@ class _Layout(NamedTuple):
         return _TOO_WIDE if len(row.cells) > self.width and self._may_be_misread(row, seed) else seed
 
     def _may_be_misread(self, row: Row, seed: Request) -> bool:
-        """A delimiter that lacks its quotes may have moved the seed's column, or cut its URL short."""
+        """Whether an unquoted delimiter in this overlong row may have moved the seed's column or cut its URL short."""
         if self.delimiter not in (",", ";") or not any(row.cells[self.width :]):
             return False
         return path_and_query(seed.url) != "/" or not all(cell.isdigit() for cell in row.cells[: self.column])
@@ -67,7 +72,7 @@ def read_seed_file(name: str, warn: Callable[[str], None], column: str | None = 
         raise BadInput(f"{name}: {error}") from None
     skipped: Counter[str] = Counter()
     for row in table.rows(layout.delimiter):
-        if layout.header and row.cells == layout.header.cells:  # Files that were joined repeat it.
+        if layout.header and row.cells == layout.header.cells:  # Files that were joined repeat their header.
             continue
         found = layout.seed_in(row)
         if isinstance(found, Request):

@@ -19,29 +19,29 @@ PADDING = " \t\ufeff\u200b\xa0\x1a\0"
 
 _DELIMITERS = ("\t", ";", ",", "|", SPACES)  # Of two that fit a file equally well, the earlier wins.
 _SAMPLE_CHARACTERS = 2**20
-_SAMPLE_COLUMNS = 2**14  # A spreadsheet has no more.
+_SAMPLE_COLUMNS = 2**14  # A spreadsheet has no more columns than this.
 _LINE_PADDING = PADDING.replace("\t", "")
-_FILLER = PADDING + ',;|"-:'  # Empty rows and the rules of a Markdown table hold nothing else.
+_FILLER = PADDING + ',;|"-:'  # An empty row, or the line under a Markdown table's header, holds only these.
 _DECLARED_DELIMITER = re.compile(r'"?sep=([^"])"?[,;\t]*', re.IGNORECASE)
 # Neither a spreadsheet's error in the first cell nor a header whose first column is `#` is a comment.
 _IS_COMMENT = re.compile(r'[\t"]*#(?!(?:N/A|[A-Z/0]+[!?])"?[,;\t]|"?(?:[,;]|\t[^\t]*\t)[^.]*$)').match
 
-_Line = tuple[int, str]
+_Line = tuple[int, str]  # These are a line's number and its text.
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
 
 
 class Row(NamedTuple):
-    line: int  # The number of the line on which the row begins, from 1.
+    line: int  # The row begins on this line, counting from 1.
     cells: list[str]
-    text: str  # That line as it was written.
+    text: str  # This is that line as it was written.
 
 
 class Table:
     """A delimited file, to be read once.
 
     `samples` holds its first rows under each delimiter that they contain, or under the one that Excel's `sep=` line
-    declares. Blank lines, comments and Markdown's fences are no rows. `is_comment` is asked only about lines that begin
+    declares. Blank lines, comments and Markdown's fences are skipped. `is_comment` is asked only about lines that begin
     with neither a letter nor a digit.
     """
 
@@ -50,7 +50,8 @@ class Table:
         lines = enumerate((line.strip(_LINE_PADDING) for line in read_lines(name, kind)), 1)
         self._rest = dropwhile(lambda line: self._is_skipped(line[1]), lines)
         self._start = list(_sample(self._rest))
-        declaration = _DECLARED_DELIMITER.fullmatch(self._start[0][1]) if self._start else None
+        first_text = next((text for _, text in self._start), "")
+        declaration = _DECLARED_DELIMITER.fullmatch(first_text)
         self.declared_delimiter = declaration[1] if declaration else None
         if self.declared_delimiter:
             del self._start[0]
@@ -75,7 +76,7 @@ class Table:
         return bool(not text.strip(_FILLER) or self._is_comment(text) or text.startswith("```"))
 
     def _rows(self, lines: Iterator[_Line], delimiter: str | None) -> Iterator[Row]:
-        again: list[_Line] = []  # The lines after a quote that was never closed, with the next one last.
+        again: list[_Line] = []  # Lines after an unclosed quote are read again from here. The next one is last.
         while line := again.pop() if again else next(lines, None):
             number, text = line
             if not text[:1].isalnum() and self._is_skipped(text):
@@ -92,10 +93,11 @@ class Table:
 
 
 def _sample(lines: Iterator[_Line]) -> Iterator[_Line]:
+    """The first lines, up to a limit on their number and on their total length."""
     size = 0
-    for line in islice(lines, SAMPLE_LINES):
-        yield line
-        size += len(line[1])
+    for number, text in islice(lines, SAMPLE_LINES):
+        yield number, text
+        size += len(text)
         if size > _SAMPLE_CHARACTERS:
             return
 
@@ -105,7 +107,7 @@ def _split(text: str, delimiter: str) -> list[str]:
 
 
 def _quoted_cells(text: str, following: Iterator[_Line], delimiter: str) -> tuple[list[str], list[_Line]]:
-    """The cells of the row that begins with `text`, and any lines that were taken from `following` in vain.
+    """The cells of the row that begins with `text`, and any lines that were taken from `following` but not used.
 
     A quote that is not closed as CSV demands is an ordinary character, so that it cannot swallow the rows after it.
     """
@@ -119,8 +121,9 @@ def _quoted_cells(text: str, following: Iterator[_Line], delimiter: str) -> tupl
         size = 0
         while size <= MAX_LINE and (line := next(following, None)):
             taken.append(line)
-            size += len(line[1]) + 100  # A line that is held takes about that much memory beside its text.
-            yield line[1] + "\n"
+            _, more_text = line
+            size += len(more_text) + 100  # A line that is held takes about 100 bytes of memory beside its text.
+            yield more_text + "\n"
 
     try:
         return next(csv.reader(row_lines(), delimiter=delimiter, skipinitialspace=True, strict=True)), []

@@ -65,7 +65,8 @@ class Appearance(NamedTuple):
     """What a short response looks like. Many URLs that suddenly look alike may be behind a wall."""
 
     label: str  # This describes the response in words, for messages.
-    # A known wall is recognised at once, and a refusal by its status. A stub is HTML with no link into its own site.
+    # "known" is a wall that is recognised by sight. A refusal is a 401, a 403 or a temporary redirect. A stub is HTML
+    # with no link into its own site.
     kind: Literal["known", "refusal", "stub", "page"]
     sketch: bytes | None = None
     references: int = 0  # This is a hash of the response's links and pictures.

@@ -1,4 +1,7 @@
-"""Reading a graph from a file with a source and a target on each line, however it was saved."""
+"""Reads a graph from an edge list, which is a text or Parquet file with a source and a target in each row.
+
+The two columns are found by their headings, or are else the first two.
+"""
 
 import math
 import re
@@ -20,7 +23,7 @@ from raycrawl.store.query.link_graph import LinkGraph
 from raycrawl.web.urls import normalise
 
 _KIND = "the edge list"
-_TITLE_LINES = 10  # in which a row of headings is looked for
+_TITLE_LINES = 10  # A row of headings is looked for in this many rows.
 _IS_FLOAT = re.compile(r"(?![1-9]\d{0,2}\.000$)\d{1,15}\.0+|\d(?:\.\d+)?[eE]\+\d\d?").fullmatch
 _IS_COMMENT = re.compile("[#%]").match
 # A name that holds a delimiter, or numbers with spaces between them, comes from a line that was split wrongly.
@@ -32,7 +35,11 @@ _HEADINGS = (
 
 
 class EdgeList:
-    """Nodes are URLs, or names. Named ones lie on one host, or in their order on hosts of `pages_per_host` each."""
+    """The `graph` in a file, with `url_of` to give the URL for each name of a node.
+
+    A node that is not a URL gets one on a made-up host. All such nodes share one host, unless `pages_per_host` is
+    given. They are then sorted by name, and each host gets that many.
+    """
 
     def __init__(self, path: Path, pages_per_host: int | None) -> None:
         numbers: defaultdict[str, int] = defaultdict(count().__next__)
@@ -43,7 +50,7 @@ class EdgeList:
         self.url_of = {name: _url(name, n // pages_per_host if pages_per_host else 0) for n, name in enumerate(names)}
         nodes = {url: node for node, url in enumerate(dict.fromkeys(self.url_of.values()))}
         sources, targets = np.array([nodes[self.url_of[name]] for name in numbers], np.int32)[ends].reshape(-1, 2).T
-        # Repeats go, and a page's links keep their order.
+        # Repeated edges are dropped. The rest are sorted by source, and each page's links keep their order.
         kept = np.sort(np.unique(sources.astype(np.int64) * len(nodes) + targets, return_index=True)[1])
         kept = kept[sources[kept].argsort(kind="stable")]
         self.graph = LinkGraph(list(nodes), sources[kept], targets[kept])
@@ -54,7 +61,7 @@ def _url(name: str, host: int) -> str:
 
 
 def _ends(path: Path) -> Iterator[str]:
-    """Each edge's source, then its target."""
+    """The names of the source and then the target of each edge, in one flat series."""
     try:
         yield from _from_parquet(path) if _is_parquet(path) else _from_text(path)
     except (OSError, pa.ArrowException) as error:
@@ -62,7 +69,7 @@ def _ends(path: Path) -> Iterator[str]:
 
 
 def _is_parquet(path: Path) -> bool:
-    if not path.is_file():  # A pipe would lose what is read here.
+    if not path.is_file():  # A pipe cannot be read twice, so it is always taken for text.
         return False
     with open_input(path, _KIND) as file:
         return bool(file.read(4) == b"PAR1")
@@ -94,11 +101,11 @@ def _from_text(path: Path) -> Iterator[str]:
             elif UNDECODED in name:
                 raise BadInput(f"{path}: line {number} {NOT_UTF8}: {text[:80]!r}")
             else:
-                yield _whole(name)
+                yield _as_integer(name)
 
 
 def _headings(rows: list[Row]) -> tuple[int, tuple[int, int]]:
-    """Where the edges begin, and the columns of their sources and targets."""
+    """The index of the first row of edges, and the indexes of the source and target columns."""
     for number, row in enumerate(rows[:_TITLE_LINES]):
         if columns := _named_columns(row.cells):
             return number + 1, columns
@@ -106,15 +113,16 @@ def _headings(rows: list[Row]) -> tuple[int, tuple[int, int]]:
 
 
 def _plausibility(rows: list[Row]) -> float:
-    """Headings settle the delimiter. Without them, it is the one that gives the most edges, and the cleanest."""
-    if _headings(rows)[0]:
+    """A score for one delimiter. Headings settle it. Without them, the most edges with clean names win."""
+    start, _ = _headings(rows)
+    if start > 0:
         return math.inf
     edges = [row.cells[:2] for row in rows if len(row.cells) > 1]
     return len(edges) + sum(all(map(_IS_ONE_NODE, edge)) for edge in edges)
 
 
-def _whole(name: str) -> str:
-    """A spreadsheet may have saved node 12 as `12.0` or `1.2E+01`. But `12.000` may be twelve thousand."""
+def _as_integer(name: str) -> str:
+    """Undo a spreadsheet's saving of node 12 as `12.0` or `1.2E+01`. `12.000` stays, as it may be 12 thousand."""
     return str(int(float(name))) if _IS_FLOAT(name) and float(name).is_integer() else name
 
 

@@ -1,4 +1,4 @@
-"""A picture of a comparison of policies."""
+"""Draws the comparison of policies that `raycrawl simulate --plot` saves."""
 
 import math
 from collections.abc import Mapping
@@ -13,10 +13,12 @@ from raycrawl.sim.measures import Curve, Measures
 
 
 def draw(results: Mapping[str, Measures], oracle: Curve, path: Path) -> None:
-    names = [name.replace("$", r"\$") for name in results]
+    """Save a row of panels: PageRank, pages on the topic and spam if there are any, and time."""
+    names = [name.replace("$", r"\$") for name in results]  # Matplotlib would take a dollar sign for mathematics.
     has_spam, has_topic = any(r.spam_share for r in results.values()), any(r.on_topic for r in results.values())
-    figure = Figure(figsize=(5.5 * (2 + has_spam + has_topic), 4.5), layout="constrained")
-    panels = iter(figure.subplots(1, 2 + has_spam + has_topic))
+    panel_count = 2 + [has_spam, has_topic].count(True)
+    figure = Figure(figsize=(5.5 * panel_count, 4.5), layout="constrained")
+    panels = iter(figure.subplots(1, panel_count))
     colours = [f"C{n}" for n in range(len(names))]
 
     axes = next(panels)

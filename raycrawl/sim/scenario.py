@@ -1,4 +1,8 @@
-"""From what the user named to a web, its starts and a job; and running policies on them."""
+"""Sets up a simulation from what the user named, and runs a job on it.
+
+`synthetic`, `from_edge_list` and `from_crawl` each make a `Scenario`. The same scenario is then run once for each
+policy that is compared.
+"""
 
 import re
 from collections.abc import Callable, Sequence
@@ -21,12 +25,14 @@ from raycrawl.store.query.link_graph import GraphReader, earlier_ranks
 from raycrawl.web.urls import normalise
 
 _MAX_SYNTHETIC_PAGES = 5_000_000
-_OF_EDGE_LISTS = {"page_bytes", "pages_per_host"}
+_EDGE_LIST_KEYS = {"page_bytes", "pages_per_host"}
 
 _Web = TypeVar("_Web", bound=Section)
 
 
 class WebSettings(Section):
+    """The keys of `--web` for `raycrawl simulate`. docs/simulator.md says which apply to each sort of web."""
+
     seed: Count = 0
     domains: Annotated[PositiveCount, Field(le=1_000_000)] = 300
     largest_domain: PositiveCount = 1000
@@ -42,14 +48,20 @@ class WebSettings(Section):
 
 
 class Scenario(NamedTuple):
+    """A web, the places to start crawling it, and the job settings that suit it."""
+
     web: GraphWeb
-    trials: list[list[str]]  # the seeds of each
-    settings: Settings  # the job's, before the user's own
+    trials: list[list[str]]  # These are the seeds of each trial.
+    settings: Settings  # The user's own settings are put over these.
     has_spam: bool = False
     has_traps: bool = False
 
     def run(self, job: Job, machines: Machines, on_topic: str | None = None) -> Measures:
-        """The mean over the trials."""
+        """Crawl the web once for each trial, and return the mean of the scores.
+
+        `on_topic` is a regular expression for the URLs that count as on the topic. An endless web with no limit is
+        crawled for as many pages as it has honest ones.
+        """
         if job.limits.min_yield and not isinstance(self.web, GeneratedWeb):
             raise BadInput("limits.min_yield judges pages by their text, so only the synthetic web can simulate it")
         ranks, is_on_topic = self.web.true_ranks, self._topic_test(job, on_topic)
@@ -82,18 +94,19 @@ class Scenario(NamedTuple):
 
 
 def web_settings(given: Settings, kind: type[_Web]) -> _Web:
+    """Validate the `--web` flags as the model `kind`. Raises BadInput for the first mistake."""
     try:
         return kind.model_validate(given)
     except ValidationError as error:
         problem = error.errors()[0]
-        known = f"; the keys are {', '.join(kind.model_fields)}" * (problem["type"] == "extra_forbidden")
+        known = f"; the keys are {', '.join(kind.model_fields)}" if problem["type"] == "extra_forbidden" else ""
         key, message = "".join(f" {name}" for name in problem["loc"][:1]), problem["msg"].removeprefix("Value error, ")
         raise BadInput(f"--web{key}: {message}{known}") from None
 
 
 def synthetic(settings: WebSettings, starts: Sequence[str], trials: int) -> Scenario:
-    _refuse(settings.model_fields_set & _OF_EDGE_LISTS, "the synthetic web")
-    web = SyntheticWeb(**settings.model_dump(exclude=_OF_EDGE_LISTS))
+    _refuse(settings.model_fields_set & _EDGE_LIST_KEYS, "the synthetic web")
+    web = SyntheticWeb(**settings.model_dump(exclude=_EDGE_LIST_KEYS))
     if sum(map(web.size, range(web.domains))) > _MAX_SYNTHETIC_PAGES:
         raise BadInput(f"a synthetic web may have {_MAX_SYNTHETIC_PAGES:,} pages; lower domains or largest_domain")
     generated = GeneratedWeb(web)
@@ -102,7 +115,7 @@ def synthetic(settings: WebSettings, starts: Sequence[str], trials: int) -> Scen
 
 
 def from_edge_list(path: Path, settings: WebSettings, starts: Sequence[str], trials: int) -> Scenario:
-    _refuse(settings.model_fields_set - _OF_EDGE_LISTS - {"latency", "bandwidth"}, "an edge list")
+    _refuse(settings.model_fields_set - _EDGE_LIST_KEYS - {"latency", "bandwidth"}, "an edge list")
     edges = EdgeList(path, settings.pages_per_host)
     web = GraphWeb(
         edges.graph, Timing(settings.latency + settings.page_bytes / settings.bandwidth, settings.page_bytes)
@@ -112,7 +125,7 @@ def from_edge_list(path: Path, settings: WebSettings, starts: Sequence[str], tri
 
 
 def from_crawl(folder: Folder, starts: Sequence[str], trials: int, *, with_text: bool) -> Scenario:
-    """Its limits are left out: the web is what it fetched."""
+    """A replay of an earlier crawl. Its limits are left out, because the web consists only of what it fetched."""
     stored = folder.require_crawl().get("job", {})
     recording = GraphReader(folder, is_fixed=True).recording(with_text=with_text)
     web = RecordedWeb(recording)
@@ -130,6 +143,11 @@ def _refuse(keys: set[str], web: str) -> None:
 def _trials(
     web: GraphWeb, starts: Sequence[str], trials: int, url_of: Callable[[str], str | None], usual: list[str]
 ) -> list[list[str]]:
+    """The seeds of each trial.
+
+    There is one trial for each of `starts`, or else for each of `trials` random nodes. If the user gave neither, there
+    is one trial from the `usual` seeds, or from a random node if the web has none.
+    """
     urls = [url_of(start) or "" for start in starts]
     for start, url in zip(starts, urls, strict=True):
         if url not in web:

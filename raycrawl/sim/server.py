@@ -1,4 +1,7 @@
-"""The synthetic web, served on 127.0.0.1. Its hosts differ only in the Host header, since macOS has no 127.0.0.2."""
+"""Serves the synthetic web over HTTP on 127.0.0.1, so that a real crawl can fetch it.
+
+All hosts share that address and differ only in the Host header, because macOS has no 127.0.0.2.
+"""
 
 import asyncio
 import re
@@ -14,14 +17,14 @@ import uvloop
 
 from raycrawl.sim.web import Reply, SyntheticWeb
 
-_REQUEST = re.compile(r"GET (\S+) .*?\nhost: *([^:\r]*)", re.IGNORECASE | re.DOTALL)
+_REQUEST = re.compile(r"GET (?P<path>\S+) .*?\nhost: *(?P<host>[^:\r]*)", re.IGNORECASE | re.DOTALL)
 
 Watcher = Callable[[Reply], None]
 
 
 @contextmanager
 def serving(web: SyntheticWeb, watch: Watcher = lambda reply: None) -> Iterator[SyntheticWeb]:
-    """Serve a web on a free port, and yield it with that port in its URLs. `watch` is told as each request arrives."""
+    """Serve a web on a free port, and yield it with that port in its URLs. `watch` is called for each request."""
     listener = socket.create_server(("127.0.0.1", 0), backlog=4096)
     web, stop = replace(web, port=listener.getsockname()[1]), threading.Event()
     thread = threading.Thread(target=uvloop.run, args=(_serve(listener, web, watch, stop),), daemon=True)
@@ -34,18 +37,19 @@ def serving(web: SyntheticWeb, watch: Watcher = lambda reply: None) -> Iterator[
 
 
 async def _serve(listener: socket.socket, web: SyntheticWeb, watch: Watcher, stop: threading.Event) -> None:
-    server = await asyncio.start_server(partial(_converse, web, watch), sock=listener, backlog=4096)
+    server = await asyncio.start_server(partial(_serve_connection, web, watch), sock=listener, backlog=4096)
     while not stop.is_set():
         await asyncio.sleep(0.05)
     server.close()
 
 
-async def _converse(
+async def _serve_connection(
     web: SyntheticWeb, watch: Watcher, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
 ) -> None:
     with suppress(EOFError, OSError, asyncio.LimitOverrunError, asyncio.CancelledError):
         while request := _REQUEST.match((await reader.readuntil(b"\r\n\r\n")).decode("latin-1")):
-            watch(reply := web.reply(request[2], request[1]))
+            reply = web.reply(request["host"], request["path"])
+            watch(reply)
             if reply.seconds:
                 await asyncio.sleep(reply.seconds)
             if writer.is_closing():

@@ -1,3 +1,5 @@
+"""A user's file is read whatever its compression, encoding and line endings, and a table's rows come back whole."""
+
 import bz2
 import csv
 import gzip
@@ -49,18 +51,18 @@ def test_an_endless_line_is_refused(tmp_path):
 @pytest.mark.parametrize("delimiter", ",;\t|")
 def test_rows_come_back_as_they_were_written_with_their_line_numbers(delimiter, tmp_path):
     choose, text, written, number = random.Random(1).choices, io.StringIO(), [], 1
-    for _ in range(SAMPLE_LINES):  # They take more lines than that, so they cross the end of the sample.
+    for _ in range(SAMPLE_LINES):  # Some rows take several lines, so the rows cross the end of the sample.
         cells = ["x" + "".join(choose('a#,;\t|"\n', k=3)) + "x" for _ in range(3)]
         csv.writer(text, delimiter=delimiter).writerow(cells)
         written.append((number, cells))
         number += 1 + "".join(cells).count("\n")
     (tmp_path / "table").write_bytes(text.getvalue().encode())
-    assert [row[:2] for row in Table(tmp_path / "table", "the table").rows(delimiter)] == written
+    assert [(row.line, row.cells) for row in Table(tmp_path / "table", "the table").rows(delimiter)] == written
 
 
 def test_a_stray_quote_swallows_no_row(tmp_path):
     (tmp_path / "table").write_text('1,"a\n2,b\n3,"c\nd"\n4,"e\n5,f\n')
-    rows = [row[:2] for row in Table(tmp_path / "table", "the table").rows(",")]
+    rows = [(row.line, row.cells) for row in Table(tmp_path / "table", "the table").rows(",")]
     assert rows == [(1, ["1", '"a']), (2, ["2", "b"]), (3, ["3", "c\nd"]), (5, ["4", '"e']), (6, ["5", "f"])]
 
 

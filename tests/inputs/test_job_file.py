@@ -1,3 +1,5 @@
+"""Job files and `--set` become a job, and each mistake in them is named."""
+
 import pytest
 
 from raycrawl.config.job import Job

@@ -1,3 +1,5 @@
+"""Seed lists are read as people save them, and an ambiguous one is reported or refused."""
+
 import gzip
 import re
 

@@ -1,3 +1,5 @@
+"""In a simulated recrawl, each policy reaches its known freshness, and the estimates are near the truth."""
+
 import json
 from functools import cache
 

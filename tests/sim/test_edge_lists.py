@@ -1,3 +1,5 @@
+"""Edge lists are read as people save them."""
+
 import gzip
 
 import numpy as np

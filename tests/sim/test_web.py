@@ -1,3 +1,5 @@
+"""The synthetic web is repeatable and connected, and a few of its pages draw many of the links."""
+
 from collections import Counter
 from urllib.parse import urlsplit
 
