@@ -15,11 +15,16 @@ from raycrawl.store.query.table_views import view_fixed_files
 from raycrawl.store.query.views import connect
 from raycrawl.store.tables.columns import quoted, show_fields
 
-_FIRST_FORMAT_WITH_NOARCHIVE = 4
 _USUAL_COLUMNS = ["url", "fetched_at", "title", "description", "language", "text", "main_text", "json_ld"]
 
 
 class Export:
+    """A connection to a crawl whose views leave out the pages marked `noindex` or `noarchive`, unless `keeps_all`.
+
+    sql/export.sql replaces the views `pages`, `versions`, `fetches` and `links`. `job` is the stored job, and
+    `usual_query` is what is exported if the user gives no query.
+    """
+
     def __init__(self, folder: Folder, *, keeps_all: bool) -> None:
         sql = self.connection = connect(folder, view_fixed_files)
         self.job = folder.require_crawl().get("job", {})
@@ -27,14 +32,19 @@ class Export:
         self.usual_query = f"select {', '.join(map(quoted, columns))} from pages"
         types = ["varchar", "map(varchar, varchar)", "blob"]
         sql.create_function("_asks_not_to_be_kept", _asks_not_to_be_kept, list(map(duckdb.sqltype, types)), "boolean")
-        has_old_rows = not keeps_all and folder.first_format() < _FIRST_FORMAT_WITH_NOARCHIVE
+        has_old_rows = not keeps_all and _has_rows_without_noarchive(sql)
         sql.execute(f"set variable _keeps_all = {keeps_all}; set variable _has_old_rows = {has_old_rows}")
         sql.execute(files(__package__).joinpath("sql/export.sql").read_text())
 
     def pages_withheld(self) -> int:
-        return int(
-            self.connection.sql("select count(*) from _pages semi join _withheld using (fetch_id)").fetchall()[0][0]
-        )
+        [(count,)] = self.connection.sql("select count(*) from _pages semi join _withheld using (fetch_id)").fetchall()
+        return int(count)
+
+
+def _has_rows_without_noarchive(sql: duckdb.DuckDBPyConnection) -> bool:
+    """Whether any page was stored before the column `noarchive` existed. Only then must bodies be read to find out."""
+    query = "select 1 from _fetches where kind = 'page' and outcome = 'ok' and noarchive is null limit 1"
+    return bool(sql.sql(query).fetchall())
 
 
 @cache
@@ -43,6 +53,8 @@ def _reader() -> ResponseReader:
 
 
 def _asks_not_to_be_kept(url: str, headers: dict[str, str], body: bytes) -> bool:
+    """Whether a stored page says `noarchive`, in its headers or its markup."""
+    # Parse only a body that holds the word. Dropping the NUL bytes finds it in UTF-16 too.
     may_say_so = b"noarchive" in body.replace(b"\0", b"").lower()
     stored = Fetch(Request(url), Result(Outcome.OK, 200), 0.0, headers=headers, body=body if may_say_so else b"")
     return _reader().reread(stored._replace(content_type="text/html" if may_say_so else None)).about.noarchive

@@ -1,6 +1,7 @@
-"""A crawl as WARC 1.1 (ISO 28500:2017): each version of each page, each redirect, and each unchanged revisit.
+"""Writes a crawl as WARC 1.1 (ISO 28500:2017): each version of each page, each redirect, and each unchanged revisit.
 
-Bodies are stored decompressed, so the headers that describe the bytes on the wire are renamed, and the length is ours.
+Only requests for pages are written, so robots.txt, sitemaps and link checks are not. Bodies are stored decompressed. So
+the headers that describe the bytes on the wire are renamed, and Content-Length is that of the stored body.
 """
 
 import re
@@ -22,11 +23,11 @@ from raycrawl.store.files.folder import Folder
 from raycrawl.store.files.storage import NewFile
 from raycrawl.version import __version__
 
-FILE_BYTES = 10**9  # the size that the standard's annex recommends
+FILE_BYTES = 10**9  # The standard's annex recommends this size.
 
 _ENDING = ".warc.gz"
 _PROFILES = "http://netpreserve.org/warc/1.1/revisit/"
-_OF_THE_WIRE = {"content-encoding", "transfer-encoding", "content-md5", "digest", "content-digest", "repr-digest"}
+_WIRE_HEADERS = {"content-encoding", "transfer-encoding", "content-md5", "digest", "content-digest", "repr-digest"}
 _IS_TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII).fullmatch
 _CONTROLS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
@@ -41,7 +42,7 @@ _REVISITS = f"""
         from fetches
         where body is not null and fetch_id in (select content_id from _fetches where outcome = 'unchanged')
     ) using (content_id)
-    where outcome = 'unchanged' and {{chosen}}"""
+    where kind = 'page' and outcome = 'unchanged' and {{chosen}}"""
 
 
 class WarcCounts(NamedTuple):
@@ -52,12 +53,15 @@ class WarcCounts(NamedTuple):
 
 class _Head(StatusAndHeaders):  # type: ignore[misc]
     def compute_headers_buffer(self, header_filter: object = None) -> None:
-        """warcio would percent-encode what is not ASCII."""
+        """Write the headers as UTF-8. warcio would percent-encode what is not ASCII."""
         self.headers_buff = self.to_bytes(encoding="utf-8")
 
 
-class _Files:
-    """Each appears whole or not at all, and begins with a warcinfo record."""
+class _WarcFiles:
+    """Writes records to a series of files of about FILE_BYTES each.
+
+    Each file appears whole or not at all, and begins with a warcinfo record.
+    """
 
     def __init__(self, destination: Folder, info: dict[str, str]) -> None:
         self._destination, self._info = destination, info
@@ -76,9 +80,15 @@ class _Files:
             "WARC-Date": _date(row["fetched_at"]),
             "WARC-Warcinfo-ID": self._info_id,
         } | ({"WARC-IP-Address": row["ip"]} if row["ip"] else {})
-        self._write(
-            self._writer.create_warc_record(row["url"], kind, BytesIO(body), len(body), "", fields | more, None, head)
+        record = self._writer.create_warc_record(
+            row["url"],
+            kind,
+            payload=BytesIO(body),
+            length=len(body),
+            warc_headers_dict=fields | more,
+            http_headers=head,
         )
+        self._write(record)
         if self._file and self._file.stream.tell() >= FILE_BYTES:
             self.end()
 
@@ -95,7 +105,7 @@ class _Files:
         self._write(record)
 
     def _write(self, record: Any) -> None:
-        """A gzip member for each record, so that a reader can start at any."""
+        """Write the record as a gzip member of its own, so that a reader can start at any record."""
         assert self._file is not None
         self._writer.write_record(record)
         self._file.stream.write(igzip.compress(self._record.getvalue(), mtime=0))
@@ -104,6 +114,7 @@ class _Files:
 
 
 def check_destination(destination: Folder) -> None:
+    """Raise BadInput unless the folder can be listed and holds no WARC files yet."""
     try:
         names = destination.storage.top_names()
     except OSError as error:
@@ -113,9 +124,9 @@ def check_destination(destination: Folder) -> None:
 
 
 def write_warc(sql: duckdb.DuckDBPyConnection, destination: Folder, contact: str | None, chosen: str) -> WarcCounts:
-    """`chosen` is a condition on a row of `fetches`."""
+    """Write the rows of `fetches` that meet the SQL condition `chosen`. `contact` is named as the operator."""
     info = {"software": f"raycrawl/{__version__}", "format": "WARC File Format 1.1", "robots": "obey"}
-    files, written, revisits = _Files(destination, info | {"operator": contact or ""}), 0, 0
+    files, written, revisits = _WarcFiles(destination, info | {"operator": contact or ""}), 0, 0
     with destination.writing():
         for row in _rows(sql, _RESPONSES.format(chosen=chosen)):
             files.add("response", row, _head(row, len(row["body"])), row["body"], {})
@@ -139,18 +150,18 @@ def write_warc(sql: duckdb.DuckDBPyConnection, destination: Folder, contact: str
 
 
 def _rows(sql: duckdb.DuckDBPyConnection, query: str) -> Iterator[dict[str, Any]]:
-    names = [column[0] for column in sql.execute(query).description]
+    names = [name for name, *_ in sql.execute(query).description]
     while rows := sql.fetchmany(100):
         yield from (dict(zip(names, row, strict=True)) for row in rows)
 
 
 def _head(row: dict[str, Any], length: int) -> _Head:
-    """HTTP/2 is written as HTTP/1.1, which is all that readers of WARC know."""
+    """Return a row's status line and headers. HTTP/2 is written as HTTP/1.1, which is all that WARC readers know."""
     fields = []
     for name, values in (row["headers"] or {}).items():
         if name == "content-length" and values == str(length):
             continue
-        label = f"x-crawler-{name}" if name in _OF_THE_WIRE or name == "content-length" else name
+        label = f"x-crawler-{name}" if name in _WIRE_HEADERS or name == "content-length" else name
         fields += [(label.title(), _CONTROLS.sub(" ", value)) for value in values.split("\n") if _IS_TOKEN(name)]
     fields.append(("Content-Length", str(length)))
     protocol = "HTTP/1.0" if row["http_version"] == "1.0" else "HTTP/1.1"
@@ -158,7 +169,7 @@ def _head(row: dict[str, Any], length: int) -> _Head:
 
 
 def _record_id(fetch_id: str, url: str, at: datetime) -> str:
-    """The same in every export of a crawl."""
+    """Return an ID that is the same in every export of the crawl, so that a revisit can refer to another export."""
     return f"<urn:uuid:{uuid.uuid5(uuid.NAMESPACE_URL, f'{url} {fetch_id} {_date(at)}')}>"
 
 
