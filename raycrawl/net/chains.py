@@ -19,7 +19,10 @@ _LONGEST_HANDSHAKE = 10.0
 
 
 def served_certificates(job: Job, transfer: Transfer) -> tuple[bytes, ...]:
-    """A handshake that fails shows no certificate, so this makes one that checks nothing. It sends no request."""
+    """Return the certificates that the server sends, in DER, or none if it cannot be reached.
+
+    A handshake that fails shows no certificate, so this makes one that does not verify the chain. It sends no request.
+    """
     curl = pycurl.Curl()
     try:
         curl.setopt(pycurl.URL, transfer.url)
@@ -44,7 +47,7 @@ def served_certificates(job: Job, transfer: Transfer) -> tuple[bytes, ...]:
 
 @lru_cache(maxsize=256)
 def verified_intermediates(certificates: tuple[bytes, ...], ca_file: str) -> str:
-    """In PEM, those between the first certificate and a root in `ca_file`. It is empty if they lead to none."""
+    """Return the PEM of the certificates between the first one and a root in `ca_file`, or "" if there is no chain."""
     try:
         leaf, *others = (crypto.load_certificate(crypto.FILETYPE_ASN1, each) for each in certificates)
         chain = crypto.X509StoreContext(_roots(ca_file), leaf, others).get_verified_chain()

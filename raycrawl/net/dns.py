@@ -1,4 +1,4 @@
-"""From a host name to the addresses that may be connected to. The shards keep each answer for its TTL."""
+"""Resolves a host name to the addresses that may be connected to. The shards keep each answer for its TTL."""
 
 import asyncio
 import secrets
@@ -15,31 +15,34 @@ from raycrawl.records.outcomes import Outcome
 from raycrawl.web.urls import ascii_name, is_address
 
 _FIXED_TTL = 3600.0
-_AT_ONCE = 100  # a home router drops queries long before a crawl runs out of hosts
+_MAX_QUERIES_AT_ONCE = 100  # A home router drops queries if it gets many more at once.
 _NO_SUCH_NAME = (pycares.errno.ARES_ENOTFOUND, pycares.errno.ARES_ENODATA, pycares.errno.ARES_EBADNAME)
-_CONTROL_ZONE = "com"
-_ARES_AI_NOSORT = 1 << 7  # sorting connects a socket to each address, before the guard has seen it
+_CONTROL_ZONE = "com"  # A random name in this zone tests whether the resolver works.
+_ARES_AI_NOSORT = 1 << 7  # Sorting would connect a socket to each address before the guard has seen it.
 
 
 class Resolver:
+    """Looks up names, first in `network.hosts` and then in DNS, and applies the address guard. It caches nothing."""
+
     def __init__(self, job: Job) -> None:
         self._job = job
         self._fixed = {ascii_name(name): list(map(str, addresses)) for name, addresses in job.network.hosts.items()}
         self._patterns = [name for name in self._fixed if any(wildcard in name for wildcard in "*?[")]
         self._channel: pycares.Channel | None = None
-        self._room = asyncio.Semaphore(_AT_ONCE)
+        self._query_slots = asyncio.Semaphore(_MAX_QUERIES_AT_ONCE)
 
     async def look_up(self, host: str, *, trusted: bool = False) -> Lookup:
+        """Return the allowed addresses, or the reason why there are none. A `trusted` host skips the guard."""
         if fixed := self._fixed_addresses(host):
             lookup = Lookup(Outcome.OK, tuple(fixed), _FIXED_TTL)
         elif self._job.fetch.proxy:
-            return Lookup(Outcome.OK, (host,), _FIXED_TTL)  # the proxy resolves it, so the name stands in
+            return Lookup(Outcome.OK, (host,), _FIXED_TTL)  # The proxy resolves the name, so it serves as the address.
         else:
-            async with self._room:
+            async with self._query_slots:
                 lookup = await self._ask_dns(host)
         if not lookup.addresses:
             return lookup
-        # IPv4 first, since many machines have no route for IPv6; sorted, so that all tasks agree.
+        # IPv4 comes first, since many machines have no route for IPv6. Sorting makes all tasks agree on the order.
         found = [str(a) for a in sorted(set(map(plain_address, lookup.addresses)), key=lambda a: (a.version, a.packed))]
         allowed = tuple(address for address in found if trusted or is_allowed(address, self._job.network.allow))
         if not allowed:
@@ -52,6 +55,7 @@ class Resolver:
             self._channel.close()
 
     def _fixed_addresses(self, host: str) -> list[str] | None:
+        """Return the addresses of a host that needs no DNS, or None if it does."""
         if is_address(host):
             return [host]
         name = host if host in self._fixed else next((p for p in self._patterns if fnmatchcase(host, p)), None)
@@ -85,6 +89,7 @@ class Resolver:
         return False
 
     async def _query(self, name: str) -> tuple[Any, int | None]:
+        """Return c-ares's answer and its error code, which is None on success."""
         if self._channel is None:
             # With ndots=1 a name that has a dot is asked for as it is, before the search list is tried.
             self._channel = pycares.Channel(timeout=2, tries=2, ndots=1, servers=self._job.network.nameservers or None)
@@ -96,6 +101,7 @@ class Resolver:
                 future.set_result((answer, error))
 
         def deliver(answer: Any, error: int | None) -> None:
+            # c-ares calls this on its own thread, perhaps after the task has ended.
             if not loop.is_closed():
                 loop.call_soon_threadsafe(settle, answer, error)
 

@@ -1,19 +1,22 @@
-"""Telling a proxy's failures from those of the hosts behind it."""
+"""Tells a proxy's failures from those of the hosts behind it."""
 
 from urllib.parse import urlsplit
 
 from raycrawl.net.transports.transfer import Transfer
 from raycrawl.records.outcomes import Outcome
 
-_WANTS_A_LOGIN = 407
+_PROXY_AUTHENTICATION_REQUIRED = 407
 
 
 def blame_proxy(transfer: Transfer, proxy: str) -> None:
-    """If the request got no further than the proxy, say so. Nothing is then known of the host or of its robots.txt."""
+    """Change the outcome to PROXY_ERROR if the request got no further than the proxy.
+
+    Such a failure says nothing about the host or its robots.txt, so it must not count against them.
+    """
     name = urlsplit(proxy).netloc.rpartition("@")[2]
     # Over HTTPS a response has come through the tunnel, and so from the host itself.
     status = transfer.status if transfer.url.startswith("http:") else transfer.tunnel_status
-    if status == _WANTS_A_LOGIN:
+    if status == _PROXY_AUTHENTICATION_REQUIRED:
         transfer.outcome, transfer.status, transfer.headers = Outcome.PROXY_ERROR, status, None
         transfer.error = f"the proxy {name} refused the login (HTTP 407): check the user and password in fetch.proxy"
     elif transfer.is_unconnected:

@@ -1,4 +1,7 @@
-"""The names of addresses, where forward DNS agrees. Whoever holds an address can give it any reverse name."""
+"""Forward-confirmed reverse DNS, which tells whether a client in an access log is the crawler that it claims to be.
+
+Whoever holds an address can give it any reverse name, so a name counts only if it resolves back to that address.
+"""
 
 from collections.abc import Collection
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,11 +15,14 @@ _NO_SUCH_NAME = (pycares.errno.ARES_ENOTFOUND, pycares.errno.ARES_ENODATA, pycar
 
 
 class _NoAnswer(Exception):
-    pass
+    """DNS failed, so it is not known whether the name exists."""
 
 
 def confirmed_names(addresses: Collection[str], nameservers: list[str]) -> dict[str, list[str] | None]:
-    """None where DNS gave no answer either way. If it gives none for the first batch, no more are asked."""
+    """Return the confirmed names of each address, or None for an address about which DNS gave no answer either way.
+
+    If it gives no answer for any of the first batch, the resolver is taken to be down, and no more are asked.
+    """
     channel = pycares.Channel(timeout=2, tries=2, servers=nameservers or None)
     listed, answers = sorted(addresses), dict[str, list[str] | None].fromkeys(addresses)
     try:
@@ -40,7 +46,7 @@ def _confirmed(channel: pycares.Channel, text: str) -> list[str] | None:
             for name in names[:_MOST_NAMES]
             if address in (ip_address(record.addr) for record in _ask(channel, name, kind))
         ]
-    except (_NoAnswer, ValueError):  # some logs have names in place of addresses
+    except (_NoAnswer, ValueError):  # Some logs have names in place of addresses.
         return None
 
 

@@ -1,4 +1,4 @@
-"""The classifier alone: nothing here opens a socket."""
+"""These tests only classify addresses. Nothing here opens a socket."""
 
 from ipaddress import ip_network
 
@@ -27,4 +27,5 @@ def test_public(address):
 
 def test_allow_opens_only_its_own_ranges():
     allow = [ip_network("10.0.0.0/8")]
-    assert [is_allowed(a, allow) for a in ("10.0.0.1", "::ffff:10.0.0.1", "127.0.0.1", "::1")] == [1, 1, 0, 0]
+    addresses = ["10.0.0.1", "::ffff:10.0.0.1", "127.0.0.1", "::1"]
+    assert [address for address in addresses if is_allowed(address, allow)] == ["10.0.0.1", "::ffff:10.0.0.1"]

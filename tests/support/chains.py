@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 
-class Party(NamedTuple):
+class Identity(NamedTuple):
     key: ec.EllipticCurvePrivateKey
     certificate: x509.Certificate
 
@@ -22,7 +22,7 @@ class Party(NamedTuple):
         return self.certificate.public_bytes(serialization.Encoding.PEM)
 
     def context(self, folder):
-        """For a server that sends its own certificate and no other."""
+        """Return a TLS context for a server that sends its own certificate and no other."""
         path = folder / f"{self.certificate.serial_number}.pem"
         key_format = serialization.PrivateFormat.PKCS8
         path.write_bytes(
@@ -34,6 +34,7 @@ class Party(NamedTuple):
 
 
 def issue(name, issuer=None, issuer_url=None, *, is_authority=True):
+    """Make a key and a certificate. Without an issuer, the certificate signs itself."""
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
     subject = x509.Name([x509.NameAttribute(x509.OID_COMMON_NAME, name)])
     issuer_name, day = issuer.certificate.subject if issuer else subject, timedelta(1)
@@ -46,4 +47,4 @@ def issue(name, issuer=None, issuer_url=None, *, is_authority=True):
     if issuer_url:
         access = x509.AccessDescription(x509.OID_CA_ISSUERS, x509.UniformResourceIdentifier(issuer_url))
         builder = builder.add_extension(x509.AuthorityInformationAccess([access]), critical=False)
-    return Party(key, builder.sign(issuer.key if issuer else key, hashes.SHA256()))
+    return Identity(key, builder.sign(issuer.key if issuer else key, hashes.SHA256()))

@@ -7,9 +7,15 @@ from contextlib import suppress
 from ipaddress import ip_address
 
 A, PTR, AAAA = 1, 12, 28
+NOERROR, SERVFAIL, NXDOMAIN = 0, 2, 3
 
 
 class DnsServer:
+    """`records` maps a name to its addresses, or a reverse name to its names. Any other name does not exist.
+
+    A name for which `failing` is true gets SERVFAIL. `asked` lists the names of the A queries, in order.
+    """
+
     def __init__(self, records, ttl=300):
         self.records, self.ttl = records, ttl
         self.failing = lambda name: False
@@ -32,14 +38,20 @@ class DnsServer:
                 self._socket.sendto(self._answer(query), client)
 
     def _answer(self, query):
+        """Return the reply to a query. RFC 1035 §4.1 gives the layout of both."""
         labels, at = [], 12
         while query[at]:
             labels.append(query[at + 1 : at + 1 + query[at]].decode().lower())
             at += 1 + query[at]
         name, kind = ".".join(labels), int.from_bytes(query[at + 1 : at + 3])
-        self.asked += [name] * (kind == A)
-        code = 2 if self.failing(name) else 0 if name in self.records else 3
-        found = [data for own, data in map(_encoded, self.records[name] if code == 0 else []) if own == kind]
+        if kind == A:
+            self.asked.append(name)
+        if self.failing(name):
+            code, found = SERVFAIL, []
+        elif name in self.records:
+            code, found = NOERROR, [data for own_kind, data in map(_encoded, self.records[name]) if own_kind == kind]
+        else:
+            code, found = NXDOMAIN, []
         answers = b"".join(struct.pack("!HHHIH", 0xC00C, kind, 1, self.ttl, len(data)) + data for data in found)
         return query[:2] + struct.pack("!HHHHH", 0x8180 | code, 1, len(found), 0, 0) + query[12 : at + 5] + answers
 

@@ -25,7 +25,7 @@ ON_LOOPBACK = {
     "contact": "tests@raycrawl.test",
     "network.allow": ["127.0.0.0/8"],
     "network.hosts": {"*.test": "127.0.0.1"},
-    "network.nameservers": ["127.0.0.1:9"],  # a name that slips through is asked of nobody
+    "network.nameservers": ["127.0.0.1:9"],  # Nothing listens here, so no query leaves the machine.
 }
 NO_DELAYS = {"politeness.delay": 0, "politeness.latency_factor": 0, "politeness.address_delay": 0}
 

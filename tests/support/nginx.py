@@ -24,7 +24,7 @@ _CONFIGURATION = """
 
 @contextmanager
 def nginx(root, home):
-    """Yields the port. The log is `home`/access.log."""
+    """Serve the folder `root`, and yield the port. nginx keeps its own files in `home`, where access.log is its log."""
     program = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin")
     if program is None:
         pytest.skip("nginx is not installed")

@@ -19,7 +19,7 @@ _port_numbers = itertools.count(random.SystemRandom().randrange(1000))
 
 
 def until(condition, seconds=90):
-    """The condition's first true value."""
+    """Poll the condition, and return its first true value. Fail if there is none within `seconds`."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "it did not happen in time"
@@ -28,7 +28,7 @@ def until(condition, seconds=90):
 
 
 def free_port():
-    """A port that neither the kernel nor another test will take while its server starts, or is stopped for a while."""
+    """Return a port that neither the kernel nor another test will take, even while its server is not listening."""
     for number in itertools.islice(_port_numbers, 1000):
         with suppress(OSError), socket.create_server(("127.0.0.1", _FIRST_PORT + number % 1000)) as listener:
             return listener.getsockname()[1]
@@ -36,13 +36,14 @@ def free_port():
 
 
 def family(process):
+    """Return the process and all its descendants, or nothing if it has ended."""
     with suppress(psutil.NoSuchProcess):
         return [process, *process.children(recursive=True)]
     return []
 
 
 def ray_workers(parent, title=""):
-    """Those under `parent` whose title begins `ray::TITLE`."""
+    """Return the living descendants of `parent` whose title begins with `ray::TITLE`."""
     found = []
     for process in family(parent):
         with suppress(psutil.Error):
@@ -52,13 +53,14 @@ def ray_workers(parent, title=""):
 
 
 def send(processes, number=signal.SIGKILL):
+    """Send a signal to each process that still exists."""
     for process in processes:
         with suppress(psutil.NoSuchProcess):
             process.send_signal(number)
 
 
 class Crawl:
-    """A crawl or a recrawl in the background."""
+    """A crawl or a recrawl in the background. On leaving the context, its processes are killed and its log printed."""
 
     def __init__(self, log, *arguments, verb="crawl", **options):
         self._log = log

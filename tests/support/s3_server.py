@@ -17,7 +17,7 @@ KEY, SECRET = "test-key", "test-secret"
 
 @contextmanager
 def s3_server(folder):
-    """Yields the server's process, and the environment that leads to it."""
+    """Yield the server's process, and the environment variables that lead to it. They are also set in this process."""
     if not (weed := shutil.which("weed")):
         pytest.skip("the S3 tests need `weed` on the PATH: conda-forge's seaweedfs has it")
     ports = {
@@ -41,7 +41,8 @@ def s3_server(folder):
         try:
             until(lambda: process.poll() is not None or _make_bucket(environment["AWS_ENDPOINT_URL"]))
             assert process.poll() is None, (folder / "log").read_text()
-            Folder(f"s3://{BUCKET}").write_json("warm", [])  # an early write can stall for a quarter of a minute
+            # An early write can stall for 15 seconds, so make one here, where it cannot upset a test's timing.
+            Folder(f"s3://{BUCKET}").write_json("warm", [])
             yield process, environment
         finally:
             send(family(process))

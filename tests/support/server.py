@@ -22,12 +22,14 @@ SO_TIMESTAMPNS = 35 if sys.platform == "linux" else None
 
 @dataclass
 class Hit:
+    """A request as the server saw it. `connection` is an index into `Server.connections`."""
+
     host: str
     path: str
     headers: dict
     connection: int
     arrived: float
-    answered: float | None = None  # just before the last bytes were sent
+    answered: float | None = None  # This is the time just before the last bytes were sent.
     protocol: str = "http/1.1"
     port: int = 0  # This is the client's port.
     method: str = "GET"
@@ -55,7 +57,7 @@ def redirect(location, status=301, headers=()):
 
 
 def in_turn(*replies):
-    """Each reply once, and the last for ever."""
+    """Return a route that gives each reply once, and then repeats the last."""
     left = list(replies)
     return lambda hit, connection: left.pop(0) if len(left) > 1 else left[0]
 
@@ -73,7 +75,7 @@ def only_in_http1(reply):
 
 
 def hang(hit, connection):
-    connection.recv(1)  # until the client gives up
+    connection.recv(1)  # This blocks until the client gives up.
 
 
 def endless(head, chunk, pause=0.0):
@@ -88,7 +90,10 @@ def endless(head, chunk, pause=0.0):
 
 
 class Server:
-    """A route is the bytes to send, or a function of (hit, socket) that returns a route, or None to close."""
+    """Answers each request from `routes`, or else with `fallback`, and records it in `hits`.
+
+    A route is the bytes to send, or None to close the connection, or a function of (hit, socket) that returns a route.
+    """
 
     def __init__(self, tls=None, port=0, address="127.0.0.1"):
         self.routes = {}
@@ -120,22 +125,22 @@ class Server:
         self._listener.close()
 
     def url(self, host, path="/"):
-        return f"http{'s' * bool(self._tls)}://{host}:{self.port}{path}"
+        return f"{'https' if self._tls else 'http'}://{host}:{self.port}{path}"
 
     def add(self, host, routes):
         self.routes |= {(host, path): route for path, route in routes.items()}
 
     def paths(self, host):
-        """In order, but for the look for a sitemap that every host gets."""
+        """Return the paths that the host was asked for, in order, without the /sitemap.xml that every host gets."""
         return [hit.path for hit in self.hits if hit.host == host and hit.path != "/sitemap.xml"]
 
     def urls(self):
-        """Each page request, repeats included, in order of name."""
+        """Return the URL of each page request, repeats included, sorted."""
         hits = (hit for hit in self.hits if hit.path not in ("/robots.txt", "/sitemap.xml"))
         return sorted(self.url(hit.host, hit.path) for hit in hits)
 
     def rests(self):
-        """For each host, the times from one response's end to the next request. An overlap is negative."""
+        """Return for each host the times from one response's end to the next request. An overlap is negative."""
         by_host = defaultdict(list)
         for hit in sorted(self.hits, key=lambda hit: hit.arrived):
             by_host[hit.host].append(hit)
@@ -148,7 +153,7 @@ class Server:
         return min(rest for rests in self.rests().values() for rest in rests)
 
     def least_gap(self):
-        """Between any two requests to this address."""
+        """Return the shortest time between the arrivals of two requests, whatever their hosts."""
         return min(later - earlier for earlier, later in pairwise(sorted(hit.arrived for hit in self.hits)))
 
     def _accept(self, listener):
@@ -171,7 +176,7 @@ class Server:
         while True:
             data, arrived = _receive(connection)
             while data and b"\r\n\r\n" not in data:
-                if data.startswith(b"\x16"):  # a TLS handshake, on a plain port
+                if data.startswith(b"\x16"):  # This is a TLS handshake, on a plain port.
                     return connection.sendall(response(400))
                 more = connection.recv(65536)
                 data = more and data + more
@@ -235,8 +240,12 @@ class Server:
 
 
 def _receive(connection):
+    """Return the next bytes, and the time at which they arrived."""
     if isinstance(connection, ssl.SSLSocket) or not SO_TIMESTAMPNS:
         return connection.recv(65536), time.time()
     data, stamps, _, _ = connection.recvmsg(65536, 64)
-    seconds, nanoseconds = struct.unpack("qq", stamps[0][2]) if stamps else (time.time(), 0)
+    if not stamps:
+        return data, time.time()
+    [(_level, _type, stamp)] = stamps
+    seconds, nanoseconds = struct.unpack("qq", stamp)
     return data, seconds + nanoseconds / 1e9

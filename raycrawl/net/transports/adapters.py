@@ -1,4 +1,4 @@
-"""Adapters and connections that hold requests to our terms: one try, at the address that was checked."""
+"""Adapters and connections that make the requests library send a request once, to the address that was checked."""
 
 import asyncio
 import socket
@@ -19,11 +19,16 @@ from raycrawl.net.transports.http2 import Http2Connection
 from raycrawl.net.transports.transfer import CIPHERS, Transfer, ca_file
 from raycrawl.web.urls import origin_of, path_and_query
 
-current = threading.local()  # urllib3 has no way to pass a request's own values down to its connection
+# `current.attempt` is the thread's Attempt. urllib3 has no way to pass a request's own values down to its connection.
+current = threading.local()
 
 
 class Attempt:
-    """A transfer on a thread, which the event loop can cut short."""
+    """A transfer that runs on a thread, and that the event loop can cut short with `end`.
+
+    `lock` guards `ended` and `socket`, so that no request is sent after the end, and so that `end` never shuts down a
+    socket that has gone back to the pool.
+    """
 
     def __init__(self, transfer: Transfer, proxied: bool) -> None:
         self.transfer = transfer
@@ -38,7 +43,8 @@ class Attempt:
             self.ended = True
             if self.socket:
                 with suppress(OSError):
-                    socket.socket.shutdown(self.socket, socket.SHUT_RDWR)  # beneath TLS, to wake a blocked read
+                    # Shut down the plain socket beneath TLS, which wakes the thread if it is blocked in a read.
+                    socket.socket.shutdown(self.socket, socket.SHUT_RDWR)
 
 
 class _Connection(HTTPConnection):
@@ -66,7 +72,7 @@ class _Connection(HTTPConnection):
             self.close()
         if self.sock is None:
             self.connect()
-        # urllib3 has re-escaped the target, and some servers tell the two spellings apart.
+        # urllib3 has escaped the path and query anew, and some servers tell the two spellings apart.
         url = path_and_query(transfer.url) if url.startswith("/") else transfer.url
         with attempt.lock:
             if attempt.ended or transfer.is_overdue:
@@ -103,7 +109,7 @@ class _TlsPool(urllib3.HTTPSConnectionPool):
 
 class _Http2Context(ssl.SSLContext):
     def set_alpn_protocols(self, alpn_protocols: Any) -> None:
-        """urllib3 calls this for each connection, with HTTP/1.1 alone."""
+        """Do nothing. urllib3 calls this for each connection, and would offer HTTP/1.1 alone."""
 
 
 @lru_cache(maxsize=64)
@@ -116,9 +122,12 @@ def _tls_context(roots: str, intermediates: str, *, http1_only: bool) -> ssl.SSL
 
 
 class Adapter(HTTPAdapter):
+    """The adapter for a job that brings no Session. It applies the TLS settings of each transfer."""
+
     def __init__(self, job: Job, connections: int) -> None:
         self._roots = ca_file(job)
-        _tls_context(self._roots, "", http1_only=False)  # Or each of the first threads would load the roots.
+        # Fill the cache now, so that the first threads do not each load the root certificates.
+        _tls_context(self._roots, "", http1_only=False)
         super().__init__(pool_connections=connections, pool_maxsize=1)
         _use_our_pools(self)
 
@@ -131,11 +140,11 @@ class Adapter(HTTPAdapter):
         return host, {"ssl_context": _tls_context(self._roots, transfer.intermediates, http1_only=http1_only)}
 
     def cert_verify(self, conn: Any, url: str, verify: Any, cert: Any) -> None:
-        """The context verifies. The default would add certifi's roots to it for every connection."""
+        """Do nothing, since the TLS context verifies. The default would add certifi's roots for every connection."""
 
 
-def tamed(session: requests.Session, connections: int) -> requests.Session:
-    """Its adapters connect to the checked address alone, and leave retries to the scheduler."""
+def with_our_connections(session: requests.Session, connections: int) -> requests.Session:
+    """Make the adapters of a user's Session connect only to the checked address, and leave retries to the scheduler."""
     for adapter in session.adapters.values():
         if isinstance(adapter, HTTPAdapter):
             adapter.max_retries = urllib3.Retry(0, read=False)

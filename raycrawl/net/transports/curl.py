@@ -8,7 +8,7 @@ import pycurl
 
 from raycrawl.config.job import Job
 from raycrawl.net.transports.curl_multi import CurlMulti
-from raycrawl.net.transports.transfer import CIPHERS, Transfer, ca_file, request_headers, with_own
+from raycrawl.net.transports.transfer import CIPHERS, Transfer, ca_file, merged_headers, request_headers
 from raycrawl.records.outcomes import Outcome
 from raycrawl.web.http.headers import decode_field, fields_of
 from raycrawl.web.urls import origin_of, path_and_query
@@ -16,40 +16,47 @@ from raycrawl.web.urls import origin_of, path_and_query
 _STATUS_LINE = re.compile(rb"HTTP/([\d.]+)\s+([2-9]\d\d)", re.IGNORECASE)
 _TLS_ERRORS = {pycurl.E_SSL_CONNECT_ERROR, pycurl.E_PEER_FAILED_VERIFICATION, pycurl.E_SSL_CIPHER}
 _UNCONNECTED = {pycurl.E_COULDNT_CONNECT, pycurl.E_COULDNT_RESOLVE_PROXY}
+# These errors mean that the connection ended, and not that the response was malformed.
 _BROKEN_OFF = {
     *_TLS_ERRORS,
-    pycurl.E_COULDNT_CONNECT,  # with the above: a kept connection died, and so did libcurl's next
+    pycurl.E_COULDNT_CONNECT,  # After sending, this or a TLS error means that libcurl failed to reconnect.
     pycurl.E_GOT_NOTHING,
     pycurl.E_RECV_ERROR,
     pycurl.E_SEND_ERROR,
     pycurl.E_PARTIAL_FILE,
     pycurl.E_ABORTED_BY_CALLBACK,
     pycurl.E_HTTP2,
-    92,  # CURLE_HTTP2_STREAM
+    92,  # This is CURLE_HTTP2_STREAM.
 }
 
 
 def connect_to(address: str) -> list[str]:
-    """The value of CONNECT_TO that sends any host's requests to this address."""
+    """Return the value of CONNECT_TO that sends any host's requests to this address."""
     return [f"::[{address}]:" if ":" in address else f"::{address}:"]
 
 
 def _ends_with_connection(transfer: Transfer) -> bool:
+    """Whether only the closing of the connection marks the end of the body (RFC 9112 §6.3)."""
     is_http1 = (transfer.http_version or "").startswith("1")
     return is_http1 and not {"content-length", "transfer-encoding"} & (transfer.headers or {}).keys()
 
 
 class CurlTransport:
+    """Performs many transfers at once on the event loop, and keeps up to `connections` connections open.
+
+    It uses HTTP/2 where a TLS server offers it. A response that libcurl rejects gets the outcome BAD_RESPONSE.
+    """
+
     def __init__(self, job: Job, connections: int) -> None:
         self._job = job
         self._multi = CurlMulti(connections)
         self._idle: list[_Handle] = []
-        self._http2_origins: set[str] = set()  # A transport lasts only as long as its task.
+        self._http2_origins: set[str] = set()  # It stays small, since a transport ends with its task.
 
     async def perform(self, transfer: Transfer) -> None:
-        # Any other transfer gets a handle of its own, so that no later request can inherit its options.
-        is_usual = transfer.is_plain_get and not (transfer.http1_only or transfer.intermediates)
-        handle = self._idle.pop() if self._idle and is_usual else _Handle(self._job, transfer)
+        # A transfer with special options gets a handle of its own, so that no later request can inherit them.
+        is_reusable = transfer.is_plain_get and not (transfer.http1_only or transfer.intermediates)
+        handle = self._idle.pop() if self._idle and is_reusable else _Handle(self._job, transfer)
         handle.prepare(transfer)
         try:
             handle.finish(*await self._multi.start(handle.curl))
@@ -64,7 +71,7 @@ class CurlTransport:
             # stream, as it does with HTTP_1_1_REQUIRED (RFC 9113 §7).
             was_new = handle.curl.getinfo(pycurl.NUM_CONNECTS) > 1
             transfer.needs_http1 = was_new or origin_of(transfer.url) in self._http2_origins
-        if is_usual:
+        if is_reusable:
             self._idle.append(handle)
         else:
             handle.curl.close()  # Its connection stays open, since the multi handle owns that.
@@ -89,10 +96,10 @@ class _Handle:
         curl = self.curl = pycurl.Curl()
         curl.setopt(pycurl.NOSIGNAL, 1)
         curl.setopt(pycurl.TIMEOUT_MS, round(job.fetch.timeout * 1000))
-        curl.setopt(pycurl.PROXY, job.fetch.proxy or "")  # the empty string overrides the environment
+        curl.setopt(pycurl.PROXY, job.fetch.proxy or "")  # The empty string overrides the environment.
         curl.setopt(pycurl.NOPROXY, "")
         curl.setopt(pycurl.CAINFO, ca_file(job))
-        curl.unsetopt(pycurl.CAPATH)  # with one, libcurl reloads the certificates for every connection
+        curl.unsetopt(pycurl.CAPATH)  # With a CAPATH, libcurl reloads the certificates for every connection.
         curl.setopt(pycurl.SSL_CIPHER_LIST, CIPHERS)
         if first.intermediates:
             curl.setopt(pycurl.CAINFO_BLOB, Path(ca_file(job)).read_bytes() + b"\n" + first.intermediates.encode())
@@ -119,6 +126,7 @@ class _Handle:
             self._set_headers(transfer.cookie, transfer.own_headers)
 
     def finish(self, code: int, message: str | bytes) -> None:
+        """Turn libcurl's error code into the transfer's outcome."""
         transfer = self._transfer
         assert transfer is not None
         self.read_head()
@@ -131,7 +139,7 @@ class _Handle:
         transfer.tunnel_status = self.curl.getinfo(pycurl.HTTP_CONNECTCODE) or None
         transfer.is_unconnected = code in _UNCONNECTED and not (transfer.sent or transfer.tunnel_status)
         if "close_notify" in message and _ends_with_connection(transfer):
-            return  # many servers leave out TLS's closing alert
+            return  # Many servers leave out TLS's closing alert, and the body is whole all the same.
         if code == pycurl.E_OPERATION_TIMEDOUT:
             transfer.time_out(self._timeout)
         elif code in _TLS_ERRORS and not transfer.sent:
@@ -142,7 +150,7 @@ class _Handle:
             transfer.fail(Outcome.BAD_RESPONSE, message)
 
     def read_head(self) -> None:
-        """Hand over the last head received, if it is whole: 1xx responses may come before it."""
+        """Give the transfer its status and headers, once they are whole. Any 1xx responses before them are dropped."""
         transfer, lines = self._transfer, self._lines
         if transfer is None or not transfer.sent or transfer.status is not None or not lines or lines[-1].strip():
             return
@@ -161,12 +169,13 @@ class _Handle:
 
     def _set_headers(self, cookie: str | None, own: tuple[tuple[str, str], ...]) -> None:
         self._own_headers = cookie, own
-        headers = with_own(self._headers, cookie, own)
+        headers = merged_headers(self._headers, cookie, own)
         lines = (f"{k}: {v}" if v else f"{k};" for k, v in headers.items())
         encoded = [line.encode("latin-1") for line in lines]  # A cookie may hold any byte.
         self.curl.setopt(pycurl.HTTPHEADER, encoded + self._suppressed)
 
     def _on_connected(self, *_addresses: object) -> int:
+        """libcurl calls this just before it sends a request, which is the last chance to stop it."""
         transfer = self._transfer
         assert transfer is not None
         if transfer.sent:
@@ -178,9 +187,9 @@ class _Handle:
             transfer.time_out(self._timeout)
             return int(pycurl.PREREQFUNC_ABORT)
         transfer.sent = True
-        self._lines.clear()  # a proxy's answer to CONNECT
+        self._lines.clear()  # Any lines so far are a proxy's answer to CONNECT.
         if transfer.on_sent:
-            asyncio.get_running_loop().call_soon(transfer.on_sent)  # libcurl sends before the loop runs again
+            asyncio.get_running_loop().call_soon(transfer.on_sent)  # libcurl sends before the loop runs again.
         return int(pycurl.PREREQFUNC_OK)
 
     def _on_body(self, chunk: bytes) -> int | None:

@@ -21,10 +21,12 @@ _READINESS = {
     selectors.EVENT_READ | selectors.EVENT_WRITE: pycurl.CSELECT_IN | pycurl.CSELECT_OUT,
 }
 
-Ending = tuple[int, str | bytes]  # libcurl's error code and message
+Ending = tuple[int, str | bytes]  # A transfer ends with libcurl's error code and message.
 
 
 class CurlMulti:
+    """Runs easy handles side by side, and owns the pool of connections that they share."""
+
     def __init__(self, connections: int) -> None:
         self._loop = asyncio.get_running_loop()
         self._selector = selectors.DefaultSelector()
@@ -39,6 +41,7 @@ class CurlMulti:
         self._loop.add_reader(self._selector.fileno(), self._on_sockets)
 
     def start(self, curl: pycurl.Curl) -> asyncio.Future[Ending]:
+        """Begin the handle's transfer. If the future is cancelled, the caller must `remove` the handle."""
         self._multi.add_handle(curl)
         ending = self._endings[curl] = self._loop.create_future()
         return ending
@@ -56,13 +59,13 @@ class CurlMulti:
         if self._timer:
             self._timer.cancel()
 
-    def _watch(self, wish: int, socket: int, *_context: object) -> None:
+    def _watch(self, wanted: int, socket: int, *_context: object) -> None:
         if socket in self._watched:
             self._watched.remove(socket)
             self._selector.unregister(socket)
-        if wish in _EVENTS:
+        if wanted in _EVENTS:
             self._watched.add(socket)
-            self._selector.register(socket, _EVENTS[wish])
+            self._selector.register(socket, _EVENTS[wanted])
 
     def _set_timer(self, milliseconds: int) -> None:
         due = self._loop.time() + milliseconds / 1000

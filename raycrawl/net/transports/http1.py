@@ -1,7 +1,7 @@
-"""The head of an HTTP/1 response, read as browsers read it.
+"""The head (status line and headers) of an HTTP/1 response, read as leniently as browsers read it.
 
-http.client takes the first line that is no field for the end of the head, stops at 100 fields, and takes a 103 for
-the final response. So the head is read here, and http.client is shown only what frames the body.
+http.client ends the head at the first line that is not a field, stops at 100 fields, and treats a 103 as the final
+response. So the head is read here, and http.client is shown only the fields that say where the body ends.
 """
 
 import io
@@ -11,15 +11,17 @@ from typing import Any
 
 from raycrawl.web.http.headers import fields_of
 
-MAX_HEAD_BYTES = 300 * 1024  # as in libcurl
+MAX_HEAD_BYTES = 300 * 1024  # libcurl has the same limit.
 
 _STATUS_LINE = re.compile(rb".{0,4}?HTTP/(\d(?:\.\d)?)\s+([1-9]\d\d)\b", re.IGNORECASE)
 
 
 class LenientResponse(HTTPResponse):
+    """After `begin`, `fields` holds all the headers, while the inherited `headers` holds only the framing ones."""
+
     fields: dict[str, str]
     fp: Any
-    _room = MAX_HEAD_BYTES
+    _bytes_left = MAX_HEAD_BYTES
 
     def begin(self) -> None:
         status = 100
@@ -41,9 +43,9 @@ class LenientResponse(HTTPResponse):
         raise HTTPException(f"no status line: {line[:100]!r}")
 
     def _line(self) -> bytes:
-        line: bytes = self.fp.readline(self._room + 1)
-        is_first, self._room = self._room == MAX_HEAD_BYTES, self._room - len(line)
-        if self._room < 0:
+        line: bytes = self.fp.readline(self._bytes_left + 1)
+        is_first, self._bytes_left = self._bytes_left == MAX_HEAD_BYTES, self._bytes_left - len(line)
+        if self._bytes_left < 0:
             raise HTTPException(f"the headers are over {MAX_HEAD_BYTES} bytes")
         if not line.endswith(b"\n") and not (is_first and line):
             raise RemoteDisconnected("the connection closed " + ("with no response" if is_first else "in the headers"))
@@ -51,9 +53,12 @@ class LenientResponse(HTTPResponse):
 
 
 def _framing(fields: dict[str, str]) -> str:
-    """RFC 9112 §6.3. With neither chunks nor a length that can be read, the body ends with the connection."""
+    """Return the header lines that say where the body ends, and whether the connection stays open (RFC 9112 §6.3).
+
+    With neither chunks nor a length that can be read, the body ends with the connection.
+    """
     connection = fields.get("connection", "").lower()
-    lines = [f"Connection: {wish}" for wish in ("close", "keep-alive") if wish in connection][:1]
+    lines = [f"Connection: {option}" for option in ("close", "keep-alive") if option in connection][:1]
     lengths = set(re.split(r"[,\s]+", fields.get("content-length", "")))
     if "chunked" in fields.get("transfer-encoding", "").lower():
         lines.append("Transfer-Encoding: chunked")

@@ -1,6 +1,8 @@
 """HTTP/2 for the requests transport, one stream at a time.
 
-urllib3's own is not usable for a crawl: it cannot fall back to HTTP/1.1, and it buffers a body without limit.
+It is needed even under default settings. libcurl rejects an HTTP/2 response that has a field such as `Connection` or
+`Upgrade`, and the origin then moves to the requests transport. If that server also refuses HTTP/1.1, only this module
+can read it. urllib3's own HTTP/2 cannot be used: it cannot fall back to HTTP/1.1, and it buffers a body without limit.
 """
 
 import io
@@ -22,10 +24,12 @@ _WINDOW = 2**22
 
 
 class Http1Required(ConnectionError):
-    """RFC 9113 §7."""
+    """The server answered with the error HTTP_1_1_REQUIRED (RFC 9113 §7)."""
 
 
 class Http2Connection:
+    """Sends GET requests on a TLS socket that has agreed on HTTP/2. Each response must be read before the next."""
+
     def __init__(self, sock: socket.socket) -> None:
         self._socket = sock
         self._state = H2Connection(H2Configuration(header_encoding="latin-1", validate_inbound_headers=False))
@@ -52,16 +56,16 @@ class Http2Connection:
         fields = [(str(name), str(value)) for name, value in event.headers]
         return urllib3.HTTPResponse(
             body=_Body(self),
-            headers=urllib3.HTTPHeaderDict([field for field in fields if not field[0].startswith(":")]),
+            headers=urllib3.HTTPHeaderDict([(name, value) for name, value in fields if not name.startswith(":")]),
             status=int(dict(fields).get(":status", "")),
             version=20,
             preload_content=False,
             decode_content=False,
-            enforce_content_length=False,  # h2 does, and the stream must be read to its end
+            enforce_content_length=False,  # h2 checks the length, and the stream must be read to its end.
         )
 
     def read(self) -> bytes:
-        """The next part of the body, or nothing at its end."""
+        """Return the next part of the body, or nothing at its end."""
         while not isinstance(event := self._next_event(), events.StreamEnded):
             if isinstance(event, events.DataReceived):
                 self._state.acknowledge_received_data(event.flow_controlled_length, self._stream)
@@ -94,7 +98,7 @@ class _Body(io.BufferedIOBase):
         self._connection = connection
 
     def read1(self, size: Any = -1) -> bytes:
-        """A frame at a time, which is never over 16 KiB."""
+        """Return one frame's data, whatever `size` is. A frame never holds more than 16 KiB."""
         if not (chunk := self._connection.read()):
             self.close()
         return chunk

@@ -1,4 +1,8 @@
-"""The second transport: a requests Session, on threads."""
+"""The second transport: a requests Session, on threads.
+
+It serves `fetch.transport: requests`, a user's own Session (`plugins.session`), and the origins whose responses libcurl
+rejects. It is slower than libcurl, and reads more kinds of malformed response.
+"""
 
 import asyncio
 import http.client
@@ -14,23 +18,30 @@ import urllib3
 
 from raycrawl.config import plugins
 from raycrawl.config.job import Job
-from raycrawl.net.transports.adapters import Adapter, Attempt, current, tamed
+from raycrawl.net.transports.adapters import Adapter, Attempt, current, with_our_connections
 from raycrawl.net.transports.http1 import LenientResponse
 from raycrawl.net.transports.http2 import Http1Required
-from raycrawl.net.transports.transfer import Transfer, request_headers, with_own
+from raycrawl.net.transports.transfer import Transfer, merged_headers, request_headers
 from raycrawl.records.outcomes import Outcome
 from raycrawl.web.http.headers import decode_field, merge
 
 
 class RequestsTransport:
+    """Performs up to `connections` transfers at once, each on a thread.
+
+    An exception in a user's Session becomes the outcome PLUGIN_ERROR of that one transfer.
+    """
+
     def __init__(self, job: Job, connections: int) -> None:
         self._timeout = job.fetch.timeout
         self._proxies = {"all": job.fetch.proxy} if job.fetch.proxy else {}
         self._headers = request_headers(job)
-        self._is_users = job.plugins.session is not None
+        self._has_users_session = job.plugins.session is not None
         self._options: dict[str, Any] = {"stream": True, "timeout": self._timeout, "proxies": self._proxies}
-        if self._is_users:
-            self._session = tamed(plugins.make_session(job.plugins.session or "", job.plugins.path), connections)
+        if self._has_users_session:
+            self._session = with_our_connections(
+                plugins.make_session(job.plugins.session or "", job.plugins.path), connections
+            )
             self._options |= {"verify": job.fetch.ca_file or self._session.verify, "cert": self._session.cert}
             usual, named = requests.utils.default_headers(), {name.title() for name in job.fetch.headers}
             own = {name.title(): value for name, value in self._session.headers.items() if value != usual.get(name)}
@@ -57,7 +68,7 @@ class RequestsTransport:
             attempt.end()
 
     async def headers_for(self, transfer: Transfer) -> dict[str, str]:
-        """What a user's Session would send. It is empty if the Session's code raises, or takes too long."""
+        """Return the headers that a user's Session would send, or none if its code raises or takes too long."""
         work = asyncio.get_running_loop().run_in_executor(self._threads, self._prepared, transfer)
         await asyncio.wait([work], timeout=self._timeout)
         return transfer.session_headers
@@ -71,47 +82,49 @@ class RequestsTransport:
         transfer = attempt.transfer
         try:
             if prepared := self._prepared(transfer):
-                # Past Session.send, which reads a redirect's whole body even when told not to follow it.
+                # Bypass Session.send, which reads a redirect's whole body even when told not to follow it.
                 response = self._session.get_adapter(transfer.url).send(prepared, **self._options)
                 response.raw = _raw(response, transfer)
                 with response:
                     _read(response.raw, attempt)
         except (OSError, ValueError, http.client.HTTPException, urllib3.exceptions.HTTPError) as error:
             if not attempt.ended:
-                self._explain(transfer, error)
+                self._record_failure(transfer, error)
         except (Exception, SystemExit) as error:
-            self._blame_session(transfer, error)
+            self._record_session_error(transfer, error)
         finally:
             with attempt.lock:
-                attempt.socket = None  # it is back in the pool, or closed
+                attempt.socket = None  # The connection is back in the pool, or closed.
 
     def _prepared(self, transfer: Transfer) -> requests.PreparedRequest | None:
         headers = self._headers
-        if self._session.cookies:  # requests leaves them out of a request that has a cookie of its own
+        if self._session.cookies:
+            # Add the Session's cookies here, since requests leaves them out of a request that has a Cookie header.
             bare = requests.Request("GET", transfer.url).prepare()
             if cookie := requests.cookies.get_cookie_header(self._session.cookies, bare):
-                headers = with_own(headers, cookie, ())
+                headers = merged_headers(headers, cookie, ())
         if transfer.body is not None:
             headers = {"Content-Type": "application/x-www-form-urlencoded"} | headers  # libcurl has the same default.
-        headers = with_own(headers, transfer.cookie, transfer.own_headers)
+        headers = merged_headers(headers, transfer.cookie, transfer.own_headers)
         request = requests.Request(transfer.method, transfer.url, headers, data=transfer.body)
         try:
             prepared = self._session.prepare_request(request)
         except (Exception, SystemExit) as error:
-            self._blame_session(transfer, error)
+            self._record_session_error(transfer, error)
             return None
         # A host's own login wins over the Session's.
-        prepared.headers.update(header for header in transfer.own_headers if header[0] == "Authorization")
-        if self._is_users:
+        prepared.headers.update((name, value) for name, value in transfer.own_headers if name == "Authorization")
+        if self._has_users_session:
             transfer.session_headers = {name: str(value) for name, value in prepared.headers.items()}
         return prepared
 
-    def _blame_session(self, transfer: Transfer, error: BaseException) -> None:
-        if not self._is_users:
+    def _record_session_error(self, transfer: Transfer, error: BaseException) -> None:
+        if not self._has_users_session:
             raise error
         transfer.fail(Outcome.PLUGIN_ERROR, plugins.described("plugins.session", error))
 
-    def _explain(self, transfer: Transfer, error: BaseException) -> None:
+    def _record_failure(self, transfer: Transfer, error: BaseException) -> None:
+        """Turn an exception into the transfer's outcome. requests and urllib3 each wrap the one that says why."""
         while cause := error.__cause__ or error.__context__:
             if isinstance(error, http.client.HTTPException | ssl.SSLError):
                 break
@@ -132,7 +145,7 @@ class RequestsTransport:
 
 
 def _raw(response: requests.Response, transfer: Transfer) -> urllib3.HTTPResponse:
-    """A user's adapter may have read the body already, or have made up the response."""
+    """Return the response as a stream, even if a user's adapter has read the body or has made up the response."""
     if isinstance(response.raw, urllib3.HTTPResponse) and not response._content_consumed and transfer.sent:
         return response.raw
     transfer.sent = True

@@ -1,4 +1,4 @@
-"""One request and its response as it arrives: what the two transports have in common."""
+"""What the two transports have in common: the record of one request and its response, and the request's headers."""
 
 import math
 import time
@@ -12,12 +12,21 @@ from raycrawl.records.outcomes import Outcome
 from raycrawl.web.http.codings import ACCEPTED
 from raycrawl.web.http.logins import headers_for_proxy, headers_for_seeds
 
-# For TLS 1.2, what browsers offer. With finite-field DHE on offer, an old server picks a group that OpenSSL refuses.
+# These are the TLS 1.2 ciphers that browsers offer. Finite-field DHE is left out, because an old server that is offered
+# it picks a group that OpenSSL refuses.
 CIPHERS = "ECDHE+AESGCM:ECDHE+CHACHA20:ECDHE+AES+SHA1:kRSA+AESGCM:kRSA+AES+SHA1:!PSK"
 
 
 class Transfer:
-    """The transport fills this in. It sends the request at most once, to `address` alone, and decodes nothing."""
+    """One HTTP request, and its response as it arrives.
+
+    The caller describes the request, and a transport fills in the rest. The transport sends the request at most once,
+    connects only to `address` (or to the job's proxy), and does not decompress the body. Afterwards `outcome` is OK if
+    a whole response arrived, whatever its status. Otherwise it names the failure, and `chunks` holds what did arrive.
+
+    `bytes_wanted(status, headers, body_so_far)` gives the most bytes of body to accept. It is called when the headers
+    arrive, and again whenever the body outgrows its last answer, so that it can judge from the body's first bytes.
+    """
 
     def __init__(
         self,
@@ -32,17 +41,20 @@ class Transfer:
         fresh_connection: bool = False,
         on_sent: Callable[[], None] | None = None,
     ) -> None:
+        # The caller sets these.
         self.url = url
         self.address = address
         self.method = method
         self.body = body  # It is sent as a URL-encoded form, unless a Content-Type header says otherwise.
         self.cookie = cookie
-        self.own_headers = own_headers  # of a revisit, or of a login
+        self.own_headers = own_headers  # Only this request has them: a revisit's conditions, or a login.
         self.http1_only = False
-        self.intermediates = ""  # in PEM: verified certificates that the server leaves out of its chain
+        self.intermediates = ""  # This is the PEM of verified certificates that the server leaves out of its chain.
         self.fresh_connection = fresh_connection
-        self.on_sent = on_sent  # called on the event loop, once the request has left
-        self.send_by = math.inf
+        self.on_sent = on_sent  # It is called on the event loop, once the request has left.
+        self.send_by = math.inf  # After this time on the monotonic clock, the request must not be sent.
+
+        # The transport sets these.
         self.sent = False
         self.status: int | None = None
         self.http_version: str | None = None
@@ -50,10 +62,11 @@ class Transfer:
         self.chunks: list[bytes] = []
         self.outcome = Outcome.OK
         self.error: str | None = None
-        self.needs_http1 = False  # the server refused the request for being in HTTP/2
-        self.is_unconnected = False  # the connection was refused, by the proxy if there is one
-        self.tunnel_status: int | None = None  # a proxy's answer to CONNECT
-        self.session_headers: dict[str, str] = {}  # all that a user's own Session sent
+        self.needs_http1 = False  # The server refused the request for being in HTTP/2.
+        self.is_unconnected = False  # The connection was refused, by the proxy if there is one.
+        self.tunnel_status: int | None = None  # This is a proxy's answer to CONNECT.
+        self.session_headers: dict[str, str] = {}  # These are all the headers that a user's own Session sent.
+
         self._bytes_wanted = bytes_wanted
         self._wanted = self._received = 0
 
@@ -63,12 +76,12 @@ class Transfer:
 
     @property
     def is_overdue(self) -> bool:
-        """If so, the process was frozen while it connected, and the host may be someone else's by now."""
+        """Whether it is too late to send. If so, the process was frozen, and another task may hold the host by now."""
         return time.monotonic() > self.send_by
 
     @property
     def size(self) -> int:
-        """The headers are counted as HTTP/1.1 would send them."""
+        """The bytes received, with the headers counted as HTTP/1.1 would send them."""
         fields = self.headers or {}
         return self._received + sum(map(len, fields)) + sum(map(len, fields.values())) + 4 * len(fields)
 
@@ -77,7 +90,7 @@ class Transfer:
         self._wanted = self._bytes_wanted(status, headers, b"")
 
     def receive(self, chunk: bytes) -> bool:
-        """False if the transport is to hang up."""
+        """Add a part of the body. Return False if no more is wanted, so that the transport must stop reading."""
         self.chunks.append(chunk)
         self._received += len(chunk)
         if self._received > self._wanted and self.status and self.headers is not None:
@@ -88,7 +101,7 @@ class Transfer:
         return self._received <= self._wanted
 
     def fail(self, outcome: Outcome, error: str) -> None:
-        """The first cause stands: later ones follow from it."""
+        """Record a failure. Only the first is kept, since later ones follow from it."""
         if self.outcome is Outcome.OK:
             self.outcome, self.error = outcome, error[:500]
 
@@ -99,7 +112,7 @@ class Transfer:
             self.fail(Outcome.CONNECT_ERROR, f"no connection within {seconds:g} s")
 
     def break_off(self, error: str) -> None:
-        """The connection ended early. What that means depends on how far the transfer had come."""
+        """Record that the connection ended early. The outcome depends on how far the transfer had come."""
         if not self.sent:
             self.fail(Outcome.CONNECT_ERROR, error)
         else:
@@ -107,13 +120,14 @@ class Transfer:
 
 
 class Transport(Protocol):
-    async def perform(self, transfer: Transfer) -> None: ...
+    async def perform(self, transfer: Transfer) -> None:
+        """Send the request and fill in `transfer`. A network failure becomes its outcome, and is not raised."""
 
     async def close(self) -> None: ...
 
 
 def request_headers(job: Job) -> dict[str, str]:
-    """Those that every host gets."""
+    """Return the headers that every host gets. Credentials for the seeds' hosts or for the proxy are left out."""
     ours = {
         "User-Agent": job.user_agent,
         "Accept": "text/html,application/xhtml+xml,*/*;q=0.8",
@@ -123,8 +137,8 @@ def request_headers(job: Job) -> dict[str, str]:
     return ours | {name.title(): value for name, value in job.fetch.headers.items() if name.title() not in reserved}
 
 
-def with_own(headers: dict[str, str], cookie: str | None, own: tuple[tuple[str, str], ...]) -> dict[str, str]:
-    """With those that differ from one request to the next. A cookie that the host has set replaces one of the job's."""
+def merged_headers(headers: dict[str, str], cookie: str | None, own: tuple[tuple[str, str], ...]) -> dict[str, str]:
+    """Add one request's cookies and own headers. A cookie that the host has set replaces the job's of the same name."""
     headers = headers | dict(own)
     if not cookie:
         return headers

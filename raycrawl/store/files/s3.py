@@ -26,7 +26,11 @@ _FROM_ENVIRONMENT = {
 
 
 class S3Storage:
-    """It carries the driver's settings to every node. Without keys among them, each node finds its own."""
+    """The Storage for an `s3://BUCKET/PATH` folder.
+
+    It reads its settings from the URL and the environment when it is made, and carries them to every node that it is
+    sent to. If they include no keys, each node finds its own.
+    """
 
     def __init__(self, url: str) -> None:
         parts = urlsplit(url)
@@ -51,7 +55,8 @@ class S3Storage:
         return [info.base_name for info in self.filesystem.get_file_info(fs.FileSelector(self.root, True))]
 
     def read(self, name: str) -> bytes | None:
-        """Arrow asks for the size and then for that many bytes, so a file that grows in between comes cut short."""
+        # Arrow asks for the size and then for that many bytes, so a file that grows in between comes cut short.
+        # Read until the size is the same afterwards.
         try:
             while True:
                 with self.open(name) as file:
@@ -74,8 +79,9 @@ class S3Storage:
         spool = tempfile.TemporaryFile(prefix="raycrawl-upload-")  # noqa: SIM115
 
         def commit() -> None:
-            with spool, ThreadPoolExecutor(1) as out_of_reach_of_ctrl_c:
-                out_of_reach_of_ctrl_c.submit(self._upload, spool, name).result()
+            # Upload on another thread, where Ctrl-C cannot interrupt it halfway.
+            with spool, ThreadPoolExecutor(1) as thread:
+                thread.submit(self._upload, spool, name).result()
 
         return NewFile(spool, commit, spool.close)
 

@@ -20,7 +20,8 @@ HIDDEN_PREFIX = f".{PREFIX}"
 class Scratch:
     """A private folder in `parent`, or else in the system's temporary folder.
 
-    It goes with `remove`, with this object or at exit. After a kill, the next one in the same parent removes it.
+    It is deleted when `remove` is called, when this object is collected, or at exit. If the process is killed, the next
+    Scratch with the same parent and prefix deletes it.
     """
 
     def __init__(self, parent: Path | None = None, prefix: str = PREFIX) -> None:
@@ -46,7 +47,7 @@ def remove_abandoned(parent: Path, prefix: str) -> None:
 
 
 def _lock_of(path: Path) -> Path:
-    """A user's copy of the folder has another name, so it has no lock file of its own."""
+    """Return the lock file's path. It repeats the folder's name, so a user's renamed copy never looks abandoned."""
     return path / f"{path.name}.lock"
 
 
@@ -57,7 +58,7 @@ def _release(path: Path, lock: BinaryIO, owner: int) -> None:
 
 
 def _remove(path: Path, lock: BinaryIO) -> None:
-    """The lock file goes last, so that a removal that is cut short is finished by the next."""
+    """Delete the folder. The lock file goes last, so that a removal that is cut short is finished by the next."""
     for entry in set(path.iterdir()) - {_lock_of(path)}:
         if entry.is_dir() and not entry.is_symlink():
             shutil.rmtree(entry, ignore_errors=True)

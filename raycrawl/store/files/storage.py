@@ -1,4 +1,4 @@
-"""Where a folder's files are kept. Names are relative and use slashes; every failure is an OSError."""
+"""The interface to the place where a folder's files are kept, and its implementation for a local disk."""
 
 import os
 from collections.abc import Callable
@@ -18,26 +18,33 @@ class NewFile(NamedTuple):
 
 
 class Storage(Protocol):
-    def sizes(self, directory: str) -> dict[str, int]:
-        """The size of each file under a directory, at any depth."""
+    """The files of one folder. Names are relative to it and use slashes. Every failure is an OSError."""
 
-    def top_names(self) -> list[str]: ...
+    def sizes(self, directory: str) -> dict[str, int]:
+        """Return the size of each file under a directory, at any depth."""
+
+    def top_names(self) -> list[str]:
+        """Return the names of the files and directories at the top of the folder, or none if it does not exist."""
 
     def read(self, name: str) -> bytes | None:
-        """None if there is no such file."""
+        """Return the file's content, or None if there is no such file."""
 
-    def open(self, name: str) -> Any: ...
+    def open(self, name: str) -> Any:
+        """Return a binary file that can be read and can seek."""
 
-    def new_file(self, name: str) -> NewFile: ...
+    def new_file(self, name: str) -> NewFile:
+        """Begin a file. When it is committed, it replaces any file of that name."""
 
     def delete(self, name: str) -> None:
-        """A file that is already gone is no error."""
+        """Delete a file. It is not an error if the file is already gone."""
 
     def move(self, name: str, new_name: str) -> None:
-        """The new name appears whole, and no later than the old one goes."""
+        """Rename a file. It appears whole under the new name, no later than the old name disappears."""
 
 
 class LocalStorage:
+    """The Storage for a local or mounted folder. A new file has a hidden name until it is synced and renamed."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
 
@@ -46,12 +53,13 @@ class LocalStorage:
         for parent, _, names in os.walk(self.root / directory):
             for path in (f"{parent}/{name}" for name in names):
                 with suppress(FileNotFoundError):
-                    sizes[path[start:]] = os.stat(path).st_size  # noqa: PTH116 (each query lists, and Path is slow)
+                    # Every query lists the folder, and Path is too slow for that.
+                    sizes[path[start:]] = os.stat(path).st_size  # noqa: PTH116
         return sizes
 
     def top_names(self) -> list[str]:
         names = [entry.name for entry in self.root.iterdir()] if self.root.exists() else []
-        return [name for name in names if name != "lost+found"]  # a disk of its own is as good as an empty folder
+        return [name for name in names if name != "lost+found"]  # The root of a new disk counts as an empty folder.
 
     def read(self, name: str) -> bytes | None:
         try:
@@ -90,8 +98,8 @@ class LocalStorage:
 
 
 def _sync_directory(path: Path) -> None:
-    """Or a power cut could undo the rename, yet keep a later deletion that relied on it."""
+    """Make a rename durable. Otherwise a power cut could undo it, yet keep a later deletion that relied on it."""
     descriptor = os.open(path, os.O_RDONLY)
-    with suppress(OSError):  # not every file system can
+    with suppress(OSError):  # Some file systems cannot sync a directory.
         os.fsync(descriptor)
     os.close(descriptor)

@@ -111,7 +111,7 @@ def test_other_types_are_downloaded_only_if_the_job_asks(get, server):
     }
     server.add("a.test", routes)
     urls = [server.url("a.test", path) for path in routes]
-    fetches = get(*urls, fetch__timeout=600)  # so that waiting for an endless body would fail the test
+    fetches = get(*urls, fetch__timeout=600)  # With this timeout, waiting for an endless body would fail the test.
     assert [(fetch.result.outcome, fetch.body) for fetch in fetches] == [("ok", None)] * 5 + [("ok", B)]
     fetches = get(*urls, fetch__content_types="application/pdf")
     assert [fetch.body for fetch in fetches] == [pdf] * 3 + [None] * 3
@@ -132,7 +132,7 @@ def test_a_server_that_prefers_dhe_is_not_offered_it(get, authority, ca_file):
 def test_a_tls_server_that_ends_a_body_by_hanging_up(get, tls_server, ca_file):
     def send(hit, connection):
         connection.sendall(OK + HTML + b"\r\n" + B)
-        socket.socket.shutdown(connection, socket.SHUT_RDWR)  # with no close_notify
+        socket.socket.shutdown(connection, socket.SHUT_RDWR)  # This bypasses TLS, so no close_notify is sent.
 
     server = tls_server()
     server.add("a.test", {"/": send})

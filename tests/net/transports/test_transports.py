@@ -43,7 +43,7 @@ def test_certificates_are_verified(get, tls_server, ca_file):
     assert server.hits == []
 
 
-def test_the_target_is_sent_as_it_is(get, server):
+def test_the_path_and_query_are_sent_as_they_are(get, server):
     paths = ["/i.php?/topic/7/&z=1&a=2", "/svc?wsdl", "/b/X%252FY", "/%7eme/%2f", "/a?x[]=1|2", "/100%", "//x", "/q?"]
     get(*(server.url("a.test", path) for path in paths))
     assert server.paths("a.test") == paths

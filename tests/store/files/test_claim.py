@@ -12,10 +12,10 @@ from tests.support.processes import until
 
 
 @pytest.fixture(autouse=True)
-def quick_heart(monkeypatch):
-    monkeypatch.setattr(claim, "BEAT", 0.1)
-    monkeypatch.setattr(claim, "LAPSE", 1.5)
-    monkeypatch.setattr(claim, "_SETTLING", 0.4)
+def quick_heartbeat(monkeypatch):
+    monkeypatch.setattr(claim, "HEARTBEAT_INTERVAL", 0.1)
+    monkeypatch.setattr(claim, "EXPIRY", 1.5)
+    monkeypatch.setattr(claim, "_READ_BACK_DELAY", 0.4)
 
 
 def leave_claim(folder, age):
@@ -52,28 +52,28 @@ def test_of_crawls_that_start_together_one_goes_on(anywhere):
 
     with ThreadPoolExecutor(3) as threads:
         claims = list(filter(None, threads.map(start, range(3))))
-    # A write that is slower than the settling time supplants the first claim, whose holder learns it at its next beat.
+    # A write that is slower than the read-back replaces the first claim. Its holder learns that when it renews.
     until(lambda: sum(map(holds, claims)) == 1)
     for each in claims:
         each.release()
 
 
-def test_a_dead_claim_lapses_and_its_leases_are_waited_out_even_after_a_second_death(anywhere):
+def test_a_dead_claim_expires_and_its_leases_are_waited_out_even_after_a_second_death(anywhere):
     folder, began = Folder(anywhere), time.monotonic()
     leave_claim(folder, age=0)
-    with FolderClaim(folder, print) as heir:
-        assert heir.quiet_at >= began + claim.LAPSE + 40
-    with FolderClaim(folder, print) as next_heir:
-        assert next_heir.quiet_at >= heir.quiet_at - 0.1
+    with FolderClaim(folder, print) as successor:
+        assert successor.quiet_at >= began + claim.EXPIRY + 40
+    with FolderClaim(folder, print) as next_successor:
+        assert next_successor.quiet_at >= successor.quiet_at - 0.1
 
 
 def test_an_old_claim_costs_no_wait(anywhere):
     leave_claim(Folder(anywhere), age=3600)
-    with FolderClaim(Folder(anywhere), pytest.fail) as heir:
-        assert heir.quiet_at < time.monotonic()
+    with FolderClaim(Folder(anywhere), pytest.fail) as successor:
+        assert successor.quiet_at < time.monotonic()
 
 
-def test_a_holder_that_was_supplanted_stops_and_leaves_the_new_claim(anywhere):
+def test_a_holder_that_was_replaced_stops_and_leaves_the_new_claim(anywhere):
     folder = Folder(anywhere)
     with pytest.raises(CrawlError, match="taken over"), FolderClaim(folder, print) as holder:
         until(lambda: leave_claim(folder, age=0) or not holder.is_held())
