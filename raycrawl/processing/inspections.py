@@ -1,4 +1,4 @@
-"""Answering a shard's questions about a page's content. A `Result` carries the answers back."""
+"""Measuring in a page's content what a request's `Inspection` asks for. The `Result` carries the answers back."""
 
 import zlib
 from collections.abc import Mapping
@@ -11,12 +11,12 @@ from raycrawl.records.requests import Request
 from raycrawl.web.similarity.features import features_of, features_of_file, hashes_of
 from raycrawl.web.similarity.noise import masked, measure
 
-_MAX_SOURCE = 2**20  # characters; a longer page is not measured, so its noise counts as content
-_LONGEST_NOTE = 2048  # bytes; a longer file is too costly to read as text, and too long to be a calendar's export
+_MAX_SOURCE = 2**20  # A page with more characters is not measured, so its noise counts as content.
+_LONGEST_NOTE = 2048  # A file with more bytes is too costly to read as text, and too long to be a calendar's export.
 
 
 def inspected_page(request: Request, result: Result, title: str | None, html: bytes) -> Result:
-    """`html` is in UTF-8."""
+    """The result with the answers for an HTML page. `html` is in UTF-8."""
     url, inspection = request.url, request.inspection
     if inspection is None:
         return result

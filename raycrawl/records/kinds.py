@@ -61,7 +61,7 @@ class KindRules(NamedTuple):
     scope: ScopeRule
     queue: Queue
     body: Body
-    reader: Reader  # This names the method of `ResponseReader` that reads the response.
+    reader: Reader  # This names the reader in `ResponseReader` that gets a response with a 2xx status.
     is_page: bool = False  # Such a request is one of the crawl's URLs, and counts towards the limits on pages.
     is_retried: bool = False  # It is tried again after a passing failure, and the output records how it ended.
     switch: str | None = None  # If this job key is false, requests of the kind are refused.

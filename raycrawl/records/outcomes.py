@@ -1,4 +1,4 @@
-"""outcomes"""
+"""The stored names for how a request ended, and for why a URL was refused."""
 
 from enum import StrEnum
 
@@ -29,7 +29,7 @@ class Outcome(StrEnum):
     PLUGIN_ERROR = "plugin_error"
     WALL = "wall"
     PROXY_ERROR = "proxy_error"
-    # No row has these two: they concern us, not the host.
+    # No row has these two outcomes, because they are about us and not about the host.
     RESOLVER_DOWN = "resolver_down"
     PRIVATE_ADDRESS = "private_address"
 
@@ -60,3 +60,6 @@ class Skip(StrEnum):
     FILTERED = "filtered"
     UNSAFE = "unsafe"
     PLUGIN_ERROR = "plugin_error"
+    # Only link checks are refused for these two reasons.
+    IS_PAGE = "is_page"
+    HOST_UNAVAILABLE = "host_unavailable"

@@ -1,4 +1,4 @@
-"""What links and seeds do to a shard: new URLs join its queues, and known ones move up."""
+"""What seeds and links do to a shard: new URLs join its queues, and URLs that are waiting move up."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -7,7 +7,7 @@ from raycrawl.records.fetches import Result
 from raycrawl.records.links import FoundUrls, LinkScores
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.admission import Admission
-from raycrawl.schedule.hosts.host import Host
+from raycrawl.schedule.hosts.host import Origin
 from raycrawl.schedule.hosts.host_table import HostTable
 from raycrawl.schedule.queues.refused_urls import RefusedUrls
 from raycrawl.schedule.queues.url_queue import UrlQueue
@@ -16,144 +16,160 @@ from raycrawl.web.urls import domain_of, host_of, origin_of
 
 
 class Intake:
+    """The way into one shard's queues. `Admission` judges each request, and this class acts on the verdict.
+
+    `pending_urls` is set in a recrawl that limits its requests. New URLs then wait there until `release` queues them.
+    """
+
     def __init__(self, host_table: HostTable, admission: Admission, refused: RefusedUrls) -> None:
         self._host_table, self._admission, self._refused = host_table, admission, refused
         self._seed_scope = admission.scope.seed_scope
         self.pending_urls: PendingUrls | None = None
 
-    def take_in(self, found_urls: FoundUrls, now: float) -> set[str]:
-        """Like `offer`. Most links lead to a URL that has come in before, and those need no target and no scope."""
-        origins, contexts = self._host_table.origins, found_urls.contexts
-        absent: list[tuple[str, str]] = []
-        changed: dict[Host, None] = {}
-        self._host_table.load(contexts, now, notes_will_do=True)
-        for url, (via, depth, _, _) in contexts.items():
-            origin = origins.get(name := origin_of(url))
-            if origin and origin.queue.sight(url, depth, via, 0):
-                changed[origin.host] = None
-            else:
-                absent.append((url, name))
-        for host in changed:
-            self._host_table.review(host, now)
-        are_known = self._admission.have_come_in([url for url, _ in absent])
-        # A link from a seed frees a URL that trap control holds.
-        requests = [
-            contexts[url].to(url, name)
-            for (url, name), is_known in zip(absent, are_known, strict=True)
-            if not is_known or (contexts[url].depth <= 1 and name in origins and origins[name].held)
-        ]
-        return self.offer(found_urls.requests + requests, now)
+    def take_in(self, found: FoundUrls, now: float) -> set[str]:
+        """Take in the links that a task has found, and return the URLs that were refused.
+
+        Most links lead to a URL that was admitted before. Those are recognised first, because they need no `Request`
+        object and no test of the scope.
+        """
+        if not (found.contexts or found.requests):
+            return set()
+        table, origins, contexts = self._host_table, self._host_table.origins, found.contexts
+        not_waiting: dict[str, str] = {}  # The value is the URL's origin.
+        with table.changing(now):
+            table.load_urls(contexts, notes_will_do=True)
+            for url, context in contexts.items():
+                origin = origins.get(name := origin_of(url))
+                if origin and origin.queue.sight(url, context.depth, context.via, 0):
+                    table.touch(origin.host)
+                else:
+                    not_waiting[url] = name
+            # A link from a seed frees a URL that trap control holds, so it is offered although the URL is known.
+            requests = [
+                contexts[url].to(url, name)
+                for (url, name), is_known in zip(
+                    not_waiting.items(), self._admission.were_admitted(not_waiting), strict=True
+                )
+                if not is_known or (contexts[url].depth <= 1 and name in origins and origins[name].held)
+            ]
+            return self.offer(found.requests + requests, now)
 
     def offer(self, requests: Sequence[Request], now: float, *, is_backlog: bool = False) -> set[str]:
-        """Take in seeds or links, and return the URLs that the scope refused."""
+        """Take in any requests, and return the URLs of the pages that were refused.
+
+        `is_backlog` says that an earlier crawl left them waiting, which matters only to `pending_urls`.
+        """
         if not requests:
             return set()
-        host_table, admitted = self._host_table, self._admission.admit(requests)
-        host_table.decisions += admitted.decisions
-        changed = self._queue_scope_probes()
-        self._keep_if_in_doubt(request for request in requests if request.url in admitted.refused)
-        new = admitted.new
-        if self.pending_urls:
-            self.pending_urls.hold([t for t in new if is_backlog or _is_discovery(t)], is_backlog=is_backlog)
-            new = [t for t in new if not (is_backlog or _is_discovery(t))]
-        kinships = [(request.via, origin_of(request.url)) for request in new]
-        new_origin_links = Counter(kinships)
-        for request, kinship in zip(new, kinships, strict=True):
-            origin = host_table.origin(kinship[1])
-            is_news = request.origin_links and not request.new_origin_links  # after a resume it is known
-            origin.push(request.with_new_origin_links(new_origin_links[kinship]) if is_news else request)
-            changed[origin.host] = None
-        host_table.load([request.url for request in admitted.repeated], now, notes_will_do=True)
-        for request in admitted.repeated:
-            known = host_table.origins.get(origin_of(request.url))
-            if known and known.sight(request):
-                changed[known.host] = None
-        for seed in (request for request in requests if request.depth == 0) if host_table.job.has_budgets else ():
-            host_table.budgets.domain(domain_of(host_of(seed.url))).is_named = True
-        self._review(changed, now)
+        table, admitted = self._host_table, self._admission.admit(requests)
+        table.decisions += admitted.decisions
+        with table.changing(now):
+            self._queue_scope_probes()
+            self._keep_if_in_doubt(request for request in requests if request.url in admitted.refused)
+            new = admitted.new
+            if self.pending_urls:
+                self.pending_urls.hold([each for each in new if _may_wait(each, is_backlog)], is_backlog=is_backlog)
+                new = [each for each in new if not _may_wait(each, is_backlog)]
+            self._queue_new(new)
+            table.load_urls([request.url for request in admitted.repeated], notes_will_do=True)
+            for request in admitted.repeated:
+                origin = table.origins.get(origin_of(request.url))
+                if origin and origin.sight(request):
+                    table.touch(origin.host)
+        if table.job.has_budgets:
+            for seed in (request for request in requests if request.depth == 0):
+                table.budgets.domain(domain_of(host_of(seed.url))).is_named = True
         return admitted.refused
 
     def revisit(self, requests: Sequence[Request], now: float) -> None:
-        """They bypass the seen test, but not the scope, which may have narrowed."""
-        refusals = self._admission.scope.refusals(requests)
-        self._keep_if_in_doubt(request for request, refusal in zip(requests, refusals, strict=True) if refusal)
-        for request, refusal in zip(requests, refusals, strict=True):
+        """Queue a recrawl's revisits. They bypass the seen test, but not the scope, which may have narrowed."""
+        allowed = []
+        for request, refusal in zip(requests, self._admission.scope.refusals(requests), strict=True):
             if refusal:
+                self._keep_if_in_doubt([request])
                 self._host_table.skip(request, refusal)
-        self._enqueue([request for request, refusal in zip(requests, refusals, strict=True) if not refusal], now)
+            else:
+                allowed.append(request)
+        self._queue_admitted(allowed, now)
+
+    def release(self, most: int, now: float) -> None:
+        """Queue some of the pending URLs."""
+        self._queue_admitted(self.pending_urls.take(most) if self.pending_urls else [], now)
+
+    def credit(self, scores: LinkScores, now: float) -> None:
+        """Add what links say in favour of waiting URLs and of domains. Scores for other URLs are dropped."""
+        with self._host_table.changing(now):
+            self._host_table.load_urls(scores.cash, notes_will_do=True)
+            self._update(scores.cash, lambda queue, url, cash: queue.credit(url, cash, scores.inlinks[url]))
+            self._host_table.load_urls(scores.relevance)
+            self._update(scores.relevance, UrlQueue.raise_relevance)
+        domains = self._host_table.budgets.domains
+        if votes := [(voter, domain) for voter, domain in scores.votes if domain in domains]:
+            for _, domain in self._admission.new_votes(votes):
+                self._host_table.budgets.add_vote(domains[domain])
+
+    def raise_cash(self, cash_by_url: Mapping[str, float], now: float) -> None:
+        """Give waiting URLs at least the cash that PageRank has worked out for them."""
+        with self._host_table.changing(now):
+            self._host_table.load_urls(cash_by_url)
+            self._update(cash_by_url, UrlQueue.raise_cash)
 
     def widen_scope(self, seeds_and_landings: Sequence[Request], now: float) -> None:
+        """Restore the scope that earlier runs had: their seeds, and the URLs to which those redirected."""
         for request in seeds_and_landings:
             self._admission.scope.add_seed(request)
-        self._review(self._queue_scope_probes(), now)
+        with self._host_table.changing(now):
+            self._queue_scope_probes()
 
-    def take_front_page(self, probe: Request, result: Result | None, now: float) -> None:
-        """What was refused while the probe was out is judged again, since the scope may have widened."""
+    def take_front_page_probe(self, origin: Origin, probe: Request, result: Result | None, now: float) -> None:
+        """The scope may have widened, so what was refused while the probe was out is judged again."""
         self._seed_scope.take_probe(probe, result)
-        self._review(self._queue_scope_probes(), now)
+        self._queue_scope_probes()
         while self._seed_scope.cleared_up:
             requests = self._refused.take(f"the scope of {self._seed_scope.cleared_up.pop()}")
             self.offer([request for request in requests if not request.stored_version], now)
             self.revisit([request for request in requests if request.stored_version], now)
 
-    def _queue_scope_probes(self) -> dict[Host, None]:
-        """Returns the hosts that have got one."""
-        seed_scope, changed = self._seed_scope, dict[Host, None]()
+    def _queue_new(self, requests: Sequence[Request]) -> None:
+        """Queue new requests, and count for the order `blend` how many of a page's links to each origin were new."""
+        groups = [(request.via, origin_of(request.url)) for request in requests]
+        group_sizes = Counter(groups)
+        for request, group in zip(requests, groups, strict=True):
+            if request.origin_links and not request.new_origin_links:  # After a resume the count is known already.
+                request = request.with_new_origin_links(group_sizes[group])
+            _, origin = group
+            self._host_table.origin(origin).push(request)
+
+    def _queue_admitted(self, requests: Sequence[Request], now: float) -> None:
+        with self._host_table.changing(now):
+            self._host_table.load_urls([request.url for request in requests])  # This keeps any from being queued twice.
+            for request in requests:
+                self._host_table.origin(origin_of(request.url)).push(request)
+
+    def _queue_scope_probes(self) -> None:
+        seed_scope = self._seed_scope
         self._host_table.decisions += seed_scope.decisions
         for probe in seed_scope.probes:
-            origin = self._host_table.origin(origin_of(probe.url))
-            origin.checks.insert(0, probe)
-            changed[origin.host] = None
+            self._host_table.origin(origin_of(probe.url)).push_front(probe)
         seed_scope.decisions, seed_scope.probes = [], []
-        return changed
 
     def _keep_if_in_doubt(self, refused: Iterable[Request]) -> None:
+        """Keep the refused requests that a probe of a front page may yet bring into scope."""
         for request in refused if self._seed_scope.has_doubts else ():
             if self._seed_scope.is_in_doubt(request.url):
                 self._refused.keep(f"the scope of {domain_of(host_of(request.url))}", [request])
 
-    def release(self, most: int, now: float) -> None:
-        """Queue some of the nursery's URLs."""
-        self._enqueue(self.pending_urls.take(most) if self.pending_urls else [], now)
-
-    def _enqueue(self, requests: Sequence[Request], now: float) -> None:
-        changed: dict[Host, None] = {}
-        self._host_table.load([request.url for request in requests], now)  # so that none is queued twice
-        for request in requests:
-            origin = self._host_table.origin(origin_of(request.url))
-            origin.push(request)
-            changed[origin.host] = None
-        self._review(changed, now)
-
-    def credit(self, scores: LinkScores, now: float) -> None:
-        self._host_table.load(scores.cash, now, notes_will_do=True)
-        self._update(scores.cash, lambda queue, url, cash: queue.credit(url, cash, scores.inlinks[url]), now)
-        self._host_table.load(scores.relevance, now)
-        self._update(scores.relevance, UrlQueue.raise_relevance, now)
-        domains = self._host_table.budgets.domains
-        if votes := [vote for vote in scores.votes if vote[1] in domains]:
-            for _, domain in self._admission.new_votes(votes):
-                self._host_table.budgets.add_vote(domains[domain])
-
-    def raise_cash(self, cash_by_url: Mapping[str, float], now: float) -> None:
-        self._host_table.load(cash_by_url, now)
-        self._update(cash_by_url, UrlQueue.raise_cash, now)
-
-    def _update(self, amounts: Mapping[str, float], change: Callable[[UrlQueue, str, float], bool], now: float) -> None:
-        origins = self._host_table.origins
-        changed: dict[Host, None] = {}
+    def _update(self, amounts: Mapping[str, float], change: Callable[[UrlQueue, str, float], bool]) -> None:
+        origins, touch = self._host_table.origins, self._host_table.touch
         for url, amount in amounts.items():
             origin = origins.get(origin_of(url))
             if origin and change(origin.queue, url, amount):
-                changed[origin.host] = None
-        self._review(changed, now)
-
-    def _review(self, hosts: Mapping[Host, None], now: float) -> None:
-        for host in hosts:
-            self._host_table.review(host, now)
-        self._host_table.make_room(now)
+                touch(origin.host)
 
 
-def _is_discovery(request: Request) -> bool:
-    """A seed that is added now is the user's word, and a redirect belongs to the request that met it."""
-    return request.kind == "page" and request.depth > 0 and not request.hops
+def _may_wait(request: Request, is_backlog: bool) -> bool:
+    """Whether a new request waits in `pending_urls`.
+
+    A new seed does not, nor a redirect, which belongs to its request.
+    """
+    return request.rules.is_page and (is_backlog or (request.depth > 0 and not request.hops))

@@ -1,4 +1,4 @@
-"""From fetched pages to what the shards need to hear of their links."""
+"""Turning fetched pages into what the shards need to hear about their links. This runs in the fetch tasks."""
 
 from collections import Counter
 from collections.abc import Container
@@ -16,26 +16,32 @@ _MAX_KNOWN = 200_000
 
 
 class LinkBatch:
-    """Links on their way to the shards.
+    """The links that a task has found and has not yet sent to the shards.
 
-    Most links repeat. Repeats within a batch are merged, and of a URL that a shard has lately admitted only the
-    credits are sent, which spares it the scope and the seen test.
+    Most links repeat, so repeats within a batch are merged. When a page links to a URL that a shard has lately
+    admitted, the task sends only the score to add. That spares the shard the scope and the seen test.
     """
 
     def __init__(self, job: Job) -> None:
         self._flow, self._counts_votes = job.cash_flow, job.has_budgets
         self._topic = Topic(job.focus.keywords) if job.focus.keywords else None
-        self._ways: dict[str, LinkContext] = {}
+        self._contexts: dict[str, LinkContext] = {}
         self._unfollowed: dict[tuple[str, int], Request] = {}
         self._unmerged: list[Request] = []
         self._scores = LinkScores.none()
         self._known_depths: dict[str, int] = {}
+        self._known_assets: set[str] = set()
         self._known_votes: set[tuple[str, str]] = set()
 
     def add(self, fetch: Fetch) -> None:
+        """Add the links of a response that finished its URL."""
         source, anchors, nofollow, unsafe = fetch.request, fetch.links.anchors, fetch.links.nofollow, fetch.links.unsafe
-        if source.kind == "sitemap":
+        if source.kind is Kind.SITEMAP:
             return self._add_entries(fetch)
+        if not source.rules.is_page:  # Only its redirects are followed.
+            return self._add_redirect(source, fetch.result.location) if fetch.result.location else None
+        if fetch.links.assets:
+            self._add_assets(fetch)
         if self._counts_votes:
             self._add_votes(fetch)
         if fetch.result.location:
@@ -49,7 +55,7 @@ class LinkBatch:
         if unknown := [url for url in anchors if known_depths.get(url, deeper) > depth]:
             context, contexts = (
                 LinkContext(source.url, depth, len(followed), dict(Counter(map(origin_of, followed)))),
-                self._ways,
+                self._contexts,
             )
             for url in unknown:
                 if url in nofollow or url in unsafe:
@@ -63,15 +69,30 @@ class LinkBatch:
         return None
 
     def _add_redirect(self, source: Request, location: str) -> None:
-        """It is the same page under another name, so it is no deeper, and has all that was said for the first."""
+        """The target is the same thing under another name, so it keeps the kind, the depth and the scores."""
         trail = (*source.trail, source.url)
-        self._unmerged.append(Request(location, source.depth, source.url, 0.0, source.hops + 1, trail=trail))
+        self._unmerged.append(
+            Request(location, source.depth, source.url, 0.0, source.hops + 1, source.kind, trail=trail)
+        )
+        if not source.rules.is_page:
+            return
         self._scores.cash[location] += source.cash
         self._scores.inlinks[location] += source.inlinks
         self._raise_relevance(location, source.relevance)
 
+    def _add_assets(self, fetch: Fetch) -> None:
+        """Ask for a check of each image, script and stylesheet. Most pages of a site have the same ones."""
+        source = fetch.request
+        for url in fetch.links.assets:
+            if url not in self._known_assets:
+                self._known_assets.add(url)
+                self._unmerged.append(Request(url, source.depth + 1, source.url, 0.0, kind=Kind.LINK_CHECK))
+
     def _add_entries(self, fetch: Fetch) -> None:
-        """Priorities only divide the sitemap's own cash, so a site gains nothing by raising them all."""
+        """Add a sitemap's entries.
+
+        Their priorities only divide its cash, so a site gains nothing by raising them all.
+        """
         source, entries = fetch.request, fetch.entries
         weights = [0.1 + (0.5 if entry.priority is None else entry.priority) for entry in entries]
         share, origin = source.cash / (sum(weights) or 1), owner_of(source)
@@ -79,7 +100,7 @@ class LinkBatch:
             if entry.is_sitemap:
                 request = Request(entry.url, 1, origin, share * weight, source.hops + 1, kind=Kind.SITEMAP)
             else:
-                request = Request(entry.url, 1, source.url, 0.0)
+                request = Request(entry.url, 1, source.url, 0.0, listed=True)
                 self._scores.cash[entry.url] += share * weight
                 if self._topic:
                     self._raise_relevance(entry.url, self._topic.of_link(entry.url, "", 0.0))
@@ -99,16 +120,17 @@ class LinkBatch:
                     self._scores.votes.append(vote)
 
     def take(self) -> tuple[FoundUrls, LinkScores]:
-        """The finds, which carry no cash, and the credits, to be given after they are offered."""
-        taken = FoundUrls([*self._unmerged, *self._unfollowed.values()], self._ways), self._scores
-        self._unmerged, self._unfollowed, self._ways, self._scores = [], {}, {}, LinkScores.none()
+        """Empty the batch. The found URLs carry no cash, so the shard must take them in before it adds the scores."""
+        taken = FoundUrls([*self._unmerged, *self._unfollowed.values()], self._contexts), self._scores
+        self._unmerged, self._unfollowed, self._contexts, self._scores = [], {}, {}, LinkScores.none()
         return taken
 
     def confirm(self, offered: FoundUrls, refused: Container[str]) -> None:
-        for known in (self._known_depths, self._known_votes):
+        """Take in a shard's answer to a batch, and remember which URLs it has admitted."""
+        for known in (self._known_depths, self._known_assets, self._known_votes):
             if len(known) > _MAX_KNOWN:
                 known.clear()
-        pages = (request for request in offered.requests if request.kind == "page" and request.url not in refused)
+        pages = (request for request in offered.requests if request.rules.is_page and request.url not in refused)
         self._known_depths.update((request.url, request.depth) for request in pages)
         self._known_depths.update(
             {url: context.depth for url, context in offered.contexts.items() if url not in refused}

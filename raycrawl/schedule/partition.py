@@ -1,4 +1,4 @@
-"""Which shard owns what."""
+"""Which shard owns what. A host belongs to the shard of its registrable domain, and an address to that of its hash."""
 
 from collections.abc import Iterable
 from functools import lru_cache
@@ -35,20 +35,21 @@ def by_shard(requests: Iterable[Request], shards: int) -> list[list[Request]]:
 
 
 def deal(found_urls: FoundUrls, scores: LinkScores, shards: int) -> list[tuple[FoundUrls, LinkScores]]:
-    """Each shard's part of a batch of links."""
+    """Split a batch of links into the part for each shard."""
     if shards == 1:
         return [(found_urls, scores)]
-    parts = [(FoundUrls(part, {}), LinkScores.none()) for part in by_shard(found_urls.requests, shards)]
+    found_parts = [FoundUrls(part, {}) for part in by_shard(found_urls.requests, shards)]
+    score_parts = [LinkScores.none() for _ in range(shards)]
     for url, context in found_urls.contexts.items():
-        parts[shard_of_url(url, shards)][0].contexts[url] = context
+        found_parts[shard_of_url(url, shards)].contexts[url] = context
     for url, cash in scores.cash.items():
-        part = parts[shard_of_url(url, shards)][1]
+        part = score_parts[shard_of_url(url, shards)]
         part.cash[url], part.inlinks[url] = cash, scores.inlinks[url]
     for url, relevance in scores.relevance.items():
-        parts[shard_of_url(url, shards)][1].relevance[url] = relevance
-    for vote in scores.votes:
-        parts[shard_of_host(vote[1], shards)][1].votes.append(vote)
-    return parts
+        score_parts[shard_of_url(url, shards)].relevance[url] = relevance
+    for voter, domain in scores.votes:
+        score_parts[shard_of_host(domain, shards)].votes.append((voter, domain))
+    return list(zip(found_parts, score_parts, strict=True))
 
 
 def shard_of_address(address: str, shards: int) -> int:

@@ -1,20 +1,14 @@
-"""One shard's scheduling: `intake.offer`, `lease`, `settle` and `next_wakeup`, told the time by the caller.
-
-- A host is on at most one lease, and is not leased again until it has rested.
-- No page is leased before its origin has a checked address and unexpired robots.txt rules that allow it.
-- A report frees the host, but only a written file finishes a URL: until then it goes back if its task is lost.
-"""
+"""The scheduler of one shard. It puts the parts of this package together, and is told the time by its caller."""
 
 import math
 from collections.abc import Sequence
-from itertools import count
 
 from raycrawl.config.commands import Overrides
 from raycrawl.config.job import Job
 from raycrawl.records.decisions import Decision
 from raycrawl.records.fetches import Result
 from raycrawl.records.history import HostHistory
-from raycrawl.records.kinds import Kind, Queue
+from raycrawl.records.kinds import Kind, ScopeRule
 from raycrawl.records.leases import LOSSES_OF_A_SUSPECT, Lease, LeaseReport, ProcessingReport
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
@@ -22,41 +16,50 @@ from raycrawl.schedule.admission.admission import Admission
 from raycrawl.schedule.admission.parameter_filter import Seen
 from raycrawl.schedule.evidence.parameters import Rule
 from raycrawl.schedule.failures import retries
-from raycrawl.schedule.failures.crash_suspects import CrashSuspects
 from raycrawl.schedule.guesses.content_checks import ContentChecks
-from raycrawl.schedule.hosts.frontier import LOOKAHEAD, OUTAGE_LANE, PREPARING_LANE, SUSPECTS_LANE
-from raycrawl.schedule.hosts.host import Host, Origin
+from raycrawl.schedule.hosts.cookie_jars import CookieJars
+from raycrawl.schedule.hosts.frontier import PAGE_LIMIT_LANE, SUSPECTS_LANE
+from raycrawl.schedule.hosts.host import Origin
 from raycrawl.schedule.hosts.host_table import HostTable
-from raycrawl.schedule.hosts.issuers import IssuerAnswer, IssuerRequest, Issuers
-from raycrawl.schedule.hosts.robots_fetch import RobotsAnswer, robots_request
+from raycrawl.schedule.hosts.issuers import Issuers
+from raycrawl.schedule.hosts.messages import IssuerAnswer, IssuerRequest, ShardMessage
+from raycrawl.schedule.hosts.robots_fetch import RobotsAnswer
+from raycrawl.schedule.hosts.states import State
 from raycrawl.schedule.intake import Intake
-from raycrawl.schedule.leases.active_leases import ActiveLease, ActiveLeases, Unwritten
-from raycrawl.schedule.leases.quota_gate import QuotaGate
-from raycrawl.schedule.leases.result_handler import ResultHandler, ShardMessage
-from raycrawl.schedule.priority.byte_quota import ByteQuota
+from raycrawl.schedule.leases.active_leases import ActiveLease, InProcessing, Unwritten
+from raycrawl.schedule.leases.cookie_detours import CookieDetours
+from raycrawl.schedule.leases.lease_maker import LEASE_SECONDS as LEASE_SECONDS
+from raycrawl.schedule.leases.lease_maker import LeaseMaker
+from raycrawl.schedule.leases.lease_maker import lease_horizon as lease_horizon
+from raycrawl.schedule.leases.origin_health import OriginHealth
+from raycrawl.schedule.leases.origin_setup import OriginSetup
+from raycrawl.schedule.leases.request_picker import RequestPicker
+from raycrawl.schedule.leases.result_handler import ProbeHandler, ResultHandler
 from raycrawl.schedule.priority.coordinator import ShardAllowance, ShardUsage
 from raycrawl.schedule.priority.page_quota import PageQuota
 from raycrawl.schedule.queues.refused_urls import RefusedUrls
 from raycrawl.schedule.queues.spill_store import SpillStore
 from raycrawl.web.documents.walls import appearance_of_stored
-from raycrawl.web.http.logins import Logins
+from raycrawl.web.http.logins import Logins, headers_for_seeds
 from raycrawl.web.http.masking import Masking
+from raycrawl.web.urls import origin_of
 
-LEASE_SECONDS = 5.0
-REPORT_GRACE = 30.0
-MAX_LEASE_SIZE = 64
-HOSTS_PER_ADDRESS = 32  # on lease at once, over all shards: the cap on requests in flight to one address
-_SPARE_PREPARATIONS = 8
+REPORT_GRACE = 30.0  # A lease is taken back if it is not reported this long after its last request must have ended.
 _RATE_WINDOW = 5.0
-_QUIET_MARGIN, _QUIET_RECHECK = 1.0, 900.0  # the clocks may go forward meanwhile
-
-
-def lease_horizon(job: Job) -> float:
-    """How long after a lease was given one of its requests may still be under way."""
-    return LOOKAHEAD + LEASE_SECONDS + job.politeness.address_delay + job.fetch.timeout
 
 
 class Scheduler:
+    """Decides what one shard fetches, and when.
+
+    URLs come in through `intake`. `lease` hands them to a task, `settle` and `finish_processing` take the results back,
+    and `next_wakeup` says when to ask again. After any call, the caller delivers `take_messages` to the shards that
+    they are for, and writes `take_decisions` to the output. These invariants hold:
+
+    - A host is on at most one lease, and is not leased again until it has rested.
+    - Nothing but robots.txt is leased before its origin has a checked address and current rules that allow it.
+    - A report frees the host, but only a written file finishes a URL. Until then it goes back if its task is lost.
+    """
+
     def __init__(
         self,
         job: Job,
@@ -67,166 +70,155 @@ class Scheduler:
         is_recrawl: bool = False,
         logins: Logins | None = None,
     ) -> None:
-        self._shards = shards
         refused, masking = RefusedUrls(spill_store), Masking(job, logins)
         self.admission = Admission(job, seen, refused, masking)
-        self.host_table = HostTable(job, spill_store, is_recrawl=is_recrawl)
-        self.intake = Intake(self.host_table, self.admission, refused)
-        self._quota_gate, self._byte_quota = QuotaGate(self.host_table, shards), ByteQuota(job, shards)
-        self._rate_since: tuple[float, int] | None = None  # a time, and the pages by then
-        self.unix_offset = 0.0  # added to `now`, it gives Unix time
-        self._frontier = self.host_table.frontier
-        self._result_handler = ResultHandler(self.host_table)
-        self._discovery = ContentChecks(self.host_table, self.admission, refused, masking)
-        self._issuers = Issuers(
-            self.host_table, lambda *message: self._result_handler.outbox.append(ShardMessage(*message))
-        )
-        self._suspects = CrashSuspects()
-        self.host_table.when_idle = self._discovery.when_idle
-        self._lease_ids = count(1)
-        self.active_leases = ActiveLeases()
+        self.host_table = table = HostTable(job, spill_store, is_recrawl=is_recrawl)
+        self.intake = Intake(table, self.admission, refused)
+        scope, self._logins = self.admission.scope, logins
+        self._cookie_jars = CookieJars(spill_store, job.store.hosts_in_memory, self._configured_cookie_names)
+        self._health = OriginHealth(table)
+        self._setup = OriginSetup(table, self._health)
+        self._content_checks = checks = ContentChecks(table, self.admission, refused)
+        self._issuers, detours = Issuers(table), CookieDetours(table, scope)
+        probe_handlers: dict[Kind, ProbeHandler] = {
+            Kind.NOISE_PROBE: checks.take_noise_probe,
+            Kind.PARAMETER_PROBE: checks.take_parameter_probe,
+            Kind.WALL_PROBE: checks.take_wall_probe,
+            Kind.FRONT_PAGE_PROBE: self.intake.take_front_page_probe,
+            Kind.ISSUER_PROBE: self._issuers.take_probe,
+            Kind.COOKIE_PROBE: detours.take_probe,
+        }
+        self._results = ResultHandler(table, self._health, self._setup, checks, detours, probe_handlers)
+        picker = RequestPicker(table, self.admission, checks, self._cookie_jars, masking, self._results.take_probe)
+        self._leases = LeaseMaker(table, scope, picker, self._setup, self._cookie_jars, shards)
+        self.active_leases = self._leases.active_leases
+        table.when_idle, table.when_closed = checks.when_idle, self._when_closed
+        self.unix_offset = 0.0  # Added to `now`, this gives Unix time.
+        self.page_cap: float = (
+            math.inf if job.limits.max_pages is None else 0
+        )  # This is the share of `limits.max_pages`.
+        self.pages_in_doubt = 0  # A lost task may have written this many pages, and only the output can tell.
         self._page_requests = 0
-        self.pages_in_doubt = 0  # a lost task may have written them, and only the output can tell
-        self.page_cap: float = math.inf if job.limits.max_pages is None else 0
+        self._rate_since: tuple[float, int] | None = None  # This is a time, and the number of pages by then.
 
     def restore_host(self, history: HostHistory, now: float) -> None:
-        """A request may have been made and not written, so the host rests for a whole delay from now."""
-        host = self.host_table.host(history.host)
-        host.last_end, host.last_duration = now, history.last_duration
-        host.former_delay = min(history.delay, self._job.politeness.max_wait)
-        host.not_before = now + history.retry_in
-        self.host_table.count_pages(host, history.pages)
-        self._byte_quota.spent += history.bytes
+        """Take in what the output says of a host. A last request may be missing there, so it rests a whole delay."""
+        with self.host_table.changing(now):
+            host = self.host_table.host(history.host)
+            host.last_end, host.last_duration = now, history.last_duration
+            host.former_delay = min(history.delay, self.host_table.job.politeness.max_wait)
+            host.not_before = now + history.retry_in
+            self.host_table.count_pages(host, history.pages)
+            if history.witness:
+                url, title, sketch = history.witness
+                host.stored_page = url, appearance_of_stored(title, sketch)
+        self._leases.byte_quota.spent += history.bytes
         self._page_requests += history.requests
-        for name, pattern, kind in history.ignored:
-            self.admission.copies.add(host.name, Rule(name, pattern), is_minted=kind == "minted")
-        if history.witness:
-            url, title, sketch = history.witness
-            host.stored_page = url, appearance_of_stored(title, sketch)
-        self.host_table.review(host, now)
+        for name, pattern, state in history.ignored:
+            self.admission.copies.add(history.host, Rule(name, pattern), is_minted=state == "minted")
 
     def apply_overrides(self, overrides: Overrides, now: float) -> None:
-        """Leases that are out keep their terms, so the caller has the tasks end them."""
-        self.host_table.apply_overrides(overrides)
-        for host in list(self.host_table.hosts.values()):
-            self._review(host, now)
+        """Follow the operator's commands.
 
-    def forget_messages(self, now: float) -> None:
-        """A shard has died, perhaps in the middle of a robots.txt redirect, so whoever awaits one asks again."""
-        for origin in list(self.host_table.origins.values()):
-            if origin.robots_awaited_until is not None:
-                origin.robots_awaited_until = None
-                self._review(origin.host, now)
+        Leases that are out keep their terms, so the caller has the tasks end them.
+        """
+        with self.host_table.changing(now):
+            self.host_table.apply_overrides(overrides)
 
     def lease(self, task: int, most: int, now: float, *, takes_suspect: bool = True) -> list[Lease]:
+        """Give a task up to `most` leases. Without `takes_suspect` it gets no URL that may be killing tasks."""
         self.watch_network(now)
         if takes_suspect:
-            self._frontier.unpark(SUSPECTS_LANE)
+            self.host_table.frontier.unpark(SUSPECTS_LANE)
         leases: list[Lease] = []
+        is_outage, unix_time = self._health.network.down(now), now + self.unix_offset
         while (
-            len(leases) < most
-            and self._allowance >= 1
-            and self.host_table.ready(now)
-            and self._byte_quota.room(now) > 0
+            len(leases) < most and self._may_lease and self.hosts_ready(now) and self._leases.byte_quota.room(now) > 0
         ):
-            host = self._frontier.pop()
-            if host and not takes_suspect and self._suspects.has_suspect(host.name):
-                self._frontier.enter(SUSPECTS_LANE, 0, host, now)
-            elif host and (lease := self._lend(host, task, now)):
+            with self.host_table.changing(now):
+                lease = self._leases.lease_next(
+                    task, self._pages_left, now, unix_time, takes_suspect=takes_suspect, is_outage=is_outage
+                )
+            if lease:
                 leases.append(lease)
-                takes_suspect &= lease.losses != LOSSES_OF_A_SUSPECT
-            self._pass_on_probes(now)
-        self.host_table.make_room(now)
+                takes_suspect = takes_suspect and lease.losses != LOSSES_OF_A_SUSPECT
         return leases
 
     def settle(self, report: LeaseReport, now: float) -> None:
-        active = self.active_leases.get(report.lease_id)
-        if active is None:
-            return  # it was given up for lost
-        origin, host, requests = active.origin, active.origin.host, active.lease.requests
-        results = [result for result in report.results if not retries.is_void(result)]
-        self._suspects.clear(host.name, requests[: len(report.results)])
-        if report.results:
-            host.last_end, host.last_duration = now - report.idle, report.results[-1].duration
-            host.cookies = report.cookies
-            host.last_size = report.results[-1].size
-        self._byte_quota.settle(active.reserved, sum(result.size for result in report.results), len(report.results))
-        self._page_requests += sum(request.kind == "page" for request in requests[: len(report.results)])
-        self._return(origin, requests[len(results) :])
-        if report.lookup:
-            self._result_handler.lookup(origin, report.lookup, now)
-        finished, pages_before = [], host.pages
-        for request, result in zip(requests, results, strict=False):
-            if request.kind == "robots":
-                self._result_handler.robots(origin, request, result, now)
-                continue
-            if request.rules.queue is Queue.PROBES:
-                self._result_handler.observe(origin, result, None, now)
-                self._discovery.take_probe(origin, request, result, now)
-                continue
-            self._result_handler.page(origin, request, result, now)
-            if is_final := retries.is_final(request, result, self._job.fetch.retries):
-                finished.append(request)
-            if is_final or result.outcome is Outcome.WALL:
-                self._discovery.learn(origin, request, result)
-        if finished:
-            batch = Unwritten(report.file_number, host.name, finished, host.pages - pages_before)
-            self.active_leases.unwritten[active.task].append(batch)
-        if report.results and (transport_options := report.results[-1].retry_in):
-            self._issuers.change_dialect(origin, transport_options, now)
-        self._close(active, now)
-        self._pass_on_probes(now)
-        self._issuers.give_up_on_closed_hosts(now)
+        """Take in the end of a lease, which frees its host. The report of a lease that was taken back is ignored."""
+        if active := self.active_leases.get(report.lease_id):
+            with self.host_table.changing(now):
+                self._settle(active, report, now)
+            self._issuers.give_up_on_closed_hosts(now)
 
     def finish_processing(self, report: ProcessingReport, now: float) -> None:
-        raise NotImplementedError
-
-    @property
-    def pages_in_progress(self) -> int:
-        return self.active_leases.pages
-
-    @property
-    def has_background_work(self) -> bool:
-        return False
+        """Take in the end of the processing of a page that `settle` was told was unprocessed."""
+        if page := self.active_leases.in_processing.pop((report.lease_id, report.position), None):
+            with self.host_table.changing(now):
+                self._end_processing(page, report.result, report.file_number)
 
     def lose_task(self, task: int, now: float, *, has_died: bool = False) -> None:
-        """Take back what a task that has ended had not reported, or not written."""
-        for active in self.active_leases:
-            if active.task == task:
-                self._suspects.lose(active.origin.host.name, active.lease.requests if has_died else ())
-                self._reclaim(active, now)
-        for batch in self.active_leases.unwritten.pop(task, ()):
-            self.host_table.count_pages(self.host_table.host(batch.host), -batch.pages)
-            self.pages_in_doubt += batch.pages * (not self.host_table.is_recrawl)
-            self._result_handler.requeue(batch.requests, now)
+        """Queue again all that a task which has ended had not reported, not processed or not written."""
+        table = self.host_table
+        with table.changing(now):
+            for active in self.active_leases:
+                if active.task == task:
+                    if has_died:
+                        self._leases.suspects.lose(active.origin.host.name, active.lease.requests)
+                    self._take_back(active, now)
+            for page in self.active_leases.take_in_processing(task):
+                self._doubt(page.pages)
+                self._end_processing(page, None, 0)
+            for batch in self.active_leases.unwritten.pop(task, ()):
+                table.count_pages(table.host(batch.host), -batch.pages)
+                self._doubt(batch.pages)
+                for request in batch.requests:
+                    table.origin(origin_of(request.url)).push(request)
 
     def expire(self, now: float) -> None:
-        """Take back leases whose tasks have gone quiet."""
-        for active in self.active_leases:
-            if now > active.expires + REPORT_GRACE:
-                self._reclaim(active, now)
+        """Take back the leases whose tasks have gone quiet."""
+        with self.host_table.changing(now):
+            for active in self.active_leases:
+                if now > active.expires + REPORT_GRACE:
+                    self._take_back(active, now)
+        self.host_table.frontier.unpark(PAGE_LIMIT_LANE)  # The deadline of a parked host's robots.txt may have passed.
 
     def receive(self, messages: Sequence[ShardMessage], now: float) -> None:
-        requests = []
-        for name, content in messages:
-            if isinstance(content, Request) and content.kind != "robots":
-                requests.append(content)
-                continue
-            origin = self.host_table.origin(name)
-            if isinstance(content, Request):
-                origin.errands.append(content)
-            elif isinstance(content, IssuerRequest):
-                self._issuers.take_request(origin, content)
-            elif isinstance(content, IssuerAnswer):
-                self._issuers.take_answer(origin, content)
-            elif origin.robots_awaited_until is not None:
-                self._result_handler.robots_answer(origin, content, now)
-            self._review(origin.host, now)
+        """Take in messages from any shard, this one included."""
+        to_admit = []
+        with self.host_table.changing(now):
+            for name, content in messages:
+                match content:
+                    case Request() if content.rules.scope is not ScopeRule.NONE:
+                        to_admit.append(content)
+                    case Request():
+                        self.host_table.origin(name).push(content)
+                    case IssuerRequest():
+                        self._issuers.take_request(self.host_table.origin(name), content)
+                    case IssuerAnswer():
+                        self._issuers.take_answer(self.host_table.origin(name), content)
+                    case RobotsAnswer() if (origin := self.host_table.origin(name)).state is State.AWAITING_ROBOTS:
+                        self._setup.take_robots_answer(origin, content, now)
         self._issuers.give_up_on_closed_hosts(now)
-        self.intake.offer(requests, now)
+        self.intake.offer(to_admit, now)
+
+    def forget_messages(self, now: float) -> None:
+        """Another shard has died, perhaps in the middle of a robots.txt redirect. So whoever awaits one asks again."""
+        with self.host_table.changing(now):
+            for origin in self.host_table.origins.values():
+                if origin.state is State.AWAITING_ROBOTS:
+                    self.host_table.robots_unanswered(origin)
+
+    def take_messages(self) -> list[ShardMessage]:
+        messages, self.host_table.outbox = self.host_table.outbox, []
+        return messages
+
+    def take_decisions(self) -> list[Decision]:
+        decisions, self.host_table.decisions = self.host_table.decisions, []
+        return decisions
 
     def claim(self, page_cap: int | None, now: float) -> PageQuota:
-        """Take a new share of `limits.max_pages`, and say what is needed of it."""
+        """Take a new share of `limits.max_pages`, and say how much of it is used and how much more is needed."""
         used = self.pages_claimed
         if page_cap is not None:
             self.page_cap = max(page_cap, used)
@@ -235,222 +227,152 @@ class Scheduler:
         )
 
     def usage(self, now: float) -> ShardUsage:
-        budgets, byte_quota = self.host_table.budgets, self._byte_quota
+        """What the coordinator needs to know of this shard. It answers through `take_allowance`."""
+        budgets, byte_quota, quota_gate = self.host_table.budgets, self._leases.byte_quota, self._leases.quota_gate
         was_short, byte_quota.was_short = byte_quota.was_short, False
+        backlog, on_topic = quota_gate.backlogs(now)
         return ShardUsage(
-            budgets.round,
-            budgets.spent_in_round,
-            budgets.spent,
-            *self._quota_gate.backlogs(now),
-            on_topic_requests=self._quota_gate.on_topic_requests,
+            round=budgets.round,
+            spent_in_round=budgets.spent_in_round,
+            spent=budgets.spent,
+            backlog=backlog,
+            on_topic=on_topic,
+            on_topic_requests=quota_gate.on_topic_requests,
             domains_by_reputation=dict(budgets.domains_by_reputation),
             bytes=byte_quota.spent,
             bytes_reserved=byte_quota.reserved,
             wants_bandwidth=was_short,
-            judged=self._discovery.judged,
-            fruitful=self._discovery.fruitful,
+            judged=self._content_checks.judged,
+            fruitful=self._content_checks.fruitful,
         )
 
     def take_allowance(self, allowance: ShardAllowance, now: float) -> None:
-        self._quota_gate.take_allowance(allowance)
-        self._byte_quota.rate, self._byte_quota.cap = allowance.bandwidth, allowance.byte_cap
-        since, pages_then = self._rate_since = self._rate_since or (now, self.host_table.pages)
-        if now - since >= _RATE_WINDOW and self.host_table.pages > pages_then:
-            self._rate_since = now, self.host_table.pages
-            if not self._job.limits.may_cut_short:  # if they may, there is no tail, and only the order matters
-                self._frontier.expect_end(
-                    self.host_table.work * (now - since) / (self.host_table.pages - pages_then), now
-                )
+        table, byte_quota = self.host_table, self._leases.byte_quota
+        self._leases.quota_gate.take_allowance(allowance)
+        byte_quota.rate, byte_quota.cap = allowance.bandwidth, allowance.byte_cap
+        since, pages_then = self._rate_since = self._rate_since or (now, table.pages)
+        if now - since >= _RATE_WINDOW and table.pages > pages_then:
+            self._rate_since = now, table.pages
+            # If a limit may end the crawl early, a slow host cannot delay its end, and only the crawl order matters.
+            if not table.job.limits.may_cut_short:
+                table.frontier.expect_end(table.work * (now - since) / (table.pages - pages_then), now)
 
-    def take_messages(self) -> list[ShardMessage]:
-        messages, self._result_handler.outbox = self._result_handler.outbox, []
-        return messages
-
-    def take_decisions(self) -> list[Decision]:
-        decisions, self.host_table.decisions = self.host_table.decisions, []
-        return decisions
+    def watch_network(self, now: float) -> None:
+        self._health.watch_network(now)
 
     def next_wakeup(self, now: float) -> float:
         """When `lease` may next have something to give, if nothing is offered or settled before."""
-        if self.host_table.spilled_hosts:
-            self.host_table.ready(now)
-        due = max(self._frontier.next_due(), self._byte_quota.opens_at(now)) if self._allowance >= 1 else math.inf
-        return max(min(due, self._result_handler.network.next_probe(now)), now)
+        self.hosts_ready(now)
+        due = math.inf
+        if self._may_lease:
+            due = max(self.host_table.frontier.next_due(), self._leases.byte_quota.opens_at(now))
+        return max(min(due, self._health.network.next_probe(now)), now)
 
     def hosts_ready(self, now: float) -> int:
+        if self.host_table.job.check_links and self._pages_left >= 1:
+            self.host_table.frontier.unpark(PAGE_LIMIT_LANE)
         return self.host_table.ready(now)
 
     def is_idle(self, now: float) -> bool:
-        return not (self.host_table.work or self.active_leases or self._result_handler.network.suspicious(now))
+        """Whether the shard has nothing to do unless it is given more. It may still have origins that are set aside."""
+        is_busy = self.host_table.work or self.active_leases or self.active_leases.in_processing
+        return not (is_busy or self._health.network.suspicious(now))
 
     def outage(self, now: float) -> str | None:
-        if self._result_handler.network.down(now):
+        if self._health.network.down(now):
             return "network"
-        return "resolver" if self._result_handler.resolver.down(now) else None
+        return "resolver" if self._health.resolver.down(now) else None
+
+    @property
+    def has_background_work(self) -> bool:
+        """Whether requests such as link checks are waiting or under way. They go on past `limits.max_pages`."""
+        if not self.host_table.job.check_links:
+            return False
+        return bool(self.host_table.background_work) or any(active.is_background for active in self.active_leases)
+
+    @property
+    def pages_in_progress(self) -> int:
+        """The pages that are on a lease or in processing."""
+        return self.active_leases.pages + len(self.active_leases.in_processing)
 
     @property
     def pages_claimed(self) -> int:
-        """Of `limits.max_pages`, which in a recrawl stands for the budget, and so counts requests."""
+        """What is used of `limits.max_pages`. In a recrawl that limit stands for the budget, and so counts requests."""
         used = self._page_requests if self.host_table.is_recrawl else self.host_table.pages
         return used + self.active_leases.pages + self.pages_in_doubt
 
     @property
-    def _job(self) -> Job:
-        return self.host_table.job
+    def _pages_left(self) -> float:
+        return self.page_cap - self.pages_claimed
 
     @property
-    def _hosts_per_address(self) -> float:
-        return max(HOSTS_PER_ADDRESS // self._shards, 1) if self._job.politeness.address_delay else math.inf
+    def _may_lease(self) -> bool:
+        return not self.host_table.overrides.paused and (self._pages_left >= 1 or self.host_table.job.check_links)
 
-    @property
-    def _allowance(self) -> float:
-        return 0 if self.host_table.overrides.paused else self.page_cap - self.pages_claimed
-
-    def watch_network(self, now: float) -> None:
-        if not self._result_handler.network.down(now):
-            self._frontier.unpark(OUTAGE_LANE)
-        witness = self._result_handler.network.witness_to_probe(now)
-        witness = witness and self.host_table.origin(witness.name)  # it may be dormant
-        if witness and not witness.errands:
-            witness.errands.append(robots_request(witness.name)._replace(via=None))
-            witness.not_before = -math.inf  # the host's own timers still hold
-            self._review(witness.host, now)
-
-    def _lend(self, host: Host, task: int, now: float) -> Lease | None:
-        origin, time_left = host.best_origin(now + LOOKAHEAD), self._time_before_quiet(host, now)
-        if not time_left:
-            self._review(host, now)
-            return None
-        if origin.robots_awaited_until is not None and not origin.errands:
-            lost = Result(Outcome.TIMEOUT, error="its redirects led to no answer")
-            self._result_handler.robots_answer(origin, RobotsAnswer(None, lost), now)
-            self._review(host, now)
-            return None
-        if self._must_wait(origin, now):
-            return None
-        address = origin.addresses[0] if now < origin.addresses_expire else None
-        if address and not self._frontier.enter(address, self._hosts_per_address, host, now):
-            return None
-        least_relevance, is_errand = self._quota_gate.least_relevance(origin), bool(origin.errands)
-        requests = self._take_requests(origin, least_relevance, now) if address else []
-        ahead = origin.prepaid if is_errand else (now >= origin.robots_expire) + (address is None)
-        self._quota_gate.charge(origin, len(requests), ahead=ahead, is_on_topic=least_relevance > 0)
-        size, losses = self._suspects.first_lease(host.name, requests)
-        self._return(origin, requests[size:])
-        del requests[size:]
-        self._byte_quota.reserve(
-            reserved := self._byte_quota.guess(host.last_size) * max(len(requests), address is None)
-        )
-        wait = max(host.rested_at(self._job.politeness) - now, origin.not_before - now, 0.0)
-        lease = Lease(
-            id=next(self._lease_ids),
-            origin=origin.name,
-            address=address,
-            requests=tuple(requests),
-            delay=host.delay(self._job.politeness),
-            wait=wait,
-            duration=min(wait + LEASE_SECONDS + self._job.politeness.address_delay, time_left),
-            trusted=self.admission.scope.trusts(origin.name),
-            cookies=host.cookies,
-            transport_options=origin.transport_options,
-            is_seeds_host=self.admission.scope.is_seeds_host(origin.name),
-            losses=losses,
-            tries_www=address is None and origin.may_be_under_www(),
-        )
-        expires = now + lease.duration + self._job.fetch.timeout
-        self.active_leases.open(active := ActiveLease(task, origin, lease, expires, reserved))
-        if address and not requests:  # all were refused or held back
-            self._close(active, now)
-            return None
-        self._review(host, now)
-        return lease
-
-    def _pass_on_probes(self, now: float) -> None:
-        while self._discovery.others_probes:
-            probe, result = self._discovery.others_probes.pop()
-            if probe.kind is Kind.ISSUER_PROBE:
-                self._issuers.take_probe(probe, result)
-            elif probe.kind is Kind.FRONT_PAGE_PROBE:
-                self.intake.take_front_page(probe, result, now)
-
-    def _time_before_quiet(self, host: Host, now: float) -> float:
-        """If there is none, the host is put to rest."""
-        if host.quiet_hours is None:
-            return math.inf
-        soon = now + self.unix_offset + _QUIET_MARGIN
-        left = host.quiet_hours.seconds_left(soon) or host.quiet_hours.seconds_left(soon - 2 * _QUIET_MARGIN)
-        if left:
-            host.quiet_until = now + _QUIET_MARGIN + min(left, _QUIET_RECHECK)
-        return 0.0 if left else host.quiet_hours.seconds_to_start(soon) + _QUIET_MARGIN / 2
-
-    def _must_wait(self, origin: Origin, now: float) -> bool:
-        """Whether the host has been parked in a lane that is full."""
-        if origin.errands:
-            return False
-        if self._result_handler.network.down(now):
-            return not self._frontier.enter(OUTAGE_LANE, 0, origin.host, now)
-        if lane := self._quota_gate.lane_for(origin):
-            return not self._frontier.enter(lane, 0, origin.host, now)
-        # Do not disturb a thousand hosts for the sake of ten pages.
-        if self._allowance < math.inf and origin.robots is None and not origin.is_preparing:
-            if not self._frontier.enter(PREPARING_LANE, self._allowance + _SPARE_PREPARATIONS, origin.host, now):
-                return True
-            origin.is_preparing = True
-        return False
-
-    def _take_requests(self, origin: Origin, least_relevance: float, now: float) -> list[Request]:
-        if origin.errands:
-            return [origin.errands.pop(0)]
-        if origin.robots is None or now >= origin.robots_expire:
-            origin.robots_awaited_until = now + 2 * (self._job.politeness.max_wait + self._job.fetch.timeout + 60)
-            return [robots_request(origin.name)]
-        return self._discovery.take_requests(origin, self._lease_size(origin, now), least_relevance, now)
-
-    def _lease_size(self, origin: Origin, now: float) -> int:
-        host = origin.host
-        most = min(
-            self._quota_gate.most(origin),
-            self._byte_quota.room(now) / self._byte_quota.guess(host.last_size),
-            MAX_LEASE_SIZE,
-            LEASE_SECONDS / max(host.pace(self._job.politeness), 1e-6),
-            1 + host.pages / 4,  # the order cannot change within a lease, and it matters most early on
-            self._allowance / (1 + self._frontier.ready(now)),
-        )
-        return max(int(most), 1)
-
-    def _return(self, origin: Origin, unstarted: Sequence[Request]) -> None:
-        origin.prepaid += len(unstarted)
-        for request in reversed(unstarted):
-            if request.kind != "robots":
-                origin.put_back(request)
-            elif request == robots_request(origin.name):
-                origin.robots_awaited_until = None
+    def _settle(self, active: ActiveLease, report: LeaseReport, now: float) -> None:
+        origin, host, lease = active.origin, active.origin.host, active.lease
+        started = lease.requests[: len(report.results)]
+        results = [result for result in report.results if not retries.is_void(result)]  # Only the last can be void.
+        self._leases.close(active, unstarted=lease.requests[len(results) :])
+        self._leases.suspects.clear(host.name, started)
+        self._leases.byte_quota.settle(active.reserved, sum(result.size for result in report.results), len(started))
+        if active.pages:
+            self._page_requests += len(started)
+        if report.results:
+            last = report.results[-1]
+            host.last_end, host.last_duration, host.last_size = now - report.idle, last.duration, last.size
+            self._cookie_jars.update(origin, lease.cookies, report.cookies)
+            if last.retry_in:
+                self._issuers.change_transport_options(origin, last.retry_in, now)
+        if report.lookup:
+            self._setup.take_lookup(origin, report.lookup, now)
+        finished, pages = [], 0
+        for position, (request, result) in enumerate(zip(started, results, strict=False)):
+            if not self._results.take(origin, request, result, now):
+                continue
+            gained = retries.pages_gained(request, result)
+            if position in report.unprocessed:
+                self.active_leases.in_processing[lease.id, position] = InProcessing(
+                    active.task, origin.name, request, gained
+                )
+                self.host_table.count_in_processing(host, 1)
             else:
-                origin.errands.append(request)
+                self._content_checks.learn(origin, request, result)
+                finished.append(request)
+                pages += gained
+        if finished:
+            self.active_leases.unwritten[active.task].append(Unwritten(report.file_number, host.name, finished, pages))
 
-    def _reclaim(self, active: ActiveLease, now: float) -> None:
-        # The task may be cut off rather than dead, so assume that it uses the lease to the last.
+    def _end_processing(self, page: InProcessing, result: Result | None, file_number: int) -> None:
+        origin = self.host_table.origin(page.origin)
+        self.host_table.count_in_processing(origin.host, -1)
+        if result is None:
+            self.host_table.count_pages(origin.host, -page.pages)
+            origin.push_front(page.request)
+        else:
+            self._content_checks.learn(origin, page.request, result)
+            unwritten = Unwritten(file_number, origin.host.name, [page.request], page.pages)
+            self.active_leases.unwritten[page.task].append(unwritten)
+
+    def _take_back(self, active: ActiveLease, now: float) -> None:
+        # The task may be cut off rather than dead, so assume that it uses the lease to the last moment.
         if active.lease.requests:
             active.origin.host.last_end = max(now, active.expires)
         self.pages_in_doubt += active.pages
-        self._byte_quota.settle(active.reserved, 0, 0)
-        self._return(active.origin, active.lease.requests)
-        self._close(active, now)
+        self._leases.byte_quota.settle(active.reserved, 0, 0)
+        self._leases.close(active, unstarted=active.lease.requests)
 
-    def _close(self, active: ActiveLease, now: float) -> None:
-        self.active_leases.close(active)
-        if active.lease.address:
-            self._frontier.leave(active.lease.address)
-        self._review(active.origin.host, now)
+    def _doubt(self, pages: int) -> None:
+        """A recrawl's budget counts requests, so there the pages of a lost task have been counted already."""
+        if not self.host_table.is_recrawl:
+            self.pages_in_doubt += pages
 
-    def _review(self, host: Host, now: float) -> None:
-        if host.block or max(host.not_before, host.quiet_until) - now > self._job.politeness.max_wait:
-            cause = "is blocked" if host.block else "is having a long rest"
-            refusal = Result(Outcome.HTTP_ERROR, error=f"{host.name} {cause}")
-            for origin in host.origins:
-                self._result_handler.abandon_errands(origin, refusal, now)
-        self.host_table.review(host, now)
-        for origin in host.origins:
-            if origin.is_preparing and (origin.strikes or not origin.waiting or (origin.robots and host.leased)):
-                origin.is_preparing = False
-                self._frontier.leave(PREPARING_LANE)
+    def _when_closed(self, origin: Origin, cause: str, now: float) -> None:
+        self._setup.fail_robots_requests(origin, Result(Outcome.HTTP_ERROR, error=f"{origin.host.name} {cause}"), now)
+
+    def _configured_cookie_names(self, origin: str) -> set[str]:
+        headers = self._logins.headers_for(origin + "/") if self._logins else ()
+        if self.admission.scope.is_seeds_host(origin):
+            headers += headers_for_seeds(self.host_table.job)
+        pairs = (pair for name, value in headers if name == "Cookie" for pair in value.split(";"))
+        return {pair.partition("=")[0].strip() for pair in pairs}

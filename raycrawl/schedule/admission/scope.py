@@ -1,4 +1,4 @@
-"""Which URLs belong in the crawl."""
+"""The scope: which URLs belong in the crawl, by the seeds and by the job's rules."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,6 +6,7 @@ from raycrawl.config import plugins
 from raycrawl.config.job import Job
 from raycrawl.config.time_limit import Overrun, TimeLimit
 from raycrawl.config.url_patterns import SlowPattern, UrlPatterns
+from raycrawl.records.kinds import KINDS, ScopeRule
 from raycrawl.records.outcomes import Skip
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.seed_scope import SeedScope
@@ -16,14 +17,14 @@ from raycrawl.web.urls import MAX_URL_LENGTH, dotted_suffix, host_of, host_of_or
 
 MAX_REDIRECTS = 10
 
-Refusal = tuple[Skip, str]
+Refusal = tuple[Skip, str]  # This is the reason, and a detail that names the rule.
 
 _FILTER_SECONDS = 8.0
 _BATCH, _BATCH_FOR_A_FILTER = 20_000, 200
 
 
 def in_batches(requests: Sequence[Request], job: Job) -> Iterator[Sequence[Request]]:
-    """Parts that a shard can judge within its time limit. A user's filter gets no more than a page might link to."""
+    """Split requests into batches that a shard can judge within its time limit. With a user's filter they are small."""
     size = _BATCH_FOR_A_FILTER if job.plugins.url_filter else _BATCH
     return (requests[start : start + size] for start in range(0, len(requests), size))
 
@@ -38,7 +39,9 @@ class Scope:
         self._allow_unsafe = UrlPatterns("scope.allow_unsafe", job.scope.allow_unsafe)
         self._hosts = NamedHosts(job)
         self._suffixes = tuple(map(dotted_suffix, job.scope.suffixes))
-        self._refuses_sitemaps = job.sitemaps is False
+        self._switched_off = {
+            kind for kind, rules in KINDS.items() if rules.switch and getattr(job, rules.switch) is False
+        }
         self._max_depth = job.limits.max_depth
         path = self._filter_path = job.plugins.url_filter
         self._filter = plugins.load(path, "plugins.url_filter", job.plugins.path) if path else None
@@ -46,10 +49,10 @@ class Scope:
         self.seed_scope = SeedScope(self._mode, job.fetch.retries + 1)
         self._trusted: set[str] = set()
         self._notes_seed_hosts = bool(headers_for_seeds(job))
-        self._seed_hosts: set[tuple[str, str]] = set()  # each with its seed's scheme
+        self._seed_hosts: set[tuple[str, str]] = set()  # Each pair is a seed's scheme and its host.
 
     def add_seed(self, seed: Request) -> None:
-        """Take in a seed, or the target of a seed's redirect. One without its trail has been taken in before."""
+        """Widen the scope by a seed, or by the target of a seed's redirect. A target with no trail is known already."""
         host = host_of(seed.url)
         if seed.hops == 0 and (host == "localhost" or is_address(host)):
             self._trusted.add(origin_of(seed.url))
@@ -63,7 +66,7 @@ class Scope:
             self.seed_scope.add_landing(seed)
 
     def is_seeds_host(self, origin: str) -> bool:
-        """Whether it gets the credentials of `fetch.headers`. After a seed with HTTPS they never go over plain HTTP."""
+        """Whether the origin gets the credentials of `fetch.headers`. If the seed has HTTPS, plain HTTP gets none."""
         if not self._seed_hosts:
             return False
         host = host_of_origin(origin)
@@ -74,16 +77,17 @@ class Scope:
         return origin in self._trusted
 
     def refusals(self, requests: Sequence[Request]) -> list[Refusal | None]:
-        """The user's own code has a bounded time for each such batch."""
+        """The refusal of each request. The user's patterns and filter have a time limit for the whole batch."""
         for limit in (self._filter_limit, self._include.limit, self._exclude.limit, self._allow_unsafe.limit):
             limit.begin_batch()
         return list(map(self.refusal, requests))
 
     def refusal(self, request: Request) -> Refusal | None:
+        """Why the request is outside the scope, or None if it is inside."""
         url = request.url
-        if request.kind == "sitemap":
-            if self._refuses_sitemaps:  # else a site may keep them anywhere
-                return Skip.EXCLUDED, "sitemaps: false"
+        if request.rules.scope is not ScopeRule.CRAWL:
+            if request.kind in self._switched_off:
+                return Skip.EXCLUDED, f"{request.rules.switch}: false"
         elif self._mode != "any":
             if not self.seed_scope.holds(url):
                 return Skip.OUT_OF_SCOPE, f"scope.mode: {self._mode}"
@@ -97,20 +101,22 @@ class Scope:
             return Skip.SLOW_PATTERN, str(error)
 
     def _refusal_by_rules(self, request: Request, url: str) -> Refusal | None:
-        """`url` is the target's true URL, with the secrets in it."""
+        """`url` is the request's true URL, which has the secrets in place of their placeholders."""
         if self._exclude and (pattern := self._exclude.first_match(url)) is not None:
             return Skip.EXCLUDED, f"scope.exclude: {pattern}"
         if request.foreign:
             return Skip.CROSS_HOST, "listed by a sitemap that does not speak for its host"
         if request.hops > MAX_REDIRECTS:
             return Skip.TOO_MANY_REDIRECTS, f"over {MAX_REDIRECTS} redirects in a row"
-        return self._page_refusal(request, url) if request.kind == "page" else None
+        if request.rules.scope is ScopeRule.CRAWL:
+            return self._page_refusal(request, url)
+        return self._unsafe_refusal(request, url)
 
     def _page_refusal(self, request: Request, url: str) -> Refusal | None:
         if self._include and request.depth > 0 and self._include.first_match(url) is None:
             return Skip.NOT_INCLUDED, "scope.include"
-        if sign := self._unsafe_sign(request, url):
-            return Skip.UNSAFE, f"{sign}; scope.allow_unsafe overrides this"
+        if refusal := self._unsafe_refusal(request, url):
+            return refusal
         if request.nofollow and not self._hosts.is_own(url):
             return Skip.NOFOLLOW, "rel=nofollow, a robots meta tag or X-Robots-Tag"
         if self._max_depth is not None and request.depth > self._max_depth:
@@ -124,10 +130,15 @@ class Scope:
                 return Skip.PLUGIN_ERROR, self._masking.masked(plugins.described("plugins.url_filter", error))
         return None
 
-    def _unsafe_sign(self, request: Request, url: str) -> str | None:
-        """A seed is the user's word. Signs are sought beside placeholders, since the job's token is no CSRF token."""
+    def _unsafe_refusal(self, request: Request, url: str) -> Refusal | None:
+        """Refuse a URL that may log the user out or change something. A seed is the user's own choice, and passes.
+
+        The signs are sought in the URL with its placeholders, or the job's own token could pass for a CSRF token.
+        """
         if not self._hosts.has_login(url) or not (request.depth or request.hops):
             return None
         marked = "its link is marked as one that logs out or changes something" if request.unsafe else None
         sign = marked or sign_in_url(request.url)
-        return None if sign and self._allow_unsafe.first_match(url) is not None else sign
+        if not sign or self._allow_unsafe.first_match(url) is not None:
+            return None
+        return Skip.UNSAFE, f"{sign}; scope.allow_unsafe overrides this"

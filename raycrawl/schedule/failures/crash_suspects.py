@@ -1,7 +1,8 @@
 """Finding the URL that kills the tasks that fetch it.
 
 A task holds many leases, so one death blames nobody. A URL that was on a lost lease is next leased alone. After a
-second loss it is a suspect, and a task takes only one suspect at a time. After a third it fails without a request.
+second loss it is a suspect, and a task takes only one suspect at a time. After a third it is a culprit, and
+fails without a request.
 """
 
 from collections.abc import Iterable, Sequence
@@ -11,8 +12,10 @@ from raycrawl.records.requests import Request
 
 
 class CrashSuspects:
+    """Counts how often each URL was on a lease when its task died."""
+
     def __init__(self) -> None:
-        self._losses: dict[str, dict[str, int]] = {}  # by host, then by URL
+        self._losses: dict[str, dict[str, int]] = {}  # The keys are the host, and then the URL.
 
     def lose(self, host: str, requests: Iterable[Request]) -> None:
         for request in requests:
@@ -20,7 +23,7 @@ class CrashSuspects:
             losses[request.url] = losses.get(request.url, 0) + 1
 
     def clear(self, host: str, reported: Iterable[Request]) -> None:
-        """A culprit stays one, since a robots.txt is asked for again."""
+        """Forget the losses of URLs that a task has survived. A culprit stays one, since it may be a robots.txt."""
         if (losses := self._losses.get(host)) is None:
             return
         for request in reported:
@@ -33,7 +36,7 @@ class CrashSuspects:
         return host in self._losses and LOSSES_OF_A_SUSPECT in self._losses[host].values()
 
     def first_lease(self, host: str, requests: Sequence[Request]) -> tuple[int, int]:
-        """How many of the targets may go on one lease, and the losses of the first."""
+        """How many of the requests may go on one lease, and how often the first has been lost."""
         for index, request in enumerate(requests if host in self._losses else ()):
             if losses := self._losses[host].get(request.url):
                 return (index, 0) if index else (1, losses)

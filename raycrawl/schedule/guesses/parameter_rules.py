@@ -106,7 +106,7 @@ class ParameterRules:
 
     def _probe(self, host: Host, url: str, inspection: Inspection | None, dispute: Dispute) -> None:
         host.disputes[url] = dispute
-        self._host_table.origin(origin_of(url)).checks.insert(0, Request.probe(Kind.PARAMETER_PROBE, url, inspection))
+        self._host_table.origin(origin_of(url)).push_front(Request.probe(Kind.PARAMETER_PROBE, url, inspection))
 
     def _add(self, host: Host, rule: Rule) -> None:
         """Make the rule, and skip the queued URLs that it marks as copies."""

@@ -1,4 +1,7 @@
-"""The URLs that trap control holds back: putting them on trial, refusing them, and bringing them back."""
+"""The URLs that trap control holds back: putting a sample on trial, refusing the rest, and bringing them back.
+
+evidence/traps.py says which URL patterns are suspect, and how large the sample must be.
+"""
 
 import random
 
@@ -15,7 +18,7 @@ _TRIALS_AT_ONCE = 16
 class TrapTrials:
     def __init__(self, host_table: HostTable, refused: RefusedUrls) -> None:
         self._host_table, self._refused = host_table, refused
-        self._luck = random.Random(0)
+        self._random = random.Random(0)
 
     def release(self, host: Host, traps: TrapDetector) -> None:
         """Queue the held and the refused URLs of each pattern that is no longer suspect."""
@@ -28,27 +31,32 @@ class TrapTrials:
                     origin.push(request)
 
     def when_idle(self, origin: Origin, traps: TrapDetector) -> None:
-        """The host has nothing else to fetch, so some of the held URLs get their turn, or all are refused."""
+        """The host has nothing else to fetch.
+
+        Some held URLs go on trial, or all are refused if enough have been tried.
+        """
         due = traps.trials_due(sum(map(len, origin.held.values())))
         if due > 0:
-            origin.checks += self._draw(origin, min(due, _TRIALS_AT_ONCE))
-            traps.count(tried=len(origin.checks))
+            origin.probes_and_trials += self._draw(origin, min(due, _TRIALS_AT_ONCE))
+            traps.count(tried=len(origin.probes_and_trials))
             return
         held, origin.held = origin.held, {}
         for pattern, requests in held.items():
-            for request in requests.values():
-                self._host_table.skip(request, (Skip.TRAP, traps.verdict(pattern)))
-            self._refused.keep(origin.name + pattern, list(requests.values()))
-            origin.refused_patterns.add(pattern)
+            refusal = Skip.TRAP, traps.verdict(pattern)
             traps.count(refused=len(requests))
+            origin.refused_patterns.add(pattern)
+            for batch in requests.take_all():
+                for request in batch:
+                    self._host_table.skip(request, refusal)
+                self._refused.keep(origin.name + pattern, batch)
 
     def _draw(self, origin: Origin, most: int) -> list[Request]:
-        """The patterns take turns, one URL each. A chain offers only one at a time, and must not be crowded out."""
+        """The patterns take turns, one URL each. A chain offers only one URL at a time, and must not be crowded out."""
         each = most if len(origin.held) == 1 else 1
         drawn = []
         for pattern in list(origin.held)[:most]:
             held = origin.held.pop(pattern)
-            drawn += [held.pop(url) for url in self._luck.sample(list(held), min(each, len(held)))]
+            drawn += held.take_sample(each, self._random)
             if held:
                 origin.held[pattern] = held
         return drawn

@@ -12,8 +12,6 @@ A wall's rows are written before it is known to be one, so a decision takes each
 here tries to get past a wall.
 """
 
-import math
-
 from raycrawl.records.content import Appearance
 from raycrawl.records.decisions import SetAside, WallVerdict
 from raycrawl.records.fetches import Result
@@ -23,7 +21,7 @@ from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.scope import Scope
 from raycrawl.schedule.evidence.streaks import LEAST_STREAK, Answer, Stage, Streak
 from raycrawl.schedule.failures import retries
-from raycrawl.schedule.hosts.host import Origin
+from raycrawl.schedule.hosts.host import GiveUp, Origin
 from raycrawl.schedule.hosts.host_table import HostTable
 from raycrawl.web.documents.walls import appearance_of_stored, are_alike, are_unlike
 from raycrawl.web.urls import origin_of
@@ -34,6 +32,8 @@ _MOST_HONEST = 8
 
 
 class Walls:
+    """Applies the rules above. What it remembers of an origin is in that origin's `WallState`."""
+
     def __init__(self, host_table: HostTable, scope: Scope) -> None:
         self._host_table, self._scope = host_table, scope
 
@@ -44,13 +44,13 @@ class Walls:
         if result.outcome is Outcome.WALL:
             wall.block(request, result.error)
         if not (wall.streak and are_alike(wall.streak.appearance, appearance)):
-            if request.kind != "page":
+            if not request.rules.is_page:
                 return
             if wall.streak and wall.streak.is_withheld and wall.streak not in wall.checked:
                 self._clear(wall.streak)
             wall.streak = appearance and self._new_streak(origin, appearance)
         # A page that first sent us round a circle of redirects may do so again, so it is a poor witness.
-        if result.outcome is Outcome.OK and request.kind == "page" and request.url not in request.trail:
+        if result.outcome is Outcome.OK and request.rules.is_page and request.url not in request.trail:
             wall.last_page = request.url, appearance
             wall.first_page = wall.first_page or wall.last_page
         wall.pages_in_a_row = wall.pages_in_a_row + 1 if result.outcome is Outcome.OK else 0
@@ -77,13 +77,13 @@ class Walls:
         elif is_alike or is_unclear:
             self._wait(origin, streak, now)
         elif streak.stage is Stage.WAITING:
-            origin.robots_expire = -math.inf  # The wall may have stood in for robots.txt too.
+            self._host_table.robots_expired(origin)  # The wall may have stood in for robots.txt too.
             self._end(origin, is_honest=False)
         elif streak.appearance.kind == "known":
             self._end(origin, is_honest=True)  # The wall is only around a part of the site.
         else:
             streak.stage = Stage.ASKING_A_URL
-            origin.checks.insert(0, Request.probe(Kind.WALL_PROBE, streak.answers[0].request.url))
+            origin.push_front(Request.probe(Kind.WALL_PROBE, streak.answers[0].request.url))
         wall.is_reported = False
 
     def when_idle(self, origin: Origin, now: float) -> None:
@@ -102,7 +102,7 @@ class Walls:
             self._host_table.decisions.append(SetAside(origin.name + "/", Outcome.WALL, wall.cause))
 
     def _new_streak(self, origin: Origin, appearance: Appearance) -> Streak | None:
-        """None if there is nothing to compare it with, or if such answers are known to be honest."""
+        """Begin a streak, unless there is no page to compare it with, or such answers are known to be honest."""
         known = (page for page in (origin.wall.last_page, origin.wall.first_page, origin.host.stored_page) if page)
         witness = next(
             (url for url, was in known if origin_of(url) == origin.name and are_unlike(was, appearance)), None
@@ -123,10 +123,13 @@ class Walls:
         witness = Request(streak.witness) if streak.witness else None
         if witness is None or self._scope.refusal(witness):
             witness = streak.answers[0].request
-        origin.checks.insert(0, Request.probe(Kind.WALL_PROBE, witness.url))
+        origin.push_front(Request.probe(Kind.WALL_PROBE, witness.url))
 
     def _withhold(self, streak: Streak, answers: list[Answer]) -> None:
-        """A run may end before the check does, and must not leave a wall in place of a stored version."""
+        """Keep suspect revisits from counting.
+
+        A run may end before the check, and no wall may replace a stored page.
+        """
         self._record(streak, [answer for answer in answers if answer.request.stored_version], "suspected")
         streak.is_withheld = True
 
@@ -134,18 +137,20 @@ class Walls:
         self._record(streak, [answer for answer in streak.answers if answer.request.stored_version], "cleared")
 
     def _wait(self, origin: Origin, streak: Streak, now: float) -> None:
+        """The wall is there. Ask the witness again after a pause, or set the origin aside."""
         self._take_back(origin, streak)
         streak.stage, streak.waits = Stage.WAITING, streak.waits + 1
         if streak.waits > self._host_table.job.fetch.retries + 1:
             for other in origin.wall.checked:
                 self._take_back(origin, other)
             origin.wall.checked, origin.wall.streak = [], None
-            self._host_table.set_aside(origin, Outcome.WALL, origin.wall.cause)
+            self._host_table.set_aside(origin, GiveUp(Outcome.WALL, origin.wall.cause))
             return
         origin.not_before = now + self._pause(origin, streak.waits)
         self._ask_witness(origin, streak)
 
     def _end(self, origin: Origin, *, is_honest: bool) -> None:
+        """End the check of the first streak. If its answers were not honest, they were a wall that has now gone."""
         wall = origin.wall
         streak = wall.checked.pop(0)
         if wall.streak is streak:
@@ -161,11 +166,12 @@ class Walls:
             self._take_back(origin, streak)
             # A URL that brings the wall up again each time is left for the next run.
             for request in wall.unblock(self._host_table.job.fetch.retries + 2):
-                origin.put_back(request)
+                origin.push_front(request)
         if wall.checked:
             self._ask_witness(origin, wall.checked[0])
 
     def _take_back(self, origin: Origin, streak: Streak) -> None:
+        """Record that the streak's rows were a wall, so that the views leave them out and their URLs wait again."""
         if streak.appearance.kind == "known" or streak.is_taken_back:
             return
         streak.is_taken_back = True

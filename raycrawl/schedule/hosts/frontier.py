@@ -1,67 +1,93 @@
-"""Which host goes next.
+"""The frontier, which says which host goes next.
 
-A host that has work and is not leased is in exactly one place: resting, by due time; ready, by rank; or parked in a
-lane that has no room for it. Moving a host gives it a new ticket, which voids the entry that it leaves behind.
+A host that has work and is not leased is in exactly one of three places:
+
+- Resting. Its next request is not due yet. This heap is ordered by the due time.
+- Ready. It could be leased now. This heap is ordered by the rank of its best request.
+- Parked in a lane. It is due, but a limit other than its own delay keeps it waiting. A lane is a named counter with a
+  heap of the hosts that wait for room in it. There is one for each address, one for each domain that has used up its
+  budget, and the few that are named below.
+
+Moving a host gives it a new ticket. The entry that it leaves in a heap has the old ticket, and is ignored.
 """
 
 import heapq
 import math
 from collections import Counter
 from itertools import count
-from typing import Any
 
 from raycrawl.config.job import Job
-from raycrawl.schedule.hosts.host import Host
-from raycrawl.schedule.queues.spill_store import HostPlace
+from raycrawl.schedule.hosts.host import LAST, Host
+from raycrawl.schedule.priority.order import Rank
+from raycrawl.schedule.queues.spill_store import HostPlace, in_three_parts
 
 # Hosts are handed out a little early, with a wait, so that the trip to the shard is not added to every delay.
 LOOKAHEAD = 0.15
 
-# Any host may have to wait in these. The other lanes are each for one address or one domain.
-OUTAGE_LANE, PREPARING_LANE, OFF_TOPIC_LANE = _COMMON_LANES = "(outage)", "(preparing)", "(off topic)"
-SUSPECTS_LANE = "(suspects)"
+OUTAGE_LANE = "(outage)"  # Our own network is down.
+PREPARING_LANE = "(preparing)"  # Enough new hosts are being contacted for what is left of `limits.max_pages`.
+OFF_TOPIC_LANE = "(off topic)"  # In a focused crawl, the host has nothing on the topic.
+SUSPECTS_LANE = "(suspects)"  # The host has a URL that may kill its task, and the asking task already has one.
+PAGE_LIMIT_LANE = "(page limit)"  # The shard may lease no more pages, and the host has no background request.
+
+# Most hosts of a crawl may wait in these lanes, so the hosts in them can be spilled like those that are ready.
+_COMMON_LANES = OUTAGE_LANE, PREPARING_LANE, OFF_TOPIC_LANE
 
 _URGENT_SHARE, _RERANK_AT = 0.5, 1.25
 _SAMPLE = 200
+_STEPS_OF_A_NEW_HOST = 2
 
-_Entry = tuple[Any, int, Host]
-_Heap = list[_Entry]
+# Entries are plain tuples, because one is made whenever a link changes a host.
+_Priority = tuple[bool, Rank, int]  # It holds whether the host can wait, its rank, and its steps to a page.
+_RankedEntry = tuple[_Priority, int, Host]  # The number is the host's ticket.
+_RestingEntry = tuple[float, int, Host]
+
+
+def _is_current(entry: _RankedEntry | _RestingEntry) -> bool:
+    _, ticket, host = entry
+    return ticket == host.ticket
 
 
 class Frontier:
+    """The hosts in memory that have work, in the order in which they get leases."""
+
     def __init__(self, job: Job) -> None:
         self.politeness = job.politeness
         self._by_size, self._by_depth = job.order == "larger-sites", job.limits.max_depth is not None
-        self._urgent_from = math.inf  # a host that needs this many seconds more goes first
+        self._urgent_from = math.inf  # A host whose work will take at least this many seconds goes first.
         self._tickets = count(1)
-        self._resting: _Heap = []
-        self._ready: _Heap = []
+        self._resting: list[_RestingEntry] = []
+        self._ready: list[_RankedEntry] = []
         self._ready_hosts: set[Host] = set()
-        self._parked: dict[str, _Heap] = {}
+        self._parked: dict[str, list[_RankedEntry]] = {}
         self._in_lane: Counter[str] = Counter()
-        self._tidy_at = 1024
+        self._pushes_until_cleanup = 1024
 
-    def place(self, host: Host, *, is_changed: bool = True) -> None:
-        """Put a host where it belongs. One that is back from the shelf unchanged keeps its place among equals."""
+    def place(self, host: Host, *, keeps_ticket: bool = False) -> None:
+        """Put a host where it belongs. Among hosts of equal rank, the one with the oldest ticket goes first."""
         self._ready_hosts.discard(host)
-        if is_changed:
+        if not keeps_ticket:
             host.ticket = next(self._tickets)
         due = None if host.leased else host.due(self.politeness)
         if due is not None:
             heapq.heappush(self._resting, (due, host.ticket, host))
-            self._tidy_at -= 1
-            if self._tidy_at <= 0:  # they may outnumber the others
-                self.drop_void_entries()
+            self._pushes_until_cleanup -= 1
+            if self._pushes_until_cleanup <= 0:  # Outdated entries may outnumber the current ones by now.
+                self.drop_outdated_entries()
 
     def ready(self, now: float) -> int:
-        """How many hosts could be leased now."""
-        while self._resting and self._resting[0][0] <= now + LOOKAHEAD:
-            _, ticket, host = heapq.heappop(self._resting)
+        """Move the hosts that have rested to the ready heap, and return how many are ready."""
+        while self._resting:
+            due, ticket, host = self._resting[0]
+            if due > now + LOOKAHEAD:
+                break
+            heapq.heappop(self._resting)
             if ticket == host.ticket:
                 self._make_ready(self._ranked(host, now))
         return len(self._ready_hosts)
 
     def pop(self) -> Host | None:
+        """Take out the best ready host. The caller must park it with `enter`, or have the host table place it again."""
         while self._ready:
             _, ticket, host = heapq.heappop(self._ready)
             if ticket == host.ticket:
@@ -74,30 +100,29 @@ class Frontier:
         host.ticket = 0
 
     def last_in_line(self, about: int, now: float) -> list[tuple[Host, HostPlace]]:
-        """Of the hosts that wait only for their turn. A sample finds the cut, to spare sorting them all."""
+        """About so many of the hosts that wait only for their turn, from the end. A sample spares sorting them all."""
         self.ready(now)
-        line = [entry for heap in self._lines() for entry in heap if entry[1] == entry[2].ticket]
-        sample = sorted(entry[:2] for entry in line[:: len(line) // _SAMPLE + 1])
-        cut = sample[len(sample) * (len(line) - about) // len(line)] if about < len(line) else ()
-        last = (entry for entry in line if entry[:2] >= cut)
-        return [(host, ((*key[1], 0, 0)[:3], ticket, host.name)) for key, ticket, host in last]
+        line = [entry for heap in self._lines() for entry in heap if _is_current(entry)]
+        if about < len(line):
+            sample = sorted((priority, ticket) for priority, ticket, _ in line[:: len(line) // _SAMPLE + 1])
+            cut = sample[len(sample) * (len(line) - about) // len(line)]
+            line = [(priority, ticket, host) for priority, ticket, host in line if (priority, ticket) >= cut]
+        return [(host, HostPlace(in_three_parts(rank), ticket, host.name)) for (_, rank, _), ticket, host in line]
 
     def would_lead(self, place: HostPlace) -> bool:
-        """Whether a dormant host comes before all that wait for their turn."""
+        """Whether a spilled host comes before all the hosts in memory that wait for their turn."""
+        spilled = True, place.rank, _STEPS_OF_A_NEW_HOST, place.ticket
         for heap in self._lines():
-            while heap and heap[0][1] != heap[0][2].ticket:
+            while heap and not _is_current(heap[0]):
                 heapq.heappop(heap)
             if heap:
                 (can_wait, rank, steps), ticket, _ = heap[0]
-                if (can_wait, (*rank, 0, 0)[:3], steps, ticket) < (True, place[0], 2, place[1]):
+                if (can_wait, in_three_parts(rank), steps, ticket) < spilled:
                     return False
         return True
 
-    def _lines(self) -> list[_Heap]:
-        return [self._ready, *(self._parked[lane] for lane in _COMMON_LANES if lane in self._parked)]
-
     def expect_end(self, seconds: float, now: float) -> None:
-        """Hosts that need much of the time that the crawl has left go first, or they would be its tail."""
+        """Say how long the crawl has left. Hosts that need much of that time go first, so that they do not delay it."""
         urgent_from = _URGENT_SHARE * seconds
         if not self._urgent_from / _RERANK_AT <= urgent_from <= self._urgent_from * _RERANK_AT:
             self._urgent_from = urgent_from
@@ -105,53 +130,72 @@ class Frontier:
             heapq.heapify(self._ready)
 
     def next_due(self) -> float:
+        """The time from which `pop` may have a host to give."""
         if self._ready_hosts:
             return -math.inf
-        while self._resting and self._resting[0][1] != self._resting[0][2].ticket:
+        while self._resting and not _is_current(self._resting[0]):
             heapq.heappop(self._resting)
-        return self._resting[0][0] - LOOKAHEAD if self._resting else math.inf
+        if not self._resting:
+            return math.inf
+        due, _, _ = self._resting[0]
+        return due - LOOKAHEAD
 
     def enter(self, lane: str, room: float, host: Host, now: float) -> bool:
-        """Take a place in a lane for a host just popped. If the lane is full, the host is parked there."""
+        """Count a host that was just popped into a lane that has `room` places. If they are taken, park it there.
+
+        Returns whether it got a place, which must later be given back with `leave`.
+        """
         if self._in_lane[lane] < room:
             self._in_lane[lane] += 1
             return True
-        heapq.heappush(self._parked.setdefault(lane, []), self._ranked(host, now))
+        self.park(lane, host, now)
         return False
+
+    def park(self, lane: str, host: Host, now: float) -> None:
+        """Make a host that was just popped wait until the lane is unparked, or until the host changes."""
+        heapq.heappush(self._parked.setdefault(lane, []), self._ranked(host, now))
 
     def leave(self, lane: str) -> None:
         self._in_lane[lane] -= 1
         if not self._in_lane[lane]:
             del self._in_lane[lane]
-        # A woken host may turn out to need no place, so an empty lane wakes them all: nothing else would.
+        # An unparked host may turn out to need no place. So an empty lane unparks them all, as nothing else would.
         self.unpark(lane, 2 if lane in self._in_lane else math.inf)
 
     def unpark(self, lane: str, most: float = math.inf) -> None:
+        """Make the best hosts that are parked in a lane ready again."""
         parked = self._parked.get(lane, [])
         while parked and most > 0:
             entry = heapq.heappop(parked)
-            if entry[1] == entry[2].ticket:
+            if _is_current(entry):
                 self._make_ready(entry)
                 most -= 1
         if not parked:
             self._parked.pop(lane, None)
 
-    def _make_ready(self, entry: _Entry) -> None:
-        heapq.heappush(self._ready, entry)
-        self._ready_hosts.add(entry[2])
-
-    def drop_void_entries(self) -> None:
-        heaps = [self._resting, self._ready, *self._parked.values()]
-        for heap in heaps:
-            heap[:] = [entry for entry in heap if entry[1] == entry[2].ticket]
+    def drop_outdated_entries(self) -> None:
+        self._resting = list(filter(_is_current, self._resting))
+        heapq.heapify(self._resting)
+        for heap in (ranked := [self._ready, *self._parked.values()]):
+            heap[:] = filter(_is_current, heap)
             heapq.heapify(heap)
-        self._tidy_at = 1024 + sum(map(len, heaps))
+        self._pushes_until_cleanup = 1024 + len(self._resting) + sum(map(len, ranked))
 
-    def _ranked(self, host: Host, now: float) -> _Entry:
+    def _lines(self) -> list[list[_RankedEntry]]:
+        return [self._ready, *(self._parked[lane] for lane in _COMMON_LANES if lane in self._parked)]
+
+    def _make_ready(self, entry: _RankedEntry) -> None:
+        _, _, host = entry
+        heapq.heappush(self._ready, entry)
+        self._ready_hosts.add(host)
+
+    def _ranked(self, host: Host, now: float) -> _RankedEntry:
         origin = host.best_origin(now + LOOKAHEAD)
         rank = origin.rank()
-        if self._by_size and not origin.errands:
-            rank = (rank[0] * self._by_depth, -host.work)
-        is_urgent = origin.errands or (host.work - 1) * host.pace(self.politeness) >= self._urgent_from
-        # Among equals, finish what was begun, or a million seeds would all be looked up before any page.
+        if self._by_size and not origin.robots_requests and rank != LAST:
+            depth = rank[0] if self._by_depth else 0
+            rank = (depth, -host.work)
+        is_urgent = origin.robots_requests or (host.work - 1) * host.pace(self.politeness) >= self._urgent_from
+        # Among equals, a host that was begun goes first. Otherwise a million seeds would all be looked up before any
+        # page.
         return (not is_urgent, rank, origin.steps_to_a_page(now)), host.ticket, host

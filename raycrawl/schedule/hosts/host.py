@@ -1,9 +1,14 @@
-"""What a shard knows of a host. Timers belong to the host; robots.txt, addresses and failures to its origins."""
+"""What a shard knows of a host and of its origins, and the requests that wait on them.
+
+The timers for politeness belong to the host. Addresses, robots.txt, failures and queues belong to each origin.
+`HostTable` owns these objects, and they may be changed only inside `HostTable.changing`.
+"""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from http.cookiejar import Cookie
+from typing import NamedTuple
 
 from raycrawl.config.job import Politeness
 from raycrawl.config.quiet_hours import Hours
@@ -15,145 +20,253 @@ from raycrawl.schedule.evidence.noise import NoiseTracker
 from raycrawl.schedule.evidence.parameters import Dispute, ParameterEvidence, Rule
 from raycrawl.schedule.evidence.streaks import SeenPage, WallState
 from raycrawl.schedule.evidence.traps import TrapDetector
+from raycrawl.schedule.hosts.states import State
 from raycrawl.schedule.priority.domain_budgets import Domain
 from raycrawl.schedule.priority.order import Rank
+from raycrawl.schedule.queues.request_list import RequestList
 from raycrawl.schedule.queues.url_queue import UrlQueue
 from raycrawl.web.patterns import pattern_of
 from raycrawl.web.robots import RobotsMatcher
 
-_USUAL_DIALECT = TransportOptions()
+FIRST, LAST = (-math.inf,), (math.inf,)
+_USUAL_OPTIONS = TransportOptions()
+
+
+class GiveUp(NamedTuple):
+    """Why an origin was set aside."""
+
+    reason: str
+    detail: str | None
+    is_unreachable: bool = False  # It failed to answer. Otherwise it told us to go away, and its URLs may be fine.
 
 
 @dataclass(slots=True, eq=False)
 class Origin:
+    """One scheme, host name and port. Its timers for politeness are those of its `host`.
+
+    A waiting request is in exactly one of the containers below, and `push` chooses that from the table of kinds.
+    """
+
     name: str
     host: "Host"
-    queue: UrlQueue
-    retries: list[Request] = field(
-        default_factory=list
-    )  # held back until the origin answers well, or has no other work
-    errands: list[Request] = field(default_factory=list)  # robots.txt requests made for another origin, or as a probe
+    queue: UrlQueue  # These are the pages, in crawl order.
+    background: RequestList  # These requests, such as link checks, go when no page does.
+
+    robots_requests: list[Request] = field(default_factory=list)  # These serve another origin, or test our network.
+    probes_and_trials: list[Request] = field(default_factory=list)  # These go before the pages.
     sitemaps: list[Request] = field(default_factory=list)
-    held: dict[str, dict[str, Request]] = field(default_factory=dict)  # by trap control: by pattern, then URL
-    refused_patterns: set[str] = field(default_factory=set)  # their URLs are on the shard's disk
-    checks: list[Request] = field(default_factory=list)  # probes, and held URLs on trial; they go before the queue
-    wall: WallState = field(default_factory=WallState)
+    retries: list[Request] = field(default_factory=list)  # These wait for a good answer, or for an empty queue.
+    held: dict[str, RequestList] = field(default_factory=dict)  # Trap control holds these back, by URL pattern.
+    abandoned: RequestList | None = None  # These background requests were failed, but a pardon would bring them back.
+
+    # Only `HostTable` changes the fields of this group.
+    state: State = State.UNRESOLVED
     addresses: tuple[str, ...] = ()
     addresses_expire: float = -math.inf
     robots: RobotsMatcher | None = None
     robots_expire: float = -math.inf
-    robots_awaited_until: float | None = None  # while its robots.txt request is following redirects
-    strikes: float = 0.0
-    not_before: float = -math.inf
+    robots_deadline: float = -math.inf  # In AWAITING_ROBOTS, the answer counts as lost after this time.
+    refusal: Refusal | None = None  # In REFUSED, all its URLs are skipped for this reason.
+    give_up: GiveUp | None = None  # In SET_ASIDE, this is the cause.
+    is_give_up_recorded: bool = False
+
+    strikes: float = 0.0  # This measures its failures in a row: see failures/retries.py.
+    not_before: float = -math.inf  # It rests until then after a failure.
     has_answered: bool = False
-    transport_options: TransportOptions = _USUAL_DIALECT
-    gave_pages: bool = False  # on its last lease, not a sitemap
-    unsought: list[Request] = field(default_factory=list)  # the sitemaps that its first page will set off
-    empty_sitemaps: int = 0  # in a row
-    prepaid: int = 0  # requests that have been charged to its domain, and not yet made
-    is_preparing: bool = False  # contacted, and yet to give a page; it is noted only under limits.max_pages
-    set_aside: bool = False
-    refusal: Refusal | None = None  # applies to all of its URLs
+    transport_options: TransportOptions = _USUAL_OPTIONS
+    wall: WallState = field(default_factory=WallState)
+    refused_patterns: set[str] = field(default_factory=set)  # Trap control refused these, and `RefusedUrls` has them.
+    last_lease_had_pages: bool = False
+    sitemaps_to_seek: list[Request] = field(default_factory=list)  # They are queued when it gives its first page.
+    empty_sitemaps_in_a_row: int = 0
+    prepaid: int = 0  # This many requests were charged to its domain budget, and have not been made yet.
+    detours_in_vain: int = 0  # This many of its redirects in a row did not lead back: see leases/cookie_detours.py.
+    is_preparing: bool = False  # Under `limits.max_pages`, it has been contacted and has not yet been asked for a page.
 
     @property
     def waiting(self) -> int:
-        """URLs that this run still means to try."""
-        return 0 if self.set_aside else len(self.queue) + len(self.retries) + len(self.sitemaps) + len(self.checks)
+        """The requests that this run still means to make. Held URLs and `robots_requests` are not among them."""
+        return 0 if self.give_up else self.queued
+
+    @property
+    def queued(self) -> int:
+        """Like `waiting`, but also if the origin is set aside."""
+        others = len(self.retries) + len(self.sitemaps) + len(self.probes_and_trials)
+        return len(self.queue) + len(self.background) + others
+
+    @property
+    def has_only_background(self) -> bool:
+        return self.queued == len(self.background) and not (self.held or self.wall.blocked)
+
+    def lists(self) -> Iterator[RequestList]:
+        """The containers other than `queue` that can be spilled."""
+        yield self.background
+        yield from self.held.values()
+        if self.abandoned is not None:
+            yield self.abandoned
 
     def due(self) -> float | None:
-        if self.errands:
+        """The earliest time of its next request, or None if it has none to make. The host may have to rest longer."""
+        if self.robots_requests:
             return self.not_before
         if not self.waiting:
             return None
-        return max(self.not_before, self.robots_awaited_until or -math.inf)
+        return max(self.not_before, self.robots_deadline) if self.state is State.AWAITING_ROBOTS else self.not_before
 
     def rank(self) -> Rank:
-        if self.errands:
-            return (-math.inf,)
+        """The rank of its best request. If its queue is empty, its retries get their turn."""
+        if self.robots_requests:
+            return FIRST
         if not self.queue:
             self.release_retries()
-        return self.queue.best_rank() if self.queue else self.queue.rank_of((self.sitemaps or self.checks)[0])
+        if self.queue:
+            return self.queue.best_rank()
+        others = self.sitemaps or self.probes_and_trials
+        return self.queue.rank_of(others[0]) if others else LAST
 
-    def push(self, request: Request) -> None:
-        if request.kind == "sitemap":  # an index's children come before its siblings
-            self.sitemaps.insert(0 if request.hops else len(self.sitemaps), request)
-        else:
-            self.queue.push(request)
+    def address(self, now: float) -> str | None:
+        """The address to connect to, or None if its name must be looked up first."""
+        return self.addresses[0] if now < self.addresses_expire else None
 
-    def sight(self, request: Request) -> bool:
-        """Note one more way to a URL. False if it is not waiting here."""
-        if self.held and request.depth <= 1 and request.url in (held := self.held.get(pattern_of(request.url), {})):
-            del held[request.url]
-            self.queue.push(request)
-        return self.queue.sight(request.url, request.depth, request.via, request.hops)
-
-    def put_back(self, request: Request) -> None:
-        if request.kind == "sitemap":
-            self.sitemaps.insert(0, request)
-        elif request.rules.queue is Queue.PROBES:
-            self.checks.insert(0, request)
-        else:
-            self.queue.push_front(request)
-
-    def release_held(self, patterns: Iterable[str]) -> None:
-        for pattern in patterns:
-            for request in self.held.pop(pattern).values():
-                self.queue.push(request)
-
-    def release_retries(self) -> None:
-        while self.retries:
-            self.put_back(self.retries.pop())
-
-    def drain(self) -> list[Request]:
-        self.release_retries()
-        self.release_held(list(self.held))
-        others = self.sitemaps + self.wall.blocked + [request for request in self.checks if request.kind == "page"]
-        self.sitemaps, self.wall.blocked = [], []
-        self.checks = [request for request in self.checks if request.rules.queue is Queue.PROBES]
-        return self.queue.drain() + others
+    def steps_to_a_page(self, now: float) -> int:
+        """How many leases it needs before one with a page: one for a lookup, and one for robots.txt."""
+        return [now >= self.addresses_expire, now >= self.robots_expire].count(True)
 
     def may_be_under_www(self) -> bool:
-        """Whether a bare seed named it, so that `www.` may be put in front if it has no address."""
+        """Whether a seed with no scheme named it, so that `www.` may be put in front if it has no address."""
         is_new = not (self.has_answered or self.addresses or self.host.name.startswith("www."))
         return is_new and bool(self.queue) and self.queue.peek().bare
 
-    def steps_to_a_page(self, now: float) -> int:
-        return (now >= self.addresses_expire) + (now >= self.robots_expire)
+    def push(self, request: Request) -> None:
+        """Queue a request behind its equals."""
+        queue = request.rules.queue
+        if queue is Queue.PAGES:
+            self.queue.push(request)
+        elif queue is Queue.BACKGROUND:
+            self.background.append(request)
+        elif queue is Queue.SITEMAPS and request.hops:  # The children of an index are read before its siblings.
+            self.sitemaps.insert(0, request)
+        else:
+            self._plain_list(queue).append(request)
+
+    def push_front(self, request: Request) -> None:
+        """Queue a request ahead of its equals. Background requests have no order to keep."""
+        queue = request.rules.queue
+        if queue is Queue.PAGES:
+            self.queue.push_front(request)
+        elif queue is Queue.BACKGROUND:
+            self.background.append(request)
+        else:
+            self._plain_list(queue).insert(0, request)
+
+    def push_retry(self, request: Request) -> None:
+        """Queue a request that has failed, so that others go before it."""
+        if request.rules.queue is Queue.BACKGROUND:
+            self.background.append(request)
+        else:
+            self.retries.append(request)
+
+    def release_retries(self) -> None:
+        while self.retries:
+            self.push_front(self.retries.pop())
+
+    def sight(self, request: Request) -> bool:
+        """Record another path to a page, and return whether the page is waiting here in memory.
+
+        A link from a seed or an entry of a sitemap frees a URL that trap control holds.
+        """
+        if self.held and request.depth <= 1:
+            held = self.held.get(pattern := pattern_of(request.url))
+            if held and held.remove(request.key):
+                self.queue.push(request)
+                if not held:
+                    del self.held[pattern]
+        return self.queue.sight(request.url, request.depth, request.via, request.hops)
+
+    def hold(self, pattern: str, request: Request) -> None:
+        """Hold a page back as a suspected trap. It is not work until it is released or put on trial."""
+        if pattern not in self.held:
+            self.held[pattern] = RequestList(f"held {self.name}{pattern}", self.queue.spill_store)
+        self.held[pattern].append(request)
+
+    def release_held(self, patterns: Iterable[str]) -> None:
+        """Queue the held URLs of these patterns. About as many stay on disk as were there."""
+        for pattern in patterns:
+            held = self.held.pop(pattern)
+            keep = self.queue.in_memory + held.in_memory + 1
+            for batch in held.take_all():
+                for request in batch:
+                    self.queue.push(request)
+                self.queue.spill(keep)
+
+    def drain(self) -> list[Request]:
+        """Remove and return all its pages and sitemaps, wherever they wait."""
+        self.release_retries()
+        self.release_held(list(self.held))
+        trials = [request for request in self.probes_and_trials if request.rules.is_page]
+        drained = self.queue.drain() + self.sitemaps + self.wall.blocked + trials
+        self.sitemaps, self.wall.blocked = [], []
+        self.probes_and_trials = [request for request in self.probes_and_trials if not request.rules.is_page]
+        return drained
+
+    def _plain_list(self, queue: Queue) -> list[Request]:
+        lists = {Queue.ROBOTS: self.robots_requests, Queue.PROBES: self.probes_and_trials}
+        return lists.get(queue, self.sitemaps)
 
 
 @dataclass(slots=True, eq=False)
 class Host:
+    """One host name. Its origins share its timers, so that HTTP and HTTPS together keep one delay."""
+
     name: str
     origins: list[Origin] = field(default_factory=list)
-    domain: Domain | None = None  # if there are budgets
+    domain: Domain | None = None  # This is set if the job has domain budgets.
+
     crawl_delay: float = 0.0
-    former_delay: float = 0.0  # a predecessor's, which holds until robots.txt has been read again
-    last_end: float = -math.inf
+    former_delay: float = 0.0  # An earlier shard kept this delay. It holds until robots.txt has been read again.
+    own_delay: float | None = None  # The operator set this in place of `politeness.delay`.
+    last_end: float = -math.inf  # Its last response ended at this time.
     last_duration: float = 0.0
-    not_before: float = -math.inf
+    last_size: int = 0
+    not_before: float = -math.inf  # It has asked not to be contacted until then.
     quiet_hours: Hours | None = None
     quiet_until: float = -math.inf
-    is_on_topic: bool = False  # its last lease was
-    last_size: int = 0
-    pages: int = 0
+    last_lease_on_topic: bool = False
+
     errors: int = 0
     last_error: str | None = None
-    own_delay: float | None = None  # the operator's, in place of politeness.delay
-    block: Refusal | None = None
-    cookies: tuple[Cookie, ...] = ()
+    cookies: tuple[Cookie, ...] = ()  # These are for this host alone. `CookieJars` has those of its domain.
+
     traps: TrapDetector | None = None
     noise: NoiseTracker = field(default_factory=NoiseTracker)
     study: ParameterEvidence | None = None
-    proposed_rules: set[Rule] = field(default_factory=set)  # they wait for a measurement of noise
+    proposed_rules: set[Rule] = field(default_factory=set)  # These parameter rules wait for a measurement of noise.
     measured_parameters: set[str] = field(default_factory=set)
-    disputes: dict[str, Dispute] = field(default_factory=dict)  # by the URL that is probed to settle each
-    stored_page: SeenPage | None = None  # from an earlier run, to tell a wall by
-    leased: bool = False
-    ticket: int = 0  # only the frontier entry that bears this number counts
-    work: int = 0  # URLs and errands, as last counted
+    disputes: dict[str, Dispute] = field(default_factory=dict)  # Each is kept under the URL whose probe settles it.
+    stored_page: SeenPage | None = None  # An earlier run fetched this page, so a wall can be told from it.
 
-    def count_work(self) -> int:
-        return sum([origin.waiting + len(origin.errands) for origin in self.origins])
+    # Only `HostTable` and its `Frontier` change the fields of this group.
+    leased: bool = False
+    block: Refusal | None = None  # The operator has blocked the host.
+    pages: int = 0
+    in_processing: int = 0  # This many of its pages have been fetched, and are still being processed by a task.
+    ticket: int = 0  # Of its entries in the frontier, only the one with this number is current.
+    work: int = 0  # This run means to make this many more requests to it.
+    background_work: int = 0  # This many of those are background requests.
+    requests_kept: int = 0  # It has this many requests in all, with those that are held or set aside.
+
+    def recount(self) -> None:
+        work = background = kept = 0
+        for origin in self.origins:
+            queued = origin.queued
+            work += len(origin.robots_requests)
+            if not origin.give_up:
+                work += queued
+                background += len(origin.background)
+            kept += queued
+            if origin.held or origin.abandoned:
+                kept += sum(map(len, origin.lists())) - len(origin.background)
+        self.work, self.background_work, self.requests_kept = work, background, kept
 
     def note_error(self, error: str | None) -> None:
         self.errors, self.last_error = self.errors + 1, error
@@ -163,18 +276,21 @@ class Host:
         return max(usual, self.crawl_delay, self.former_delay)
 
     def pace(self, politeness: Politeness) -> float:
-        """Seconds that a page is likely to take, from start to start."""
+        """The likely time from the start of one request to the start of the next."""
         pause = politeness.pause(self.delay(politeness), self.last_duration)
         return max(pause + self.last_duration, politeness.address_delay)
 
     def rested_at(self, politeness: Politeness) -> float:
+        """The earliest time at which politeness allows its next request."""
         pause = politeness.pause(self.delay(politeness), self.last_duration)
         return max(self.last_end + pause, self.not_before, self.quiet_until)
 
     def due(self, politeness: Politeness) -> float | None:
+        """The earliest time of its next request, or None if it has none to make."""
         times = [due for origin in self.origins if (due := origin.due()) is not None]
         return max(min(times), self.rested_at(politeness)) if times else None
 
     def best_origin(self, by: float) -> Origin:
+        """The origin with the best rank among those that are due by then. There must be one."""
         due = [origin for origin in self.origins if (at := origin.due()) is not None and at <= by]
         return min(due, key=Origin.rank)

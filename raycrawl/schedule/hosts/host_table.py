@@ -1,221 +1,342 @@
-"""A shard's hosts, and the bookkeeping that every change to one needs."""
+"""The table that owns a shard's hosts."""
 
 import math
 from collections import OrderedDict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from raycrawl.config.commands import Overrides, with_parents
 from raycrawl.config.job import Job
 from raycrawl.config.quiet_hours import Hours
-from raycrawl.records.decisions import Decision, SetAside
+from raycrawl.records.decisions import Decision, RequestFailed, RequestQueued, SetAside
+from raycrawl.records.kinds import Kind
 from raycrawl.records.outcomes import Skip
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.admission import refusal_of
 from raycrawl.schedule.admission.scope import Refusal
 from raycrawl.schedule.evidence.streaks import WallState
-from raycrawl.schedule.hosts.frontier import Frontier
-from raycrawl.schedule.hosts.host import Host, Origin
+from raycrawl.schedule.hosts.frontier import PREPARING_LANE, Frontier
+from raycrawl.schedule.hosts.host import GiveUp, Host, Origin
+from raycrawl.schedule.hosts.messages import ShardMessage
 from raycrawl.schedule.hosts.spilled_hosts import SpilledHosts
+from raycrawl.schedule.hosts.states import TRANSITIONS, Event, State
+from raycrawl.schedule.hosts.url_spiller import UrlSpiller
 from raycrawl.schedule.priority.domain_budgets import DomainBudgets
 from raycrawl.schedule.priority.order import order_for, revisits_first
+from raycrawl.schedule.queues.request_list import RequestList
 from raycrawl.schedule.queues.spill_store import HostPlace, SpillStore
 from raycrawl.schedule.queues.url_queue import UrlQueue
+from raycrawl.web.robots import RobotsMatcher
 from raycrawl.web.urls import ascii_name, domain_of, host_of_origin, origin_of
-
-_SHORT_TAIL = 16  # bringing it back costs little more than a note
 
 
 class HostTable:
-    """Whoever changes a host calls `review` on it afterwards. `hosts` and `origins` hold those in memory."""
+    """All the hosts of one shard, in memory or spilled, and the only owner of their states.
+
+    Hosts are changed inside `with host_table.changing(now):`. `host`, `origin` and `touch` mark a host as changed, and
+    when the outermost block ends each such host is reviewed. So between blocks these invariants hold:
+
+    - A host that has work and is not leased has its place in `frontier`, or is spilled with that place.
+    - An origin that is refused, or whose host is blocked, has no waiting request. Each was skipped with a decision.
+    - The counts `work`, `background_work` and `pages` are the sums over all hosts.
+    - Memory is within `store.urls_in_memory` and `store.hosts_in_memory`.
+
+    A host may be spilled when a block ends, so only a leased host may be referred to after that. `hosts` and `origins`
+    hold the ones in memory, for reading. `decisions` collects what the shard has to write to the output, and
+    `outbox` what it has to send to other shards.
+    """
 
     def __init__(self, job: Job, spill_store: SpillStore, *, is_recrawl: bool = False) -> None:
         self.job, self.is_recrawl = job, is_recrawl
-        self.frontier = Frontier(job)
-        self.budgets = DomainBudgets()
-        self.earlier_ranks: dict[str, float] = {}
-        self.hosts: dict[str, Host] = {}
-        self.origins: dict[str, Origin] = {}
-        self.decisions: list[Decision] = []
-        self.work = 0  # URLs and errands that this run still means to try, leased ones aside
-        self.pages = 0
         self.overrides = Overrides()
-        self.last_contact = -math.inf  # when a predecessor may have been talking to any host
-        self._idle: OrderedDict[str, Host] = OrderedDict()
+        self.earlier_ranks: dict[str, float] = {}
         self.order = order_for(job, self.earlier_ranks)
         if is_recrawl:
             self.order = revisits_first(self.order)
-        self._spill_store, self._shelve_at = spill_store, job.store.urls_in_memory
-        self._notes = 0  # at most so many are in memory
-        self.spilled_hosts, self._shelve_hosts_at = (
-            SpilledHosts(spill_store, self.order, self.budgets),
-            job.store.hosts_in_memory,
-        )
+        self.frontier, self.budgets = Frontier(job), DomainBudgets()
+        self.hosts: dict[str, Host] = {}
+        self.origins: dict[str, Origin] = {}
+        self.spilled_hosts = SpilledHosts(spill_store, self.order, self.budgets)
+        self.decisions: list[Decision] = []
+        self.outbox: list[ShardMessage] = []
+        self.work = self.background_work = self.pages = 0  # Requests that are on a lease do not count as work.
+        self.last_contact = -math.inf  # Until this time an earlier shard may have been talking to any host.
+        # The scheduler sets these two. The first may find more work for a host that has run out of it. The second
+        # answers the robots.txt requests that others have left with an origin that cannot be contacted.
+        self.when_idle: Callable[[Host, float], None] = lambda host, now: None
+        self.when_closed: Callable[[Origin, str, float], None] = lambda origin, cause, now: None
+        self._job_as_given, self._spill_store = job, spill_store
+        self._url_spiller = UrlSpiller(self.origins, spill_store, job.store.urls_in_memory, lambda: self.urls_in_memory)
+        self._requests_kept = 0
+        self._spill_hosts_at = job.store.hosts_in_memory
+        self._idle: OrderedDict[str, Host] = OrderedDict()  # The host that has been without work longest comes first.
+        self._changed: dict[Host, None] = {}
+        self._is_changing = False
         self._quiet_hours = {
             ascii_name(name.removeprefix("*")): Hours.parse(hours) for name, hours in job.politeness.quiet_hours.items()
         }
-        self._unsteered = job
-        self.when_idle: Callable[[Host, float], None] = lambda host, now: None  # it may find the host more work
+
+    @contextmanager
+    def changing(self, now: float, *, may_spill: bool = True) -> Iterator[None]:
+        """A block in which hosts may be changed. Blocks may be nested, and only the outermost has an effect."""
+        if self._is_changing:
+            yield
+            return
+        self._is_changing = True
+        try:
+            yield
+            while self._changed:
+                for host in list(self._changed):
+                    self._review(host, now)
+                    del self._changed[host]
+        finally:
+            self._is_changing = False
+        if may_spill:
+            self._spill_hosts(now)
+            self._url_spiller.spill_excess()
 
     def host(self, name: str) -> Host:
-        self._idle.pop(name, None)  # until its review, so that it stays in memory meanwhile
-        if name not in self.hosts and not self._wake([name]):
+        """The host of this name, which is loaded or made if need be, and marked as changed."""
+        if name not in self.hosts and not self._load_hosts([name]):
             host = self.hosts[name] = Host(name, last_end=self.last_contact)
             if self.job.has_budgets:
                 host.domain = self.budgets.domain(domain_of(name))
             if self._quiet_hours:
                 host.quiet_hours = next(filter(None, map(self._quiet_hours.get, [*with_parents(name), ""])), None)
-            self._steer_host(host)
+            self._apply_overrides_to(host)
+        self.touch(self.hosts[name])
         return self.hosts[name]
 
     def origin(self, name: str) -> Origin:
+        """The origin of this name, which is loaded or made if need be. Its host is marked as changed."""
         if origin := self.origins.get(name):
-            self._idle.pop(origin.host.name, None)
+            self.touch(origin.host)
             return origin
         host = self.host(host_of_origin(name))
         if name not in self.origins:
-            self.origins[name] = Origin(name, host, UrlQueue(name, self.order, self._spill_store))
+            queue, background = UrlQueue(name, self.order, self._spill_store), RequestList(name, self._spill_store)
+            self.origins[name] = Origin(name, host, queue, background)
             host.origins.append(self.origins[name])
         return self.origins[name]
 
-    def load(self, urls: Collection[str], now: float, *, notes_will_do: bool = False) -> None:
-        """Bring those that are on the shelf into memory, since their ranks may be about to change."""
-        if not (self._spill_store or self.spilled_hosts):
-            return
-        names = list(map(origin_of, urls))
-        woken = self._wake(sorted(map(host_of_origin, set(names).difference(self.origins))))
-        queues = {name: origin.queue for name in dict.fromkeys(names) if (origin := self.origins.get(name))}
-        for queue in queues.values():
-            if not queue.is_indexed and not (notes_will_do and queue.spilled > _SHORT_TAIL):
-                queue.load_all()
-        if indexed := {name for name, queue in queues.items() if queue.is_indexed}:
-            for entry in self._spill_store.take_urls(
-                url for url, name in zip(urls, names, strict=True) if name in indexed
-            ):
-                queues[origin_of(entry[2].url)].load([entry])
-        self._notes += len(names) * notes_will_do
-        for host in woken:
-            self.review(host, now, is_changed=False)
+    def touch(self, host: Host) -> None:
+        """Mark a host as changed. This is for one that was reached through `hosts`, `origins` or a lease."""
+        if host not in self._changed:
+            assert self._is_changing, "hosts are changed only inside HostTable.changing"
+            self._changed[host] = None
+            self._idle.pop(host.name, None)
+
+    def load_urls(self, urls: Collection[str], *, notes_will_do: bool = False) -> None:
+        """Bring waiting pages and their hosts into memory: see `UrlSpiller.load`."""
+        if self._spill_store or self.spilled_hosts:
+            names = list(map(origin_of, urls))
+            hosts = self._load_hosts(sorted(map(host_of_origin, set(names).difference(self.origins))))
+            self._url_spiller.load(urls, names, notes_will_do=notes_will_do)
+            for host in hosts:
+                self._return_to_line(host)
 
     def ready(self, now: float) -> int:
-        """How many hosts could be leased now. The best of them is then in memory."""
+        """How many hosts could be leased now. The best of them is in memory afterwards."""
         ready = self.frontier.ready(now)
         while (best := self.spilled_hosts.best()) and self.frontier.would_lead(best):
-            self.review(self._wake([best[2]])[0], now, is_changed=False)
+            with self.changing(now, may_spill=False):
+                self._return_to_line(*self._load_hosts([best.name]))
             ready = self.frontier.ready(now)
-        return ready and ready + self.spilled_hosts.with_work
+        return ready + self.spilled_hosts.with_work if ready else 0
 
-    def make_room(self, now: float) -> None:
-        """The caller must hold on to no host that is not on lease."""
-        self._shelve_hosts(now)
-        self._shelve_tails()
+    @property
+    def urls_in_memory(self) -> int:
+        return self._requests_kept - len(self._spill_store) - self.spilled_hosts.requests
 
-    def _shelve_hosts(self, now: float) -> None:
-        """Past `store.hosts_in_memory`, those whose turn is furthest off become dormant."""
-        if len(self.hosts) - len(self._idle) <= self._shelve_hosts_at:
-            return
+    def apply_overrides(self, overrides: Overrides) -> None:
+        """Follow the operator's commands. A spilled host takes them up when it is loaded."""
+        self.overrides, self.job = overrides, overrides.applied_to(self._job_as_given)
+        self.frontier.politeness = self.job.politeness
+        for host in self.hosts.values():
+            self._apply_overrides_to(host)
+            self.touch(host)
+
+    def page_limit_refusal(self, pages: int) -> Refusal | None:
+        """Why a host that has so many pages may have no more, if that is so."""
+        limit = self.job.limits.max_pages_per_host
+        return (Skip.MAX_PAGES_PER_HOST, f"limits.max_pages_per_host: {limit}") if limit and pages >= limit else None
+
+    def count_pages(self, host: Host, pages: int) -> None:
+        host.pages += pages
+        self.pages += pages
+
+    def count_in_processing(self, host: Host, pages: int) -> None:
+        host.in_processing += pages
+
+    def skip(self, request: Request, refusal: Refusal) -> None:
+        self.decisions.append(refusal_of(request, refusal))
+
+    def set_leased(self, host: Host, is_leased: bool) -> None:
+        host.leased = is_leased
+        self.touch(host)
+
+    # The methods from here to `pardon` are the events of hosts/states.py.
+
+    def resolved(self, origin: Origin, addresses: Sequence[str], expires: float) -> None:
+        origin.addresses, origin.addresses_expire = tuple(addresses), expires
+        self._apply(origin, Event.RESOLVED)
+
+    def robots_asked(self, origin: Origin, deadline: float) -> None:
+        origin.robots_deadline = deadline
+        self._apply(origin, Event.ROBOTS_ASKED)
+
+    def robots_read(self, origin: Origin, rules: RobotsMatcher, expires: float) -> None:
+        origin.robots, origin.robots_expire = rules, expires
+        self._apply(origin, Event.ROBOTS_READ)
+
+    def robots_unanswered(self, origin: Origin) -> None:
+        self._apply(origin, Event.ROBOTS_UNANSWERED)
+
+    def robots_expired(self, origin: Origin) -> None:
+        origin.robots_expire = -math.inf
+        self._apply(origin, Event.ROBOTS_EXPIRED)
+
+    def refuse(self, origin: Origin, refusal: Refusal) -> None:
+        """Skip all that the origin has waiting, now and later."""
+        origin.refusal = refusal
+        self._apply(origin, Event.FORBIDDEN)
+
+    def set_aside(self, origin: Origin, give_up: GiveUp) -> None:
+        """Leave the origin's pages and sitemaps waiting for the next run. The first cause stands."""
+        origin.give_up = origin.give_up or give_up
+        self._apply(origin, Event.GAVE_UP)
+
+    def pardon(self, origin: Origin) -> None:
+        """Forget the origin's failures, because they were those of our own network."""
+        if origin.give_up:
+            origin.robots_expire = -math.inf
+        origin.strikes, origin.not_before, origin.give_up, origin.is_give_up_recorded = 0, -math.inf, None, False
+        # Until it answers again it counts as a new origin, so that one that is really dead raises no second alarm.
+        origin.has_answered = False
+        for request in origin.drain():
+            origin.push(request._replace(attempt=0))
+        for batch in origin.abandoned.take_all() if origin.abandoned else ():
+            for request in batch:
+                self.decisions.append(RequestQueued(request.kind, request.url, request.depth, request.via))
+                origin.push(request._replace(attempt=0))
+        self._apply(origin, Event.PARDONED)
+
+    def _apply(self, origin: Origin, event: Event) -> None:
+        origin.state = TRANSITIONS[origin.state].get(event, origin.state)
+        self.touch(origin.host)
+
+    def _review(self, host: Host, now: float) -> None:
+        """Restore the invariants for a host that may have changed."""
+        is_full = self._enforce_states(host, now)
+        self._recount(host)
+        is_busy = host.work or host.leased or host.in_processing
+        if not (is_busy or host.block or is_full):
+            self.when_idle(host, now)
+            self._recount(host)
+        self._place(host)
+
+    def _enforce_states(self, host: Host, now: float) -> bool:
+        """Take from the host's origins what their states forbid. Returns whether the host may have no more pages."""
+        # In a recrawl, a host that has all the pages that it may have still takes revisits.
+        page_limit = None if self.is_recrawl else self.page_limit_refusal(host.pages)
+        rest, max_wait = host.not_before - now, self.job.politeness.max_wait
+        for origin in host.origins:
+            if origin.robots_requests and (host.block or max(rest, host.quiet_until - now) > max_wait):
+                self.when_closed(origin, "is blocked" if host.block else "is having a long rest", now)
+            if refusal := host.block or page_limit or origin.refusal:
+                self._refuse_pages(origin, refusal)
+            if refusal := host.block or origin.refusal:
+                for batch in origin.background.take_all():
+                    self.decisions += (refusal_of(request, refusal) for request in batch)
+            elif rest > max_wait and (origin.background or not page_limit):
+                self.set_aside(
+                    origin, GiveUp("retry_after", f"asked for {rest:.0f} s of rest, over politeness.max_wait")
+                )
+            if origin.give_up:
+                self._record_give_up(origin, origin.give_up)
+            if origin.is_preparing and (origin.strikes or not origin.waiting or (origin.robots and host.leased)):
+                origin.is_preparing = False
+                self.frontier.leave(PREPARING_LANE)
+        return page_limit is not None
+
+    def _refuse_pages(self, origin: Origin, refusal: Refusal) -> None:
+        """Skip the origin's pages and sitemaps, and drop its probes."""
+        for request in origin.drain():
+            self.skip(request, refusal)
+        if any(probe.kind is Kind.NOISE_PROBE for probe in origin.probes_and_trials):
+            origin.host.noise.abandon()
+        origin.probes_and_trials, origin.wall = [], WallState()
+
+    def _record_give_up(self, origin: Origin, give_up: GiveUp) -> None:
+        """Background requests do not wait for a later run. They end with the origin, so that the crawl can finish."""
+        for batch in origin.background.take_all():
+            for request in batch:
+                self._abandon(origin, request, give_up)
+        # An origin that was only asked about links leaves nothing waiting, so it is not recorded as set aside.
+        is_only_checked = origin.abandoned is not None and origin.has_only_background
+        if not (origin.is_give_up_recorded or is_only_checked or origin.state is State.REFUSED):
+            origin.is_give_up_recorded = True
+            self.decisions.append(SetAside(origin.name + "/", give_up.reason, give_up.detail))
+
+    def _abandon(self, origin: Origin, request: Request, give_up: GiveUp) -> None:
+        if give_up.is_unreachable:
+            self.decisions.append(RequestFailed(request.kind, request.url, give_up.reason, give_up.detail, request.via))
+        else:
+            self.skip(request, (Skip.HOST_UNAVAILABLE, give_up.detail or give_up.reason))
+        if origin.abandoned is None:
+            origin.abandoned = RequestList(f"abandoned {origin.name}", self._spill_store)
+        origin.abandoned.append(request)
+
+    def _recount(self, host: Host) -> None:
+        work, background_work, requests_kept = host.work, host.background_work, host.requests_kept
+        host.recount()
+        self.work += host.work - work
+        self.background_work += host.background_work - background_work
+        self._requests_kept += host.requests_kept - requests_kept
+
+    def _return_to_line(self, host: Host) -> None:
+        """A host that was loaded keeps its place among its equals, unless it was blocked while it was on disk."""
+        self._place(host, keeps_ticket=True)
+        if host.block:
+            self.touch(host)
+
+    def _place(self, host: Host, *, keeps_ticket: bool = False) -> None:
+        self.frontier.place(host, keeps_ticket=keeps_ticket)
+        if host.work or host.leased:
+            self._idle.pop(host.name, None)
+        else:
+            self._idle[host.name] = host
+
+    def _apply_overrides_to(self, host: Host) -> None:
+        domain = self.overrides.block_on(host.name)
+        host.block = (Skip.BLOCKED, f"raycrawl control block {domain}") if domain else None
+        host.own_delay = self.overrides.delay_for(host.name)
+
+    def _spill_hosts(self, now: float) -> None:
+        """`store.hosts_in_memory` applies once to the idle hosts, and once to the hosts that have work."""
         most = self.job.store.hosts_in_memory
-        for host, place in self.frontier.last_in_line(len(self.hosts) - len(self._idle) - most * 9 // 10, now):
-            if not any(origin.errands or origin.is_preparing for origin in host.origins):
-                self._put_away(host, place)
-        self.frontier.drop_void_entries()  # a host comes back with the same ticket
-        self._shelve_hosts_at = max(most, (len(self.hosts) - len(self._idle)) * 11 // 10)
+        while len(self._idle) > most:
+            name, oldest = self._idle.popitem(last=False)
+            self._spill_host(oldest, HostPlace(None, 0, name))
+        if (active := len(self.hosts) - len(self._idle)) <= self._spill_hosts_at:
+            return
+        for host, place in self.frontier.last_in_line(active - most * 9 // 10, now):
+            if not any(origin.robots_requests or origin.is_preparing for origin in host.origins):
+                self._spill_host(host, place)
+        self.frontier.drop_outdated_entries()  # A loaded host has its old ticket, which would make them current again.
+        self._spill_hosts_at = max(most, (len(self.hosts) - len(self._idle)) * 11 // 10)
 
-    def _put_away(self, host: Host, place: HostPlace) -> None:
+    def _spill_host(self, host: Host, place: HostPlace) -> None:
         del self.hosts[host.name]
         for origin in host.origins:
             del self.origins[origin.name]
         self.spilled_hosts.put(host, place)
         self.frontier.remove(host)
 
-    def _wake(self, names: Iterable[str]) -> list[Host]:
+    def _load_hosts(self, names: Iterable[str]) -> list[Host]:
         hosts = self.spilled_hosts.take(names)
         for host in hosts:
             self.hosts[host.name] = host
             self.origins.update((origin.name, origin) for origin in host.origins)
-            self._steer_host(host)
+            self._apply_overrides_to(host)
         return hosts
-
-    def _shelve_tails(self) -> None:
-        """Past `store.urls_in_memory`, the longest queues are cut to an equal share of half of it, a few at a time."""
-        most = self.job.store.urls_in_memory
-        if self._notes > most:
-            self._notes = 0
-            for origin in self.origins.values():
-                origin.queue.spill_notes()
-        if self._urls_in_memory <= self._shelve_at:
-            return
-        queues = [each.queue for each in self.origins.values() if each.queue]
-        for queue in sorted(queues, key=lambda queue: -queue.in_memory):
-            queue.spill(keep=max(most // 2 // len(queues), 1))
-            if self._urls_in_memory <= 0.95 * most:
-                break
-        self._shelve_at = max(most, 21 * self._urls_in_memory // 20)
-
-    @property
-    def _urls_in_memory(self) -> int:
-        return self.work - len(self._spill_store) - self.spilled_hosts.urls
-
-    def apply_overrides(self, overrides: Overrides) -> None:
-        self.overrides, self.job = overrides, overrides.applied_to(self._unsteered)
-        self.frontier.politeness = self.job.politeness
-        for host in self.hosts.values():
-            self._steer_host(host)
-
-    def _steer_host(self, host: Host) -> None:
-        domain = self.overrides.block_on(host.name)
-        host.block = (Skip.BLOCKED, f"raycrawl control block {domain}") if domain else None
-        host.own_delay = self.overrides.delay_for(host.name)
-
-    def review(self, host: Host, now: float, *, is_changed: bool = True) -> None:
-        if self.hosts.get(host.name) is not host:
-            return  # it has become dormant
-        overflow = None if self.is_recrawl else self.overflow(host.pages)  # a full host still takes revisits
-        held_for = host.not_before - now
-        for origin in host.origins:
-            if refusal := host.block or overflow or origin.refusal:
-                self._refuse_all(origin, refusal)
-            elif held_for > self.job.politeness.max_wait:
-                self.set_aside(origin, "retry_after", f"asked for {held_for:.0f} s of rest, over politeness.max_wait")
-        work = host.count_work()
-        if not (work or host.leased or host.block or overflow):
-            self.when_idle(host, now)
-            work = host.count_work()
-        self.work += work - host.work
-        host.work = work
-        self.frontier.place(host, is_changed=is_changed)
-        if work or host.leased:
-            self._idle.pop(host.name, None)
-        else:
-            self._retire(host)
-
-    def overflow(self, pages: int) -> Refusal | None:
-        """Why a host with so many pages may have no more."""
-        limit = self.job.limits.max_pages_per_host
-        return (Skip.MAX_PAGES_PER_HOST, f"limits.max_pages_per_host: {limit}") if limit and pages >= limit else None
-
-    def _refuse_all(self, origin: Origin, refusal: Refusal) -> None:
-        for request in origin.drain():
-            self.skip(request, refusal)
-        if any(probe.inspection and probe.inspection.wants_source for probe in origin.checks):
-            origin.host.noise.abandon()
-        origin.checks, origin.wall = [], WallState()
-
-    def _retire(self, host: Host) -> None:
-        """Past a limit, the host that has been idle longest becomes dormant."""
-        self._idle[host.name] = host
-        if len(self._idle) > self.job.store.hosts_in_memory:
-            name, oldest = self._idle.popitem(last=False)
-            self._put_away(oldest, (None, 0, name))
-
-    def count_pages(self, host: Host, pages: int) -> None:
-        host.pages += pages
-        self.pages += pages
-
-    def skip(self, request: Request, refusal: Refusal) -> None:
-        self.decisions.append(refusal_of(request, refusal))
-
-    def set_aside(self, origin: Origin, reason: str, detail: str | None) -> None:
-        """Leave an origin's URLs waiting for the next run."""
-        if not origin.set_aside:
-            origin.set_aside = True
-            self.decisions.append(SetAside(origin.name + "/", reason, detail))

@@ -5,39 +5,30 @@ is fetched once, as a probe, and so with that host's delays, robots.txt and addr
 """
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple
 
 from raycrawl.records.fetches import Result, TransportOptions
 from raycrawl.records.kinds import Kind
 from raycrawl.records.requests import Request
 from raycrawl.schedule.hosts.host import Origin
 from raycrawl.schedule.hosts.host_table import HostTable
+from raycrawl.schedule.hosts.messages import IssuerAnswer, IssuerRequest, ShardMessage
 from raycrawl.web.urls import origin_of
 
-_PATIENCE = 120.0  # An answer can be lost with a shard.
+_PATIENCE = 120.0  # An origin waits no longer than this, because an answer can be lost with a shard.
 _MAX_HOPS = 3
 _MAX_KEPT = 1000
 
 
-class IssuerRequest(NamedTuple):
-    url: str
-    asker: str  # an origin
-    hops: int = 0
-
-
-class IssuerAnswer(NamedTuple):
-    certificates: tuple[bytes, ...] = ()
-
-
 class Issuers:
-    def __init__(self, host_table: HostTable, send: Callable[[str, IssuerRequest | IssuerAnswer], None]) -> None:
-        """`send` takes a message to the shard that owns an origin."""
-        self._host_table, self._send = host_table, send
+    """Both sides of that exchange for one shard. Each certificate is fetched once, however many origins lack it."""
+
+    def __init__(self, host_table: HostTable) -> None:
+        self._host_table = host_table
         self._results: dict[str, Result] = {}
         self._waiting: dict[str, list[IssuerRequest]] = {}
 
-    def change_dialect(self, origin: Origin, transport_options: TransportOptions, now: float) -> None:
+    def change_transport_options(self, origin: Origin, transport_options: TransportOptions, now: float) -> None:
+        """Use new options for an origin from now on. If they name a new issuer, the origin rests until that answers."""
         for url in transport_options.issuer_urls[len(origin.transport_options.issuer_urls) :]:
             origin.not_before = now + _PATIENCE
             self._send(origin_of(url), IssuerRequest(url, origin.name))
@@ -58,9 +49,9 @@ class Issuers:
             self._waiting[wanted.url].append(wanted)
         else:
             self._waiting[wanted.url] = [wanted]
-            authority.checks.append(Request.probe(Kind.ISSUER_PROBE, wanted.url))
+            authority.push(Request.probe(Kind.ISSUER_PROBE, wanted.url))
 
-    def take_probe(self, probe: Request, result: Result | None) -> None:
+    def take_probe(self, authority: Origin, probe: Request, result: Result | None, now: float) -> None:
         """`result` is None if the probe could not be made."""
         if result and (result.certificates or result.location):
             self._results[probe.url] = result
@@ -71,14 +62,20 @@ class Issuers:
 
     def give_up_on_closed_hosts(self, now: float) -> None:
         """Answer the requests whose probes will not be made, since their origin is refused or set aside."""
+        table = self._host_table
         for url in list(self._waiting):
-            origin = self._host_table.origin(origin_of(url))
-            is_queued = any(probe.url == url for probe in origin.checks)
-            if origin.set_aside or not (is_queued or origin.host.leased):
-                origin.checks = [probe for probe in origin.checks if probe.url != url]
-                for wanted in self._waiting.pop(url):
-                    self._answer(wanted, None)
-            self._host_table.review(origin.host, now, is_changed=False)
+            with table.changing(now):
+                # A host that is only looked at must keep its place in the frontier, so it is not marked as changed.
+                origin = table.origins.get(origin_of(url)) or table.origin(origin_of(url))
+                is_queued = any(probe.url == url for probe in origin.probes_and_trials)
+                if origin.give_up or not (is_queued or origin.host.leased):
+                    table.touch(origin.host)
+                    origin.probes_and_trials = [probe for probe in origin.probes_and_trials if probe.url != url]
+                    for wanted in self._waiting.pop(url):
+                        self._answer(wanted, None)
+
+    def _send(self, origin: str, content: IssuerRequest | IssuerAnswer) -> None:
+        self._host_table.outbox.append(ShardMessage(origin, content))
 
     def _answer(self, wanted: IssuerRequest, result: Result | None) -> None:
         if result and result.location and wanted.hops < _MAX_HOPS:

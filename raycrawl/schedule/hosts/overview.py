@@ -1,4 +1,4 @@
-"""A look over all of a shard's hosts, for those who watch the crawl."""
+"""A summary of all of a shard's hosts, for the progress line, `raycrawl status` and the autoscaler."""
 
 import heapq
 from typing import NamedTuple
@@ -9,8 +9,8 @@ from raycrawl.summaries import NOTABLE_HOSTS, HostLine
 
 class HostOverview(NamedTuple):
     active_hosts: int = 0
-    possible_rate: float = 0.0  # the pages a second that politeness allows
-    largest_host: tuple[float, str] = (0.0, "")  # the seconds that it still needs, and its name
+    possible_rate: float = 0.0  # Politeness allows this many pages a second.
+    largest_host: tuple[float, str] = (0.0, "")  # These are the seconds that the slowest host needs, and its name.
     notable_hosts: tuple[HostLine, ...] = ()
 
 

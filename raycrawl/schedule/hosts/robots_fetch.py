@@ -7,13 +7,13 @@ from raycrawl.records.kinds import Kind
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
 
-ROBOTS_LIFETIME = 24 * 3600.0  # §2.4
-_MAX_HOPS = 10  # §2.3.1.2 asks for at least five
-_SITEMAP_CASH = 0.01  # a site gives itself this, so it must not outweigh links from others
+ROBOTS_LIFETIME = 24 * 3600.0  # RFC 9309 §2.4 allows the rules to be kept for a day.
+_MAX_HOPS = 10  # RFC 9309 §2.3.1.2 asks for at least five.
+_SITEMAP_CASH = 0.01  # A site gives itself this cash, so it must not outweigh links from others.
 
 
 class RobotsAnswer(NamedTuple):
-    rules: RobotsRules | None  # None if it could not be read, which forbids everything for now
+    rules: RobotsRules | None  # None means that it could not be read, which forbids everything for now.
     result: Result
 
     @property
@@ -28,12 +28,13 @@ def robots_request(origin: str) -> Request:
 
 
 def sitemap_requests(origin: str, rules: RobotsRules) -> list[Request]:
-    """Those that robots.txt names, and the one in the usual place."""
+    """The sitemaps that robots.txt names, and the one in the usual place."""
     urls = dict.fromkeys([*rules.sitemaps, f"{origin}/sitemap.xml"])
     return [Request(url, 1, origin, _SITEMAP_CASH, kind=Kind.SITEMAP) for url in urls]
 
 
 def next_step(request: Request, result: Result) -> Request | RobotsAnswer:
+    """The request that follows a redirect, or else the answer."""
     if result.rules is not None:
         return RobotsAnswer(result.rules, result._replace(error=None))
     if result.outcome is Outcome.REDIRECT and result.location and request.hops < _MAX_HOPS:

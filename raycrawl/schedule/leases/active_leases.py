@@ -1,9 +1,17 @@
-"""What the tasks owe a shard: the leases that they hold, and the URLs that they have reported but not yet written."""
+"""What the tasks owe a shard. A URL is in a task's hands from its lease until its row is in a file of the output.
+
+On the way it passes through up to three stages, and if the task is lost, every URL in any of them is queued again:
+
+1. On a lease. The host belongs to the task until the lease is reported.
+2. In processing. The host is free again, and selectors or plug-ins are working on the page. This has no time limit.
+3. Unwritten. The row is in a file that the task has not finished yet.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from raycrawl.records.kinds import Queue
 from raycrawl.records.leases import Lease
 from raycrawl.records.requests import Request
 from raycrawl.schedule.hosts.host import Origin
@@ -13,33 +21,52 @@ class ActiveLease(NamedTuple):
     task: int
     origin: Origin
     lease: Lease
-    expires: float  # when its last request must have ended
-    reserved: float  # bytes
+    expires: float  # Its last request must have ended by this time.
+    reserved: float  # This many bytes of the byte quota are reserved for it.
 
     @property
     def pages(self) -> int:
-        return sum(request.kind == "page" for request in self.lease.requests)
+        """The requests of a lease are all of one kind."""
+        requests = self.lease.requests
+        return len(requests) if requests and requests[0].rules.is_page else 0
+
+    @property
+    def is_background(self) -> bool:
+        requests = self.lease.requests
+        return bool(requests) and requests[0].rules.queue is Queue.BACKGROUND
+
+
+class InProcessing(NamedTuple):
+    task: int
+    origin: str
+    request: Request
+    pages: int  # The response added this to its host's count of pages.
 
 
 class Unwritten(NamedTuple):
     file_number: int
     host: str
     requests: list[Request]
-    pages: int
+    pages: int  # The responses added this to their host's count of pages.
 
 
 class ActiveLeases:
+    """The three stages for one shard. Iterating and `len` cover the first, the leases that are out."""
+
     def __init__(self) -> None:
         self._by_id: dict[int, ActiveLease] = {}
-        self.unwritten: defaultdict[int, list[Unwritten]] = defaultdict(list)  # by task
+        self.in_processing: dict[
+            tuple[int, int], InProcessing
+        ] = {}  # The key is the lease's id and the position in it.
+        self.unwritten: defaultdict[int, list[Unwritten]] = defaultdict(list)  # The key is the task.
         self.by_task: Counter[int] = Counter()
-        self.pages = 0
+        self.pages = 0  # This many pages are on leases.
 
     def __len__(self) -> int:
         return len(self._by_id)
 
     def __iter__(self) -> Iterator[ActiveLease]:
-        """They may be closed meanwhile."""
+        """Leases may be closed during the iteration."""
         return iter(list(self._by_id.values()))
 
     def get(self, lease_id: int) -> ActiveLease | None:
@@ -47,19 +74,21 @@ class ActiveLeases:
 
     def open(self, active: ActiveLease) -> None:
         self._by_id[active.lease.id] = active
-        active.origin.host.leased = True
         self.by_task[active.task] += 1
         self.pages += active.pages
 
     def close(self, active: ActiveLease) -> None:
         del self._by_id[active.lease.id]
-        active.origin.host.leased = False
         self.pages -= active.pages
         self.by_task[active.task] -= 1
         if not self.by_task[active.task]:
             del self.by_task[active.task]
 
     def confirm_written(self, task: int, file_number: float) -> None:
-        """The task's files up to this number are in the output."""
+        """Forget the URLs in the task's files up to this number, because those files are in the output."""
         if left := [batch for batch in self.unwritten.pop(task, ()) if batch.file_number > file_number]:
             self.unwritten[task] = left
+
+    def take_in_processing(self, task: int) -> list[InProcessing]:
+        keys = [key for key, page in self.in_processing.items() if page.task == task]
+        return [self.in_processing.pop(key) for key in keys]

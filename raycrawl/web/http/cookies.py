@@ -1,4 +1,4 @@
-"""One host's cookies by RFC 6265, as a value that can travel with a lease.
+"""Cookies by RFC 6265. Those that one host may be sent are a tuple, which travels with its lease.
 
 A name or a value has one character for each byte that the server sent (Latin-1), so that the same bytes can go back.
 `http.cookiejar` lends only its record. Its parser follows older standards, and drops cookies that browsers keep.
@@ -10,10 +10,11 @@ from http.cookiejar import Cookie
 from raycrawl.web.http.headers import unix_time
 from raycrawl.web.urls import domain_of, host_of, path_of
 
-_MAX_COOKIES = 50
+_MAX_COOKIES = 50  # §6.1 asks for at least this many.
 _MAX_COOKIE_LENGTH = 4096
 _SPACES = " \t"
-_CANNOT_BE_SENT = re.compile(r"[^\t\x20-\x7e\x80-\xff]|^[\x85\xa0]").search  # requests takes those two for spaces
+# The requests library takes the bytes 85 and A0 for spaces, and refuses a header that begins with one.
+_CANNOT_BE_SENT = re.compile(r"[^\t\x20-\x7e\x80-\xff]|^[\x85\xa0]").search
 _IS_SECONDS = re.compile(r"-?[0-9]+").fullmatch
 
 
@@ -23,7 +24,7 @@ def cookie_header(cookies: tuple[Cookie, ...], url: str, now: float) -> str | No
     wanted = [
         cookie
         for cookie in cookies
-        if _is_for_host(cookie, host)
+        if is_for_host(cookie, host)
         and _is_for_path(cookie, path)
         and (is_secure or not cookie.secure)
         and not cookie.is_expired(int(now))
@@ -35,12 +36,20 @@ def cookie_header(cookies: tuple[Cookie, ...], url: str, now: float) -> str | No
 def updated(cookies: tuple[Cookie, ...], url: str, set_cookie: str, now: float) -> tuple[Cookie, ...]:
     """The cookies after a response, oldest first. `set_cookie` has a line for each Set-Cookie field."""
     received = (cookie for line in set_cookie.split("\n") if (cookie := _parsed(line, url, now)))
-    latest = {(cookie.name, cookie.domain, cookie.path): cookie for cookie in (*cookies, *received)}
+    latest = {identity_of(cookie): cookie for cookie in (*cookies, *received)}
     return tuple(cookie for cookie in latest.values() if not cookie.is_expired(int(now)))[-_MAX_COOKIES:]
 
 
+def identity_of(cookie: Cookie) -> tuple[str, str, str]:
+    """A new cookie replaces the one that has the same name, domain and path (§5.3)."""
+    return cookie.name, cookie.domain, cookie.path
+
+
 def _parsed(line: str, url: str, now: float) -> Cookie | None:
-    """§5.2 and §5.3. An attribute that cannot be read is ignored, and the cookie is kept."""
+    """Read one Set-Cookie field by §5.2 and §5.3.
+
+    An attribute that cannot be read is ignored, and the cookie is kept.
+    """
     pair, *attributes = line.split(";")
     name, value = _name_and_value(pair)
     if "=" not in pair or not name or len(name + value) > _MAX_COOKIE_LENGTH or _CANNOT_BE_SENT(name + value):
@@ -66,7 +75,7 @@ def _parsed(line: str, url: str, now: float) -> Cookie | None:
         comment_url=None,
         rest={"HttpOnly": ""} if "httponly" in said else {},
     )
-    return cookie if _is_for_host(cookie, host) else None
+    return cookie if is_for_host(cookie, host) else None
 
 
 def _name_and_value(text: str) -> tuple[str, str]:
@@ -91,8 +100,8 @@ def _expiry(attributes: dict[str, str], now: float) -> int | None:
     return None if date is None else int(date)
 
 
-def _is_for_host(cookie: Cookie, host: str) -> bool:
-    """A cookie may name a domain above its host, but no public suffix."""
+def is_for_host(cookie: Cookie, host: str) -> bool:
+    """Whether a host may set the cookie, and be sent it. A cookie may name a parent domain, but no public suffix."""
     is_above = host.endswith(f".{cookie.domain}") and len(cookie.domain) >= len(domain_of(host))
     return host == cookie.domain or (cookie.domain_specified and is_above)
 

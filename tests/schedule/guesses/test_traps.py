@@ -129,7 +129,10 @@ def test_static_files_are_not_probed_for_noise(etag, is_probed):
         n = int(match[1]) if (match := re.fullmatch(r"/2026/(\d+)", path)) else None
         return n and (200, headers, html(prose(n), *[f"/2026/{n + 1}"] * (n < 40)))
 
-    assert any(fetch.request.kind == "probe" for fetch in PaperCrawl(site, [ROOT + "/2026/1"]).fetches) == is_probed
+    assert (
+        any(fetch.request.rules.stored_as == "probe" for fetch in PaperCrawl(site, [ROOT + "/2026/1"]).fetches)
+        == is_probed
+    )
 
 
 def test_suspect_urls_go_last():

@@ -57,7 +57,7 @@ def test_a_passing_wall_loses_no_page(name, length):
 
 def test_the_pauses_grow():
     crawl = PaperCrawl(behind(WALLS["403"], 22))
-    times = [fetch.started for fetch in crawl.fetches if fetch.request.kind == "probe"]
+    times = [fetch.started for fetch in crawl.fetches if fetch.request.rules.stored_as == "probe"]
     assert [round(later - times[0]) for later in times] == [0, 1, 3, 7]
 
 

@@ -10,32 +10,39 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from raycrawl.records.requests import Request
-from raycrawl.schedule.hosts.host import Origin
+from raycrawl.web.urls import host_of_origin
 
 _WITNESSES = 8
-_SUSPICIOUS_WEIGHT = 20  # two hosts that had answered before, or twenty strangers
+_SUSPICIOUS_WEIGHT = 20  # It takes two silent hosts that had answered before, or twenty that never have.
 _PROBE_INTERVALS = (1.0, 1.0, 2.0, 4.0, 8.0, 15.0)
 _FIRST_LOOKUPS_PATIENCE = 60.0
-_REPORT_LAG = 10.0  # results arrive a lease at a time, so an answer can be older than a failure heard before it
+# Results arrive a lease at a time, so an answer can be up to this much older than a failure that was heard before it.
+_REPORT_LAG = 10.0
 
 
 @dataclass
 class Silence:
     """What has gone unanswered since the last answer."""
 
-    origins: set[Origin] = field(default_factory=set)
+    origins: dict[str, None] = field(default_factory=dict)
     failed: list[Request] = field(default_factory=list)
     weights: dict[str, int] = field(default_factory=dict)
     weight: int = 0
-    since: float = math.inf  # when it became suspicious
+    since: float = math.inf  # The silence became suspicious at this time.
     next_probe: float = math.inf
     failed_probes: int = 0
 
 
 class NetworkMonitor:
+    """Whether our network is down. A witness is one of the last origins that answered.
+
+    The network is suspicious from when enough hosts are silent, and down once two probes of witnesses have failed. Both
+    end with any answer, or after `patience` seconds.
+    """
+
     def __init__(self, patience: float) -> None:
         self._patience = patience
-        self._witnesses: list[Origin] = []
+        self._witnesses: list[str] = []
         self._silence: Silence | None = None
         self._failures: deque[tuple[float, Request]] = deque()
 
@@ -49,7 +56,7 @@ class NetworkMonitor:
     def down(self, now: float) -> bool:
         return self.suspicious(now) and self._silence is not None and self._silence.failed_probes >= 2
 
-    def answered(self, origin: Origin, now: float) -> Silence | None:
+    def answered(self, origin: str, now: float) -> Silence | None:
         """Note an answer. If it ends an outage, return what is to be pardoned."""
         if origin not in self._witnesses:
             self._witnesses = [origin, *self._witnesses[: _WITNESSES - 1]]
@@ -61,13 +68,14 @@ class NetworkMonitor:
                 pardoned.failed.append(request)
         return pardoned
 
-    def unanswered(self, origin: Origin, failed: Request | None, now: float) -> None:
+    def unanswered(self, origin: str, failed: Request | None, now: float, *, had_answered: bool) -> None:
+        """Note a silence. `failed` is its request, if that has used up its tries."""
         silence = self._silence = self._silence or Silence()
-        silence.origins.add(origin)
+        silence.origins[origin] = None
         if failed:
             self._failures.append((now, failed))
-        if origin.host.name not in silence.weights:
-            silence.weights[origin.host.name] = weight = 10 if origin.has_answered else 1
+        if (host := host_of_origin(origin)) not in silence.weights:
+            silence.weights[host] = weight = 10 if had_answered else 1
             silence.weight += weight
         if silence.weight >= _SUSPICIOUS_WEIGHT and silence.since == math.inf and self._witnesses:
             silence.since, silence.next_probe = now, now + _PROBE_INTERVALS[0]
@@ -82,15 +90,16 @@ class NetworkMonitor:
             return math.inf
         return min(self._silence.next_probe, self._silence.since + self._patience)
 
-    def witness_to_probe(self, now: float) -> Origin | None:
+    def witness_to_probe(self, now: float) -> str | None:
+        """The origin to ask for its robots.txt, if a probe is due. The witnesses take turns."""
         silence = self._silence
         if silence is None or now < self.next_probe(now):
             return None
-        silence.next_probe = now + _PROBE_INTERVALS[-1]  # in case this probe is never reported
+        silence.next_probe = now + _PROBE_INTERVALS[-1]  # This holds if the probe is never reported.
         witness = min(self._witnesses, key=lambda origin: origin in silence.origins)
         self._witnesses.remove(witness)
         self._witnesses.append(witness)
-        silence.origins.add(witness)
+        silence.origins[witness] = None
         return witness
 
 
@@ -112,7 +121,10 @@ class ResolverMonitor:
         self._since, self._until = math.inf, -math.inf
 
     def excuses(self, host: str, now: float, *, crawl_is_working: bool) -> bool:
-        """A resolver that has never worked may not exist, so it gets a short wait, and only if all depends on it."""
+        """Whether a host's failed lookup is the resolver's fault, so that it costs the host nothing.
+
+        A resolver that has never worked may not exist. So it gets only a short wait, and only if nothing else works.
+        """
         patience = self._patience
         if not self._has_worked:
             if len(self._unresolved) < 3:

@@ -1,0 +1,102 @@
+"""How much of a response's body is downloaded and decompressed. The `body` column of the table of kinds decides."""
+
+from fnmatch import fnmatchcase
+from functools import lru_cache
+
+from raycrawl.config.job import Job
+from raycrawl.records.fetches import Result
+from raycrawl.records.kinds import Body
+from raycrawl.records.outcomes import Outcome
+from raycrawl.records.requests import Request
+from raycrawl.web import robots
+from raycrawl.web.documents import sitemaps
+from raycrawl.web.http.codings import BadCompression, decompress
+from raycrawl.web.http.headers import codings_of, media_type
+from raycrawl.web.sniffing import HTML_TYPES, SNIFFED_BYTES, true_type
+
+# A body that is not wanted is still read if it is this short, since hanging up costs the server a new connection.
+_DRAIN_BYTES = 64 * 1024
+
+
+class BodyLimits:
+    """The job's rules for bodies. A type is kept if `fetch.content_types` or a parser names it. HTML is always read."""
+
+    def __init__(self, job: Job) -> None:
+        self.most = {
+            Body.NONE: 0,
+            Body.PAGE: job.fetch.max_bytes,
+            Body.ANY_TYPE: job.fetch.max_bytes,
+            Body.ROBOTS: robots.MAX_BYTES,
+            Body.SITEMAP: sitemaps.MAX_BYTES,
+        }
+        self._content_types = (*job.fetch.content_types, *job.plugins.parsers)
+
+    def bytes_wanted(self, request: Request, status: int, headers: dict[str, str], start: bytes) -> int:
+        """How much of the body to download. The transport asks again, with the body so far, when that much has come."""
+        length = headers.get("content-length", "")
+        is_short = length.isascii() and length.isdigit() and len(length) < 9 and int(length) <= _DRAIN_BYTES
+        if not 200 <= status < 300:
+            return _DRAIN_BYTES if is_short or not length else 0
+        body, label = request.rules.body, media_type(headers)
+        if body is Body.NONE:
+            return _DRAIN_BYTES if is_short else 0
+        if not self.needs_sniffing(request, label):
+            return self.most[body]
+        if is_short:
+            return _DRAIN_BYTES
+        if (label or "").startswith(("audio/", "video/")) and not self.is_read(label):
+            return 0
+        sample = sample_of(start, headers)
+        if len(sample) < SNIFFED_BYTES and len(start) < 4 * _DRAIN_BYTES:
+            return len(start) + SNIFFED_BYTES
+        if is_seed_sitemap(request, sample):
+            return self.most[Body.SITEMAP]
+        return self.most[body] if self.is_read(label) or self.is_read(true_type(label, sample)) else 0
+
+    def needs_sniffing(self, request: Request, label: str | None) -> bool:
+        """Whether the first bytes must decide. An unwanted type may be a wrong label, and a seed may be a sitemap."""
+        return request.rules.body is Body.PAGE and not (self.is_read(label) and request.depth)
+
+    def is_kept(self, content_type: str | None) -> bool:
+        return content_type is None or _matches(content_type, self._content_types)
+
+    def is_read(self, content_type: str | None) -> bool:
+        return content_type in HTML_TYPES or self.is_kept(content_type)
+
+    def decompressed(
+        self, request: Request, result: Result, raw: bytes, headers: dict[str, str]
+    ) -> tuple[Result, bytes | None]:
+        """The body within its limit, or None if it cannot be decompressed. The result says what went wrong."""
+        limit = self.most[request.rules.body]
+        try:
+            body = decompress(raw, codings_of(headers), limit, whole=result.outcome is Outcome.OK)
+        except BadCompression as error:
+            return failed(result, Outcome.BAD_COMPRESSION, str(error)), None
+        if len(body) > limit or result.outcome is Outcome.TOO_LARGE:
+            return result._replace(outcome=Outcome.TOO_LARGE, error=f"the body is over {limit} bytes"), body[:limit]
+        return result, body
+
+
+def failed(result: Result, outcome: Outcome, error: str) -> Result:
+    """The result with a failure, unless it has one already. Later failures follow from the first."""
+    return result._replace(outcome=outcome, error=error) if result.outcome is Outcome.OK else result
+
+
+def sample_of(start: bytes, headers: dict[str, str]) -> bytes:
+    """The first bytes of a body, decompressed, for telling its type."""
+    try:
+        return decompress(start, codings_of(headers), SNIFFED_BYTES, whole=False)
+    except BadCompression:
+        return b""
+
+
+def is_seed_sitemap(request: Request, sample: bytes) -> bool:
+    try:
+        return request.depth == 0 and sitemaps.looks_like_sitemap(sample)
+    except BadCompression:
+        return False
+
+
+@lru_cache(maxsize=1024)
+def _matches(content_type: str, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatchcase(content_type, pattern.lower()) for pattern in patterns)

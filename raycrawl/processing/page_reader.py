@@ -1,0 +1,115 @@
+"""Reading the body of a page: its title, text, links and metadata, and whether it is really a wall."""
+
+from collections.abc import Callable
+
+from raycrawl.config.job import Job
+from raycrawl.processing.body_limits import BodyLimits
+from raycrawl.processing.inspections import inspected_file, inspected_page
+from raycrawl.processing.steps import Steps
+from raycrawl.records.content import Appearance
+from raycrawl.records.fetches import Fetch, PageMetadata, Result
+from raycrawl.records.outcomes import Outcome
+from raycrawl.web.documents import walls
+from raycrawl.web.documents.links import anchors_in_headers, with_links_of_file
+from raycrawl.web.documents.metadata import language_tag
+from raycrawl.web.documents.pages import Source, TooComplex, read_page
+from raycrawl.web.html.markup import Markup
+from raycrawl.web.html.xhtml import html_of
+from raycrawl.web.http.headers import canonical_link, media_type, retry_after, robots_directives
+from raycrawl.web.http.logins import NamedHosts
+from raycrawl.web.http.validators import is_static_file
+from raycrawl.web.parameters import LinkCleaner
+from raycrawl.web.sniffing import HTML_TYPES, true_type
+from raycrawl.web.topics import Topic
+from raycrawl.web.urls import resolve
+
+
+class PageReader:
+    """Reads a body that came with a 2xx status. HTML is parsed with `parse`, and other types are only described."""
+
+    def __init__(self, job: Job, limits: BodyLimits, parse: Callable[[bytes], Markup]) -> None:
+        self._limits, self._parse, self._checks_links = limits, parse, job.check_links
+        self._hosts, self._cleaner = NamedHosts(job), LinkCleaner(job.parameters)
+        self.topic = Topic(job.focus.keywords) if job.focus.keywords else None
+
+    def read(self, fetch: Fetch, headers: dict[str, str], body: bytes) -> Steps[Fetch]:
+        request, result, url = fetch.request, fetch.result, fetch.request.url
+        directives = robots_directives(headers["x-robots-tag"]) if "x-robots-tag" in headers else set()
+        canonical = canonical_link(headers["link"]) if "link" in headers else None
+        canonical = canonical and resolve(url, canonical)
+        content_type = true_type(fetch.content_type, body)
+        kept = body if self._limits.is_kept(content_type) else None
+        if content_type not in HTML_TYPES:
+            fetch = with_links_of_file(fetch)
+            fetch = fetch._replace(body=kept, canonical=canonical, links=self._cleaner.links(fetch.links))
+            return as_file(described_by_headers(fetch, headers, directives), headers, body)
+        html, encoding = html_of(body, headers.get("content-type", ""), url)
+        yield len(html)
+        try:
+            markup = self._parse(html)
+        except TooComplex as error:
+            return fetch._replace(result=result._replace(outcome=Outcome.TOO_COMPLEX, error=str(error)), body=kept)
+        yield len(html)
+        source = Source(
+            url,
+            html,
+            encoding,
+            directives,
+            anchors_in_headers(headers),
+            has_login=self._hosts.has_login(url),
+            wants_assets=self._checks_links and request.rules.is_page,
+        )
+        page = read_page(source, markup)
+        if sign := walls.wall_in_page(page.title, page.text, html):
+            return as_wall(fetch, sign)
+        if self._hosts.has_own_login(url) and (sign := walls.login_form(url, page.title, page.text, html)):
+            return as_wall(fetch, sign)
+        links = self._cleaner.links(page.links)
+        result = inspected_page(request, result, page.title, html)
+        if is_static_file(headers):
+            result = result._replace(is_static=True)
+        if not page.soft_404 and (
+            appearance := walls.appearance_of_page(url, page.title, page.text, html, links.anchors)
+        ):
+            result = result._replace(appearance=appearance)
+        about = page.about
+        if "content-language" in headers and not about.language:
+            about = about._replace(language=language_tag(headers["content-language"]))
+        return fetch._replace(
+            result=result,
+            body=kept,
+            title=page.title,
+            text=page.text,
+            noindex=page.noindex,
+            links=links,
+            canonical=page.canonical or canonical,
+            soft_404=page.soft_404,
+            relevance=self.topic.of_page(page.title, page.text.decode()) if self.topic else None,
+            link_count=page.tally,
+            about=about,
+        )
+
+
+def described_by_headers(fetch: Fetch, headers: dict[str, str], directives: set[str]) -> Fetch:
+    """For a response that is no HTML page, so that only its headers say anything about it."""
+    about = PageMetadata("noarchive" in directives, language=language_tag(headers.get("content-language")))
+    return fetch._replace(noindex="noindex" in directives, about=about)
+
+
+def as_file(fetch: Fetch, headers: dict[str, str], body: bytes | None) -> Fetch:
+    return fetch._replace(result=inspected_file(fetch.request, fetch.result, headers, body))
+
+
+def as_wall(fetch: Fetch, sign: str) -> Fetch:
+    """Mark a response as a wall that is known by sight. Nothing of a wall is kept or followed."""
+    old, headers = fetch.result, fetch.headers or {}
+    result = Result(
+        Outcome.WALL,
+        old.status,
+        old.duration,
+        error=sign,
+        retry_after=retry_after(headers, fetch.started + old.duration),
+        appearance=Appearance(sign, "known"),
+        size=old.size,
+    )
+    return fetch._replace(result=result, body=None, content_type=media_type(headers))

@@ -1,0 +1,201 @@
+"""Making leases: which host is next, whether it may go, and what it is asked for."""
+
+import math
+from collections.abc import Sequence
+from itertools import count
+
+from raycrawl.config.job import Job
+from raycrawl.records.fetches import Result
+from raycrawl.records.leases import Lease
+from raycrawl.records.outcomes import Outcome
+from raycrawl.records.requests import Request
+from raycrawl.schedule.admission.scope import Scope
+from raycrawl.schedule.failures.crash_suspects import CrashSuspects
+from raycrawl.schedule.hosts.cookie_jars import CookieJars
+from raycrawl.schedule.hosts.frontier import LOOKAHEAD, OUTAGE_LANE, PAGE_LIMIT_LANE, PREPARING_LANE, SUSPECTS_LANE
+from raycrawl.schedule.hosts.host import Host, Origin
+from raycrawl.schedule.hosts.host_table import HostTable
+from raycrawl.schedule.hosts.robots_fetch import RobotsAnswer, robots_request
+from raycrawl.schedule.hosts.states import State
+from raycrawl.schedule.leases.active_leases import ActiveLease, ActiveLeases
+from raycrawl.schedule.leases.origin_setup import OriginSetup
+from raycrawl.schedule.leases.quota_gate import QuotaGate
+from raycrawl.schedule.leases.request_picker import RequestPicker
+from raycrawl.schedule.priority.byte_quota import ByteQuota
+
+LEASE_SECONDS = 5.0
+MAX_LEASE_SIZE = 64
+# Leases beyond the cap on requests in flight to an address would only wait in the tasks, so each shard keeps to its
+# share of this many hosts. The cap itself is kept by the address's turns: see address_turns.py.
+HOSTS_PER_ADDRESS = 32
+_SPARE_PREPARATIONS = 8
+_QUIET_MARGIN = 1.0
+_QUIET_RECHECK = 900.0  # Quiet hours are worked out again this often, because the clocks may go forward meanwhile.
+
+
+def lease_horizon(job: Job) -> float:
+    """How long after a lease was given one of its requests may still be under way."""
+    return LOOKAHEAD + LEASE_SECONDS + job.politeness.address_delay + job.fetch.timeout
+
+
+class LeaseMaker:
+    """Opens and closes the leases of one shard.
+
+    An origin's state decides what its lease is for. Without a current address it is a lookup, and has no request.
+    Without current robots.txt rules it has the request for those. Otherwise `RequestPicker` fills it.
+    """
+
+    def __init__(
+        self,
+        host_table: HostTable,
+        scope: Scope,
+        picker: RequestPicker,
+        setup: OriginSetup,
+        cookie_jars: CookieJars,
+        shards: int,
+    ) -> None:
+        self._host_table, self._frontier, self._scope = host_table, host_table.frontier, scope
+        self._picker, self._setup, self._cookie_jars, self._shards = picker, setup, cookie_jars, shards
+        self._ids = count(1)
+        self.active_leases = ActiveLeases()
+        self.quota_gate, self.byte_quota = QuotaGate(host_table, shards), ByteQuota(host_table.job, shards)
+        self.suspects = CrashSuspects()
+
+    def lease_next(
+        self, task: int, pages_left: float, now: float, unix_time: float, *, takes_suspect: bool, is_outage: bool
+    ) -> Lease | None:
+        """Take the best ready host, and lease it. None means that this host was parked, or had nothing to request."""
+        host = self._frontier.pop()
+        if host is None:
+            return None
+        origin = host.best_origin(now + LOOKAHEAD) if pages_left >= 1 else _origin_with_background(host, now)
+        if origin is None:
+            self._frontier.park(PAGE_LIMIT_LANE, host, now)
+        elif not takes_suspect and self.suspects.has_suspect(host.name):
+            self._frontier.park(SUSPECTS_LANE, host, now)
+        elif not (time_left := self._time_before_quiet_hours(host, now, unix_time)):
+            self._host_table.touch(host)
+        elif origin.state is State.AWAITING_ROBOTS and not origin.robots_requests:
+            # In this state an origin is due only when its deadline has passed.
+            lost = Result(Outcome.TIMEOUT, error="its redirects led to no answer")
+            self._setup.take_robots_answer(origin, RobotsAnswer(None, lost), now)
+        elif self._enter_lanes(origin, pages_left, now, is_outage=is_outage):
+            return self._open(origin, task, pages_left, time_left, now)
+        return None
+
+    def close(self, active: ActiveLease, unstarted: Sequence[Request]) -> None:
+        """Free the host, and queue the requests that the lease did not get to."""
+        self._put_back(active.origin, unstarted)
+        self.active_leases.close(active)
+        self._host_table.set_leased(active.origin.host, False)
+        if active.lease.address:
+            self._frontier.leave(active.lease.address)
+
+    @property
+    def _job(self) -> Job:
+        return self._host_table.job
+
+    def _time_before_quiet_hours(self, host: Host, now: float, unix_time: float) -> float:
+        """The seconds in which requests may still start. If there are none, the host is put to rest."""
+        if host.quiet_hours is None:
+            return math.inf
+        soon = unix_time + _QUIET_MARGIN
+        left = host.quiet_hours.seconds_left(soon) or host.quiet_hours.seconds_left(soon - 2 * _QUIET_MARGIN)
+        if left:
+            host.quiet_until = now + _QUIET_MARGIN + min(left, _QUIET_RECHECK)
+            return 0.0
+        return host.quiet_hours.seconds_to_start(soon) + _QUIET_MARGIN / 2
+
+    def _enter_lanes(self, origin: Origin, pages_left: float, now: float, *, is_outage: bool) -> bool:
+        """Returns whether the origin may have a lease now. If it may not, its host has been parked in a lane."""
+        host = origin.host
+        if not origin.robots_requests:
+            if lane := OUTAGE_LANE if is_outage else self.quota_gate.lane_for(origin):
+                self._frontier.park(lane, host, now)
+                return False
+            # Under a limit on pages, do not contact a thousand new hosts for the sake of ten pages.
+            is_new = origin.robots is None and not (origin.is_preparing or origin.background)
+            if is_new and pages_left < math.inf:
+                if not self._frontier.enter(PREPARING_LANE, pages_left + _SPARE_PREPARATIONS, host, now):
+                    return False
+                origin.is_preparing = True
+        address = origin.address(now)
+        room = max(HOSTS_PER_ADDRESS // self._shards, 1) if self._job.politeness.address_delay else math.inf
+        return address is None or self._frontier.enter(address, room, host, now)
+
+    def _open(self, origin: Origin, task: int, pages_left: float, time_left: float, now: float) -> Lease | None:
+        host, politeness, address = origin.host, self._job.politeness, origin.address(now)
+        self._host_table.touch(host)
+        least_relevance, is_for_another = self.quota_gate.least_relevance(origin), bool(origin.robots_requests)
+        requests = self._take_requests(origin, pages_left, least_relevance, now) if address else []
+        # The steps that the origin still needs are paid for in advance, so that a budget does not stop it halfway.
+        ahead = origin.prepaid if is_for_another else origin.steps_to_a_page(now)
+        self.quota_gate.charge(origin, len(requests), ahead=ahead, is_on_topic=least_relevance > 0)
+        if address and not requests:  # All its requests were skipped or held back.
+            self._frontier.leave(address)
+            return None
+        size, losses = self.suspects.first_lease(host.name, requests)
+        self._put_back(origin, requests[size:])
+        reserved = self.byte_quota.guess(host.last_size) * max(size, 1)
+        self.byte_quota.reserve(reserved)
+        wait = max(host.rested_at(politeness) - now, origin.not_before - now, 0.0)
+        lease = Lease(
+            id=next(self._ids),
+            origin=origin.name,
+            address=address,
+            requests=tuple(requests[:size]),
+            delay=host.delay(politeness),
+            wait=wait,
+            duration=min(wait + LEASE_SECONDS + politeness.address_delay, time_left),
+            trusted=self._scope.trusts(origin.name),
+            cookies=self._cookie_jars.for_host(host),
+            transport_options=origin.transport_options,
+            is_seeds_host=self._scope.is_seeds_host(origin.name),
+            losses=losses,
+            tries_www=address is None and origin.may_be_under_www(),
+        )
+        expires = now + lease.duration + self._job.fetch.timeout
+        self.active_leases.open(ActiveLease(task, origin, lease, expires, reserved))
+        self._host_table.set_leased(host, True)
+        return lease
+
+    def _take_requests(self, origin: Origin, pages_left: float, least_relevance: float, now: float) -> list[Request]:
+        if origin.robots_requests:
+            return [origin.robots_requests.pop(0)]
+        if now >= origin.robots_expire:
+            self._host_table.robots_expired(origin)
+        if origin.state is not State.OPEN:
+            patience = 2 * (self._job.politeness.max_wait + self._job.fetch.timeout + 60)
+            self._host_table.robots_asked(origin, deadline=now + patience)
+            return [robots_request(origin.name)]
+        host = origin.host
+        most = min(
+            self.quota_gate.most(origin),
+            self.byte_quota.room(now) / self.byte_quota.guess(host.last_size),
+            MAX_LEASE_SIZE,
+            LEASE_SECONDS / max(host.pace(self._job.politeness), 1e-6),
+        )
+        if pages_left < 1 or origin.queued == len(origin.background):
+            return self._picker.take_background(origin, max(int(most), 1))
+        # The order cannot change within a lease, and it matters most for a host's first pages.
+        most = min(most, 1 + host.pages / 4, pages_left / (1 + self._frontier.ready(now)))
+        return self._picker.take(origin, max(int(most), 1), least_relevance, now)
+
+    def _put_back(self, origin: Origin, unstarted: Sequence[Request]) -> None:
+        origin.prepaid += len(unstarted)
+        for request in reversed(unstarted):
+            if request == robots_request(origin.name):
+                self._host_table.robots_unanswered(origin)
+            else:
+                origin.push_front(request)
+
+
+def _origin_with_background(host: Host, now: float) -> Origin | None:
+    """The origin to lease when no page may be. Another origin's robots.txt may be what a link check waits for."""
+    origins = (
+        origin
+        for origin in host.origins
+        if origin.robots_requests
+        or (origin.background and (origin.state is not State.AWAITING_ROBOTS or now >= origin.robots_deadline))
+    )
+    return min(origins, key=lambda origin: origin.not_before, default=None)
