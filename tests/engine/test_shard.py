@@ -1,0 +1,138 @@
+"""One shard, called as tasks and the driver call it, with literal times."""
+
+import math
+from itertools import count
+
+from raycrawl.config.commands import Overrides
+from raycrawl.engine.calls import Call, Counters
+from raycrawl.engine.messages import ShardConfig, StatusRequest
+from raycrawl.engine.shard import FENCING_LEASE_SECONDS, Shard
+from raycrawl.records.leases import LeaseReport
+from raycrawl.records.links import FoundUrls
+from raycrawl.records.requests import Request
+from raycrawl.schedule.partition import shard_of_host
+from raycrawl.schedule.scheduler import Scheduler
+from raycrawl.store.local.seen import SeenSet
+from raycrawl.store.local.sqlite_spill import SqliteSpillStore
+from tests.support.jobs import job
+from tests.support.virtual import moved, own_address
+
+SEED = "http://a.test/"
+
+
+def found(*urls):
+    return FoundUrls([Request(url) for url in urls], {})
+
+
+def new_shard(*seeds, index=0, shards=1, is_open=True):
+    """Its fencing lease runs from time 0."""
+    shard = Shard(Scheduler(job(sitemaps=False), SeenSet(), SqliteSpillStore(), shards), index, shards)
+    if is_open:
+        shard.open(True, 0.0)
+    shard.offer(found(*seeds), 0.0)
+    status(shard)
+    return shard
+
+
+def status(shard, now=0.0, last_clock=0.0):
+    return shard.status(StatusRequest(None, None, last_clock), now)
+
+
+def exchange(shard, task=1, now=0.0, **fields):
+    empty = Call(task, found(), [], [], [], [], 10, 0, Counters(), is_busy=False, is_draining=False)
+    call = empty._replace(**fields)
+    return shard.answer(call, shard.accept(call, now), now, now)
+
+
+def test_a_closed_shard_gives_no_lease_and_keeps_links_until_it_opens():
+    shard = new_shard(is_open=False)
+    answer = exchange(shard, found_urls=found(SEED))
+    assert (answer.leases, answer.refused, status(shard).queued) == ([], {SEED}, 0)
+    shard.open(True, 0.0)
+    assert [lease.origin for lease in exchange(shard).leases] == ["http://a.test"]
+
+
+def test_leases_and_turns_are_given_only_while_the_fencing_lease_lasts():
+    shard, late = new_shard(SEED), FENCING_LEASE_SECONDS
+    status(shard, now=late, last_clock=0.0)  # This request was held up on its way, so it renews nothing.
+    answer = exchange(shard, now=late, turns_wanted=["x"])
+    assert (answer.leases, answer.turns) == ([], [])
+    status(shard, now=late, last_clock=late)
+    answer = exchange(shard, now=late, turns_wanted=["x"])
+    assert (len(answer.leases), len(answer.turns)) == (1, 1)
+
+
+def test_ready_hosts_are_shared_between_the_tasks_that_ask():
+    shard = new_shard()
+    exchange(shard, task=2)
+    shard.offer(found(*(f"http://h{n}.test/" for n in range(8))), 0.0)
+    assert [len(exchange(shard, task).leases) for task in (1, 1, 2)] == [4, 0, 4]
+
+
+def test_a_retired_task_is_told_to_drain_and_a_newer_one_gets_the_work():
+    shard = new_shard(SEED)
+    shard.configure(ShardConfig((1,), Overrides(), last_retired_task=1, longest_request=30), 0.0)
+    old, new = exchange(shard, task=1, room=0), exchange(shard, task=2)
+    assert (old.drain, old.stop, new.drain, len(new.leases)) == (True, False, False, 1)
+
+
+def test_a_stopping_shard_tells_every_task_to_stop():
+    shard = new_shard(SEED)
+    shard.stop()
+    answer = exchange(shard)
+    assert (answer.stop, answer.leases) == (True, [])
+
+
+def test_a_task_that_was_given_up_is_stopped_and_only_its_links_are_taken():
+    shard = new_shard(SEED)
+    (lease,) = exchange(shard).leases
+    shard.end_task(1, True, 0.0)
+    report = LeaseReport(lease.id, lookup=own_address("a.test"))
+    answer = exchange(shard, reports=[report], found_urls=found("http://b.test/"), is_busy=True)
+    assert (answer.stop, answer.leases, answer.call_again_in) == (True, [], math.inf)
+    assert {lease.origin: lease.address for lease in exchange(shard, task=2).leases} == {
+        "http://a.test": None,
+        "http://b.test": None,
+    }
+
+
+def test_a_shard_is_neither_idle_nor_quiet_while_it_loads_or_a_task_is_busy():
+    def is_idle_and_quiet():
+        latest = status(shard)
+        return latest.is_idle, latest.is_quiet
+
+    shard = new_shard(is_open=False)
+    shard.open(False, 0.0)
+    assert is_idle_and_quiet() == (False, False)
+    shard.open(True, 0.0)
+    assert is_idle_and_quiet() == (True, True)
+    exchange(shard, is_busy=True)
+    assert is_idle_and_quiet() == (False, False)
+    shard.end_task(1, False, 0.0)
+    shard.offer(found(SEED), 0.0)
+    assert is_idle_and_quiet() == (False, True)
+    exchange(shard, task=2)
+    assert is_idle_and_quiet() == (False, False)
+
+
+def test_activity_grows_with_links_and_reports_but_not_with_an_empty_call():
+    shard = new_shard(SEED)
+    before = status(shard).activity
+    (lease,) = exchange(shard).leases
+    assert status(shard).activity == before
+    exchange(shard, reports=[LeaseReport(lease.id)], room=0)
+    exchange(shard, found_urls=found(SEED), room=0)
+    assert status(shard).activity == before + 2
+
+
+def test_a_robots_txt_redirect_to_another_shards_host_goes_through_the_outbox():
+    home = shard_of_host("a.test", 2)
+    other = next(host for n in count() if shard_of_host(host := f"h{n}.test", 2) != home)
+    shard, peer = new_shard(SEED, index=home, shards=2), new_shard(index=1 - home, shards=2)
+    (lookup,) = exchange(shard).leases
+    (robots,) = exchange(shard, reports=[LeaseReport(lookup.id, lookup=own_address("a.test"))]).leases
+    exchange(shard, reports=[LeaseReport(robots.id, (moved(f"http://{other}/rules"),))])
+    mail = shard.take_messages(0.0)
+    assert (list(mail), shard.take_messages(0.0)) == ([1 - home], {})
+    peer.receive(mail[1 - home], 0.0)
+    assert [lease.origin for lease in exchange(peer).leases] == [f"http://{other}"]
