@@ -30,6 +30,7 @@ class Sites:
 
 
 def simulate(web, seeds=None, machines=None, **settings):
+    """Run a simulation to its end and return it. It looks for no sitemaps unless the settings say so."""
     crawl = Simulation(job(**{"sitemaps": False} | settings), web, seeds or web.seeds, machines or Machines())
     crawl.run()
     return crawl
@@ -40,6 +41,7 @@ def pages_of(crawl):
 
 
 def grouped(crawl, key):
+    """Return the crawl's requests for each value of `key(request)`, in the order in which they started."""
     groups = defaultdict(list)
     for request in sorted(crawl.request_log, key=lambda request: request.start):
         groups[key(request)].append(request)

@@ -1,4 +1,4 @@
-"""Recrawls that run on, are steered, and are killed."""
+"""Recrawls that run continuously, get an operator's commands, and are killed."""
 
 import json
 import signal
@@ -77,7 +77,7 @@ def test_a_round_that_is_killed_goes_on_where_it_stood(server, out, tmp_path):
     assert asked.total() < 101 + 25
 
 
-def test_a_round_outlives_a_shard_and_obeys_orders(server, out, tmp_path):
+def test_a_round_outlives_a_shard_and_obeys_commands(server, out, tmp_path):
     site = LivingSite(server, 100)
     crawled(out, site)
     with Crawl(tmp_path / "log", out, "--set", "politeness.delay=0.05", verb="recrawl") as recrawl:

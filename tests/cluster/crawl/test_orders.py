@@ -1,4 +1,4 @@
-"""Orders, budgets and limits on real Ray, and the simulator beside it."""
+"""Crawl orders, domain budgets and limits on real Ray, and a comparison of the simulator with a real crawl."""
 
 import json
 import os
@@ -44,7 +44,7 @@ def test_the_order_survives_a_resume(crawl, server, out):
     links = {"/": ["/old", "/new", "/k1", "/k2"], "/old": ["/k1", "/k2", "/a"], "/new": ["/b", "/c", "/k2", "/d"]}
     server.add("a.test", {path: page(*targets) for path, targets in links.items()})
     crawl(server.url("a.test"), order="bfs", limits__max_pages=3)
-    waiting = [target for batch, _ in Journal(Folder(out)).targets(Job()) for target in batch if target.depth]
+    waiting = [request for batch, _ in Journal(Folder(out)).targets(Job()) for request in batch if request.depth]
     assert {
         t.url.rpartition("/")[2]: (round(t.cash, 3), t.inlinks, t.fan_out, t.new_origin_links) for t in waiting
     } == {
@@ -68,7 +68,7 @@ def test_an_order_of_the_users_own_from_the_working_folder(server, out, tmp_path
 
 
 def test_pagerank_is_recomputed_and_an_earlier_crawl_can_start_it(crawl, server, out, tmp_path, monkeypatch):
-    # /hub is fetched early, before the many links to it are known. Only a recomputation passes them on to its heirs.
+    # /hub is fetched early, before the many links to it are known. Only a recomputation credits the pages it links to.
     fans = [f"/fan{n}" for n in range(40)]
     rest = [f"/rest{n}" for n in range(60)]
     links = {"/": ["/fans", "/rest", "/hub"], "/hub": [f"/heir{n}" for n in range(100)], "/fans": fans}

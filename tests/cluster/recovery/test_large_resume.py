@@ -25,10 +25,10 @@ def test_fetching_begins_before_all_urls_are_loaded_and_none_is_lost_or_repeated
     all_at_once = Journal.targets
 
     def one_by_one(journal, job):
-        [(targets, is_backlog)] = all_at_once(journal, job)
-        for number, target in enumerate(targets):
+        [(requests, is_backlog)] = all_at_once(journal, job)
+        for number, request in enumerate(requests):
             until(lambda number=number: number < 2 or len(server.urls()) > 1)
-            yield [target], is_backlog
+            yield [request], is_backlog
 
     monkeypatch.setattr(Journal, "targets", one_by_one)
     monkeypatch.setattr("raycrawl.cluster.driver.shard_loader._ENOUGH_TO_OPEN", 1)

@@ -67,7 +67,7 @@ def test_crawl_delay_and_retry_after_slow_only_their_own_host(crawl, server, out
 
     assert min(server.rests()["slow.test"]) >= 0.7
     assert server.paths("busy.test")[2] == "/0"
-    assert server.rests()["busy.test"][3] >= 2  # after robots.txt, the seed and the sitemap
+    assert server.rests()["busy.test"][3] >= 2  # This rest comes after robots.txt, the seed and the sitemap.
     last = {hit.host: hit.arrived for hit in server.hits}
     assert last["free.test"] < last["busy.test"]
     assert column(out, "select url from frontier") == [server.url("never.test", "/0"), server.url("never.test", "/1")]

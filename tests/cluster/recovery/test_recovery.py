@@ -1,4 +1,4 @@
-"""Deaths and orders during a crawl, on one node."""
+"""A crawl on one node, in which an actor dies, the disk fills up, or an operator gives commands."""
 
 import json
 import threading
@@ -27,10 +27,10 @@ pytestmark = pytest.mark.cluster
 def start(shared_ray, out):
     with ThreadPoolExecutor(1) as thread:
         yield lambda job: thread.submit(raycrawl.crawl, job)
-        order(out, "stop")
+        give_command(out, "stop")
 
 
-def order(out, verb, *values, domain=None):
+def give_command(out, verb, *values, domain=None):
     control(str(out), verb, list(values), None, domain)
 
 
@@ -73,7 +73,7 @@ def test_a_full_disk_stops_the_crawl_and_what_was_committed_stays(start, server,
     sites.assert_whole_and_polite(out)
 
 
-def test_orders_act_at_once_and_outlast_a_restart(start, server, out):
+def test_commands_act_at_once_and_outlast_a_restart(start, server, out):
     def since(moment, host=None):
         return [hit for hit in server.hits if hit.arrived > moment and host in (None, hit.host)]
 
@@ -92,27 +92,27 @@ def test_orders_act_at_once_and_outlast_a_restart(start, server, out):
     assert [(host.host, host.problem) for host in status.failing] == [("a.test", "HTTP 404")]
     assert "is in use" in run("crawl", "--out", out).stderr
 
-    order(out, "block", "BAD.test")
-    order(out, "set", "politeness.delay=700ms", domain="slow.test")
+    give_command(out, "block", "BAD.test")
+    give_command(out, "set", "politeness.delay=700ms", domain="slow.test")
     ordered_at = time.time()
-    order(out, "add", server.url("new.test"))
+    give_command(out, "add", server.url("new.test"))
     until(lambda: "/" in server.paths("new.test") and len(since(ordered_at, "slow.test")) > 1)
-    order(out, "set", "delay=0.3")
+    give_command(out, "set", "delay=0.3")
     slowed_at = time.time()
     until(lambda: len(since(slowed_at, "a.test")) > 2)
-    order(out, "pause")
+    give_command(out, "pause")
     paused_at = time.time() + 0.1
     assert status_of(Folder(out)).state == "paused"
     time.sleep(1)
-    order(out, "stop")
+    give_command(out, "stop")
     assert crawl.result().ended == "stopped"
 
     crawl = start(job)
     until(lambda: status_of(Folder(out)).state == "paused" and status_of(Folder(out)).rate is not None)
     assert since(paused_at) == []
-    order(out, "resume")
+    give_command(out, "resume")
     until(lambda: len(since(paused_at, "slow.test")) > 2)
-    order(out, "stop")
+    give_command(out, "stop")
     crawl.result()
 
     assert since(ordered_at, "bad.test") == since(ordered_at, "www.bad.test") == []

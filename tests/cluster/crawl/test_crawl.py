@@ -192,7 +192,7 @@ def test_each_bad_page_costs_one_row_and_retry_failed_tries_again(crawl, server,
 
 @pytest.mark.cluster
 def test_a_page_that_would_hold_the_parser_for_ever_costs_one_row(crawl, server):
-    deep = response(200, "<a>" + "<div>" * 300_000)  # an open link makes the scanner give up
+    deep = response(200, "<a>" + "<div>" * 300_000)  # The open link makes the scanner give up.
     server.add("a.test", {"/": page("/deep", "/after"), "/deep": deep, "/after": page()})
     summary = crawl(server.url("a.test"))
     assert (summary.ended, summary.pages, summary.failed) == ("finished", 2, {"too_complex": 1})

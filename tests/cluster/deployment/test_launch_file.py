@@ -1,3 +1,5 @@
+"""The file cluster.yaml, from which Ray's launcher starts a cluster."""
+
 import yaml
 from ray.autoscaler._private.util import validate_config
 

@@ -1,4 +1,4 @@
-"""A real manual behind a real nginx."""
+"""A recrawl of a real manual behind a real nginx."""
 
 import json
 import shutil

@@ -20,7 +20,7 @@ FLAGS = [f"--set={key}={json.dumps(value)}" for key, value in (ON_LOOPBACK | NO_
 
 @pytest.fixture
 def example(shared_ray, server, tmp_path, monkeypatch):
-    """Returns what the last command printed."""
+    """Run the commands in a job's comments, and return what the last one printed."""
     monkeypatch.chdir(tmp_path)
     for path in shutil.copytree(ROOT / "jobs", tmp_path / "jobs").glob("*.[yc]*"):
         path.write_text(re.sub(r"(?:https://|(?<=\d,))([\w.]+\.test)", rf"http://\1:{server.port}", path.read_text()))

@@ -91,7 +91,7 @@ def test_a_frozen_node_starts_no_request_when_it_thaws(cluster, start, server, o
         thawed_at = time.time()
         send(frozen, signal.SIGCONT)
     assert crawl.end() == 0
-    cluster.kill(node)  # Ray may have given it up
+    cluster.kill(node)  # Ray may already have given the node up.
     assert any(hit.port in its_ports for hit in server.hits)
     assert [hit for hit in server.hits if hit.port in its_ports and hit.arrived > thawed_at] == []
     sites.assert_whole_and_polite(out)
@@ -123,7 +123,8 @@ def test_a_node_that_joins_gets_work(cluster, start, server, out, tmp_path):
 @pytest.mark.cluster
 @pytest.mark.skipif(not os.path.exists("/proc/self/cwd"), reason="it needs /proc")  # noqa: PTH110
 def test_a_folder_that_the_nodes_do_not_share_is_caught_before_the_first_request(cluster, server, tmp_path):
-    job = Sites(server).job_file(tmp_path, "/proc/self/cwd/out")  # another folder for each working directory
+    # This path is a different folder for each working directory, and so for each node.
+    job = Sites(server).job_file(tmp_path, "/proc/self/cwd/out")
     with Crawl(tmp_path / "log", job, "--address", cluster.address, env=cluster.environment, cwd=tmp_path) as crawl:
         assert crawl.end() == 2
     assert "does not share /proc/self/cwd/out" in crawl.log

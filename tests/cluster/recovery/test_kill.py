@@ -32,7 +32,7 @@ def test_after_sigkill_little_is_fetched_again_and_every_wait_is_kept(server, ou
         assert json.loads(run("status", out, "--format", "json").stdout)["state"] == "died"
         assert run_process("crawl", job, "--set", "shards=3").returncode == 0
         assert [task for task in tasks if ray_workers(task)] == []
-        send(everything)  # Ray's agents outstay a driver for a while
+        send(everything)  # Ray's agents live on for a while after the driver has died.
 
     sites.assert_whole_and_polite(out)
     arrivals = defaultdict(list)
