@@ -1,6 +1,6 @@
 """How a crawl stands. That is read from its heartbeat while it runs, and otherwise from its output."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from raycrawl.analysis.report.freshness import freshness_of
@@ -58,7 +58,7 @@ def _from_heartbeat(heartbeat: Mapping[str, Any], overrides: Overrides) -> Statu
         waiting=progress["waiting"],
         rate=round(progress["rate"], 1),
         limited_by=progress["limited_by"],
-        busiest=[HostLine(*host) for host in progress["busiest"]],
+        busiest=_crawled(HostLine(*host) for host in progress["busiest"]),
         failing=[HostLine(*host) for host in progress["failing"]],
         round=heartbeat.get("round", 0),
         **_override_fields(overrides),
@@ -86,7 +86,7 @@ def _from_output(folder: Folder, overrides: Overrides, *, is_starting: bool) -> 
         waiting=totals.waiting,
         rate=None,
         limited_by=None,
-        busiest=busiest,
+        busiest=_crawled(busiest),
         failing=failing,
         round=history.last_round(),
         failed=failed,
@@ -94,6 +94,11 @@ def _from_output(folder: Folder, overrides: Overrides, *, is_starting: bool) -> 
         **_override_fields(overrides),
         **(estimate._asdict() if estimate else {}),
     )
+
+
+def _crawled(hosts: Iterable[HostLine]) -> list[HostLine]:
+    """Leave out the hosts that have no page and no waiting URL, such as those that only got link checks."""
+    return [host for host in hosts if host.pages or host.waiting]
 
 
 def _override_fields(overrides: Overrides) -> dict[str, Any]:

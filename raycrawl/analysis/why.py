@@ -13,6 +13,16 @@ from raycrawl.web.robots import forbidding_rule, read_rules
 from raycrawl.web.urls import origin_of
 
 
+class Check(NamedTuple):
+    """A URL's row of the view `link_checks`."""
+
+    state: str  # This is `ok`, `failed`, `skipped` or `waiting`.
+    reason: str | None
+    detail: str | None
+    status: int | None
+    via: str | None
+
+
 class Explanation(NamedTuple):
     """The JSON of `raycrawl why`."""
 
@@ -23,6 +33,7 @@ class Explanation(NamedTuple):
     depth: int | None
     chain: list[str]  # These URLs led to it, from a seed to the URL itself.
     requests: list[dict[str, Any]]
+    check: Check | None = None  # This is None unless the URL was named for a link check.
 
 
 def explain(sql: DuckDBPyConnection, text: str, parameters: Parameters | None = None) -> Explanation:
@@ -30,13 +41,16 @@ def explain(sql: DuckDBPyConnection, text: str, parameters: Parameters | None = 
     given = parse_seed(text)
     if given is None:
         raise BadInput(f"{text[:200]!r} is not an HTTP(S) URL")
-    sql.execute("create or replace temp table _urls as from urls")
+    sql.execute("create or replace temp table _explained_urls as from urls")
     # A domain that was given without a scheme may have been crawled over either.
     spellings = [given.url, given.url.replace("https", "http", 1)] if given.bare else [given.url]
     found = sql.execute(
-        "select url, state, reason, detail, depth from _urls where url in $urls order by state = 'skipped', url desc",
+        """select url, state, reason, detail, depth from _explained_urls where url in $urls
+        order by state = 'skipped', url desc""",
         {"urls": spellings},
     ).fetchone()
+    if found is None and (check := _check(sql, given.url)):
+        return _explain_checked(sql, given.url, check)
     if found is None and (clean := LinkCleaner(parameters or Parameters()).url(given.url)) != given.url:
         told = explain(sql, clean, parameters)
         rewriting = f"session ids and tracking parameters are taken out of links, so this is {clean}"
@@ -54,7 +68,41 @@ def explain(sql: DuckDBPyConnection, text: str, parameters: Parameters | None = 
         rule = f"HTTP {status}" + _redirect(sql, url) + _remarks(sql, url) + _skipped_by_a_recrawl(sql, url)
     else:
         rule = detail or reason
-    return Explanation(url, state, reason, rule, depth, _chain(sql, url), requests)
+    if check := _check(sql, url):
+        rule += f"; {_check_in_words(sql, url, check)}"
+    return Explanation(url, state, reason, rule, depth, _chain(sql, url), requests, check)
+
+
+def _explain_checked(sql: DuckDBPyConnection, url: str, check: Check) -> Explanation:
+    """Explain a URL that only a link check names: an asset of a page, or the place to which another check led."""
+    state = "fetched" if check.state == "ok" else check.state
+    rule = f"it is not one of the crawl's pages; {_check_in_words(sql, url, check)}"
+    return Explanation(url, state, check.reason, rule, None, _chain(sql, url), _requests(sql, url), check)
+
+
+def _check(sql: DuckDBPyConnection, url: str) -> Check | None:
+    """A check that was refused because the URL is a page is left out, since the page's own state answers."""
+    query = f"select {', '.join(Check._fields)} from link_checks where url = ? and reason is distinct from 'is_page'"
+    row = sql.execute(query, [url]).fetchone()
+    return Check(*row) if row else None
+
+
+def _check_in_words(sql: DuckDBPyConnection, url: str, check: Check) -> str:
+    if check.state == "waiting":
+        return "its link check is waiting"
+    if check.state == "skipped":
+        detail = (
+            f"{_robots_rule(sql, url) or 'a rule'} in {check.detail}" if check.reason == Skip.ROBOTS else check.detail
+        )
+        return f"its link check was refused ({check.reason})" + (f": {detail}" if detail else "")
+    if check.state == "failed":
+        return f"its link check failed ({check.reason})" + (f": {check.detail}" if check.detail else "")
+    words = f"its link check got HTTP {check.status}"
+    if location := _value(sql, "select location from _link_checks where url = ?", url):
+        words += f" to {location}"
+        if error := _value(sql, "select coalesce(error, reason) from _dead_ends where url = ?", url):
+            words += f", and the redirects end in a failure: {error}"
+    return words
 
 
 def _explain_unlisted(sql: DuckDBPyConnection, url: str) -> Explanation:
@@ -76,9 +124,8 @@ def _remarks(sql: DuckDBPyConnection, url: str) -> str:
 
 def _skipped_by_a_recrawl(sql: DuckDBPyConnection, url: str) -> str:
     query = """
-        select reason from _decisions semi join _rounds using (run)
-        where kind = 'skip' and url = $1
-            and run > (select max(run) from _fetches where url = $1 and kind <> 'probe')
+        select reason from _skipped semi join _rounds using (run)
+        where url = $1 and run > (select max(run) from _fetches where url = $1 and kind not in ('probe', 'link_check'))
         order by run desc"""
     reason = _value(sql, query, url)
     return f"; a later recrawl left it alone: {reason}" if reason else ""
@@ -99,7 +146,8 @@ def _redirect(sql: DuckDBPyConnection, url: str) -> str:
 def _why_waiting(sql: DuckDBPyConnection, url: str) -> str:
     if cause := _value(sql, "select coalesce(detail, reason) from _set_aside where url = ?", origin_of(url) + "/"):
         return f"its host was set aside until the next run: {cause}"
-    query = "select reason from _decisions where kind = 'run' and run = (select max(run) from _decisions)"
+    # The ending of an earlier run does not count once a later run has made a request.
+    query = "select ending from _run_ended where run >= (select coalesce(max(run), 0) from _fetches) order by run desc"
     ending = _value(sql, query)
     return f"the run ended before its turn: {ending}" if ending else "its turn has not come"
 
@@ -119,15 +167,22 @@ def _robots_rule(sql: DuckDBPyConnection, url: str) -> str | None:
 def _chain(sql: DuckDBPyConnection, url: str) -> list[str]:
     """Follow each URL's `via` back to a seed, and return the URLs with the seed first."""
     chain = {url: None}
-    while via := _value(sql, "select via from _urls where url = ?", url):
+    while via := _via(sql, url):
         url = via
         if url in chain:  # A page that was fetched again after a crash can name its own child as `via`.
             break
         chain[url] = None
     # A chain that has led back to a sitemap begins with the origin that named the sitemap.
-    if origin := _value(sql, "select via from sitemaps anti join _urls using (url) where url = ?", url):
+    if origin := _value(sql, "select via from sitemaps anti join _explained_urls using (url) where url = ?", url):
         chain[f"{origin}/"] = None
     return list(reversed(chain))
+
+
+def _via(sql: DuckDBPyConnection, url: str) -> str | None:
+    """Return the URL that led to this one. For a URL that only a link check names, the check knows it."""
+    row = sql.execute("select via from _explained_urls where url = ?", [url]).fetchone()
+    (via,) = row or sql.execute("select via from link_checks where url = ?", [url]).fetchone() or (None,)
+    return str(via) if via else None
 
 
 def _value(sql: DuckDBPyConnection, query: str, *parameters: str) -> Any:

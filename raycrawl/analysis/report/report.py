@@ -18,7 +18,8 @@ def report_of(snapshot: Snapshot, coverage: Coverage, base: BaseSet | None) -> R
     """Work out every figure. `coverage` must have been made from this snapshot, since its tables are used here."""
     funnel, sources = funnel_of(snapshot)
     snapshot.define(files(__package__) / "sql/report.sql")
-    snapshot.keep("_origin_links", "_broken", "_requests", "_gaps", "mirrors")
+    snapshot.keep("_origin_links", "_link_checks", "_checked_only_hosts", "_broken_targets")
+    snapshot.keep("_all_requests", "_gaps", "mirrors")
     depths = snapshot.records("from _depths")
     return {
         "crawl": snapshot.name,
@@ -42,11 +43,7 @@ def report_of(snapshot: Snapshot, coverage: Coverage, base: BaseSet | None) -> R
             "urls": snapshot.value("select count(*) from _settled where reason = 'trap'"),
             "largest": snapshot.records("from _traps"),
         },
-        "broken_links": {
-            **snapshot.record("select count(*) as urls, coalesce(sum(links), 0)::bigint as links from _broken"),
-            "most_linked": snapshot.records("from _most_broken"),
-            "unreachable": snapshot.records("from _unreachable"),
-        },
+        "broken_links": _broken_links(snapshot),
         "gaps": _gaps(snapshot),
     }
 
@@ -69,6 +66,17 @@ def _headline(snapshot: Snapshot, funnel: list[Record], depths: list[Record]) ->
         "per_second_per_host": _ratio(rate, effort["hosts"]),
         "downloaded_per_machine": _ratio(downloaded, effort["machines"]),
         "per_second_per_machine": _ratio(rate, effort["machines"]),
+    }
+
+
+def _broken_links(snapshot: Snapshot) -> Record:
+    check_requests = snapshot.value("select count(*) from _all_requests where is_for_check")
+    return {
+        **snapshot.record("select count(*) as urls, coalesce(sum(links), 0)::bigint as links from _broken_targets"),
+        "most_linked": snapshot.records("from _most_broken"),
+        "unreachable": snapshot.records("from _unreachable"),
+        "dead_domains": snapshot.records("from _dead_domains"),
+        "checks": snapshot.record("from _check_counts") | {"requests": check_requests},
     }
 
 

@@ -4,6 +4,7 @@ Each function takes the result of `report_of`. Where it also takes `most`, its l
 """
 
 from raycrawl.analysis.presentation.document import Block, counted, duration, number, percent, size, table
+from raycrawl.records.outcomes import Outcome
 from raycrawl.store.query.reader import Record
 
 STEPS = {
@@ -114,18 +115,44 @@ def traps(report: Record, most: int) -> list[Block]:
 
 def broken_links(report: Record, most: int) -> list[Block]:
     figures = report["broken_links"]
-    rows = [(r["url"], _failure(r), r["links"], r["source"], r["source_title"]) for r in figures["most_linked"][:most]]
+    broken = [
+        (each["url"], each["kind"], _failure(each), each["links"], each["source"], each["source_title"])
+        for each in figures["most_linked"][:most]
+    ]
+    dead = [
+        (each["host"], _cause(each), each["urls"], each["links"], each["source"])
+        for each in figures["dead_domains"][:most]
+    ]
     unreachable = [(each["origin"], each["error"], each["urls"]) for each in figures["unreachable"][:most]]
+    summary = f"{counted(figures['urls'], 'linked URL')} failed, with {counted(figures['links'], 'reference')} in all."
+    if figures["urls"] > len(broken):
+        summary += " The view broken_links has every reference."
     return [
-        f"{counted(figures['urls'], 'linked URL')} failed, with {counted(figures['links'], 'link')} in all.",
-        *table("The most linked", "URL|error|>links|linked from|its title", rows),
+        f"{summary} {_checks(figures['checks'])}",
+        *table("The most linked", "URL|kind|error|>references|referred to by|its title", broken),
+        *table("Dead domains", "host|error|>URLs|>references|referred to by", dead),
         *table("Could not be reached", "origin|error|>URLs waiting", unreachable),
     ]
 
 
+def _checks(checks: Record) -> str:
+    states = {state: checks[state] for state in ("ok", "failed", "skipped", "waiting") if checks[state]}
+    if not states:
+        return "No link out of scope, image, script or stylesheet was checked; the job key check_links turns that on."
+    return f"Link checks, in {counted(checks['requests'], 'request')}: {_listed(states)}."
+
+
 def _failure(broken: Record) -> str:
     is_redirected = broken["ends_at"] not in (None, broken["url"])
-    return f"{broken['error']}, after a redirect to {broken['ends_at']}" if is_redirected else str(broken["error"])
+    return f"{_cause(broken)}, after a redirect to {broken['ends_at']}" if is_redirected else _cause(broken)
+
+
+def _cause(broken: Record) -> str:
+    """The error of an `http_error` names its status, so the reason would add nothing."""
+    reason, error = broken["reason"], broken["error"]
+    if not error:
+        return str(reason)
+    return str(error) if reason == Outcome.HTTP_ERROR else f"{reason}: {error}"
 
 
 def gaps(report: Record, most: int) -> list[Block]:

@@ -20,7 +20,8 @@ def main(
     parameters = Parameters.model_validate(crawl.require_crawl().get("job", {}).get("parameters", {}))
     explanation = explain(open_crawl(crawl), url, parameters)
     if form is Format.JSON:
-        print(to_json(explanation._asdict()))
+        check = explanation.check._asdict() if explanation.check else None
+        print(to_json(explanation._asdict() | {"check": check}))
         return
     for label, text in _labelled_lines(explanation):
         print(f"{label:8} {printable(text)}")

@@ -97,8 +97,8 @@ def left_out_lines(left_out: Sequence[LeftOut]) -> list[str]:
     return [f"  left out {in_words(each)}" for each in left_out]
 
 
-def closing_words(summary: Summary) -> str:
-    """Return the lines that `raycrawl crawl` prints when it ends."""
+def closing_words(summary: Summary, *, checks_links: bool = False) -> str:
+    """Return the lines that `raycrawl crawl` prints when it ends. `checks_links` is the job's `check_links`."""
     lines = [ending_in_words(summary.ended, summary.left_out)]
     if not summary.pages:
         lines.insert(0, "No page was fetched.")
@@ -111,9 +111,14 @@ def closing_words(summary: Summary) -> str:
     if summary.waiting:
         set_aside = f"; hosts set aside: {summary.hosts_set_aside:,}" if summary.hosts_set_aside else ""
         lines.append(f"  waiting  {summary.waiting:,}{set_aside}")
+    if checks_links:
+        lines.append(f"  links    checked {summary.links_checked:,}, broken references {summary.broken_links:,}")
     lines += left_out_lines(summary.left_out)
     lines += [f"  scope    {printable(change)}" for change in summary.scope_changes]
     lines += problem_lines(summary)
     if summary.pages:
         lines.append(f'Query it: raycrawl sql {shlex.quote(summary.out)} "select url, title from pages"')
+    if summary.broken_links:
+        query = "select source, target, status, reason from broken_links"
+        lines.append(f'List the broken references: raycrawl sql {shlex.quote(summary.out)} "{query}"')
     return "\n".join(lines)

@@ -35,7 +35,7 @@ from _nodes;
 
 -- This counts the URLs that keep the crawl from being complete, by the reasons that completeness.py explains.
 create view _left_out with (defer_binding) as
-select _left_out_as(state, reason, detail) as cause, count(*) as urls from _settled where cause is not null group by all
+select left_out_as as cause, count(*) as urls from _settled where cause is not null group by all
 union all select 'sitemap', urls from _sitemaps_left_out
 union all select 'unreachable', (select count(*) from _nodes where standing = 'unreachable') + count(*)
 from _sitemaps semi join _set_aside aside on aside.url = _head(_sitemaps.url) || '/' where state = 'waiting';
@@ -58,11 +58,12 @@ from (select host, pages from host_coverage) left join (
 ) using (host)
 where waiting is not null or cap is not null;
 
--- This gives the host whose waiting URLs take longest, when each takes the host's delay. `delay` is politeness.delay.
-create macro _slowest_host(delay, cap) as table
-select backlog, greatest(delay, seconds) as seconds_per_url
+-- This gives the host whose waiting URLs take longest, when each takes the host's delay. `least_delay` is
+-- politeness.delay.
+create macro _slowest_host(least_delay, cap) as table
+select backlog, greatest(least_delay, seconds) as seconds_per_url
 from _backlogs(cap) left join (
-    select host, arg_max(seconds, (run, decided_at)) as seconds from _decisions where kind = 'robots' group by host
+    select host, arg_max(delay, (run, decided_at)) as seconds from _robots_read group by host
 ) using (host)
 order by backlog * seconds_per_url desc
 limit 1;

@@ -19,14 +19,33 @@ order by list_position(['page', 'host', 'domain', 'tld'], level);
 create view _depths with (defer_binding) as
 select depth, count(*) as pages from pages group by depth order by depth;
 
+-- Link checks do not count in the figures about crawling, so that crawls with and without them can be compared.
+
+create view _checked_only_hosts with (defer_binding) as
+select _host(url) as host from link_checks
+except select host from host_coverage
+except select host from _fetches where kind in ('page', 'sitemap');
+
+-- `is_for_check` is true for a check, and for a request that only prepares checks, such as one for robots.txt.
+-- A robots.txt that redirects belongs to the origin in its `via`.
+create view _attempts with (defer_binding) as
+select *, kind = 'link_check'
+    or if(kind = 'robots', _host(coalesce(via, url)), host) in (from _checked_only_hosts) as is_for_check
+from _fetches;
+
+create macro _is_unconnected(outcome) as outcome in ('dns_not_found', 'dns_error', 'connect_error', 'tls_error');
+
 -- Time and throughput
 
 -- These are the requests that reached a server. `began` and `ended` are Unix time.
-create view _requests with (defer_binding) as
+create view _all_requests with (defer_binding) as
 select host, ip, run, epoch(fetched_at) as began, epoch(fetched_at) + duration_ms / 1000 as ended,
     coalesce(wire_bytes, bytes) as bytes, kind = 'page' and outcome in ('ok', 'unchanged') as is_page,
-    kind = 'page' and outcome not in ('ok', 'unchanged', 'redirect', 'interrupted') as is_error
-from _fetches where outcome not in ('dns_not_found', 'dns_error', 'connect_error', 'tls_error');
+    kind = 'page' and is_error as is_page_error, is_for_check
+from _attempts where not _is_unconnected(outcome);
+
+create view _requests with (defer_binding) as
+from _all_requests where not is_for_check;
 
 -- This puts the runs end to end, without the time between them. `before` is the length of all earlier runs.
 create view _runs with (defer_binding) as
@@ -43,7 +62,7 @@ select count(*) as requests, coalesce(sum(bytes), 0)::bigint as bytes, count(dis
     to_timestamp(min(began)) as began, to_timestamp(max(ended)) as ended,
     (select count(*) from _fetches where round > 0 and kind = 'page' and outcome = 'unchanged')
         + (select count(*) from _superseded) as revisits,
-    (select max(try_cast(detail as int)) from _decisions where kind = 'run') as machines
+    (select max(most_nodes) from _run_ended) as machines
 from _requests;
 
 -- The time of all runs is cut into at most 100 bins of one width, and `seconds` is the end of each bin.
@@ -53,7 +72,7 @@ with scale as (
     having sum(seconds) > 0
 ), counts as (
     select least(floor((before + ended - start) / width), bins - 1)::int as bin, count_if(is_page) as pages,
-        count_if(is_error) as errors, sum(bytes) as bytes
+        count_if(is_page_error) as errors, sum(bytes) as bytes
     from _requests join _runs using (run), scale group by bin
 )
 select (bin + 1) * width as seconds, coalesce(pages, 0) / width as pages_per_second,
@@ -63,12 +82,14 @@ from (select unnest(range(bins)) as bin, width from scale) left join counts usin
 -- Politeness
 
 -- A host's gap is from the end of one request to the start of the next. An address's gap is from start to start.
+-- Link checks count here, since politeness applies to every request.
 create view _gaps with (defer_binding) as
-select 'host' as kind, host as name, began - lag(ended) over (partition by host order by began) as gap from _requests
+select 'host' as kind, host as name, began - lag(ended) over (partition by host order by began) as gap
+from _all_requests
 qualify gap is not null
 union all
 select 'address', ip, began - lag(began) over (partition by ip order by began) as gap
-from _requests where ip is not null
+from _all_requests where ip is not null
 qualify gap is not null;
 
 create view _gap_figures with (defer_binding) as
@@ -91,7 +112,8 @@ left join hosts on host = name order by least, name limit 10;
 -- A host that resolved at any time counts as resolved. `max` chooses that answer, since it sorts after the others.
 create view _dns_outcomes with (defer_binding) as
 with answers as (
-    select host, if(outcome in ('dns_not_found', 'dns_error'), outcome, 'resolved') as answer from _fetches
+    select host, if(outcome in ('dns_not_found', 'dns_error'), outcome, 'resolved') as answer
+    from _attempts where not is_for_check
     union all select host, reason from _set_aside where reason in ('dns_not_found', 'dns_error')
     union all select _host(url), reason from _settled where reason = 'private_address'
 )
@@ -99,7 +121,8 @@ select answer, count(*) as hosts from (select max(answer) as answer from answers
 group by all order by hosts desc, answer;
 
 create view _robots_states with (defer_binding) as
-select robots, count(*) as hosts from hosts group by all order by hosts desc, robots;
+select robots, count(*) as hosts from hosts anti join _checked_only_hosts using (host)
+group by all order by hosts desc, robots;
 
 -- Content
 
@@ -118,18 +141,35 @@ create view _traps with (defer_binding) as
 select _host(url) as host, detail as rule, count(*) as urls, min(url) as example from _settled where reason = 'trap'
 group by all order by urls desc, host, rule limit 20;
 
--- The targets of `broken_links`, found through the fingerprints that are kept, and not by reading the links again.
-create view _broken with (defer_binding) as
-select dead.url, ends_at, error, count(*) as links, min(step) as step
-from _arrivals join _dead_ends dead on _fingerprint(dead.url) = _arrivals.url where is_page
-group by all;
+-- Broken links
+
+-- This has a row for each target of `broken_links`. `source` is the earliest page that refers to it, and `kind` is the
+-- way in which that page does.
+create view _broken_targets with (defer_binding) as
+select target as url, ends_at, error, count(*) as links, arg_min(source, (fetched_at, source)) as source,
+    final_url, status, reason, arg_min(kind, (fetched_at, source)) as kind
+from broken_links join (select url as source, fetched_at from pages) using (source)
+group by target, ends_at, error, final_url, status, reason;
 
 create view _most_broken with (defer_binding) as
-select broken.url, ends_at, error, links, pages.url as source, title as source_title
-from (from _broken order by links desc, url limit 100) broken
-join (from _steps where is_page) steps using (step) join pages on _fingerprint(pages.url) = steps.url
+select broken.url, ends_at, error, links, source, title as source_title, final_url, status, reason, kind
+from (from _broken_targets order by links desc, url limit 100) broken join pages on pages.url = source
 order by links desc, broken.url;
 
+-- These are the hosts at which references end because no server could be reached there.
+create view _dead_domains with (defer_binding) as
+select _host(final_url) as host, reason, min(error) as error, count(*) as urls, sum(links)::bigint as links,
+    arg_min(source, (-links, url)) as source
+from _broken_targets where _is_unconnected(reason)
+group by host, reason order by sum(links) desc, host, reason limit 100;
+
+-- A URL that is one of the crawl's pages needed no check, so it does not count as a skipped one.
+create view _check_counts with (defer_binding) as
+select count(*) filter (state = 'ok') as ok, count(*) filter (state = 'failed') as failed,
+    count(*) filter (state = 'skipped') as skipped, count(*) filter (state = 'waiting') as waiting
+from link_checks where reason is distinct from 'is_page';
+
+-- These are the origins in scope that were set aside while URLs were waiting on them.
 create view _unreachable with (defer_binding) as
 select name as origin, detail as error, urls
 from (select origin, count(*) as urls from _nodes where standing = 'unreachable' group by origin)
