@@ -1,4 +1,4 @@
-"""What `report`, `why`, `status` and the closing summary say about link checks, on rows that the tests write."""
+"""What `report`, `why`, `status` and the closing summary say about link checks."""
 
 import json
 import shlex
@@ -9,7 +9,9 @@ from raycrawl.cli.output.progress import closing_words
 from raycrawl.records.decisions import RequestFailed, RequestQueued, RequestRefused, RobotsRead, Skipped
 from raycrawl.records.kinds import Kind
 from raycrawl.summaries import Summary
-from tests.support.jobs import begin, run
+from tests.support.dns_server import DnsServer
+from tests.support.jobs import NO_DELAYS, ON_LOOPBACK, begin, run
+from tests.support.server import page, redirect, response, robots
 from tests.support.stored_rows import answer, write
 
 HOME, AWAY, DEAD = "http://a.test/", "http://b.test/", "http://dead.test/"
@@ -134,3 +136,36 @@ def test_the_closing_summary_gives_a_command_that_lists_the_broken_references(ch
     words = closing_words(summary._replace(links_checked=7, broken_links=6), checks_links=True)
     assert "checked 7, broken references 6" in words
     assert len(as_json(*shlex.split(words.rpartition("raycrawl ")[2]))) == 6
+
+
+@pytest.mark.cluster
+def test_a_real_crawl_with_link_checks(shared_ray, server, out, tmp_path):
+    home, away = server.url("a.test"), server.url("b.test")
+    links = [*(away + path for path in ("fine", "gone", "moved", "private")), DEAD, "/lost"]
+    server.add("a.test", {"/": page(*links, head='<script src="/a.js"></script>')})
+    routes = {"/fine": page(), "/gone": response(410), "/moved": redirect("/gone")}
+    server.add("b.test", routes | {"/robots.txt": robots("User-agent: *\nDisallow: /private")})
+    with DnsServer({}) as dns:
+        network = {
+            "network.hosts": dict.fromkeys(("a.test", "b.test"), "127.0.0.1"),
+            "network.nameservers": [dns.address],
+        }
+        (tmp_path / "job.yaml").write_text(json.dumps(ON_LOOPBACK | NO_DELAYS | network | {"check_links": True}))
+        crawled = run("crawl", tmp_path / "job.yaml", home, "--out", out)
+    assert "Finished" in crawled.stderr
+    assert "checked 5, broken references 5" in crawled.stderr
+
+    report = as_json("report", out)
+    broken = report["broken_links"]
+    assert {row["url"]: (row["kind"], row["status"] or row["reason"]) for row in broken["most_linked"]} == {
+        home + "a.js": ("script", 404),
+        home + "lost": ("link", 404),
+        away + "gone": ("link", 410),
+        away + "moved": ("link", 410),
+        DEAD: ("link", "dns_not_found"),
+    }
+    assert [row["host"] for row in broken["dead_domains"]] == ["dead.test"]
+    assert (report["headline"]["hosts"], report["dns"], report["robots"]) == (1, {"resolved": 1}, {"absent": 1})
+    assert report["headline"]["requests"] + broken["checks"]["requests"] == len(server.hits)
+    assert (report["coverage"]["outlook"], report["coverage"]["hosts"]["seen"]) == ("nothing_left", 1)
+    assert "refused (robots): Disallow: /private" in run("why", out, away + "private").stdout
