@@ -1,4 +1,7 @@
-"""Extracting again from stored bodies: a task for each row group, and one that replaces each file."""
+"""`raycrawl extract`: running a job's selectors and plug-ins again on the bodies that a crawl has stored.
+
+No request is made. One Ray task works on each row group of a file, and one more then replaces the file.
+"""
 
 import asyncio
 import time
@@ -28,7 +31,7 @@ from raycrawl.summaries import ExtractSummary
 
 KEYS = ("extract", "main_text", "plugins")
 
-_GROUPS_FOR_A_CPU = 3  # under way at once
+_GROUPS_PER_CPU = 3  # This many row groups are under way at once for each CPU, which bounds the memory.
 
 
 def run_extraction(location: str, given: Settings, options: RunOptions) -> ExtractSummary:
@@ -57,6 +60,7 @@ def run_extraction(location: str, given: Settings, options: RunOptions) -> Extra
 
 
 def _extract_all(run: Run, home: str | None, claim: FolderClaim) -> tuple[set[Column], int, int]:
+    """Return the columns that were filled, the pages that were extracted, and the pages that had no body."""
     import ray
     from ray.exceptions import RayError
 
@@ -64,13 +68,13 @@ def _extract_all(run: Run, home: str | None, claim: FolderClaim) -> tuple[set[Co
 
     extract, replace = ray.remote(_extract_group), ray.remote(_replace_file)
     nodes, files = Nodes(), deque(run.folder.files("fetches"))
-    pending: dict[Any, list[Any]] = {}  # the tasks for the groups of each file
+    pending: dict[Any, list[Any]] = {}  # This maps the task that replaces a file to the tasks for its row groups.
     columns: set[Column] = set()
     pages = without_body = 0
     try:
         nodes.check_files(run, lambda: False)
         while files or pending:
-            most = _GROUPS_FOR_A_CPU * max(sum(nodes.cpus().values()), 1)
+            most = _GROUPS_PER_CPU * max(sum(nodes.cpus().values()), 1)
             while files and sum(map(len, pending.values())) < most and claim.is_held():
                 name = files.popleft()
                 if groups := [extract.remote(run, name, n, home) for n in range(row_groups(run.folder, name))]:
@@ -96,15 +100,14 @@ def _extract_group(run: Run, name: str, number: int, home: str | None) -> Extrac
 
 async def _extract(job: Job, pages: Sequence[Fetch]) -> list[Fetch]:
     plugin_process = PluginProcess(job, rereads=True)
-    results, running = asyncio.gather(*map(plugin_process.extract, pages)), asyncio.create_task(plugin_process.run())
-    both: list[asyncio.Future[Any]] = [results, running]
-    await asyncio.wait(both, return_when=asyncio.FIRST_COMPLETED)
-    if running.done():
-        running.result()
-    return results.result()
+    try:
+        return [await plugin_process.process(page) for page in pages]
+    finally:
+        await plugin_process.close()
 
 
 def _replace_file(folder: Folder, name: str, home: str | None, *groups: Extraction) -> tuple[set[Column], int, int]:
+    """Return what `_extract_all` does, for one file."""
     prepare_worker(home)
     columns = set().union(*(group.columns for group in groups))
     ColumnRegistry(folder).announce(columns)

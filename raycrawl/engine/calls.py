@@ -1,23 +1,25 @@
-"""What a fetch task and a shard say to each other."""
+"""What a fetch task and a shard say to each other. The task makes every call, and the shard answers."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from raycrawl.records.leases import AddressTurn, Lease, LeaseReport, ProcessingReport
+from raycrawl.records.leases import AddressReport, AddressTurn, Lease, LeaseReport, ProcessingReport
 from raycrawl.records.links import FoundUrls, LinkScores
 
+# These are the upper bounds, in seconds, of the buckets in which the durations of requests are counted.
 LATENCY_BOUNDS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, float("inf"))
 
 
 class Counters(defaultdict[Any, float]):
-    """Sums since the last message: of `pages`, `errors`, each Outcome, and each of the LATENCY_BOUNDS.
+    """Sums since the last message, from which the driver shows the crawl's progress.
 
-    Seconds are summed too: a task's life in `alive`, and the parts of it that were `busy` or held up by `storage`;
-    and its visits' time `looking_up` and `requesting`.
+    Requests are counted under `pages`, `errors`, each Outcome, and each of the LATENCY_BOUNDS. The other keys hold
+    seconds. `alive` is the tasks' whole time, `busy` is the part spent on work, and `storage` is the part spent
+    waiting for the output. `looking_up` and `requesting` are summed over all visits.
     """
 
-    def __init__(self, _factory: object = None) -> None:  # pickle passes the factory
+    def __init__(self, _factory: object = None) -> None:  # Unpickling a defaultdict passes its factory.
         super().__init__(float)
 
     def add(self, other: Mapping[Any, float]) -> None:
@@ -26,29 +28,34 @@ class Counters(defaultdict[Any, float]):
 
 
 class Call(NamedTuple):
-    """All of a task's business with one shard, in one actor call."""
+    """All that a task has for one shard. It goes in one message, because an actor call costs more than a page.
+
+    The shard must take `reports` before `processed`, since a call can hold both for the same lease.
+    """
 
     task: int
     found_urls: FoundUrls
     scores: list[LinkScores]
     reports: list[LeaseReport]
-    turns_returned: list[tuple[str, float]]
-    turns_wanted: list[str]
-    room: int  # for more leases
-    committed: int  # the task's files up to this number are in the output
+    turns_returned: list[AddressReport]
+    turns_wanted: list[str]  # The task wants a turn at each of these addresses.
+    room: int  # The task can take this many more leases.
+    committed: int  # The task's files up to this number are in the output.
     tally: Counters
-    is_busy: bool  # it holds something that some shard has not yet taken in
-    is_draining: bool
+    is_busy: bool  # The task has visits, unprocessed pages, or results that some shard has not yet taken in.
+    is_draining: bool  # The task starts no more requests, and ends when it is no longer busy.
     processed: Sequence[ProcessingReport] = ()
-    takes_suspect: bool = (
-        True  # it has none in hand, and has asked no other shard for one: see schedule/failures/crash_suspects.py
-    )
+    # The task can take a request that is suspected of killing tasks, because it holds none and has asked no other
+    # shard for one. schedule/failures/crash_suspects.py has the rule.
+    takes_suspect: bool = True
 
 
 class Answer(NamedTuple):
+    """A shard's answer to a `Call`."""
+
     leases: list[Lease]
     turns: list[AddressTurn]
-    refused: set[str]  # among the call's targets
-    call_again_in: float
-    drain: bool = False  # start no more requests
-    stop: bool = False  # and abandon those under way
+    refused: set[str]  # These URLs of the call's `found_urls` were not admitted.
+    call_again_in: float  # The shard expects to have another lease in this many seconds.
+    drain: bool = False  # The task must start no more requests.
+    stop: bool = False  # The task must also abandon its requests and its unprocessed pages, after a short grace.

@@ -28,7 +28,7 @@ _MAX_LINKS = 10**6
 
 
 def check_extraction(job: Job) -> None:
-    """What this machine needs for the job's selectors and plug-ins."""
+    """Raise BadInput if the job's selectors or plug-ins cannot work on this machine."""
     check_selectors(job.extract)
     if job.main_text and find_spec("trafilatura") is None:
         raise BadInput(
@@ -38,10 +38,18 @@ def check_extraction(job: Job) -> None:
 
 
 def has_content(fetch: Fetch) -> bool:
-    return fetch.body is not None and fetch.request.kind == "page" and fetch.result.outcome is Outcome.OK
+    """Whether the fetch is a page with a body, which is what extraction works on."""
+    return fetch.body is not None and fetch.request.rules.is_page and fetch.result.outcome is Outcome.OK
 
 
 class Extractor:
+    """Runs a job's `extract`, `main_text`, `plugins.parsers` and `plugins.processor` on one page at a time.
+
+    HTML gets the selectors and the main-text finder, and other content gets the parser for its type. The processor runs
+    last, and sees the fields so far. The results and any errors go into `Fetch.extracted`. Making an Extractor imports
+    the user's code, and nothing here limits its time, so a crawl uses it only inside a `PluginProcess`.
+    """
+
     def __init__(self, job: Job) -> None:
         self._job, self._cleaner = job, LinkCleaner(job.parameters)
         self._plugins = {
@@ -59,9 +67,18 @@ class Extractor:
         self._errors, self._fields = [], {}
 
         def page() -> Page:
-            text = None if fetch.text is None else fetch.text.decode()
-            said = fetch.title, text, json.loads(fetch.about.json_ld or "[]"), dict(self._fields)
-            return Page(url, fetch.result.status or 0, headers, content_type, body, html, *said)
+            return Page(
+                url=url,
+                status=fetch.result.status or 0,
+                headers=headers,
+                content_type=content_type,
+                body=body,
+                html=html,
+                title=fetch.title,
+                text=None if fetch.text is None else fetch.text.decode(),
+                json_ld=json.loads(fetch.about.json_ld or "[]"),
+                fields=dict(self._fields),
+            )
 
         if content_type in HTML_TYPES:
             html = html_of(body, headers.get("content-type", ""), url).utf8.decode(errors="replace")
@@ -73,7 +90,7 @@ class Extractor:
             fetch = self._attempt(key, self._parse, key, page(), fetch) or fetch
             main_text = fetch.text.decode() if self._main_text and fetch.text else None
         if processor := self._plugins.get("plugins.processor"):
-            self._attempt("plugins.processor", lambda: self._take(processor(page())))
+            self._attempt("plugins.processor", lambda: self._add_fields(processor(page())))
         columns = tuple((name, kind_of(value)) for name, value in self._fields.items())
         fields = to_json(self._fields).decode() if self._fields else None
         if fields and (fetch.result.features or fetch.result.hashes):
@@ -81,14 +98,16 @@ class Extractor:
         return fetch._replace(extracted=Extracted(main_text, fields, "; ".join(self._errors) or None, columns))
 
     def _parser_of(self, *content_types: str | None) -> str | None:
+        """Return the job key of the parser for any of the types. A pattern with fewer wildcards wins."""
         patterns = sorted(self._job.plugins.parsers, key=lambda pattern: pattern.count("*"))
         matching = (p for p in patterns for name in content_types if name and fnmatchcase(name, p))
         return next((f"plugins.parsers.{pattern}" for pattern in matching), None)
 
     def _attempt(self, key: str, step: Callable[..., Any], *arguments: Any) -> Any:
+        """Run a step. If it raises, note the error under the job key `key`, and return None."""
         try:
             return step(*arguments)
-        except BaseException as error:  # sys.exit too
+        except BaseException as error:  # This includes a plug-in's call of sys.exit.
             self._errors.append(plugins.described(key, error))
             return None
 
@@ -96,17 +115,19 @@ class Extractor:
         parsed = self._plugins[key](page)
         if not isinstance(parsed, Parsed):
             raise TypeError(f"a parser returns a raycrawl.Parsed, not {type(parsed).__name__}")
-        if isinstance(parsed.links, str) or not all(isinstance(part, str | None) for part in parsed[:2]):
+        are_strings = isinstance(parsed.title, str | None) and isinstance(parsed.text, str | None)
+        if isinstance(parsed.links, str) or not are_strings:
             raise TypeError("title and text are strings, and links is a list of them")
         fetch = with_links_of_file(fetch, islice(parsed.links, _MAX_LINKS))
-        self._take(parsed.fields)
+        self._add_fields(parsed.fields)
         return fetch._replace(
             title=parsed.title and parsed.title.encode(errors="replace").decode(),
             text=None if parsed.text is None else parsed.text.encode(errors="replace"),
             links=self._cleaner.links(fetch.links),
         )
 
-    def _take(self, fields: object) -> None:
+    def _add_fields(self, fields: object) -> None:
+        """Keep what a plug-in returned, as JSON values. A bad name raises, but only after the others are kept."""
         if fields is None:
             return
         if not isinstance(fields, Mapping):
@@ -131,6 +152,6 @@ def _from_numpy(value: Any) -> Any:
 
 
 def _main_text_finder() -> Callable[[str], str | None]:
-    import trafilatura  # it takes a second, which is not to count against a page
+    import trafilatura  # This takes a second, so it is done while loading and not in a page's time.
 
     return lambda html: trafilatura.extract(html, include_comments=False, fast=True)

@@ -1,145 +1,180 @@
-"""A process of its own in which selectors and plug-ins work on pages, one at a time.
+"""The process in which a job's selectors and plug-ins work on pages.
 
-A user's code may hang, crash or hold the interpreter's lock. Here that costs the one page: an alarm ends the process,
-and its successor takes the pages that were waiting.
+A user's code may hang, crash or hold the interpreter's lock. In a process of its own, that costs one page its fields.
+Pebble runs the process, enforces `plugins.timeout`, and replaces a process that it had to end.
 """
 
 import asyncio
-import os
-import pickle
+import ctypes
 import signal
-import socket
 import sys
-import time
-from collections import deque
+import threading
 from collections.abc import Callable
-from contextlib import suppress
-from typing import Any
+from concurrent.futures.process import BrokenProcessPool
+from multiprocessing.context import SpawnContext, SpawnProcess
+from time import monotonic
+from types import ModuleType
+from typing import Any, TypeVar
+
+from pebble import ProcessExpired, ProcessPool
 
 from raycrawl.config.job import Job
 from raycrawl.errors import CrawlError
-from raycrawl.processing.extraction import Extractor
+from raycrawl.processing.extraction import Extractor, has_content
 from raycrawl.processing.responses import ResponseReader
 from raycrawl.records.fetches import Extracted, Fetch
 
-_BACKLOG_SECONDS = 5.0
-_FIRST_GUESS = 0.1  # of the seconds that a page takes
-_LEAST_ROOM = 2
-_START_SECONDS = 300.0  # a plug-in may load a model
+_LOAD_SECONDS = 300.0  # A plug-in may load a model when it is imported.
+# If its task has died, nothing enforces the timeout. The process then ends itself this long after the timeout.
+_ORPHAN_SECONDS = 2.0
+_PR_SET_PDEATHSIG = 1
+_EXIT_CODE_ZERO = 256  # No process can exit with this code, so it can stand for 0: see `_WorkerProcess.exitcode`.
+
+T = TypeVar("T")
 
 
 class PluginProcess:
+    """A `Processor` (see page_queue.py) that runs selectors, the main-text finder, parsers and the page processor.
+
+    It takes one page at a time. If pages were queued inside Pebble, a crash could be noticed before the result of the
+    page before it had been read, and the wrong page would be blamed.
+
+    With `rereads` the pages are stored ones, which first get the reading that every response gets.
+    """
+
     def __init__(self, job: Job, *, rereads: bool = False) -> None:
-        """With `rereads` the pages are stored ones, which first get the reading that every response gets."""
-        self._terms, self._timeout = _frame((job, rereads)), job.plugins.timeout
-        self._waiting: deque[tuple[Fetch, asyncio.Future[Fetch]]] = deque()
-        self._writer: asyncio.StreamWriter | None = None
-        self._seconds = _FIRST_GUESS
+        self._job, self._rereads = job, rereads
+        self._context = _WorkerContext()
+        self._pool: ProcessPool | None = None
+        self._is_loaded = False
 
-    @property
-    def room(self) -> int:
-        """How many pages may be on their way here, for each to be done before its lease runs out."""
-        return max(int(_BACKLOG_SECONDS / max(self._seconds, 1e-4)), _LEAST_ROOM)
+    def wants(self, fetch: Fetch) -> bool:
+        return has_content(fetch)
 
-    @property
-    def is_busy(self) -> bool:
-        return bool(self._waiting)
+    async def start(self) -> None:
+        """Wait until a process has imported the plug-ins. Raises CrawlError if it cannot."""
+        if self._pool is None or not self._pool.active:
+            await self.close()
+            self._context = _WorkerContext()
+            self._pool = ProcessPool(1, initializer=_prepare_worker, context=self._context)
+        try:
+            failure = await self._call(_LOAD_SECONDS, _load, self._job, self._rereads)
+        except (TimeoutError, ProcessExpired, BrokenProcessPool):
+            failure = "the process for selectors and plug-ins ended as it started"
+        if failure:
+            raise CrawlError(failure)
+        self._is_loaded = True
 
-    def extract(self, fetch: Fetch) -> asyncio.Future[Fetch]:
-        done: asyncio.Future[Fetch] = asyncio.get_running_loop().create_future()
-        self._waiting.append((fetch, done))
-        if self._writer and not self._writer.is_closing():
-            self._writer.write(_frame(fetch))
-        return done
+    async def process(self, fetch: Fetch) -> Fetch:
+        """Return the page with its fields, or with the reason why it has none."""
+        if not (self._is_loaded and self._pool and self._pool.active):
+            await self.start()
+        timeout, began, worker = self._job.plugins.timeout, monotonic(), self._context.worker
+        assert worker is not None
+        too_slow = f"took over plugins.timeout, {timeout:g} s"
+        try:
+            return fetch._replace(**await self._call(timeout, _extract, fetch))
+        except TimeoutError:
+            self._is_loaded = False
+            if monotonic() - began < timeout:  # Pebble reads the wall clock, which jumps when a laptop wakes.
+                return await self.process(fetch)
+            cause = too_slow
+        except (ProcessExpired, BrokenProcessPool):
+            await self.close()  # The process may have died with the pool's lock held, so the pool cannot be reused.
+            status = 0 if worker.exitcode == _EXIT_CODE_ZERO else worker.exitcode
+            cause = too_slow if status == -signal.SIGALRM else f"ended its process ({status})"
+        return fetch._replace(extracted=Extracted(error=f"extraction {cause}"))
 
-    async def run(self) -> None:
-        """Until it is cancelled."""
-        while True:
-            ours, theirs = socket.socketpair()
-            with theirs:
-                process = await asyncio.create_subprocess_exec(
-                    *(sys.executable, "-P", "-m", __name__, str(theirs.fileno())),
-                    env=os.environ | {"PYTHONPATH": os.pathsep.join(path or "." for path in sys.path)},
-                    stdin=asyncio.subprocess.DEVNULL,
-                    pass_fds=[theirs.fileno()],
-                )
-            reader, writer = await asyncio.open_unix_connection(sock=ours, limit=2**20)
+    async def close(self) -> None:
+        pool, self._pool, self._is_loaded = self._pool, None, False
+        if pool is None:
+            return
+        pool.stop()  # type: ignore[no-untyped-call]
+        # Pebble would allow three seconds after SIGTERM, which is all the time that a stop has.
+        if (worker := self._context.worker) and worker.is_alive():
+            worker.kill()
+        await asyncio.to_thread(pool.join)
+
+    async def _call(self, timeout: float, function: Callable[..., T], *arguments: Any) -> T:
+        assert self._pool is not None
+        try:
+            future = self._pool.schedule(_with_alarm, (timeout, function, *arguments), timeout=timeout)
+        except RuntimeError as error:  # The pool has broken since it was last checked.
+            raise BrokenProcessPool from error
+        result: T = await asyncio.wrap_future(future)
+        return result
+
+
+class _WorkerProcess(SpawnProcess):
+    """A new interpreter, because a fork of a process with threads can deadlock."""
+
+    _starting = threading.Lock()
+
+    def start(self) -> None:
+        """Hide the main module, which multiprocessing would import again in the new process.
+
+        That module is the user's script or Ray's worker, and the plug-ins need neither.
+        """
+        with self._starting:
+            main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
             try:
-                await self._converse(reader, writer)
+                super().start()
             finally:
-                self._writer = None
-                writer.transport.abort()
-                with suppress(ProcessLookupError):
-                    process.kill()
-                status = await process.wait()
-            if self._waiting:
-                late = status == -signal.SIGALRM
-                cause = f"took over plugins.timeout, {self._timeout:g} s" if late else f"ended its process ({status})"
-                self._deliver({"extracted": Extracted(error=f"extraction {cause}")})
+                sys.modules["__main__"] = main
 
-    async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        """Returns when the process has ended."""
-        writer.write(self._terms)
-        if (greeting := await _next_frame(reader)) != "ready":
-            raise CrawlError(greeting or "the process for selectors and plug-ins ended as it started")
-        self._writer = writer
-        for fetch, _ in self._waiting:
-            writer.write(_frame(fetch))
-        while answer := await _next_frame(reader):
-            changes, seconds = answer
-            self._seconds += 0.1 * (seconds - self._seconds)
-            self._deliver(changes)
-
-    def _deliver(self, changes: dict[str, Any]) -> None:
-        fetch, done = self._waiting.popleft()
-        if not done.done():
-            done.set_result(fetch._replace(**changes))
+    @property
+    def exitcode(self) -> int | None:
+        """Pebble takes exit code 0 for a planned end, and would not notice that a plug-in had called `os._exit(0)`."""
+        code = super().exitcode
+        return _EXIT_CODE_ZERO if code == 0 else code
 
 
-def _frame(message: object) -> bytes:
-    content = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
-    return len(content).to_bytes(8) + content
+class _WorkerContext(SpawnContext):
+    """How Pebble starts processes. It keeps the latest one in `worker`, since Pebble gives no access to it."""
+
+    worker: _WorkerProcess | None = None
+
+    def Process(self, **options: Any) -> _WorkerProcess:  # type: ignore[override]
+        self.worker = _WorkerProcess(**options)
+        return self.worker
 
 
-async def _next_frame(reader: asyncio.StreamReader) -> Any:
+# What follows runs in the plug-in process.
+
+_process_page: Callable[[Fetch], Fetch]
+
+
+def _prepare_worker() -> None:
+    # A handler in Python, such as Pebble's, cannot run while a plug-in holds the interpreter's lock.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    if sys.platform == "linux":  # Linux can end the process as soon as its task dies.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def _with_alarm(timeout: float, function: Callable[..., T], *arguments: Any) -> T:
+    signal.setitimer(signal.ITIMER_REAL, timeout + _ORPHAN_SECONDS)
     try:
-        return pickle.loads(await reader.readexactly(int.from_bytes(await reader.readexactly(8))))
-    except (EOFError, OSError):
-        return None
-
-
-def _serve(connection: socket.socket) -> None:
-    incoming = connection.makefile("rb")
-
-    def receive() -> Any:
-        content = incoming.read(int.from_bytes(incoming.read(8)))
-        return pickle.loads(content) if content else None
-
-    job, rereads = receive()
-    signal.setitimer(signal.ITIMER_REAL, _START_SECONDS)
-    try:
-        work = _work(job, rereads=rereads)
-    except CrawlError as error:
-        return connection.sendall(_frame(str(error)))
-    signal.setitimer(signal.ITIMER_REAL, 0)
-    connection.sendall(_frame("ready"))
-    while fetch := receive():
-        began = time.monotonic()
-        signal.setitimer(signal.ITIMER_REAL, job.plugins.timeout)
-        done = work(fetch)
+        return function(*arguments)
+    finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
-        changes = {name: new for name, old, new in zip(Fetch._fields, fetch, done, strict=True) if new is not old}
-        connection.sendall(_frame((changes, time.monotonic() - began)))
+
+
+def _load(job: Job, rereads: bool) -> str | None:
+    """Import the plug-ins. Returns the reason if that fails."""
+    global _process_page
+    try:
+        extractor, reader = Extractor(job), ResponseReader(job)
+    except CrawlError as error:
+        return str(error)
+    _process_page = (lambda fetch: extractor.extract(reader.reread(fetch))) if rereads else extractor.extract
     return None
 
 
-def _work(job: Job, *, rereads: bool) -> Callable[[Fetch], Fetch]:
-    extractor, reader = Extractor(job), ResponseReader(job)
-    return (lambda fetch: extractor.extract(reader.reread(fetch))) if rereads else extractor.extract
-
-
-if __name__ == "__main__":
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the crawl, which then ends this
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    with suppress(OSError, pickle.UnpicklingError):  # the task is gone
-        _serve(socket.socket(fileno=int(sys.argv[1])))
+def _extract(fetch: Fetch) -> dict[str, Any]:
+    """Return only the fields of the fetch that have changed, so that the body is not sent back."""
+    try:
+        done = _process_page(fetch)
+    except Exception as error:  # One page must cost one row, and not the task.
+        return {"extracted": Extracted(error=f"extraction failed: {error!r}"[:500])}
+    return {name: new for name, old, new in zip(Fetch._fields, fetch, done, strict=True) if new is not old}

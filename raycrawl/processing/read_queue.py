@@ -1,4 +1,4 @@
-"""Reading together the responses that have arrived together."""
+"""Reading responses in batches, so that those that arrive together go through each step together (see steps.py)."""
 
 from collections import deque
 
@@ -6,21 +6,24 @@ from raycrawl.processing.steps import Steps
 from raycrawl.records.fetches import Fetch
 from raycrawl.records.outcomes import Outcome
 
-_BATCH_BYTES = 2 * 2**20
+_BATCH_BYTES = 2 * 2**20  # A batch takes no more responses once it holds this much, which bounds its memory.
 
 
 class Reading:
+    """One response on its way through the reader's steps. When `is_done` is true, `fetch` is the result."""
+
     __slots__ = ("fetch", "is_done", "steps")
 
     def __init__(self, fetch: Fetch, steps: Steps[Fetch]) -> None:
         self.fetch, self.steps, self.is_done = fetch, steps, False
 
     def advance(self) -> int:
+        """Do the next step, and return about how many bytes the reading holds."""
         try:
             return next(self.steps)
         except StopIteration as stop:
             self.fetch = stop.value
-        except Exception as error:  # one page must cost one row
+        except Exception as error:  # One page must cost one row, and not the task.
             result = self.fetch.result._replace(outcome=Outcome.INTERNAL_ERROR, error=repr(error))
             self.fetch = self.fetch._replace(result=result)
         self.is_done = True
@@ -28,6 +31,8 @@ class Reading:
 
 
 class ReadingQueue:
+    """A visit adds its response, lets the other visits add theirs, and then asks for its result."""
+
     def __init__(self) -> None:
         self._waiting: deque[Reading] = deque()
 
@@ -36,6 +41,7 @@ class ReadingQueue:
         return reading
 
     def result(self, reading: Reading) -> Fetch:
+        """Read batches of waiting responses, oldest first, until this one is done."""
         while not reading.is_done:
             batch, held = [], 0
             while self._waiting and held < _BATCH_BYTES:

@@ -1,4 +1,4 @@
-"""Work that pauses between its kinds, so that one kind can be done for many pages in a row.
+"""Work on a page as a generator that pauses between steps, so that one step can be done for many pages in a row.
 
 Inflating, scanning, parsing and tidying each fill the CPU's caches with their own code. Taking pages through them
 together saves about an eighth of the time.
@@ -8,10 +8,11 @@ from collections.abc import Generator
 from typing import TypeVar
 
 T = TypeVar("T")
-Steps = Generator[int, None, T]  # at each pause, about how many bytes the work holds
+Steps = Generator[int, None, T]  # At each pause it yields about how many bytes the work holds.
 
 
 def finish(steps: Steps[T]) -> T:
+    """Do all the steps without pausing, and return the result."""
     try:
         while True:
             next(steps)

@@ -1,10 +1,12 @@
 """Fields and plug-ins in real crawls."""
 
 import json
+from collections import Counter
 
 import pytest
 
 import raycrawl
+from raycrawl.cluster.workers import fetch_task
 from tests.support.jobs import NO_DELAYS, ON_LOOPBACK, column, rows, run
 from tests.support.server import in_turn, page, response
 
@@ -93,3 +95,34 @@ def test_the_users_session_makes_the_requests(crawl, server):
         (hit.headers["x-made-by"], hit.headers["authorization"], hit.headers["user-agent"][:8]) for hit in server.hits
     }
     assert sent == {("the user", "Basic YW5uOnB3", "raycrawl"), ("the user", "Own", "raycrawl")}
+
+
+def slow_page(seconds, *links):
+    return page(*links, headers={"X-Sleep": seconds})
+
+
+def requests_for_pages(server):
+    return Counter(hit.path for hit in server.hits if hit.path not in ("/robots.txt", "/sitemap.xml"))
+
+
+@pytest.mark.cluster
+def test_processors_that_hang_do_not_hold_up_the_host_or_repeat_a_request(crawl, server, out, monkeypatch):
+    monkeypatch.setattr(fetch_task, "LIFETIME", 4.0)  # The task drains while its queue is full of such pages.
+    paths = ["/1", "/2", "/3", "/4"]
+    server.add("a.test", {"/": page(*paths)} | {path: slow_page(600) for path in paths})
+    summary = crawl(server.url("a.test"), plugins__processor=f"{PLUGINS}:sleep_as_told", plugins__timeout=2)
+    assert (summary.ended, summary.pages, summary.plugin_errors) == ("finished", 5, 4)
+    assert requests_for_pages(server) == Counter(["/", *paths])
+    times = column(out, "select epoch(fetched_at) from pages where depth = 1")
+    assert max(times) - min(times) < 2
+
+
+@pytest.mark.cluster
+def test_a_stop_drops_unprocessed_pages_and_the_next_run_fetches_them(crawl, server, out):
+    server.add("a.test", {"/": page("/slow"), "/slow": in_turn(slow_page(600), page())})
+    settings = {"plugins__processor": f"{PLUGINS}:sleep_as_told", "plugins__timeout": 600}
+    summary = crawl(server.url("a.test"), limits__max_time=5, **settings)
+    assert (summary.ended, summary.pages) == ("max_time", 1)
+    assert column(out, "select outcome from fetches where url like '%/slow'") == ["interrupted"]
+    summary = crawl(server.url("a.test"), limits__max_time=None, **settings)
+    assert (summary.ended, summary.pages, requests_for_pages(server)) == ("finished", 2, {"/": 1, "/slow": 2})

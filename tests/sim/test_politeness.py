@@ -1,7 +1,7 @@
 """Politeness as a property of seeded simulations, whatever the settings.
 
 The simulator runs the real scheduler, which keeps each host's delay, but it only models the spacing of addresses.
-In a real crawl `AddressTurns` and `Gates` do that, so the second test runs those two in virtual time.
+In a real crawl `AddressTurns` and `AddressGates` do that, so the later tests run those two in virtual time.
 """
 
 import asyncio
@@ -14,8 +14,9 @@ import pytest
 
 from raycrawl.config.values import ORDERS
 from raycrawl.net.address_gates import AddressGates, with_margin
+from raycrawl.records.leases import AddressReport
 from raycrawl.records.outcomes import Outcome
-from raycrawl.schedule.leases.address_turns import AddressTurns
+from raycrawl.schedule.leases.address_turns import MAX_IN_FLIGHT_PER_ADDRESS, AddressTurns
 from raycrawl.sim.engine import Machines
 from raycrawl.sim.graphs import GeneratedWeb
 from raycrawl.sim.measures import least_seconds
@@ -41,15 +42,15 @@ class TouchyWeb(GeneratedWeb):
         return str(fingerprint(host) % 5)
 
     def crawl_delay(self, host):
-        return 2.5 * (fingerprint(host) % 4 == 0)
+        return 2.5 if fingerprint(host) % 4 == 0 else 0.0
 
-    def fetch(self, target, reader):
-        fetch = super().fetch(target, reader)
+    def fetch(self, request, reader):
+        fetch = super().fetch(request, reader)
         result = fetch.result
         if result.rules:
-            result = result._replace(rules=result.rules._replace(crawl_delay=self.crawl_delay(host_of(target.url))))
-        elif fingerprint(target.url) % 20 == 0 and target.url not in self.rests:
-            self.rests[target.url] = 7.0
+            result = result._replace(rules=result.rules._replace(crawl_delay=self.crawl_delay(host_of(request.url))))
+        elif fingerprint(request.url) % 20 == 0 and request.url not in self.rests:
+            self.rests[request.url] = 7.0
             result = result._replace(outcome=Outcome.HTTP_ERROR, status=429, retry_after=7.0)
         return fetch._replace(result=result)
 
@@ -89,31 +90,35 @@ def test_no_site_is_hurt_and_no_page_is_lost(seed):
 
 
 class FetchTask:
-    """It uses real gates as a fetch task does, and calls a shard's real turns over a line with uneven delays."""
+    """It uses real gates as a fetch task does, and calls a shard's real turns over a connection with uneven delays.
 
-    def __init__(self, number, turns, address_delay, chance, arrivals):
-        self._number, self._turns, self._chance, self._arrivals = number, turns, chance, arrivals
-        self._news = asyncio.Event()
-        self._gates = AddressGates(address_delay, self._news.set)
+    `requests` gets an (arrival, end) pair for each request, by address. `timing()` gives the seconds that the next
+    request takes to connect and to be answered.
+    """
+
+    def __init__(self, number, turns, address_delay, chance, requests, timing, visits=VISITS_PER_TASK):
+        self._number, self._turns, self._chance, self._requests = number, turns, chance, requests
+        self._timing = timing
+        self._has_news = asyncio.Event()
+        self._gates = AddressGates(address_delay, self._has_news.set)
         self._now = asyncio.get_running_loop().time
-        self.line = asyncio.create_task(self._call_shard())
-        self.visits = [asyncio.create_task(self._visit(chance.choice("aab"))) for _ in range(VISITS_PER_TASK)]
-        self.requests = 0
+        self.connection = asyncio.create_task(self._call_shard())
+        self.visits = [asyncio.create_task(self._visit(chance.choice("aab"))) for _ in range(visits)]
+        self.sent = 0
 
     async def _call_shard(self):
         while True:
-            self._news.clear()
-            (returned, wanted), asked_at = self._gates.business(), self._now()
+            self._has_news.clear()
+            (reports, wanted), asked_at = self._gates.take_messages(), self._now()
             await self._travel()
-            for address, wait in returned:
-                self._turns.hand_back(self._number, address, wait, self._now())
+            self._turns.take_back(self._number, reports, self._now())
             turns = [self._turns.ask(self._number, address, self._now()) for address in wanted]
             await self._travel()
             for turn in filter(None, turns):
                 self._gates.grant(turn, asked_at)
             with suppress(TimeoutError):
                 async with asyncio.timeout(0.1):
-                    await self._news.wait()
+                    await self._has_news.wait()
 
     async def _travel(self):
         is_held_up = self._chance.random() < 0.01
@@ -125,29 +130,69 @@ class FetchTask:
             for _ in range(REQUESTS_PER_VISIT):
                 await asyncio.sleep(chance.choice([0, 0, 0.2, 1]))
                 await gate.enter()
-                await asyncio.sleep(chance.choice([0, 0, 0.01, chance.uniform(0, FETCH_TIMEOUT)]))  # the handshake
+                handshake, response = self._timing()
+                await asyncio.sleep(handshake)
                 gate.sent()
-                self._arrivals[address].append(self._now() + chance.uniform(0, 0.005))
-                self.requests += 1
+                self._requests[address].append((self._now() + chance.uniform(0, 0.005), self._now() + response))
+                self.sent += 1
+                await asyncio.sleep(response)
+                gate.leave()
+
+
+def in_virtual_time(crawl, monkeypatch):
+    with asyncio.Runner(loop_factory=VirtualLoop) as runner:
+        monkeypatch.setattr("raycrawl.net.address_gates.monotonic", runner.get_loop().time)
+        return runner.run(crawl())
 
 
 @pytest.mark.parametrize("address_delay", [0.02, 0.1, 0.5])
 @pytest.mark.parametrize("seed", range(6))
 def test_tasks_that_share_an_address_keep_its_delay_and_none_is_starved(seed, address_delay, monkeypatch):
-    chance, arrivals = random.Random(f"{seed} {address_delay}"), defaultdict(list)
+    chance, requests = random.Random(f"{seed} {address_delay}"), defaultdict(list)
     turns = AddressTurns(longest_request=FETCH_TIMEOUT + with_margin(address_delay))
 
-    async def crawl():
-        tasks = [FetchTask(number, turns, address_delay, chance, arrivals) for number in range(4)]
-        async with asyncio.timeout(600):
-            while not tasks[0].requests:
-                await asyncio.sleep(0.01)
-            tasks[0].line.cancel()  # It is cut off from the shard, and goes on sending for the rest of its turn.
-            await asyncio.gather(*(visit for task in tasks[1:] for visit in task.visits))
-        return [task.requests for task in tasks[1:]]
+    def timing():
+        return chance.choice([0, 0, 0.01, chance.uniform(0, FETCH_TIMEOUT)]), 0
 
-    with asyncio.Runner(loop_factory=VirtualLoop) as runner:
-        monkeypatch.setattr("raycrawl.net.address_gates.monotonic", runner.get_loop().time)
-        assert runner.run(crawl()) == [VISITS_PER_TASK * REQUESTS_PER_VISIT] * 3
-    for times in arrivals.values():
-        assert min(later - earlier for earlier, later in pairwise(sorted(times))) >= address_delay
+    async def crawl():
+        tasks = [FetchTask(number, turns, address_delay, chance, requests, timing) for number in range(4)]
+        async with asyncio.timeout(600):
+            while not tasks[0].sent:
+                await asyncio.sleep(0.01)
+            tasks[0].connection.cancel()  # It is cut off from the shard, and goes on sending for the rest of its turn.
+            await asyncio.gather(*(visit for task in tasks[1:] for visit in task.visits))
+        return [task.sent for task in tasks[1:]]
+
+    assert in_virtual_time(crawl, monkeypatch) == [VISITS_PER_TASK * REQUESTS_PER_VISIT] * 3
+    for spans in requests.values():
+        arrivals = sorted(arrival for arrival, _ in spans)
+        assert min(later - earlier for earlier, later in pairwise(arrivals)) >= address_delay
+
+
+@pytest.mark.parametrize(("task_count", "visits"), [(40, 2), (3, 40), (1, 80)])
+def test_a_slow_address_has_32_requests_in_flight_at_most_however_many_tasks_use_it(task_count, visits, monkeypatch):
+    chance, requests, turns = random.Random(task_count), defaultdict(list), AddressTurns(longest_request=8.1)
+
+    def timing():
+        return 0, chance.uniform(4, 8)
+
+    async def crawl():
+        tasks = [FetchTask(number, turns, 0.02, chance, requests, timing, visits) for number in range(task_count)]
+        async with asyncio.timeout(1200):
+            await asyncio.gather(*(visit for task in tasks for visit in task.visits))
+
+    in_virtual_time(crawl, monkeypatch)
+    spans = requests["a"]
+    assert max(sum(start <= at < end for start, end in spans) for at, _ in spans) == MAX_IN_FLIGHT_PER_ADDRESS == 32
+
+
+def test_the_requests_of_a_silent_task_count_until_they_must_have_timed_out():
+    turns = AddressTurns(longest_request=30)
+    assert turns.ask(1, "x", 0.0).max_in_flight == 32
+    turns.take_back(1, [AddressReport("x", 32, wait=0.0)], 1.0)
+    assert turns.ask(2, "x", 1.0) is None
+    turns.take_back(1, [AddressReport("x", 30)], 2.0)
+    assert turns.ask(2, "x", 2.0).max_in_flight == 2
+    turns.take_back(2, [AddressReport("x", 2, wait=0.0)], 3.0)
+    assert turns.ask(3, "x", 31.9) is None
+    assert turns.ask(3, "x", 32.0).max_in_flight == 30

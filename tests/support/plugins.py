@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import time
 
 import requests
 
@@ -17,13 +18,21 @@ def measure(page):
             sys.exit(3)
         case "crashes":
             os.abort()
+        case "vanishes":
+            os._exit(0)
         case "hangs":
-            re.match(r"(a+)+$", "a" * 99 + "b")  # it holds the interpreter's lock
+            re.match(r"(a+)+$", "a" * 99 + "b")  # This holds the interpreter's lock.
         case "listed":
             return {"Words": 7}
         case "unfit":
             return {"words": object()}
     return {"words": len((page.text or "").split()), "shouted": (page.fields.get("heading") or "").upper()}
+
+
+def sleep_as_told(page):
+    """Sleep for as many seconds as the page's `X-Sleep` header says."""
+    time.sleep(float(page.headers.get("x-sleep", 0)))
+    return {"process": os.getpid()}
 
 
 def parse_lines(page):

@@ -1,0 +1,165 @@
+"""The second stage of a crawl: pages that have been fetched wait here for work that may be slow.
+
+A host is released when its response has been read, so nothing that happens here can cause another request or delay
+the host. The queue is bounded, and a full queue holds back fetching.
+
+To add a kind of work, such as rendering or reading documents, write a class that fits `Processor`, and list it in
+`processors_for`.
+"""
+
+import asyncio
+import math
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from time import monotonic
+from typing import NamedTuple, Protocol
+
+from raycrawl.config.job import Job
+from raycrawl.processing.plugin_process import PluginProcess
+from raycrawl.records.fetches import Fetch
+
+MIN_PAGES, MAX_PAGES = 8, 2000
+MAX_BYTES = 128 * 2**20
+
+# The queue aims to hold this many seconds of work. A stop throws that work away, and a task that drains must finish it.
+_BACKLOG_SECONDS = 5.0
+_FIRST_GUESS_SECONDS = 0.2
+_NEWEST_PAGE_WEIGHT = 0.2  # This is the weight of the latest page in the moving means of time and size.
+_BYTES_PER_URL = 100
+
+
+class Processor(Protocol):
+    """One kind of work on a page. It is given one page at a time."""
+
+    def wants(self, fetch: Fetch) -> bool: ...
+
+    async def start(self) -> None:
+        """Get ready for the first page. An exception ends the crawl."""
+
+    async def process(self, fetch: Fetch) -> Fetch:
+        """Return the page with the results added. This must end in bounded time, and not raise for a bad page."""
+
+    async def close(self) -> None:
+        """Release everything quickly, even if `start` or `process` was cancelled."""
+
+
+def processors_for(job: Job) -> list[Processor]:
+    """The job's processors, in the order in which a page passes through them."""
+    return [PluginProcess(job)] if job.extracts else []
+
+
+def size_in_memory(fetch: Fetch) -> int:
+    """Estimate how many bytes a fetch holds."""
+    extracted, urls = fetch.extracted, len(fetch.links.anchors) + len(fetch.links.assets) + len(fetch.entries)
+    content = len(fetch.body or b"") + len(fetch.text or b"") + _BYTES_PER_URL * urls
+    return content + len(extracted.fields or "") + len(extracted.main_text or "")
+
+
+class _Entry(NamedTuple):
+    fetch: Fetch
+    size: int
+    on_done: Callable[[Fetch | None], None]
+
+
+class ProcessingQueue:
+    """Pages on their way through the processors, first in, first out. Its length includes the page being processed.
+
+    A response cannot be refused once it has arrived. So a visit asks `has_room` before it requests a page, and holds
+    a `reservation` until it has added the response. Pages and reservations together stay within `capacity`, however
+    many visits are open. The size of a response is not known in advance, so MAX_BYTES can be passed, but only by
+    responses that were already on their way when it was reached.
+    """
+
+    def __init__(self, processors: Sequence[Processor]) -> None:
+        self._processors = processors
+        self._entries: deque[_Entry] = deque()
+        self._bytes = self._reservations = 0
+        self._mean_seconds, self._mean_bytes = _FIRST_GUESS_SECONDS, 0.0
+        self._page_began_at = math.inf
+        self._has_pages, self._is_empty = asyncio.Event(), asyncio.Event()
+        self._is_empty.set()
+        self._is_abandoned = False
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    @property
+    def capacity(self) -> int:
+        """How many pages make a few seconds of work and fit in MAX_BYTES, to judge by the latest pages."""
+        seconds = max(self._mean_seconds, monotonic() - self._page_began_at, 1e-6)
+        pages = min(_BACKLOG_SECONDS / seconds, MAX_BYTES / max(self._mean_bytes, 1), MAX_PAGES)
+        return max(int(pages), MIN_PAGES)
+
+    @property
+    def free_places(self) -> int:
+        """How many more pages fit, if reservations are left out of account."""
+        return 0 if self._bytes >= MAX_BYTES else max(self.capacity - len(self._entries), 0)
+
+    @property
+    def has_room(self) -> bool:
+        """Whether one more page may be requested."""
+        return self._reservations < self.free_places
+
+    @contextmanager
+    def reservation(self) -> Iterator[None]:
+        self._reservations += 1
+        try:
+            yield
+        finally:
+            self._reservations -= 1
+
+    def wants(self, fetch: Fetch) -> bool:
+        return any(processor.wants(fetch) for processor in self._processors)
+
+    def add(self, fetch: Fetch, on_done: Callable[[Fetch | None], None]) -> None:
+        """Queue a page. `on_done` is called once: with the processed page, or with None if the page is dropped."""
+        if self._is_abandoned:
+            on_done(None)
+            return
+        size = size_in_memory(fetch)
+        self._entries.append(_Entry(fetch, size, on_done))
+        self._bytes += size
+        self._mean_bytes += _NEWEST_PAGE_WEIGHT * (size - self._mean_bytes)
+        self._has_pages.set()
+        self._is_empty.clear()
+
+    async def run(self) -> None:
+        """Process pages until this is cancelled, and then close the processors."""
+        try:
+            for processor in self._processors:
+                await processor.start()
+            while True:
+                await self._has_pages.wait()
+                if self._entries:
+                    await self._process_first()
+        finally:
+            for processor in self._processors:
+                await processor.close()
+
+    async def wait_until_empty(self) -> None:
+        await self._is_empty.wait()
+
+    def abandon(self) -> None:
+        """Drop every page that is not yet done, and every page that is added from now on."""
+        self._is_abandoned = True
+        while self._entries:
+            self._finish_first(None)
+
+    async def _process_first(self) -> None:
+        fetch, self._page_began_at = self._entries[0].fetch, monotonic()
+        for processor in self._processors:
+            if processor.wants(fetch):
+                fetch = await processor.process(fetch)
+        self._mean_seconds += _NEWEST_PAGE_WEIGHT * (monotonic() - self._page_began_at - self._mean_seconds)
+        self._page_began_at = math.inf
+        if not self._is_abandoned:
+            self._finish_first(fetch)
+
+    def _finish_first(self, processed: Fetch | None) -> None:
+        entry = self._entries.popleft()
+        self._bytes -= entry.size
+        if not self._entries:
+            self._has_pages.clear()
+            self._is_empty.set()
+        entry.on_done(processed)
