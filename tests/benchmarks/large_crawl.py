@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from raycrawl.config.job import Job
 from raycrawl.schedule.recrawl.planner import Planner
-from raycrawl.store.files.folder import Folder
+from raycrawl.store.files.folder import FORMAT, Folder
 from raycrawl.store.query.history import History
 from raycrawl.store.tables.schema import SCHEMAS, conformed
 from tests.support.jobs import begin, command
@@ -38,16 +38,18 @@ FETCHES = f"""
         '192.0.2.' || n % 250 as ip, 'page' as kind, n // {HOSTS} // 4 as depth, 0 as hops, 1.0 as cash, true as final,
         clock(n) as fetched_at, 100.0 as duration_ms, 'ok' as outcome, 200 as status, 'text/html' as content_type,
         20000 as bytes, md5((n - n % 20 // 19)::varchar) as digest, 'Page ' || n as title, 60 as links_found,
-        2 as links_invalid,
+        2 as links_invalid, false as noarchive, 'GET' as method, true as concluded, false as is_error,
+        true as overrules, {FORMAT} as format,
         [{{'target': target(n, i), 'anchor': 'link ' || i, 'nofollow': false}} for i in range(50)] as links
     from range($first, $first + {PAGES_PER_FILE}) t(n)"""
 DECISIONS = f"""
     select 1 as run, clock(0) as decided_at, host(n) as host, 'seed' as kind, url(n, 0) as url, null as reason,
-        0 as depth
+        0 as depth, {FORMAT} as format
     from range({HOSTS}) t(n) union all
-    select 1, clock(n), host(n), 'robots', 'https://' || host(n) || '/', 'present', null from range({HOSTS}) t(n)
-    union all
-    select 1, clock(n), host(n), 'skip', url(n, page), 'robots', 1 from range({HOSTS}) t(n), range(20, 25) s(page)"""
+    select 1, clock(n), host(n), 'robots', 'https://' || host(n) || '/', 'present', null, {FORMAT}
+    from range({HOSTS}) t(n) union all
+    select 1, clock(n), host(n), 'skip', url(n, page), 'robots', 1, {FORMAT}
+    from range({HOSTS}) t(n), range(20, 25) s(page)"""
 
 
 def write(out):

@@ -29,10 +29,11 @@ def compare():
         webs, policy = [ChangeSettings(seed=seed, **web) for seed in SEEDS], job(recrawl=settings)
         fresh, guessed, age, *_ = np.array([keep_up(each, policy) for each in webs]).T
         uniform = fresh if name == "uniform" else uniform
-        saved = "" if settings else f"{requests_saved(webs[0], policy, fresh[0], uniform[0]):.0%}"
+        share = None if settings else requests_saved(webs[0], policy, fresh[0], uniform[0])
+        saved = "-" if share is None else f"{share:.0%}"
         print(
             f"{name}: {fresh.mean():.3f}, least {fresh.min():.3f}, estimated {guessed.mean():.3f};",
-            f"age {age.mean() / DAY:.1f} days; saves {saved or '-'}",
+            f"age {age.mean() / DAY:.1f} days; saves {saved}",
         )
 
 

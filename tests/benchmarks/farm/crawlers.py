@@ -35,14 +35,20 @@ def prepare_checkout(checkout):
 def run_scrapy(farm):
     script = Path(__file__).with_name("scrapy_peer.py")
     with tempfile.TemporaryDirectory() as out:
-        return farm.measure([sys.executable, script, farm.seeds(by_address=True), out])
+        return _run_peer(farm, [sys.executable, script, farm.seeds(by_address=True), out])
 
 
 def run_wget2(farm):
     flags = ["--quiet", "--recursive", "--level=inf", "--follow-tags=a/href", "--compression=gzip", "--no-proxy"]
     with tempfile.TemporaryDirectory() as out:
         flags += ["--max-threads=32", "--delete-after", f"--directory-prefix={out}"]
-        return farm.measure([find_program("wget2"), *flags, f"--input-file={farm.seeds(by_address=True)}"])
+        return _run_peer(farm, [find_program("wget2"), *flags, f"--input-file={farm.seeds(by_address=True)}"])
+
+
+def _run_peer(farm, arguments):
+    figures = farm.measure(arguments)
+    del figures["cpu_s"]  # It is divided by the roles of raycrawl's processes, which a peer does not have.
+    return figures
 
 
 def installed_peers():
