@@ -153,7 +153,7 @@ class Login(Section):
         return self
 
 
-class Fetching(Section):
+class FetchSettings(Section):
     """How requests are made, and how much of each response is downloaded."""
 
     timeout: Annotated[Seconds, Field(ge=0.001, le=86400)] = 30.0
@@ -331,7 +331,7 @@ class Job(Section):
     parameters: Parameters = Parameters()
     traps: Traps = Traps()
     politeness: Politeness = Politeness()
-    fetch: Fetching = Fetching()
+    fetch: FetchSettings = FetchSettings()
     network: Network = Network()
     store: Store = Store()
     recrawl: Recrawl = Recrawl()

@@ -49,7 +49,7 @@ class Parsed(NamedTuple):
     fields: Mapping[str, Any] = {}
 
 
-def look_in(folders: Iterable[str]) -> None:
+def _add_to_import_path(folders: Iterable[str]) -> None:
     """Add the folders to `sys.path`. The working folder is added too, as it is under `python -m`."""
     sys.path += [folder for folder in dict.fromkeys([*folders, ""]) if folder not in sys.path]
 
@@ -58,7 +58,7 @@ def load(path: str, key: str, folders: Iterable[str] = ()) -> Callable[..., Any]
     """Import the function at `path`, looking in `folders` too. Raises BadInput if that fails."""
     if re.match(r"__main__[:.]", path):
         raise BadInput(f"{key}: other processes cannot import {path}; put the function in a module of its own")
-    look_in(folders)
+    _add_to_import_path(folders)
     invalidate_caches()  # A notebook may have written the module only a moment ago.
     try:
         found: Callable[..., Any] = resolve_name(path)
@@ -71,7 +71,7 @@ def load(path: str, key: str, folders: Iterable[str] = ()) -> Callable[..., Any]
 
 def check(paths: Mapping[str, str], folders: Iterable[str]) -> None:
     """Raise BadInput for any mistake that can be found before the first request. `paths` is `Job.import_paths`."""
-    look_in(folders)
+    _add_to_import_path(folders)
     for key, path in paths.items():
         function = load(path, key)
         if inspect.iscoroutinefunction(function):

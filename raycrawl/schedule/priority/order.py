@@ -60,6 +60,9 @@ def revisits_first(order: Order) -> Order:
 def _blend(request: Request) -> float:
     """The score of the default order: cash * (inlinks * novelty) ** 3 / fan_out ** 1.5.
 
+    Fan-out is the number of links on the page where the URL was first found. Novelty is the share of that page's links
+    to the URL's origin that were new to the crawl.
+
     Cash alone keeps a crawl in those parts of a web that are nearly done. This score favours a URL that several pages
     link to, and that was first found on a page with few links, most of them new. Such a link tends to lead into a part
     that has not been seen yet.
