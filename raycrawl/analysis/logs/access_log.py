@@ -19,7 +19,7 @@ _EXAMPLE_LENGTH = 300
 # This gives the requests that a crawl sent, in the columns that `_parsed` gives for a log.
 _FETCHES = """
     select epoch(fetched_at) as moment, 'this crawl' as address, 'raycrawl' as agent, host as site, 'GET' as method,
-        url[length(_origin(url)) + 1:] as path, status, coalesce(wire_bytes, bytes) as bytes, false as is_referred
+        url[length(_origin(url)) + 1:] as path, status, wire_bytes as bytes, false as is_referred
     from _fetches where outcome not in ('dns_not_found', 'dns_error', 'connect_error', 'tls_error')"""
 # Varnish and forward proxies log whole URLs. In any other log, the few whole URLs come from probes for an open proxy.
 _DETECT_WHOLE_URLS = """

@@ -35,7 +35,7 @@ create macro _step_of(cause) as case
     when cause in ('not_html', 'too_complex', 'sitemap', 'bad_sitemap') then 'html'
 end;
 
--- Before format 3 a row has no count of links, and its label has to say whether it is HTML.
+-- A response is HTML if its links were counted. In a run that counted no links, its content type has to decide.
 create view _responses with (defer_binding) as
 select fetch_id, links_found is not null or content_type in ('text/html', 'application/xhtml+xml')
     and run not in (select distinct run from _fetches where links_found is not null) as is_html

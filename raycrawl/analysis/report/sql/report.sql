@@ -40,7 +40,7 @@ create macro _is_unconnected(outcome) as outcome in ('dns_not_found', 'dns_error
 -- These are the requests that reached a server. `began` and `ended` are Unix time.
 create view _all_requests with (defer_binding) as
 select host, ip, run, epoch(fetched_at) as began, epoch(fetched_at) + duration_ms / 1000 as ended,
-    coalesce(wire_bytes, bytes) as bytes, kind = 'page' and outcome in ('ok', 'unchanged') as is_page,
+    wire_bytes as bytes, kind = 'page' and outcome in ('ok', 'unchanged') as is_page,
     kind = 'page' and is_error as is_page_error, is_for_check
 from _attempts where not _is_unconnected(outcome);
 
