@@ -11,7 +11,7 @@ from tests.support.server import endless, page, redirect, response, robots
 @pytest.fixture
 def site(server):
     """A site with one reference of each kind. Returns the settings for a crawl of it, and the broken references."""
-    url, closed, dead = server.url, f"http://b.test:{free_port()}/", "http://gone.invalid/page"
+    url, closed, dead = server.url, f"http://b.test:{free_port()}/", "http://gone.test/page"
     links = [url("b.test", path) for path in ("/fine", "/missing", "/moved", "/private", "/huge")]
     assets = '<img src="/logo.png"><img src="/lost.png"><script src="/app.js"></script>'
     head = f'<link rel="stylesheet" href="{url("c.test", "/lost.css")}">'
@@ -36,7 +36,11 @@ def site(server):
         (second, links[1], links[1], 404, "http_error"),
     ]
     with DnsServer({}) as dns:
-        yield {"check_links": True, "network__nameservers": [dns.address], "fetch__retries": 0}, set(broken)
+        hosts = dict.fromkeys(["a.test", "b.test", "c.test"], "127.0.0.1")
+        yield (
+            {"check_links": True, "network__hosts": hosts, "network__nameservers": [dns.address], "fetch__retries": 0},
+            set(broken),
+        )
 
 
 def broken_links(out):
@@ -56,7 +60,7 @@ def test_every_reference_is_requested_once_and_the_broken_ones_are_listed(crawl,
     assert rows(out, "select url, reason from link_checks where state not in ('ok', 'failed')") == [
         (server.url("b.test", "/private"), "robots")
     ]
-    assert "gone.invalid" in json.dumps(json.loads(run("report", out, "--json").stdout)["broken_links"])
+    assert "gone.test" in json.dumps(json.loads(run("report", out, "--format", "json").stdout)["broken_links"])
 
     assert crawl(server.url("a.test"), **settings).ended == "finished"
     assert (server.urls(), set(broken_links(out))) == (requested, broken)
