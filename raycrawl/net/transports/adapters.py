@@ -15,9 +15,8 @@ from urllib3.connection import HTTPConnection, HTTPSConnection
 
 from raycrawl.config.job import Job
 from raycrawl.net.transports.http1 import LenientResponse
-from raycrawl.net.transports.http2 import Http2Connection
 from raycrawl.net.transports.transfer import CIPHERS, Transfer, ca_file
-from raycrawl.web.urls import origin_of, path_and_query
+from raycrawl.web.urls import path_and_query
 
 # `current.attempt` is the thread's Attempt. urllib3 has no way to pass a request's own values down to its connection.
 current = threading.local()
@@ -48,12 +47,11 @@ class Attempt:
 
 
 class _Connection(HTTPConnection):
-    """Connects to the checked address, sends the URL as it is, and speaks HTTP/2 where the server offers it."""
+    """Connects to the checked address, and sends the URL as it is."""
 
     response_class = LenientResponse
     _address: str | None = None
     _has_been_used = False
-    _http2: Http2Connection | None = None
 
     def _new_conn(self) -> socket.socket:
         attempt: Attempt = current.attempt
@@ -79,19 +77,12 @@ class _Connection(HTTPConnection):
                 raise TimeoutError
             attempt.socket, transfer.sent = self.sock, True
         self._has_been_used = True
-        if isinstance(self.sock, ssl.SSLSocket) and self.sock.selected_alpn_protocol() == "h2":
-            self._http2 = self._http2 or Http2Connection(self.sock)
-            self._http2.request(origin_of(transfer.url).removeprefix("https://"), url, headers)
-        else:
-            super().request(method, url, body, headers, **options)
+        super().request(method, url, body, headers, **options)
         if transfer.on_sent:
             attempt.loop.call_soon_threadsafe(transfer.on_sent)
 
-    def getresponse(self) -> urllib3.HTTPResponse:  # type: ignore[override]
-        return self._http2.response() if self._http2 else super().getresponse()
-
     def close(self) -> None:
-        self._http2, self._has_been_used = None, False
+        self._has_been_used = False
         super().close()
 
 
@@ -107,17 +98,11 @@ class _TlsPool(urllib3.HTTPSConnectionPool):
     ConnectionCls = _TlsConnection
 
 
-class _Http2Context(ssl.SSLContext):
-    def set_alpn_protocols(self, alpn_protocols: Any) -> None:
-        """Do nothing. urllib3 calls this for each connection, and would offer HTTP/1.1 alone."""
-
-
 @lru_cache(maxsize=64)
-def _tls_context(roots: str, intermediates: str, *, http1_only: bool) -> ssl.SSLContext:
-    context = _Http2Context(ssl.PROTOCOL_TLS_CLIENT)
+def _tls_context(roots: str, intermediates: str) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.load_verify_locations(roots, cadata=intermediates or None)
     context.set_ciphers(CIPHERS)
-    ssl.SSLContext.set_alpn_protocols(context, ["http/1.1"] if http1_only else ["h2", "http/1.1"])
     return context
 
 
@@ -127,7 +112,7 @@ class Adapter(HTTPAdapter):
     def __init__(self, job: Job, connections: int) -> None:
         self._roots = ca_file(job)
         # Fill the cache now, so that the first threads do not each load the root certificates.
-        _tls_context(self._roots, "", http1_only=False)
+        _tls_context(self._roots, "")
         super().__init__(pool_connections=connections, pool_maxsize=1)
         _use_our_pools(self)
 
@@ -136,8 +121,7 @@ class Adapter(HTTPAdapter):
         if host["scheme"] != "https":
             return host, {}
         transfer: Transfer = current.attempt.transfer
-        http1_only = transfer.http1_only or not transfer.is_plain_get  # Http2Connection can send only a plain GET.
-        return host, {"ssl_context": _tls_context(self._roots, transfer.intermediates, http1_only=http1_only)}
+        return host, {"ssl_context": _tls_context(self._roots, transfer.intermediates)}
 
     def cert_verify(self, conn: Any, url: str, verify: Any, cert: Any) -> None:
         """Do nothing, since the TLS context verifies. The default would add certifi's roots for every connection."""

@@ -1,7 +1,7 @@
 """The second transport: a requests Session, on threads.
 
 It serves `fetch.transport: requests`, a user's own Session (`plugins.session`), and the origins whose responses libcurl
-rejects. It is slower than libcurl, and reads more kinds of malformed response.
+rejects. It is slower than libcurl, speaks only HTTP/1, and reads more kinds of malformed response.
 """
 
 import asyncio
@@ -20,7 +20,6 @@ from raycrawl.config import plugins
 from raycrawl.config.job import Job
 from raycrawl.net.transports.adapters import Adapter, Attempt, current, with_our_connections
 from raycrawl.net.transports.http1 import LenientResponse
-from raycrawl.net.transports.http2 import Http1Required
 from raycrawl.net.transports.transfer import Transfer, merged_headers, request_headers
 from raycrawl.records.outcomes import Outcome
 from raycrawl.web.http.headers import decode_field, merge
@@ -130,7 +129,6 @@ class RequestsTransport:
                 break
             error = cause
         message = str(error) or type(error).__name__
-        transfer.needs_http1 = isinstance(error, Http1Required) and transfer.status is None
         transfer.is_unconnected = isinstance(error, ConnectionRefusedError | socket.gaierror)
         if tunnel := re.match(r"Tunnel connection failed: (\d+)", message):
             transfer.tunnel_status = int(tunnel[1])

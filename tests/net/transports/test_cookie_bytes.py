@@ -10,6 +10,7 @@ def test_a_cookie_goes_back_byte_for_byte(get, server, value):
     assert server.hits[1].headers["cookie"].encode("latin-1") == b"s=" + value + b"!"
 
 
+@pytest.mark.parametrize("get", ["curl"], indirect=True)
 def test_a_cookie_goes_back_byte_for_byte_over_http2(get, tls_server, ca_file):
     server = tls_server("h2")
     server.add("a.test", {"/": page(headers={"Set-Cookie": "s=voilà"})})

@@ -40,7 +40,7 @@ def test_a_get_does_not_inherit_the_post_before_it(perform, server, tls_server, 
     seen = [(hit.method, hit.body, hit.headers.get("content-type")) for hit in server.hits]
     assert seen == [("GET", b"", None), ("POST", body, FORM), ("GET", b"", None)]
     assert "expect" not in server.hits[1].headers
-    assert len({hit.connection for hit in server.hits if hit.protocol == server.hits[0].protocol}) == 1
+    assert len(server.connections) == 1
 
 
 def test_a_post_that_is_dropped_on_a_kept_connection_is_not_resent(perform, server):

@@ -141,9 +141,8 @@ def test_a_tls_server_that_ends_a_body_by_hanging_up(get, tls_server, ca_file):
 
 
 @pytest.mark.parametrize("field", ["Connection", "Upgrade", "Keep-Alive"])
-@pytest.mark.parametrize("has_http1", [True, False])
-def test_a_field_that_http2_forbids(get, tls_server, ca_file, field, has_http1):
+def test_a_field_that_http2_forbids(get, tls_server, ca_file, field):
     """libcurl rejects such a response (RFC 9113 §8.2.2), so the origin moves to the requests transport."""
-    server, reply = tls_server("h2", "http/1.1"), page(headers={field: "h2"})
-    server.add("a.test", {"/": lambda hit, connection: reply if has_http1 or hit.protocol == "h2" else response(505)})
+    server = tls_server("h2", "http/1.1")
+    server.add("a.test", {"/": page(headers={field: "h2"})})
     assert get(server.url("a.test"), fetch__ca_file=ca_file)[0].title == "T"

@@ -18,7 +18,11 @@ def outcomes(fetches):
     return [fetch.result.outcome for fetch in fetches]
 
 
-@pytest.mark.parametrize("protocol", [None, "http/1.1", "h2"])
+@pytest.mark.parametrize(
+    ("get", "protocol"),
+    [("curl", None), ("curl", "http/1.1"), ("curl", "h2"), ("requests", None), ("requests", "http/1.1")],
+    indirect=["get"],
+)
 def test_compressed_responses_share_a_connection(get, server, tls_server, ca_file, protocol):
     server = tls_server(protocol) if protocol else server
     large = B * 3000
@@ -140,6 +144,7 @@ def test_a_failure_while_our_process_stood_still_is_not_held_against_the_page(ge
 
 
 @pytest.mark.parametrize("earlier", [[], ["/any"]])
+@pytest.mark.parametrize("get", ["curl"], indirect=True)
 def test_a_server_that_requires_http1_gets_it(get, tls_server, ca_file, earlier):
     server = tls_server("h2", "http/1.1")
     server.add("a.test", {"/any": page(), "/": only_in_http1(page())})
