@@ -15,50 +15,64 @@ from raycrawl.web.http.validators import sets_state
 from raycrawl.web.urls import domain_of, host_of, origin_of
 
 _MAX_HOPS = 5
+_MAX_WAITING = 1000  # Further revisits of an origin are left for the next round.
 # An origin's redirects are no longer followed after this many in a row have not led back, as during maintenance.
 _MAX_IN_VAIN = 3
 
 
 class CookieDetours:
-    """A probe's `trail` begins with the URL of the page whose redirect it follows."""
+    """One detour at a time is followed for each origin, since its cookie is likely to serve the other pages too.
+
+    A probe's `trail` begins with the URL of the page whose redirect it follows.
+    """
 
     def __init__(self, host_table: HostTable, scope: Scope) -> None:
         self._host_table, self._scope = host_table, scope
-        self._revisits: dict[str, Request] = {}  # These wait for the end of their detours, by URL.
+        # For each origin these are the revisits that were redirected, each with where to. The first is being followed.
+        self._redirected: dict[str, list[tuple[Request, str]]] = {}
 
     def take_redirect(self, origin: Origin, request: Request, result: Result) -> None:
+        """Take in a page's redirect. One to the front page is how many sites say that a page is unavailable."""
         is_second_try = request.url in request.trail
-        if sets_state(request, result) or is_second_try or origin.detours_in_vain >= _MAX_IN_VAIN:
+        if sets_state(request, result) or is_second_try or result.location in (None, origin.name + "/"):
             return
-        if result.location and self._follow(request._replace(trail=(request.url,)), result.location):
-            self._revisits[request.url] = request
+        redirected = self._redirected.setdefault(origin.name, [])
+        if len(redirected) < _MAX_WAITING:
+            redirected.append((request, str(result.location)))
+        if len(redirected) == 1:
+            self._begin_detour(origin)
 
     def take_probe(self, origin: Origin, probe: Request, result: Result | None, now: float) -> None:
         """A cookie probe that is part of no detour needs nothing done: its lease has brought the cookies back."""
-        if not probe.trail or probe.trail[0] not in self._revisits:
+        if not probe.trail:
             return
-        location, trail = result and result.location, (*probe.trail, probe.url)
-        revisit = self._revisits[probe.trail[0]]
-        if location != revisit.url and location and self._follow(revisit._replace(trail=trail), location):
-            return
-        del self._revisits[revisit.url]
-        home = self._host_table.origin(origin_of(revisit.url))
-        if location == revisit.url:
+        home = self._host_table.origin(origin_of(page_url := probe.trail[0]))
+        location = result.location if result else None
+        if location == page_url:
             home.detours_in_vain = 0
-            home.push_front(revisit._replace(trail=trail))
-        else:
+            for revisit, _ in self._redirected.pop(home.name, ()):
+                home.push_front(revisit._replace(trail=(revisit.url,)))
+        elif home.name in self._redirected and not (location and self._follow((*probe.trail, probe.url), location)):
             home.detours_in_vain += 1
+            del self._redirected[home.name][0]
+            self._begin_detour(home)
 
-    def _follow(self, revisit: Request, location: str) -> bool:
-        """Queue a probe of the next step, if that is in the page's domain and in scope.
+    def _begin_detour(self, origin: Origin) -> None:
+        redirected = self._redirected[origin.name]
+        while redirected and origin.detours_in_vain < _MAX_IN_VAIN:
+            revisit, location = redirected[0]
+            if self._follow((revisit.url,), location):
+                return
+            del redirected[0]
+        del self._redirected[origin.name]
 
-        Returns whether it was queued.
-        """
-        is_in_domain = domain_of(host_of(location)) == domain_of(host_of(revisit.url))
-        if not is_in_domain or len(revisit.trail) > _MAX_HOPS or location in revisit.trail:
+    def _follow(self, trail: tuple[str, ...], location: str) -> bool:
+        """Queue a probe of the next step if that is in the page's domain and in scope, and return whether it is."""
+        is_in_domain = domain_of(host_of(location)) == domain_of(host_of(trail[0]))
+        if not is_in_domain or len(trail) > _MAX_HOPS or location in trail:
             return False
-        (refusal,) = self._scope.refusals([Request(location, revisit.depth, revisit.url, hops=1)])
+        (refusal,) = self._scope.refusals([Request(location, via=trail[-1], hops=1)])
         if refusal is None:
-            probe = Request.probe(Kind.COOKIE_PROBE, location)._replace(trail=revisit.trail)
+            probe = Request.probe(Kind.COOKIE_PROBE, location)._replace(trail=trail)
             self._host_table.origin(origin_of(location)).push_front(probe)
         return refusal is None

@@ -1,8 +1,12 @@
 import pytest
 
+from raycrawl.records.fetches import Result
+from raycrawl.records.outcomes import Outcome
+from raycrawl.records.requests import Request, StoredVersion
 from tests.support.paper_crawl import PaperCrawl, html, prose
+from tests.support.virtual import NO_ROBOTS, OK, Virtual
 
-WWW, ID = "http://www.site.test", "http://id.site.test"
+A, WWW, ID = "http://a.test", "http://www.site.test", "http://id.site.test"
 
 
 def visit_in_turn(steps, **settings):
@@ -83,3 +87,27 @@ def test_a_cookie_that_renews_a_configured_login_stays_with_the_named_host():
     steps = [(WWW + "/", "sid=renewed; Domain=site.test\ntheme=dark; Domain=site.test"), (ID + "/", None)]
     sent = visit_in_turn([*steps, (WWW + "/2", None)], fetch__hosts={WWW: {"cookies": {"sid": "configured"}}})
     assert sent[1:] == ["theme=dark", "theme=dark; sid=renewed"]
+
+
+def revisits_of(paths, answer):
+    crawl = Virtual(
+        A + "/", answer=lambda url, now: NO_ROBOTS if "robots" in url else answer(url.removeprefix(A))
+    ).run()
+    crawl.requests.clear()
+    revisits = [Request(A + path, 1, stored_version=StoredVersion("1-1-1")) for path in paths]
+    crawl.scheduler.intake.revisit(revisits, crawl.now)
+    return [url.removeprefix(A) for url in crawl.run().pages()]
+
+
+def sent_to(path):
+    return Result(Outcome.REDIRECT, 302, location=A + path)
+
+
+def test_a_revisit_follows_a_detour_that_leads_back_and_is_then_made_only_once_more():
+    moves = {"/p": sent_to("/check"), "/check": sent_to("/set"), "/set": sent_to("/p")}
+    assert revisits_of(["/p"], lambda path: moves.get(path, OK)) == ["/p", "/check", "/set", "/p"]
+
+
+def test_a_site_under_maintenance_is_probed_only_a_few_times():
+    paths = revisits_of([f"/{n}" for n in range(20)], lambda path: sent_to("/sorry") if path[1:].isdigit() else OK)
+    assert (len(paths), paths.count("/sorry")) == (23, 3)
