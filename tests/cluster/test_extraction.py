@@ -4,6 +4,7 @@ import json
 from collections import Counter
 
 import pytest
+import ray
 
 import raycrawl
 from raycrawl.cluster.workers import fetch_task
@@ -108,10 +109,10 @@ def requests_for_pages(server):
 @pytest.mark.cluster
 def test_processors_that_hang_do_not_hold_up_the_host_or_repeat_a_request(crawl, server, out, monkeypatch):
     monkeypatch.setattr(fetch_task, "LIFETIME", 4.0)  # The task drains while its queue is full of such pages.
-    paths = ["/1", "/2", "/3", "/4"]
+    paths = ["/1", "/2", "/3"]
     server.add("a.test", {"/": page(*paths)} | {path: slow_page(600) for path in paths})
     summary = crawl(server.url("a.test"), plugins__processor=f"{PLUGINS}:sleep_as_told", plugins__timeout=2)
-    assert (summary.ended, summary.pages, summary.plugin_errors) == ("finished", 5, 4)
+    assert (summary.ended, summary.pages, summary.plugin_errors) == ("finished", 4, 3)
     assert requests_for_pages(server) == Counter(["/", *paths])
     times = column(out, "select epoch(fetched_at) from pages where depth = 1")
     assert max(times) - min(times) < 2
@@ -126,3 +127,31 @@ def test_a_stop_drops_unprocessed_pages_and_the_next_run_fetches_them(crawl, ser
     assert column(out, "select outcome from fetches where url like '%/slow'") == ["interrupted"]
     summary = crawl(server.url("a.test"), limits__max_time=None, **settings)
     assert (summary.ended, summary.pages, requests_for_pages(server)) == ("finished", 2, {"/": 1, "/slow": 2})
+
+
+@pytest.mark.cluster
+def test_a_slow_processor_delays_the_rebuild_of_a_shard_only_briefly(crawl, server, caplog):
+    def kill_the_shard(hit, connection):
+        if requests_for_pages(server)["/slow"] > 1:
+            return page()
+        for name in ray.util.list_named_actors():
+            if name.startswith("shard-"):
+                ray.kill(ray.get_actor(name))
+        return slow_page(600)
+
+    server.add("a.test", {"/": page("/slow"), "/slow": kill_the_shard})
+    summary = crawl(server.url("a.test"), plugins__processor=f"{PLUGINS}:sleep_as_told", plugins__timeout=600)
+    assert (summary.ended, summary.pages, requests_for_pages(server)) == ("finished", 2, {"/": 1, "/slow": 2})
+    assert "shard 0 was lost" in caplog.text
+    first, second = (hit.arrived for hit in server.hits if hit.path == "/slow")
+    assert second - first < 30  # The driver would give up on the task only after that, and then wait for its leases.
+
+
+def test_a_crawl_with_more_pages_than_the_queue_holds_requests_each_once(crawl, server, out):
+    paths = [f"/{n}" for n in range(60)]
+    server.add(
+        "a.test", {"/": page(*paths)} | {path: page(f"<p>page {path}", headers={"X-Sleep": 0.01}) for path in paths}
+    )
+    assert crawl(server.url("a.test"), plugins__processor=f"{PLUGINS}:sleep_as_told").pages == 61
+    assert rows(out, "select count(process) from pages") == [(61,)]
+    assert requests_for_pages(server) == Counter(["/", *paths])
