@@ -1,8 +1,12 @@
-"""What a crawl left out, and what would fetch it. `_left_out_as` in store/query/sql/views.sql says which URLs count."""
+"""The words for what a crawl left out, and for what would fetch it.
+
+store/tables/verdicts.py decides which URLs count as left out, and for which reason.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import TypedDict
 
+# Each reason has a description of its URLs, and the remedy that would fetch them.
 _EXPLANATIONS = {
     "unreachable": ("waiting on hosts that were set aside", "run the same command again"),
     "failed": ("failed, other than by 404 or 410", "crawl with --retry-failed"),
@@ -26,6 +30,8 @@ _EXPLANATIONS = {
 
 
 class LeftOut(TypedDict):
+    """The URLs that were left out for one reason."""
+
     reason: str
     urls: int
     why: str
@@ -33,12 +39,13 @@ class LeftOut(TypedDict):
 
 
 def explained(counts: Mapping[str, int]) -> list[LeftOut]:
-    """The largest comes first."""
-    ordered = sorted((-urls, reason) for reason, urls in counts.items() if urls)
-    return [
-        LeftOut(reason=reason, urls=-urls, why=_EXPLANATIONS[reason][0], remedy=_EXPLANATIONS[reason][1])
-        for urls, reason in ordered
-    ]
+    """Explain the number of URLs for each reason. The reason with the most URLs comes first."""
+    left_out = []
+    for reason in sorted(counts, key=lambda reason: (-counts[reason], reason)):
+        if counts[reason]:
+            why, remedy = _EXPLANATIONS[reason]
+            left_out.append(LeftOut(reason=reason, urls=counts[reason], why=why, remedy=remedy))
+    return left_out
 
 
 def headline(left_out: Sequence[LeftOut]) -> str:

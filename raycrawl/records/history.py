@@ -1,20 +1,32 @@
-"""history"""
+"""What earlier runs of a crawl have learned about a host. A shard is told this when a run resumes."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-StoredPage = tuple[str, str | None, bytes | None]  # its URL, its title and its sketch
+
+class StoredPage(NamedTuple):
+    url: str
+    title: str | None
+    sketch: bytes | None
+
+
+class IgnoredParameter(NamedTuple):
+    """A URL parameter that was found to make no difference. The fields are those of `ParameterRule`."""
+
+    name: str
+    path: str
+    state: str
 
 
 class HostHistory(NamedTuple):
-    """What earlier runs left a host with."""
+    """A host's state at the end of the earlier runs. Times are in seconds."""
 
     host: str
     pages: int
-    delay: float
-    retry_in: float  # what is left of a Retry-After
-    last_duration: float
-    bytes: int = 0
-    ignored: Sequence[Sequence[str]] = ()  # the name, the path pattern and the kind of each parameter that was learned
-    requests: int = 0  # for pages, in this round of a recrawl
-    witness: StoredPage | None = None
+    delay: float  # The crawl kept this long between requests to the host.
+    retry_in: float  # This much of the host's last Retry-After is still to wait.
+    last_duration: float  # The last request took this long. It is 0 if that was more than five minutes ago.
+    bytes: int = 0  # This many bytes were received from the host in the present round.
+    ignored: Sequence[IgnoredParameter] = ()
+    requests: int = 0  # This many requests for pages were made in the present round.
+    witness: StoredPage | None = None  # This page is known to work, so a probe of it shows whether there is a wall.

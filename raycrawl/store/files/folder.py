@@ -22,15 +22,20 @@ MANIFEST = "crawl.json"
 
 
 class Folder:
+    """The place that holds one crawl: a local folder, or a prefix on S3. Names of files are relative to it.
+
+    Its manifest, crawl.json, holds the format, the number of runs and the latest run's settings.
+    The methods turn a failure of the storage into a `CrawlError` that names the folder.
+    """
+
     def __init__(self, location: str | os.PathLike[str]) -> None:
         self.name = os.fspath(location)
         self.storage: Storage
         if not self.name or "\0" in self.name:
             raise BadInput(f"{self.name!r} is not the name of a folder")
         if self.name.lower().startswith("s3://"):
-            from raycrawl.store.files.s3 import (
-                S3Storage,  # Arrow is slow to import, and reading a local crawl needs none
-            )
+            # Arrow's file systems are slow to import, and a local crawl does not need them.
+            from raycrawl.store.files.s3 import S3Storage
 
             self.storage = S3Storage(self.name)
         elif "://" in self.name:
@@ -39,7 +44,7 @@ class Folder:
             self.storage = LocalStorage(Path(self.name).expanduser().absolute())
 
     def manifest(self) -> dict[str, Any] | None:
-        """None where a new crawl may begin. Anything that is neither that nor a crawl that we can read is refused."""
+        """Return the manifest, or None if the folder is empty or missing. Refuse anything else that we cannot read."""
         try:
             content = self.storage.read(MANIFEST)
             if content is None:
@@ -65,12 +70,20 @@ class Folder:
         return manifest
 
     def write_manifest(self, **content: Any) -> None:
-        self.write_json(MANIFEST, {"format": FORMAT, "first_format": self.first_format(), **content})
+        formats = {"format": FORMAT, "first_format": self.first_format(), "run_format": self.run_format()}
+        self.write_json(MANIFEST, formats | content)
 
     def first_format(self) -> int:
-        """That of the oldest files here. They are never rewritten, so they lack the columns that came later."""
+        """Return the format in which the crawl began. Rows of that format lack the columns that came later."""
+        return self._format("first_format")
+
+    def run_format(self) -> int:
+        """Return the format of the latest run. `raycrawl extract` is no run, so the folder's format may be newer."""
+        return self._format("run_format")
+
+    def _format(self, key: str) -> int:
         manifest = self.manifest() or {"format": FORMAT}
-        return int(manifest.get("first_format", manifest["format"]))
+        return int(manifest.get(key, manifest["format"]))
 
     def write_json(self, name: str, content: Any) -> None:
         with self.writing():
@@ -79,7 +92,7 @@ class Folder:
             file.commit()
 
     def read_json(self, name: str) -> Any:
-        """None if there is no such file."""
+        """Return the file's content, or None if there is no such file."""
         with self.reading():
             content = self.storage.read(name)
         try:
@@ -88,9 +101,10 @@ class Folder:
             raise CrawlError(f"{name} in {self.name} is damaged") from None
 
     def files(self, directory: str, ending: str = ".parquet") -> dict[str, int]:
-        """Names, in order, and sizes."""
+        """Return the size of each file under a directory whose name has that ending, sorted by name."""
         with self.reading():
-            return dict(sorted(file for file in self.storage.sizes(directory).items() if file[0].endswith(ending)))
+            sizes = self.storage.sizes(directory)
+        return {name: sizes[name] for name in sorted(sizes) if name.endswith(ending)}
 
     def delete(self, name: str) -> None:
         with self.writing():
@@ -124,13 +138,13 @@ def _explained(failure: str) -> Iterator[None]:
 
 
 class Run(NamedTuple):
-    """One go at a crawl. Runs are numbered from 1."""
+    """One start of `raycrawl crawl` or `raycrawl recrawl` in a folder. Runs are numbered from 1."""
 
     job: "Job"
     folder: Folder
     number: int
-    token: str  # random, and in the manifest: a node that reads it there shares the folder
-    only: frozenset[str] = frozenset()  # if any, the run fetches just these URLs, and leaves all others waiting
-    round: int = 0  # of recrawling
-    limits_new_urls: bool = False
-    logins: "Logins | None" = None  # filled in from the driver's environment
+    token: str  # This is random. A node that finds it in the manifest knows that it shares the driver's folder.
+    only: frozenset[str] = frozenset()  # If there are any, the run fetches just these URLs, and all others wait.
+    round: int = 0  # This is the round of a recrawl, or 0 for a crawl.
+    limits_new_urls: bool = False  # If so, a newly found URL is fetched only when the recrawl's plan allows it.
+    logins: "Logins | None" = None  # Their secrets come from the driver's environment.

@@ -32,6 +32,7 @@ _ENTRY = pa.struct(
 
 # Since format 5 a row stores the verdicts of store/tables/verdicts.py. The SQL below gives the verdicts for older rows,
 # as the releases that wrote those rows reached them. It does not follow later changes to the rules.
+_OLD_LINK_SHARE = "1 / greatest(len([1 for link in links if not link.nofollow]), 1)"
 _OLD_IS_ERROR = """outcome not in ('ok', 'unchanged', 'redirect', 'interrupted')
     and (kind = 'page' or status is null or status >= 500 or status = 429)"""
 _OLD_OVERRULES = """final
@@ -100,6 +101,8 @@ FETCH_COLUMNS = (
     Column("plugin_error", pa.string(), since=4),
     Column("unsafe_links", pa.list_(pa.string()), since=5),
     Column("assets", pa.list_(_ASSET), since=5),
+    Column("link_share", pa.float64(), since=5, default=_OLD_LINK_SHARE),
+    Column("entry_shares", pa.list_(pa.float64()), since=5, default="[1 / len(entries) for entry in entries]"),
     Column("method", pa.string(), since=5, default="'GET'"),
     Column("request_key", pa.string(), since=5),
     Column("concluded", pa.bool_(), since=5, default="final or entries is not null"),

@@ -1,18 +1,19 @@
 """The output read for a recrawl: its rounds, and what is known of each page's changes."""
 
 from collections.abc import Iterator, Sequence
-from importlib.resources import files
 from typing import Any, NamedTuple
 
 from raycrawl.records.decisions import EditJudged
 from raycrawl.records.outcomes import Skip
 from raycrawl.store.files.folder import Run
 from raycrawl.store.query.reader import Reader
+from raycrawl.store.query.views import sql_file
 from raycrawl.store.tables.writer import DecisionWriter
 
 _BATCH = 50_000
+# A round is over if its run had one of these endings.
 _ENDED = "('finished', 'hosts_set_aside', 'budget')"
-# What web/http/validators.py reads.
+# These are the headers that web/http/validators.py reads.
 _VALIDATORS = """
     create or replace macro _validators(headers) as {'etag': headers['etag'], 'date': headers['date'],
         'last-modified': headers['last-modified'], 'content-length': headers['content-length'],
@@ -20,6 +21,8 @@ _VALIDATORS = """
 
 
 class RoundCounts(NamedTuple):
+    """The requests for pages in one round of a recrawl, and the changes that they found."""
+
     round: int
     requests: int
     unchanged: int
@@ -30,28 +33,31 @@ class RoundCounts(NamedTuple):
 
 
 class History(Reader):
+    """Reads what a recrawl plans from. Call `gather` once, and then read its result through `parts`."""
+
     def next_round(self, mode: str, budget: int | None) -> tuple[int, bool]:
-        """Its number, and whether it is the last one again, since the same command was cut short."""
+        """Return the next round's number, and whether it resumes a round of the same command that was cut short."""
         query = f"""
             select round, mode = 'once' and mode = ? and budget is not distinct from ?
                 and coalesce(ending not in {_ENDED}, true)
             from _rounds order by run desc limit 1"""
         last, is_resumed = next(iter(self._rows(query, mode, budget)), (0, False))
-        return last + (not is_resumed), is_resumed
+        return (last if is_resumed else last + 1), is_resumed
 
     def last_round(self) -> int:
-        return int(self._rows("select coalesce(max(round), 0) from _rounds")[0][0])
+        return int(self.value("select coalesce(max(round), 0) from _rounds"))
 
     def is_recrawling(self) -> bool:
         """Whether the latest run is a recrawl's."""
         return bool(self._rows("from _rounds where run = ?", self._run))
 
     def urls_left_out(self) -> int:
-        return int(self.value("select count(_left_out_as(state, reason, detail)) from _settled"))
+        return int(self.value("select count(left_out_as) from _settled"))
 
     def round_counts(self, since: int = 1) -> list[RoundCounts]:
         query = """
-            select round, columns(* exclude round) from (select distinct round from _rounds where round >= ?)
+            select round, coalesce(columns(* exclude round), 0) as "\\0"
+            from (select distinct round from _rounds where round >= ?)
             left join (
                 select round, count(*) as requests, count_if(outcome = 'unchanged') as unchanged,
                     count(distinct url) filter (is_last and outcome not in (
@@ -67,51 +73,61 @@ class History(Reader):
                 from changes group by round
             ) using (round)
             order by round"""
-        return [RoundCounts(*(count or 0 for count in row)) for row in self._rows(query, since)]
+        return [RoundCounts(**record) for record in self.records(query, since)]
 
     def record_edits(self, run: Run, author: str) -> None:
-        """`author` must be new in the run."""
+        """Store the size of each edit that has none yet. `author` names the file, so it must be new in the run."""
         decisions = DecisionWriter(run.folder, run.number, f"edits-{author}")
         for rows in self.batches("select url, size, fetch_id from _unjudged"):
             decisions.record(EditJudged(url, size, fetch_id) for url, size, fetch_id in rows)
         decisions.flush()
 
     def runs_without_bodies(self) -> list[int]:
-        """Those that had `store.body: false`. One row of each shows it, which spares reading every body."""
+        """Return the runs that had `store.body: false`. One row of each shows that, so few bodies are read."""
         pages = "from _fetches where kind = 'page' and outcome = 'ok' and digest is not null"
         runs = [run for (run,) in self._rows(f"select distinct run {pages}")]
-        return [run for run in runs if self._rows(f"select body is null {pages} and run = ? limit 1", run)[0][0]]
+        return [run for run in runs if self.value(f"select body is null {pages} and run = ? limit 1", run)]
 
     def gather(
         self, round: int, *, most: int | None = None, runs_without_bodies: Sequence[int] = ()
     ) -> tuple[int, float | None]:
-        """Ready `parts`, with a sample of about `most` URLs. Returns their number, and the time of the first."""
-        sampling = 1 + self._rows("select count(*) from _finishes")[0][0] // most if most else 1
+        """Build the tables that `parts` reads. With `most`, take a sample of about that many URLs.
+
+        Return the number of URLs, and the Unix time at which the first of them was fetched.
+        """
+        sampling = 1 + self.value("select count(*) from _finishes") // most if most else 1
         self._rows(f"set variable _round = {round}; set variable _sampling = {sampling}; {_VALIDATORS}")
         self._rows("set variable _runs_without_bodies = ?::int[]", list(runs_without_bodies))
-        self._rows(files(__package__).joinpath("sql/history.sql").read_text())
-        urls, first_at = self._rows("select count(*), min(first_at) from _held")[0]
+        self._rows(sql_file("history"))
+        [(urls, first_at)] = self._rows("select count(*), min(first_at) from _known_pages")
         return urls, first_at
 
     def parts(self) -> Iterator[tuple[Any, Any]]:
-        """Arrow tables of `_held` and of their `_looks`, host by host."""
-        for start in range(0, self._rows("select count(*) from _held")[0][0], _BATCH):
+        """Yield the known pages in batches, sorted by host. Each batch is a pair of Arrow tables.
+
+        The first has the pages. The second has their observations, whose column `page` is a row number of the first.
+        """
+        for start in range(0, self.value("select count(*) from _known_pages"), _BATCH):
             part = f"where page >= {start} and page < {start + _BATCH}"
+            query = f"select * replace (page - {start} as page) from _recent_observations {part}"
             with self._explained():
-                held = self._sql.sql(f"from _held {part} order by page").to_arrow_table()
-                looks = self._sql.sql(f"select * replace (page - {start} as page) from _looks {part}").to_arrow_table()
-            yield held, looks
+                pages = self._sql.sql(f"from _known_pages {part} order by page").to_arrow_table()
+                observations = self._sql.sql(query).to_arrow_table()
+            yield pages, observations
 
     def forbidden(self, round: int) -> Iterator[list[tuple[str, int, str | None]]]:
-        """URLs that robots.txt has always refused, with their depths and sources, unless it has in this round."""
+        """Yield the URL, depth and `via` of each page that robots.txt has always refused, but not yet in this round."""
         query = f"""
             select url, depth, via from skipped anti join _finishes using (url)
-            anti join (from _decisions join _rounds using (run) where round = ? and kind = 'skip') using (url)
+            anti join (from _skipped join _rounds using (run) where round = ?) using (url)
             where reason = '{Skip.ROBOTS}' and _origin(url) || '/' not in (select url from _set_aside)"""
         return self.batches(query, round)
 
     def sitemaps(self, round: int, most: int | None) -> Any:
-        """An Arrow table of those not read in this round, longest unread first. A limit leaves out the barren."""
+        """Return an Arrow table of the sitemaps that this round has not read, with the longest unread first.
+
+        With a limit `most`, the sitemaps that have never worked are left out.
+        """
         self._rows(_VALIDATORS)
         query = """
             select url, last.depth, last.via, last.hops, last.cash, last.content_id, last.digest, validators
@@ -119,12 +135,12 @@ class History(Reader):
                 select url, max(fetched_at) as asked_at, max(round) as round, bool_or(outcome = 'ok') as has_worked,
                     arg_max({'depth': depth, 'via': via, 'hops': hops, 'cash': cash, 'digest': digest,
                         'content_id': if(outcome = 'ok', fetch_id, null)}, fetched_at)
-                        filter (entries is not null) as last,
-                    -- Now and then one is read whole, in case its validators lie.
+                        filter (concluded) as last,
+                    -- Every fourth request has no validators, in case the server answers 304 wrongly.
                     if(count_if(status = 304) < 3 * count_if(status = 200),
                         arg_max(_validators(headers), fetched_at) filter (status = 200), null) as validators
                 from _fetches where kind = 'sitemap'
-                group by url, _site(if(depth = 0, url, via))
+                group by url, _site(_sitemap_owner(url, depth, via))
             )
             where round < $round and last is not null and (has_worked or $most is null)
             order by asked_at limit $most"""

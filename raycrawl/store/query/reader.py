@@ -1,4 +1,4 @@
-"""Queries of our own, over a crawl's folder or anything else."""
+"""The classes through which raycrawl runs its own SQL, over a crawl's folder or over other data."""
 
 import os
 from collections.abc import Iterator
@@ -13,17 +13,22 @@ from raycrawl.store.files.folder import Folder
 from raycrawl.store.query.table_views import view_fixed_files, view_own_files
 from raycrawl.store.query.views import connect
 
-Record = dict[str, Any]
+Record = dict[str, Any]  # This is a row, with its values by column name.
 
+_BATCH = 20_000
 _LEAST_MEMORY_PER_THREAD = 4 * 10**8
+_FRUGAL_MEMORY_PER_CPU = 5 * 10**8
 
 
 class OutOfMemory(CrawlError):
-    pass
+    """A query needed more memory than its connection's limit."""
 
 
 class Queries:
-    """It runs one query at a time. Errors name its `subject`."""
+    """A DuckDB connection that runs one query at a time. A new query ends the results of the one before it.
+
+    A query that fails raises a `CrawlError` that names `subject`, such as "the crawl in out/".
+    """
 
     def __init__(self, connection: duckdb.DuckDBPyConnection, subject: str) -> None:
         self._sql, self._subject = connection, subject
@@ -43,30 +48,36 @@ class Queries:
         self._rows(script.read_text())
 
     def take(self, table: str, rows: Any) -> None:
-        """Copy in an Arrow table or stream."""
+        """Make a table from an Arrow table or stream."""
         self._sql.register("_taken", rows)
         self._rows(f"create table {table} as from _taken")
         self._sql.unregister("_taken")
 
     def stream(self, query: str) -> Any:
+        """Return the result as a stream of Arrow batches."""
         with self._explained():
             return self._sql.sql(query).to_arrow_reader()
 
     def records(self, query: str, *parameters: Any) -> list[Record]:
-        rows = self._rows(query, *parameters)
-        names = [column[0] for column in self._sql.description]
-        return [dict(zip(names, row, strict=True)) for row in rows]
+        return [record for records in self.record_batches(query, *parameters) for record in records]
+
+    def record_batches(self, query: str, *parameters: Any, batch: int = _BATCH) -> Iterator[list[Record]]:
+        for rows in self.batches(query, *parameters, batch=batch):
+            names = [name for name, *_ in self._sql.description]
+            yield [dict(zip(names, row, strict=True)) for row in rows]
 
     def record(self, query: str) -> Record:
         return self.records(query)[0]
 
     def counts(self, query: str, *parameters: Any) -> dict[Any, int]:
+        """Return a result of two columns as a mapping from the first to the second."""
         return dict(self._rows(query, *parameters))
 
-    def value(self, query: str) -> Any:
-        return self._rows(query)[0][0]
+    def value(self, query: str, *parameters: Any) -> Any:
+        """Return the first value of the first row."""
+        return self._rows(query, *parameters)[0][0]
 
-    def batches(self, query: str, *parameters: Any, batch: int = 20_000, **named: Any) -> Iterator[list[Any]]:
+    def batches(self, query: str, *parameters: Any, batch: int = _BATCH, **named: Any) -> Iterator[list[Any]]:
         with self._explained():
             self._sql.execute(query, named or parameters)
             while rows := self._sql.fetchmany(batch):
@@ -85,9 +96,10 @@ class Queries:
 
 
 class Reader(Queries):
-    """A crawl as it stood when the reader was made.
+    """Queries over a crawl's views. They see the files that were there when the reader was made.
 
-    Unless it `is_fixed`, a merge can take its files away. So only the run that holds the folder may leave that out.
+    With `is_fixed` the reader pins those files, so that a merge cannot take them away. Only the run that holds the
+    folder's claim may do without that, because it knows that it is not merging.
     """
 
     def __init__(self, folder: Folder, *, is_fixed: bool = False) -> None:
@@ -95,3 +107,24 @@ class Reader(Queries):
         connection = connect(folder, view_fixed_files if is_fixed else view_own_files)
         super().__init__(connection, f"the crawl in {folder.name}")
         self.folder, self._run, self.settings = folder, manifest.get("runs"), manifest.get("job", {})
+
+
+class FrugalReader(Reader):
+    """A reader that works beside a running crawl. It limits its memory, so that the crawl has the rest."""
+
+    def __init__(self, folder: Folder, *, is_fixed: bool = False) -> None:
+        super().__init__(folder, is_fixed=is_fixed)
+        self.limit_memory(_FRUGAL_MEMORY_PER_CPU * max(os.cpu_count() or 1, 2))
+
+    def batches(self, query: str, *parameters: Any, **options: Any) -> Iterator[list[Any]]:
+        """Lift the limit if a query runs out of memory. Not every query can spill to disk, and a crawl must resume."""
+        batches = super().batches(query, *parameters, **options)
+        try:
+            first = next(batches, None)
+        except OutOfMemory:
+            self._sql.execute("reset memory_limit")
+            batches = super().batches(query, *parameters, **options)
+            first = next(batches, None)
+        if first is not None:
+            yield first
+            yield from batches

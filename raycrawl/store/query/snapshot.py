@@ -4,17 +4,22 @@ from raycrawl.store.files.folder import Folder
 from raycrawl.store.query.history import History
 
 MEMORY = 25 * 10**8
-_MEMORY_PER_LINK = 100  # so that the links of one part, and what is kept, fit without spilling
+_MEMORY_PER_LINK = 100  # With this many bytes a link, one part and the kept tables fit in memory without spilling.
 
 
 class Snapshot(History):
+    """A reader for the report and the coverage figures. It uses about `memory` bytes, and spills the rest to disk.
+
+    It can replace a view by a table of the view's rows, so that many queries share the work of one.
+    """
+
     def __init__(self, folder: Folder, memory: int) -> None:
         super().__init__(folder, is_fixed=True)
         self.name, self._memory = folder.name, memory
         self.limit_memory(memory)
 
     def keep_links(self) -> None:
-        """Work out once what every figure rests on."""
+        """Keep the views of graphs.sql and discovery.sql on which every figure rests."""
         self.keep("_finishes", "_superseded", "_settled", "_revised", "_steps", "_outlinks", "_origins", "_departures")
         self.keep("_set_aside", "_scoped_origins", "_verdicts")
         links = self.value("select coalesce(sum(links), 0) from _outlinks")
@@ -26,6 +31,6 @@ class Snapshot(History):
         self.keep("_host_returns", "_returns", "_firsts", "host_coverage")
 
     def keep(self, *views: str) -> None:
-        """Views are bound when they are read, so all that use these now read a table."""
+        """Replace each view by a table. Other views are bound when they are read, so they then use the table too."""
         for view in views:
             self._rows(f"create table _kept{view} as from {view}; create or replace view {view} as from _kept{view}")

@@ -1,4 +1,4 @@
-"""The views `_fetches` and `_decisions`, which read a crawl's Parquet files for all the other views.
+"""Which of a crawl's Parquet files the views `_fetches` and `_decisions` read. There are three ways to choose them.
 
 Everything here lives in the DuckDB database and not in one connection to it, so cursors see it too.
 """
@@ -31,14 +31,14 @@ def keep_alive(connection: duckdb.DuckDBPyConnection, thing: object) -> None:
 
 
 def view_own_files(connection: duckdb.DuckDBPyConnection, folder: Folder) -> None:
-    """For the run that holds the folder. No merge is made while it reads, so it needs no pins."""
+    """Read the present files where they are. This is for the run that holds the folder, since only it can merge."""
     for table in TABLES:
-        files = [TableFile(*file) for file in current_files(folder, table).items()]
+        files = [TableFile(name, size) for name, size in current_files(folder, table).items()]
         _view_files(connection, folder, table, files)
 
 
 def view_fixed_files(connection: duckdb.DuckDBPyConnection, folder: Folder) -> None:
-    """Every query sees the files that are there now."""
+    """Pin the present files, so that every query sees those and no others."""
     pins = Pins(folder)
     for table in TABLES:
         keep_alive(connection, files := pins.files(table))
@@ -83,7 +83,7 @@ _followers: weakref.WeakValueDictionary[int, _Follower] = weakref.WeakValueDicti
 
 
 def _latest_paths(follower: int, table: str, cursor: int, transaction: int) -> list[str]:
-    """DuckDB lets go of a function with its first connection, yet cursors still call it. So this is no closure."""
+    """This is no closure: DuckDB lets go of a function with its first connection and cursors call it later."""
     return _followers[follower].paths(table, cursor, transaction)
 
 

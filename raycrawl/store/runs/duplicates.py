@@ -1,4 +1,4 @@
-"""Finding the near-duplicates in a whole crawl. It reads the output, so shards make no difference.
+"""Finding the near-duplicates in a whole crawl. This reads the output, so it also finds copies in different shards.
 
 Sketches pick out the bodies that may have a twin. Each of those is read once, and the hash of its content is recorded.
 The views take the bodies with the same hash for duplicates.
@@ -18,12 +18,14 @@ from raycrawl.web.similarity.edits import Version, content_key
 from raycrawl.web.similarity.near_duplicates import candidates_among
 from raycrawl.web.similarity.noise import stored_rules
 
-_KEY_PREFIX = "content:"  # it tells a hash of content from a mark that was made before format 5
+_KEY_PREFIX = "content:"  # The views use a body's digest where it has no key, so a key must not look like a digest.
 _BODIES_AT_ONCE = 100
+# A host's filler is compared too, so that a page which nearly equals it is known as a soft 404.
 _COMPARED = "(from _pages union all by name from _filler_rows)"
 
 
 def record_near_duplicates(run: Run, should_stop: Callable[[], bool]) -> None:
+    """Record a `ContentKey` for each body that may have a near-duplicate, and has no key yet."""
     journal, digests = Journal(run.folder), set[str]()
     for _, group in groupby(_sharing_a_title(journal), key=lambda page: page.title):
         if should_stop():
@@ -48,13 +50,13 @@ def record_near_duplicates(run: Run, should_stop: Callable[[], bool]) -> None:
 
 
 def _sharing_a_title(journal: Journal) -> Iterator[Sketched]:
-    """The distinct bodies whose title another has too, title by title."""
+    """Yield the distinct bodies whose title another body has too, sorted by title."""
     query = f"""
-        select digest, name, sketch, coalesce(starts_with(content_key, '{_KEY_PREFIX}'), false) from (
-            select digest, coalesce(any_value(title), '') as name, any_value(sketch) as sketch
+        select digest, title, sketch, content_key is not null as has_key from (
+            select digest, coalesce(any_value(title), '') as title, any_value(sketch) as sketch
             from {_COMPARED} page where page.sketch is not null group by digest
         ) left join _content_keys using (digest)
-        qualify count(*) over (partition by name) > 1
-        order by name, digest"""
-    for rows in journal.batches(query):
-        yield from (Sketched(*row) for row in rows)
+        qualify count(*) over (partition by title) > 1
+        order by title, digest"""
+    for records in journal.record_batches(query):
+        yield from (Sketched(**record) for record in records)

@@ -16,10 +16,10 @@ from raycrawl.web.topics import keywords_of
 from raycrawl.web.urls import normalise
 
 _MAX_BYTES = 256 * 1024
-_OTHERS = 20
+_OTHERS = 20  # The examples are contrasted with at most this many ordinary pages.
 _MAX_HOPS = 10
 
-Text = tuple[str, str]  # with its title first
+Text = tuple[str, str]  # These are a title and a text.
 
 
 def example_urls(job: Job) -> list[str]:
@@ -45,9 +45,13 @@ def read_example_file(name: str) -> Text:
 
 
 class ExampleReader(Reader):
+    """Finds out which examples a crawl still has to fetch, and reads the texts of those that it has."""
+
     def scouting(self, run: Run, *, for_contrast: bool) -> Run | None:
-        """No link can be judged before the topic is known. So the examples get a short run of their own, and then some
-        pages to contrast them with. None if those are in.
+        """Return a short run that fetches what the topic is learned from, or None if that is already stored.
+
+        No link can be scored before the topic is known. So one such run fetches the examples. A second one, with
+        `for_contrast`, fetches some ordinary pages, to show which words are common on the site.
         """
         job, urls = run.job, example_urls(run.job)
         if not for_contrast:
@@ -65,11 +69,11 @@ class ExampleReader(Reader):
         most = job.limits.max_pages or math.inf
         wanted = min(len(urls) + int(min(_OTHERS, most / 10)), most)
         limits = job.limits.model_copy(update={"max_pages": wanted})
-        is_due = self._rows("select count(*) from _pages")[0][0] < wanted
+        is_due = self.value("select count(*) from _pages") < wanted
         return run._replace(job=job.model_copy(update={"order": "bfs", "limits": limits})) if is_due else None
 
     def texts(self, urls: list[str]) -> tuple[list[Text], list[str]]:
-        """Those of the examples, wherever they redirect to, and those of the crawl's first other pages."""
+        """Return the texts of the examples, wherever they redirect to, and those of the crawl's first other pages."""
         urls = urls or [""]
         for _ in range(_MAX_HOPS):
             query = "select url, links[1].target from _current where outcome = 'redirect' and url in ?"
@@ -85,6 +89,7 @@ class ExampleReader(Reader):
 
 
 def with_examples_read(job: Job, crawl: Folder | None, notify: Callable[[str], None]) -> Job:
+    """Return the job with the keywords that its examples give added to `focus.keywords`."""
     if not job.focus.examples:
         return job
     urls = example_urls(job)

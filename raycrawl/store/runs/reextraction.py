@@ -1,4 +1,6 @@
-"""Stored pages going through extraction again. A file is replaced whole, with only what was extracted changed."""
+"""The reading and writing that `raycrawl extract` does. It replaces each file whole, and changes only these columns:
+the title, the text, the metadata and the extracted fields.
+"""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -12,8 +14,9 @@ from raycrawl.records.fetches import Fetch, PageMetadata, Result
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
 from raycrawl.store.files.folder import Folder
+from raycrawl.store.formats.columns import conformed
 from raycrawl.store.tables.columns import Column
-from raycrawl.store.tables.schema import FETCHES, conformed
+from raycrawl.store.tables.schema import FETCHES
 from raycrawl.store.tables.writer import open_parquet
 
 _REPLACED = ("title", "text", *PageMetadata._fields, "main_text", "fields", "plugin_error")
@@ -21,22 +24,23 @@ _READ = ("url", "kind", "outcome", "status", "headers", "content_type", "body", 
 
 
 class Extraction(NamedTuple):
-    """Of one row group."""
+    """The result of extracting from one row group again."""
 
-    table: pa.Table  # the columns that are replaced
-    columns: set[Column]
+    table: pa.Table  # This has the columns that are replaced, for every row of the group.
+    columns: set[Column]  # These are the fields that the rows now have.
     pages: int
-    without_body: int
+    without_body: int  # This many pages were left as they were, because their bodies are not stored.
 
 
 def row_groups(folder: Folder, name: str) -> int:
+    """Return the number of row groups in a file, or 0 if it has no rows."""
     with folder.reading(), folder.storage.open(name) as file:
         parquet = pq.ParquetFile(file)
         return int(parquet.num_row_groups) if parquet.metadata.num_rows else 0
 
 
 class Group:
-    """A row group, and the pages in it whose bodies are stored, by row."""
+    """One row group of a file. `pages` has its pages whose bodies are stored, by row number."""
 
     def __init__(self, folder: Folder, name: str, number: int) -> None:
         with folder.reading(), folder.storage.open(name) as file:
@@ -59,13 +63,20 @@ class Group:
                 body=row["body"],
                 title=row["title"],
                 text=None if row["text"] is None else row["text"].encode(),
-                about=PageMetadata(*(row[name] for name in PageMetadata._fields)),
+                about=PageMetadata(**{name: row[name] for name in PageMetadata._fields}),
             )
 
     def with_pages(self, extracted: Iterable[Fetch]) -> Extraction:
+        """`extracted` has the new result for each of `pages`, in the same order."""
         for index, page in zip(self.pages, extracted, strict=True):
-            values = page.title, page.text, *page.about, *page.extracted[:3]
-            self._rows[index] |= dict(zip(_REPLACED, values, strict=True))
+            self._rows[index].update(
+                page.about._asdict(),
+                title=page.title,
+                text=page.text,
+                main_text=page.extracted.main_text,
+                fields=page.extracted.fields,
+                plugin_error=page.extracted.error,
+            )
         columns = {
             (name, kind_of(value)) for row in self._rows for name, value in json.loads(row["fields"] or "{}").items()
         }
@@ -74,6 +85,7 @@ class Group:
 
 
 def rewrite(folder: Folder, name: str, groups: Sequence[Extraction]) -> None:
+    """Replace a file under its own name. `groups` has one result for each of its row groups."""
     with folder.writing(), folder.storage.open(name) as source:
         old = pq.ParquetFile(source)
         file, new = open_parquet(folder, name, FETCHES)

@@ -19,7 +19,7 @@ from raycrawl.inputs.seeds import parse_seed
 from raycrawl.processing.extraction import check_extraction
 from raycrawl.records.decisions import Command, SeedAdded
 from raycrawl.records.outcomes import Skip
-from raycrawl.store.files.folder import Folder, Run
+from raycrawl.store.files.folder import FORMAT, Folder, Run
 from raycrawl.store.query.journal import Journal
 from raycrawl.store.runs import upgrade
 from raycrawl.store.runs.examples import example_urls, read_example_file
@@ -35,18 +35,22 @@ from raycrawl.web.urls import normalise
 
 
 class Plan(NamedTuple):
+    """The checked input of a run that has not begun."""
+
     job: Job
     folder: Folder
-    seeds: dict[str, bool]
+    seeds: dict[str, bool]  # This says of each seed's URL whether it was given with no scheme.
     logins: Logins
 
 
 def check_input(job: Job, warn: Callable[[str], None]) -> Plan:
+    """Check everything that the user gave, and read the seeds. This raises `BadInput`, and writes nothing."""
     if job.out is None:
         raise BadInput("no output folder: give --out DIR, or `out` in the job")
     folder = Folder(job.out)
     is_new = folder.manifest() is None
-    job = _with_order_checked(with_plugins_checked(_checked(job)), warn)
+    require_secrets(job)
+    job = _with_order_checked(with_plugins_checked(_with_ca_file_checked(job)), warn)
     logins = Logins(job.fetch.hosts, os.environ)
     hidden = Masking(job, logins).hidden_url
     seeds = {hidden(url): bare for url, bare in read_seeds(job, warn).items()}
@@ -62,16 +66,16 @@ def check_input(job: Job, warn: Callable[[str], None]) -> Plan:
 
 
 def begin_run(plan: Plan, overrides: Overrides, *, retry_failed: bool = False) -> Run:
-    """The caller holds the folder's claim."""
-    job, folder, seeds, logins = plan
+    """Tidy up after the run before, and record the new run and its new seeds. The caller holds the folder's claim."""
+    job, folder, seeds = plan.job, plan.folder, plan.seeds
     manifest = folder.manifest()
     number, token = manifest.get("runs", 0) + 1 if manifest else 1, secrets.token_hex(8)
     folder.remove_partial_files()
     if manifest and (overruled := _changed_keys(overrides.settings, manifest.get("job", {}), job)):
         give_commands(folder, number, [Command("set", key=key) for key in overruled])
-    if manifest:  # ahead of the new manifest, since the old one is all that tells what has changed
+    if manifest:  # This comes before the new manifest is written, since only the old one tells what has changed.
         _reconsider(folder, number, job, manifest)
-    folder.write_manifest(runs=number, token=token, job=to_store(job))
+    folder.write_manifest(run_format=FORMAT, runs=number, token=token, job=to_store(job))
     ColumnRegistry(folder).announce(selected_columns(job))
     write_empty_tables(folder)
     settle_merges(folder)
@@ -81,13 +85,13 @@ def begin_run(plan: Plan, overrides: Overrides, *, retry_failed: bool = False) -
         journal = Journal(folder)
         known = journal.seeds()
         if retry_failed:
-            decisions.record(journal.second_chances())
-    # At depth 1 an example brings nothing into scope.
+            decisions.record(journal.requeue_failed())
+    # An example gets depth 1, so that it brings nothing into the scope as a seed would.
     examples = (SeedAdded(url, "example", depth=1) for url in example_urls(job) if url not in seeds)
     given = chain((seed_decision(url, bare) for url, bare in seeds.items()), examples)
     decisions.record(seed for seed in given if (seed.url, seed.depth) not in known)
     decisions.flush()
-    return Run(job.model_copy(update={"seeds": []}), folder, number, token, logins=logins)
+    return Run(job.model_copy(update={"seeds": []}), folder, number, token, logins=plan.logins)
 
 
 def _reconsider(folder: Folder, run: int, job: Job, manifest: Settings) -> None:
@@ -95,15 +99,16 @@ def _reconsider(folder: Folder, run: int, job: Job, manifest: Settings) -> None:
     before = manifest.get("job", {})
     traps_before, hosts_before = Traps.model_validate(before.get("traps", {})), before.get("fetch", {}).get("hosts", {})
     decisions = DecisionWriter(folder, run, "reconsidered")
-    if manifest["format"] < upgrade.FIRST_CHECKED_FORMAT:
+    if upgrade.is_needed(folder):
         write_empty_tables(folder)  # The first run may have been killed before it wrote them.
-        decisions.record(upgrade.second_chances(Journal(folder), job))
+        decisions.record(upgrade.decisions(Journal(folder), job))
     elif job.traps != traps_before:
-        is_more_patient, trapped = job.traps.patience > traps_before.patience, Journal(folder).skipped_as(Skip.TRAP)
-        decisions.record(each for each in trapped if is_more_patient or job.traps.allows(each.url or ""))
+        is_more_patient = job.traps.patience > traps_before.patience
+        trapped = Journal(folder).requeue_skipped(Skip.TRAP)
+        decisions.record(each for each in trapped if is_more_patient or job.traps.allows(each.url))
     if any(host.own and not hosts_before.get(name, {}).get("own") for name, host in job.fetch.hosts.items()):
         is_own = NamedHosts(job).is_own
-        decisions.record(each for each in Journal(folder).skipped_as(Skip.ROBOTS) if each.url and is_own(each.url))
+        decisions.record(each for each in Journal(folder).requeue_skipped(Skip.ROBOTS) if is_own(each.url))
     decisions.flush()
 
 
@@ -112,13 +117,13 @@ def seed_decision(url: str, bare: bool) -> SeedAdded:
 
 
 def _changed_keys(keys: Iterable[str], before: Settings, job: Job) -> list[str]:
-    """A job that changes a setting is the operator's later word on it."""
+    """Return those of the overridden keys that the job changes. Such a change replaces the operator's command."""
     old, new = before.get("politeness", {}), job.politeness.model_dump()
     return [key for key in keys if old.get(name := key.removeprefix("politeness.")) != new[name]]
 
 
 def read_seeds(job: Job, warn: Callable[[str], None]) -> dict[str, bool]:
-    """Each seed's URL, and whether it was given bare."""
+    """Return each seed's URL, with whether it was given with no scheme."""
     seeds: dict[str, bool] = {}
     for text in job.seeds:
         seed = parse_seed(text)
@@ -133,8 +138,7 @@ def read_seeds(job: Job, warn: Callable[[str], None]) -> dict[str, bool]:
     return seeds
 
 
-def _checked(job: Job) -> Job:
-    require_secrets(job)
+def _with_ca_file_checked(job: Job) -> Job:
     if job.fetch.ca_file is None:
         return job
     path = _absolute(job.fetch.ca_file)
@@ -147,7 +151,7 @@ def _checked(job: Job) -> Job:
 
 
 def _with_order_checked(job: Job, warn: Callable[[str], None]) -> Job:
-    """Paths become absolute, so that the crawl resumes from any folder."""
+    """Check the settings of the crawl order. Their paths become absolute, so that the crawl resumes from any folder."""
     if (job.focus.keywords or job.focus.examples) and job.order in ORDERS and job.order != "focused":
         warn(f"focus only scores the pages, since the order is {job.order}; --set order=focused follows the topic")
     for name in job.focus.examples:
@@ -168,7 +172,7 @@ def _absolute(name: str) -> str:
 
 
 def with_plugins_checked(job: Job) -> Job:
-    """`plugins.path` becomes the folders that they came from, so that a worker or a later run finds them too."""
+    """Load the plug-ins. Add their folders to `plugins.path`, so that a worker or a later run finds them too."""
     given = list(map(_absolute, job.plugins.path))
     job = job.model_copy(update={"plugins": job.plugins.model_copy(update={"path": given})})
     check_extraction(job)

@@ -1,4 +1,7 @@
-"""A job as its folder keeps it. Seeds are left to the decisions, and secrets left out, since a folder gets shared."""
+"""The job as the manifest stores it.
+
+It has no seeds, because those are stored as decisions. It has no secrets, because a crawl's folder gets shared.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -11,11 +14,12 @@ from raycrawl.store.files.folder import Folder
 from raycrawl.web.http.logins import VARIABLE, may_be_secret
 
 _WITHHELD = "<not stored>"
-_SCHEMES = ("", "bearer", "basic", "token")  # what may stand beside a variable in a header that is stored
+# A value that names an environment variable is stored, if the rest of it is one of these words and so is no secret.
+_SCHEMES = ("", "bearer", "basic", "token")
 
 
 def stored_settings(out: str) -> Settings:
-    """The settings of the latest run in `out`, if there was one."""
+    """Return the settings of the latest run in `out`. They are empty if there was no run."""
     manifest = Folder(out).manifest()
     return dict(manifest.get("job", {})) if manifest else {}
 
@@ -32,15 +36,17 @@ def to_store(job: Job) -> Settings:
 
 
 def require_secrets(job: Job) -> None:
+    """Refuse a job that came from the manifest, if the user has not given its secrets again."""
     places = _secret_places(job.fetch.model_dump())
     withheld = [key for key, values, name in places if values[name] == _WITHHELD]
-    withheld += ["fetch.proxy"] * (_WITHHELD in (job.fetch.proxy or ""))
+    if _WITHHELD in (job.fetch.proxy or ""):
+        withheld.append("fetch.proxy")
     if withheld:
         raise BadInput(f"{', '.join(withheld)} may be secret and was not stored with the crawl: give it again")
 
 
 def _secret_places(fetch: Settings) -> Iterator[tuple[str, dict[str, Any], str]]:
-    """The job key of each, the mapping that holds it, and its name there."""
+    """For each value that may be secret, yield its job key, the mapping that holds it, and its name there."""
     for prefix, section in [("fetch", fetch), *((f"fetch.hosts.{host}", s) for host, s in fetch["hosts"].items())]:
         for name in filter(may_be_secret, section["headers"]):
             yield f"{prefix}.headers.{name}", section["headers"], name

@@ -1,6 +1,8 @@
-"""Giving a crawl from before format 5 back what the guesses of its day took from it.
+"""The one-time upgrade of a crawl whose latest run had a format before 5.
 
-This only adds decisions, and it is safe to do twice, so it comes before the manifest takes the new format.
+Those formats refused URLs on guesses that nothing checked: traps, parameters, duplicates and walls. The upgrade
+withdraws those guesses. It only adds decisions, and it is safe to do twice. So it is done before the manifest records
+the new format, and a run that is killed in between does it again.
 """
 
 import re
@@ -12,25 +14,32 @@ from raycrawl.records.decisions import ContentKey, Decision, ParameterRule, Requ
 from raycrawl.records.fetches import Fetch, Result
 from raycrawl.records.outcomes import Outcome, Skip
 from raycrawl.records.requests import Request
+from raycrawl.store.files.folder import Folder
 from raycrawl.store.query.journal import Journal
 from raycrawl.web.documents.walls import LONGEST_STUB
 
-FIRST_CHECKED_FORMAT = 5
+_FIRST_CHECKED_FORMAT = 5
 
-# These parameters were taken out of links by name if their values were long.
+# The older formats took these parameters out of links, without a check, if their values were long.
 _DROPPED = r"(?i)[?&;](sid|sessid|sessionid|session_id|cfid)="
-_HAD_ONE = re.compile(_DROPPED).search
+_HAS_DROPPED_PARAMETER = re.compile(_DROPPED).search
 
 
-def second_chances(journal: Journal, job: Job) -> Iterator[Decision]:
-    yield from journal.skipped_as(Skip.TRAP)
+def is_needed(folder: Folder) -> bool:
+    return folder.run_format() < _FIRST_CHECKED_FORMAT
+
+
+def decisions(journal: Journal, job: Job) -> Iterator[Decision]:
+    """Yield the decisions that withdraw the old guesses."""
+    yield from journal.requeue_skipped(Skip.TRAP)
     # A URL that was skipped for a parameter is judged anew by every run, so it is enough to end the rule.
     for rule in journal.records("select * from _parameters where kind = 'unchecked'"):
         yield ParameterRule(f"http://{_bracketed(rule['host'])}/", rule["name"], rule["path"], "lifted")
+    # An old content key was the digest of the page that a sketch took for the original.
     for rows in journal.batches("select digest from _content_keys where content_key is not null"):
         yield from (ContentKey(digest, None) for (digest,) in rows)
-    # A 403 may have been a wall, which nothing checked.
-    query = "select url, depth, via from _settled where state = 'failed' and detail in ('HTTP 401', 'HTTP 403')"
+    # A 401 or a 403 may have come from a wall, and not from the page itself.
+    query = "select url, depth, via from _settled where state = 'failed' and status in (401, 403)"
     for rows in journal.batches(query):
         yield from (Requeued(url, "upgrade", depth, via) for url, depth, via in rows)
     yield from _from_stored_pages(journal, ResponseReader(job))
@@ -47,9 +56,10 @@ def _from_stored_pages(journal: Journal, reader: ResponseReader) -> Iterator[Dec
             plain = {name: value for name, value in (headers or {}).items() if name != "content-encoding"}
             page = reader.read(Fetch(Request(url, 1), Result(Outcome.OK, status), 0.0, headers=plain), body or b"")
             if page.result.outcome is Outcome.WALL:
+                # The half microsecond keeps the time from being rounded down to the microsecond before.
                 yield WallVerdict(url, "confirmed", page.result.error, started=(started + 0.5) / 1e6)
             for target in page.links.anchors.keys() - page.links.nofollow - page.links.unsafe - set(known or ()):
-                if _HAD_ONE(target):
+                if _HAS_DROPPED_PARAMETER(target):
                     yield SeedAdded(target, "upgrade", depth=depth + 1, via=url)
 
 

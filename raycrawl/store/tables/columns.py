@@ -1,7 +1,7 @@
-"""The columns that a user's fields make.
+"""The columns that a user's extracted fields add to the views `pages` and `versions`.
 
-Each is announced by an empty file, `columns/NAME.KIND.AUTHOR`, before any row that has it is written. So a reader
-knows them all without reading the rows.
+A row keeps all its fields in one JSON column. Each field is announced by an empty file, `columns/NAME.KIND.AUTHOR`,
+before any row that has it is written. So a reader knows all the columns without reading the rows.
 """
 
 import secrets
@@ -18,12 +18,14 @@ from raycrawl.store.files.folder import Folder
 if TYPE_CHECKING:
     from raycrawl.config.job import Job
 
-Column = tuple[str, str]  # a name and a kind
+Column = tuple[str, str]  # These are the name of a field and the kind of its values.
 
 _DIRECTORY = "columns"
 
 
 class ColumnRegistry:
+    """Announces each column once for one writer. When a crawl has `MAX_COLUMNS` names, new names get no column."""
+
     def __init__(self, folder: Folder) -> None:
         self._folder, self._author = folder, secrets.token_hex(4)
         self._known: set[Column] = set()
@@ -46,6 +48,7 @@ class ColumnRegistry:
 
 
 def selected_columns(job: "Job") -> set[Column]:
+    """Return the columns of the job's selectors. Unlike those of a plug-in, they are known before any page is read."""
     return {(name, "texts" if selection.many else "text") for name, selection in job.extract.items()}
 
 
@@ -56,10 +59,10 @@ def withdraw_all_but(folder: Folder, kept: Set[Column]) -> None:
 
 
 def show_fields(connection: duckdb.DuckDBPyConnection, folder: Folder) -> list[str]:
-    """Give `pages` and `versions` a column for each field, those of `extract` first. Returns their names."""
+    """Give `pages` and `versions` a column for each field, those of `extract` first. Return their names."""
     selected = list(folder.require_crawl().get("job", {}).get("extract", {}))
     kinds: dict[str, set[str]] = defaultdict(set)
-    spellings: dict[str, list[str]] = defaultdict(list)  # to SQL, `Price` is `price`
+    spellings: dict[str, list[str]] = defaultdict(list)  # SQL takes `Price` and `price` for one name.
     announced = set(_announced(folder).values())
     for name, kind in announced:
         kinds[name.lower()].add(kind)
@@ -93,5 +96,10 @@ def _escaped(name: str) -> str:
 
 
 def _announced(folder: Folder) -> dict[str, Column]:
-    files = {file: file.removeprefix(f"{_DIRECTORY}/").split(".") for file in folder.files(_DIRECTORY, "")}
-    return {file: (unquote(parts[0]), parts[1]) for file, parts in files.items() if len(parts) == 3 and parts[0]}
+    """Return the column that each file announces, by the file's name."""
+    announced = {}
+    for file in folder.files(_DIRECTORY, ""):
+        match file.removeprefix(f"{_DIRECTORY}/").split("."):
+            case [name, kind, _] if name:
+                announced[file] = unquote(name), kind
+    return announced

@@ -20,9 +20,10 @@ from raycrawl.errors import CrawlError
 from raycrawl.store.files.folder import MANIFEST, Folder
 from raycrawl.store.files.scratch import HIDDEN_PREFIX, PREFIX, Scratch
 from raycrawl.store.files.storage import LocalStorage
-from raycrawl.store.tables.merge_intents import current_files, is_mergeable, is_nested
+from raycrawl.store.formats.file_names import is_nested
+from raycrawl.store.tables.merge_intents import current_files, is_mergeable
 
-_COPIES_AT_ONCE = 16  # On S3 the time goes in round trips.
+_COPIES_AT_ONCE = 16  # On S3 most of the time is spent waiting for round trips.
 
 
 class Pin:
@@ -48,7 +49,7 @@ class Pins:
         self._pins: weakref.WeakValueDictionary[tuple[object, ...], Pin] = weakref.WeakValueDictionary()
 
     def files(self, table: str) -> list[TableFile]:
-        """The files that now hold each row of a table once. They can be read for as long as the list is kept."""
+        """Return the files that now hold each row of a table once. They can be read while the list is kept."""
         listed = current_files(self._folder, table)
         while True:
             wanted = [name for name, size in listed.items() if self._needs_pin(name, size)]
@@ -67,17 +68,18 @@ class Pins:
                     )
 
     def _needs_pin(self, name: str, size: int) -> bool:
-        """A large file of an older format is moved once, which is worth a link but not a copy."""
+        """A large nested file is moved only once. That small risk is worth a hard link, but not a copy of the file."""
         return is_mergeable(name, size) or (is_nested(name) and self._scratch_for_links is not None)
 
     def _pin(self, name: str) -> Pin | OSError:
+        """Return an error instead of raising it, because the file may only have been merged since it was listed."""
         try:
             key: tuple[object, ...] = (name,)
             if self._root:  # `raycrawl extract` replaces a file under its old name.
                 stat = (self._root / name).stat()
                 key += (stat.st_ino, stat.st_mtime_ns)
             if (pin := self._pins.get(key)) is None:
-                pin = Pin(self._scratch, f"{next(self._numbers)}-{name.rpartition('/')[2]}.pin")
+                pin = Pin(self._scratch, f"{next(self._numbers)}-{Path(name).name}.pin")
                 self._link_or_copy(name, pin.path)
                 self._pins[key] = pin
         except OSError as error:

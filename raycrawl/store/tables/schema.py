@@ -16,6 +16,7 @@ from raycrawl.records.fetches import Fetch
 from raycrawl.records.links import Links, SitemapEntry
 from raycrawl.records.outcomes import Outcome
 from raycrawl.schedule.failures.retries import is_error
+from raycrawl.schedule.priority import cash
 from raycrawl.store.files.folder import FORMAT
 from raycrawl.store.formats.columns import LINK
 from raycrawl.store.formats.columns import SCHEMAS as SCHEMAS
@@ -47,6 +48,7 @@ def fetch_row(fetch: Fetch, fetch_id: str, run: int, *, final: bool, keep_body: 
     concluded = final and rules.is_retried
     finishes_url = concluded and verdicts.is_crawl_url(request)
     links = fetch.links if concluded else _NO_LINKS
+    entries = fetch.entries if concluded and verdicts.is_sitemap(rules) else None
     unchanged = request.stored_version if result.outcome is Outcome.UNCHANGED else None
     row: Row = _FetchRow(
         fetch_id=fetch_id,
@@ -84,7 +86,7 @@ def fetch_row(fetch: Fetch, fetch_id: str, run: int, *, final: bool, keep_body: 
         canonical=fetch.canonical,
         soft_404=fetch.soft_404,
         sketch=sketch_of(fetch.text) if fetch.text else None,
-        entries=fetch.entries if concluded and verdicts.is_sitemap(rules) else None,
+        entries=entries,
         wire_bytes=result.size,
         relevance=fetch.relevance,
         links_found=fetch.link_count.found,
@@ -98,6 +100,8 @@ def fetch_row(fetch: Fetch, fetch_id: str, run: int, *, final: bool, keep_body: 
         plugin_error=extracted.error,
         unsafe_links=sorted(links.unsafe) if links.unsafe else None,
         assets=[{"target": url, "kind": kind} for url, kind in links.assets.items()] or None,
+        link_share=cash.link_share(links),
+        entry_shares=None if entries is None else cash.entry_shares(entries),
         method=request.method,
         request_key=None if key == request.url else key,
         concluded=concluded,

@@ -1,4 +1,4 @@
-"""Rows on their way into Parquet files."""
+"""Writing rows to the Parquet files of a crawl's tables."""
 
 import time
 from collections import deque
@@ -9,24 +9,29 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from raycrawl.records.decisions import Decision
-from raycrawl.store.files.folder import FORMAT, Folder
+from raycrawl.store.files.folder import Folder
 from raycrawl.store.files.storage import NewFile
+from raycrawl.store.formats.file_names import put_oldest_schema_first
 from raycrawl.store.tables.schema import DECISIONS, SCHEMAS, Row, decision_row, table_of
 
-GROUP_BYTES = 16 * 2**20
-_BATCH_BYTES = GROUP_BYTES // 4
-_ROW_BYTES = 500
-_MAX_BACKLOG = 3
-# A dictionary or statistics for a column of bodies costs time and gains nothing.
+GROUP_BYTES = 16 * 2**20  # This is the size of a row group before compression.
+_BATCH_BYTES = GROUP_BYTES // 4  # Rows are converted to Arrow in batches of this size, so that no pause is long.
+_ROW_BYTES = 500  # This is about the size of a row without its body, its text and its links.
+_MAX_BACKLOG = 3  # The caller has to wait while more row groups than this are still to be written.
+# Only these columns get a dictionary and statistics. For a column of bodies those cost time and gain nothing.
 _SMALL_COLUMNS = ["host", "domain", "tld", "ip", "kind", "outcome", "status", "content_type", "reason", "detail", "run"]
 
 
 class Writer:
     """Writes `NAME-1.parquet`, `NAME-2.parquet` and so on, a row group at a time, on a thread of its own.
 
-    A table has no subfolders, which Spark would pass over. So every slash after the table's name becomes a hyphen.
+    `name` begins with the table's name and a slash. Every later slash becomes a hyphen, because Spark would pass over
+    the files in a subfolder of the table.
 
-    That thread only compresses and writes. If it ran Python too, it and the caller would keep trading the GIL.
+    A file appears in the folder whole, once it is committed. So a row is safe when `committed` has reached the
+    `file_number` that the writer had just after the row was added. After a failure to write, every later call raises.
+
+    The thread only compresses and writes. If it also ran Python code, it and the caller would compete for the GIL.
     """
 
     def __init__(self, folder: Folder, name: str, schema: pa.Schema) -> None:
@@ -42,11 +47,12 @@ class Writer:
         self._open: tuple[NewFile, pq.ParquetWriter] | None = None
         self._is_broken = False
         self._has_rows = False
-        self.file_number = 0  # of the file that took the latest row
-        self.seconds_held_up = 0.0
-        self.committed = 0  # files up to this number are in the folder
+        self.file_number = 0  # This is the number of the file that took the latest row.
+        self.seconds_held_up = 0.0  # The caller has waited this long in all for the storage.
+        self.committed = 0  # The files up to this number are in the folder.
 
     def add(self, row: Row, size: int = 0) -> None:
+        """`size` is about the number of bytes in the row's body, text and links."""
         if not self._has_rows:
             self._has_rows = True
             self.file_number += 1
@@ -78,19 +84,20 @@ class Writer:
         self._end_batch()
         self._jobs.append(self._thread.submit(self._write, self._batches, self.file_number, commit))
         self._batches, self._bytes = [], 0
-        self._collect(_MAX_BACKLOG)  # a slow disk holds back the fetching
+        self._collect(_MAX_BACKLOG)  # This wait is how a slow disk holds back the fetching.
 
     def _collect(self, most_left: int) -> None:
+        """Wait until at most that many jobs are unfinished, and raise the error of any job that failed."""
         began = time.monotonic()
         with self._folder.writing():
             while self._jobs and (len(self._jobs) > most_left or self._jobs[0].done()):
-                self._jobs[0].result()  # a failure stays at the head, so every later call raises it too
+                self._jobs[0].result()  # A failed job stays at the head, so every later call raises its error too.
                 self._jobs.popleft()
         self.seconds_held_up += time.monotonic() - began
 
     def _write(self, batches: list[pa.Table], number: int, commit: bool) -> None:
         if self._is_broken:
-            return  # a file with a hole in it must not appear
+            return  # An earlier row group was lost, so this file must never appear.
         self._is_broken = True
         if self._open is None:
             self._open = open_parquet(self._folder, f"{self._name}-{number}.parquet", self._schema)
@@ -105,6 +112,8 @@ class Writer:
 
 
 class DecisionWriter(Writer):
+    """Writes decisions, each with the time at which it is recorded. `author` must be unique within the run."""
+
     def __init__(self, folder: Folder, run: int, author: str) -> None:
         super().__init__(folder, f"decisions/{run:05}-{author}", DECISIONS)
         self._run = run
@@ -113,27 +122,22 @@ class DecisionWriter(Writer):
     def record(self, decisions: Iterable[Decision]) -> None:
         now = time.time_ns() // 1000
         for decision in decisions:
-            self._last_time = max(self._last_time + 1, now)  # the later decision about a URL wins, so no ties
+            # The later of two decisions about a URL holds, so no two may have the same time.
+            self._last_time = max(self._last_time + 1, now)
             self.add(decision_row(decision, self._run, self._last_time))
 
 
 def write_empty_tables(folder: Folder) -> None:
-    """A file with no rows in each table, so that any reader finds the columns before the first page is in.
-
-    DuckDB takes the columns from the first file by name, and fails on a later file that lacks one. So in a folder of
-    mixed formats the first file has the oldest columns.
-    """
+    """Give each table a file with no rows, so that any reader finds the columns before the first page is stored."""
     with folder.writing():
         for table, schema in SCHEMAS.items():
-            oldest = folder.storage.read(name := f"{table}/schema.parquet")
-            if oldest is None:
+            name = f"{table}/schema.parquet"
+            if folder.storage.read(name) is None:
                 file, parquet = open_parquet(folder, name, schema)
                 parquet.close()
                 file.commit()
-            elif folder.first_format() < FORMAT and folder.storage.read(first := f"{table}/0-schema.parquet") is None:
-                file = folder.storage.new_file(first)
-                file.stream.write(oldest)
-                file.commit()
+            else:
+                put_oldest_schema_first(folder, name)
 
 
 def open_parquet(folder: Folder, name: str, schema: pa.Schema) -> tuple[NewFile, pq.ParquetWriter]:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from raycrawl.records.decisions import RequestFailed, RequestQueued, RequestRefused, Skipped
+from raycrawl.records.decisions import RequestFailed, RequestQueued, RequestRefused, SetAside, Skipped
 from raycrawl.records.kinds import Kind
 from raycrawl.records.links import SitemapEntry
 from raycrawl.records.outcomes import Skip
@@ -113,7 +113,7 @@ def test_waiting_checks_keep_the_crawl_from_finishing_but_leave_nothing_out(chec
 
 
 def test_retry_failed_queues_failed_and_forbidden_checks(checked, out):
-    write(checked, decisions=list(Journal(checked).second_chances()), run=2)
+    write(checked, decisions=list(Journal(checked).requeue_failed()), run=2)
     write(checked, [check(AWAY + "gone")], run=2)
     again = column(out, "select url from link_checks where state = 'waiting'")
     assert again == [HOME + "a.css", HOME + "a.png", AWAY + "private", AWAY + "waiting", DEAD]
@@ -122,7 +122,7 @@ def test_retry_failed_queues_failed_and_forbidden_checks(checked, out):
 
 def test_a_blocked_check_can_be_queued_again(folder):
     write(folder, decisions=[refused(AWAY, Skip.BLOCKED)])
-    assert list(Journal(folder).skipped_as(Skip.BLOCKED)) == [queued(AWAY)]
+    assert list(Journal(folder).requeue_skipped(Skip.BLOCKED)) == [queued(AWAY)]
 
 
 def test_a_resumed_check_keeps_its_hops_and_its_unsafe_mark(folder):
@@ -149,3 +149,12 @@ def test_the_backlog_marks_the_urls_that_only_sitemaps_name(folder):
     write(folder, [answer(HOME, depth=0, links=[HOME + "both"]), sitemap])
     backlog = {request.url: request.listed for batch, _ in Journal(folder).targets(job()) for request in batch}
     assert backlog == {HOME: False, HOME + "both": False, HOME + "listed": True}
+
+
+def test_a_link_to_a_page_on_a_dead_domain_is_broken_although_the_page_waits(folder, out):
+    pages = [answer(HOME, depth=0, links=[DEAD + "1", HOME + "old", AWAY]), answer(HOME + "old", 301, links=[DEAD])]
+    write(folder, pages, [SetAside(DEAD, "dns_not_found", "no such host"), SetAside(AWAY, "timeout", "slow")])
+    assert rows(out, "select target, final_url, reason from broken_links order by target") == [
+        (HOME + "old", DEAD, "dns_not_found"),
+        (DEAD + "1", DEAD + "1", "dns_not_found"),
+    ]

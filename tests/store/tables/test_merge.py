@@ -35,7 +35,7 @@ class Killed(BaseException):
     pass
 
 
-class Mortal:
+class DyingStorage:
     """A storage whose process dies just before its nth change."""
 
     def __init__(self, storage, changes):
@@ -89,7 +89,7 @@ def test_a_kill_at_any_step_of_a_merge_loses_and_doubles_nothing(anywhere):
         out = f"{anywhere}/{changes}"
         folder = crawl_of_small_files(out)
         before, storage = rows(out, EVERYTHING), folder.storage
-        folder.storage, survived = Mortal(storage, changes), False
+        folder.storage, survived = DyingStorage(storage, changes), False
         with suppress(Killed):
             merge_small_files(folder, lambda: False)
             survived = True
@@ -285,20 +285,20 @@ def test_other_tools_see_every_row_of_an_old_folder_once_it_is_resumed(name, out
     assert_other_tools_see_every_row_once(out)
 
 
-def test_a_kill_while_an_old_folder_is_moved_loses_and_doubles_no_row_and_no_order(anywhere):
+def test_a_kill_while_an_old_folder_is_moved_loses_and_doubles_no_row_and_no_command(anywhere):
     old, folder = Folder(ROOT / "tests/data/format-1"), Folder(anywhere)
     for name in old.files(".", ""):
         file = folder.storage.new_file(name)
         file.stream.write(old.storage.read(name))
         file.commit()
-    book, storage, expected = CommandLog(folder), folder.storage, rows(old.name, EVERYTHING)
+    log, storage, expected = CommandLog(folder), folder.storage, rows(old.name, EVERYTHING)
     for changes in (1, 3):
-        folder.storage = Mortal(storage, changes)
+        folder.storage = DyingStorage(storage, changes)
         with pytest.raises(Killed):
             settle_merges(folder)
         assert (rows(anywhere, EVERYTHING), len(CommandLog(folder))) == (expected, 2)
     folder.storage = storage
     settle_merges(folder)
-    assert (rows(anywhere, EVERYTHING), CommandLog(folder).overrides) == (expected, book.overrides)
-    assert (book.overrides.blocked, book.catch_up(), len(book)) == ({"blocked.test"}, ([], False), 2)
+    assert (rows(anywhere, EVERYTHING), CommandLog(folder).overrides) == (expected, log.overrides)
+    assert (log.overrides.blocked, log.catch_up(), len(log)) == ({"blocked.test"}, ([], False), 2)
     assert [name for name in folder.files("fetches") | folder.files("decisions") if name.count("/") > 1] == []

@@ -1,5 +1,7 @@
--- What an export reads. _asks_not_to_be_kept is a Python function, for rows from before the column `noarchive`.
+-- The views that an export reads. They leave out the pages that ask not to be indexed or archived.
 
+-- Where `noarchive` is null, nothing read it when the page was fetched. The Python function `_asks_not_to_be_kept` then
+-- reads the stored response. `_has_old_rows` is false if the folder can have no such rows, which spares reading bodies.
 create table _withheld as
 with asking as materialized (
     select fetch_id, url, final and outcome = 'ok' and fetch_id not in (from _superseded) as is_current from _fetches
@@ -12,7 +14,7 @@ with asking as materialized (
     where getvariable('_has_old_rows') and kind = 'page' and outcome = 'ok' and noarchive is null
         and case when noarchive is null then _asks_not_to_be_kept(url, headers, coalesce(body, '')) end
 )
--- A page that asks for it now speaks for its earlier versions too.
+-- If the current version of a page asks to be withheld, its earlier versions are withheld too.
 select fetch_id, url from _fetches
 where not getvariable('_keeps_all') and kind = 'page' and (
     fetch_id in (select fetch_id from asking) or content_id in (select fetch_id from asking)

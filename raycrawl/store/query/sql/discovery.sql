@@ -1,24 +1,26 @@
 -- When each URL, host and domain was first seen, and how much of each host is done: docs/coverage.md.
--- A URL in a seed list or a sitemap is no chance find, so it never counts as seen just once or twice.
+-- The estimates count the URLs that were seen just once or twice. A URL in a seed list or a sitemap was not found by
+-- chance, so it never counts among those.
 
 create type _standing as enum ('out', 'waiting', 'unreachable', 'limited', 'refused', 'finished');
 
--- A running crawl writes a link before it writes the refusal, so the scope's hosts are worked out here too.
+-- Each origin, with why it was set aside and whether it is in scope. A running crawl stores a link before it stores the
+-- link's refusal, so stored decisions alone cannot say that. Python's own scope is asked, one domain at a time.
 create view _scoped_origins with (defer_binding) as
-with sited as materialized (
-    select *, if(_scope_mode() = 'domain', domain, _site(name)) as site from _origins
+with marked as materialized (
+    select *, origin in (select origin from _departures where sets_scope) as is_seed from _origins
+), in_scope as (
+    select unnest(_origins_in_scope(_scope_settings(), list(name), coalesce(list(name) filter (is_seed), []))) as name
+    from marked group by domain
 )
-select origin, host, domain, set_aside.reason as fault, set_aside.detail,
-    if(_scope_mode() = 'any',
-        len(_scope_suffixes()) = 0
-            or list_bool_or([ends_with('.' || host, suffix) for suffix in _scope_suffixes()]),
-        site in (select site from sited semi join (from _departures where sets_scope) using (origin))) as is_in_scope
-from sited left join (select url, reason, detail from _set_aside) set_aside on set_aside.url = name || '/';
+select origin, host, domain, set_aside.reason as fault, set_aside.detail, name in (from in_scope) as is_in_scope
+from marked left join (select url, reason, detail from _set_aside) set_aside on set_aside.url = name || '/';
 
+-- Each URL that is not waiting, by its fingerprint, with its standing and the step at which it was finished.
 create view _verdicts with (defer_binding) as
 select _fingerprint(settled.url) as url, _fingerprint(_head(settled.url)) as origin, step as finished_at,
     state = 'fetched' and reason = 'ok' as is_page, state = 'failed' as is_failed,
-    _left_out_as(state, reason, detail) is not null as is_left_out,
+    left_out_as is not null as is_left_out,
     case
         when state <> 'skipped' then 'finished'
         when reason in ('out_of_scope', 'excluded', 'not_included', 'filtered', 'blocked') then 'out'
@@ -28,10 +30,11 @@ select _fingerprint(settled.url) as url, _fingerprint(_head(settled.url)) as ori
 from _settled settled left join (from _steps where is_current) steps
     on steps.url = _fingerprint(settled.url) and state <> 'skipped';
 
--- A large crawl is taken a part at a time.
+-- `Snapshot` reads the URLs of a large crawl a part at a time, to bound its memory. It sets these variables.
 create macro _is_in_part(url) as
     (url & coalesce(getvariable('_parts') - 1, 0)::ubigint) = coalesce(getvariable('_part'), 0)::ubigint;
 
+-- Each URL, with the step at which it was first seen, how often it was seen (up to 3), and its standing.
 create view _nodes with (defer_binding) as
 select url, origin, coalesce(least(turn // 2 - 1, finished_at), (select max(step) from _steps), 0) as seen_at,
     finished_at, turn % 2 = 0 as is_from_page,
@@ -41,15 +44,16 @@ select url, origin, coalesce(least(turn // 2 - 1, finished_at), (select max(step
         case when not is_in_scope then 'out' when fault is null then 'waiting' else 'unreachable' end::_standing
     ) as standing
 from (
-    -- A page comes before the other requests of its step.
-    select url, origin, min(2 * (step + 1) + (not is_page)::int) as turn, count(*) as sightings,
+    -- `turn` orders the sightings. It is even for a page, which comes before the other requests of its step.
+    select url, origin, min(2 * (step + 1) + if(is_page, 0, 1)) as turn, count(*) as sightings,
         bool_or(is_list) as is_listed
     from _arrivals where _is_in_part(url) group by all
 )
 full join (from _verdicts where _is_in_part(url)) verdicts using (url, origin)
 join (select origin, is_in_scope, fault from _scoped_origins) using (origin);
 
--- When a node was seen for the first, second and third time. Past two million links, of a sample of the URLs.
+-- The steps at which a URL was seen for the first, second and third time. A crawl with over two million links has only
+-- a sample of its URLs here, and each stands for `weight` URLs.
 create view _url_returns with (defer_binding) as
 with sampling as (
     select 1 + sum(links)::bigint // 2000000 as weight, (18446744073709551615 // weight)::ubigint as most from _outlinks
@@ -62,7 +66,7 @@ from (
 )
 semi join (from _nodes where standing <> 'out' and url <= (select most from sampling)) using (url);
 
--- A host is seen again when a page elsewhere links to it. 2147483647 stands for never.
+-- The same three steps for each host. A host is seen again when a page elsewhere links to it. 2147483647 means never.
 create view _host_returns with (defer_binding) as
 with by_origin as (
     select origin, min(step, 3) as steps, min(step) filter (is_list) as listed from _departures group by origin
@@ -85,6 +89,7 @@ union all
 select 'domains', steps[1], steps[2], steps[3], 1
 from (select list_sort(list(first) || list(second) || list(third)) as steps from _host_returns group by domain);
 
+-- How many URLs, hosts and domains were seen for the first time at each step.
 create view _firsts with (defer_binding) as
 select 'urls' as level, seen_at as step, count(*) as new from _nodes where standing <> 'out' group by all
 union all
@@ -100,16 +105,17 @@ with stream as (
     from stream
 ), bins as (
     select bin, max(z) as z, greatest(max(step), 0) as pages, sum(links)::bigint as links from binned group by bin
-), finds as (
+), found as (
     select level, bin, sum(new) as new from _firsts join binned using (step) group by all
 )
-select level, bin, z, pages, links, coalesce(finds.new, 0)::bigint as new,
-    coalesce(finds.new, 0) / nullif(links, 0) as p,
-    (sum(coalesce(finds.new, 0)) over (partition by level order by bin))::bigint as seen
-from bins cross join (values ('urls'), ('hosts'), ('domains')) levels(level) left join finds using (level, bin);
+select level, bin, z, pages, links, coalesce(found.new, 0)::bigint as new,
+    coalesce(found.new, 0) / nullif(links, 0) as p,
+    (sum(coalesce(found.new, 0)) over (partition by level order by bin))::bigint as seen
+from bins cross join (values ('urls'), ('hosts'), ('domains')) levels(level) left join found using (level, bin);
 
--- Chao1 guesses what is unseen. It cannot be more than the waiting URLs would bring at the host's recent yield;
--- and in a tree, where no URL is seen twice, it has no meaning, so ten for each URL left is the most.
+-- `unseen` is the Chao1 estimate, with two upper limits. It is at most what the waiting URLs would bring at the host's
+-- recent yield. And it is at most ten for each URL that is left, since Chao1 means nothing for a site that is a tree,
+-- where no URL is seen twice.
 create view host_coverage with (defer_binding) as
 with middles as (
     select origin, avg(finished_at) as middle, count_if(is_page) as pages, count_if(is_failed) as failed,

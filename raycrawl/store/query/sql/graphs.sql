@@ -1,7 +1,7 @@
--- The link graph at four levels. Links are read once, into _outlinks, and all else works on their fingerprints.
--- Binding these views takes a second or two, so it waits until one is read.
+-- The link graph, at the levels of pages, hosts, domains and TLDs.
+-- Links are read once, into `_outlinks`. Every other view works on their fingerprints, which take far less memory.
 
--- The same as _origin, and quicker.
+-- This gives the same result as `_origin`, and is quicker.
 create macro _head(url) as split_part(url, '/', 1) || '//' || split_part(url, '/', 3);
 
 -- The URLs that were finished more than once, and when that first happened.
@@ -9,8 +9,8 @@ create view _revised with (defer_binding) as
 select url, min(run) as first_run, min(fetched_at) as first_at from _fetches semi join _superseded using (fetch_id)
 group by url;
 
--- The requests that can have links, each with the number of pages that the crawl had once it was done. All versions
--- of a page stand where the first one did.
+-- The requests that can have links. `step` is the number of pages that the crawl had once the request was done, and is
+-- the clock of the coverage figures. All versions of a page have the step of its first version.
 create view _steps with (defer_binding) as
 select fetch_id, _fingerprint(url) as url, coalesce(first_run, run) as run, coalesce(first_at, fetched_at) as asked_at,
     final and superseded.fetch_id is null as is_current, final and not is_current as is_superseded,
@@ -19,7 +19,8 @@ select fetch_id, _fingerprint(url) as url, coalesce(first_run, run) as run, coal
 from _fetches left join _superseded superseded using (fetch_id) left join _revised using (url)
 where final or kind = 'sitemap';
 
--- A link counts once however many versions have it, so an old version keeps only those that were taken out.
+-- A link counts once, however many versions of its page have it. So an old version keeps only the links that the
+-- current version has lost.
 create view _lost_links with (defer_binding) as
 select fetch_id, list(target) as lost from (
     select max(fetch_id) as fetch_id, target from (
@@ -30,8 +31,8 @@ select fetch_id, list(target) as lost from (
 )
 group by fetch_id;
 
--- Every source of URLs, with the fingerprints of those on its own origin, and of the others with their origins.
--- Seeds are at step -1, before any request.
+-- Every source of URLs: a page, a redirect, a sitemap or a seed. Seeds are at step -1, before any request.
+-- `here` has the fingerprints of the URLs on the source's own origin, and `away` has the others with their origins.
 create view _outlinks with (defer_binding) as
 with sources as (
     select step, url, _head(url) || '/' as origin, is_current and kind = 'page' as is_node, is_page,
@@ -45,7 +46,7 @@ with sources as (
         end as targets
     from _fetches join (select * exclude (url) from _steps left join _lost_links using (fetch_id)) using (fetch_id)
     union all
-    select distinct -1, null, '/', false, false, 'seeds', true, null, null, [url] from _decisions where kind = 'seed'
+    select distinct -1, null, '/', false, false, 'seeds', true, null, null, [url] from _seed_added
 )
 select step, _fingerprint(url) as url, _fingerprint(origin[:-2]) as origin, is_node, is_page, source, sets_scope,
     source in ('seeds', 'sitemaps') as is_list, links_found, links_invalid, coalesce(len(targets), 0) as links,
@@ -54,16 +55,18 @@ select step, _fingerprint(url) as url, _fingerprint(origin[:-2]) as origin, is_n
         if not starts_with(target, sources.origin)] as away
 from sources;
 
+-- Each link that leaves its source's origin.
 create view _departures with (defer_binding) as
 select step, origin as source, link.url, _fingerprint(link.origin) as origin, is_node, is_page, is_list, sets_scope
 from (select * exclude (here, away), unnest(away) as link from _outlinks);
 
+-- Each link, with the fingerprints of its target and of the target's origin.
 create view _arrivals with (defer_binding) as
 select step, unnest(here) as url, origin, is_page, is_list from _outlinks
 union all
 select step, url, origin, is_page, is_list from _departures;
 
--- _domain_of is a Python function, so it is given each origin once.
+-- Each origin that was seen, by its fingerprint. `_domain_of` is a Python function, so it is given each origin once.
 create view _origins with (defer_binding) as
 select _fingerprint(name) as origin, name, _host(name) as host, _domain_of(host) as domain,
     if(regexp_matches(host, ':|^[\d.]+$'), null, split_part(host, '.', -1)) as tld

@@ -49,15 +49,9 @@ from joined;
 create view link_checks with (defer_binding) as
 select url, state, reason, detail, status, via from _link_checks;
 
--- The requests that are no pages, but whose end the output records.
-create view _other_requests with (defer_binding) as
-select 'sitemap' as kind, url, state, reason, 1 as depth, via from _sitemaps
-union all
-select 'link_check', url, state, reason, depth, via from _link_checks;
-
 -- The URLs that lead nowhere: they failed, or their redirects end in a failure or never end. A chain of redirects may
 -- mix pages and checks. Redirects that go in a circle have no `ends_at`, unless one of their requests failed for that.
-create view _dead_ends with (defer_binding) as
+create view _broken_targets with (defer_binding) as
 with recursive settled as materialized (
     from _settled where state <> 'skipped' or reason = 'too_many_redirects'
 ), checks as materialized (
@@ -73,25 +67,37 @@ with recursive settled as materialized (
     select distinct target, target, 0 from redirects where target not in (select url from redirects)
     union all
     select redirects.url, ends_at, hops + 1 from redirects join chains on chains.url = target
+), on_dead_domains as (
+    -- These pages stay waiting, in case their host's name comes back. Until then a link to one of them is broken.
+    select distinct seen.url, 'failed' as state, dead.reason, dead.detail
+    from (select url from _sightings) seen join (from _set_aside where reason = 'dns_not_found') dead
+        on dead.url = _origin(seen.url) || '/'
+    anti join _settled done on done.url = seen.url
 ), failures as materialized (
-    select url, detail as error, status, reason, state = 'failed' as is_failed from (
-        select url, state, reason, detail, status from settled
-        union all select url, state, reason, detail, status from checks
+    select url, detail as error, status, reason, state = 'failed' as is_failed, is_waiting from (
+        select url, state, reason, detail, status, false as is_waiting from settled
+        union all select url, state, reason, detail, status, false from checks
+        union all select url, state, reason, detail, null, true from on_dead_domains
     )
     -- These four outcomes come from our own limits or faults, so they do not show that the link is broken.
     where state = 'failed' and reason not in ('too_large', 'too_complex', 'internal_error', 'plugin_error')
         or reason = 'too_many_redirects'
     qualify row_number() over (partition by url order by is_failed desc) = 1
 ), ends as (
-    select url, url as ends_at, error, status, reason from failures where is_failed
+    select url, url as ends_at, error, status, reason, is_waiting from failures where is_failed
     union all
     -- The crawl follows ten redirects. A link into the middle of a longer chain may reach a page within that limit.
-    select chains.url, ends_at, error, status, reason from chains join failures on failures.url = ends_at
+    select chains.url, ends_at, error, status, reason, is_waiting
+    from chains join failures on failures.url = ends_at
     where hops > if(is_failed, 0, 10)
     union all
-    select url, null, 'redirects in a circle', null, 'redirect_loop' from redirects anti join chains using (url)
+    select url, null, 'redirects in a circle', null, 'redirect_loop', false from redirects anti join chains using (url)
 )
-select url, ends_at, error, coalesce(ends_at, url) as final_url, status, reason from ends;
+select url, ends_at, error, coalesce(ends_at, url) as final_url, status, reason, is_waiting from ends;
+
+-- The report reads this view. It leaves out the waiting pages on dead domains, which the report lists by their origin.
+create view _dead_ends with (defer_binding) as
+select url, ends_at, error, final_url, status, reason from _broken_targets where not is_waiting;
 
 -- A URL that a page both links to and embeds has one row, as a link.
 create view broken_links with (defer_binding) as
@@ -101,5 +107,5 @@ from (
     union all
     select source, null, asset.target, asset.kind from (select url as source, unnest(assets) as asset from _pages)
 )
-join _dead_ends on url = target
+join _broken_targets on url = target
 qualify row_number() over (partition by source, target order by kind <> 'link') = 1;

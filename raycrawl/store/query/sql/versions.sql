@@ -1,13 +1,14 @@
 -- Pages over time: docs/recrawl.md. A row that found a page unchanged, or failed to find out, is not `final`.
 
--- A field that only one of the two has may have been added to the job, so it is no change of the page.
+-- A field that only one of the two versions has may have been added to the job, so it is no change of the page.
 create macro _fields_differ(old, new) as case when old <> new then len([
     entry for entry in map_entries(old::json::map(varchar, json))
     if map_contains(new::json::map(varchar, json), entry.key)
         and (new::json::map(varchar, json))[entry.key] is distinct from entry.value
 ]) > 0 else false end;
 
--- Of the URLs that a recrawl has finished, each request that made one a page, or ended that.
+-- The history of each URL that a recrawl has finished: every row that made it a page, or found it moved or gone.
+-- A URL is live while it is a page and no soft 404.
 create view _states with (defer_binding) as
 select fetch_id, url, round, fetched_at, status, via, outcome = 'ok' as is_page,
     is_page and not _is_soft_404(soft_404, url, depth, coalesce(content_key, digest), filler) as is_live,
@@ -16,7 +17,7 @@ select fetch_id, url, round, fetched_at, status, via, outcome = 'ok' as is_page,
     lead(fetched_at) over history as ended_at, max(round) over history > 0 as is_recrawled
 from _answers semi join (select url from _fetches where final and round > 0) using (url)
 left join _content_keys using (digest) left join _fillers using (host)
-where final and kind = 'page' and _overrules(round, outcome, status)
+where final and kind = 'page' and overrules
 window history as (partition by url order by run, fetched_at, fetch_id);
 
 create view versions with (defer_binding) as
@@ -27,10 +28,11 @@ where final and kind = 'page' and outcome = 'ok' and (ended_at is not null or fe
 create macro pages_as_of(moment) as table
 from versions where valid_from <= moment::timestamptz and (valid_to is null or valid_to > moment::timestamptz);
 
+-- The size of each edit, where a recrawl has recorded it.
 create view _judged with (defer_binding) as
-select detail as fetch_id, min(reason) as size from _decisions where kind = 'edit' group by all;
+select fetch_id, min(size) as size from _edit_judged group by all;
 
--- _size_of_edit is a Python function, so a recrawl records its answers, and it is only asked about the rest.
+-- The size of each other edit. `_size_of_edit` is a slow Python function, which is why a recrawl records its answers.
 create view _unjudged with (defer_binding) as
 with pairs as materialized (
     select fetch_id, earlier, url from _states anti join _judged using (fetch_id)
@@ -51,9 +53,3 @@ select url, case when not was_live then 'created' when is_live then 'updated' el
 from _states left join (from _judged union all select fetch_id, size from _unjudged) edits(fetch_id, judged)
     using (fetch_id)
 where is_recrawled and (is_live <> was_live or size <> 'none');
-
--- The runs that recrawled. `budget` is null if there was none.
-create view _rounds with (defer_binding) as
-select run, detail::int as round, reason as mode, seconds::bigint as budget, ending
-from _decisions left join (select run, reason as ending from _decisions where kind = 'run') using (run)
-where kind = 'round';

@@ -1,0 +1,21 @@
+"""How a page or a sitemap divides the cash that it passes on.
+
+The shares are stored with the row, so that a resumed crawl gives each waiting URL the cash that it had.
+"""
+
+from collections.abc import Sequence
+
+from raycrawl.records.links import Links, SitemapEntry
+
+
+def link_share(links: Links) -> float:
+    """Return the fraction that each link gets. A nofollow link gets nothing, and the others get equal shares."""
+    followed = len(links.anchors.keys() - links.nofollow) if links.nofollow else len(links.anchors)
+    return 1 / max(followed, 1)
+
+
+def entry_shares(entries: Sequence[SitemapEntry]) -> list[float]:
+    """Return the fraction that each entry gets. They add up to 1, so a site gains nothing by raising all priorities."""
+    weights = [0.1 + (0.5 if entry.priority is None else entry.priority) for entry in entries]
+    total = sum(weights)
+    return [weight / total for weight in weights]

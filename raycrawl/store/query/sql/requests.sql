@@ -1,0 +1,78 @@
+-- Requests and runs: the views on which all the others rest.
+--
+-- The files of this folder define the views of docs/output.md. A name that begins with _ is not public. They read
+-- `_fetches` (store/formats/views.py) and the view of each kind of decision (store/tables/decision_columns.py).
+-- Every view defers its binding until it is read, so that opening a crawl is quick.
+
+-- These two do what `origin_of` and `host_of` do in web/urls.py. They run on every link, where a call to Python would
+-- be too slow. A test checks that both languages agree.
+create macro _origin(url) as regexp_extract(url, '^[^/]*//[^/]*');
+create macro _host(url) as rtrim(trim(regexp_extract(url, '//(\[[^\]]*\]|[^/:]*)', 1), '[]'), '.');
+
+-- The rows that were found to be a wall only after they were written. A decision names each by its URL and its start.
+create view _walls with (defer_binding) as
+select url, floor(started * 1e6)::bigint as started, any_value(cause) as cause from _wall_verdict
+group by all having arg_max(verdict, decided_at) <> 'cleared';
+
+-- The rows in which the site itself answered, and no wall did.
+create view _answers with (defer_binding) as
+select * from _fetches f anti join _walls w on w.url = f.url and w.started = epoch_us(f.fetched_at);
+
+create view fetches with (defer_binding) as
+select f.*
+    exclude (
+        links, sketch, entries, unsafe_links, assets, link_share, entry_shares, overrules, left_out_as, format,
+        predates_sitemaps)
+    replace (
+        final and cause is null as final, concluded and cause is null as concluded,
+        if(cause is null, outcome, 'wall') as outcome, coalesce(cause, error) as error)
+from _fetches f left join _walls w on w.url = f.url and w.started = epoch_us(f.fetched_at);
+
+-- The row that gives each URL its state. A URL can have several final rows after a crash, --retry-failed or a recrawl.
+-- The latest row that `overrules` wins, or else the latest row.
+create view _finishes with (defer_binding) as
+select url, fetch_id, run, fetched_at, if(kind = 'sitemap' and outcome = 'ok', kind, outcome) as outcome, status, error,
+    depth, via, outcome in ('ok', 'redirect') as is_good, left_out_as
+from _answers
+where final
+qualify row_number() over (partition by url order by overrules desc, run desc, fetched_at desc, fetch_id desc) = 1;
+
+-- The final rows that another row has replaced. They are few, so a scan can drop them without holding bodies in memory.
+create view _superseded with (defer_binding) as
+select fetch_id from _fetches where final
+except
+select fetch_id from _finishes;
+
+-- The rows of `_finishes`, with all their columns.
+create view _current with (defer_binding) as
+select * from _fetches anti join _superseded using (fetch_id) where final;
+
+-- The decisions about requests that are no pages, each with the state that it gives its request.
+create view _request_decisions with (defer_binding) as
+select kind, url, 'waiting' as state, null::varchar as reason, null::varchar as detail, depth, via, left_out_as, run,
+    decided_at
+from _request_queued
+union all
+select kind, url, 'skipped', reason, detail, depth, via, left_out_as, run, decided_at from _request_refused
+union all
+select kind, url, 'failed', outcome, error, null, via, left_out_as, run, decided_at from _request_failed;
+
+-- The state of each request that is no page, but whose end the output records.
+create view _other_requests with (defer_binding) as
+select 'sitemap' as kind, url, state, reason, 1 as depth, via from _sitemaps
+union all
+select 'link_check', url, state, reason, depth, via from _link_checks;
+
+-- The runs that recrawled. `budget` is null if there was no recrawl budget, and `ending` is null if the run was killed.
+create view _rounds with (defer_binding) as
+select run, number as round, mode, budget, ending
+from _round_began left join (select run, ending from _run_ended) using (run);
+
+create view _pauses with (defer_binding) as
+select decided_at as since, lead(decided_at, 1, now()) over (order by decided_at) as until
+from _command where verb in ('pause', 'resume')
+qualify verb = 'pause';
+
+create macro _seconds_paused(began, ended) as
+    (select coalesce(sum(epoch(least(until, ended) - greatest(since, began))), 0) from _pauses
+        where since < ended and until > began);

@@ -1,0 +1,77 @@
+-- The state of every URL that the crawl has seen. Each URL is fetched, failed, skipped or waiting.
+
+-- Every way in which a URL has been seen: as a link or a redirect, as a seed, or in a sitemap.
+-- The URL gets the fraction `share` of `cash`. For a link, backlog.sql first applies the crawl order's `cash_flow`.
+create view _sightings with (defer_binding) as
+select link.target as url, source as via, link.nofollow,
+    if(outcome = 'redirect', depth, depth + 1) as depth,
+    if(outcome = 'redirect', hops + 1, 0) as hops,
+    cash, if(link.nofollow, 0, link_share) as share, outcome <> 'redirect' as is_link, fetched_at as seen_at,
+    false as bare, false as is_foreign, round, coalesce(list_contains(unsafe_links, link.target), false) as is_unsafe,
+    false as is_listed
+from (
+    select url as source, round, unsafe_links, outcome, depth, hops, fetched_at, cash, link_share, unnest(links) as link
+    from _fetches where final
+)
+union all by name
+select url, via, false as nofollow, depth, 0 as hops, 1.0 as cash, 1.0 as share, false as is_link,
+    reason is not distinct from 'bare' as bare, false as is_foreign, 0 as round, false as is_unsafe, false as is_listed
+from _seed_added
+union all by name
+select entry.url, sitemap as via, false as nofollow, 1 as depth, 0 as hops, share as cash, 1.0 as share,
+    false as is_link, false as bare, entry.is_foreign, round, false as is_unsafe, true as is_listed
+from _entries where not entry.is_sitemap;
+
+-- The URLs that are not waiting. A later decision overrules an earlier decision, and it overrules a failure. It does
+-- not overrule a good fetch, unless that was a redirect which led back to itself.
+-- `left_out_as` says why the URL keeps the crawl from being complete, and is null if it does not.
+create view _settled with (defer_binding) as
+with decisions as (
+    from (
+        select *, true as is_skip from _skipped
+        union all by name
+        select *, false as is_skip from _requeued
+    )
+    qualify row_number() over (partition by url order by run desc, decided_at desc) = 1
+), joined as (
+    select url, finish, decision, finish.url is not null and (
+        finish.is_good and (finish.outcome = 'ok' or decision.reason is distinct from 'redirect_circle')
+        or decision.url is null or (finish.run, finish.fetched_at) > (decision.run, decision.decided_at)) as is_finished
+    from _finishes finish full join decisions decision using (url)
+)
+select url,
+    case when not is_finished then 'skipped' when finish.is_good then 'fetched' else 'failed' end as state,
+    if(is_finished, finish.outcome, decision.reason) as reason,
+    if(is_finished, finish.error, decision.detail) as detail,
+    if(is_finished, finish.depth, decision.depth) as depth,
+    if(is_finished, finish.via, decision.via) as via,
+    if(is_finished, finish.status, null) as status,
+    if(is_finished, finish.left_out_as, decision.left_out_as) as left_out_as
+from joined
+where is_finished or decision.is_skip;
+
+create view skipped with (defer_binding) as
+select url, reason, detail, depth, via from _settled where state = 'skipped';
+
+create view frontier with (defer_binding) as
+select url, min(depth) as depth, first(via order by nofollow, depth, via nulls first) as via
+from _sightings anti join _settled using (url)
+group by url;
+
+create view _urls with (defer_binding) as
+from _settled
+union all by name
+select url, 'waiting' as state, depth, via from frontier;
+
+create view urls with (defer_binding) as
+select url, state, reason, detail, depth, via from _urls;
+
+-- This gives the stored verdict of a row of `_settled`.
+create macro _left_out_as(state, reason, detail) as case
+    when state = 'failed' and not coalesce(detail in ('HTTP 404', 'HTTP 410'), false) then if(reason = 'too_large', reason, 'failed')
+    when state <> 'skipped' then null
+    when reason in ('out_of_scope', 'excluded', 'not_included', 'filtered', 'blocked', 'robots', 'no_https', 'www_only')
+        then null
+    when reason = 'ignored_parameter' and starts_with(detail, 'a checked copy') then null
+    else reason
+end;

@@ -1,0 +1,27 @@
+"""The first run in a folder of an older format withdraws that format's unchecked guesses, and does so once."""
+
+import shutil
+
+import pytest
+
+from raycrawl.records.decisions import Skipped
+from raycrawl.store.files.folder import Folder
+from tests.support.jobs import ROOT, begin, column
+from tests.support.stored_rows import write
+
+TRAPPED = "http://a.test/calendar"
+
+
+@pytest.mark.parametrize("is_extracted_first", [False, True])
+def test_an_old_trap_is_queued_again_but_a_new_one_stands(out, is_extracted_first):
+    shutil.copytree(ROOT / "tests/data/format-4", out)
+    folder, query = Folder(out), "select url from skipped where reason = 'trap'"
+    write(folder, decisions=[Skipped(TRAPPED, "trap")])
+    if is_extracted_first:  # `raycrawl extract` writes the manifest in this way, and begins no run.
+        manifest = folder.manifest()
+        folder.write_manifest(runs=manifest["runs"], token=manifest["token"], job=manifest["job"])
+    run = begin(out)
+    assert column(out, query) == []
+    write(folder, decisions=[Skipped(TRAPPED, "trap")], run=run.number)
+    begin(out)
+    assert column(out, query) == [TRAPPED]
