@@ -90,7 +90,8 @@ _INTEGER_CASTS = {"detail": "int", "seconds": "bigint"}
 
 
 def columns_of(decision: Decision) -> DecisionColumns:
-    pick, padding = _encoding(type(decision))
+    type_: type = type(decision)
+    pick, padding = _encoding(type_)
     columns = DecisionColumns._make(pick(decision + padding))
     return columns._replace(detail=str(columns.detail)) if isinstance(columns.detail, int) else columns
 

@@ -4,7 +4,7 @@ store/formats/columns.py declares the columns. A row is a named tuple that is ma
 """
 
 from collections import namedtuple
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate, chain
 from typing import Any
 
@@ -29,8 +29,13 @@ from raycrawl.web.urls import domain_of, host_of, tld_of
 Row = tuple[Any, ...]
 
 FETCHES, DECISIONS = SCHEMAS["fetches"], SCHEMAS["decisions"]
-_FetchRow: Any = namedtuple("_FetchRow", FETCHES.names)  # type: ignore[misc]
-_DecisionRow: Any = namedtuple("_DecisionRow", DECISIONS.names)  # type: ignore[misc]
+
+
+def _row_type(name: str, schema: pa.Schema) -> Callable[..., Row]:
+    return namedtuple(name, schema.names)
+
+
+_FetchRow, _DecisionRow = _row_type("_FetchRow", FETCHES), _row_type("_DecisionRow", DECISIONS)
 _NO_LINKS = Links()
 
 # Arrow fills a struct from a tuple by position, and a sitemap has too many entries to make a dict of each.
@@ -50,7 +55,7 @@ def fetch_row(fetch: Fetch, fetch_id: str, run: int, *, final: bool, keep_body: 
     links = fetch.links if concluded else _NO_LINKS
     entries = fetch.entries if concluded and verdicts.is_sitemap(rules) else None
     unchanged = request.stored_version if result.outcome is Outcome.UNCHANGED else None
-    row: Row = _FetchRow(
+    return _FetchRow(
         fetch_id=fetch_id,
         run=run,
         round=round,
@@ -110,13 +115,12 @@ def fetch_row(fetch: Fetch, fetch_id: str, run: int, *, final: bool, keep_body: 
         left_out_as=verdicts.left_out_by_result(request, result) if concluded else None,
         format=FORMAT,
     )
-    return row
 
 
 def decision_row(decision: Decision, run: int, microseconds: int) -> Row:
     """Make the row for a decision. `microseconds` is its Unix time."""
     columns = columns_of(decision)
-    row: Row = _DecisionRow(
+    return _DecisionRow(
         run=run,
         decided_at=microseconds,
         host=columns.url and host_of(columns.url),
@@ -131,7 +135,6 @@ def decision_row(decision: Decision, run: int, microseconds: int) -> Row:
         left_out_as=verdicts.left_out_by_decision(decision),
         format=FORMAT,
     )
-    return row
 
 
 def table_of(rows: Sequence[Row], schema: pa.Schema) -> pa.Table:

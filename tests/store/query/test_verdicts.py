@@ -62,7 +62,8 @@ def test_what_is_left_out_and_which_row_wins(out):
     assert rows(out, "select errors from hosts") == [(6,)]
 
 
-def test_old_rows_get_the_same_verdicts_also_when_they_are_merged_with_new_ones(anywhere):
+def test_old_rows_get_the_same_verdicts_also_when_they_are_merged_with_new_ones(anywhere, monkeypatch):
+    monkeypatch.setattr("raycrawl.store.tables.merge._FEWEST_SOURCES", 2)
     folder = small_crawl(anywhere)
     expected = verdicts(folder)
     make_old(folder, 2)
