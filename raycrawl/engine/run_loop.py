@@ -31,10 +31,8 @@ from enum import Enum, auto
 from raycrawl.config.job import Job
 from raycrawl.engine.messages import ShardStatus, StatusRequest
 from raycrawl.schedule.priority.coordinator import Coordinator
-from raycrawl.schedule.priority.page_quota import PageQuota, next_caps
+from raycrawl.schedule.priority.page_quota import Need, PageQuota, next_caps
 from raycrawl.summaries import Ending
-
-_HAS_READY_HOST = 2  # This is the highest value of `PageQuota.need`.
 
 
 class RunState(Enum):
@@ -64,7 +62,7 @@ class _ShardView:
         """A shard that is being loaded is taken to have used all of its share, since only the output can tell."""
         if status := self.open_status:
             return status.page_quota._replace(cap=self.page_cap)
-        return PageQuota(self.page_cap, self.page_cap, need=0)
+        return PageQuota(self.page_cap, self.page_cap, Need.NONE)
 
 
 class RunLoop:
@@ -119,7 +117,7 @@ class RunLoop:
         if self._max_pages is None or self.state is RunState.CHECKING_LINKS:
             return False
         quotas = (status.page_quota for status in self._answers)
-        return any(quota.need == _HAS_READY_HOST and quota.used == quota.cap for quota in quotas)
+        return any(quota.need == Need.HOST_READY and quota.used == quota.cap for quota in quotas)
 
     def ask(self) -> dict[int, StatusRequest]:
         """Begin a poll. Return a request for each shard that does not still owe an answer, by the shard's index."""

@@ -9,7 +9,7 @@ from raycrawl.engine.messages import ShardStatus
 from raycrawl.engine.run_loop import RunLoop, RunState
 from raycrawl.schedule.hosts.overview import HostOverview
 from raycrawl.schedule.priority.coordinator import ShardUsage
-from raycrawl.schedule.priority.page_quota import PageQuota
+from raycrawl.schedule.priority.page_quota import Need, PageQuota
 from raycrawl.schedule.recrawl.pending_urls import PendingCounts
 from tests.support.jobs import job
 
@@ -21,7 +21,7 @@ BUSY = ShardStatus(
     has_background_work=False,
     activity=0,
     pages=0,
-    page_quota=PageQuota(0, 0, need=2),
+    page_quota=PageQuota(0, 0, Need.HOST_READY),
     queued=1,
     pages_in_progress=0,
     hosts_ready=1,
@@ -32,9 +32,9 @@ BUSY = ShardStatus(
     pending=PendingCounts(),
     callers={},
 )
-IDLE = BUSY._replace(is_idle=True, is_quiet=True, queued=0, hosts_ready=0, page_quota=PageQuota(0, 0, need=0))
+IDLE = BUSY._replace(is_idle=True, is_quiet=True, queued=0, hosts_ready=0, page_quota=PageQuota(0, 0, Need.NONE))
 LOADING = BUSY._replace(is_open=False)
-HAS_FIVE_PAGES = BUSY._replace(pages=5, page_quota=PageQuota(5, 5, need=2))
+HAS_FIVE_PAGES = BUSY._replace(pages=5, page_quota=PageQuota(5, 5, Need.HOST_READY))
 QUIET = HAS_FIVE_PAGES._replace(is_quiet=True)
 CHECKING = HAS_FIVE_PAGES._replace(has_background_work=True)
 
@@ -110,7 +110,7 @@ def test_the_coordinator_can_end_a_run():
 
 
 def test_pages_are_shared_out_only_once_every_shard_has_said_what_it_has_used():
-    loop, resumed = RunLoop(job(limits__max_pages=10), 2), BUSY._replace(page_quota=PageQuota(4, 4, need=2))
+    loop, resumed = RunLoop(job(limits__max_pages=10), 2), BUSY._replace(page_quota=PageQuota(4, 4, Need.HOST_READY))
     poll(loop, BUSY, LOADING)
     assert caps(loop) == {0: 0, 1: 0}
     loop.hear(0, BUSY)
@@ -158,7 +158,7 @@ def test_max_time_ends_the_link_checks():
         (LOADING, True),
         (IDLE, True),
         (BUSY, True),
-        (BUSY._replace(page_quota=PageQuota(5, 1, need=2)), False),
+        (BUSY._replace(page_quota=PageQuota(5, 1, Need.HOST_READY)), False),
         (CHECKING, False),
     ],
     ids=["loading", "idle", "out of pages", "crawling", "checking links"],

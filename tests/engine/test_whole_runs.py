@@ -35,3 +35,12 @@ def test_a_cookie_from_one_lease_is_sent_in_the_next():
         return html("Welcome") if (path, cookie) == ("/inside", "session=abc") else None
 
     assert PaperCrawl(site).pages == ["/inside"]
+
+
+@pytest.mark.parametrize("shards", [1, 3])
+def test_the_links_of_the_last_page_are_checked_before_a_run_ends_at_max_pages(shards):
+    away = [f"http://away{n % 4}.test/{n}" for n in range(12)]
+    site = {"/": html("Home", "/last"), "/last": html("The last page", "/never", *away)}
+    crawl = PaperCrawl(site.get, shards=shards, check_links=True, limits__max_pages=2, politeness__delay=1)
+    checked = [fetch.request.url for fetch in crawl.fetches if fetch.request.kind == "link_check"]
+    assert (crawl.ending, crawl.pages, sorted(checked)) == ("max_pages", ["/", "/last"], sorted(away))

@@ -59,7 +59,10 @@ def test_a_round_lists_exactly_what_changed_and_keeps_every_version(server, craw
     ]
     asked = [hit.path for hit in site.requests()]
     assert "/p2" not in asked
-    assert summary[1:2] + summary[3:11] == ("finished", 1, len(asked), 2, 3, 2, 3, 3, 11)
+    # The home page is asked for twice: a probe follows the temporary redirect of p8, in case it is for a cookie.
+    assert (summary.ended, summary.round, summary.requests, asked.count("/")) == ("finished", 1, len(asked) - 1, 2)
+    assert (summary.unchanged, summary.failed, summary.pages) == (2, 3, 11)
+    assert (summary.created, summary.updated, summary.deleted) == (2, 3, 3)
     assert names(out) == ["", "clock", "new", "p0", "p1", "p2", "p5", "p7", "p8", "p9", "unlinked"]
     assert rows(out, "select pages, errors from hosts") == [(11, 5)]
     kept = "select status, body, text, links, content_id is not null from _fetches where outcome = 'unchanged'"
