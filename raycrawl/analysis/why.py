@@ -100,7 +100,7 @@ def _check_in_words(sql: DuckDBPyConnection, url: str, check: Check) -> str:
     words = f"its link check got HTTP {check.status}"
     if location := _value(sql, "select location from _link_checks where url = ?", url):
         words += f" to {location}"
-        if error := _value(sql, "select coalesce(error, reason) from _dead_ends where url = ?", url):
+        if error := _value(sql, "select coalesce(error, reason) from _broken_targets where url = ?", url):
             words += f", and the redirects end in a failure: {error}"
     return words
 

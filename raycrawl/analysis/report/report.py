@@ -18,7 +18,7 @@ def report_of(snapshot: Snapshot, coverage: Coverage, base: BaseSet | None) -> R
     """Work out every figure. `coverage` must have been made from this snapshot, since its tables are used here."""
     funnel, sources = funnel_of(snapshot)
     snapshot.define(files(__package__) / "sql/report.sql")
-    snapshot.keep("_origin_links", "_link_checks", "_checked_only_hosts", "_broken_targets")
+    snapshot.keep("_origin_links", "_link_checks", "_checked_only_hosts", "_broken_urls")
     snapshot.keep("_all_requests", "_gaps", "mirrors")
     depths = snapshot.records("from _depths")
     return {
@@ -72,7 +72,7 @@ def _headline(snapshot: Snapshot, funnel: list[Record], depths: list[Record]) ->
 def _broken_links(snapshot: Snapshot) -> Record:
     check_requests = snapshot.value("select count(*) from _all_requests where is_for_check")
     return {
-        **snapshot.record("select count(*) as urls, coalesce(sum(links), 0)::bigint as links from _broken_targets"),
+        **snapshot.record("select count(*) as urls, coalesce(sum(links), 0)::bigint as links from _broken_urls"),
         "most_linked": snapshot.records("from _most_broken"),
         "unreachable": snapshot.records("from _unreachable"),
         "dead_domains": snapshot.records("from _dead_domains"),

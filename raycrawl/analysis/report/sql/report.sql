@@ -145,7 +145,7 @@ group by all order by urls desc, host, rule limit 20;
 
 -- This has a row for each target of `broken_links`. `source` is the earliest page that refers to it, and `kind` is the
 -- way in which that page does.
-create view _broken_targets with (defer_binding) as
+create view _broken_urls with (defer_binding) as
 select target as url, ends_at, error, count(*) as links, arg_min(source, (fetched_at, source)) as source,
     final_url, status, reason, arg_min(kind, (fetched_at, source)) as kind
 from broken_links join (select url as source, fetched_at from pages) using (source)
@@ -153,14 +153,14 @@ group by target, ends_at, error, final_url, status, reason;
 
 create view _most_broken with (defer_binding) as
 select broken.url, ends_at, error, links, source, title as source_title, final_url, status, reason, kind
-from (from _broken_targets order by links desc, url limit 100) broken join pages on pages.url = source
+from (from _broken_urls order by links desc, url limit 100) broken join pages on pages.url = source
 order by links desc, broken.url;
 
 -- These are the hosts at which references end because no server could be reached there.
 create view _dead_domains with (defer_binding) as
 select _host(final_url) as host, reason, min(error) as error, count(*) as urls, sum(links)::bigint as links,
     arg_min(source, (-links, url)) as source
-from _broken_targets where _is_unconnected(reason)
+from _broken_urls where _is_unconnected(reason)
 group by host, reason order by sum(links) desc, host, reason limit 100;
 
 -- A URL that is one of the crawl's pages needed no check, so it does not count as a skipped one.
