@@ -62,7 +62,12 @@ def test_the_other_figures(faulty, faulty_report):
     assert faulty_report["duplicates"]["exact"] == faulty_report["duplicates"]["most_copied"][0]["copies"] == 1
     most_linked = faulty_report["broken_links"]["most_linked"][0]
     assert (most_linked["url"], most_linked["links"]) == (server.url("a.test", "/missing"), 2)
-    assert faulty_report["broken_links"]["urls"] == 9
+    # Nine URLs failed, and two more are waiting on a domain that does not exist.
+    assert [(faulty_report["broken_links"]["urls"],)] == rows(out, "select count(distinct target) from broken_links")
+    assert faulty_report["broken_links"]["urls"] == 11
+    assert [(row["host"], row["urls"]) for row in faulty_report["broken_links"]["dead_domains"]] == [
+        ("nowhere.test", 2)
+    ]
     assert (gaps["host"]["gaps"], gaps["host"]["overlaps"]) == (len(server.hits) - 11, 0)
     assert 0.049 <= gaps["host"]["least"] <= server.least_rest() + 0.001
     width = faulty_report["throughput"][0]["seconds"]
