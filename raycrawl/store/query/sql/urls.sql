@@ -65,14 +65,3 @@ select url, 'waiting' as state, depth, via from frontier;
 
 create view urls with (defer_binding) as
 select url, state, reason, detail, depth, via from _urls;
-
--- Only analysis/coverage/sql/coverage.sql calls this. Other queries read the stored verdict, `_settled.left_out_as`.
-create macro _left_out_as(state, reason, detail) as case
-    when state = 'failed' and not coalesce(detail in ('HTTP 404', 'HTTP 410'), false)
-        then if(reason = 'too_large', reason, 'failed')
-    when state <> 'skipped' then null
-    when reason in ('out_of_scope', 'excluded', 'not_included', 'filtered', 'blocked', 'robots', 'no_https', 'www_only')
-        then null
-    when reason = 'ignored_parameter' and starts_with(detail, 'a checked copy') then null
-    else reason
-end;
