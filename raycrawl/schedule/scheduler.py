@@ -135,13 +135,15 @@ class Scheduler:
         while (
             len(leases) < most and self._may_lease and self.hosts_ready(now) and self._leases.byte_quota.room(now) > 0
         ):
-            with self.host_table.changing(now):
+            # A host that is parked here must not be spilled at once, or `hosts_ready` would load it again for ever.
+            with self.host_table.changing(now, may_spill=False):
                 lease = self._leases.lease_next(
                     task, self._pages_left, now, unix_time, takes_suspect=takes_suspect, is_outage=is_outage
                 )
             if lease:
                 leases.append(lease)
                 takes_suspect = takes_suspect and lease.losses != LOSSES_OF_A_SUSPECT
+        self.host_table.spill_excess(now)
         return leases
 
     def settle(self, report: LeaseReport, now: float) -> None:

@@ -29,6 +29,7 @@ from raycrawl.web.patterns import pattern_of
 from raycrawl.web.robots import RobotsMatcher
 
 FIRST, LAST = (-math.inf,), (math.inf,)
+_HELD_BATCH = 100
 _USUAL_OPTIONS = TransportOptions()
 
 
@@ -187,7 +188,10 @@ class Origin:
         """Hold a page back as a suspected trap. It is not work until it is released or put on trial."""
         if pattern not in self.held:
             self.held[pattern] = RequestList(f"held {self.name}{pattern}", self.queue.spill_store)
-        self.held[pattern].append(request)
+        (held := self.held[pattern]).append(request)
+        # One lease can move a whole queue here, so what came from disk goes back to it as it comes.
+        if self.queue.spilled and held.in_memory >= _HELD_BATCH:
+            held.spill()
 
     def release_held(self, patterns: Iterable[str]) -> None:
         """Queue the held URLs of these patterns. About as many stay on disk as were there."""

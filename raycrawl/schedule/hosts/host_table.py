@@ -92,8 +92,12 @@ class HostTable:
         finally:
             self._is_changing = False
         if may_spill:
-            self._spill_hosts(now)
-            self._url_spiller.spill_excess()
+            self.spill_excess(now)
+
+    def spill_excess(self, now: float) -> None:
+        """Bring memory within its limits. Only a caller that has passed `may_spill=False` needs to call this."""
+        self._spill_hosts(now)
+        self._url_spiller.spill_excess()
 
     def host(self, name: str) -> Host:
         """The host of this name, which is loaded or made if need be, and marked as changed."""

@@ -18,6 +18,7 @@ from raycrawl.schedule.hosts.host_table import HostTable
 from raycrawl.schedule.hosts.robots_fetch import RobotsAnswer, robots_request
 from raycrawl.schedule.hosts.states import State
 from raycrawl.schedule.leases.active_leases import ActiveLease, ActiveLeases
+from raycrawl.schedule.leases.address_turns import MAX_IN_FLIGHT_PER_ADDRESS
 from raycrawl.schedule.leases.origin_setup import OriginSetup
 from raycrawl.schedule.leases.quota_gate import QuotaGate
 from raycrawl.schedule.leases.request_picker import RequestPicker
@@ -25,9 +26,6 @@ from raycrawl.schedule.priority.byte_quota import ByteQuota
 
 LEASE_SECONDS = 5.0
 MAX_LEASE_SIZE = 64
-# Leases beyond the cap on requests in flight to an address would only wait in the tasks, so each shard keeps to its
-# share of this many hosts. The cap itself is kept by the address's turns: see address_turns.py.
-HOSTS_PER_ADDRESS = 32
 _SPARE_PREPARATIONS = 8
 _QUIET_MARGIN = 1.0
 _QUIET_RECHECK = 900.0  # Quiet hours are worked out again this often, because the clocks may go forward meanwhile.
@@ -120,7 +118,10 @@ class LeaseMaker:
                     return False
                 origin.is_preparing = True
         address = origin.address(now)
-        room = max(HOSTS_PER_ADDRESS // self._shards, 1) if self._job.politeness.address_delay else math.inf
+        # The address's owner caps the requests in flight: see address_turns.py. Leases beyond that cap would only wait
+        # in
+        # the tasks, so each shard keeps to its share of it.
+        room = max(MAX_IN_FLIGHT_PER_ADDRESS // self._shards, 1) if self._job.politeness.address_delay else math.inf
         return address is None or self._frontier.enter(address, room, host, now)
 
     def _open(self, origin: Origin, task: int, pages_left: float, time_left: float, now: float) -> Lease | None:
