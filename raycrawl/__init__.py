@@ -58,11 +58,11 @@ def recrawl(
     address: str | None = None,
 ) -> RecrawlSummary:
     """Bring the crawl in `folder` up to date. `settings` holds job keys that are to differ from its last run's."""
-    from raycrawl.cluster.recrawl import Terms, run_recrawl
+    from raycrawl.cluster.recrawl import RecrawlOptions, run_recrawl
     from raycrawl.cluster.runner import RunOptions
 
     options = RunOptions(logging.getLogger(__name__).warning, address=address)
-    return run_recrawl(os.fspath(folder), dict(settings or {}), Terms(budget, continuous), options)
+    return run_recrawl(os.fspath(folder), dict(settings or {}), RecrawlOptions(budget, continuous), options)
 
 
 def extract(

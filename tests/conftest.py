@@ -25,15 +25,14 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 # These files take longest, so they start first and the short ones fill the gaps at the end.
 LONGEST_FILES = [
-    "tests/cluster/test_recrawl.py",
-    "tests/cluster/test_kill.py",
-    "tests/cluster/test_jobs.py",
-    "tests/cluster/test_chaos.py",
-    "tests/cluster/test_recovery.py",
-    "tests/cluster/test_kill.py",
-    "tests/cluster/test_crawl.py",
-    "tests/cluster/test_orders.py",
-    "tests/cluster/test_guesses.py",
+    "tests/cluster/recrawl/test_recrawl.py",
+    "tests/cluster/deployment/test_jobs.py",
+    "tests/cluster/recovery/test_chaos.py",
+    "tests/cluster/recovery/test_recovery.py",
+    "tests/cluster/recovery/test_kill.py",
+    "tests/cluster/crawl/test_crawl.py",
+    "tests/cluster/crawl/test_orders.py",
+    "tests/cluster/crawl/test_guesses.py",
     "tests/analysis/report/test_report.py",
     "tests/schedule/guesses/test_traps.py",
 ]

@@ -6,10 +6,10 @@ from typing import Any, Literal, NamedTuple
 from raycrawl.analysis.report.freshness import freshness_of
 from raycrawl.completeness import LeftOut
 from raycrawl.config.commands import Overrides
-from raycrawl.store.files.claim import live_news
+from raycrawl.store.files.claim import live_progress
 from raycrawl.store.files.folder import Folder
 from raycrawl.store.query.history import History
-from raycrawl.store.query.journal import Journal
+from raycrawl.store.query.summary import SummaryReader
 from raycrawl.store.tables.command_log import CommandLog
 from raycrawl.summaries import Bottleneck, Ending, Freshness, HostLine
 
@@ -41,7 +41,7 @@ class Status(NamedTuple):
 
 def status_of(folder: Folder) -> Status:
     folder.require_crawl()
-    heartbeat, overrides = live_news(folder), CommandLog(folder).overrides
+    heartbeat, overrides = live_progress(folder), CommandLog(folder).overrides
     if heartbeat and heartbeat.get("progress"):
         return _from_heartbeat(heartbeat, overrides)
     # A run that has a heartbeat but no progress yet is still starting.
@@ -67,13 +67,13 @@ def _from_heartbeat(heartbeat: Mapping[str, Any], overrides: Overrides) -> Statu
 
 
 def _from_output(folder: Folder, overrides: Overrides, *, is_starting: bool) -> Status:
-    journal = Journal(folder, is_fixed=True)
-    totals, ending = journal.totals(), None if is_starting else journal.last_ending()
+    reader = SummaryReader(folder, is_fixed=True)
+    totals, ending = reader.totals(), None if is_starting else reader.last_ending()
     state: State = "starting" if is_starting else "ended" if ending else "died"
-    busiest, failing = journal.notable_hosts()
+    busiest, failing = reader.notable_hosts()
     history = History(folder, is_fixed=True)
     if ending and history.is_recrawling():
-        ending = "hosts_set_aside" if ending == "finished" and journal.set_aside() else ending
+        ending = "hosts_set_aside" if ending == "finished" and reader.set_aside() else ending
     elif ending:
         ending = totals.verdict_on(ending)
     failed = sum(totals.failed.values())
@@ -90,7 +90,7 @@ def _from_output(folder: Folder, overrides: Overrides, *, is_starting: bool) -> 
         failing=failing,
         round=history.last_round(),
         failed=failed,
-        left_out=journal.left_out(totals),
+        left_out=reader.left_out(totals),
         **_override_fields(overrides),
         **(estimate._asdict() if estimate else {}),
     )

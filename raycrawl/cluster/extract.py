@@ -15,13 +15,13 @@ from raycrawl.cluster.session import ray_session
 from raycrawl.cluster.workers.process import prepare_worker
 from raycrawl.config.job import Job
 from raycrawl.errors import BadInput, CrawlError
-from raycrawl.inputs.job_file import Settings, laid_over, make_job
+from raycrawl.inputs.job_file import Settings, make_job, merged_settings
 from raycrawl.processing.plugin_process import PluginProcess
 from raycrawl.records.fetches import Fetch
 from raycrawl.store.files.claim import FolderClaim
 from raycrawl.store.files.folder import Folder, Run
-from raycrawl.store.query.journal import Journal
-from raycrawl.store.runs.reextraction import Extraction, Group, rewrite, row_groups
+from raycrawl.store.query.summary import SummaryReader
+from raycrawl.store.runs.reextraction import Extraction, RowGroup, rewrite, row_groups
 from raycrawl.store.runs.setup import with_plugins_checked
 from raycrawl.store.runs.stored_job import to_store
 from raycrawl.store.tables.columns import Column, ColumnRegistry, selected_columns, withdraw_all_but
@@ -39,10 +39,10 @@ def run_extraction(location: str, given: Settings, options: RunOptions) -> Extra
     started, folder = time.monotonic(), Folder(location)
     if other := [str(key) for key in given if str(key).partition(".")[0] not in KEYS]:
         raise BadInput(f"{', '.join(other)} has no bearing on extraction, which takes {', '.join(KEYS)}")
-    job = with_plugins_checked(make_job(laid_over(folder.require_crawl().get("job", {}), given)))
+    job = with_plugins_checked(make_job(merged_settings(folder.require_crawl().get("job", {}), given)))
     with ExitStack() as stack:
         claim = stack.enter_context(FolderClaim(folder, options.notify))
-        if not Journal(folder).has_bodies():
+        if not SummaryReader(folder).has_bodies():
             raise CrawlError(
                 f"{folder.name} holds no body to extract from; a crawl keeps them unless store.body is false"
             )
@@ -55,7 +55,7 @@ def run_extraction(location: str, given: Settings, options: RunOptions) -> Extra
         ColumnRegistry(folder).announce(selected_columns(job))
         columns, pages, without_body = _extract_all(Run(job, folder, manifest["runs"], manifest["token"]), home, claim)
         withdraw_all_but(folder, columns | selected_columns(job))
-    errors, causes = Journal(folder).plugin_errors(MAX_PROBLEMS)
+    errors, causes = SummaryReader(folder).plugin_errors(MAX_PROBLEMS)
     return ExtractSummary(folder.name, round(time.monotonic() - started, 1), pages, without_body, errors, causes)
 
 
@@ -94,7 +94,7 @@ def _extract_all(run: Run, home: str | None, claim: FolderClaim) -> tuple[set[Co
 
 def _extract_group(run: Run, name: str, number: int, home: str | None) -> Extraction:
     prepare_worker(home)
-    group = Group(run.folder, name, number)
+    group = RowGroup(run.folder, name, number)
     return group.with_pages(asyncio.run(_extract(run.job, list(group.pages.values()))) if group.pages else [])
 
 

@@ -9,15 +9,15 @@ from raycrawl.cluster.runner import Runner, RunOptions, plugin_errors_in, proble
 from raycrawl.cluster.session import import_ray, require_lasting_folder
 from raycrawl.config.job import Job
 from raycrawl.errors import BadInput
-from raycrawl.inputs.job_file import Settings, laid_over, make_job, nested
+from raycrawl.inputs.job_file import Settings, make_job, merged_settings, nested
 from raycrawl.records.decisions import RoundBegan
 from raycrawl.schedule.recrawl.request_budget import RateBudget
 from raycrawl.store.files.claim import FolderClaim
 from raycrawl.store.files.folder import Folder, Run
 from raycrawl.store.query.history import History, RoundCounts
-from raycrawl.store.query.journal import Journal
+from raycrawl.store.query.summary import SummaryReader
 from raycrawl.store.runs.examples import with_examples_read
-from raycrawl.store.runs.setup import Plan, begin_run, check_input
+from raycrawl.store.runs.setup import CheckedInput, begin_run, check_input
 from raycrawl.store.tables.command_log import CommandLog
 from raycrawl.store.tables.writer import DecisionWriter
 from raycrawl.summaries import Ending, RecrawlSummary
@@ -28,14 +28,14 @@ _FEWEST_NEW_URLS = 100
 _MAX_BUDGET = 10**12
 
 
-class Terms(NamedTuple):
+class RecrawlOptions(NamedTuple):
     """What kind of recrawl the user has asked for."""
 
     budget: int | None = None  # This is the recrawl budget: the number of page requests that the command may make.
     is_continuous: bool = False
 
 
-def run_recrawl(location: str, given: Settings, terms: Terms, options: RunOptions) -> RecrawlSummary:
+def run_recrawl(location: str, given: Settings, terms: RecrawlOptions, options: RunOptions) -> RecrawlSummary:
     """Recrawl the crawl at `location`. The settings in `given` replace those of its last run."""
     started = time.monotonic()
     plan, seconds = _checked(Folder(location), given, terms, options)
@@ -69,13 +69,13 @@ def run_recrawl(location: str, given: Settings, terms: Terms, options: RunOption
     return _summarise(run, first_round, ending, time.monotonic() - started)
 
 
-def _checked(folder: Folder, given: Settings, terms: Terms, options: RunOptions) -> tuple[Plan, float]:
+def _checked(folder: Folder, given: Settings, terms: RecrawlOptions, options: RunOptions) -> tuple[CheckedInput, float]:
     """Check the input. Return the plan, and the seconds that this command may take, which are not stored."""
     budget = terms.budget
     if budget is not None and not (type(budget) is int and 1 <= budget <= _MAX_BUDGET):
         raise BadInput(f"the budget is a number of requests, from 1 to {_MAX_BUDGET:,}, not {budget!r}")
     stored = folder.require_crawl().get("job", {})
-    settings = laid_over(stored, given)
+    settings = merged_settings(stored, given)
     job, before = make_job(settings | {"out": folder.name}), make_job(nested(stored)).limits
     if any(getattr(job.limits, key) != getattr(before, key) for key in _CRAWLS_LIMITS if key != "max_time"):
         options.notify("that limit is for `raycrawl crawl`, and is kept for it; a recrawl takes --budget")
@@ -86,7 +86,7 @@ def _checked(folder: Folder, given: Settings, terms: Terms, options: RunOptions)
     return plan, seconds or math.inf
 
 
-def _begin_round(plan: Plan, commands: CommandLog, terms: Terms, options: RunOptions) -> Run:
+def _begin_round(plan: CheckedInput, commands: CommandLog, terms: RecrawlOptions, options: RunOptions) -> Run:
     """Begin or resume a round, and return its run. In the run's job, `limits.max_pages` holds the recrawl budget."""
     run, mode = begin_run(plan, commands.overrides), "continuous" if terms.is_continuous else "once"
     number, is_resumed = History(run.folder).next_round(mode, terms.budget)
@@ -108,14 +108,14 @@ def _most_new_urls(job: Job, folder: Folder) -> float:
     share = job.recrawl.discovery
     if not (share and job.limits.may_cut_short):
         return math.inf if share else 0
-    pages = Journal(folder).totals().pages
+    pages = SummaryReader(folder).totals().pages
     return max(pages * share / (1 - share), (job.limits.max_pages or 0) - pages, _FEWEST_NEW_URLS)
 
 
 def _summarise(run: Run, first_round: int, ending: Ending, seconds: float) -> RecrawlSummary:
-    journal, rounds = Journal(run.folder), History(run.folder).round_counts(first_round)
-    totals, (set_aside, problems) = journal.totals(), problems_in(journal)
-    plugin_errors, causes = plugin_errors_in(journal, run.job)
+    reader, rounds = SummaryReader(run.folder), History(run.folder).round_counts(first_round)
+    totals, (set_aside, problems) = reader.totals(), problems_in(reader)
+    plugin_errors, causes = plugin_errors_in(reader, run.job)
     # Each count is summed over the rounds of this command.
     counts = RoundCounts(*map(sum, zip(*rounds, strict=True)))._replace(round=run.round)
     return RecrawlSummary(
@@ -128,5 +128,5 @@ def _summarise(run: Run, first_round: int, ending: Ending, seconds: float) -> Re
         hosts_set_aside=set_aside,
         problems=problems + causes,
         plugin_errors=plugin_errors,
-        left_out=journal.left_out(totals),
+        left_out=reader.left_out(totals),
     )

@@ -10,7 +10,7 @@ from raycrawl.config.job import Job
 from raycrawl.records.outcomes import Skip
 from raycrawl.store.files.claim import FolderClaim
 from raycrawl.store.files.folder import Run
-from raycrawl.store.query.journal import Journal, Totals
+from raycrawl.store.query.summary import SummaryReader, Totals
 from raycrawl.store.runs.examples import ExampleReader, with_examples_read
 from raycrawl.store.runs.setup import begin_run, check_input
 from raycrawl.store.tables.command_log import CommandLog
@@ -29,13 +29,13 @@ def run_crawl(job: Job, options: RunOptions, *, retry_failed: bool = False) -> S
         run = begin_run(plan, commands.overrides, retry_failed=retry_failed)
         pages_before, seconds_before = 0, 0.0
         if run.number > 1:
-            journal = Journal(run.folder)
-            pages_before, seconds_before = journal.pages(), journal.seconds_spent()
+            reader = SummaryReader(run.folder)
+            pages_before, seconds_before = reader.pages(), reader.seconds_spent()
         runner, seconds = Runner(stack, options, claim, commands), (job.limits.max_time or math.inf) - seconds_before
         # A job with example pages begins with up to two short runs. They fetch the examples, and then other pages to
         # contrast them with. The topic of the main run is learned from those.
         for for_contrast in (False, True) if job.focus.examples else ():
-            if example_run := ExampleReader(run.folder).scouting(run, for_contrast=for_contrast):
+            if example_run := ExampleReader(run.folder).preliminary_run(run, for_contrast=for_contrast):
                 ending, totals = runner.drive(example_run, seconds - runner.seconds)
                 if ending not in ("finished", "max_pages"):
                     break
@@ -49,14 +49,14 @@ def run_crawl(job: Job, options: RunOptions, *, retry_failed: bool = False) -> S
 
 
 def _summarise(run: Run, totals: Totals | None, ending: Ending, pages_before: int, seconds: float) -> Summary:
-    journal = Journal(run.folder)
-    totals, (set_aside, problems) = totals or journal.totals(), problems_in(journal)
+    reader = SummaryReader(run.folder)
+    totals, (set_aside, problems) = totals or reader.totals(), problems_in(reader)
     if not totals.pages:
-        problems += journal.seed_problems(MAX_PROBLEMS)
+        problems += reader.seed_problems(MAX_PROBLEMS)
     if Skip.SLOW_PATTERN in totals.skipped:
-        problems += journal.slow_patterns(MAX_PROBLEMS)
-    plugin_errors, causes = plugin_errors_in(journal, run.job)
-    links_checked, broken_links = journal.link_check_counts() if run.job.check_links else (0, 0)
+        problems += reader.slow_patterns(MAX_PROBLEMS)
+    plugin_errors, causes = plugin_errors_in(reader, run.job)
+    links_checked, broken_links = reader.link_check_counts() if run.job.check_links else (0, 0)
     return Summary(
         out=run.folder.name,
         ended=totals.verdict_on(ending),
@@ -70,8 +70,8 @@ def _summarise(run: Run, totals: Totals | None, ending: Ending, pages_before: in
         hosts_set_aside=set_aside,
         problems=problems + causes,
         plugin_errors=plugin_errors,
-        left_out=journal.left_out(totals),
-        scope_changes=journal.scope_changes(MAX_PROBLEMS),
+        left_out=reader.left_out(totals),
+        scope_changes=reader.scope_changes(MAX_PROBLEMS),
         links_checked=links_checked,
         broken_links=broken_links,
     )

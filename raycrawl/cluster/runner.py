@@ -14,7 +14,7 @@ from raycrawl.records.decisions import RunEnded
 from raycrawl.store.files.claim import FolderClaim
 from raycrawl.store.files.folder import Run
 from raycrawl.store.query.history import History
-from raycrawl.store.query.journal import Journal, Totals
+from raycrawl.store.query.summary import SummaryReader, Totals
 from raycrawl.store.runs.duplicates import record_near_duplicates
 from raycrawl.store.tables.command_log import CommandLog
 from raycrawl.store.tables.merge import merge_small_files
@@ -80,15 +80,15 @@ class Runner:
         return self.is_interrupted() or not self._claim.is_held()
 
 
-def problems_in(journal: Journal) -> tuple[int, list[str]]:
+def problems_in(reader: SummaryReader) -> tuple[int, list[str]]:
     """Return the number of hosts that the latest run set aside, and the causes for a few of them."""
-    set_aside = journal.set_aside()
+    set_aside = reader.set_aside()
     return len({host for _, host, _ in set_aside}), [f"{url}: {cause}" for url, _, cause in set_aside[:MAX_PROBLEMS]]
 
 
-def plugin_errors_in(journal: Journal, job: Job) -> tuple[int, list[str]]:
+def plugin_errors_in(reader: SummaryReader, job: Job) -> tuple[int, list[str]]:
     """Return the number of URLs on which a plug-in failed, and the commonest causes."""
-    return journal.plugin_errors(MAX_PROBLEMS) if job.extracts or job.import_paths else (0, [])
+    return reader.plugin_errors(MAX_PROBLEMS) if job.extracts or job.import_paths else (0, [])
 
 
 class _Audit:
@@ -103,16 +103,16 @@ class _Audit:
         before, self.totals = self.totals, None
         if self._run.only or self._run.limits_new_urls or ending not in ("finished", "max_pages"):
             return True
-        journal = Journal(self._run.folder)
-        totals = self.totals = journal.totals()
+        reader = SummaryReader(self._run.folder)
+        totals = self.totals = reader.totals()
         if totals.is_all_done:
             return True
         if totals.pages < (self._run.job.limits.max_pages or math.inf):
-            missed = journal.stranded()
+            missed = reader.stranded()
         else:
             # Pages may be left waiting now, but link checks may not, unless their origin was set aside.
             missed = totals.link_checks_waiting if self._run.job.check_links else 0
-            if missed and totals == before and journal.set_aside():
+            if missed and totals == before and reader.set_aside():
                 return True
         if missed and totals == before:
             raise CrawlError(f"{missed} URLs are waiting, and no shard takes them up; the same command tries again")

@@ -43,7 +43,7 @@ class Overrides(NamedTuple):
         changes = {key.removeprefix("politeness."): value for key, value in self.settings.items()}
         return job.model_copy(update={"politeness": job.politeness.model_copy(update=changes)})
 
-    def block_on(self, host: str) -> str | None:
+    def blocking_domain(self, host: str) -> str | None:
         """The blocked domain that covers the host, or None if the host is not blocked."""
         return next((name for name in with_parents(host) if name in self.blocked), None) if self.blocked else None
 

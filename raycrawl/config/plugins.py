@@ -98,7 +98,7 @@ def make_session(path: str, folders: Iterable[str]) -> "requests.Session":
     try:
         session = make()
     except (Exception, SystemExit) as error:
-        raise BadInput(described("plugins.session", error)) from None
+        raise BadInput(describe_error("plugins.session", error)) from None
     if not isinstance(session, requests.Session):
         raise BadInput(f"plugins.session: {path} must return a requests.Session, not {type(session).__name__}")
     return session
@@ -114,7 +114,7 @@ def _try_order(priority: Callable[..., Any], path: str) -> None:
         return  # The function may work only for the URLs of the real crawl, so this is no proof of a mistake.
 
 
-def home_of(path: str) -> str | None:
+def module_folder(path: str) -> str | None:
     """The folder from which a loaded plug-in's module was imported. None if it is an installed package."""
     module = sys.modules.get(re.split(r"[:.]", path)[0])
     places = list(getattr(module, "__path__", None) or filter(None, [getattr(module, "__file__", None)]))
@@ -123,7 +123,7 @@ def home_of(path: str) -> str | None:
     return None if is_installed or module is None or module.__name__ in sys.stdlib_module_names else str(folder)
 
 
-def described(key: str, error: BaseException) -> str:
+def describe_error(key: str, error: BaseException) -> str:
     """One line that says what a plug-in raised and where. It is short and valid UTF-8, so it can be stored."""
     frames = extract_tb(error.__traceback__)[1:]
     place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""

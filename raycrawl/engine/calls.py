@@ -37,11 +37,11 @@ class Call(NamedTuple):
     found_urls: FoundUrls
     scores: list[LinkScores]
     reports: list[LeaseReport]
-    turns_returned: list[AddressReport]
+    address_reports: list[AddressReport]
     turns_wanted: list[str]  # The task wants a turn at each of these addresses.
     room: int  # The task can take this many more leases.
     committed: int  # The task's files up to this number are in the output.
-    tally: Counters
+    counters: Counters
     is_busy: bool  # The task has visits, unprocessed pages, or results that some shard has not yet taken in.
     is_draining: bool  # The task starts no more requests, and ends when it is no longer busy.
     processed: Sequence[ProcessingReport] = ()

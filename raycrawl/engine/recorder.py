@@ -11,7 +11,7 @@ from raycrawl.schedule.failures import retries
 from raycrawl.schedule.link_batch import LinkBatch
 from raycrawl.web.http.logins import Logins
 from raycrawl.web.http.masking import Masking
-from raycrawl.web.http.validators import sets_state
+from raycrawl.web.http.validators import replaces_stored_state
 
 WriteRow = Callable[[Fetch, bool], None]
 
@@ -34,7 +34,7 @@ class FetchRecorder:
     def record(self, fetch: Fetch) -> None:
         """Take a fetch that is complete and masked."""
         request, result, counters = fetch.request, fetch.result, self.counters
-        final = retries.is_final(request, result, self.job.fetch.retries) and sets_state(request, result)
+        final = retries.is_final(request, result, self.job.fetch.retries) and replaces_stored_state(request, result)
         self._write_row(fetch, final)
         if final:
             self.links.add(fetch)

@@ -10,9 +10,9 @@ from raycrawl.records.decisions import Decision
 from raycrawl.records.history import HostHistory
 from raycrawl.records.links import FoundUrls, LinkScores
 from raycrawl.records.requests import Request
+from raycrawl.schedule.hosts.messages import ShardMessage
 from raycrawl.schedule.hosts.overview import HostOverview, overview_of
 from raycrawl.schedule.leases.address_turns import AddressTurns
-from raycrawl.schedule.leases.result_handler import ShardMessage
 from raycrawl.schedule.partition import shard_of_origin
 from raycrawl.schedule.recrawl.pending_urls import PendingCounts
 from raycrawl.schedule.scheduler import Scheduler
@@ -84,7 +84,7 @@ class Shard:
             else:
                 self._early_scores.add(scores)
         scheduler.active_leases.confirm_written(call.task, call.committed)
-        self._turns.take_back(call.task, call.turns_returned, now)
+        self._turns.take_back(call.task, call.address_reports, now)
         self._route_messages(now)
         return refused
 
@@ -224,7 +224,7 @@ class Shard:
 
     def remember_requests(self, requests: list[Request], now: float) -> None:
         """Mark sitemaps or link checks as seen, because an earlier run finished them."""
-        self.scheduler.admission.remember_sitemaps(requests)
+        self.scheduler.admission.remember_requests(requests)
 
     def restore_front_pages(self, front_pages: list[tuple[str, str]], now: float) -> None:
         for url, redirects in front_pages:
@@ -255,7 +255,7 @@ class Shard:
         self._early_urls, self._early_scores, self._early_messages = FoundUrls([], {}), LinkScores.none(), []
 
     def _note_caller(self, call: Call, now: float) -> None:
-        self._counters.add(call.tally)
+        self._counters.add(call.counters)
         self._callers[call.task] = call.is_draining
         if call.reports or call.processed:
             self._activity += 1

@@ -163,7 +163,7 @@ class Visit:
         result, self.state = fetch.result, VisitState.READING
         self._last_response_at, self._cookies_before_response = now, self._cookies
         self.due = now + self._job.politeness.pause(self.lease.delay, result.duration)
-        if result.retry_in:
+        if result.retry_options:
             return fetch
         if fetch.headers and "set-cookie" in fetch.headers:
             try:

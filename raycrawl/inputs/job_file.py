@@ -103,10 +103,10 @@ def _beside(job_file: Path, given: Any) -> Any:
 
 def nested(given: Mapping[Any, Any]) -> Settings:
     """A copy in which dotted keys are spelled out as sections. A key with no value keeps its default."""
-    return laid_over({}, given)
+    return merged_settings({}, given)
 
 
-def laid_over(stored: Settings, given: Mapping[Any, Any]) -> Settings:
+def merged_settings(stored: Settings, given: Mapping[Any, Any]) -> Settings:
     """A copy of the stored settings with the given ones put over them.
 
     They are merged key by key, so that giving `extract.price` leaves the other fields as they are.

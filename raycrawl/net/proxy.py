@@ -8,7 +8,7 @@ from raycrawl.records.outcomes import Outcome
 _PROXY_AUTHENTICATION_REQUIRED = 407
 
 
-def blame_proxy(transfer: Transfer, proxy: str) -> None:
+def attribute_to_proxy(transfer: Transfer, proxy: str) -> None:
     """Change the outcome to PROXY_ERROR if the request got no further than the proxy.
 
     Such a failure says nothing about the host or its robots.txt, so it must not count against them.

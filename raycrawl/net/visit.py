@@ -10,7 +10,7 @@ from raycrawl.engine.visit import UnprocessedPage, Visit, VisitState
 from raycrawl.net.address_gates import AddressGate
 from raycrawl.net.dns import Resolver
 from raycrawl.net.fallbacks import intermediates_of, next_transport_options
-from raycrawl.net.proxy import blame_proxy
+from raycrawl.net.proxy import attribute_to_proxy
 from raycrawl.net.transports.selection import Transports
 from raycrawl.net.transports.transfer import Transfer
 from raycrawl.processing.page_queue import ProcessingQueue
@@ -121,7 +121,7 @@ class VisitDriver:
         if request is None:
             return None
         job, transports, options = self._context.job, self._context.transports, visit.lease.transport_options
-        transfer, retry_in = self._transfer_for(request), None
+        transfer, retry_options = self._transfer_for(request), None
         transfer.send_by = started + job.fetch.timeout
         try:
             transfer.cookie = visit.cookie_header(transfer.url, started_unix)
@@ -129,8 +129,8 @@ class VisitDriver:
             await transports.choose(lenient=options.lenient).perform(transfer)
             self._release_gate()
             if job.fetch.proxy:
-                blame_proxy(transfer, job.fetch.proxy)
-            retry_in = await next_transport_options(job, transfer, options, is_strict=transports.is_strict)
+                attribute_to_proxy(transfer, job.fetch.proxy)
+            retry_options = await next_transport_options(job, transfer, options, is_strict=transports.is_strict)
         except asyncio.CancelledError:
             transfer.status = None
             transfer.outcome, transfer.error = Outcome.INTERRUPTED, "the crawl was stopped"
@@ -138,7 +138,12 @@ class VisitDriver:
             transfer.fail(Outcome.INTERNAL_ERROR, repr(error))
         ended = monotonic()
         result = Result(
-            transfer.outcome, transfer.status, ended - started, transfer.error, retry_in=retry_in, size=transfer.size
+            transfer.outcome,
+            transfer.status,
+            ended - started,
+            transfer.error,
+            retry_options=retry_options,
+            size=transfer.size,
         )
         ip = transfer.address if is_address(transfer.address) else None
         fetch = Fetch(request, result, started_unix, ip, transfer.http_version, transfer.headers)
@@ -171,7 +176,7 @@ class VisitDriver:
 
     async def _read(self, fetch: Fetch, transfer: Transfer) -> None:
         visit, context = self._visit, self._context
-        if not fetch.result.retry_in:  # Such a response says nothing of the page, so it is not read.
+        if not fetch.result.retry_options:  # Such a response says nothing of the page, so it is not read.
             reading = context.readings.add(fetch, context.reader.steps(fetch, b"".join(transfer.chunks)))
             await self._give_way()
             fetch = context.readings.result(reading)

@@ -12,7 +12,7 @@ from raycrawl.web import robots
 from raycrawl.web.documents import sitemaps
 from raycrawl.web.http.codings import BadCompression, decompress
 from raycrawl.web.http.headers import codings_of, media_type
-from raycrawl.web.sniffing import HTML_TYPES, SNIFFED_BYTES, true_type
+from raycrawl.web.media_types import HTML_TYPES, SNIFFED_BYTES, true_type
 
 # A body that is not wanted is still read if it is this short, since hanging up costs the server a new connection.
 _DRAIN_BYTES = 64 * 1024

@@ -19,9 +19,9 @@ from raycrawl.records.outcomes import Outcome
 from raycrawl.web.documents.links import with_links_of_file
 from raycrawl.web.html.selectors import check_selectors, select
 from raycrawl.web.html.xhtml import html_of
+from raycrawl.web.media_types import HTML_TYPES, true_type
 from raycrawl.web.parameters import LinkCleaner
 from raycrawl.web.similarity.features import with_fields
-from raycrawl.web.sniffing import HTML_TYPES, true_type
 
 _MAX_FIELDS_BYTES = 64 * 2**20
 _MAX_LINKS = 10**6
@@ -76,7 +76,7 @@ class Extractor:
                 html=html,
                 title=fetch.title,
                 text=None if fetch.text is None else fetch.text.decode(),
-                json_ld=json.loads(fetch.about.json_ld or "[]"),
+                json_ld=json.loads(fetch.metadata.json_ld or "[]"),
                 fields=dict(self._fields),
             )
 
@@ -108,7 +108,7 @@ class Extractor:
         try:
             return step(*arguments)
         except BaseException as error:  # This includes a plug-in's call of sys.exit.
-            self._errors.append(plugins.described(key, error))
+            self._errors.append(plugins.describe_error(key, error))
             return None
 
     def _parse(self, key: str, page: Page, fetch: Fetch) -> Fetch:

@@ -18,8 +18,8 @@ from raycrawl.web.html.xhtml import html_of
 from raycrawl.web.http.headers import canonical_link, media_type, retry_after, robots_directives
 from raycrawl.web.http.logins import NamedHosts
 from raycrawl.web.http.validators import is_static_file
+from raycrawl.web.media_types import HTML_TYPES, true_type
 from raycrawl.web.parameters import LinkCleaner
-from raycrawl.web.sniffing import HTML_TYPES, true_type
 from raycrawl.web.topics import Topic
 from raycrawl.web.urls import resolve
 
@@ -72,9 +72,9 @@ class PageReader:
             appearance := walls.appearance_of_page(url, page.title, page.text, html, links.anchors)
         ):
             result = result._replace(appearance=appearance)
-        about = page.about
-        if "content-language" in headers and not about.language:
-            about = about._replace(language=language_tag(headers["content-language"]))
+        metadata = page.metadata
+        if "content-language" in headers and not metadata.language:
+            metadata = metadata._replace(language=language_tag(headers["content-language"]))
         return fetch._replace(
             result=result,
             body=kept,
@@ -85,15 +85,15 @@ class PageReader:
             canonical=page.canonical or canonical,
             soft_404=page.soft_404,
             relevance=self.topic.of_page(page.title, page.text.decode()) if self.topic else None,
-            link_count=page.tally,
-            about=about,
+            link_count=page.link_count,
+            metadata=metadata,
         )
 
 
 def described_by_headers(fetch: Fetch, headers: dict[str, str], directives: set[str]) -> Fetch:
     """For a response that is no HTML page, so that only its headers say anything about it."""
-    about = PageMetadata("noarchive" in directives, language=language_tag(headers.get("content-language")))
-    return fetch._replace(noindex="noindex" in directives, about=about)
+    metadata = PageMetadata("noarchive" in directives, language=language_tag(headers.get("content-language")))
+    return fetch._replace(noindex="noindex" in directives, metadata=metadata)
 
 
 def as_file(fetch: Fetch, headers: dict[str, str], body: bytes | None) -> Fetch:

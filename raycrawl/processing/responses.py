@@ -23,8 +23,8 @@ from raycrawl.web.http.codings import BadCompression
 from raycrawl.web.http.headers import codings_of, media_type, retry_after, robots_directives
 from raycrawl.web.http.logins import NamedHosts
 from raycrawl.web.http.validators import as_unchanged
+from raycrawl.web.media_types import looks_like_html, true_type
 from raycrawl.web.parameters import LinkCleaner
-from raycrawl.web.sniffing import looks_like_html, true_type
 from raycrawl.web.urls import origin_of, resolve
 
 _REDIRECTS = (301, 302, 303, 307, 308)
@@ -59,7 +59,7 @@ class ResponseReader:
 
     def reread(self, stored: Fetch) -> Fetch:
         """Add to a stored page the metadata that its body has."""
-        return stored._replace(about=self._as_page(stored, stored.headers or {}, stored.body or b"").about)
+        return stored._replace(metadata=self._as_page(stored, stored.headers or {}, stored.body or b"").metadata)
 
     def _steps(self, fetch: Fetch, raw: bytes) -> Steps[Fetch]:
         request, result, headers = fetch.request, fetch.result, fetch.headers
@@ -154,7 +154,7 @@ class ResponseReader:
         if fetch.result.outcome not in (Outcome.OK, Outcome.TOO_LARGE):
             return fetch
         rules = robots.read_rules(body, url=fetch.request.url)
-        if rules.is_filler and (page := self._as_page(fetch, headers, body)).result.outcome is Outcome.WALL:
+        if rules.is_html_page and (page := self._as_page(fetch, headers, body)).result.outcome is Outcome.WALL:
             return page  # A challenge must not pass for a robots.txt that allows everything.
         return fetch._replace(result=fetch.result._replace(rules=rules))
 

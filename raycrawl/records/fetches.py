@@ -37,7 +37,7 @@ class RobotsRules(NamedTuple):
     lines: tuple[str, ...] = ()
     crawl_delay: float = 0.0
     sitemaps: tuple[str, ...] = ()
-    is_filler: bool = False  # The server sent an HTML page in place of a robots.txt.
+    is_html_page: bool = False  # The server sent an HTML page in place of a robots.txt.
 
 
 class TransportOptions(NamedTuple):
@@ -69,7 +69,7 @@ class Result(NamedTuple):
     measurement: Measurement | None = None
     started: float = 0.0  # This is Unix time by the task's clock. With the URL, it identifies the request's row.
     # If this is set, the failure says nothing about the page, and the request may work with these options.
-    retry_in: TransportOptions | None = None
+    retry_options: TransportOptions | None = None
     certificates: tuple[bytes, ...] = ()  # These are in DER, and come from a probe for an issuer's certificate.
     size: int = 0  # This counts the bytes received: the headers, and the body before decompression.
 
@@ -94,5 +94,5 @@ class Fetch(NamedTuple):
     entries: Sequence[SitemapEntry] = ()  # These are the entries of a sitemap.
     relevance: float | None = None  # This is how near the page's own text is to the job's topic.
     link_count: LinkCount = LinkCount()
-    about: PageMetadata = PageMetadata()
+    metadata: PageMetadata = PageMetadata()
     extracted: Extracted = Extracted()

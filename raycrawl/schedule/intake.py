@@ -78,7 +78,7 @@ class Intake:
                     table.touch(origin.host)
         if table.job.has_budgets:
             for seed in (request for request in requests if request.depth == 0):
-                table.budgets.domain(domain_of(host_of(seed.url))).is_named = True
+                table.budgets.domain(domain_of(host_of(seed.url))).is_named_by_seed = True
         return admitted.refused
 
     def revisit(self, requests: Sequence[Request], now: float) -> None:
@@ -125,8 +125,8 @@ class Intake:
         """The scope may have widened, so what was refused while the probe was out is judged again."""
         self._seed_scope.take_probe(probe, result)
         self._queue_scope_probes()
-        while self._seed_scope.cleared_up:
-            requests = self._refused.take(f"the scope of {self._seed_scope.cleared_up.pop()}")
+        while self._seed_scope.settled_domains:
+            requests = self._refused.take(f"the scope of {self._seed_scope.settled_domains.pop()}")
             self.offer([request for request in requests if not request.stored_version], now)
             self.revisit([request for request in requests if request.stored_version], now)
 

@@ -8,6 +8,7 @@ from raycrawl.records.fetches import Fetch
 from raycrawl.records.kinds import Kind
 from raycrawl.records.links import FoundUrls, LinkContext, LinkScores
 from raycrawl.records.requests import Request
+from raycrawl.schedule.priority.cash import entry_shares, link_share
 from raycrawl.web.documents.sitemaps import owner_of
 from raycrawl.web.topics import Topic
 from raycrawl.web.urls import domain_of, host_of, origin_of
@@ -47,7 +48,7 @@ class LinkBatch:
         if fetch.result.location:
             return self._add_redirect(source, fetch.result.location)
         followed = [url for url in anchors if url not in nofollow] if nofollow else anchors.keys()
-        depth, share = source.depth + 1, self._flow.passed_on(source.cash) / max(len(followed), 1)
+        depth, share = source.depth + 1, self._flow.passed_on(source.cash) * link_share(fetch.links)
         known_depths, cash, deeper = self._known_depths, self._scores.cash, depth + 1
         for url in followed:
             cash[url] += share
@@ -94,14 +95,13 @@ class LinkBatch:
         Their priorities only divide its cash, so a site gains nothing by raising them all.
         """
         source, entries = fetch.request, fetch.entries
-        weights = [0.1 + (0.5 if entry.priority is None else entry.priority) for entry in entries]
-        share, origin = source.cash / (sum(weights) or 1), owner_of(source)
-        for entry, weight in zip(entries, weights, strict=True):
+        origin = owner_of(source)
+        for entry, share in zip(entries, entry_shares(entries), strict=True):
             if entry.is_sitemap:
-                request = Request(entry.url, 1, origin, share * weight, source.hops + 1, kind=Kind.SITEMAP)
+                request = Request(entry.url, 1, origin, source.cash * share, source.hops + 1, kind=Kind.SITEMAP)
             else:
                 request = Request(entry.url, 1, source.url, 0.0, listed=True)
-                self._scores.cash[entry.url] += share * weight
+                self._scores.cash[entry.url] += source.cash * share
                 if self._topic:
                     self._raise_relevance(entry.url, self._topic.of_link(entry.url, "", 0.0))
             self._unmerged.append(request._replace(foreign=True) if entry.is_foreign else request)

@@ -28,15 +28,13 @@ from raycrawl.schedule.hosts.states import State
 from raycrawl.schedule.intake import Intake
 from raycrawl.schedule.leases.active_leases import ActiveLease, InProcessing, Unwritten
 from raycrawl.schedule.leases.cookie_detours import CookieDetours
-from raycrawl.schedule.leases.lease_maker import LEASE_SECONDS as LEASE_SECONDS
 from raycrawl.schedule.leases.lease_maker import LeaseMaker
-from raycrawl.schedule.leases.lease_maker import lease_horizon as lease_horizon
 from raycrawl.schedule.leases.origin_health import OriginHealth
 from raycrawl.schedule.leases.origin_setup import OriginSetup
 from raycrawl.schedule.leases.request_picker import RequestPicker
 from raycrawl.schedule.leases.result_handler import ProbeHandler, ResultHandler
 from raycrawl.schedule.priority.coordinator import ShardAllowance, ShardUsage
-from raycrawl.schedule.priority.page_quota import PageQuota
+from raycrawl.schedule.priority.page_quota import Need, PageQuota
 from raycrawl.schedule.queues.refused_urls import RefusedUrls
 from raycrawl.schedule.queues.spill_store import SpillStore
 from raycrawl.web.documents.walls import appearance_of_stored
@@ -115,7 +113,7 @@ class Scheduler:
         self._leases.byte_quota.spent += history.bytes
         self._page_requests += history.requests
         for name, pattern, state in history.ignored:
-            self.admission.copies.add(history.host, Rule(name, pattern), is_minted=state == "minted")
+            self.admission.parameter_filter.add(history.host, Rule(name, pattern), is_minted=state == "minted")
 
     def apply_overrides(self, overrides: Overrides, now: float) -> None:
         """Follow the operator's commands.
@@ -224,18 +222,17 @@ class Scheduler:
         used = self.pages_claimed
         if page_cap is not None:
             self.page_cap = max(page_cap, used)
-        return PageQuota(
-            max(page_cap or 0, used), used, need=2 if self.hosts_ready(now) else int(not self.is_idle(now))
-        )
+        need = Need.HOST_READY if self.hosts_ready(now) else Need.NONE if self.is_idle(now) else Need.URLS_WAITING
+        return PageQuota(max(page_cap or 0, used), used, need=need)
 
     def usage(self, now: float) -> ShardUsage:
         """What the coordinator needs to know of this shard. It answers through `take_allowance`."""
         budgets, byte_quota, quota_gate = self.host_table.budgets, self._leases.byte_quota, self._leases.quota_gate
-        was_short, byte_quota.was_short = byte_quota.was_short, False
+        ran_out_of_bandwidth, byte_quota.ran_out_of_bandwidth = byte_quota.ran_out_of_bandwidth, False
         backlog, on_topic = quota_gate.backlogs(now)
         return ShardUsage(
-            round=budgets.round,
-            spent_in_round=budgets.spent_in_round,
+            cycle=budgets.cycle,
+            spent_in_cycle=budgets.spent_in_cycle,
             spent=budgets.spent,
             backlog=backlog,
             on_topic=on_topic,
@@ -243,9 +240,9 @@ class Scheduler:
             domains_by_reputation=dict(budgets.domains_by_reputation),
             bytes=byte_quota.spent,
             bytes_reserved=byte_quota.reserved,
-            wants_bandwidth=was_short,
-            judged=self._content_checks.judged,
-            fruitful=self._content_checks.fruitful,
+            wants_bandwidth=ran_out_of_bandwidth,
+            pages_judged=self._content_checks.pages_judged,
+            pages_with_new_content=self._content_checks.pages_with_new_content,
         )
 
     def take_allowance(self, allowance: ShardAllowance, now: float) -> None:
@@ -324,8 +321,8 @@ class Scheduler:
             last = report.results[-1]
             host.last_end, host.last_duration, host.last_size = now - report.idle, last.duration, last.size
             self._cookie_jars.update(origin, lease.cookies, report.cookies)
-            if last.retry_in:
-                self._issuers.change_transport_options(origin, last.retry_in, now)
+            if last.retry_options:
+                self._issuers.change_transport_options(origin, last.retry_options, now)
         if report.lookup:
             self._setup.take_lookup(origin, report.lookup, now)
         finished, pages = [], 0

@@ -230,11 +230,11 @@ class VirtualDriver:
                 found_urls=found_urls,
                 scores=[scores],
                 reports=[visit.report(self.now, _FILE_NUMBER) for visit in visits],
-                turns_returned=[],
+                address_reports=[],
                 turns_wanted=[],
                 room=math.ceil(room / len(self.shards)),
                 committed=_FILE_NUMBER if self._model.commits_rows else 0,
-                tally=Counters(),
+                counters=Counters(),
                 is_busy=self._open_visits > 0,
                 is_draining=False,
             )

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from urllib.parse import quote_from_bytes
 
 from raycrawl.records.fetches import RobotsRules
+from raycrawl.web.media_types import looks_like_html
 from raycrawl.web.robots_patterns import PathPattern, SuffixIndex, comparable
-from raycrawl.web.sniffing import looks_like_html
 from raycrawl.web.urls import MAX_URL_LENGTH, resolve
 
 TOKEN = "raycrawl"
@@ -68,8 +68,8 @@ def read_rules(body: bytes, token: str = TOKEN, url: str = "", naming: Callable[
             for name in group if value else ():
                 rules[name].append(f"{field.capitalize()}: {value}")
     chosen = token if token in rules else "*"
-    lines, is_filler = tuple(rules.get(chosen, ())), is_html and not has_groups
-    return RobotsRules(lines, delays.get(chosen, 0.0), tuple(sitemaps), is_filler)
+    lines, is_html_page = tuple(rules.get(chosen, ())), is_html and not has_groups
+    return RobotsRules(lines, delays.get(chosen, 0.0), tuple(sitemaps), is_html_page)
 
 
 def groups_in(body: bytes, naming: Callable[[str], str]) -> set[str]:

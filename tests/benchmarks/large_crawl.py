@@ -14,8 +14,8 @@ import pyarrow.parquet as pq
 from raycrawl.config.job import Job
 from raycrawl.schedule.recrawl.planner import Planner
 from raycrawl.store.files.folder import FORMAT, Folder
+from raycrawl.store.formats.columns import SCHEMAS, conformed
 from raycrawl.store.query.history import History
-from raycrawl.store.tables.schema import SCHEMAS, conformed
 from tests.support.jobs import begin, command
 
 PAGES, HOSTS, LINKED_HOSTS, PAGES_PER_FILE = 2_000_000, 100_000, 500_000, 20_000
@@ -80,7 +80,7 @@ def time_a_plan(out):
     urls, _ = history.gather(1)
     planner = Planner(Job(), {}, time.time(), 86400, urls)
     for held, looks in history.parts():
-        planner.take_in(held, looks, most=100_000)
+        planner.add_batch(held, looks, most=100_000)
     print(f"a plan of {len(planner.revisits()):,} revisits among {urls:,}: {time.monotonic() - began:.0f} s")
 
 

@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from raycrawl.sim.changing import DAY, ChangeSettings, keep_up, requests_saved
+from raycrawl.sim.recrawl import DAY, ChangeSettings, requests_saved, simulate_recrawl
 from raycrawl.web.documents.pages import Source, read_page
 from raycrawl.web.similarity.edits import Version, size_of_edit
 from tests.benchmarks.support.prerequisites import require_manuals
@@ -27,7 +27,7 @@ def compare():
     uniform = []
     for name, (settings, web) in CASES.items():
         webs, policy = [ChangeSettings(seed=seed, **web) for seed in SEEDS], job(recrawl=settings)
-        fresh, guessed, age, *_ = np.array([keep_up(each, policy) for each in webs]).T
+        fresh, guessed, age, *_ = np.array([simulate_recrawl(each, policy) for each in webs]).T
         uniform = fresh if name == "uniform" else uniform
         share = None if settings else requests_saved(webs[0], policy, fresh[0], uniform[0])
         saved = "-" if share is None else f"{share:.0%}"

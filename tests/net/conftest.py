@@ -42,8 +42,8 @@ def get(request):
             lease = Lease(1, "", "127.0.0.1", tuple(Request(url, 1) for url in urls), job.politeness.delay, 0, duration)
             await carry_out(lease._replace(transport_options=transport_options), context)
             for i, fetch in enumerate(list(fetches)):
-                if retry_in := fetch.result.retry_in:
-                    await carry_out(lease._replace(requests=(fetch.request,), transport_options=retry_in), context)
+                if retry_options := fetch.result.retry_options:
+                    await carry_out(lease._replace(requests=(fetch.request,), transport_options=retry_options), context)
                     fetches[i] = fetches.pop()
             await transports.close()
 

@@ -76,7 +76,7 @@ class Virtual:
     def decided(self, kind):
         return {decision.url: decision.reason for decision in self.decisions if decision.kind == kind}
 
-    def _visit(self, lease):
+    def scripted_report(self, lease):
         """Return what the script says for a lease's lookup or first request, as a report."""
         now = self.now + lease.wait
         if lease.address is None:
@@ -94,10 +94,10 @@ class _Adapter:
         self._crawl = crawl
 
     def look_up(self, host, visit, now):
-        return self._crawl._visit(visit.lease._replace(origin=f"http://{host}", wait=0.0)).lookup
+        return self._crawl.scripted_report(visit.lease._replace(origin=f"http://{host}", wait=0.0)).lookup
 
     def send(self, request, visit, now):
-        (result,) = self._crawl._visit(visit.lease._replace(wait=0.0)).results
+        (result,) = self._crawl.scripted_report(visit.lease._replace(wait=0.0)).results
         return Response.already_read(Fetch(request, result, now))
 
     def fetched(self, fetch, *, final):

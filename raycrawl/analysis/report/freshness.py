@@ -23,7 +23,7 @@ def freshness_of(history: History, waiting_share: float) -> Freshness | None:
     (urls, _), now = history.gather(0, most=_URLS_IN_SAMPLE), time.time()
     planner = Planner(job, importance(history.folder, job), now, 0.0, urls)
     for pages, visits in history.parts():
-        planner.take_in(pages, visits)
+        planner.add_batch(pages, visits)
     return planner.freshness(waiting_share)
 
 

@@ -19,7 +19,7 @@ from raycrawl.errors import BadInput
 from raycrawl.inputs.job_file import Settings, assign, make_job
 from raycrawl.inputs.seeds import parse_seed
 from raycrawl.records.decisions import Command, Decision
-from raycrawl.store.files.claim import live_news
+from raycrawl.store.files.claim import live_progress
 from raycrawl.store.files.folder import Folder
 from raycrawl.store.runs.setup import read_seeds, seed_decision
 from raycrawl.store.runs.stored_job import require_secrets, stored_settings
@@ -72,7 +72,7 @@ def control(
         raise BadInput("--seeds-column goes only with --seeds")
     seeds_column = seeds_column or manifest.get("job", {}).get("seeds_column")
     decisions = _decisions(folder, verb, values, seeds_file, seeds_column, domain)
-    if live_news(folder) is not None:
+    if live_progress(folder) is not None:
         say(_wait_until_obeyed(folder, verb, give_commands(folder, run, decisions)))
     elif verb == Verb.STOP:
         say("No crawl is running there.")
@@ -84,7 +84,7 @@ def control(
 def _wait_until_obeyed(folder: Folder, verb: str, number: int) -> str:
     """Watch the crawl's heartbeat until it has read the command file with this number. Return what to tell the user."""
     deadline = time.monotonic() + _SECONDS_TO_WAIT
-    while (news := live_news(folder)) is not None:
+    while (news := live_progress(folder)) is not None:
         # The heartbeat's key `orders` holds the number of the latest command file that the crawl has read.
         if verb != Verb.STOP and news.get("orders", 0) >= number:
             return "The command is in force."
@@ -129,7 +129,7 @@ def _parse_domain(text: str) -> str:
 def _require_blocked(folder: Folder, domains: list[str]) -> None:
     overrides = CommandLog(folder).overrides
     for name in set(domains) - overrides.blocked:
-        parent = overrides.block_on(name)
+        parent = overrides.blocking_domain(name)
         raise BadInput(f"{name} is blocked as part of {parent}" if parent else f"{name} is not blocked")
 
 

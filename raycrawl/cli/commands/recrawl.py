@@ -31,7 +31,7 @@ def main(
     dashboard: DashboardOption = False,
     form: SummaryOption = Format.TABLE,
 ) -> None:
-    from raycrawl.cluster.recrawl import Terms, run_recrawl
+    from raycrawl.cluster.recrawl import RecrawlOptions, run_recrawl
     from raycrawl.cluster.runner import RunOptions
 
     assignments = list(assignments or [])
@@ -42,7 +42,7 @@ def main(
     settings, line = dict(map(key_and_value, assignments)), ProgressLine()
     options = RunOptions(line.say, line.show, address, dashboard)
     try:
-        summary = run_recrawl(folder, settings, Terms(budget, continuous), options)
+        summary = run_recrawl(folder, settings, RecrawlOptions(budget, continuous), options)
     finally:
         line.clear()
     say(_closing_words(summary))

@@ -35,8 +35,8 @@ from raycrawl.engine.shard import FENCING_LEASE_SECONDS, Shard
 from raycrawl.errors import CrawlError
 from raycrawl.net.address_gates import with_margin
 from raycrawl.records.links import FoundUrls
+from raycrawl.schedule.leases.lease_maker import LEASE_SECONDS, lease_horizon
 from raycrawl.schedule.partition import by_shard
-from raycrawl.schedule.scheduler import LEASE_SECONDS, lease_horizon
 from raycrawl.store.files.claim import FolderClaim
 from raycrawl.store.files.folder import Run
 from raycrawl.store.tables.command_log import CommandLog
@@ -228,7 +228,7 @@ class Driver:
         job = overrides.applied_to(self._run.job)
         self._overridden_run = self._run._replace(job=job)
         # The processes of a private Ray die with the driver, but those of a cluster may be out of its reach.
-        self._claim.warn_of_leases(LEASE_SECONDS if self._home else FENCING_LEASE_SECONDS + lease_horizon(job))
+        self._claim.record_lease_duration(LEASE_SECONDS if self._home else FENCING_LEASE_SECONDS + lease_horizon(job))
         self._last_retired_task = self._tasks.last_number
         config = ShardConfig(
             lives=tuple(handle.life for handle in self._shards.handles),

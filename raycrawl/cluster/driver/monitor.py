@@ -9,9 +9,9 @@ from ray.util.metrics import Counter, Gauge
 
 from raycrawl.cluster.driver.shard_pool import ShardHandle
 from raycrawl.engine.calls import LATENCY_BOUNDS, Counters
+from raycrawl.engine.load import Load
 from raycrawl.engine.messages import ShardStatus
 from raycrawl.records.outcomes import Outcome
-from raycrawl.schedule.load import Load
 from raycrawl.store.files.folder import Run
 from raycrawl.summaries import Bottleneck, Progress, notable
 

@@ -24,7 +24,7 @@ from raycrawl.schedule.admission.scope import in_batches
 from raycrawl.schedule.partition import by_shard
 from raycrawl.schedule.recrawl.pending_urls import PendingCounts
 from raycrawl.schedule.recrawl.planner import Planner, every_revisit, sitemap_revisits
-from raycrawl.schedule.recrawl.request_budget import RateBudget, RoundBudget, shared_out
+from raycrawl.schedule.recrawl.request_budget import RateBudget, RoundBudget, divide_among_shards
 from raycrawl.store.files.folder import Run
 from raycrawl.store.query.history import History
 from raycrawl.store.query.link_graph import importance
@@ -113,7 +113,7 @@ class Revisiter(ABC):
         planner = Planner(self._run.job, self._ranks, now, now - (first_at or now), urls)
         for held, looks in history.parts():
             cancellation.check()
-            planner.take_in(held, looks, most=most, **options)
+            planner.add_batch(held, looks, most=most, **options)
         if self._urls_left_out is None:  # The count at the round's first plan is near enough for an estimate.
             self._urls_left_out = history.urls_left_out()
         self.freshness = planner.freshness((waiting + self._urls_left_out) / max(urls, 1))
@@ -139,8 +139,8 @@ class Revisiter(ABC):
     def _release_new_urls(self, total: int, pending: Sequence[PendingCounts]) -> None:
         """Have the shards queue this many of their pending URLs. Those found in this round go before the backlog."""
         found, turn = min(total, sum(counts.found for counts in pending)), next(self._serial_numbers)
-        shares_of_found = shared_out(found, [counts.found for counts in pending], turn)
-        shares_of_backlog = shared_out(total - found, [counts.backlog for counts in pending], turn)
+        shares_of_found = divide_among_shards(found, [counts.found for counts in pending], turn)
+        shares_of_backlog = divide_among_shards(total - found, [counts.backlog for counts in pending], turn)
         for actor, of_found, of_backlog in zip(self._actors, shares_of_found, shares_of_backlog, strict=True):
             if of_found or of_backlog:
                 actor.apply.remote(Shard.release_pending, of_found + of_backlog)

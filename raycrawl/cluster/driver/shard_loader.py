@@ -81,7 +81,7 @@ class _Loader:
         journal = self._journal
         origins = journal.origins_not_searched() if self._job.looks_for_sitemaps else []
         left_to_open = _ENOUGH_TO_OPEN if self._may_open_early else math.inf
-        for requests, is_backlog in journal.targets(self._job):
+        for requests, is_backlog in journal.backlog(self._job):
             self._restore(requests, is_backlog=is_backlog)
             # The seeds come first and are not counted, so the scope is complete by the time that the shards open.
             left_to_open -= sum(1 for request in requests if request.depth > 0)

@@ -13,7 +13,7 @@ from ray.exceptions import RayError, RayTaskError
 from raycrawl.cluster.workers import fetch_task
 from raycrawl.cluster.workers.nodes import Nodes, on
 from raycrawl.errors import CrawlError
-from raycrawl.schedule.scheduler import lease_horizon
+from raycrawl.schedule.leases.lease_maker import lease_horizon
 from raycrawl.store.files.folder import Run
 
 # A task asks for less than half a CPU, so that it fits on one CPU together with the draining task that it replaces.

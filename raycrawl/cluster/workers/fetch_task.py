@@ -189,7 +189,7 @@ class FetchTask:
         has_work = bool(self._visits) or self._has_unprocessed_pages
         is_busy = has_work or any(other.has_undelivered for other in self._clients)
         outgoing = client.take_outgoing(monotonic(), self._writer.file_number)
-        turns_returned, turns_wanted = client.gates.take_messages()
+        address_reports, turns_wanted = client.gates.take_messages()
         self._suspect_holder = self._suspect_holder or client
         return Call(
             task=self._number,
@@ -197,11 +197,11 @@ class FetchTask:
             scores=outgoing.scores,
             reports=outgoing.reports,
             processed=outgoing.processed,
-            turns_returned=turns_returned,
+            address_reports=address_reports,
             turns_wanted=turns_wanted,
             room=math.ceil(self._room_for_leases() / len(self._clients)),
             committed=self._writer.committed,
-            tally=self._recorder.take_counters(),
+            counters=self._recorder.take_counters(),
             is_busy=is_busy,
             is_draining=self._is_draining,
             takes_suspect=self._suspect_holder is client,

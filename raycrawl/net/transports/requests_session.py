@@ -120,7 +120,7 @@ class RequestsTransport:
     def _record_session_error(self, transfer: Transfer, error: BaseException) -> None:
         if not self._has_users_session:
             raise error
-        transfer.fail(Outcome.PLUGIN_ERROR, plugins.described("plugins.session", error))
+        transfer.fail(Outcome.PLUGIN_ERROR, plugins.describe_error("plugins.session", error))
 
     def _record_failure(self, transfer: Transfer, error: BaseException) -> None:
         """Turn an exception into the transfer's outcome. requests and urllib3 each wrap the one that says why."""

@@ -46,7 +46,7 @@ class Admission:
     def __init__(self, job: Job, seen: Seen, refused: RefusedUrls, masking: Masking | None = None) -> None:
         self._seen, self._checks_links = seen, job.check_links
         self.scope = Scope(job, masking)
-        self.copies = ParameterFilter(job.parameters, seen, refused)
+        self.parameter_filter = ParameterFilter(job.parameters, seen, refused)
         self.only: frozenset[str] = frozenset()  # If it is set, all but these URLs and their redirects are ignored.
 
     def admit(self, requests: Sequence[Request]) -> Admitted:
@@ -105,13 +105,13 @@ class Admission:
             self._seen.check([fingerprint(url) ^ REFUSED for url in urls], [])
             return
         self.mark_as_admitted(urls)
-        if self.copies:
-            self.copies.let_through(list(urls))
+        if self.parameter_filter:
+            self.parameter_filter.mark_as_fetched(list(urls))
 
     def mark_as_admitted(self, urls: Collection[str]) -> None:
         self._seen.check(list(map(fingerprint, urls)), [])
 
-    def remember_sitemaps(self, requests: Sequence[Request]) -> None:
+    def remember_requests(self, requests: Sequence[Request]) -> None:
         """Mark requests that are no pages, such as sitemaps and link checks, as seen."""
         self._seen.check(list(map(_mark, requests)), [])
 
@@ -121,9 +121,11 @@ class Admission:
 
     def _refusals(self, requests: Sequence[Request]) -> list[Refusal | None]:
         refusals = self.scope.refusals(requests)
-        if self.copies:
+        if self.parameter_filter:
             passing = [index for index, refusal in enumerate(refusals) if refusal is None]
-            for index, refusal in zip(passing, self.copies.refusals([requests[i] for i in passing]), strict=True):
+            for index, refusal in zip(
+                passing, self.parameter_filter.refusals([requests[i] for i in passing]), strict=True
+            ):
                 refusals[index] = refusal
         return refusals
 

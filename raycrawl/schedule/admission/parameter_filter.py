@@ -130,7 +130,7 @@ class ParameterFilter:
         """
         ruled = [request for request in requests if self._is_ruled(request)]
         refused: defaultdict[str, list[Request]] = defaultdict(list)
-        for request, is_wanted in zip(ruled, self.let_through([request.url for request in ruled]), strict=True):
+        for request, is_wanted in zip(ruled, self.mark_as_fetched([request.url for request in ruled]), strict=True):
             host = host_of(request.url)
             if not (is_wanted or (request.url not in never_sampled and self._is_sampled(request.url))):
                 refused[host].append(request)
@@ -139,7 +139,7 @@ class ParameterFilter:
         urls = {request.url for of_host in refused.values() for request in of_host}
         return [self._refusal(request.url) if request.url in urls else None for request in requests]
 
-    def let_through(self, urls: Sequence[str]) -> list[bool]:
+    def mark_as_fetched(self, urls: Sequence[str]) -> list[bool]:
         """Mark the URLs as fetched. Returns whether each was the first of its key, or is needed to check a value."""
         marks_by_url = [self._marks(url) for url in urls]
         if not any(marks_by_url):

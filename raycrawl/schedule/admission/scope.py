@@ -10,7 +10,7 @@ from raycrawl.records.kinds import KINDS, ScopeRule
 from raycrawl.records.outcomes import Skip
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.seed_scope import SeedScope
-from raycrawl.web.documents.unsafe_links import sign_in_url
+from raycrawl.web.documents.unsafe_links import unsafe_reason_of
 from raycrawl.web.http.logins import NamedHosts, headers_for_seeds
 from raycrawl.web.http.masking import Masking
 from raycrawl.web.urls import MAX_URL_LENGTH, dotted_suffix, host_of, host_of_origin, is_address, origin_of
@@ -127,7 +127,7 @@ class Scope:
             except Overrun as overrun:
                 return Skip.PLUGIN_ERROR, f"plugins.url_filter: {self._filter_path} {overrun}"
             except (Exception, SystemExit) as error:
-                return Skip.PLUGIN_ERROR, self._masking.masked(plugins.described("plugins.url_filter", error))
+                return Skip.PLUGIN_ERROR, self._masking.masked(plugins.describe_error("plugins.url_filter", error))
         return None
 
     def _unsafe_refusal(self, request: Request, url: str) -> Refusal | None:
@@ -138,7 +138,7 @@ class Scope:
         if not self._hosts.has_login(url) or not (request.depth or request.hops):
             return None
         marked = "its link is marked as one that logs out or changes something" if request.unsafe else None
-        sign = marked or sign_in_url(request.url)
+        sign = marked or unsafe_reason_of(request.url)
         if not sign or self._allow_unsafe.first_match(url) is not None:
             return None
         return Skip.UNSAFE, f"{sign}; scope.allow_unsafe overrides this"

@@ -28,7 +28,7 @@ class SeedScope:
     """Says whether the seeds cover a URL. The job's patterns and its other rules are applied in scope.py.
 
     It makes no request and writes nothing itself. The caller empties three lists: it sends the `probes`, records the
-    `decisions`, and judges again the URLs that it refused on each domain in `cleared_up`.
+    `decisions`, and judges again the URLs that it refused on each domain in `settled_domains`.
     """
 
     def __init__(self, mode: str, tries: int) -> None:
@@ -44,7 +44,7 @@ class SeedScope:
         self._origins_in_doubt: Counter[str] = Counter()  # This counts the origins being probed, by domain.
         self.probes: list[Request] = []
         self.decisions: list[Decision] = []
-        self.cleared_up: list[str] = []  # A probe has ended on each of these domains.
+        self.settled_domains: list[str] = []  # A probe has ended on each of these domains.
 
     def add_seed(self, url: str) -> None:
         self._add(url, Reach("prefix", prefix_of(url)) if self._mode == "prefix" else Reach("site"))
@@ -109,7 +109,7 @@ class SeedScope:
                 self._extend(url, seed, Reach("site"))
         domain = domain_of(host_of(probe.url))
         self._origins_in_doubt[domain] -= 1
-        self.cleared_up.append(domain)
+        self.settled_domains.append(domain)
 
     def holds(self, url: str) -> bool:
         """Whether the URL is in a site, under a prefix or among the pages that the seeds have brought into scope."""

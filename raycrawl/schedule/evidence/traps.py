@@ -76,8 +76,8 @@ _NO_RECORD = _PatternRecord()
 class TrapDetector:
     """The evidence on traps for one host, which it shares with its `www.` twin.
 
-    Before a fetch, `holds_back` says whether the URL must wait, and `wants_to_examine` says whether its page should be
-    inspected. `take_in` then learns from each inspected page. A `pattern` argument is `pattern_of` the URL. The job's
+    Before a fetch, `holds_back` says whether the URL must wait, and `wants_inspection` says whether its page should be
+    inspected. `add_page` then learns from each inspected page. A `pattern` argument is `pattern_of` the URL. The job's
     `traps` section gives the patience, and the URLs that are never held back.
     """
 
@@ -95,7 +95,7 @@ class TrapDetector:
         """Whether the URL must wait until its host has nothing else to fetch."""
         return self._is_from_barren(request) and self.is_suspect(pattern) and not self._settings.allows(request.url)
 
-    def wants_to_examine(self, request: Request, pattern: str) -> bool:
+    def wants_inspection(self, request: Request, pattern: str) -> bool:
         """Whether to inspect this page. Call it once for each request, because it counts those that it passes over."""
         self._uninspected += 1
         may_skip = (
@@ -108,7 +108,7 @@ class TrapDetector:
             self._uninspected = 0
         return not may_skip
 
-    def take_in(self, request: Request, pattern: str, features: Features) -> bool:
+    def add_page(self, request: Request, pattern: str, features: Features) -> bool:
         """Learn from an inspected page. Returns whether it had new content."""
         novelty = self._history.add_page(features, dates_are_echoes=self._continues_calendar(request, features.years))
         record, is_faceted = self._record(pattern), self._is_faceted(request.url)
@@ -129,12 +129,12 @@ class TrapDetector:
         self._charge(request, record, novelty)
         return False
 
-    def pass_on(self, redirect: Request) -> None:
+    def note_redirect(self, redirect: Request) -> None:
         """Note a redirect. If a barren page linked to it, its target also counts as found on a barren page."""
         if self._is_from_barren(redirect):
             self._barren.add(_short_hash(redirect.url))
 
-    def judge_anew(self, pattern: str) -> None:
+    def reset_pattern(self, pattern: str) -> None:
         """Start again on a pattern whose noise rules have changed, because its earlier verdicts may be wrong."""
         self._with_new_content.clear()
         self._new_in_a_row = 0

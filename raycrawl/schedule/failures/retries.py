@@ -10,7 +10,7 @@ from raycrawl.records.kinds import Kind
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
 from raycrawl.web.documents.walls import REFUSALS
-from raycrawl.web.http.validators import sets_state
+from raycrawl.web.http.validators import replaces_stored_state
 
 MAX_STRIKES = 6
 MAX_BACKOFF = 60.0
@@ -47,7 +47,7 @@ def is_trouble(result: Result) -> bool:
 def ends_lease(result: Result) -> bool:
     """Whether the task must stop its visit, because only the shard can say how long the host should now rest."""
     is_refused = result.outcome is Outcome.WALL or result.status in REFUSALS
-    return is_refused or is_trouble(result) or bool(result.retry_after or result.retry_in)
+    return is_refused or is_trouble(result) or bool(result.retry_after or result.retry_options)
 
 
 def is_error(request: Request, result: Result) -> bool:
@@ -59,7 +59,7 @@ def is_error(request: Request, result: Result) -> bool:
 
 def is_void(result: Result) -> bool:
     """Whether the result says nothing about the URL, so that the request is made again without using up a try."""
-    return result.outcome is Outcome.INTERRUPTED or result.retry_in is not None
+    return result.outcome is Outcome.INTERRUPTED or result.retry_options is not None
 
 
 def is_page(result: Result) -> bool:
@@ -72,7 +72,7 @@ def pages_gained(request: Request, result: Result) -> int:
     if not request.rules.is_page:
         return 0
     if request.stored_version and request.stored_version.content_id:
-        return -1 if sets_state(request, result) and not is_page(result) else 0
+        return -1 if replaces_stored_state(request, result) and not is_page(result) else 0
     return 1 if is_page(result) else 0
 
 

@@ -37,7 +37,7 @@ class ContentChecks:
         self._parameters = ParameterRules(host_table, admission)
         self._inspects_all = host_table.job.limits.min_yield is not None
         # These two serve `limits.min_yield`. They count the pages, and those of them that had new content.
-        self.judged = self.fruitful = 0
+        self.pages_judged = self.pages_with_new_content = 0
 
     def trap_detector(self, host: Host) -> TrapDetector | None:
         """The host's detector, which is made at the first call. None means that the job needs none."""
@@ -53,7 +53,7 @@ class ContentChecks:
         wants_features = False
         if host.traps:
             is_large = host.pages >= min(_PAGES_BEFORE_INSPECTING, self._host_table.job.traps.patience)
-            wants_features = self._inspects_all or (is_large and host.traps.wants_to_examine(request, pattern))
+            wants_features = self._inspects_all or (is_large and host.traps.wants_inspection(request, pattern))
         wants_hashes = self._parameters.wants_hashes(host, request.url)
         if not (wants_features or wants_hashes):
             return None
@@ -74,7 +74,7 @@ class ContentChecks:
             if origin.host.noise.count_revisit(pattern, has_changed=has_changed):
                 self._measure_noise(origin.host, request.url, pattern)
         elif result.listed is not None:  # A seed has turned out to be a sitemap.
-            self._admission.remember_sitemaps([request._replace(kind=Kind.SITEMAP, via=origin.name)])
+            self._admission.remember_requests([request._replace(kind=Kind.SITEMAP, via=origin.name)])
         else:
             self._learn_from_page(origin.host, request, result)
 
@@ -96,7 +96,7 @@ class ContentChecks:
         if has_changed or host.noise.rules(pattern):
             self._host_table.decisions.append(NoiseMeasured(probe.url, pattern, json.dumps(host.noise.rules(pattern))))
         if has_changed and host.traps:
-            host.traps.judge_anew(pattern)
+            host.traps.reset_pattern(pattern)
             self._trials.release(host, host.traps)
         self._parameters.after_measuring(host, probe.url, has_noise_changed=has_changed)
 
@@ -126,16 +126,16 @@ class ContentChecks:
         url, traps, pattern = request.url, host.traps, pattern_of(request.url)
         is_ok, is_redirect = result.outcome is Outcome.OK, result.outcome is Outcome.REDIRECT
         if not is_redirect:
-            self.judged += 1
+            self.pages_judged += 1
         # Noise can make an endless pattern look new for ever, so a pattern that keeps growing is measured now and then.
         is_measurement_due = is_ok and host.noise.count_page(request, pattern) and traps and not result.is_static
         is_surprise = False
         if traps and is_redirect:
-            traps.pass_on(request)
+            traps.note_redirect(request)
         elif traps and result.features:
             barren_before = traps.barren_pages(pattern)
-            if traps.take_in(request, pattern, result.features):
-                self.fruitful += 1
+            if traps.add_page(request, pattern, result.features):
+                self.pages_with_new_content += 1
                 self._trials.release(host, traps)
                 is_surprise = host.noise.has_measured(pattern) and host.noise.is_surprise(pattern, barren_before)
         bears_on_a_rule = self._parameters.take_in(host, request, result)

@@ -37,7 +37,7 @@ class ParameterRules:
     """
 
     def __init__(self, host_table: HostTable, admission: Admission) -> None:
-        self._host_table, self._admission, self._filter = host_table, admission, admission.copies
+        self._host_table, self._admission, self._filter = host_table, admission, admission.parameter_filter
 
     def wants_hashes(self, host: Host, url: str) -> bool:
         """Whether the page could support or contradict a rule. Hashing a page costs more than parsing it."""
@@ -84,9 +84,9 @@ class ParameterRules:
         differing = {name for name, _ in set(parameters_of(probe.url)) ^ set(parameters_of(dispute.url))}
         for name in sorted(differing & self._filter.ignored_parameters(probe.url).keys()):
             self._lift(host, probe.url, name)
-            if host.study:
-                host.study.forget(name)
-                host.study.veto(name, path_pattern(probe.url))
+            if host.parameter_evidence:
+                host.parameter_evidence.forget(name)
+                host.parameter_evidence.veto(name, path_pattern(probe.url))
 
     def after_measuring(self, host: Host, url: str, *, has_noise_changed: bool) -> None:
         """Make the rules that were waiting for the noise of `url` to be measured."""
@@ -94,11 +94,11 @@ class ParameterRules:
         host.measured_parameters.update(rule.name for rule in proposed if f"{rule.name}=" in url)
         if has_noise_changed:
             # Pages are hashed with their noise masked, so the hashes made so far cannot be compared with later ones.
-            host.study, proposed = None, []
+            host.parameter_evidence, proposed = None, []
         # A parameter that is minted for each response is unlikely to select a page, so its vetoes do not last.
         for name in host.noise.minted - {rule.name for rule in proposed}:
-            if host.study and name not in self._filter.ignored_parameters(url):
-                host.study.forget(name)
+            if host.parameter_evidence and name not in self._filter.ignored_parameters(url):
+                host.parameter_evidence.forget(name)
         measured = [rule for rule in proposed if rule.name in host.measured_parameters]
         # Fixed rules are added again, because the measurement may have shown that their parameters are minted.
         for rule in self._filter.fixed_rules(host.name) + measured:
@@ -120,8 +120,8 @@ class ParameterRules:
         self._filter.add(host.name, rule, is_minted=is_minted)
         self._record(host, rule, "minted" if is_minted else "fixed")
         # The pages that gave the evidence have been fetched, so their copies need not be.
-        fetched = host.study.sampled_urls() if host.study else []
-        self._filter.let_through([url for url in fetched if rule.name in url])
+        fetched = host.parameter_evidence.sampled_urls() if host.parameter_evidence else []
+        self._filter.mark_as_fetched([url for url in fetched if rule.name in url])
         # A queued URL to which this rule makes no difference is not judged again, and keeps its place.
         affected = [
             request
@@ -149,9 +149,9 @@ class ParameterRules:
 
 def _evidence_of(host: Host) -> ParameterEvidence:
     """The host's evidence. It is created at first use, because most hosts never need any."""
-    if host.study is None:
-        host.study = ParameterEvidence()
-    return host.study
+    if host.parameter_evidence is None:
+        host.parameter_evidence = ParameterEvidence()
+    return host.parameter_evidence
 
 
 def _response_hashes(result: Result) -> PageHashes:

@@ -243,7 +243,7 @@ class Host:
 
     traps: TrapDetector | None = None
     noise: NoiseTracker = field(default_factory=NoiseTracker)
-    study: ParameterEvidence | None = None
+    parameter_evidence: ParameterEvidence | None = None
     proposed_rules: set[Rule] = field(default_factory=set)  # These parameter rules wait for a measurement of noise.
     measured_parameters: set[str] = field(default_factory=set)
     disputes: dict[str, Dispute] = field(default_factory=dict)  # Each is kept under the URL whose probe settles it.

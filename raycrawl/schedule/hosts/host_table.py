@@ -312,7 +312,7 @@ class HostTable:
             self._idle[host.name] = host
 
     def _apply_overrides_to(self, host: Host) -> None:
-        domain = self.overrides.block_on(host.name)
+        domain = self.overrides.blocking_domain(host.name)
         host.block = (Skip.BLOCKED, f"raycrawl control block {domain}") if domain else None
         host.own_delay = self.overrides.delay_for(host.name)
 

@@ -20,7 +20,7 @@ class RobotsAnswer(NamedTuple):
     def state(self) -> str:
         if self.rules is None:
             return "unreachable"
-        return "absent" if self.result.rules is None else "filler" if self.rules.is_filler else "present"
+        return "absent" if self.result.rules is None else "filler" if self.rules.is_html_page else "present"
 
 
 def robots_request(origin: str) -> Request:

@@ -11,7 +11,7 @@ from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.scope import Scope
 from raycrawl.schedule.hosts.host import Origin
 from raycrawl.schedule.hosts.host_table import HostTable
-from raycrawl.web.http.validators import sets_state
+from raycrawl.web.http.validators import replaces_stored_state
 from raycrawl.web.urls import domain_of, host_of, origin_of
 
 _MAX_HOPS = 5
@@ -34,7 +34,7 @@ class CookieDetours:
     def take_redirect(self, origin: Origin, request: Request, result: Result) -> None:
         """Take in a page's redirect. One to the front page is how many sites say that a page is unavailable."""
         is_second_try = request.url in request.trail
-        if sets_state(request, result) or is_second_try or result.location in (None, origin.name + "/"):
+        if replaces_stored_state(request, result) or is_second_try or result.location in (None, origin.name + "/"):
             return
         redirected = self._redirected.setdefault(origin.name, [])
         if len(redirected) < _MAX_WAITING:

@@ -137,7 +137,7 @@ class LeaseMaker:
             return None
         size, losses = self.suspects.first_lease(host.name, requests)
         self._put_back(origin, requests[size:])
-        reserved = self.byte_quota.guess(host.last_size) * max(size, 1)
+        reserved = self.byte_quota.estimate_size(host.last_size) * max(size, 1)
         self.byte_quota.reserve(reserved)
         wait = max(host.rested_at(politeness) - now, origin.not_before - now, 0.0)
         lease = Lease(
@@ -172,7 +172,7 @@ class LeaseMaker:
         host = origin.host
         most = min(
             self.quota_gate.most(origin),
-            self.byte_quota.room(now) / self.byte_quota.guess(host.last_size),
+            self.byte_quota.room(now) / self.byte_quota.estimate_size(host.last_size),
             MAX_LEASE_SIZE,
             LEASE_SECONDS / max(host.pace(self._job.politeness), 1e-6),
         )

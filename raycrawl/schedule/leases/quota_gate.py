@@ -69,8 +69,8 @@ class QuotaGate:
     def take_allowance(self, allowance: ShardAllowance) -> None:
         budgets, frontier = self._budgets, self._host_table.frontier
         budgets.ranking = Ranking(allowance.domains_by_reputation)
-        if allowance.round != budgets.round:
-            budgets.begin_round(allowance.round, allowance.scale)
+        if allowance.cycle != budgets.cycle:
+            budgets.begin_cycle(allowance.cycle, allowance.scale)
             self._survey_at = -math.inf
             self._unpark(list(self._over_budget))
         new_requests = max(allowance.on_topic_requests - self._on_topic_everywhere, 0)
@@ -107,7 +107,7 @@ class QuotaGate:
             if domain and host.work:
                 if domain not in left:
                     left[domain] = budgets.left(domain)
-                    is_over_budget |= not (left[domain] or domain.is_named)
+                    is_over_budget |= not (left[domain] or domain.is_named_by_seed)
                 soon = min(host.work, _SOON / max(host.pace(politeness), 0.001), left[domain])
                 admitted, left[domain] = admitted + soon, left[domain] - soon
         return Backlog(has_work, admitted, sum(map(budgets.ranking.budget, left)), is_over_budget)
@@ -118,7 +118,7 @@ class QuotaGate:
             self._host_table.frontier.unpark(_budget_lane(domain))
 
     def _allowed_by_budget(self, domain: Domain | None) -> float:
-        return math.inf if domain is None or domain.is_named else self._budgets.left(domain)
+        return math.inf if domain is None or domain.is_named_by_seed else self._budgets.left(domain)
 
     def _allowed_by_topic(self, origin: Origin) -> float:
         if not self._has_on_topic or _is_on_topic(origin):

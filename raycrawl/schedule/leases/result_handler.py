@@ -10,7 +10,6 @@ from raycrawl.schedule.failures import retries
 from raycrawl.schedule.guesses.content_checks import ContentChecks
 from raycrawl.schedule.hosts.host import Origin
 from raycrawl.schedule.hosts.host_table import HostTable
-from raycrawl.schedule.hosts.messages import ShardMessage as ShardMessage
 from raycrawl.schedule.leases.cookie_detours import CookieDetours
 from raycrawl.schedule.leases.origin_health import OriginHealth
 from raycrawl.schedule.leases.origin_setup import OriginSetup

@@ -27,18 +27,18 @@ class ByteQuota:
         self.cap = math.inf if job.limits.max_bytes is None else 0.0
         self.spent = 0
         self.reserved = 0.0
-        self.was_short = False  # The bucket has been found empty since the shard last reported its usage.
+        self.ran_out_of_bandwidth = False  # The bucket has been found empty since the shard last reported its usage.
         self._mean_size = self._balance = 0.0
         self._balanced_at: float | None = None
 
-    def guess(self, last_size: int) -> float:
+    def estimate_size(self, last_size: int) -> float:
         """The bytes to reserve for one request to a host whose last response had `last_size` bytes."""
         return max(last_size, self._mean_size, min(_LEAST_ESTIMATE, self.rate * _BURST_SECONDS / 2))
 
     def room(self, now: float) -> float:
         """The bytes that may be reserved now. While this is above 0, one request of any size may be made."""
         self._refill(now)
-        self.was_short |= self._balance <= 0
+        self.ran_out_of_bandwidth |= self._balance <= 0
         return min(self._balance, self.cap - self.spent - self.reserved)
 
     def opens_at(self, now: float) -> float:

@@ -40,8 +40,8 @@ class Backlog(NamedTuple):
 class ShardUsage(NamedTuple):
     """What one shard has used so far, and what it still wants to do."""
 
-    round: int = 0  # The shard is in this cycle of the domain budgets.
-    spent_in_round: int = 0  # This many requests were charged to domain budgets in that cycle.
+    cycle: int = 0  # The shard is in this cycle of the domain budgets.
+    spent_in_cycle: int = 0  # This many requests were charged to domain budgets in that cycle.
     spent: int = 0  # This many were charged in all cycles together.
     backlog: Backlog = Backlog()
     on_topic: Backlog = Backlog()  # This counts only the hosts that have a URL on the topic of a focused crawl.
@@ -50,14 +50,14 @@ class ShardUsage(NamedTuple):
     bytes: int = 0
     bytes_reserved: float = 0.0
     wants_bandwidth: bool = False  # The shard has run out of bandwidth since its last report.
-    judged: int = 0  # This many pages count towards `limits.min_yield`.
-    fruitful: int = 0  # This many of the judged pages had new content.
+    pages_judged: int = 0  # This many pages count towards `limits.min_yield`.
+    pages_with_new_content: int = 0  # This many of the judged pages had new content.
 
 
 class ShardAllowance(NamedTuple):
     """What one shard may use. The last two fields are that shard's own, and the others are the same for all."""
 
-    round: int  # This is the current cycle of the domain budgets.
+    cycle: int  # This is the current cycle of the domain budgets.
     scale: float  # Every domain budget is multiplied by this in the current cycle.
     domains_by_reputation: Mapping[int, int]
     has_on_topic: bool  # Some shard may have a URL on the topic, so the other URLs are to be put off.
@@ -89,7 +89,7 @@ class Coordinator:
         has_on_topic = self._job.order == "focused" and (sees_on_topic or self._saw_on_topic)
         self._saw_on_topic = sees_on_topic
         # A cycle cannot end before every shard has heard that it began.
-        if all(usage.round == self._cycle for usage in known):
+        if all(usage.cycle == self._cycle for usage in known):
             self._end_cycle_if_due(known, [each.on_topic if has_on_topic else each.backlog for each in known])
         self._apply_limits(known, has_all_shards=len(known) == len(usages))
         reputations: Counter[int] = Counter()
@@ -106,7 +106,7 @@ class Coordinator:
         if not any(backlog.is_over_budget for backlog in backlogs):
             return
         left = sum(backlog.admitted for backlog in backlogs)
-        in_cycle, in_all = sum(s.spent_in_round for s in usages), sum(s.spent for s in usages)
+        in_cycle, in_all = sum(s.spent_in_cycle for s in usages), sum(s.spent for s in usages)
         # New domains can arrive faster than they are crawled, so a cycle also ends once it has doubled the crawl.
         if left <= _NEARLY_USED_UP * (left + in_cycle) or in_cycle >= max(_LONG_CYCLE, in_all - in_cycle):
             self._cycle += 1
@@ -116,14 +116,20 @@ class Coordinator:
         limits = self._job.limits
         if sum(usage.bytes for usage in usages) >= (limits.max_bytes or math.inf):
             self.ending = "max_bytes"
-        judged, fruitful = sum(s.judged for s in usages), sum(s.fruitful for s in usages)
-        judged_in_window, new_in_window = judged - self._judged_before_window, fruitful - self._new_before_window
-        is_full = judged_in_window >= max(_LEAST_YIELD_WINDOW, _YIELD_WINDOW_SHARE * judged)
+        pages_judged, pages_with_new_content = (
+            sum(s.pages_judged for s in usages),
+            sum(s.pages_with_new_content for s in usages),
+        )
+        judged_in_window, new_in_window = (
+            pages_judged - self._judged_before_window,
+            pages_with_new_content - self._new_before_window,
+        )
+        is_full = judged_in_window >= max(_LEAST_YIELD_WINDOW, _YIELD_WINDOW_SHARE * pages_judged)
         if has_all_shards and is_full and new_in_window < (limits.min_yield or 0) * judged_in_window:
             self.ending = "min_yield"
         # A shard that is rebuilt counts from zero again, so the window also starts again while a shard is missing.
         if is_full or not has_all_shards:
-            self._judged_before_window, self._new_before_window = judged, fruitful
+            self._judged_before_window, self._new_before_window = pages_judged, pages_with_new_content
 
     def _bandwidths(self, usages: Sequence[ShardUsage | None]) -> list[float]:
         """Divide the bandwidth by weight. A shard's weight decays until it runs short, and is then reset to 1."""

@@ -29,7 +29,7 @@ class Domain:
 
     name: str
     reputation: int = 0
-    is_named: bool = False  # A seed names this domain, or redirects to it.
+    is_named_by_seed: bool = False  # A seed names this domain, or redirects to it.
     cycle: int = 0  # The domain was last charged in this cycle.
     spent: int = 0  # It made this many requests in that cycle.
 
@@ -50,15 +50,15 @@ class Ranking:
 
     def budget(self, domain: Domain) -> float:
         """The domain's requests for one cycle, before the cycle's scale is applied."""
-        rank = 1 if domain.is_named else self._at_least[bisect_left(self._reputations, domain.reputation)]
+        rank = 1 if domain.is_named_by_seed else self._at_least[bisect_left(self._reputations, domain.reputation)]
         budget: float = LEAST_BUDGET * max(self._ranked / max(rank, 1), 1) ** _STEEPNESS
-        return budget if domain.is_named else min(budget, max(_MOST_PER_VOTE * domain.reputation, LEAST_BUDGET))
+        return budget if domain.is_named_by_seed else min(budget, max(_MOST_PER_VOTE * domain.reputation, LEAST_BUDGET))
 
 
 class DomainBudgets:
     """The domains of one shard, and what each has spent in the current cycle.
 
-    `ranking`, `round` (the number of the cycle) and `scale` come from the coordinator. A new cycle does not touch the
+    `ranking`, `cycle` and `scale` come from the coordinator. A new cycle does not touch the
     domains: spending that belongs to an earlier cycle simply counts as 0.
     """
 
@@ -66,8 +66,8 @@ class DomainBudgets:
         self.domains: dict[str, Domain] = {}
         self.domains_by_reputation: Counter[int] = Counter()
         self.ranking = Ranking({})
-        self.round, self.scale = 0, 1.0
-        self.spent = self.spent_in_round = 0
+        self.cycle, self.scale = 0, 1.0
+        self.spent = self.spent_in_cycle = 0
 
     def domain(self, name: str) -> Domain:
         """The domain of that name. It is added, with no reputation, if it is new."""
@@ -84,19 +84,19 @@ class DomainBudgets:
         domain.reputation += 1
         self.domains_by_reputation[domain.reputation] += 1
 
-    def begin_round(self, number: int, scale: float) -> None:
+    def begin_cycle(self, number: int, scale: float) -> None:
         """Begin a cycle, in which every budget is renewed and is multiplied by `scale`."""
-        self.round, self.scale, self.spent_in_round = number, scale, 0
+        self.cycle, self.scale, self.spent_in_cycle = number, scale, 0
 
     def left(self, domain: Domain) -> int:
         """The requests that the domain has left in this cycle. A new vote can raise this at once."""
         budget = round(self.scale * self.ranking.budget(domain))
-        return max(budget - (domain.spent if domain.cycle == self.round else 0), 0)
+        return max(budget - (domain.spent if domain.cycle == self.cycle else 0), 0)
 
     def charge(self, domain: Domain, count: int) -> None:
         """Count requests against the domain's budget for this cycle."""
-        if domain.cycle != self.round:
-            domain.cycle, domain.spent = self.round, 0
+        if domain.cycle != self.cycle:
+            domain.cycle, domain.spent = self.cycle, 0
         domain.spent += count
         self.spent += count
-        self.spent_in_round += count
+        self.spent_in_cycle += count

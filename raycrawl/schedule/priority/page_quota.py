@@ -26,7 +26,7 @@ class PageQuota(NamedTuple):
 
     cap: int  # The shard has confirmed that it will use no more than this many pages.
     used: int  # This counts the pages that are fetched, and those that are out on a lease.
-    need: int  # This is a value of `Need`.
+    need: Need
 
 
 def next_caps(limit: int, quotas: Sequence[PageQuota]) -> list[int]:

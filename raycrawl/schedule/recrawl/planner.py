@@ -20,8 +20,8 @@ from raycrawl.records.requests import Request, StoredVersion
 from raycrawl.schedule.recrawl.change_rates import ChangeEvidence, Flags, Floats, Observations
 from raycrawl.schedule.recrawl.revisits import PageEstimates, choose_revisits, revisit_scores, staleness
 from raycrawl.summaries import Freshness
-from raycrawl.web.http.validators import conditions_from, mark_of
-from raycrawl.web.sniffing import HTML_TYPES, is_vague
+from raycrawl.web.http.validators import conditions_from, version_hash_of
+from raycrawl.web.media_types import HTML_TYPES, is_vague
 
 _DAY, _MONTH = 86400.0, 30 * 86400.0
 # A page is requested without conditions after this many 304s in a row: the first time, and each later time.
@@ -51,7 +51,7 @@ class _Totals:
 
 
 class Planner:
-    """Makes one plan. Give it every batch of the history with `take_in`, and then ask for `revisits` or `freshness`.
+    """Makes one plan. Give it every batch of the history with `add_batch`, and then ask for `revisits` or `freshness`.
 
     Only the best candidates so far are kept between batches, so its memory does not grow with the crawl. The job's
     `recrawl` section decides how pages are scored, and `politeness.delay` bounds the visits to each host.
@@ -69,7 +69,7 @@ class Planner:
         self._rng = np.random.default_rng(int(now * 1000))
         self._totals = _Totals()
 
-    def take_in(self, pages: Any, visits: Any, *, most: int = 0, within: float = np.inf, again: bool = False) -> None:
+    def add_batch(self, pages: Any, visits: Any, *, most: int = 0, within: float = np.inf, again: bool = False) -> None:
         """Add a batch to the estimates, and keep the `most` best candidates so far.
 
         A host gets no more visits than its delay allows in `within` seconds. A page that this round has already
@@ -202,7 +202,7 @@ def _revisit(row: dict[str, Any], kind: Kind, *, is_conditional: bool) -> Reques
     if row["content_id"]:
         headers = {name: value for name, value in (row["validators"] or {}).items() if value is not None}
         conditions = conditions_from(headers) if is_conditional else ()
-        mark = mark_of(row["digest"], headers)
+        mark = version_hash_of(row["digest"], headers)
         extras = {name: row[name] for name in ("is_long_redirected", "title", "lacks_body") if name in row}
         stored_version = StoredVersion(row["content_id"], row["digest"], mark, conditions, **extras)
     return Request(

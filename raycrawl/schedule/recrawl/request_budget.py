@@ -97,7 +97,7 @@ class RateBudget:
         return min(free - for_new, revisits), for_new
 
 
-def shared_out(total: int, available: Sequence[int], turn: int) -> list[int]:
+def divide_among_shards(total: int, available: Sequence[int], turn: int) -> list[int]:
     """Divide `total` in proportion to the URLs that each shard has available. No shard gets more than it has.
 
     The remainder is handed out one at a time, from a place that moves with `turn`, so that no shard is always last.

@@ -57,4 +57,4 @@ def _asks_not_to_be_kept(url: str, headers: dict[str, str], body: bytes) -> bool
     # Parse only a body that holds the word. Dropping the NUL bytes finds it in UTF-16 too.
     may_say_so = b"noarchive" in body.replace(b"\0", b"").lower()
     stored = Fetch(Request(url), Result(Outcome.OK, 200), 0.0, headers=headers, body=body if may_say_so else b"")
-    return _reader().reread(stored._replace(content_type="text/html" if may_say_so else None)).about.noarchive
+    return _reader().reread(stored._replace(content_type="text/html" if may_say_so else None)).metadata.noarchive

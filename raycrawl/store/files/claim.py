@@ -84,7 +84,7 @@ class FolderClaim:
             raise self._error
         return time.monotonic() - self._renewed_at < EXPIRY - HEARTBEAT_INTERVAL
 
-    def warn_of_leases(self, seconds: float) -> None:
+    def record_lease_duration(self, seconds: float) -> None:
         """Record that requests may go on for this long after this process dies."""
         if seconds > self._linger:
             self._linger = seconds
@@ -171,7 +171,7 @@ class FolderClaim:
             self._lock.close()
 
 
-def live_news(folder: Folder) -> dict[str, Any] | None:
+def live_progress(folder: Folder) -> dict[str, Any] | None:
     """Return the running crawl's last progress, which is empty while it starts, or None if no crawl is running."""
     claim = folder.read_json(_CLAIM)
     if claim is None:

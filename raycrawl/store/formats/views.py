@@ -12,6 +12,13 @@ _DERIVED = {
     "decisions": [],
 }
 
+# A response is HTML if its links were counted. Formats 1 and 2 counted no links, so there its content type decides.
+_IS_HTML = """
+    create view _is_html with (defer_binding) as
+    select fetch_id, links_found is not null or content_type in ('text/html', 'application/xhtml+xml')
+        and run not in (select distinct run from _fetches where links_found is not null) as is_html
+    from _fetches where outcome = 'ok'"""
+
 
 def view_parquet(connection: duckdb.DuckDBPyConnection, table: str, paths: str, first_format: int) -> None:
     """Make a table's view over local files. `paths` is an SQL expression that lists them."""
@@ -28,6 +35,8 @@ def view_rows(connection: duckdb.DuckDBPyConnection, table: str, rows: str, firs
     """Make a table's view over the query `rows`, which has every column, with nulls where a file lacks one."""
     values = [_with_default(column) if first_format < FORMAT else column.name for column in COLUMNS[table]]
     connection.execute(f"create view _{table} as select {', '.join(values + _DERIVED[table])} from ({rows})")
+    if table == "fetches":
+        connection.execute(_IS_HTML)
 
 
 def _with_default(column: Column) -> str:

@@ -10,9 +10,7 @@ from raycrawl.records.kinds import Kind
 from raycrawl.records.outcomes import Skip
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.scope import MAX_REDIRECTS
-from raycrawl.store.query.reader import Record
-from raycrawl.store.query.summary import SummaryReader
-from raycrawl.store.query.summary import Totals as Totals
+from raycrawl.store.query.reader import FrugalReader, Record
 from raycrawl.store.query.views import sql_file
 
 # It took requests to decide on these refusals, so they stand. Each run judges every other refusal anew.
@@ -23,7 +21,7 @@ _IS_TRAPPED_SEED = f"(reason = '{Skip.TRAP}' and url in (select url from _seed_a
 _IS_DONE = f"(state <> 'waiting' and (state <> 'skipped' or (reason in {_LASTING_SKIPS} and not {_IS_TRAPPED_SEED})))"
 
 
-class Journal(SummaryReader):
+class Journal(FrugalReader):
     """Reads back the state from which shards are rebuilt, at the start of a run or after a shard has died.
 
     A crawl may not fit in memory, so most methods yield batches. The reader runs one query at a time: use up one
@@ -84,7 +82,7 @@ class Journal(SummaryReader):
         for rows in self.batches(f"select url from _settled where {_IS_DONE} <> ?", refused):
             yield [url for (url,) in rows]
 
-    def targets(self, job: Job) -> Iterator[tuple[list[Request], bool]]:
+    def backlog(self, job: Job) -> Iterator[tuple[list[Request], bool]]:
         """Yield the pages that are left to judge or fetch. All seeds come first, done or not, as they make the scope.
 
         Each batch comes with whether it is the crawl's own backlog. If it is not, only a recrawl has found its URLs.

@@ -11,7 +11,7 @@ from raycrawl.store.files.folder import Folder, Run
 from raycrawl.store.query.reader import Reader
 from raycrawl.web import charsets
 from raycrawl.web.documents.pages import Source, read_page
-from raycrawl.web.sniffing import HTML_TYPES, true_type
+from raycrawl.web.media_types import HTML_TYPES, true_type
 from raycrawl.web.topics import keywords_of
 from raycrawl.web.urls import normalise
 
@@ -47,7 +47,7 @@ def read_example_file(name: str) -> Text:
 class ExampleReader(Reader):
     """Finds out which examples a crawl still has to fetch, and reads the texts of those that it has."""
 
-    def scouting(self, run: Run, *, for_contrast: bool) -> Run | None:
+    def preliminary_run(self, run: Run, *, for_contrast: bool) -> Run | None:
         """Return a short run that fetches what the topic is learned from, or None if that is already stored.
 
         No link can be scored before the topic is known. So one such run fetches the examples. A second one, with

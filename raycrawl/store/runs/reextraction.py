@@ -39,7 +39,7 @@ def row_groups(folder: Folder, name: str) -> int:
         return int(parquet.num_row_groups) if parquet.metadata.num_rows else 0
 
 
-class Group:
+class RowGroup:
     """One row group of a file. `pages` has its pages whose bodies are stored, by row number."""
 
     def __init__(self, folder: Folder, name: str, number: int) -> None:
@@ -63,14 +63,14 @@ class Group:
                 body=row["body"],
                 title=row["title"],
                 text=None if row["text"] is None else row["text"].encode(),
-                about=PageMetadata(**{name: row[name] for name in PageMetadata._fields}),
+                metadata=PageMetadata(**{name: row[name] for name in PageMetadata._fields}),
             )
 
     def with_pages(self, extracted: Iterable[Fetch]) -> Extraction:
         """`extracted` has the new result for each of `pages`, in the same order."""
         for index, page in zip(self.pages, extracted, strict=True):
             self._rows[index].update(
-                page.about._asdict(),
+                page.metadata._asdict(),
                 title=page.title,
                 text=page.text,
                 main_text=page.extracted.main_text,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from raycrawl.config.commands import Overrides
 from raycrawl.config.job import Job, PageRank, Traps
-from raycrawl.config.plugins import home_of
+from raycrawl.config.plugins import module_folder
 from raycrawl.config.values import ORDERS
 from raycrawl.errors import BadInput
 from raycrawl.inputs.job_file import Settings
@@ -34,7 +34,7 @@ from raycrawl.web.http.masking import Masking
 from raycrawl.web.urls import normalise
 
 
-class Plan(NamedTuple):
+class CheckedInput(NamedTuple):
     """The checked input of a run that has not begun."""
 
     job: Job
@@ -43,7 +43,7 @@ class Plan(NamedTuple):
     logins: Logins
 
 
-def check_input(job: Job, warn: Callable[[str], None]) -> Plan:
+def check_input(job: Job, warn: Callable[[str], None]) -> CheckedInput:
     """Check everything that the user gave, and read the seeds. This raises `BadInput`, and writes nothing."""
     if job.out is None:
         raise BadInput("no output folder: give --out DIR, or `out` in the job")
@@ -62,10 +62,10 @@ def check_input(job: Job, warn: Callable[[str], None]) -> Plan:
         warn("no contact is set, so site owners cannot reach you; add --set contact=YOUR-URL-OR-ADDRESS")
     if not HAS_SCANNER:
         warn("this copy of raycrawl has no compiled HTML scanner, so it is slower: see docs/performance.md")
-    return Plan(job, folder, seeds, logins)
+    return CheckedInput(job, folder, seeds, logins)
 
 
-def begin_run(plan: Plan, overrides: Overrides, *, retry_failed: bool = False) -> Run:
+def begin_run(plan: CheckedInput, overrides: Overrides, *, retry_failed: bool = False) -> Run:
     """Tidy up after the run before, and record the new run and its new seeds. The caller holds the folder's claim."""
     job, folder, seeds = plan.job, plan.folder, plan.seeds
     manifest = folder.manifest()
@@ -176,7 +176,7 @@ def with_plugins_checked(job: Job) -> Job:
     given = list(map(_absolute, job.plugins.path))
     job = job.model_copy(update={"plugins": job.plugins.model_copy(update={"path": given})})
     check_extraction(job)
-    homes = filter(None, map(home_of, job.import_paths.values()))
+    homes = filter(None, map(module_folder, job.import_paths.values()))
     return job.model_copy(
         update={"plugins": job.plugins.model_copy(update={"path": [*dict.fromkeys([*homes, *given])]})}
     )

@@ -11,7 +11,8 @@ from raycrawl.config.job import Job
 from raycrawl.errors import BadInput
 from raycrawl.inputs.job_file import Settings
 from raycrawl.store.files.folder import Folder
-from raycrawl.web.http.logins import VARIABLE, may_be_secret
+from raycrawl.web.http.credentials import may_be_secret
+from raycrawl.web.http.logins import VARIABLE
 
 _WITHHELD = "<not stored>"
 # A value that names an environment variable is stored, if the rest of it is one of these words and so is no secret.

@@ -18,9 +18,7 @@ from raycrawl.records.outcomes import Outcome
 from raycrawl.schedule.failures.retries import is_error
 from raycrawl.schedule.priority import cash
 from raycrawl.store.files.folder import FORMAT
-from raycrawl.store.formats.columns import LINK
-from raycrawl.store.formats.columns import SCHEMAS as SCHEMAS
-from raycrawl.store.formats.columns import conformed as conformed
+from raycrawl.store.formats.columns import LINK, SCHEMAS
 from raycrawl.store.tables import verdicts
 from raycrawl.store.tables.decision_columns import columns_of
 from raycrawl.web.similarity.sketches import sketch_of
@@ -48,7 +46,13 @@ def fetch_row(fetch: Fetch, fetch_id: str, run: int, *, final: bool, keep_body: 
     That is stored as `concluded`. The column `final` is narrower: it is true only for one of the crawl's own URLs.
     So a query that asks for `final` rows never sees a link check, or a sitemap that is no seed.
     """
-    request, result, body, about, extracted = fetch.request, fetch.result, fetch.body, fetch.about, fetch.extracted
+    request, result, body, metadata, extracted = (
+        fetch.request,
+        fetch.result,
+        fetch.body,
+        fetch.metadata,
+        fetch.extracted,
+    )
     rules, host, key = request.rules, host_of(request.url), request.key
     concluded = final and rules.is_retried
     finishes_url = concluded and verdicts.is_crawl_url(request)
@@ -96,10 +100,10 @@ def fetch_row(fetch: Fetch, fetch_id: str, run: int, *, final: bool, keep_body: 
         relevance=fetch.relevance,
         links_found=fetch.link_count.found,
         links_invalid=fetch.link_count.invalid,
-        noarchive=about.noarchive,
-        description=about.description,
-        language=about.language,
-        json_ld=about.json_ld,
+        noarchive=metadata.noarchive,
+        description=metadata.description,
+        language=metadata.language,
+        json_ld=metadata.json_ld,
         main_text=extracted.main_text,
         fields=extracted.fields,
         plugin_error=extracted.error,

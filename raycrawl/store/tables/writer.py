@@ -11,8 +11,9 @@ import pyarrow.parquet as pq
 from raycrawl.records.decisions import Decision
 from raycrawl.store.files.folder import Folder
 from raycrawl.store.files.storage import NewFile
+from raycrawl.store.formats.columns import SCHEMAS
 from raycrawl.store.formats.file_names import put_oldest_schema_first
-from raycrawl.store.tables.schema import DECISIONS, SCHEMAS, Row, decision_row, table_of
+from raycrawl.store.tables.schema import DECISIONS, Row, decision_row, table_of
 
 GROUP_BYTES = 16 * 2**20  # This is the size of a row group before compression.
 _BATCH_BYTES = GROUP_BYTES // 4  # Rows are converted to Arrow in batches of this size, so that no pause is long.

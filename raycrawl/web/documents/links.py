@@ -12,7 +12,7 @@ from raycrawl.web.html.assets import asset_references
 from raycrawl.web.html.markup import Anchor
 from raycrawl.web.http.headers import link_fields, refresh_target, robots_directives
 from raycrawl.web.link_limit import LinkLimit, Resolve
-from raycrawl.web.sniffing import HTML_TYPES
+from raycrawl.web.media_types import HTML_TYPES
 
 Attributes = Mapping[str, str | None]
 

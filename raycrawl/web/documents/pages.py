@@ -48,8 +48,8 @@ class HtmlPage(NamedTuple):
     links: Links
     canonical: str | None
     soft_404: bool  # The page says that it does not exist.
-    tally: LinkCount
-    about: PageMetadata
+    link_count: LinkCount
+    metadata: PageMetadata
 
 
 def read_page(source: Source, markup: Markup | None = None) -> HtmlPage:

@@ -15,7 +15,7 @@ from raycrawl.records.requests import Request
 from raycrawl.web import charsets
 from raycrawl.web.http.codings import GZIP_MAGIC, decompress
 from raycrawl.web.link_limit import LinkLimit, Resolve
-from raycrawl.web.sniffing import SNIFFED_BYTES, after_prolog
+from raycrawl.web.media_types import SNIFFED_BYTES, after_prolog
 from raycrawl.web.urls import host_of, normalise, origin_of, site_of
 
 MAX_BYTES = 50 * 2**20

@@ -68,7 +68,7 @@ _LABELS = ("title", "aria-label", "alt")
 _LONGEST_LABEL = 60
 
 
-def sign_in_url(url: str) -> str | None:
+def unsafe_reason_of(url: str) -> str | None:
     """Says in words what shows the URL to be unsafe. Returns None if nothing in the URL does."""
     segments = segments_of(url)
     is_dated_article = any(map(_IS_DATE, segments[:-2]))

@@ -8,7 +8,7 @@ import brotli
 import zstandard
 from isal import isal_zlib
 
-from raycrawl.web.sniffing import looks_like_html
+from raycrawl.web.media_types import looks_like_html
 
 ACCEPTED = "gzip, deflate, br, zstd"
 GZIP_MAGIC = b"\x1f\x8b"

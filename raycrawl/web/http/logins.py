@@ -11,8 +11,13 @@ from typing import NamedTuple
 
 from raycrawl.config.job import Job, Login
 from raycrawl.errors import BadInput
-from raycrawl.web.http.credentials import basic_credentials, holds_a_credential, placeholder_name, secrets_in_headers
-from raycrawl.web.http.credentials import may_be_secret as may_be_secret
+from raycrawl.web.http.credentials import (
+    basic_credentials,
+    holds_a_credential,
+    may_be_secret,
+    placeholder_name,
+    secrets_in_headers,
+)
 from raycrawl.web.http.secrets import Secret
 from raycrawl.web.urls import domain_of, host_of, host_of_origin, normalise, origin_of
 

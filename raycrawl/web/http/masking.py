@@ -151,7 +151,7 @@ def _masked(fetch: Fetch, secrets: Secrets) -> Fetch:
     def masked(text: str | None) -> str | None:
         return text and secrets.masked(text)
 
-    hidden, about, extracted = secrets.hidden, fetch.about, fetch.extracted
+    hidden, metadata, extracted = secrets.hidden, fetch.metadata, fetch.extracted
     return fetch._replace(
         result=_masked_result(fetch.result, secrets),
         headers=fetch.headers and {name: secrets.masked(value) for name, value in fetch.headers.items()},
@@ -161,7 +161,9 @@ def _masked(fetch: Fetch, secrets: Secrets) -> Fetch:
         links=_masked_links(fetch.links, secrets),
         canonical=fetch.canonical and hidden(fetch.canonical),
         entries=[entry._replace(url=hidden(entry.url)) for entry in fetch.entries],
-        about=about._replace(description=masked(about.description), json_ld=_masked_json(about.json_ld, secrets)),
+        metadata=metadata._replace(
+            description=masked(metadata.description), json_ld=_masked_json(metadata.json_ld, secrets)
+        ),
         extracted=extracted._replace(
             main_text=masked(extracted.main_text),
             fields=_masked_json(extracted.fields, secrets),

@@ -23,7 +23,7 @@ def conditions_from(headers: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
     return tuple((name, value) for name, value in pairs if _IS_SENDABLE(value))
 
 
-def mark_of(digest: str | None, headers: Mapping[str, str]) -> int:
+def version_hash_of(digest: str | None, headers: Mapping[str, str]) -> int:
     """A hash that is the same for two responses that would be stored alike.
 
     `digest` is that of the body. A response whose body is not stored is identified by its headers.
@@ -49,7 +49,7 @@ def as_unchanged(fetch: Fetch, body: bytes | None) -> Fetch | None:
         is_same = bool(stored_version.conditions)
     else:
         digest = None if body is None or stored_version.digest is None else xxh3_128_hexdigest(body)
-        is_same = result.outcome is Outcome.OK and mark_of(digest, headers) == stored_version.mark
+        is_same = result.outcome is Outcome.OK and version_hash_of(digest, headers) == stored_version.mark
     if not is_same:
         return None
     unchanged = Result(Outcome.UNCHANGED, result.status, result.duration, size=result.size)
@@ -63,11 +63,11 @@ def as_unchanged(fetch: Fetch, body: bytes | None) -> Fetch | None:
         headers=fetch.headers,
         content_type=fetch.content_type,
         noindex="noindex" in said,
-        about=PageMetadata("noarchive" in said),
+        metadata=PageMetadata("noarchive" in said),
     )
 
 
-def sets_state(request: Request, result: Result) -> bool:
+def replaces_stored_state(request: Request, result: Result) -> bool:
     """Whether the result of a URL's latest request replaces what the output says of the URL.
 
     A failure on a revisit does not, since it may be temporary.

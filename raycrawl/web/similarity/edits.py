@@ -16,10 +16,10 @@ from xxhash import xxh3_128_hexdigest
 from raycrawl.records.content import NoiseRule
 from raycrawl.web.html.content import Content, content_of
 from raycrawl.web.html.xhtml import html_of
+from raycrawl.web.media_types import HTML_TYPES, true_type
 from raycrawl.web.parameters import without
 from raycrawl.web.similarity.noise import masked
 from raycrawl.web.similarity.stamps import differ_in_stamps, without_stamps, without_the_time, without_tokens
-from raycrawl.web.sniffing import HTML_TYPES, true_type
 from raycrawl.web.urls import origin_of, path_and_query
 
 Size = Literal["none", "minor", "major"]

@@ -81,7 +81,7 @@ def test_a_change_outside_the_text_is_a_change_and_measured_noise_is_none(crawl,
 
     server.fallback = reply
     crawl(server.url("a.test"), extract={"price": "[itemprop=price]::attr(content)", "left": "i::attr(class)"})
-    state.update(price=20, pending=4)
+    state.update(price=20, stock=4)
     raycrawl.recrawl(out)
     assert rows(out, "select url, event from changes order by url") == [
         (server.url("a.test", path), "updated") for path in ("/field", "/offer")

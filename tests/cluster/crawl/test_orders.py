@@ -44,7 +44,7 @@ def test_the_order_survives_a_resume(crawl, server, out):
     links = {"/": ["/old", "/new", "/k1", "/k2"], "/old": ["/k1", "/k2", "/a"], "/new": ["/b", "/c", "/k2", "/d"]}
     server.add("a.test", {path: page(*targets) for path, targets in links.items()})
     crawl(server.url("a.test"), order="bfs", limits__max_pages=3)
-    waiting = [request for batch, _ in Journal(Folder(out)).targets(Job()) for request in batch if request.depth]
+    waiting = [request for batch, _ in Journal(Folder(out)).backlog(Job()) for request in batch if request.depth]
     assert {
         t.url.rpartition("/")[2]: (round(t.cash, 3), t.inlinks, t.fan_out, t.new_origin_links) for t in waiting
     } == {

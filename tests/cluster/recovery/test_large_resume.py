@@ -4,6 +4,7 @@ import pytest
 
 from raycrawl.store.files.folder import Folder
 from raycrawl.store.query.journal import Journal
+from raycrawl.store.query.summary import SummaryReader
 from tests.support.jobs import column
 from tests.support.processes import until
 from tests.support.server import page
@@ -22,7 +23,7 @@ def begun(crawl, server):
 def test_fetching_begins_before_all_urls_are_loaded_and_none_is_lost_or_repeated(
     begun, crawl, server, out, monkeypatch
 ):
-    all_at_once = Journal.targets
+    all_at_once = Journal.backlog
 
     def one_by_one(journal, job):
         [(requests, is_backlog)] = all_at_once(journal, job)
@@ -30,13 +31,13 @@ def test_fetching_begins_before_all_urls_are_loaded_and_none_is_lost_or_repeated
             until(lambda number=number: number < 2 or len(server.urls()) > 1)
             yield [request], is_backlog
 
-    monkeypatch.setattr(Journal, "targets", one_by_one)
+    monkeypatch.setattr(Journal, "backlog", one_by_one)
     monkeypatch.setattr("raycrawl.cluster.driver.shard_loader._ENOUGH_TO_OPEN", 1)
     assert crawl().ended == "finished"
     assert server.urls() == column(out, "select url from pages") == [server.url("a.test", p) for p in ["/", *PATHS]]
 
 
 def test_a_query_that_cannot_keep_to_its_memory_gets_more(begun, out):
-    journal = Journal(Folder(out))
+    journal = SummaryReader(Folder(out))
     journal.limit_memory(2 * 10**6)
     assert (journal.totals().waiting, journal.value("select current_setting('memory_limit') like '%GiB'")) == (6, True)

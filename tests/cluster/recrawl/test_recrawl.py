@@ -59,8 +59,7 @@ def test_a_round_lists_exactly_what_changed_and_keeps_every_version(server, craw
     ]
     asked = [hit.path for hit in site.requests()]
     assert "/p2" not in asked
-    # The home page is asked for twice: a probe follows the temporary redirect of p8, in case it is for a cookie.
-    assert (summary.ended, summary.round, summary.requests, asked.count("/")) == ("finished", 1, len(asked) - 1, 2)
+    assert (summary.ended, summary.round, summary.requests) == ("finished", 1, len(asked))
     assert (summary.unchanged, summary.failed, summary.pages) == (2, 3, 11)
     assert (summary.created, summary.updated, summary.deleted) == (2, 3, 3)
     assert names(out) == ["", "clock", "new", "p0", "p1", "p2", "p5", "p7", "p8", "p9", "unlinked"]

@@ -17,12 +17,12 @@ class WithoutChains(Virtual):
 
     def _visit(self, lease):
         if lease.address and lease.origin.startswith("https") and b"issuer" not in lease.transport_options.certificates:
-            retry_in = (
+            retry_options = (
                 None
                 if lease.transport_options.issuer_urls
                 else TransportOptions(certificates=(b"leaf",), issuer_urls=(ISSUER,))
             )
-            return LeaseReport(lease.id, (UNTRUSTED._replace(retry_in=retry_in),))
+            return LeaseReport(lease.id, (UNTRUSTED._replace(retry_options=retry_options),))
         return super()._visit(lease)
 
 

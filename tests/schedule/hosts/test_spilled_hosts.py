@@ -20,7 +20,7 @@ def targets(hosts, each):
 def leased_one_by_one(crawl):
     """The clock moves so far between leases that every host has rested, and only the order decides."""
     while leases := crawl.scheduler.lease(1, 1, crawl.now):
-        crawl.scheduler.settle(crawl._visit(leases[0]), crawl.now)
+        crawl.scheduler.settle(crawl.scripted_report(leases[0]), crawl.now)
         crawl.now += 2
     return crawl.pages()
 

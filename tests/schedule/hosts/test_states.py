@@ -19,7 +19,7 @@ def test_an_origin_is_looked_up_then_asked_for_robots_txt_and_only_then_for_a_pa
     for now in (0.0, 0.0):
         (lease,) = crawl.scheduler.lease(1, 9, now)
         states.append(state_of(crawl))
-        crawl.scheduler.settle(crawl._visit(lease), now)
+        crawl.scheduler.settle(crawl.scripted_report(lease), now)
         states.append(state_of(crawl))
     assert states == [State.UNRESOLVED, State.UNRESOLVED, State.NEEDS_ROBOTS, State.AWAITING_ROBOTS, State.OPEN]
 

@@ -71,7 +71,12 @@ def test_the_yield_is_judged_over_all_shards_a_window_at_a_time():
     coordinator = Coordinator(job(limits__min_yield=0.2), 2)
     endings = []
     for first, second in [((150, 0), (0, 0)), ((150, 0), (100, 100)), ((400, 0), (140, 140))]:
-        coordinator.allowances([ShardUsage(judged=judged, fruitful=fruitful) for judged, fruitful in (first, second)])
+        coordinator.allowances(
+            [
+                ShardUsage(pages_judged=pages_judged, pages_with_new_content=pages_with_new_content)
+                for pages_judged, pages_with_new_content in (first, second)
+            ]
+        )
         endings.append(coordinator.ending)
     assert endings == [None, None, "min_yield"]
 

@@ -35,7 +35,7 @@ def test_hosts_share_a_budget_and_those_over_it_are_not_even_looked_up():
     crawl.run()
     (allowance,) = Coordinator(crawl.scheduler.host_table.job, 1).allowances([crawl.scheduler.usage(crawl.now)])
     crawl.scheduler.take_allowance(allowance, crawl.now)
-    assert (allowance.round, len(crawl.run().times("spam"))) == (1, 10 + 16)
+    assert (allowance.cycle, len(crawl.run().times("spam"))) == (1, 10 + 16)
 
 
 @pytest.mark.cluster

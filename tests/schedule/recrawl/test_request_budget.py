@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from raycrawl.records.requests import Request, StoredVersion
 from raycrawl.schedule.recrawl.pending_urls import PendingCounts, PendingUrls
-from raycrawl.schedule.recrawl.request_budget import RateBudget, RoundBudget, shared_out
+from raycrawl.schedule.recrawl.request_budget import RateBudget, RoundBudget, divide_among_shards
 from raycrawl.store.local.sqlite_spill import SqliteSpillStore
 
 
@@ -59,7 +59,7 @@ def test_a_lull_is_not_made_up_for_and_retries_are_paid_for():
 
 @given(st.integers(0, 100), st.lists(st.integers(0, 50), min_size=1, max_size=6), st.integers(0, 9))
 def test_shares_add_up_and_no_shard_gets_more_than_it_has(total, available, turn):
-    parts = shared_out(total, available, turn)
+    parts = divide_among_shards(total, available, turn)
     assert sum(parts) == min(total, sum(available))
     assert all(part <= pending for part, pending in zip(parts, available, strict=True))
 

@@ -6,7 +6,7 @@ import pytest
 
 from raycrawl.errors import BadInput, CrawlError
 from raycrawl.store.files import claim
-from raycrawl.store.files.claim import FolderClaim, live_news
+from raycrawl.store.files.claim import FolderClaim, live_progress
 from raycrawl.store.files.folder import Folder
 from tests.support.processes import until
 
@@ -30,9 +30,9 @@ def test_a_folder_in_use_is_refused_until_it_is_released(anywhere):
         with pytest.raises(BadInput, match="is in use"), FolderClaim(folder, print):
             pass
         first.publish({"pages": 3}, at_once=True)
-        until(lambda: live_news(folder) == {"pages": 3})
+        until(lambda: live_progress(folder) == {"pages": 3})
         assert first.is_held()
-    assert live_news(folder) is None
+    assert live_progress(folder) is None
     with FolderClaim(folder, print) as second:
         assert second.quiet_at == -math.inf
 

@@ -7,6 +7,7 @@ from raycrawl.records.kinds import Kind
 from raycrawl.records.links import SitemapEntry
 from raycrawl.records.outcomes import Skip
 from raycrawl.store.query.journal import Journal
+from raycrawl.store.query.summary import SummaryReader
 from tests.support.jobs import begin, column, job, rows
 from tests.support.stored_rows import answer, write
 
@@ -88,7 +89,7 @@ def test_broken_links_has_each_failing_reference_once(checked, out):
         (AWAY + "ping", AWAY + "ping", None, "redirect_loop", "link"),
         (DEAD, DEAD, None, "dns_not_found", "link"),
     ]
-    assert Journal(checked).link_check_counts() == (8, 8)
+    assert SummaryReader(checked).link_check_counts() == (8, 8)
 
 
 def test_checks_are_none_of_the_crawls_urls(checked, out):
@@ -105,9 +106,9 @@ def test_checks_are_none_of_the_crawls_urls(checked, out):
 
 def test_waiting_checks_keep_the_crawl_from_finishing_but_leave_nothing_out(checked):
     journal = Journal(checked)
-    totals = journal.totals()
+    totals = (summary := SummaryReader(checked)).totals()
     assert (totals.waiting, totals.link_checks_waiting, totals.is_all_done) == (0, 2, False)
-    assert (journal.stranded(), journal.left_out(totals)) == (2, [])
+    assert (summary.stranded(), summary.left_out(totals)) == (2, [])
     assert urls(journal.link_checks(done=False)) == [HOME + "a.css", HOME + "lost", AWAY + "waiting"]
     assert len(urls(journal.link_checks(done=True))) == 9
 
@@ -147,7 +148,7 @@ def test_the_backlog_marks_the_urls_that_only_sitemaps_name(folder):
     entries = [SitemapEntry(HOME + "listed"), SitemapEntry(HOME + "both")]
     sitemap = answer(HOME + "map.xml", kind=Kind.SITEMAP, via="http://a.test")._replace(entries=entries)
     write(folder, [answer(HOME, depth=0, links=[HOME + "both"]), sitemap])
-    backlog = {request.url: request.listed for batch, _ in Journal(folder).targets(job()) for request in batch}
+    backlog = {request.url: request.listed for batch, _ in Journal(folder).backlog(job()) for request in batch}
     assert backlog == {HOME: False, HOME + "both": False, HOME + "listed": True}
 
 

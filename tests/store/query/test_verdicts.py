@@ -11,6 +11,7 @@ from raycrawl.records.links import SitemapEntry
 from raycrawl.store.files.folder import FORMAT, TABLES
 from raycrawl.store.formats.columns import COLUMNS
 from raycrawl.store.query.journal import Journal
+from raycrawl.store.query.summary import SummaryReader
 from raycrawl.store.tables.merge import merge_small_files
 from raycrawl.web.urls import host_of, origin_of, site_of
 from tests.support.jobs import ROOT, begin, job, rows
@@ -51,13 +52,18 @@ def make_old(folder, format):
 
 def verdicts(folder):
     journal = Journal(folder)
-    cash = {request.url: request.cash for batch, _ in journal.targets(job()) for request in batch}
-    return journal.totals(), cash, journal.value("select errors from hosts"), journal.records("from urls order by url")
+    cash = {request.url: request.cash for batch, _ in journal.backlog(job()) for request in batch}
+    return (
+        SummaryReader(folder).totals(),
+        cash,
+        journal.value("select errors from hosts"),
+        journal.records("from urls order by url"),
+    )
 
 
 def test_what_is_left_out_and_which_row_wins(out):
     folder = small_crawl(out)
-    assert Journal(folder).totals().left_out == LEFT_OUT
+    assert SummaryReader(folder).totals().left_out == LEFT_OUT
     assert rows(out, "select url from pages order by url") == [(HOME,), (HOME + "kept",)]
     assert rows(out, "select errors from hosts") == [(6,)]
 
@@ -74,7 +80,7 @@ def test_old_rows_get_the_same_verdicts_also_when_they_are_merged_with_new_ones(
     merge_small_files(folder, lambda: False)
     assert [len(folder.files(table)) for table in TABLES] == [2, 2]
     assert verdicts(folder) == mixed
-    assert Journal(folder).totals().left_out == LEFT_OUT
+    assert SummaryReader(folder).totals().left_out == LEFT_OUT
 
 
 def test_a_rule_of_an_older_format_is_not_restored(out):
@@ -98,7 +104,7 @@ def test_each_column_is_declared_with_the_format_that_added_it(path):
 def test_a_resumed_url_has_the_cash_that_its_sitemap_priority_gave_it(out):
     entries = [SitemapEntry(HOME + "high", priority=0.8), SitemapEntry(HOME + "low", priority=0.0)]
     write(folder := begin(out, [HOME]).folder, [sitemap("map")._replace(entries=entries)])
-    cash = {request.url: request.cash for batch, _ in Journal(folder).targets(job()) for request in batch}
+    cash = {request.url: request.cash for batch, _ in Journal(folder).backlog(job()) for request in batch}
     assert cash == pytest.approx({HOME: 1.0, HOME + "high": 0.9, HOME + "low": 0.1})
 
 

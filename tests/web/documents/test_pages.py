@@ -80,7 +80,7 @@ WORDPRESS = """<link rel=canonical href=/c><link rel=shortlink href=/?p=1><link 
 )
 def test_whatever_leads_to_another_page_is_a_link(html, paths):
     page = read(html)
-    assert (list(page.links.anchors), page.tally) == (["http://a.test" + path for path in paths], (len(paths), 0))
+    assert (list(page.links.anchors), page.link_count) == (["http://a.test" + path for path in paths], (len(paths), 0))
 
 
 @pytest.mark.parametrize("content_type", ["text/html", "text/plain"])
@@ -116,7 +116,7 @@ def test_references_are_counted_with_their_repeats():
     links = '<a href=/a>1</a><a href="/a#b">2</a><a href=#top>3</a>' + "<a href=tel:1>4</a>" * 2
     html = f"<body>{links}<iframe src=/b></iframe><iframe src=about:blank></iframe>"
     page = read_page(Source("http://a.test/", html.encode()))
-    assert (page.tally, len(page.links.anchors)) == ((6, 3), 2)
+    assert (page.link_count, len(page.links.anchors)) == ((6, 3), 2)
 
 
 def test_a_link_is_nofollow_only_if_every_mention_is():

@@ -37,7 +37,7 @@ def readings(html):
 
 def without_anchor_texts(page):
     """Lexbor splits a link that is badly nested with a block, and then finds a part of its text, and a repeat."""
-    return page._replace(links=(list(page.links.anchors), page.links.nofollow), tally=None)
+    return page._replace(links=(list(page.links.anchors), page.links.nofollow), link_count=None)
 
 
 @pytest.mark.parametrize("start", ["", "<head><link rel=Canonical href=/c></head><body>"])

@@ -97,7 +97,7 @@ def test_selectors_and_metadata_see_the_same_document():
     body = page('<div class="a"/><h1>Tea<br></br><![CDATA[<pot>]]></h1>', head)
     fetch = extracted(body, content_type=XHTML, extract={"a": ".a", "h": "body > h1", "b": "br + br"})
     assert json.loads(fetch.extracted.fields) == {"a": "", "h": "Tea <pot>", "b": None}
-    assert json.loads(fetch.about.json_ld) == [{"a": "</script> & &amp;"}]
+    assert json.loads(fetch.metadata.json_ld) == [{"a": "</script> & &amp;"}]
 
 
 def test_any_pieces_give_html_in_proportion():

@@ -12,7 +12,7 @@ from raycrawl.store.tables.schema import FETCHES, fetch_row
 from raycrawl.web.http import cookies
 from raycrawl.web.http.logins import Logins
 from raycrawl.web.http.masking import Masking
-from raycrawl.web.http.validators import mark_of
+from raycrawl.web.http.validators import version_hash_of
 from tests.support.jobs import job
 from tests.support.paper_crawl import PaperCrawl, html
 
@@ -94,7 +94,7 @@ def test_a_page_that_echoes_a_secret_is_unchanged_on_a_revisit():
     body = f"<p>{TOKEN}".encode()
     digest = fetch_row(stored(body, **LOGIN), "1", 1, final=True, keep_body=True)[FETCHES.names.index("digest")]
     assert (
-        stored(body, stored_version=StoredVersion("1", digest, mark_of(digest, {})), **LOGIN).result.outcome
+        stored(body, stored_version=StoredVersion("1", digest, version_hash_of(digest, {})), **LOGIN).result.outcome
         == "unchanged"
     )
 

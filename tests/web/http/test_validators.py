@@ -3,7 +3,7 @@ import pytest
 from raycrawl.records.fetches import Result
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request, StoredVersion
-from raycrawl.web.http.validators import conditions_from, mark_of, sets_state
+from raycrawl.web.http.validators import conditions_from, replaces_stored_state, version_hash_of
 
 EARLY, LATE = "Tue, 31 Mar 2026 09:58:00 GMT", "Wed, 01 Apr 2026 10:03:00 GMT"
 
@@ -29,8 +29,12 @@ def test_only_sound_validators_are_sent_back(headers, conditions):
 
 
 def test_a_body_is_known_by_its_digest_and_its_robots_tag():
-    assert mark_of("d", {"etag": "1"}) == mark_of("d", {"etag": "2"}) != mark_of("d", {"x-robots-tag": "noindex"})
-    assert mark_of(None, {"etag": "1"}) != mark_of(None, {"etag": "2"})
+    assert (
+        version_hash_of("d", {"etag": "1"})
+        == version_hash_of("d", {"etag": "2"})
+        != version_hash_of("d", {"x-robots-tag": "noindex"})
+    )
+    assert version_hash_of(None, {"etag": "1"}) != version_hash_of(None, {"etag": "2"})
 
 
 @pytest.mark.parametrize(
@@ -51,11 +55,11 @@ def test_what_ends_a_page(outcome, status, once, twice):
         Request("http://a.test/", stored_version=StoredVersion("1", is_long_redirected=before))
         for before in (False, True)
     ]
-    assert [sets_state(request, result) for request in revisits] == [once, twice]
+    assert [replaces_stored_state(request, result) for request in revisits] == [once, twice]
 
 
 def test_a_cookie_gate_does_not_end_the_page_behind_it():
     request = Request(
         "http://a.test/", via="http://a.test/gate", hops=2, stored_version=StoredVersion("1", is_long_redirected=True)
     )
-    assert not sets_state(request, Result(Outcome.REDIRECT, 302, location="http://a.test/gate"))
+    assert not replaces_stored_state(request, Result(Outcome.REDIRECT, 302, location="http://a.test/gate"))

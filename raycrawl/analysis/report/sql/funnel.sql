@@ -35,12 +35,6 @@ create macro _step_of(cause) as case
     when cause in ('not_html', 'too_complex', 'sitemap', 'bad_sitemap') then 'html'
 end;
 
--- A response is HTML if its links were counted. In a run that counted no links, its content type has to decide.
-create view _responses with (defer_binding) as
-select fetch_id, links_found is not null or content_type in ('text/html', 'application/xhtml+xml')
-    and run not in (select distinct run from _fetches where links_found is not null) as is_html
-from _fetches where outcome = 'ok';
-
 -- This counts the URLs by the step and the cause of their loss. Both are null for the URLs that passed every step.
 -- The three parts of `causes` are the skipped URLs, the fetched or failed ones, and the waiting ones.
 create view _fates with (defer_binding) as
@@ -53,7 +47,7 @@ with chunked as (
         when outcome <> 'ok' then _cause(outcome, status, finishes.error, fetch_id in (from chunked))
         when is_html is not true then 'not_html' end
     from (select url from _settled where state <> 'skipped') join _finishes finishes using (url)
-    left join _responses using (fetch_id)
+    left join _is_html using (fetch_id)
     union all
     select 'tried', case
         when fault is null then 'waiting'

@@ -7,7 +7,7 @@ from raycrawl.cli.output.formats import print_table, say, to_json
 from raycrawl.config.job import Job
 from raycrawl.errors import BadInput
 from raycrawl.sim import scenario
-from raycrawl.sim.changing import ChangeSettings, keep_up, requests_saved
+from raycrawl.sim.recrawl import ChangeSettings, requests_saved, simulate_recrawl
 from raycrawl.store.query.reader import Record
 
 REVISIT_POLICIES = ("uniform", "proportional", "optimal")
@@ -32,10 +32,10 @@ def compare_revisit_policies(arguments: Arguments, form: Format) -> None:
 def _simulate(web: ChangeSettings, policy: str, job: Job) -> Record:
     """For the policy that maximises freshness, also find how many requests it saves against uniform revisits."""
     say(f"simulating {policy}")
-    upkeep, saved = keep_up(web, job), None
+    upkeep, saved = simulate_recrawl(web, job), None
     if job.recrawl.policy == "optimal" and job.recrawl.goal == "freshness":
         uniform = job.model_copy(update={"recrawl": job.recrawl.model_copy(update={"policy": "uniform"})})
-        saved = requests_saved(web, job, upkeep.freshness, keep_up(web, uniform).freshness)
+        saved = requests_saved(web, job, upkeep.freshness, simulate_recrawl(web, uniform).freshness)
     return {"policy": policy, **upkeep._asdict(), "requests_saved": saved}
 
 

@@ -1,6 +1,6 @@
 -- The view `_backlog`: the URLs that are left to judge or fetch, with everything that a crawl order ranks them by.
 --
--- `Journal.targets` sets the variables and defines `_done`. It runs the statements one by one, so each ends with a
+-- `Journal.backlog` sets the variables and defines `_done`. It runs the statements one by one, so each ends with a
 -- semicolon at the end of a line. They group by numbers only, because such a grouping can spill to disk.
 
 -- Each link that may be followed. Its `family` stands for its source page together with its target's origin.

@@ -95,10 +95,6 @@ with recursive settled as materialized (
 )
 select url, ends_at, error, coalesce(ends_at, url) as final_url, status, reason, is_waiting from ends;
 
--- The report reads this view. It leaves out the waiting pages on dead domains, which the report lists by their origin.
-create view _dead_ends with (defer_binding) as
-select url, ends_at, error, final_url, status, reason from _broken_targets where not is_waiting;
-
 -- A URL that a page both links to and embeds has one row, as a link.
 create view broken_links with (defer_binding) as
 select source, anchor, target, ends_at, error, final_url, status, reason, kind

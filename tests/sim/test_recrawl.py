@@ -5,7 +5,7 @@ from functools import cache
 
 import pytest
 
-from raycrawl.sim.changing import ChangeSettings, keep_up
+from raycrawl.sim.recrawl import ChangeSettings, simulate_recrawl
 from tests.support.jobs import job, run
 
 BASELINE = {"pages": 5000, "visits_per_day": 500}
@@ -14,7 +14,9 @@ SMALL = {"pages": 1000, "visits_per_day": 100}
 
 @cache
 def upkeep(policy="optimal", goal="freshness", importance="equal", **web):
-    return keep_up(ChangeSettings(**web), job(recrawl={"policy": policy, "goal": goal, "importance": importance}))
+    return simulate_recrawl(
+        ChangeSettings(**web), job(recrawl={"policy": policy, "goal": goal, "importance": importance})
+    )
 
 
 def test_uniform_beats_proportional():
@@ -53,7 +55,7 @@ def test_each_goal_is_best_at_its_own_measure():
 
 def test_politeness_bounds_a_hosts_visits():
     web = ChangeSettings(pages=100, hosts=1, visits_per_day=100, days=100)
-    assert keep_up(web, job(politeness__delay="6h")).requests == 400
+    assert simulate_recrawl(web, job(politeness__delay="6h")).requests == 400
 
 
 @pytest.mark.cluster

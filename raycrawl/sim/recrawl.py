@@ -58,7 +58,7 @@ class ChangeSettings(Section):
         return self.visits_per_day * self.days / self.pages
 
 
-class Upkeep(NamedTuple):
+class RecrawlScores(NamedTuple):
     """How fresh a policy kept the copy, as means over the second half of the time. Ages are in seconds."""
 
     freshness: float
@@ -109,14 +109,14 @@ class ChangingWeb:
         return Observations(pages, gaps, changed, np.where(self._is_false[pages], false_age, age))
 
 
-def keep_up(settings: ChangeSettings, job: Job) -> Upkeep:
+def simulate_recrawl(settings: ChangeSettings, job: Job) -> RecrawlScores:
     """Simulate the job's recrawl policy on a web with these settings."""
     figures, requests = zip(*_periods(settings, job), strict=True)
-    return Upkeep._make([*np.mean(figures[len(figures) // 2 :], axis=0).tolist(), sum(requests)])
+    return RecrawlScores._make([*np.mean(figures[len(figures) // 2 :], axis=0).tolist(), sum(requests)])
 
 
 def _periods(settings: ChangeSettings, job: Job) -> Iterator[tuple[list[float], int]]:
-    """For the period of each plan, the first four figures of `Upkeep` and the number of visits.
+    """For the period of each plan, the first four figures of `RecrawlScores` and the number of visits.
 
     A period is planned at its start, and its visits are made at random times within it.
     """
@@ -174,7 +174,7 @@ def requests_saved(settings: ChangeSettings, job: Job, own: float, wanted: float
     enough, too_few, log_share = _Trial(0.0, own), None, -0.4
     for _ in range(_SEARCHES):
         fewer = settings.model_copy(update={"visits_per_day": settings.visits_per_day * math.exp(log_share)})
-        trial = _Trial(log_share, keep_up(fewer, job).freshness)
+        trial = _Trial(log_share, simulate_recrawl(fewer, job).freshness)
         if trial.freshness >= wanted:
             enough = trial
         else:
