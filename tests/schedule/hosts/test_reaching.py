@@ -15,7 +15,7 @@ UNTRUSTED = Result(Outcome.TLS_ERROR, error="unable to get local issuer certific
 class WithoutChains(Virtual):
     """The HTTPS hosts answer only once their lease has the issuer's certificate."""
 
-    def _visit(self, lease):
+    def scripted_report(self, lease):
         if lease.address and lease.origin.startswith("https") and b"issuer" not in lease.transport_options.certificates:
             retry_options = (
                 None
@@ -23,7 +23,7 @@ class WithoutChains(Virtual):
                 else TransportOptions(certificates=(b"leaf",), issuer_urls=(ISSUER,))
             )
             return LeaseReport(lease.id, (UNTRUSTED._replace(retry_options=retry_options),))
-        return super()._visit(lease)
+        return super().scripted_report(lease)
 
 
 def answers(**by_name):

@@ -1,5 +1,3 @@
-"""What shards and tasks share: addresses, the page limit, and cash."""
-
 from hypothesis import given
 from hypothesis import strategies as st
 
