@@ -27,7 +27,7 @@ COMMANDS = {
     "coverage": "Say how complete a crawl is, and what more crawling would bring.",
     "report": "Document a crawl: a summary here, and an HTML file with plots.",
     "logs": "Say what crawlers do to a site, from its access logs; or what a crawl of ours did.",
-    "control": "Steer a crawl, running or not. For example: add URL, block DOMAIN, set politeness.delay=2.",
+    "control": "Give a command to a crawl, running or not. For example: add URL, block DOMAIN, set politeness.delay=2.",
     "simulate": "Compare policies, or time a crawl, with the real scheduler in virtual time. No request is made.",
     "demo": "Crawl a synthetic web on this machine, and query it.",
 }

@@ -110,8 +110,8 @@ class _Audit:
         if totals.pages < (self._run.job.limits.max_pages or math.inf):
             missed = reader.stranded()
         else:
-            # Pages may be left waiting now, but link checks may not, unless their origin was set aside.
-            missed = totals.link_checks_waiting if self._run.job.check_links else 0
+            # Pages may be left waiting now, but background requests may not, unless their origin was set aside.
+            missed = totals.background_waiting if self._run.job.has_background_requests else 0
             if missed and totals == before and reader.set_aside():
                 return True
         if missed and totals == before:

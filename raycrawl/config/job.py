@@ -39,6 +39,7 @@ from raycrawl.config.values import (
     Seconds,
     Size,
 )
+from raycrawl.records.kinds import KINDS, Kind, background_kinds
 from raycrawl.version import __version__
 
 _MAX_LATENCY_PAUSE = 30.0
@@ -373,6 +374,15 @@ class Job(Section):
     def cash_flow(self) -> CashFlow:
         """Under the order `pagerank`, cash is passed on with PageRank's damping of 0.85."""
         return CashFlow(0.85, 0.85 * 0.15) if self.order == "pagerank" else CashFlow()
+
+    def allows(self, kind: Kind) -> bool:
+        """Whether requests of a kind may be made. A kind's row can name a key that turns it off."""
+        switch = KINDS[kind].switch
+        return switch is None or getattr(self, switch) is not False
+
+    @property
+    def has_background_requests(self) -> bool:
+        return any(map(self.allows, background_kinds()))
 
     @property
     def has_budgets(self) -> bool:

@@ -78,7 +78,7 @@ class RunLoop:
         self.state = RunState.STARTING
         self.ending: Ending | None = None
         self.seconds = 0.0  # The run has crawled for this long, not counting its start-up and pauses.
-        self._max_pages, self._checks_links = job.limits.max_pages, job.check_links
+        self._max_pages, self._has_background_requests = job.limits.max_pages, job.has_background_requests
         self._seconds_allowed = seconds_allowed
         self._coordinator = Coordinator(job, shards)
         self._shards = [_ShardView(page_cap=self._max_pages or 0) for _ in range(shards)]
@@ -180,7 +180,7 @@ class RunLoop:
         if is_idle and self.state is RunState.IDLE_ONCE and is_unchanged:
             return RunState.ENDED, "finished"
         if self.all_open and self._has_all_pages(answers):
-            if not (self._checks_links or any(status.has_background_work for status in answers)):
+            if not (self._has_background_requests or any(status.has_background_work for status in answers)):
                 return RunState.ENDED, "max_pages"
             if not (is_fresh and all(status.is_quiet for status in answers)):
                 return RunState.CHECKING_LINKS, None

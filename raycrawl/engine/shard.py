@@ -37,7 +37,9 @@ class Shard:
 
     **The fencing lease.** A shard that is cut off from the driver gets replaced, and may not know it. Two shards must
     never give leases for the same host, so a shard gives leases only for `FENCING_LEASE_SECONDS` from a reading of its
-    own clock that the driver has sent back. The driver waits for longer than that before it opens a replacement.
+    own clock that the driver has sent back. Only tasks that were started before the replacement know
+    the old shard, and the replacement opens only when each of them has ended, or was given up and its leases have run
+    out. Giving up on a task that is cut off takes much longer than a fencing lease lasts.
     """
 
     def __init__(self, scheduler: Scheduler, index: int, shards: int) -> None:
@@ -152,7 +154,7 @@ class Shard:
             has_background_work=has_background_work,
             activity=self._activity,
             pages=scheduler.host_table.pages,
-            page_quota=scheduler.claim(request.page_cap, now),
+            page_quota=scheduler.update_page_quota(request.page_cap, now),
             queued=scheduler.host_table.work,
             pages_in_progress=scheduler.pages_in_progress,
             hosts_ready=hosts_ready,

@@ -92,12 +92,17 @@ class Visit:
         self._results: list[Result] = []
         self._deferred: list[int] = []
         self._processed: list[tuple[int, Result | None]] = []
+        self._finished_processing = 0
         self._is_reported = False
 
     @property
     def next_request(self) -> Request:
         """The request that is waiting or under way, with placeholders where its URL has secrets."""
         return self.lease.requests[len(self._results)]
+
+    @property
+    def has_pages_in_processing(self) -> bool:
+        return self._finished_processing < len(self._deferred)
 
     def begin(self, now: float, unix_time: float) -> None:
         assert self.state is VisitState.LEASED
@@ -202,6 +207,7 @@ class Visit:
         fetch = processed or _dropped(page.fetch)
         stored = self._masked(fetch, self.lease.requests[page.position], page.cookies, page.session_headers)
         self._recorder.record(stored)
+        self._finished_processing += 1
         self._processed.append((page.position, stored.result if processed else None))
 
     def stop(self) -> None:

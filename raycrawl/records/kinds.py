@@ -2,6 +2,14 @@
 
 Code that treats kinds differently asks a column of this table, through `Request.rules`. To add a kind, give it a name
 in `Kind` and a row in `KINDS`. If no existing reader suits its responses, add one to processing/responses.py.
+
+A new kind joins one of two queues, and each has a function below that makes a valid row for it:
+
+- A background request is a part of the crawl's work. It is admitted, retried, stored and resumed with no further code.
+- A probe is a question of a shard's. It is tried once, and is forgotten at a restart. Its answer goes to the handler
+  that schedule/scheduler.py names for it.
+
+Pages, sitemaps and robots.txt each have a queue to themselves, because each has rules of its own for when it goes.
 """
 
 from enum import Enum, StrEnum, auto
@@ -65,9 +73,19 @@ class KindRules(NamedTuple):
     is_page: bool = False  # Such a request is one of the crawl's URLs, and counts towards the limits on pages.
     is_retried: bool = False  # It is tried again after a passing failure, and the output records how it ended.
     switch: str | None = None  # If this job key is false, requests of the kind are refused.
+    yields_to_page: bool = False  # It is not made if its URL is also one of the crawl's pages.
 
 
-_PROBE = KindRules("probe", ScopeRule.NONE, Queue.PROBES, Body.ANY_TYPE, "probe")
+def background(kind: Kind, body: Body, reader: Reader, *, switch: str, yields_to_page: bool = False) -> KindRules:
+    scope, queue = ScopeRule.ANY_HOST, Queue.BACKGROUND
+    return KindRules(
+        kind.value, scope, queue, body, reader, is_retried=True, switch=switch, yields_to_page=yields_to_page
+    )
+
+
+def probe(reader: Reader = "probe") -> KindRules:
+    return KindRules("probe", ScopeRule.NONE, Queue.PROBES, Body.ANY_TYPE, reader)
+
 
 KINDS: dict[Kind, KindRules] = {
     Kind.PAGE: KindRules("page", ScopeRule.CRAWL, Queue.PAGES, Body.PAGE, "page", is_page=True, is_retried=True),
@@ -75,13 +93,15 @@ KINDS: dict[Kind, KindRules] = {
     Kind.SITEMAP: KindRules(
         "sitemap", ScopeRule.ANY_HOST, Queue.SITEMAPS, Body.SITEMAP, "sitemap", is_retried=True, switch="sitemaps"
     ),
-    Kind.LINK_CHECK: KindRules(
-        "link_check", ScopeRule.ANY_HOST, Queue.BACKGROUND, Body.NONE, "status", is_retried=True, switch="check_links"
-    ),
-    Kind.NOISE_PROBE: _PROBE,
-    Kind.PARAMETER_PROBE: _PROBE,
-    Kind.WALL_PROBE: _PROBE,
-    Kind.FRONT_PAGE_PROBE: _PROBE,
-    Kind.ISSUER_PROBE: _PROBE._replace(reader="certificate"),
-    Kind.COOKIE_PROBE: _PROBE,
+    Kind.LINK_CHECK: background(Kind.LINK_CHECK, Body.NONE, "status", switch="check_links", yields_to_page=True),
+    Kind.NOISE_PROBE: probe(),
+    Kind.PARAMETER_PROBE: probe(),
+    Kind.WALL_PROBE: probe(),
+    Kind.FRONT_PAGE_PROBE: probe(),
+    Kind.ISSUER_PROBE: probe("certificate"),
+    Kind.COOKIE_PROBE: probe(),
 }
+
+
+def background_kinds() -> list[Kind]:
+    return [kind for kind, rules in KINDS.items() if rules.queue is Queue.BACKGROUND]

@@ -37,10 +37,10 @@ class Intake:
         table, origins, contexts = self._host_table, self._host_table.origins, found.contexts
         not_waiting: dict[str, str] = {}  # The value is the URL's origin.
         with table.changing(now):
-            table.load_urls(contexts, notes_will_do=True)
+            table.load_urls(contexts, accepts_delay=True)
             for url, context in contexts.items():
                 origin = origins.get(name := origin_of(url))
-                if origin and origin.queue.sight(url, context.depth, context.via, 0):
+                if origin and origin.queue.record_path(url, context.depth, context.via, 0):
                     table.touch(origin.host)
                 else:
                     not_waiting[url] = name
@@ -71,10 +71,10 @@ class Intake:
                 self.pending_urls.hold([each for each in new if _may_wait(each, is_backlog)], is_backlog=is_backlog)
                 new = [each for each in new if not _may_wait(each, is_backlog)]
             self._queue_new(new)
-            table.load_urls([request.url for request in admitted.repeated], notes_will_do=True)
+            table.load_urls([request.url for request in admitted.repeated], accepts_delay=True)
             for request in admitted.repeated:
                 origin = table.origins.get(origin_of(request.url))
-                if origin and origin.sight(request):
+                if origin and origin.record_path(request):
                     table.touch(origin.host)
         if table.job.has_budgets:
             for seed in (request for request in requests if request.depth == 0):
@@ -99,7 +99,7 @@ class Intake:
     def credit(self, scores: LinkScores, now: float) -> None:
         """Add what links say in favour of waiting URLs and of domains. Scores for other URLs are dropped."""
         with self._host_table.changing(now):
-            self._host_table.load_urls(scores.cash, notes_will_do=True)
+            self._host_table.load_urls(scores.cash, accepts_delay=True)
             self._update(scores.cash, lambda queue, url, cash: queue.credit(url, cash, scores.inlinks[url]))
             self._host_table.load_urls(scores.relevance)
             self._update(scores.relevance, UrlQueue.raise_relevance)

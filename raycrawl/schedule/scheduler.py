@@ -40,7 +40,7 @@ from raycrawl.schedule.queues.spill_store import SpillStore
 from raycrawl.web.documents.walls import appearance_of_stored
 from raycrawl.web.http.logins import Logins, headers_for_seeds
 from raycrawl.web.http.masking import Masking
-from raycrawl.web.urls import origin_of
+from raycrawl.web.urls import host_of_origin, origin_of
 
 REPORT_GRACE = 30.0  # A lease is taken back if it is not reported this long after its last request must have ended.
 _RATE_WINDOW = 5.0
@@ -91,6 +91,7 @@ class Scheduler:
         self._leases = LeaseMaker(table, scope, picker, self._setup, self._cookie_jars, shards)
         self.active_leases = self._leases.active_leases
         table.when_idle, table.when_closed = checks.when_idle, self._when_closed
+        self._has_background_kinds = job.has_background_requests
         self.unix_offset = 0.0  # Added to `now`, this gives Unix time.
         self.page_cap: float = (
             math.inf if job.limits.max_pages is None else 0
@@ -167,6 +168,8 @@ class Scheduler:
                         self._leases.suspects.lose(active.origin.host.name, active.lease.requests)
                     self._take_back(active, now)
             for page in self.active_leases.take_in_processing(task):
+                if has_died:
+                    self._leases.suspects.lose(host_of_origin(page.origin), [page.request])
                 self._doubt(page.pages)
                 self._end_processing(page, None, 0)
             for batch in self.active_leases.unwritten.pop(task, ()):
@@ -217,9 +220,9 @@ class Scheduler:
         decisions, self.host_table.decisions = self.host_table.decisions, []
         return decisions
 
-    def claim(self, page_cap: int | None, now: float) -> PageQuota:
+    def update_page_quota(self, page_cap: int | None, now: float) -> PageQuota:
         """Take a new share of `limits.max_pages`, and say how much of it is used and how much more is needed."""
-        used = self.pages_claimed
+        used = self.pages_used
         if page_cap is not None:
             self.page_cap = max(page_cap, used)
         need = Need.HOST_READY if self.hosts_ready(now) else Need.NONE if self.is_idle(now) else Need.URLS_WAITING
@@ -268,7 +271,10 @@ class Scheduler:
         return max(min(due, self._health.network.next_probe(now)), now)
 
     def hosts_ready(self, now: float) -> int:
-        if self.host_table.job.check_links and self._pages_left >= 1:
+        if self._has_background_kinds:
+            if self._pages_left < 1:
+                self._leases.quota_gate.unpark_all()  # A host that was parked for its pages may have other requests.
+                return self.host_table.ready_for_background(now)
             self.host_table.frontier.unpark(PAGE_LIMIT_LANE)
         return self.host_table.ready(now)
 
@@ -285,7 +291,7 @@ class Scheduler:
     @property
     def has_background_work(self) -> bool:
         """Whether requests such as link checks are waiting or under way. They go on past `limits.max_pages`."""
-        if not self.host_table.job.check_links:
+        if not self._has_background_kinds:
             return False
         return bool(self.host_table.background_work) or any(active.is_background for active in self.active_leases)
 
@@ -295,25 +301,26 @@ class Scheduler:
         return self.active_leases.pages + len(self.active_leases.in_processing)
 
     @property
-    def pages_claimed(self) -> int:
+    def pages_used(self) -> int:
         """What is used of `limits.max_pages`. In a recrawl that limit stands for the budget, and so counts requests."""
         used = self._page_requests if self.host_table.is_recrawl else self.host_table.pages
         return used + self.active_leases.pages + self.pages_in_doubt
 
     @property
     def _pages_left(self) -> float:
-        return self.page_cap - self.pages_claimed
+        return self.page_cap - self.pages_used
 
     @property
     def _may_lease(self) -> bool:
-        return not self.host_table.overrides.paused and (self._pages_left >= 1 or self.host_table.job.check_links)
+        return not self.host_table.overrides.paused and (self._pages_left >= 1 or self._has_background_kinds)
 
     def _settle(self, active: ActiveLease, report: LeaseReport, now: float) -> None:
         origin, host, lease = active.origin, active.origin.host, active.lease
         started = lease.requests[: len(report.results)]
         results = [result for result in report.results if not retries.is_void(result)]  # Only the last can be void.
         self._leases.close(active, unstarted=lease.requests[len(results) :])
-        self._leases.suspects.clear(host.name, started)
+        survived = (request for position, request in enumerate(started) if position not in report.unprocessed)
+        self._leases.suspects.clear(host.name, survived)
         self._leases.byte_quota.settle(active.reserved, sum(result.size for result in report.results), len(started))
         if active.pages:
             self._page_requests += len(started)
@@ -349,6 +356,7 @@ class Scheduler:
             self.host_table.count_pages(origin.host, -page.pages)
             origin.push_front(page.request)
         else:
+            self._leases.suspects.clear(origin.host.name, [page.request])
             self._content_checks.learn(origin, page.request, result)
             unwritten = Unwritten(file_number, origin.host.name, [page.request], page.pages)
             self.active_leases.unwritten[page.task].append(unwritten)

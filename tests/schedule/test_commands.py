@@ -32,7 +32,7 @@ def test_a_new_delay_applies_to_a_host_that_is_already_resting():
     assert (crawl.times("a.test"), crawl.times("b.test")) == ([0, 5, 10], [0, 7, 14])
 
 
-def test_a_paused_crawl_lends_nothing_and_is_not_over():
+def test_a_paused_crawl_gives_no_lease_and_is_not_over():
     crawl = Virtual(*pages("a.test"))
     crawl.scheduler.apply_overrides(Overrides(paused=True), 0)
     assert (crawl.run().requests, crawl.scheduler.is_idle(0)) == ([], False)

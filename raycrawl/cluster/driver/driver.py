@@ -154,7 +154,7 @@ class Driver:
             self._report(statuses)
             if ending := self._decide(statuses):
                 return ending
-            self._tasks.wait(_URGENT_POLL_GAP if loop.is_urgent else min(_POLL_GAP, loop.seconds_left))
+            self._tasks.wait(_URGENT_POLL_GAP if loop.is_urgent else min(_POLL_GAP, max(loop.seconds_left, 0)))
         return "interrupted"
 
     def _poll(self) -> list[ShardStatus]:
@@ -228,7 +228,7 @@ class Driver:
         job = overrides.applied_to(self._run.job)
         self._overridden_run = self._run._replace(job=job)
         # The processes of a private Ray die with the driver, but those of a cluster may be out of its reach.
-        self._claim.record_lease_duration(LEASE_SECONDS if self._home else FENCING_LEASE_SECONDS + lease_horizon(job))
+        self._claim.record_time_to_quiet(LEASE_SECONDS if self._home else FENCING_LEASE_SECONDS + lease_horizon(job))
         self._last_retired_task = self._tasks.last_number
         config = ShardConfig(
             lives=tuple(handle.life for handle in self._shards.handles),

@@ -111,9 +111,9 @@ class Revisiter(ABC):
         history = self._read_history(cancellation)
         (urls, first_at), now = self._gather(history), time.time()
         planner = Planner(self._run.job, self._ranks, now, now - (first_at or now), urls)
-        for held, looks in history.parts():
+        for pages_held, visits in history.parts():
             cancellation.check()
-            planner.add_batch(held, looks, most=most, **options)
+            planner.add_batch(pages_held, visits, most=most, **options)
         if self._urls_left_out is None:  # The count at the round's first plan is near enough for an estimate.
             self._urls_left_out = history.urls_left_out()
         self.freshness = planner.freshness((waiting + self._urls_left_out) / max(urls, 1))

@@ -67,7 +67,7 @@ class _Loader:
         for refused in (False, True):
             for urls in self._journal.settled(refused=refused):
                 self._send(Shard.remember_urls, urls, lambda url: shard_of_url(url, self._shards), refused)
-        for requests in chain(self._journal.sitemaps(done=True), self._journal.link_checks(done=True)):
+        for requests in chain(self._journal.sitemaps(done=True), self._journal.background_requests(done=True)):
             self._send(Shard.remember_requests, requests, self._owner_of_request)
 
     def _restore_scope(self) -> None:
@@ -91,8 +91,8 @@ class _Loader:
         for requests in journal.sitemaps(done=False):
             self._restore(requests)
         self._restore([sitemap for origin in origins for sitemap in sitemap_requests(origin, RobotsRules())])
-        # The link checks come after the pages, because a URL that is one of the crawl's pages is not checked.
-        for requests in journal.link_checks(done=False):
+        # Background requests come after the pages, because a URL that is one of the crawl's pages is not checked.
+        for requests in journal.background_requests(done=False):
             self._restore(requests)
 
     @property

@@ -41,7 +41,7 @@ from raycrawl.store.files.folder import Run
 LIFETIME = 60.0
 
 _MAX_VISITS = 2000
-_MAX_NEW_LEASES = 250  # A task asks for no more than this many in one round of calls to the shards.
+_MAX_NEW_LEASES = 250  # A task asks for no more than this many from all the shards together.
 _MAX_LAG = 0.25  # An event loop that is this many seconds behind has all the work that it can do.
 _LATE_LAG = 0.02  # An event loop that is this far behind counts as busy, however little CPU time it gets.
 _SATURATED_SHARE = 0.7  # A task that is busy for this share of its time calls the shards less often.
@@ -190,7 +190,10 @@ class FetchTask:
         is_busy = has_work or any(other.has_undelivered for other in self._clients)
         outgoing = client.take_outgoing(monotonic(), self._writer.file_number)
         address_reports, turns_wanted = client.gates.take_messages()
-        self._suspect_holder = self._suspect_holder or client
+        holder = self._suspect_holder
+        is_over = isinstance(holder, Visit) and holder.state is VisitState.ENDED and not holder.has_pages_in_processing
+        if holder is None or is_over:
+            self._suspect_holder = client
         return Call(
             task=self._number,
             found_urls=outgoing.found_urls,
@@ -248,8 +251,6 @@ class FetchTask:
 
     def _end_visit(self, client: ShardClient, task: asyncio.Task[None]) -> None:
         visit = self._visits.pop(task)
-        if self._suspect_holder is visit:
-            self._suspect_holder = None
         client.report_lease(visit)
 
     def _drain(self) -> None:

@@ -6,7 +6,7 @@ from raycrawl.config import plugins
 from raycrawl.config.job import Job
 from raycrawl.config.time_limit import Overrun, TimeLimit
 from raycrawl.config.url_patterns import SlowPattern, UrlPatterns
-from raycrawl.records.kinds import KINDS, ScopeRule
+from raycrawl.records.kinds import Kind, ScopeRule
 from raycrawl.records.outcomes import Skip
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.seed_scope import SeedScope
@@ -39,9 +39,7 @@ class Scope:
         self._allow_unsafe = UrlPatterns("scope.allow_unsafe", job.scope.allow_unsafe)
         self._hosts = NamedHosts(job)
         self._suffixes = tuple(map(dotted_suffix, job.scope.suffixes))
-        self._switched_off = {
-            kind for kind, rules in KINDS.items() if rules.switch and getattr(job, rules.switch) is False
-        }
+        self._switched_off = {kind for kind in Kind if not job.allows(kind)}
         self._max_depth = job.limits.max_depth
         path = self._filter_path = job.plugins.url_filter
         self._filter = plugins.load(path, "plugins.url_filter", job.plugins.path) if path else None

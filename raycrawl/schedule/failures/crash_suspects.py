@@ -12,7 +12,7 @@ from raycrawl.records.requests import Request
 
 
 class CrashSuspects:
-    """Counts how often each URL was on a lease when its task died."""
+    """Counts how often each URL was on a lease or in processing when its task died."""
 
     def __init__(self) -> None:
         self._losses: dict[str, dict[str, int]] = {}  # The keys are the host, and then the URL.

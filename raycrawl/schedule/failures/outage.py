@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from raycrawl.records.requests import Request
 from raycrawl.web.urls import host_of_origin
 
-_WITNESSES = 8
+_REFERENCES = 8
 _SUSPICIOUS_WEIGHT = 20  # It takes two silent hosts that had answered before, or twenty that never have.
 _PROBE_INTERVALS = (1.0, 1.0, 2.0, 4.0, 8.0, 15.0)
 _FIRST_LOOKUPS_PATIENCE = 60.0
@@ -34,21 +34,21 @@ class Silence:
 
 
 class NetworkMonitor:
-    """Whether our network is down. A witness is one of the last origins that answered.
+    """Whether our network is down. A reference is one of the last origins that answered.
 
-    The network is suspicious from when enough hosts are silent, and down once two probes of witnesses have failed. Both
-    end with any answer, or after `patience` seconds.
+    The network is suspicious from when enough hosts are silent, and down once two probes of references have failed.
+    Both end with any answer, or after `patience` seconds.
     """
 
     def __init__(self, patience: float) -> None:
         self._patience = patience
-        self._witnesses: list[str] = []
+        self._references: list[str] = []
         self._silence: Silence | None = None
         self._failures: deque[tuple[float, Request]] = deque()
 
     @property
     def ever_answered(self) -> bool:
-        return bool(self._witnesses)
+        return bool(self._references)
 
     def suspicious(self, now: float) -> bool:
         return self._silence is not None and 0 <= now - self._silence.since < self._patience
@@ -58,8 +58,8 @@ class NetworkMonitor:
 
     def answered(self, origin: str, now: float) -> Silence | None:
         """Note an answer. If it ends an outage, return what is to be pardoned."""
-        if origin not in self._witnesses:
-            self._witnesses = [origin, *self._witnesses[: _WITNESSES - 1]]
+        if origin not in self._references:
+            self._references = [origin, *self._references[: _REFERENCES - 1]]
         pardoned = self._silence if self.down(now) else None
         self._silence = None
         while self._failures and (pardoned or now - self._failures[0][0] > _REPORT_LAG):
@@ -77,7 +77,7 @@ class NetworkMonitor:
         if (host := host_of_origin(origin)) not in silence.weights:
             silence.weights[host] = weight = 10 if had_answered else 1
             silence.weight += weight
-        if silence.weight >= _SUSPICIOUS_WEIGHT and silence.since == math.inf and self._witnesses:
+        if silence.weight >= _SUSPICIOUS_WEIGHT and silence.since == math.inf and self._references:
             silence.since, silence.next_probe = now, now + _PROBE_INTERVALS[0]
 
     def probe_failed(self, now: float) -> None:
@@ -90,17 +90,17 @@ class NetworkMonitor:
             return math.inf
         return min(self._silence.next_probe, self._silence.since + self._patience)
 
-    def witness_to_probe(self, now: float) -> str | None:
-        """The origin to ask for its robots.txt, if a probe is due. The witnesses take turns."""
+    def reference_to_probe(self, now: float) -> str | None:
+        """The origin to ask for its robots.txt, if a probe is due. The references take turns."""
         silence = self._silence
         if silence is None or now < self.next_probe(now):
             return None
         silence.next_probe = now + _PROBE_INTERVALS[-1]  # This holds if the probe is never reported.
-        witness = min(self._witnesses, key=lambda origin: origin in silence.origins)
-        self._witnesses.remove(witness)
-        self._witnesses.append(witness)
-        silence.origins[witness] = None
-        return witness
+        reference = min(self._references, key=lambda origin: origin in silence.origins)
+        self._references.remove(reference)
+        self._references.append(reference)
+        silence.origins[reference] = None
+        return reference
 
 
 class ResolverMonitor:

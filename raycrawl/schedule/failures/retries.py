@@ -77,7 +77,11 @@ def pages_gained(request: Request, result: Result) -> int:
 
 
 def is_final(request: Request, result: Result, retries: int) -> bool:
-    """Whether this result finishes its URL. A request that never left uses up no try, and a wall is no answer."""
+    """Whether no further try follows this result. A request that never left uses up no try, and a wall is no answer.
+
+    The stored columns are narrower. `concluded` also requires that the result replaces what the output says of the
+    URL, which a failed or unchanged revisit does not. `final` also requires that the URL is one of the crawl's own.
+    """
     if not request.rules.is_retried or was_not_sent(result) or is_void(result) or result.outcome is Outcome.WALL:
         return False
     return request.attempt >= retries or not is_trouble(result)

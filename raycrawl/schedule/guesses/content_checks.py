@@ -20,6 +20,7 @@ from raycrawl.schedule.guesses.trap_trials import TrapTrials
 from raycrawl.schedule.guesses.walls import Walls
 from raycrawl.schedule.hosts.host import Host, Origin
 from raycrawl.schedule.hosts.host_table import HostTable
+from raycrawl.schedule.hosts.states import State
 from raycrawl.schedule.queues.refused_urls import RefusedUrls
 from raycrawl.web.patterns import pattern_of
 from raycrawl.web.urls import origin_of, site_of
@@ -103,7 +104,7 @@ class ContentChecks:
     def when_idle(self, host: Host, now: float) -> None:
         """The host has nothing left in its queues, so URLs that were held back or met a wall get their turn."""
         for origin in host.origins:
-            if origin.give_up:
+            if origin.state is State.SET_ASIDE:
                 continue
             if origin.held and host.traps:
                 self._try_held(origin, host.traps)

@@ -8,12 +8,10 @@ import pickle
 from collections.abc import Callable, Container
 from http.cookiejar import Cookie
 
-from raycrawl.schedule.hosts.host import Host, Origin
+from raycrawl.schedule.hosts.host import Origin
 from raycrawl.schedule.queues.spill_store import SpillStore
-from raycrawl.web.http.cookies import identity_of, is_for_host
+from raycrawl.web.http.cookies import MAX_COOKIES, identity_of, is_for_host
 from raycrawl.web.urls import domain_of
-
-_MOST_IN_A_DOMAIN = 180  # Browsers keep this many. RFC 6265 §6.1 asks for at least 50.
 
 _Jar = tuple[Cookie, ...]
 
@@ -32,13 +30,14 @@ class CookieJars:
         self._jars: dict[str, _Jar] = {}
         self._has_spilled = False
 
-    def for_host(self, host: Host) -> _Jar:
-        if not self._jars:
+    def for_origin(self, origin: Origin) -> _Jar:
+        """The cookies that an origin may be sent. No sibling's cookie takes the place of a configured login."""
+        host = origin.host
+        if not (self._jars and (jar := self._jar(domain_of(host.name)))):
             return host.cookies
-        return (
-            *(cookie for cookie in self._jar(domain_of(host.name)) if is_for_host(cookie, host.name)),
-            *host.cookies,
-        )
+        logins = self._configured_names(origin.name)
+        shared = (cookie for cookie in jar if is_for_host(cookie, host.name) and cookie.name not in logins)
+        return (*shared, *host.cookies)
 
     def update(self, origin: Origin, given: _Jar, returned: _Jar) -> None:
         """Apply the changes between the cookies that a lease was given and those that it returned.
@@ -58,7 +57,7 @@ class CookieJars:
         host.cookies = (*(cookie for cookie in host.cookies if identity_of(cookie) not in outdated), *own)
         if (jar := self._jar(domain)) or shared:
             kept = (cookie for cookie in jar if identity_of(cookie) not in outdated)
-            self._keep(domain, (*kept, *shared)[-_MOST_IN_A_DOMAIN:])
+            self._keep(domain, (*kept, *shared)[-MAX_COOKIES:])
 
     def _jar(self, domain: str) -> _Jar:
         jar = self._jars.get(domain)

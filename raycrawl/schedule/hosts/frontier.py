@@ -31,7 +31,7 @@ SUSPECTS_LANE = "(suspects)"  # The host has a URL that may kill its task, and t
 PAGE_LIMIT_LANE = "(page limit)"  # The shard may lease no more pages, and the host has no background request.
 
 # Most hosts of a crawl may wait in these lanes, so the hosts in them can be spilled like those that are ready.
-_COMMON_LANES = OUTAGE_LANE, PREPARING_LANE, OFF_TOPIC_LANE
+_COMMON_LANES = OUTAGE_LANE, PREPARING_LANE, OFF_TOPIC_LANE, PAGE_LIMIT_LANE
 
 _URGENT_SHARE, _RERANK_AT = 0.5, 1.25
 _SAMPLE = 200

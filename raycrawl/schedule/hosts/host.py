@@ -60,7 +60,7 @@ class Origin:
     held: dict[str, RequestList] = field(default_factory=dict)  # Trap control holds these back, by URL pattern.
     abandoned: RequestList | None = None  # These background requests were failed, but a pardon would bring them back.
 
-    # Only `HostTable` changes the fields of this group.
+    # Only `HostTable` changes the fields of this group. `state` decides, and the others give its details.
     state: State = State.UNRESOLVED
     addresses: tuple[str, ...] = ()
     addresses_expire: float = -math.inf
@@ -73,6 +73,7 @@ class Origin:
 
     strikes: float = 0.0  # This measures its failures in a row: see failures/retries.py.
     not_before: float = -math.inf  # It rests until then after a failure.
+    is_crawled: bool = False  # It has been given a page or a sitemap, and not only requests such as link checks.
     has_answered: bool = False
     transport_options: TransportOptions = _USUAL_OPTIONS
     wall: WallState = field(default_factory=WallState)
@@ -87,17 +88,13 @@ class Origin:
     @property
     def waiting(self) -> int:
         """The requests that this run still means to make. Held URLs and `robots_requests` are not among them."""
-        return 0 if self.give_up else self.queued
+        return 0 if self.state is State.SET_ASIDE else self.queued
 
     @property
     def queued(self) -> int:
         """Like `waiting`, but also if the origin is set aside."""
         others = len(self.retries) + len(self.sitemaps) + len(self.probes_and_trials)
         return len(self.queue) + len(self.background) + others
-
-    @property
-    def has_only_background(self) -> bool:
-        return self.queued == len(self.background) and not (self.held or self.wall.blocked)
 
     def lists(self) -> Iterator[RequestList]:
         """The containers other than `queue` that can be spilled."""
@@ -141,6 +138,7 @@ class Origin:
     def push(self, request: Request) -> None:
         """Queue a request behind its equals."""
         queue = request.rules.queue
+        self.is_crawled = self.is_crawled or queue is Queue.PAGES or queue is Queue.SITEMAPS
         if queue is Queue.PAGES:
             self.queue.push(request)
         elif queue is Queue.BACKGROUND:
@@ -161,7 +159,7 @@ class Origin:
             self._plain_list(queue).insert(0, request)
 
     def push_retry(self, request: Request) -> None:
-        """Queue a request that has failed, so that others go before it."""
+        """Queue a request that has failed. It goes first once the origin has answered well, or has nothing else."""
         if request.rules.queue is Queue.BACKGROUND:
             self.background.append(request)
         else:
@@ -171,7 +169,7 @@ class Origin:
         while self.retries:
             self.push_front(self.retries.pop())
 
-    def sight(self, request: Request) -> bool:
+    def record_path(self, request: Request) -> bool:
         """Record another path to a page, and return whether the page is waiting here in memory.
 
         A link from a seed or an entry of a sitemap frees a URL that trap control holds.
@@ -182,7 +180,7 @@ class Origin:
                 self.queue.push(request)
                 if not held:
                     del self.held[pattern]
-        return self.queue.sight(request.url, request.depth, request.via, request.hops)
+        return self.queue.record_path(request.url, request.depth, request.via, request.hops)
 
     def hold(self, pattern: str, request: Request) -> None:
         """Hold a page back as a suspected trap. It is not work until it is released or put on trial."""
@@ -264,7 +262,7 @@ class Host:
         for origin in self.origins:
             queued = origin.queued
             work += len(origin.robots_requests)
-            if not origin.give_up:
+            if origin.state is not State.SET_ASIDE:
                 work += queued
                 background += len(origin.background)
             kept += queued

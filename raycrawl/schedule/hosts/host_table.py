@@ -130,12 +130,12 @@ class HostTable:
             self._changed[host] = None
             self._idle.pop(host.name, None)
 
-    def load_urls(self, urls: Collection[str], *, notes_will_do: bool = False) -> None:
-        """Bring waiting pages and their hosts into memory: see `UrlSpiller.load`."""
+    def load_urls(self, urls: Collection[str], *, accepts_delay: bool = False) -> None:
+        """Bring waiting pages and their hosts into memory. With `accepts_delay`, some may take their change later."""
         if self._spill_store or self.spilled_hosts:
             names = list(map(origin_of, urls))
             hosts = self._load_hosts(sorted(map(host_of_origin, set(names).difference(self.origins))))
-            self._url_spiller.load(urls, names, notes_will_do=notes_will_do)
+            self._url_spiller.load(urls, names, accepts_delay=accepts_delay)
             for host in hosts:
                 self._return_to_line(host)
 
@@ -147,6 +147,13 @@ class HostTable:
                 self._return_to_line(*self._load_hosts([best.name]))
             ready = self.frontier.ready(now)
         return ready + self.spilled_hosts.with_work if ready else 0
+
+    def ready_for_background(self, now: float) -> int:
+        """Like `ready`, for a shard that may lease no more pages. The hosts that have only pages stay on disk."""
+        while not (ready := self.frontier.ready(now)) and (names := self.spilled_hosts.with_background_work):
+            with self.changing(now, may_spill=False):
+                self._return_to_line(*self._load_hosts([next(iter(names))]))
+        return ready
 
     @property
     def urls_in_memory(self) -> int:
@@ -202,17 +209,18 @@ class HostTable:
 
     def refuse(self, origin: Origin, refusal: Refusal) -> None:
         """Skip all that the origin has waiting, now and later."""
-        origin.refusal = refusal
+        origin.refusal, origin.give_up = refusal, None
         self._apply(origin, Event.FORBIDDEN)
 
     def set_aside(self, origin: Origin, give_up: GiveUp) -> None:
         """Leave the origin's pages and sitemaps waiting for the next run. The first cause stands."""
-        origin.give_up = origin.give_up or give_up
         self._apply(origin, Event.GAVE_UP)
+        if origin.state is State.SET_ASIDE:
+            origin.give_up = origin.give_up or give_up
 
     def pardon(self, origin: Origin) -> None:
         """Forget the origin's failures, because they were those of our own network."""
-        if origin.give_up:
+        if origin.state is State.SET_ASIDE:
             origin.robots_expire = -math.inf
         origin.strikes, origin.not_before, origin.give_up, origin.is_give_up_recorded = 0, -math.inf, None, False
         # Until it answers again it counts as a new origin, so that one that is really dead raises no second alarm.
@@ -277,8 +285,7 @@ class HostTable:
             for request in batch:
                 self._abandon(origin, request, give_up)
         # An origin that was only asked about links leaves nothing waiting, so it is not recorded as set aside.
-        is_only_checked = origin.abandoned is not None and origin.has_only_background
-        if not (origin.is_give_up_recorded or is_only_checked or origin.state is State.REFUSED):
+        if origin.is_crawled and not origin.is_give_up_recorded:
             origin.is_give_up_recorded = True
             self.decisions.append(SetAside(origin.name + "/", give_up.reason, give_up.detail))
 

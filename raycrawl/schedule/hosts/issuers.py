@@ -12,6 +12,7 @@ from raycrawl.records.requests import Request
 from raycrawl.schedule.hosts.host import Origin
 from raycrawl.schedule.hosts.host_table import HostTable
 from raycrawl.schedule.hosts.messages import IssuerAnswer, IssuerRequest, ShardMessage
+from raycrawl.schedule.hosts.states import State
 from raycrawl.web.urls import origin_of
 
 _PATIENCE = 120.0  # An origin waits no longer than this, because an answer can be lost with a shard.
@@ -68,7 +69,7 @@ class Issuers:
                 # A host that is only looked at must keep its place in the frontier, so it is not marked as changed.
                 origin = table.origins.get(origin_of(url)) or table.origin(origin_of(url))
                 is_queued = any(probe.url == url for probe in origin.probes_and_trials)
-                if origin.give_up or not (is_queued or origin.host.leased):
+                if origin.state is State.SET_ASIDE or not (is_queued or origin.host.leased):
                     table.touch(origin.host)
                     origin.probes_and_trials = [probe for probe in origin.probes_and_trials if probe.url != url]
                     for wanted in self._waiting.pop(url):

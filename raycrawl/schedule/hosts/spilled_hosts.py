@@ -28,6 +28,7 @@ class SpilledHosts:
         self._best: HostPlace | None = None
         self._count = 0
         self.with_work = 0
+        self.with_background_work: dict[str, None] = {}  # These names are in the order of their spilling.
         self.requests = 0  # This many requests were pickled with the hosts, so the spill store does not count them.
 
     def __len__(self) -> int:
@@ -44,6 +45,8 @@ class SpilledHosts:
         state = _values_of_host(host), host.domain and host.domain.name, origins
         self._spill_store.put_host(place, pickle.dumps(state, pickle.HIGHEST_PROTOCOL))
         self._count_in(host, 1)
+        if host.background_work:
+            self.with_background_work[host.name] = None
         host.origins = []  # This breaks the cycle of references, so that the objects are freed at once.
 
     def take(self, names: Iterable[str]) -> list[Host]:
@@ -60,6 +63,7 @@ class SpilledHosts:
             for request_list in origin.lists():
                 request_list.spill_store = self._spill_store
         self._count_in(host, -1)
+        self.with_background_work.pop(host.name, None)
         return host
 
     def _count_in(self, host: Host, sign: int) -> None:

@@ -7,8 +7,9 @@ The usual path is:
                        ▲                   │              │
                        └─── no answer ─────┴── expired ───┘
 
-Only an OPEN origin is asked for anything but a robots.txt. From any of these four it can be SET_ASIDE or REFUSED.
-Addresses expire too, but looking them up again does not change the state. Only `HostTable` applies the events.
+From any of these four it can be SET_ASIDE or REFUSED. Only `HostTable` applies the events. Only an OPEN origin is asked
+for anything but a robots.txt. The state concerns the origin's own URLs: if another origin's robots.txt redirects here,
+that request is made in any state. Addresses expire too, but looking them up again does not change the state.
 """
 
 from enum import Enum, auto
@@ -19,7 +20,7 @@ class State(Enum):
     NEEDS_ROBOTS = auto()  # Its next request must be for robots.txt.
     AWAITING_ROBOTS = auto()  # Its robots.txt has been asked for. The redirects of that may be on other shards.
     OPEN = auto()  # It has robots.txt rules, and what they allow may be requested.
-    SET_ASIDE = auto()  # This run has given up on it. Its URLs stay waiting for the next run.
+    SET_ASIDE = auto()  # This run has given up on it. Its pages wait for the next run, and its background requests end.
     REFUSED = auto()  # It must not be crawled, for its address or its Crawl-delay. All its URLs are skipped.
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 
 from raycrawl.schedule.hosts.host import Origin
+from raycrawl.schedule.hosts.states import State
 from raycrawl.schedule.queues.spill_store import REQUEST, SpillStore
 from raycrawl.web.urls import origin_of
 
@@ -24,20 +25,21 @@ class UrlSpiller:
         self._spill_at = most
         self._notes = 0  # The tails of the queues have at most this many notes in memory.
 
-    def load(self, urls: Collection[str], origin_names: list[str], *, notes_will_do: bool) -> None:
+    def load(self, urls: Collection[str], origin_names: list[str], *, accepts_delay: bool) -> None:
         """Bring waiting pages into memory, because their ranks may be about to change.
 
-        `origin_names` has the origin of each URL. With `notes_will_do`, a tail that takes notes stays on disk.
+        `origin_names` has the origin of each URL. With `accepts_delay`, a short tail stays on disk, and the change is
+        applied to it later, through its notes: see queues/tail.py.
         """
         queues = {name: origin.queue for name in dict.fromkeys(origin_names) if (origin := self._origins.get(name))}
         for queue in queues.values():
-            if not queue.is_indexed and not (notes_will_do and queue.spilled > _SHORT_TAIL):
+            if not queue.is_indexed and not (accepts_delay and queue.spilled > _SHORT_TAIL):
                 queue.load_all()
         if indexed := {name for name, queue in queues.items() if queue.is_indexed}:
             wanted = (url for url, name in zip(urls, origin_names, strict=True) if name in indexed)
             for entry in self._spill_store.take_urls(wanted):
                 queues[origin_of(entry[REQUEST].url)].load([entry])
-        if notes_will_do:
+        if accepts_delay:
             self._notes += len(urls)
 
     def spill_excess(self) -> None:
@@ -49,7 +51,7 @@ class UrlSpiller:
             return
         queues = []
         for origin in self._origins.values():
-            if origin.give_up:
+            if origin.state is State.SET_ASIDE:
                 origin.queue.spill(keep=0)
             elif origin.queue:
                 queues.append(origin.queue)

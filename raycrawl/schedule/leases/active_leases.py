@@ -26,7 +26,7 @@ class ActiveLease(NamedTuple):
 
     @property
     def pages(self) -> int:
-        """The requests of a lease are all of one kind."""
+        """Pages never share a lease with other kinds."""
         requests = self.lease.requests
         return len(requests) if requests and requests[0].rules.is_page else 0
 

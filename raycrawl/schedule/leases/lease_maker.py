@@ -11,6 +11,7 @@ from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.scope import Scope
 from raycrawl.schedule.failures.crash_suspects import CrashSuspects
+from raycrawl.schedule.failures.retries import MAX_BACKOFF
 from raycrawl.schedule.hosts.cookie_jars import CookieJars
 from raycrawl.schedule.hosts.frontier import LOOKAHEAD, OUTAGE_LANE, PAGE_LIMIT_LANE, PREPARING_LANE, SUSPECTS_LANE
 from raycrawl.schedule.hosts.host import Host, Origin
@@ -108,7 +109,9 @@ class LeaseMaker:
         """Returns whether the origin may have a lease now. If it may not, its host has been parked in a lane."""
         host = origin.host
         if not origin.robots_requests:
-            if lane := OUTAGE_LANE if is_outage else self.quota_gate.lane_for(origin):
+            # Domain budgets and the topic choose between pages, so they hold back no background request.
+            quota_lane = None if _is_background_turn(origin, pages_left) else self.quota_gate.lane_for(origin)
+            if lane := OUTAGE_LANE if is_outage else quota_lane:
                 self._frontier.park(lane, host, now)
                 return False
             # Under a limit on pages, do not contact a thousand new hosts for the sake of ten pages.
@@ -118,9 +121,8 @@ class LeaseMaker:
                     return False
                 origin.is_preparing = True
         address = origin.address(now)
-        # The address's owner caps the requests in flight: see address_turns.py. Leases beyond that cap would only wait
-        # in
-        # the tasks, so each shard keeps to its share of it.
+        # The address's owner caps the requests in flight: see address_turns.py. Leases beyond that cap would only
+        # wait in the tasks, so each shard keeps to its share of it.
         room = max(MAX_IN_FLIGHT_PER_ADDRESS // self._shards, 1) if self._job.politeness.address_delay else math.inf
         return address is None or self._frontier.enter(address, room, host, now)
 
@@ -149,7 +151,7 @@ class LeaseMaker:
             wait=wait,
             duration=min(wait + LEASE_SECONDS + politeness.address_delay, time_left),
             trusted=self._scope.trusts(origin.name),
-            cookies=self._cookie_jars.for_host(host),
+            cookies=self._cookie_jars.for_origin(origin),
             transport_options=origin.transport_options,
             is_seeds_host=self._scope.is_seeds_host(origin.name),
             losses=losses,
@@ -166,20 +168,20 @@ class LeaseMaker:
         if now >= origin.robots_expire:
             self._host_table.robots_expired(origin)
         if origin.state is not State.OPEN:
-            patience = 2 * (self._job.politeness.max_wait + self._job.fetch.timeout + 60)
+            # This allows for two redirects, each to a host that has the longest rest, backoff and response time.
+            patience = 2 * (self._job.politeness.max_wait + MAX_BACKOFF + self._job.fetch.timeout)
             self._host_table.robots_asked(origin, deadline=now + patience)
             return [robots_request(origin.name)]
         host = origin.host
         most = min(
-            self.quota_gate.most(origin),
             self.byte_quota.room(now) / self.byte_quota.estimate_size(host.last_size),
             MAX_LEASE_SIZE,
             LEASE_SECONDS / max(host.pace(self._job.politeness), 1e-6),
         )
-        if pages_left < 1 or origin.queued == len(origin.background):
+        if _is_background_turn(origin, pages_left):
             return self._picker.take_background(origin, max(int(most), 1))
         # The order cannot change within a lease, and it matters most for a host's first pages.
-        most = min(most, 1 + host.pages / 4, pages_left / (1 + self._frontier.ready(now)))
+        most = min(most, self.quota_gate.most(origin), 1 + host.pages / 4, pages_left / (1 + self._frontier.ready(now)))
         return self._picker.take(origin, max(int(most), 1), least_relevance, now)
 
     def _put_back(self, origin: Origin, unstarted: Sequence[Request]) -> None:
@@ -189,6 +191,10 @@ class LeaseMaker:
                 self._host_table.robots_unanswered(origin)
             else:
                 origin.push_front(request)
+
+
+def _is_background_turn(origin: Origin, pages_left: float) -> bool:
+    return pages_left < 1 or origin.queued == len(origin.background)
 
 
 def _origin_with_background(host: Host, now: float) -> Origin | None:

@@ -62,11 +62,11 @@ class OriginHealth:
         """End an outage that has run out, and send a test request if one is due."""
         if not self.network.down(now):
             self._host_table.frontier.unpark(OUTAGE_LANE)
-        if witness := self.network.witness_to_probe(now):
+        if reference := self.network.reference_to_probe(now):
             with self._host_table.changing(now):
-                origin = self._host_table.origin(witness)
+                origin = self._host_table.origin(reference)
                 if not origin.robots_requests:
-                    origin.push(robots_request(witness)._replace(via=None))
+                    origin.push(robots_request(reference)._replace(via=None))
                     origin.not_before = -math.inf  # Only the backoff is lifted. The host's delay still holds.
 
     def _pardon(self, silence: Silence) -> None:

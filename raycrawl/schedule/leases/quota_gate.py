@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from raycrawl.schedule.hosts.frontier import OFF_TOPIC_LANE
 from raycrawl.schedule.hosts.host import Host, Origin
 from raycrawl.schedule.hosts.host_table import HostTable
+from raycrawl.schedule.hosts.states import State
 from raycrawl.schedule.priority.coordinator import Backlog, ShardAllowance
 from raycrawl.schedule.priority.domain_budgets import Domain, Ranking
 from raycrawl.schedule.priority.order import ON_TOPIC, relevance_of
@@ -78,6 +79,10 @@ class QuotaGate:
         self._has_on_topic, self._on_topic_everywhere = allowance.has_on_topic, allowance.on_topic_requests
         frontier.unpark(OFF_TOPIC_LANE, int(self._off_topic_allowed) if self._has_on_topic else math.inf)
 
+    def unpark_all(self) -> None:
+        self._host_table.frontier.unpark(OFF_TOPIC_LANE)
+        self._unpark(list(self._over_budget))
+
     def backlogs(self, now: float) -> tuple[Backlog, Backlog]:
         """The backlog of all hosts, and that of the hosts on the topic. The coordinator ends a cycle by them."""
         if now >= self._survey_at and (self._is_focused or self._budgets.domains):
@@ -133,7 +138,7 @@ def _budget_lane(domain: Domain) -> str:
 
 
 def _is_on_topic(origin: Origin) -> bool:
-    return bool(origin.queue) and not origin.give_up and relevance_of(origin.queue.peek()) >= ON_TOPIC
+    return bool(origin.queue) and origin.state is not State.SET_ASIDE and relevance_of(origin.queue.peek()) >= ON_TOPIC
 
 
 def _has_on_topic(host: Host) -> bool:

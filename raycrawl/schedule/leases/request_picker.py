@@ -24,7 +24,7 @@ class RequestPicker:
     """Takes the next requests out of an origin's queues, in the order of `Queue` in records/kinds.py.
 
     A request that may not be made is skipped with a decision, or held back by trap control. So a call can return no
-    request although the origin had some waiting. The requests of one call are all of one kind.
+    request although the origin had some waiting. Pages never share a call with other kinds.
     """
 
     def __init__(
@@ -53,22 +53,30 @@ class RequestPicker:
         return self._take_pages(origin, most, least_relevance)
 
     def take_background(self, origin: Origin, most: int) -> list[Request]:
-        """A URL that is also one of the crawl's pages is not requested twice: the page's own row answers for it.
-
-        Pages are left waiting here only if `limits.max_pages` has been reached. Then no such row is coming.
-        """
+        """Take background requests. If a kind yields to pages, a page's own row answers for a URL that is both."""
         requests = origin.background.take(most)
         urls = [request.url for request in requests]
         self._host_table.load_urls(urls)
         taken = []
         for request, is_a_page in zip(requests, self._admission.were_admitted(urls), strict=True):
-            if is_a_page and request.url not in origin.queue:
+            if request.rules.yields_to_page and is_a_page and self._has_page_row(origin, request):
                 self._host_table.skip(request, (Skip.IS_PAGE, "it is one of the crawl's pages"))
             elif name := self._missing_secret(origin, request.url):
                 self._skip_for_secret(request, name)
             elif self._is_allowed(origin, request):
                 taken.append(request)
         return taken
+
+    def _has_page_row(self, origin: Origin, request: Request) -> bool:
+        """Whether a URL that was admitted as a page has surely been requested as one, with a result that holds.
+
+        A limit on pages or trap control may have stopped it. And a circle of redirects may have set a cookie since.
+        """
+        url, pattern = request.url, pattern_of(request.url)
+        is_waiting = url in origin.queue or any(retry.url == url for retry in origin.retries)
+        may_be_trap = pattern in origin.held or pattern in origin.refused_patterns
+        may_be_over_limit = self._host_table.page_limit_refusal(origin.host.pages)
+        return not (is_waiting or may_be_trap or may_be_over_limit or url in request.trail)
 
     def _take_probe(self, origin: Origin, now: float) -> list[Request]:
         probe = origin.probes_and_trials.pop(0)
@@ -140,7 +148,7 @@ class RequestPicker:
 
     def _missing_secret(self, origin: Origin, url: str) -> str | None:
         """The name of a placeholder in the URL that has no value in this run. Placeholders look like `<name>`."""
-        return self._masking.missing_secret(url, self._cookie_jars.for_host(origin.host)) if "<" in url else None
+        return self._masking.missing_secret(url, self._cookie_jars.for_origin(origin)) if "<" in url else None
 
     def _skip_for_secret(self, request: Request, name: str) -> None:
         self._host_table.skip(request, (Skip.MISSING_SECRET, f"<{name}> has no value in this run"))
@@ -154,5 +162,5 @@ class RequestPicker:
     def _robots_allow(self, origin: Origin, url: str) -> bool:
         assert origin.robots is not None
         if "<" in url:
-            url = self._masking.true_url(url, self._cookie_jars.for_host(origin.host))
+            url = self._masking.true_url(url, self._cookie_jars.for_origin(origin))
         return origin.robots.allows(url)

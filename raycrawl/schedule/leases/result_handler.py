@@ -72,6 +72,6 @@ class ResultHandler:
         if request.rules.queue is not Queue.BACKGROUND:
             if is_final or is_wall:
                 self._content_checks.watch_for_walls(origin, request, result)
-        elif is_wall:  # A background request is not worth waiting for a wall to go.
+        elif is_wall or (is_final and result.status == 429):  # The host turns us away, which says nothing of the URL.
             self._host_table.skip(request, (Skip.HOST_UNAVAILABLE, str(result.error)))
         return is_final

@@ -31,8 +31,8 @@ class UrlQueue:
     entry is pushed on the heap. The old one stays there, and is ignored because `_entries` no longer holds it.
 
     `len` counts the spilled tail too, and `pop` loads from it as needed. But only URLs in memory can be found, changed
-    or iterated over, so `HostTable` first loads those that a batch of links names. `credit` and `sight` also reach a
-    tail that is not indexed, through its notes.
+    or iterated over, so `HostTable` first loads those that a batch of links names. `credit` and `record_path` also
+    reach a tail that is not indexed, through its notes.
     """
 
     __slots__ = ("_arrivals", "_entries", "_heap", "_order", "_origin", "_scores", "_tail", "is_indexed", "spill_store")
@@ -77,7 +77,7 @@ class UrlQueue:
         self._put((self._order(request), next(self._arrivals), request))
 
     def push_front(self, request: Request) -> None:
-        """Put a request ahead of those with the same rank. This is for one that was leased and not started."""
+        """Put a request ahead of those with the same rank. This is for a retry, or one that a lease did not reach."""
         self._put((self._order(request), -next(self._arrivals) - 1, request))
 
     def credit(self, url: str, cash: float, inlinks: int) -> bool:
@@ -108,7 +108,7 @@ class UrlQueue:
             self._change(entry, entry[REQUEST]._replace(relevance=relevance))
         return entry is not None
 
-    def sight(self, url: str, depth: int, via: str | None, hops: int) -> bool:
+    def record_path(self, url: str, depth: int, via: str | None, hops: int) -> bool:
         """Record another path to a URL, if it is shorter than the known one. Returns whether the URL is in memory."""
         if entry := self._entries.get(url):
             if depth < entry[REQUEST].depth:
@@ -189,7 +189,7 @@ class UrlQueue:
             for url in filter(self._entries.__contains__, notes.scores):
                 self.credit(url, *notes.scores[url])
             for url, (depth, via, hops) in notes.shorter_paths.items():
-                self.sight(url, depth, via, hops)
+                self.record_path(url, depth, via, hops)
 
     def _set_tail(self, tail: Tail | None) -> None:
         self._tail, self.is_indexed = tail, tail is not None and tail.is_indexed

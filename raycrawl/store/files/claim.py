@@ -47,7 +47,7 @@ class FolderClaim:
         self._wake = threading.Event()
         self._heartbeat = threading.Thread(target=self._keep_renewing, name="heartbeat", daemon=True)
         self._renewed_at = -math.inf
-        self._linger = 0.0
+        self._time_to_quiet = 0.0
         self._progress: dict[str, Any] = {}
         self._error: CrawlError | None = None
         self._is_ending = False
@@ -84,10 +84,10 @@ class FolderClaim:
             raise self._error
         return time.monotonic() - self._renewed_at < EXPIRY - HEARTBEAT_INTERVAL
 
-    def record_lease_duration(self, seconds: float) -> None:
+    def record_time_to_quiet(self, seconds: float) -> None:
         """Record that requests may go on for this long after this process dies."""
-        if seconds > self._linger:
-            self._linger = seconds
+        if seconds > self._time_to_quiet:
+            self._time_to_quiet = seconds
             self._renew()
 
     def publish(self, progress: dict[str, Any], *, at_once: bool) -> None:
@@ -162,7 +162,7 @@ class FolderClaim:
         began = time.monotonic()
         claim = {"token": self._token, "machine": socket.gethostname(), "at": time.time()}
         self._folder.write_json(
-            _CLAIM, claim | {"linger": max(self._linger, self.quiet_at - began), "news": self._progress}
+            _CLAIM, claim | {"linger": max(self._time_to_quiet, self.quiet_at - began), "news": self._progress}
         )
         self._renewed_at = began
 

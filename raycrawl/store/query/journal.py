@@ -104,16 +104,16 @@ class Journal(FrugalReader):
         for records in self.record_batches(query, done):
             yield [Request(kind=Kind.SITEMAP, depth=1, **record) for record in records]
 
-    def link_checks(self, *, done: bool) -> Iterator[list[Request]]:
-        """Yield the checks that need nothing more, or else those that are waiting or that a run judges anew.
+    def background_requests(self, *, done: bool) -> Iterator[list[Request]]:
+        """Yield the background requests that need nothing more, or else those that are waiting or are judged anew.
 
-        A check that was refused as unsafe keeps that mark, since the link's markup is not read again.
+        One that was refused as unsafe keeps that mark, since the link's markup is not read again.
         """
         query = f"""
-            select url, depth, via, hops, reason is not distinct from '{Skip.UNSAFE}' as unsafe from _link_checks
-            where {_IS_DONE} = ?"""
+            select kind, url, depth, via, hops, reason is not distinct from '{Skip.UNSAFE}' as unsafe
+            from _background_requests where {_IS_DONE} = ?"""
         for records in self.record_batches(query, done):
-            yield [Request(kind=Kind.LINK_CHECK, cash=0.0, **record) for record in records]
+            yield [Request(kind=Kind(record.pop("kind")), cash=0.0, **record) for record in records]
 
     def origins_not_searched(self) -> list[str]:
         """Return the origins that gave a page, but whose run ended before it had looked for their sitemaps."""

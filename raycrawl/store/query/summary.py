@@ -27,11 +27,11 @@ class Totals(NamedTuple):
     waiting: int
     sitemaps_waiting: int = 0
     left_out: Mapping[str, int] = {}  # These keep the crawl from being complete. Waiting URLs are not among them.
-    link_checks_waiting: int = 0
+    background_waiting: int = 0
 
     @property
     def is_all_done(self) -> bool:
-        return not (self.waiting or self.sitemaps_waiting or self.link_checks_waiting)
+        return not (self.waiting or self.sitemaps_waiting or self.background_waiting)
 
     def verdict_on(self, ending: Ending) -> Ending:
         """Correct the ending that a run reported. A crawl is finished only if the output shows nothing left."""
@@ -67,7 +67,7 @@ class SummaryReader(FrugalReader):
             waiting=reasons["waiting"].total(),
             sitemaps_waiting=sitemaps["waiting"],
             left_out=dict(left_out.most_common()),
-            link_checks_waiting=self.value("select count(*) from link_checks where state = 'waiting'"),
+            background_waiting=self.value("select count(*) from _background_requests where state = 'waiting'"),
         )
 
     def left_out(self, totals: Totals) -> list[LeftOut]:

@@ -6,6 +6,7 @@ from importlib.resources import files
 import duckdb
 
 from raycrawl.errors import CrawlError
+from raycrawl.records.kinds import background_kinds
 from raycrawl.store.files.folder import Folder
 from raycrawl.store.files.scratch import Scratch
 from raycrawl.store.query.functions import define_functions
@@ -13,7 +14,18 @@ from raycrawl.store.query.table_views import keep_alive
 from raycrawl.store.tables.decision_columns import view_definitions
 
 # These files of sql/ define the views. A file may use the macros of the files before it.
-_VIEW_FILES = ("requests", "pages", "sitemaps", "urls", "hosts", "link_checks", "versions", "graphs", "discovery")
+_VIEW_FILES = (
+    "requests",
+    "pages",
+    "sitemaps",
+    "urls",
+    "hosts",
+    "background",
+    "link_checks",
+    "versions",
+    "graphs",
+    "discovery",
+)
 
 
 def bare_connection() -> duckdb.DuckDBPyConnection:
@@ -46,6 +58,7 @@ def connect(
     try:
         define_functions(connection, manifest.get("job", {}))
         view_tables(connection, folder)
+        connection.execute(f"create macro _background_kinds() as {[kind.value for kind in background_kinds()]}")
         connection.execute(";".join(view_definitions()))
         for name in _VIEW_FILES:
             connection.execute(sql_file(name))

@@ -10,7 +10,9 @@ from http.cookiejar import Cookie
 from raycrawl.web.http.headers import unix_time
 from raycrawl.web.urls import domain_of, host_of, path_of
 
-_MAX_COOKIES = 50  # §6.1 asks for at least this many.
+# §6.1 asks for at least this many. A host's own cookies and its domain's are counted apart, so that one host
+# cannot push out the cookies of its siblings.
+MAX_COOKIES = 50
 _MAX_COOKIE_LENGTH = 4096
 _SPACES = " \t"
 # The requests library takes the bytes 85 and A0 for spaces, and refuses a header that begins with one.
@@ -37,7 +39,11 @@ def updated(cookies: tuple[Cookie, ...], url: str, set_cookie: str, now: float) 
     """The cookies after a response, oldest first. `set_cookie` has a line for each Set-Cookie field."""
     received = (cookie for line in set_cookie.split("\n") if (cookie := _parsed(line, url, now)))
     latest = {identity_of(cookie): cookie for cookie in (*cookies, *received)}
-    return tuple(cookie for cookie in latest.values() if not cookie.is_expired(int(now)))[-_MAX_COOKIES:]
+    live = [cookie for cookie in latest.values() if not cookie.is_expired(int(now))]
+    own = [cookie for cookie in live if not cookie.domain_specified]
+    shared = [cookie for cookie in live if cookie.domain_specified]
+    too_old = own[:-MAX_COOKIES] + shared[:-MAX_COOKIES]
+    return tuple(cookie for cookie in live if cookie not in too_old)
 
 
 def identity_of(cookie: Cookie) -> tuple[str, str, str]:

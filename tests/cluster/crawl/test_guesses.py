@@ -49,8 +49,8 @@ def test_different_products_are_no_duplicates_and_an_article_about_errors_is_no_
 
     routes = {f"/{size}": product(f"Phone {size} GB", f"<b>{size + 400}</b> EUR") for size in (128, 256, 512)}
     routes |= {f"/colour/{n}": product("Phone", f"<img src=/image?id={n}>") for n in range(2)}
-    routes |= {f"/stock/{n}": product("PendingCounts", f"<i class=left-{n}></i> Viewed {n} times") for n in range(2)}
-    routes |= {f"/copy/{n}": product("StoredVersion", f"Viewed {n} times") for n in range(2)}
+    routes |= {f"/stock/{n}": product("Stock", f"<i class=left-{n}></i> Viewed {n} times") for n in range(2)}
+    routes |= {f"/copy/{n}": product("Copy", f"Viewed {n} times") for n in range(2)}
     title = "File not found - Troubleshooting"
     routes["/help"] = response(200, f"<title>{title}</title><h1>{title}</h1><p>{prose('help', 300)}")
     server.add("a.test", routes | {"/robots.txt": robots("User-agent: *\nDisallow: /no")})

@@ -80,3 +80,12 @@ def test_a_later_run_can_turn_the_checks_on_and_a_limit_on_pages_leaves_none_und
             "http_error",
         )  # Its assets were not stored.
     }
+
+
+def test_a_page_that_leaves_the_scope_for_a_cookie_is_not_called_broken(crawl, server, out):
+    away, back = server.url("id.site.test", "/in"), server.url("www.site.test", "/gated")
+    server.add("www.site.test", {"/": page("/gated")})
+    server.add("www.site.test", {"/gated": lambda hit, _: page() if "cookie" in hit.headers else redirect(away, 302)})
+    server.add("id.site.test", {"/in": redirect(back, 302, {"Set-Cookie": "s=1; Domain=site.test; Path=/"})})
+    assert crawl(server.url("www.site.test"), check_links=True).ended == "finished"
+    assert (broken_links(out), server.paths("www.site.test").count("/gated")) == ([], 2)

@@ -27,12 +27,12 @@ def resume_without_checks(crawl, server, out, monkeypatch):
     assert column(out, "select state from link_checks") == ["waiting"]
 
     def resume(loadings):
-        link_checks, left = Journal.link_checks, iter(range(loadings))
+        link_checks, left = Journal.background_requests, iter(range(loadings))
 
         def hiding(journal, *, done):
             return iter(()) if not done and next(left, None) is not None else link_checks(journal, done=done)
 
-        monkeypatch.setattr(Journal, "link_checks", hiding)
+        monkeypatch.setattr(Journal, "background_requests", hiding)
         return crawl(**settings)
 
     return resume

@@ -58,7 +58,7 @@ def test_all_of_a_site_is_in_scope_if_its_front_page_leads_to_the_same_place(fro
         "/": moved("http://b.test/en/"),
         "http://b.test/en": moved("/en/"),
         "http://b.test/en/": html("Bread", "about", "/de/"),
-        "http://b.test/en/about": html("PageMetadata"),
+        "http://b.test/en/about": html("About"),
         "http://b.test/de/": html("Brot"),
     }
     replies = iter(front_page)

@@ -74,6 +74,6 @@ def test_traps_allow_does_not_backtrack_either():
 
 
 def test_a_resume_gives_a_filter_small_batches():
-    targets = [Request(f"http://a.test/{n}") for n in range(450)]
-    assert list(map(len, in_batches(targets, job(plugins__url_filter="os:getenv")))) == [200, 200, 50]
-    assert list(in_batches(targets, job())) == [targets]
+    requests = [Request(f"http://a.test/{n}") for n in range(450)]
+    assert list(map(len, in_batches(requests, job(plugins__url_filter="os:getenv")))) == [200, 200, 50]
+    assert list(in_batches(requests, job())) == [requests]

@@ -24,9 +24,9 @@ def test_products_that_differ_in_numbers(wrap):
             )
         if match := re.fullmatch(r"/product/(\d+)", path):
             n, chance = int(match[1]), random.Random(path)
-            price, pending = chance.randrange(5, 900) / 100, chance.randrange(500)
+            price, stock = chance.randrange(5, 900) / 100, chance.randrange(500)
             return html(
-                f"Hex bolt M{3 + n % 20} x {10 + n // 20} mm. Zinc plated steel. Price {price} EUR. In stock: {pending}"
+                f"Hex bolt M{3 + n % 20} x {10 + n // 20} mm. Zinc plated steel. Price {price} EUR. In stock: {stock}"
             )
         return None
 

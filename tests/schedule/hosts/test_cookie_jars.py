@@ -111,3 +111,13 @@ def test_a_revisit_follows_a_detour_that_leads_back_and_is_then_made_only_once_m
 def test_a_site_under_maintenance_is_probed_only_a_few_times():
     paths = revisits_of([f"/{n}" for n in range(20)], lambda path: sent_to("/sorry") if path[1:].isdigit() else OK)
     assert (len(paths), paths.count("/sorry")) == (23, 3)
+
+
+def test_a_siblings_cookie_does_not_replace_a_configured_login():
+    steps = [(ID + "/", "sid=anonymous; Domain=site.test\ntheme=dark; Domain=site.test"), (WWW + "/", None)]
+    assert visit_in_turn(steps, fetch__hosts={WWW: {"cookies": {"sid": "configured"}}})[1] == "theme=dark"
+
+
+def test_a_host_with_many_cookies_does_not_push_out_those_of_its_domain():
+    many = "\n".join(f"own{n}=1" for n in range(80))
+    assert visit_in_turn([(WWW + "/", "s=1; Domain=site.test"), (ID + "/", many), (WWW + "/2", None)])[2] == "s=1"

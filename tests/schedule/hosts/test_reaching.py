@@ -78,12 +78,12 @@ def test_a_page_that_kills_its_task_is_given_up_and_no_other():
     while not scheduler.is_idle(now):
         assert task < 12
         leases = scheduler.lease(task, 100, now)
-        if any(target.url in killers for lease in leases for target in lease.requests if lease.losses < 3):
+        if any(request.url in killers for lease in leases for request in lease.requests if lease.losses < 3):
             scheduler.lose_task(task, now, has_died=True)
             task, leases = task + 1, []
         for lease in leases:
-            (given_up if lease.losses == 3 else done).update(target.url for target in lease.requests)
-            results = tuple(OK if target.kind == "page" else NO_ROBOTS for target in lease.requests)
+            (given_up if lease.losses == 3 else done).update(request.url for request in lease.requests)
+            results = tuple(OK if request.kind == "page" else NO_ROBOTS for request in lease.requests)
             scheduler.settle(
                 LeaseReport(lease.id, results, lookup=None if lease.address else own_address(lease.origin)), now
             )

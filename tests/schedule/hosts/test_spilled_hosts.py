@@ -1,4 +1,4 @@
-"""Hosts on the shelf: a crawl with little memory does what one with plenty does."""
+"""Hosts spilled: a crawl with little memory does what one with plenty does."""
 
 import random
 
@@ -12,7 +12,7 @@ from tests.support.virtual import NO_ROBOTS, OK, REFUSED, Virtual, rules
 FEW = {"store__hosts_in_memory": 5, "scope__mode": "any", "order": "opic"}
 
 
-def targets(hosts, each):
+def urls(hosts, each):
     chance = random.Random(1)
     return [Request(f"http://h{h}.test/{n}", 1, cash=chance.random()) for n in range(each) for h in range(hosts)]
 
@@ -26,20 +26,20 @@ def leased_one_by_one(crawl):
 
 
 @pytest.mark.parametrize("each", [3, 40])
-def test_the_order_is_kept_and_credit_reaches_a_dormant_hosts_urls(each):
-    last, pages = min(targets(30, each), key=lambda target: target.cash).url, []
+def test_the_order_is_kept_and_credit_reaches_a_spilled_hosts_urls(each):
+    last, pages = min(urls(30, each), key=lambda target: target.cash).url, []
     for hosts in (5, 1000):
-        crawl = Virtual(*targets(30, each), budgets=False, **FEW | {"store__hosts_in_memory": hosts})
+        crawl = Virtual(*urls(30, each), budgets=False, **FEW | {"store__hosts_in_memory": hosts})
         assert bool(crawl.scheduler.host_table.spilled_hosts) == (hosts == 5)
-        credits = LinkScores.none()
-        credits.cash[last] = 9.0
-        crawl.scheduler.intake.credit(credits, 0)
+        scores = LinkScores.none()
+        scores.cash[last] = 9.0
+        crawl.scheduler.intake.credit(scores, 0)
         pages.append(leased_one_by_one(crawl))
     assert pages[0] == pages[1]
     assert (pages[0][0], len(pages[0])) == (last, 30 * each)
 
 
-def test_a_dormant_host_keeps_its_rules_timers_and_counts():
+def test_a_spilled_host_keeps_its_rules_timers_and_counts():
     def answer(url, now):
         return rules("disallow: /private", crawl_delay=200) if url.endswith("/robots.txt") else OK
 
@@ -57,30 +57,30 @@ def test_a_dormant_host_keeps_its_rules_timers_and_counts():
     assert len(crawl.pages()) == 100
 
 
-def test_a_block_reaches_a_dormant_host():
-    crawl = Virtual(*targets(30, 2), **FEW)
+def test_a_block_reaches_a_spilled_host():
+    crawl = Virtual(*urls(30, 2), **FEW)
     crawl.scheduler.apply_overrides(Overrides(blocked=frozenset({"test"})), 0)
     assert (crawl.run().requests, len(crawl.decided("skip"))) == ([], 60)
 
 
-def test_hosts_that_are_set_aside_become_dormant_and_are_not_tried_again():
-    crawl = Virtual(*targets(30, 1), answer=lambda url, now: REFUSED, **FEW).run()
+def test_hosts_that_are_set_aside_become_spilled_and_are_not_tried_again():
+    crawl = Virtual(*urls(30, 1), answer=lambda url, now: REFUSED, **FEW).run()
     requests = len(crawl.requests)
-    crawl.offer(*targets(30, 2))
+    crawl.offer(*urls(30, 2))
     assert (len(crawl.run().requests), len(crawl.decided("set_aside"))) == (requests, 30)
     assert len(crawl.scheduler.host_table.hosts) == 5
 
 
 def test_a_small_limit_on_pages_does_not_wake_them_all():
     crawl = Virtual(*(f"http://h{n}.test/" for n in range(500)), limits__max_pages=3, **FEW)
-    crawl.scheduler.claim(3, 0)
+    crawl.scheduler.update_page_quota(3, 0)
     assert len(crawl.run().pages()) == 3
     assert len(crawl.scheduler.host_table.hosts) < 30
 
 
-def test_an_outage_loses_no_dormant_hosts_urls():
+def test_an_outage_loses_no_spilled_hosts_urls():
     def answer(url, now):
         return REFUSED if 3 < now < 100 else NO_ROBOTS if url.endswith("/robots.txt") else OK
 
-    crawl = Virtual(*targets(40, 6), answer=answer, budgets=False, **FEW).run()
+    crawl = Virtual(*urls(40, 6), answer=answer, budgets=False, **FEW).run()
     assert len({url for time, url in crawl.requests if not 3 < time < 100 and "robots" not in url}) == 240

@@ -150,3 +150,37 @@ def test_checks_survive_the_spilling_of_their_hosts():
     links = [f"http://site{n % 30}.test/{n}" for n in range(300)]
     crawl = crawl_of({"/": links}, store__hosts_in_memory=3, store__urls_in_memory=20, politeness__delay=1)
     assert checks(crawl) == dict.fromkeys(links, 1)
+
+
+@pytest.mark.parametrize("settings", [{"order": "focused", "focus__keywords": ["comet"]}, {"scope__mode": "any"}])
+def test_neither_the_topic_nor_a_domain_budget_holds_checks_back_at_the_limit_on_pages(settings):
+    def links(n):
+        return [f'<a href="/{n + 1}">comet</a>', f'<a href="/{n + 2}">comet</a>', *pictures(n)]
+
+    def pictures(n):
+        return [f'<img src="http://cdn.test/{n}/{each}.png">' for each in range(40)]
+
+    crawl = crawl_of({f"/{n}": links(n) for n in range(20)}, seeds=[ROOT + "/0"], limits__max_pages=5, **settings)
+    assert (crawl.ending, len(checks(crawl))) == ("max_pages", 200)
+
+
+def test_the_limit_on_pages_does_not_bring_every_spilled_host_into_memory():
+    seeds = [f"http://site{n}.test/" for n in range(400)]
+    settings = {"scope__mode": "any", "limits__max_pages": 5, "store__hosts_in_memory": 20}
+    crawl = crawl_of({}, lambda url: html(prose(url), f'<img src="{url}logo.png">'), seeds=seeds, **settings)
+    assert len(checks(crawl)) == 5
+    assert len(crawl.scheduler.host_table.hosts) <= 45
+
+
+def test_a_picture_is_checked_if_a_limit_keeps_it_from_being_fetched_as_a_page():
+    crawl = crawl_of({"/": ["/1", "/2", "/z.png", '<img src="/z.png">']}, limits__max_pages_per_host=2)
+    assert ("/z.png" in crawl.skipped("max_pages_per_host"), checks(crawl)) == (True, {"/z.png": 1})
+
+
+def test_a_host_that_keeps_answering_429_is_not_called_broken():
+    assert verdicts(crawl_of({"/": [B + "/x"]}, others=lambda url: (429, {}, ""))) == {B + "/x": "host_unavailable"}
+
+
+def test_an_origin_whose_check_only_redirected_is_not_set_aside_with_its_host():
+    moved = {B + "/x": (301, {"location": "https://b.test/x"}, "")}
+    assert crawl_of({"/": [B + "/x"]} | moved, others=lambda url: (429, {"retry-after": "86400"}, "")).set_aside == []

@@ -43,3 +43,13 @@ def test_it_waits_again_if_it_gets_no_row(scheduler, ending):
     if ending != "dropped":
         scheduler.lose_task(1, 2.0, has_died=True)
     assert (sorted(fetch_all(scheduler, 2.0)), scheduler.host_table.pages) == ([A + "/1", A + "/2"], 2)
+
+
+def test_a_page_whose_processing_kills_its_task_is_blamed(scheduler):
+    losses = []
+    for task in (1, 2, 3):
+        scheduler.lose_task(task, 100.0 * task, has_died=True)
+        (lease,) = scheduler.lease(task + 1, 9, 100.0 * task + 50)
+        losses.append((lease.requests[0].url, lease.losses))
+        scheduler.settle(LeaseReport(lease.id, (OK,), unprocessed=(0,)), 100.0 * task + 50)
+    assert losses == [(A + "/1", 1), (A + "/1", 2), (A + "/1", 3)]

@@ -44,7 +44,7 @@ def test_a_bundled_tail_loses_no_url_score_or_shorter_path(most_bundled, monkeyp
             if draw < 0.2:
                 queue.push(Request(f"{A}{n}", depth, cash=n % 7))
             elif draw < 0.9:
-                queue.credit(url, depth, 1), queue.sight(url, depth, f"{A}via{n}", 0)
+                queue.credit(url, depth, 1), queue.record_path(url, depth, f"{A}via{n}", 0)
         if draw > 0.99:
             spilled = UrlQueue(A, order, spill_store, spilled.packed(keep=depth))
         elif draw > 0.9 and plain:

@@ -107,10 +107,10 @@ def test_checks_are_none_of_the_crawls_urls(checked, out):
 def test_waiting_checks_keep_the_crawl_from_finishing_but_leave_nothing_out(checked):
     journal = Journal(checked)
     totals = (summary := SummaryReader(checked)).totals()
-    assert (totals.waiting, totals.link_checks_waiting, totals.is_all_done) == (0, 2, False)
+    assert (totals.waiting, totals.background_waiting, totals.is_all_done) == (0, 2, False)
     assert (summary.stranded(), summary.left_out(totals)) == (2, [])
-    assert urls(journal.link_checks(done=False)) == [HOME + "a.css", HOME + "lost", AWAY + "waiting"]
-    assert len(urls(journal.link_checks(done=True))) == 9
+    assert urls(journal.background_requests(done=False)) == [HOME + "a.css", HOME + "lost", AWAY + "waiting"]
+    assert len(urls(journal.background_requests(done=True))) == 9
 
 
 def test_retry_failed_queues_failed_and_forbidden_checks(checked, out):
@@ -129,7 +129,7 @@ def test_a_blocked_check_can_be_queued_again(folder):
 def test_a_resumed_check_keeps_its_hops_and_its_unsafe_mark(folder):
     decisions = [queued(AWAY + "next", via=AWAY), refused(AWAY + "logout", Skip.UNSAFE)]
     write(folder, [check(AWAY, 301, links=[AWAY + "next"], hops=4)], decisions)
-    loaded = [request for batch in Journal(folder).link_checks(done=False) for request in batch]
+    loaded = [request for batch in Journal(folder).background_requests(done=False) for request in batch]
     assert sorted((each.url, each.kind, each.via, each.hops, each.unsafe) for each in loaded) == [
         (AWAY + "logout", CHECK, HOME, 0, True),
         (AWAY + "next", CHECK, AWAY, 5, False),

@@ -6,11 +6,13 @@ from raycrawl.records.decisions import Command
 from raycrawl.records.fetches import Fetch, Result
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
+from raycrawl.store.query.journal import Journal
 from raycrawl.store.query.summary import SummaryReader
 from raycrawl.store.tables.command_log import give_commands
 from raycrawl.store.tables.schema import FETCHES, fetch_row
 from raycrawl.store.tables.writer import Writer
 from tests.support.jobs import begin
+from tests.support.stored_rows import write
 
 
 def test_a_killed_run_took_as_long_as_its_requests_less_its_pauses(out, monkeypatch):
@@ -26,3 +28,13 @@ def test_a_killed_run_took_as_long_as_its_requests_less_its_pauses(out, monkeypa
             patch.setattr(time, "time_ns", lambda at=at: at * 10**9)
             give_commands(folder, 1, [Command(verb)])
     assert SummaryReader(folder).seconds_spent() == pytest.approx(200)
+
+
+def test_a_retry_finishes_a_url_that_a_recrawl_had_found_gone(out):
+    folder = begin(out, seeds=[url := "http://a.test/"]).folder
+    gone = Result(Outcome.HTTP_ERROR, 404, error="HTTP 404")
+    write(folder, [Fetch(Request(url), gone, 1.0)], run=2, round=1)
+    write(folder, decisions=list(Journal(folder).requeue_failed()), run=3)
+    assert SummaryReader(folder).totals().waiting == 1
+    write(folder, [Fetch(Request(url), gone, time.time() + 1)], run=3)
+    assert SummaryReader(folder).totals().failed == {"http_error": 1}

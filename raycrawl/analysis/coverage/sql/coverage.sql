@@ -23,21 +23,21 @@ create view _url_counts with (defer_binding) as
 with size as (
     select coalesce(max(step), 0) as pages from _steps
 )
-select (from size) as pages, count(*) filter (standing = 'finished') as finished,
-    count(*) filter (standing = 'waiting') as waiting, count(*) filter (standing = 'unreachable') as unreachable,
-    count(*) filter (standing = 'limited') as limited, count(*) filter (standing = 'refused') as refused,
+select (from size) as pages, count(*) filter (url_state = 'finished') as finished,
+    count(*) filter (url_state = 'waiting') as waiting, count(*) filter (url_state = 'unreachable') as unreachable,
+    count(*) filter (url_state = 'limited') as limited, count(*) filter (url_state = 'refused') as refused,
     (select count(*) from _verdicts where is_failed) as failed,
     (select count(*) from _sitemaps anti join _set_aside aside on aside.url = _head(_sitemaps.url) || '/'
         where state = 'waiting') as sitemaps_waiting,
-    coalesce(avg(if(standing in ('finished', 'waiting'), 1, 0))
-        filter (standing <> 'out' and 2 * seen_at > (from size)), 1) as admitted
+    coalesce(avg(if(url_state in ('finished', 'waiting'), 1, 0))
+        filter (url_state <> 'out' and 2 * seen_at > (from size)), 1) as admitted
 from _nodes;
 
 -- This counts the URLs that keep the crawl from being complete, by the reasons that completeness.py explains.
 create view _left_out with (defer_binding) as
 select left_out_as as cause, count(*) as urls from _settled where cause is not null group by all
 union all select 'sitemap', urls from _sitemaps_left_out
-union all select 'unreachable', (select count(*) from _nodes where standing = 'unreachable') + count(*)
+union all select 'unreachable', (select count(*) from _nodes where url_state = 'unreachable') + count(*)
 from _sitemaps semi join _set_aside aside on aside.url = _head(_sitemaps.url) || '/' where state = 'waiting';
 
 -- This is the pages a second in the latest half of the crawl. Pauses, recrawls and the time between runs do not count.
@@ -54,7 +54,7 @@ from spans;
 create macro _backlogs(cap) as table
 select host, greatest(cap - pages, 0) as room, if(cap is null, waiting, least(coalesce(waiting, 0), room)) as backlog
 from (select host, pages from host_coverage) left join (
-    select host, count(*) as waiting from _nodes join _origins using (origin) where standing = 'waiting' group by host
+    select host, count(*) as waiting from _nodes join _origins using (origin) where url_state = 'waiting' group by host
 ) using (host)
 where waiting is not null or cap is not null;
 

@@ -172,5 +172,5 @@ from link_checks where reason is distinct from 'is_page';
 -- These are the origins in scope that were set aside while URLs were waiting on them.
 create view _unreachable with (defer_binding) as
 select name as origin, detail as error, urls
-from (select origin, count(*) as urls from _nodes where standing = 'unreachable' group by origin)
+from (select origin, count(*) as urls from _nodes where url_state = 'unreachable' group by origin)
 join _scoped_origins using (origin) join _origins using (origin) order by urls desc, name limit 20;

@@ -2,7 +2,7 @@
 -- The estimates count the URLs that were seen just once or twice. A URL in a seed list or a sitemap was not found by
 -- chance, so it never counts among those.
 
-create type _standing as enum ('out', 'waiting', 'unreachable', 'limited', 'refused', 'finished');
+create type _url_state as enum ('out', 'waiting', 'unreachable', 'limited', 'refused', 'finished');
 
 -- Each origin, with why it was set aside and whether it is in scope. A running crawl stores a link before it stores the
 -- link's refusal, so stored decisions alone cannot say that. Python's own scope is asked, one domain at a time.
@@ -16,7 +16,7 @@ with marked as materialized (
 select origin, host, domain, set_aside.reason as fault, set_aside.detail, name in (from in_scope) as is_in_scope
 from marked left join (select url, reason, detail from _set_aside) set_aside on set_aside.url = name || '/';
 
--- Each URL that is not waiting, by its fingerprint, with its standing and the step at which it was finished.
+-- Each URL that is not waiting, by its fingerprint, with its state and the step at which it was finished.
 create view _verdicts with (defer_binding) as
 select _fingerprint(settled.url) as url, _fingerprint(_head(settled.url)) as origin, step as finished_at,
     state = 'fetched' and reason = 'ok' as is_page, state = 'failed' as is_failed,
@@ -26,7 +26,7 @@ select _fingerprint(settled.url) as url, _fingerprint(_head(settled.url)) as ori
         when reason in ('out_of_scope', 'excluded', 'not_included', 'filtered', 'blocked') then 'out'
         when reason in ('max_depth', 'max_pages_per_host') then 'limited'
         else 'refused'
-    end::_standing as standing
+    end::_url_state as url_state
 from _settled settled left join (from _steps where is_current) steps
     on steps.url = _fingerprint(settled.url) and state <> 'skipped';
 
@@ -34,15 +34,15 @@ from _settled settled left join (from _steps where is_current) steps
 create macro _is_in_part(url) as
     (url & coalesce(getvariable('_parts') - 1, 0)::ubigint) = coalesce(getvariable('_part'), 0)::ubigint;
 
--- Each URL, with the step at which it was first seen, how often it was seen (up to 3), and its standing.
+-- Each URL, with the step at which it was first seen, how often it was seen (up to 3), and its state.
 create view _nodes with (defer_binding) as
 select url, origin, coalesce(least(turn // 2 - 1, finished_at), (select max(step) from _steps), 0) as seen_at,
     finished_at, turn % 2 = 0 as is_from_page,
-    verdicts.standing is not null as is_settled, is_listed is null as is_unsighted,
+    verdicts.url_state is not null as is_settled, is_listed is null as is_unsighted,
     if(is_listed, 3, least(coalesce(sightings, 1), 3))::utinyint as sightings,
-    coalesce(standing,
-        case when not is_in_scope then 'out' when fault is null then 'waiting' else 'unreachable' end::_standing
-    ) as standing
+    coalesce(url_state,
+        case when not is_in_scope then 'out' when fault is null then 'waiting' else 'unreachable' end::_url_state
+    ) as url_state
 from (
     -- `turn` orders the sightings. It is even for a page, which comes before the other requests of its step.
     select url, origin, min(2 * (step + 1) + if(is_page, 0, 1)) as turn, count(*) as sightings,
@@ -64,7 +64,7 @@ from (
     select url, min(step, 3) as steps, min(step) filter (is_list) as listed
     from _arrivals where url <= (select most from sampling) group by url
 )
-semi join (from _nodes where standing <> 'out' and url <= (select most from sampling)) using (url);
+semi join (from _nodes where url_state <> 'out' and url <= (select most from sampling)) using (url);
 
 -- The same three steps for each host. A host is seen again when a page elsewhere links to it. 2147483647 means never.
 create view _host_returns with (defer_binding) as
@@ -73,7 +73,7 @@ with by_origin as (
 ), by_host as (
     select host, any_value(domain) as domain, min(first) as first, list_sort(flatten(list(steps))) as steps,
         min(listed) as listed
-    from (select origin, min(seen_at) as first from _nodes where standing <> 'out' group by origin)
+    from (select origin, min(seen_at) as first from _nodes where url_state <> 'out' group by origin)
     join _origins using (origin) left join by_origin using (origin)
     group by host
 )
@@ -91,7 +91,7 @@ from (select list_sort(list(first) || list(second) || list(third)) as steps from
 
 -- How many URLs, hosts and domains were seen for the first time at each step.
 create view _firsts with (defer_binding) as
-select 'urls' as level, seen_at as step, count(*) as new from _nodes where standing <> 'out' group by all
+select 'urls' as level, seen_at as step, count(*) as new from _nodes where url_state <> 'out' group by all
 union all
 select level, first, count(*) from _returns where level <> 'urls' group by all;
 
@@ -119,19 +119,19 @@ from bins cross join (values ('urls'), ('hosts'), ('domains')) levels(level) lef
 create view host_coverage with (defer_binding) as
 with middles as (
     select origin, avg(finished_at) as middle, count_if(is_page) as pages, count_if(is_failed) as failed,
-        count_if(is_left_out) as left_out, count_if(standing = 'finished' and not is_left_out) as settled
+        count_if(is_left_out) as left_out, count_if(url_state = 'finished' and not is_left_out) as settled
     from _verdicts group by origin
 ), by_origin as (
-    select origin, count(*) as seen, count_if(standing = 'finished') as finished,
+    select origin, count(*) as seen, count_if(url_state = 'finished') as finished,
         any_value(pages) as pages, any_value(failed) as failed, any_value(left_out) as left_out,
         any_value(settled) as settled,
-        count_if(standing in ('waiting', 'unreachable')) as waiting, count_if(standing = 'limited') as limited,
-        count_if(standing = 'refused') as refused,
-        count_if(sightings = 1 and standing <> 'refused') as once,
-        count_if(sightings = 2 and standing <> 'refused') as twice,
-        count_if(seen_at > middle and standing in ('finished', 'waiting')) as lately_found,
+        count_if(url_state in ('waiting', 'unreachable')) as waiting, count_if(url_state = 'limited') as limited,
+        count_if(url_state = 'refused') as refused,
+        count_if(sightings = 1 and url_state <> 'refused') as once,
+        count_if(sightings = 2 and url_state <> 'refused') as twice,
+        count_if(seen_at > middle and url_state in ('finished', 'waiting')) as lately_found,
         count_if(finished_at > middle) as lately_finished
-    from _nodes left join middles using (origin) where standing <> 'out' group by origin
+    from _nodes left join middles using (origin) where url_state <> 'out' group by origin
 ), by_host as (
     select host, coalesce(sum(columns(by_origin.* exclude origin)), 0)::bigint as "\0"
     from by_origin join _origins using (origin) group by host

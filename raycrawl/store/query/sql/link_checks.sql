@@ -1,50 +1,7 @@
--- Link checks, and the references that are broken. A check's row is never `final`, so no view of pages or URLs has it.
+-- Link checks, and the references that are broken.
 
--- The row that concluded each check. A redirect has its Location as its one link.
-create view _check_results with (defer_binding) as
-select url, depth, via, hops, run, fetched_at, outcome, status, error,
-    if(outcome = 'redirect', links[1].target, null) as location
-from _fetches where kind = 'link_check' and concluded
-qualify row_number() over (partition by url order by run desc, fetched_at desc, fetch_id desc) = 1;
-
--- Every URL that is to be checked, with its state. It is named by a decision, by a page's assets, or by a redirect.
 create view _link_checks with (defer_binding) as
-with results as materialized (
-    from _check_results
-), decisions as materialized (
-    from _request_decisions where kind = 'link_check'
-), routes as (
-    -- A decision does not say how many redirects led to its URL. The redirect's row does, and has the same `via`.
-    select url, via, max(hops) as hops, coalesce(min(depth), 1) as depth from (
-        select url, via, 0 as hops, depth from decisions
-        union all select unnest(assets).target, url, 0, depth + 1 from _fetches where final and assets is not null
-        union all select location, url, hops + 1, depth from results where location is not null
-        union all select url, via, hops, depth from results
-    )
-    group by url, via
-), nearest as (
-    select url, min({'hops': hops, 'depth': depth, 'via': via}) as route from routes group by url
-), latest as (
-    from decisions qualify row_number() over (partition by url order by run desc, decided_at desc) = 1
-), joined as (
-    -- A shard may record that it queued a check after the request began. So within a run, the row wins over that.
-    select url, route, result, decision, result.url is not null and (
-        decision.url is null or result.run > decision.run
-        or result.run = decision.run and (decision.state = 'waiting' or result.fetched_at > decision.decided_at)
-    ) as is_answered
-    from nearest left join results result using (url) left join latest decision using (url)
-)
-select url,
-    case
-        when not is_answered then coalesce(decision.state, 'waiting')
-        when result.outcome in ('ok', 'redirect') then 'ok'
-        else 'failed'
-    end as state,
-    if(is_answered, result.outcome, decision.reason) as reason,
-    if(is_answered, result.error, decision.detail) as detail,
-    if(is_answered, result.status, null) as status,
-    route.via, route.depth, route.hops, if(is_answered, result.location, null) as location
-from joined;
+select * exclude (kind) from _background_requests where kind = 'link_check';
 
 create view link_checks with (defer_binding) as
 select url, state, reason, detail, status, via from _link_checks;
@@ -61,6 +18,8 @@ with recursive settled as materialized (
     select url, links[1].target as target
     from _current semi join (from settled where state = 'fetched') using (url)
     where kind = 'page' and outcome = 'redirect' and len(links) > 0
+        -- The redirects may have left the scope to get a cookie, and have led back to the page with it.
+        and url not in (select url from _link_checks where reason = 'ok' and hops > 0)
     union all
     select url, location from checks where location is not null
 ), chains(url, ends_at, hops) as (

@@ -32,7 +32,8 @@ from _fetches f left join _walls w on w.url = f.url and w.started = epoch_us(f.f
 -- The latest row that `overrules` wins, or else the latest row.
 create view _finishes with (defer_binding) as
 select url, fetch_id, run, fetched_at, if(kind = 'sitemap' and outcome = 'ok', kind, outcome) as outcome, status, error,
-    depth, via, outcome in ('ok', 'redirect') as is_good, left_out_as
+    depth, via, outcome in ('ok', 'redirect') as is_good, left_out_as,
+    max((run, fetched_at)) over (partition by url) as last_finished -- A later row may have lost to this one.
 from _answers
 where final
 qualify row_number() over (partition by url order by overrules desc, run desc, fetched_at desc, fetch_id desc) = 1;
@@ -61,7 +62,7 @@ select kind, url, 'failed', outcome, error, null, via, left_out_as, run, decided
 create view _other_requests with (defer_binding) as
 select 'sitemap' as kind, url, state, reason, 1 as depth, via from _sitemaps
 union all
-select 'link_check', url, state, reason, depth, via from _link_checks;
+select kind, url, state, reason, depth, via from _background_requests;
 
 -- The runs that recrawled. `budget` is null if there was no recrawl budget, and `ending` is null if the run was killed.
 create view _rounds with (defer_binding) as

@@ -36,7 +36,7 @@ with decisions as (
 ), joined as (
     select url, finish, decision, finish.url is not null and (
         finish.is_good and (finish.outcome = 'ok' or decision.reason is distinct from 'redirect_circle')
-        or decision.url is null or (finish.run, finish.fetched_at) > (decision.run, decision.decided_at)) as is_finished
+        or decision.url is null or finish.last_finished > (decision.run, decision.decided_at)) as is_finished
     from _finishes finish full join decisions decision using (url)
 )
 select url,
