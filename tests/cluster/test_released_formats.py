@@ -62,7 +62,18 @@ def test_format_3(crawl, server, out):
 
 
 @pytest.mark.cluster
-@pytest.mark.parametrize("name", ["format-1", "format-2", "format-3", "format-3-recrawled", "format-4"])
+def test_format_5(crawl, server, out):
+    shutil.copytree(ROOT / "tests/data/format-5", out)
+    assert column(out, "select url from frontier") == ["http://a.test/next", "http://a.test/private"]
+    rules = robots("User-agent: *\nDisallow: /private")
+    server.add("a.test", {"http://a.test/robots.txt": rules, "http://a.test/next": page("/")})
+    summary = crawl(fetch__proxy=server.url("127.0.0.1", ""), sitemaps=False, check_links=True)
+    assert (summary.ended, summary.pages, summary.skipped) == ("finished", 2, {"out_of_scope": 1, "robots": 1})
+    assert rows(out, "select source, target, status from broken_links") == [("http://a.test/", "http://b.test/", 404)]
+
+
+@pytest.mark.cluster
+@pytest.mark.parametrize("name", ["format-1", "format-2", "format-3", "format-3-recrawled", "format-4", "format-5"])
 def test_a_recrawl(name, shared_ray, server, out):
     shutil.copytree(ROOT / "tests/data" / name, out)
     before = column(out, "select url from pages")
@@ -91,6 +102,17 @@ def test_format_4(crawl, server, out):
     server.add("a.test", {"http://a.test/robots.txt": robots(""), "http://a.test/next": page("<h1>Pot</h1>")})
     summary = crawl(fetch__proxy=server.url("127.0.0.1", ""), sitemaps=False, extract={"heading": "h1"})
     assert (summary.ended, column(out, "select heading from pages")) == ("finished", ["Pot", "Tea"])
+
+
+@pytest.mark.cluster
+def test_format_5(crawl, server, out):
+    shutil.copytree(ROOT / "tests/data/format-5", out)
+    assert column(out, "select url from frontier") == ["http://a.test/next", "http://a.test/private"]
+    rules = robots("User-agent: *\nDisallow: /private")
+    server.add("a.test", {"http://a.test/robots.txt": rules, "http://a.test/next": page("/")})
+    summary = crawl(fetch__proxy=server.url("127.0.0.1", ""), sitemaps=False, check_links=True)
+    assert (summary.ended, summary.pages, summary.skipped) == ("finished", 2, {"out_of_scope": 1, "robots": 1})
+    assert rows(out, "select source, target, status from broken_links") == [("http://a.test/", "http://b.test/", 404)]
 
 
 @pytest.mark.cluster

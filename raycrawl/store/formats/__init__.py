@@ -1,7 +1,7 @@
 """The stored formats: the columns of the two tables, and everything in which the older formats differ.
 
-Formats 1 to 4 were released, and a folder that was resumed holds rows of several formats. This package makes them all
-look like the present format, so that no other code has to ask which format wrote a row or a file.
+A folder that was resumed holds rows of several formats. This package makes them all look like the present format, so
+that no other code has to ask which format wrote a row or a file.
 
 - columns.py declares each column, with the format that added it and its value in older rows.
 - views.py makes the SQL views `_fetches` and `_decisions` from those declarations.

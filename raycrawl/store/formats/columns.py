@@ -30,7 +30,7 @@ _ENTRY = pa.struct(
     ]
 )
 
-# Since format 5 a row stores the verdicts of store/tables/verdicts.py. The SQL below gives the verdicts for older rows,
+# Since format 6 a row stores the verdicts of store/tables/verdicts.py. The SQL below gives the verdicts for older rows,
 # as the releases that wrote those rows reached them. It does not follow later changes to the rules.
 _OLD_LINK_SHARE = "1 / greatest(len([1 for link in links if not link.nofollow]), 1)"
 _OLD_IS_ERROR = """outcome not in ('ok', 'unchanged', 'redirect', 'interrupted')
@@ -100,16 +100,16 @@ FETCH_COLUMNS = (
     Column("fields", pa.string(), since=4),
     Column("plugin_error", pa.string(), since=4),
     Column("unsafe_links", pa.list_(pa.string()), since=5),
-    Column("assets", pa.list_(_ASSET), since=5),
-    Column("link_share", pa.float64(), since=5, default=_OLD_LINK_SHARE),
-    Column("entry_shares", pa.list_(pa.float64()), since=5, default="[1 / len(entries) for entry in entries]"),
-    Column("method", pa.string(), since=5, default="'GET'"),
-    Column("request_key", pa.string(), since=5),
-    Column("concluded", pa.bool_(), since=5, default="final or entries is not null"),
-    Column("is_error", pa.bool_(), since=5, default=_OLD_IS_ERROR),
-    Column("overrules", pa.bool_(), since=5, default=_OLD_OVERRULES),
-    Column("left_out_as", pa.string(), since=5, default=_OLD_FETCH_LEFT_OUT_AS),
-    Column("format", pa.int32(), since=5),
+    Column("assets", pa.list_(_ASSET), since=6),
+    Column("link_share", pa.float64(), since=6, default=_OLD_LINK_SHARE),
+    Column("entry_shares", pa.list_(pa.float64()), since=6, default="[1 / len(entries) for entry in entries]"),
+    Column("method", pa.string(), since=6, default="'GET'"),
+    Column("request_key", pa.string(), since=6),
+    Column("concluded", pa.bool_(), since=6, default="final or entries is not null"),
+    Column("is_error", pa.bool_(), since=6, default=_OLD_IS_ERROR),
+    Column("overrules", pa.bool_(), since=6, default=_OLD_OVERRULES),
+    Column("left_out_as", pa.string(), since=6, default=_OLD_FETCH_LEFT_OUT_AS),
+    Column("format", pa.int32(), since=6),
 )
 
 DECISION_COLUMNS = (
@@ -124,9 +124,9 @@ DECISION_COLUMNS = (
     # A rule about a parameter keeps its state in `via`. Before format 5 no rule was checked, and none had a state.
     Column("via", pa.string(), default="if(kind = 'parameter', 'unchecked', null)"),
     Column("seconds", pa.float64()),
-    Column("request_kind", pa.string(), since=5),
-    Column("left_out_as", pa.string(), since=5, default=_OLD_DECISION_LEFT_OUT_AS),
-    Column("format", pa.int32(), since=5),
+    Column("request_kind", pa.string(), since=6),
+    Column("left_out_as", pa.string(), since=6, default=_OLD_DECISION_LEFT_OUT_AS),
+    Column("format", pa.int32(), since=6),
 )
 
 COLUMNS = {"fetches": FETCH_COLUMNS, "decisions": DECISION_COLUMNS}

@@ -40,7 +40,7 @@ def view_rows(connection: duckdb.DuckDBPyConnection, table: str, rows: str, firs
 
 
 def _with_default(column: Column) -> str:
-    """Rows have named their format since format 5, so a row that names none is older."""
+    """Rows have named their format since format 6, so a row that names none is older."""
     if column.default is None:
         return column.name
     return f"coalesce({column.name}, if(format is null, ({column.default}), null)) as {column.name}"
