@@ -55,13 +55,17 @@ class _Tag(NamedTuple):
 
 def content_of(html: str) -> Content:
     parts = _PARTS.split(html)
-    tags = [_read_short_tag(tag) if len(tag) <= _LONGEST_CACHED_TAG else _read_tag(tag) for tag in parts[1::2]]
+    # Most tags of a page are repeats, so each distinct one is read once.
+    read = {
+        tag: _read_short_tag(tag) if len(tag) <= _LONGEST_CACHED_TAG else _read_tag(tag) for tag in set(parts[1::2])
+    }
+    tags = list(map(read.__getitem__, parts[1::2]))
     parts[1::2] = [tag.gap for tag in tags]
-    lines = (" ".join(line.split()) for line in unescape("".join(parts)).split("\0"))
+    lines = map(" ".join, map(str.split, unescape("".join(parts)).split("\0")))
     return Content(
-        text=[line for line in lines if line],
-        data=[value for tag in tags for value in tag.data],
-        pictures=[url for tag in tags for url in tag.pictures],
+        text=list(filter(None, lines)),
+        data=[value for tag in tags if tag.data for value in tag.data],
+        pictures=[url for tag in tags if tag.pictures for url in tag.pictures],
         links=[tag.link for tag in tags if tag.link is not None],
         layout=" ".join([tag.layout for tag in tags if tag.layout]),
     )

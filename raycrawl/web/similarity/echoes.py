@@ -11,8 +11,8 @@ from urllib.parse import unquote
 
 from raycrawl.web.patterns import is_token
 
-words_of = re.compile(r"[a-z0-9]++|[^\x00-\x7f]++").findall
-
+_WORDS = re.compile(r"[a-z0-9]++|[^\x00-\x7f]++").findall
+_SPACES_BETWEEN_WORDS = bytes(code if code < 128 and _WORDS(chr(code)) else ord(" ") for code in range(256))
 _RUNS = re.compile(r"[a-z]++|[0-9]++").findall
 _FOREIGN_DIGIT = re.compile(r"[^\D0-9]")
 _YEAR = r"(?<![\d.,])[12]\d{3}(?![.,]?\d)"
@@ -58,8 +58,8 @@ class Echoes:
         line, words, has_year = _read_short_line(line) if len(line) <= _LONGEST_CACHED_LINE else _read_line(line)
         undated = self._without_dates(line) if has_year else line
         kept = words if undated == line else words_of(undated)
-        if len(self._range_ends.intersection(kept)) > 1:
-            ends = set().union(*(ends for ends in self._ranges if ends.issubset(kept)))
+        if self._ranges and len(shown := self._range_ends.intersection(kept)) > 1:
+            ends = set().union(*filter(shown.issuperset, self._ranges))
             kept = [word for word in kept if word not in ends]
         if self._own_years:
             kept = [word for word in kept if len(word) < 6 or not self._is_near(_year_in(word), 1)]
@@ -70,15 +70,22 @@ class Echoes:
     def _without_dates(self, line: str) -> str:
         if self._own_years:
             return _MONTH_AND_YEAR.sub(self._unless_far, _DATE.sub(self._unless_far, line))
-        self.dates += _DATE.findall(line)
+        self.dates += (dates := _DATE.findall(line))
         self.years.update(map(int, _LONE_YEAR.findall(line)))
-        return _LONE_YEAR.sub(" ", _DATE.sub(" ", line))
+        return _LONE_YEAR.sub(" ", _DATE.sub(" ", line) if dates else line)
 
     def _unless_far(self, date: re.Match[str]) -> str:
         return " " if self._is_near(int(_FOUR_DIGITS(date[0])[-1]), _YEARS_AROUND) else date[0]
 
     def _is_near(self, year: int | None, most: int) -> bool:
         return year is not None and any(abs(year - own) <= most for own in self._own_years)
+
+
+def words_of(text: str) -> list[str]:
+    """The runs of lower-case letters and digits, and the runs of characters outside ASCII."""
+    if text.isascii():  # Splitting gives the same words as the regular expression, several times as fast.
+        return text.encode().translate(_SPACES_BETWEEN_WORDS).decode().split()
+    return _WORDS(text)
 
 
 def words_in(reference: str) -> set[str]:

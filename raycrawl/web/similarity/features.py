@@ -7,7 +7,7 @@ is content even if it has the page's number in it.
 import re
 from array import array
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from urllib.parse import unquote
 
 from xxhash import xxh3_64_intdigest, xxh32_intdigest
@@ -32,7 +32,14 @@ _QUERY_VALUE = re.compile(r"(?<==)[^&]+")
 
 def features_of(url: str, html: str) -> Features:
     """The hashes by which a shard tells whether a page has new content. The noise in `html` must be masked already."""
-    plain_anchors = partial(_without_own_target, LinkLimit(len(html)).resolver(url), pattern_of(url))
+    resolve, own_pattern = LinkLimit(len(html)).resolver(url), pattern_of(url)
+
+    @cache  # A long page has hundreds of links to its own sections, and to those of a few other pages.
+    def is_further_page(reference: str) -> bool:
+        target = resolve(reference)
+        return target is not None and (looks_generated(target) or pattern_of(target) == own_pattern)
+
+    plain_anchors = partial(_without_own_target, is_further_page)
     content, echoes = content_of(_ANCHOR.sub(plain_anchors, html)), Echoes(path_and_query(url))
     own_path = unquote(path_and_query(url))
     # A counting pixel or a share button has the page's own URL in its query, so such a value is dropped.
@@ -99,7 +106,7 @@ def with_fields(url: str, result: Result, fields: str) -> Result:
     return result._replace(features=features, hashes=hashes)
 
 
-def _without_own_target(resolve: Callable[[str], str | None], own_pattern: str, anchor: re.Match[str]) -> str:
+def _without_own_target(is_further_page: Callable[[str], bool], anchor: re.Match[str]) -> str:
     """The anchor without the words of its text that repeat its target, if the target looks like a further page.
 
     A link to the next page or to a date adds nothing by repeating its target. A link to an item does, by naming the
@@ -108,10 +115,9 @@ def _without_own_target(resolve: Callable[[str], str | None], own_pattern: str, 
     if anchor[3].isspace():
         return anchor[0]
     words, href = words_of(plain(unescape(anchor[3]))), unescape(anchor[2].strip("\"'"))
-    plain_href = plain(href)
-    repeated = words_in(href).intersection(words) if any(word in plain_href for word in words) else set()
-    target = resolve(href) if repeated else None
-    if target is None or not (looks_generated(target) or pattern_of(target) == own_pattern):
+    if not any(map(plain(href).__contains__, words)) or not is_further_page(href.partition("#")[0]):
+        return anchor[0]
+    if not (repeated := words_in(href).intersection(words)):
         return anchor[0]
     return f"{anchor[1]} {' '.join(word for word in words if word not in repeated)} "
 
