@@ -16,7 +16,7 @@ from raycrawl.cluster.workers.process import prepare_worker
 from raycrawl.config.job import Job
 from raycrawl.errors import BadInput, CrawlError
 from raycrawl.inputs.job_file import Settings, make_job, merged_settings
-from raycrawl.processing.plugin_process import PluginProcess
+from raycrawl.processing.plugin_process import MAX_BATCH, PluginProcess
 from raycrawl.records.fetches import Fetch
 from raycrawl.store.files.claim import FolderClaim
 from raycrawl.store.files.folder import Folder, Run
@@ -101,7 +101,10 @@ def _extract_group(run: Run, name: str, number: int, home: str | None) -> Extrac
 async def _extract(job: Job, pages: Sequence[Fetch]) -> list[Fetch]:
     plugin_process = PluginProcess(job, rereads=True)
     try:
-        return [await plugin_process.process(page) for page in pages]
+        done: list[Fetch] = []
+        while len(done) < len(pages):
+            done += await plugin_process.process(pages[len(done) : len(done) + MAX_BATCH])
+        return done
     finally:
         await plugin_process.close()
 

@@ -12,11 +12,12 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice, takewhile
 from time import monotonic
 from typing import NamedTuple, Protocol
 
 from raycrawl.config.job import Job
-from raycrawl.processing.plugin_process import PluginProcess
+from raycrawl.processing.plugin_process import MAX_BATCH, PluginProcess
 from raycrawl.records.fetches import Fetch
 
 MIN_PAGES, MAX_PAGES = 8, 2000
@@ -25,20 +26,24 @@ MAX_BYTES = 128 * 2**20
 # The queue aims to hold this many seconds of work. A stop throws that work away, and a task that drains must finish it.
 _BACKLOG_SECONDS = 5.0
 _FIRST_GUESS_SECONDS = 0.2
+_OVERDUE_SECONDS = 0.5
 _NEWEST_PAGE_WEIGHT = 0.2  # This is the weight of the latest page in the moving means of time and size.
 _BYTES_PER_URL = 100
 
 
 class Processor(Protocol):
-    """One kind of work on a page. It is given one page at a time."""
+    """One kind of work on a page."""
 
     def wants(self, fetch: Fetch) -> bool: ...
 
     async def start(self) -> None:
         """Get ready for the first page. An exception ends the crawl."""
 
-    async def process(self, fetch: Fetch) -> Fetch:
-        """Return the page with the results added. This must end in bounded time, and not raise for a bad page."""
+    async def process(self, pages: Sequence[Fetch]) -> list[Fetch]:
+        """Return the first pages, at least one, with the results added. The others will be passed again.
+
+        This must end in bounded time, and not raise for a bad page.
+        """
 
     async def close(self) -> None:
         """Release everything quickly, even if `start` or `process` was cancelled."""
@@ -87,7 +92,9 @@ class ProcessingQueue:
     @property
     def capacity(self) -> int:
         """How many pages make a few seconds of work and fit in MAX_BYTES, to judge by the latest pages."""
-        seconds = max(self._mean_seconds, monotonic() - self._page_began_at, 1e-6)
+        # A call that is overdue shows that a page is slow before that page has ended.
+        running_for = monotonic() - self._page_began_at
+        seconds = max(self._mean_seconds, running_for if running_for > _OVERDUE_SECONDS else 0.0, 1e-6)
         pages = min(_BACKLOG_SECONDS / seconds, MAX_BYTES / max(self._mean_bytes, 1), MAX_PAGES)
         return max(int(pages), MIN_PAGES)
 
@@ -95,6 +102,14 @@ class ProcessingQueue:
     def free_places(self) -> int:
         """How many more pages fit, if reservations are left out of account."""
         return 0 if self._bytes >= MAX_BYTES else max(self.capacity - len(self._entries), 0)
+
+    @property
+    def room_for_leases(self) -> int:
+        """The free places, once they are a quarter of the queue.
+
+        A lease for each place as it frees costs a call a page.
+        """
+        return self.free_places if 4 * self.free_places >= self.capacity else 0
 
     @property
     def has_room(self) -> bool:
@@ -147,14 +162,17 @@ class ProcessingQueue:
             self._finish_first(None)
 
     async def _process_first(self) -> None:
-        fetch, self._page_began_at = self._entries[0].fetch, monotonic()
+        pages, self._page_began_at = [entry.fetch for entry in islice(self._entries, MAX_BATCH)], monotonic()
         for processor in self._processors:
-            if processor.wants(fetch):
-                fetch = await processor.process(fetch)
-        self._mean_seconds += _NEWEST_PAGE_WEIGHT * (monotonic() - self._page_began_at - self._mean_seconds)
+            wanted = list(takewhile(processor.wants, pages))
+            pages = await processor.process(wanted) if wanted else pages[:1]
+        seconds = (monotonic() - self._page_began_at) / len(pages)
+        weight = 1 - (1 - _NEWEST_PAGE_WEIGHT) ** len(pages)
+        self._mean_seconds += weight * (seconds - self._mean_seconds)
         self._page_began_at = math.inf
-        if not self._is_abandoned:
-            self._finish_first(fetch)
+        for page in pages:
+            if not self._is_abandoned:
+                self._finish_first(page)
 
     def _finish_first(self, processed: Fetch | None) -> None:
         entry = self._entries.popleft()

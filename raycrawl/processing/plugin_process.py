@@ -6,11 +6,13 @@ Pebble runs the process, enforces `plugins.timeout`, and replaces a process that
 
 import asyncio
 import ctypes
+import gc
 import signal
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures.process import BrokenProcessPool
+from itertools import takewhile
 from multiprocessing.context import SpawnContext, SpawnProcess
 from time import monotonic
 from types import ModuleType
@@ -24,6 +26,8 @@ from raycrawl.processing.extraction import Extractor, has_content
 from raycrawl.processing.responses import ResponseReader
 from raycrawl.records.fetches import Extracted, Fetch
 
+MAX_BATCH = 32
+_BATCH_SECONDS = 0.25
 _LOAD_SECONDS = 300.0  # A plug-in may load a model when it is imported.
 # If its task has died, nothing enforces the timeout. The process then ends itself this long after the timeout.
 _ORPHAN_SECONDS = 2.0
@@ -36,8 +40,9 @@ T = TypeVar("T")
 class PluginProcess:
     """A `Processor` (see page_queue.py) that runs selectors, the main-text finder, parsers and the page processor.
 
-    It takes one page at a time. If pages were queued inside Pebble, a crash could be noticed before the result of the
-    page before it had been read, and the wrong page would be blamed.
+    A call to the process costs more than most pages do, so each call takes a batch, and starts no further page after
+    _BATCH_SECONDS. The process notes in shared memory which page it is on. If it hangs or dies, that page is blamed,
+    and the pages before it in the batch are processed again.
 
     With `rereads` the pages are stored ones, which first get the reading that every response gets.
     """
@@ -47,6 +52,10 @@ class PluginProcess:
         self._context = _WorkerContext()
         self._pool: ProcessPool | None = None
         self._is_loaded = False
+        self._position = self._context.RawValue(ctypes.c_int)
+        self._batch_size = 1
+        self._failed_page: Fetch | None = None
+        self._failure = ""
 
     def wants(self, fetch: Fetch) -> bool:
         return has_content(fetch)
@@ -56,7 +65,7 @@ class PluginProcess:
         if self._pool is None or not self._pool.active:
             await self.close()
             self._context = _WorkerContext()
-            self._pool = ProcessPool(1, initializer=_prepare_worker, context=self._context)
+            self._pool = ProcessPool(1, initializer=_prepare_worker, initargs=[self._position], context=self._context)
         try:
             failure = await self._call(_LOAD_SECONDS, _load, self._job, self._rereads)
         except (TimeoutError, ProcessExpired, BrokenProcessPool):
@@ -65,25 +74,34 @@ class PluginProcess:
             raise CrawlError(failure)
         self._is_loaded = True
 
-    async def process(self, fetch: Fetch) -> Fetch:
-        """Return the page with its fields, or with the reason why it has none."""
+    async def process(self, pages: Sequence[Fetch]) -> list[Fetch]:
+        """Return the first pages, at least one, each with its fields or with the reason why it has none."""
+        batch = list(takewhile(lambda page: page is not self._failed_page, pages[: self._batch_size]))
+        if not batch:
+            failed, self._failed_page = pages[0], None
+            return [failed._replace(extracted=Extracted(error=f"extraction {self._failure}"))]
         if not (self._is_loaded and self._pool and self._pool.active):
             await self.start()
         timeout, began, worker = self._job.plugins.timeout, monotonic(), self._context.worker
         assert worker is not None
-        too_slow = f"took over plugins.timeout, {timeout:g} s"
+        too_slow, self._position.value = f"took over plugins.timeout, {timeout:g} s", 0
         try:
-            return fetch._replace(**await self._call(timeout, _extract, fetch))
+            changes = await self._call(timeout + _BATCH_SECONDS, _extract_batch, batch)
         except TimeoutError:
             self._is_loaded = False
-            if monotonic() - began < timeout:  # Pebble reads the wall clock, which jumps when a laptop wakes.
-                return await self.process(fetch)
-            cause = too_slow
+            if monotonic() - began >= timeout:  # Pebble reads the wall clock, which jumps when a laptop wakes.
+                self._blame(batch, too_slow)
         except (ProcessExpired, BrokenProcessPool):
             await self.close()  # The process may have died with the pool's lock held, so the pool cannot be reused.
             status = 0 if worker.exitcode == _EXIT_CODE_ZERO else worker.exitcode
-            cause = too_slow if status == -signal.SIGALRM else f"ended its process ({status})"
-        return fetch._replace(extracted=Extracted(error=f"extraction {cause}"))
+            self._blame(batch, too_slow if status == -signal.SIGALRM else f"ended its process ({status})")
+        else:
+            self._batch_size = len(changes) if len(changes) < len(batch) else min(2 * self._batch_size, MAX_BATCH)
+            return [page._replace(**changed) for page, changed in zip(batch, changes, strict=False)]
+        return await self.process(pages)
+
+    def _blame(self, batch: list[Fetch], cause: str) -> None:
+        self._failed_page, self._failure = batch[self._position.value], cause
 
     async def close(self) -> None:
         pool, self._pool, self._is_loaded = self._pool, None, False
@@ -142,9 +160,13 @@ class _WorkerContext(SpawnContext):
 # What follows runs in the plug-in process.
 
 _process_page: Callable[[Fetch], Fetch]
+_position: ctypes.c_int
 
 
-def _prepare_worker() -> None:
+def _prepare_worker(position: ctypes.c_int) -> None:
+    global _position
+    _position = position
+    gc.set_threshold(50_000)  # A batch arrives as many small objects and no cycles, so collect seldom.
     # A handler in Python, such as Pebble's, cannot run while a plug-in holds the interpreter's lock.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
@@ -169,6 +191,16 @@ def _load(job: Job, rereads: bool) -> str | None:
         return str(error)
     _process_page = (lambda fetch: extractor.extract(reader.reread(fetch))) if rereads else extractor.extract
     return None
+
+
+def _extract_batch(pages: list[Fetch]) -> list[dict[str, Any]]:
+    changes, stop_at = [], monotonic() + _BATCH_SECONDS
+    for position, page in enumerate(pages):
+        _position.value = position
+        changes.append(_extract(page))
+        if monotonic() > stop_at:
+            break
+    return changes
 
 
 def _extract(fetch: Fetch) -> dict[str, Any]:

@@ -61,9 +61,9 @@ class Task:
     async def start(self):
         pass
 
-    async def process(self, fetch):
+    async def process(self, pages):
         await asyncio.sleep(self._seconds_per_page)
-        return fetch
+        return pages[:1]
 
     async def close(self):
         self.is_closed = True

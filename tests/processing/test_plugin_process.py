@@ -32,13 +32,16 @@ def run_with(work, **settings):
 
 def processed(*paths, **settings):
     async def work(process):
-        return [(await process.process(fetched("<p>two words", path=path))).extracted for path in paths]
+        pages, done = [fetched("<p>two words", path=path) for path in paths], []
+        while len(done) < len(pages):
+            done += await process.process(pages[len(done) :])
+        return [page.extracted for page in done]
 
     return run_with(work, **settings)
 
 
 async def process_id(process):
-    return json.loads((await process.process(fetched("<p>"))).extracted.fields)["process"]
+    return json.loads((await process.process([fetched("<p>")]))[0].extracted.fields)["process"]
 
 
 @pytest.mark.parametrize(
@@ -50,8 +53,10 @@ async def process_id(process):
     ],
 )
 def test_a_hang_or_a_crash_costs_that_page_alone(path, error):
-    pages = processed("/", path, "/", plugins__processor=f"{PLUGINS}:measure", plugins__timeout=1)
-    assert [(page.error, page.fields is None) for page in pages] == [(None, False), (error, True), (None, False)]
+    # The batches have grown by then, so the bad page is in the middle of one.
+    pages = processed(*["/"] * 20, path, *["/"] * 3, plugins__processor=f"{PLUGINS}:measure", plugins__timeout=1)
+    good = [(None, False)]
+    assert [(page.error, page.fields is None) for page in pages] == [*good * 20, (error, True), *good * 3]
 
 
 def test_a_slow_import_is_not_charged_to_a_page_even_after_a_timeout(tmp_path):
@@ -84,7 +89,7 @@ def test_closing_does_not_wait_for_a_page():
     async def work(process):
         worker = await process_id(process)
         with pytest.raises(TimeoutError):
-            await asyncio.wait_for(process.process(fetched("<p>", **{"x-sleep": "60"})), 0.2)
+            await asyncio.wait_for(process.process([fetched("<p>", **{"x-sleep": "60"})]), 0.2)
         return worker, time.monotonic()
 
     worker, closing_began = run_with(work, plugins__processor=f"{PLUGINS}:sleep_as_told")
@@ -102,7 +107,7 @@ async def main():
     process = PluginProcess(job(plugins__processor="tests.support.plugins:measure", plugins__timeout=1))
     await process.start()
     asyncio.get_running_loop().call_later(0.3, lambda: print("hanging", flush=True))
-    await process.process(fetched("<p>", path="/hangs"))
+    await process.process([fetched("<p>", path="/hangs")])
     await asyncio.sleep(60)
 
 print("script runs", flush=True)

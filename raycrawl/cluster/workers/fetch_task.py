@@ -215,7 +215,7 @@ class FetchTask:
             return 0
         capacity = self._transports.capacity
         if self._processing is not None:
-            capacity = min(capacity, self._processing.free_places)
+            capacity = min(capacity, self._processing.room_for_leases)
         return min(max(capacity - len(self._visits), 0), _MAX_NEW_LEASES)
 
     def _take_answer(self, client: ShardClient, answer: Answer, asked_at: float) -> None:
