@@ -66,6 +66,7 @@ def test_every_reference_is_requested_once_and_the_broken_ones_are_listed(crawl,
     assert (server.urls(), set(broken_links(out))) == (requested, broken)
 
 
+@pytest.mark.cluster
 def test_a_later_run_can_turn_the_checks_on_and_a_limit_on_pages_leaves_none_undone(crawl, server, out, site):
     settings, broken = site
     crawl(server.url("a.test"), limits__max_pages=1)
@@ -82,6 +83,7 @@ def test_a_later_run_can_turn_the_checks_on_and_a_limit_on_pages_leaves_none_und
     }
 
 
+@pytest.mark.cluster
 def test_a_page_that_leaves_the_scope_for_a_cookie_is_not_called_broken(crawl, server, out):
     away, back = server.url("id.site.test", "/in"), server.url("www.site.test", "/gated")
     server.add("www.site.test", {"/": page("/gated")})
