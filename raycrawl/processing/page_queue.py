@@ -1,7 +1,7 @@
 """The second stage of a crawl: pages that have been fetched wait here for work that may be slow.
 
-A host is released when its response has been read, so nothing that happens here can cause another request or delay
-the host. The queue is bounded, and a full queue holds back fetching.
+A host is released when its response has been read, so slow work here neither delays the host nor makes a lease
+run out. The queue is bounded, and a full queue holds back fetching. A page that is dropped from it is fetched again.
 
 To add a kind of work, such as rendering or reading documents, write a class that fits `Processor`, and list it in
 `processors_for`.
@@ -107,7 +107,7 @@ class ProcessingQueue:
     def room_for_leases(self) -> int:
         """The free places, once they are a quarter of the queue.
 
-        A lease for each place as it frees costs a call a page.
+        Asking for a lease as soon as each place is free would cost one call to a shard for every page.
         """
         return self.free_places if 4 * self.free_places >= self.capacity else 0
 

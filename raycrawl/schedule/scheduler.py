@@ -72,7 +72,7 @@ class Scheduler:
         self.admission = Admission(job, seen, refused, masking)
         self.host_table = table = HostTable(job, spill_store, is_recrawl=is_recrawl)
         self.intake = Intake(table, self.admission, refused)
-        scope, self._logins = self.admission.scope, logins
+        scope, self._logins, self._headers_for_seeds = self.admission.scope, logins, headers_for_seeds(job)
         self._cookie_jars = CookieJars(spill_store, job.store.hosts_in_memory, self._configured_cookie_names)
         self._health = OriginHealth(table)
         self._setup = OriginSetup(table, self._health)
@@ -93,9 +93,8 @@ class Scheduler:
         table.when_idle, table.when_closed = checks.when_idle, self._when_closed
         self._has_background_kinds = job.has_background_requests
         self.unix_offset = 0.0  # Added to `now`, this gives Unix time.
-        self.page_cap: float = (
-            math.inf if job.limits.max_pages is None else 0
-        )  # This is the share of `limits.max_pages`.
+        # This is the shard's share of `limits.max_pages`.
+        self.page_cap: float = math.inf if job.limits.max_pages is None else 0
         self.pages_in_doubt = 0  # A lost task may have written this many pages, and only the output can tell.
         self._page_requests = 0
         self._rate_since: tuple[float, int] | None = None  # This is a time, and the number of pages by then.
@@ -380,6 +379,6 @@ class Scheduler:
     def _configured_cookie_names(self, origin: str) -> set[str]:
         headers = self._logins.headers_for(origin + "/") if self._logins else ()
         if self.admission.scope.is_seeds_host(origin):
-            headers += headers_for_seeds(self.host_table.job)
+            headers += self._headers_for_seeds
         pairs = (pair for name, value in headers if name == "Cookie" for pair in value.split(";"))
         return {pair.partition("=")[0].strip() for pair in pairs}

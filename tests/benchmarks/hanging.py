@@ -47,7 +47,7 @@ def compare(farm, stuck_seeds, trials):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hosts", type=int, default=38, help="how many hosts do not hang")
-    parser.add_argument("--trials", "--rounds", type=int, default=5, help="how many times each crawl runs")
+    parser.add_argument("--trials", type=int, default=5, help="how many times each crawl runs")
     options = parser.parse_args()
     names = [f"stuck{number}.test" for number in range(STUCK_HOSTS)]
     with manual_sites() as sites, Farm(sites, options.hosts) as farm, Server() as server:

@@ -59,7 +59,7 @@ def print_medians(rates):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hosts", type=int, default=96)
-    parser.add_argument("--trials", "--rounds", type=int, default=3, help="how many times each crawler runs")
+    parser.add_argument("--trials", type=int, default=3, help="how many times each crawler runs")
     parser.add_argument("--against", type=Path, metavar="PATH", help="also time the checkout of raycrawl in PATH")
     parser.add_argument("--no-peers", dest="peers", action="store_false", help="leave out Scrapy, wget2 and the floors")
     parser.add_argument("--no-tls", dest="tls", action="store_false", help="leave out the crawls over HTTPS")
