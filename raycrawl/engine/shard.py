@@ -169,7 +169,8 @@ class Shard:
     def survey(self, now: float) -> None:
         """Take back overdue leases, and renew `overview`. This reads every host in memory, so call it seldom."""
         self.scheduler.expire(now)
-        self.overview = overview_of(self.scheduler.host_table)
+        leased_pages = {active.origin.host.name: active.pages for active in self.scheduler.active_leases}
+        self.overview = overview_of(self.scheduler.host_table, leased_pages)
 
     def offer(self, found_urls: FoundUrls, now: float) -> set[str]:
         """Take in seeds or links, and return the URLs that were not admitted. A closed shard admits none yet."""

@@ -7,7 +7,7 @@ from raycrawl.config.commands import Overrides
 from raycrawl.engine.calls import Call, Counters
 from raycrawl.engine.messages import ShardConfig, StatusRequest
 from raycrawl.engine.shard import FENCING_LEASE_SECONDS, Shard
-from raycrawl.records.leases import LeaseReport
+from raycrawl.records.leases import LeaseReport, ProcessingReport
 from raycrawl.records.links import FoundUrls
 from raycrawl.records.requests import Request
 from raycrawl.schedule.partition import shard_of_host
@@ -15,7 +15,7 @@ from raycrawl.schedule.scheduler import Scheduler
 from raycrawl.store.local.seen import SeenSet
 from raycrawl.store.local.sqlite_spill import SqliteSpillStore
 from tests.support.jobs import job
-from tests.support.virtual import moved, own_address
+from tests.support.virtual import OK, moved, own_address, rules
 
 SEED = "http://a.test/"
 
@@ -123,6 +123,25 @@ def test_activity_grows_with_links_and_reports_but_not_with_an_empty_call():
     exchange(shard, reports=[LeaseReport(lease.id)], room=0)
     exchange(shard, found_urls=found(SEED), room=0)
     assert status(shard).activity == before + 2
+
+
+def test_a_hosts_page_counts_as_waiting_until_it_has_a_row():
+    def waiting_on_host_and_in_all():
+        shard.survey(4.0)
+        latest = status(shard, now=4.0)
+        (line,) = latest.overview.notable_hosts
+        return line.waiting, latest.queued + latest.pages_in_progress
+
+    shard = new_shard(SEED)
+    (lookup,) = exchange(shard).leases
+    (robots,) = exchange(shard, reports=[LeaseReport(lookup.id, lookup=own_address("a.test"))]).leases
+    (page,) = exchange(shard, now=4.0, reports=[LeaseReport(robots.id, (rules(),), idle=4.0)]).leases
+    assert [request.url for request in page.requests] == [SEED]
+    assert waiting_on_host_and_in_all() == (1, 1)
+    exchange(shard, now=4.0, reports=[LeaseReport(page.id, (OK,), unprocessed=(0,))])
+    assert waiting_on_host_and_in_all() == (1, 1)
+    exchange(shard, now=4.0, processed=[ProcessingReport(page.id, 0, OK)])
+    assert waiting_on_host_and_in_all() == (0, 0)
 
 
 def test_a_robots_txt_redirect_to_another_shards_host_goes_through_the_outbox():

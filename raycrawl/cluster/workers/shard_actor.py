@@ -128,8 +128,10 @@ class ShardActor:
             self._commit_at = now + self._run.job.store.flush_interval
             self._writer.commit()
         if now >= self._survey_at:
+            # The cost is CPU time. By the clock, a short stall of a busy machine would put the next survey far off.
+            cpu_before = time.thread_time()
             self._shard.survey(now)
-            self._survey_at = now + max(_LEAST_SURVEY_GAP, (time.monotonic() - now) / _SURVEY_SHARE)
+            self._survey_at = now + max(_LEAST_SURVEY_GAP, (time.thread_time() - cpu_before) / _SURVEY_SHARE)
         if now >= self._log_at:
             self._log_at = now + _LOG_GAP
             print(self._log_line(now), file=sys.stderr, flush=True)

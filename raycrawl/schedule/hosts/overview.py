@@ -1,8 +1,10 @@
 """A summary of all of a shard's hosts, for the progress line, `raycrawl status` and the autoscaler."""
 
 import heapq
+from collections.abc import Mapping
 from typing import NamedTuple
 
+from raycrawl.schedule.hosts.host import Host
 from raycrawl.schedule.hosts.host_table import HostTable
 from raycrawl.summaries import NOTABLE_HOSTS, HostLine
 
@@ -14,10 +16,15 @@ class HostOverview(NamedTuple):
     notable_hosts: tuple[HostLine, ...] = ()
 
 
-def overview_of(host_table: HostTable) -> HostOverview:
+def overview_of(host_table: HostTable, leased_pages: Mapping[str, int]) -> HostOverview:
+    """`leased_pages` has the number of pages on a lease, by host. A page waits until it has a row."""
+
+    def waiting(host: Host) -> int:
+        return host.work + leased_pages.get(host.name, 0) + host.in_processing
+
     hosts, politeness = host_table.hosts.values(), host_table.job.politeness
     active = [(host, host.pace(politeness)) for host in hosts if host.work or host.leased]
-    busiest = heapq.nlargest(NOTABLE_HOSTS, hosts, lambda host: host.pages + host.work)
+    busiest = heapq.nlargest(NOTABLE_HOSTS, hosts, lambda host: host.pages + waiting(host))
     failing = heapq.nlargest(NOTABLE_HOSTS, (host for host in hosts if host.last_error), lambda host: host.errors)
     return HostOverview(
         active_hosts=len(active) + host_table.spilled_hosts.with_work,
@@ -25,7 +32,7 @@ def overview_of(host_table: HostTable) -> HostOverview:
         + host_table.spilled_hosts.with_work,
         largest_host=max(((host.work * pace, host.name) for host, pace in active if host.work), default=(0.0, "")),
         notable_hosts=tuple(
-            HostLine(host.name, host.pages, host.work, host.errors, host.last_error)
+            HostLine(host.name, host.pages, waiting(host), host.errors, host.last_error)
             for host in dict.fromkeys(busiest + failing)
         ),
     )

@@ -86,8 +86,9 @@ def test_commands_act_at_once_and_outlast_a_restart(start, server, out):
     job = Sites(server, hosts=0).job(out, seeds=[*map(server.url, hosts)], scope__mode="host", shards=2)
     crawl = start(job)
     until(lambda: len(server.hits) > 100)
-    status = until(lambda: (s := status_of(Folder(out))).failing and s)
-    assert (status.state, status.limited_by) == ("running", "politeness")
+    # While the tasks start on a busy machine, the rate is rightly said to be limited by something else.
+    status = until(lambda: (s := status_of(Folder(out))).failing and s.limited_by == "politeness" and s)
+    assert status.state == "running"
     assert {host.host for host in status.busiest} == set(hosts)
     assert [(host.host, host.problem) for host in status.failing] == [("a.test", "HTTP 404")]
     assert "is in use" in run("crawl", "--out", out).stderr
