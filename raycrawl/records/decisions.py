@@ -7,6 +7,7 @@ Where two decisions are about the same thing, the later one holds.
 from typing import NamedTuple
 
 from raycrawl.records.kinds import Kind
+from raycrawl.records.requests import Request
 
 
 class SeedAdded(NamedTuple):
@@ -44,6 +45,10 @@ class RequestQueued(NamedTuple):
     url: str
     depth: int | None
     via: str | None
+
+    @staticmethod
+    def of(request: Request) -> "RequestQueued":
+        return RequestQueued(request.kind, request.url, request.depth, request.via)
 
 
 class RequestRefused(NamedTuple):

@@ -38,6 +38,7 @@ from raycrawl.schedule.priority.page_quota import Need, PageQuota
 from raycrawl.schedule.queues.refused_urls import RefusedUrls
 from raycrawl.schedule.queues.spill_store import SpillStore
 from raycrawl.web.documents.walls import appearance_of_stored
+from raycrawl.web.http.cookies import cookie_names
 from raycrawl.web.http.logins import Logins, headers_for_seeds
 from raycrawl.web.http.masking import Masking
 from raycrawl.web.urls import host_of_origin, origin_of
@@ -380,5 +381,4 @@ class Scheduler:
         headers = self._logins.headers_for(origin + "/") if self._logins else ()
         if self.admission.scope.is_seeds_host(origin):
             headers += self._headers_for_seeds
-        pairs = (pair for name, value in headers if name == "Cookie" for pair in value.split(";"))
-        return {pair.partition("=")[0].strip() for pair in pairs}
+        return {name for header, value in headers if header == "Cookie" for name in cookie_names(value)}

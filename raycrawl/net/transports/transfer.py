@@ -10,6 +10,7 @@ import certifi
 from raycrawl.config.job import Job
 from raycrawl.records.outcomes import Outcome
 from raycrawl.web.http.codings import ACCEPTED
+from raycrawl.web.http.cookies import cookie_names
 from raycrawl.web.http.logins import headers_for_proxy, headers_for_seeds
 
 # These are the TLS 1.2 ciphers that browsers offer. Finite-field DHE is left out, because an old server that is offered
@@ -142,7 +143,7 @@ def merged_headers(headers: dict[str, str], cookie: str | None, own: tuple[tuple
     headers = headers | dict(own)
     if not cookie:
         return headers
-    fresh = {pair.partition("=")[0].strip() for pair in cookie.split(";")}
+    fresh = cookie_names(cookie)
     given = (pair.strip() for pair in headers.get("Cookie", "").split(";"))
     return headers | {"Cookie": "; ".join([*(p for p in given if p and p.partition("=")[0] not in fresh), cookie])}
 

@@ -79,7 +79,7 @@ class Admission:
             elif is_new:
                 admitted.new.append(request)
                 if not is_page:
-                    admitted.decisions.append(RequestQueued(request.kind, request.url, request.depth, request.via))
+                    admitted.decisions.append(RequestQueued.of(request))
                 elif had_other or request.url in request.trail:
                     reason = CIRCLE if request.url in request.trail else None
                     admitted.decisions.append(Requeued(request.url, reason, request.depth, request.via))

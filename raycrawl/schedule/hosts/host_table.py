@@ -229,7 +229,7 @@ class HostTable:
             origin.push(request._replace(attempt=0))
         for batch in origin.abandoned.take_all() if origin.abandoned else ():
             for request in batch:
-                self.decisions.append(RequestQueued(request.kind, request.url, request.depth, request.via))
+                self.decisions.append(RequestQueued.of(request))
                 origin.push(request._replace(attempt=0))
         self._apply(origin, Event.PARDONED)
 

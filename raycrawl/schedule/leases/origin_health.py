@@ -73,7 +73,7 @@ class OriginHealth:
         """An outage has ended, so what failed during it gets another chance."""
         for request in silence.failed:
             if not request.rules.is_page:
-                self._host_table.decisions.append(RequestQueued(request.kind, request.url, request.depth, request.via))
+                self._host_table.decisions.append(RequestQueued.of(request))
             elif not request.stored_version:
                 self._host_table.decisions.append(Requeued(request.url, "outage", request.depth, request.via))
             self._host_table.origin(origin_of(request.url)).push(request)

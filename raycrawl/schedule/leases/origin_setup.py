@@ -41,9 +41,8 @@ class OriginSetup:
             lifetime = min(max(lookup.ttl, _MIN_ADDRESS_LIFETIME), _MAX_ADDRESS_LIFETIME)
             self._host_table.resolved(origin, addresses, now + lifetime)
         elif origin.addresses and lookup.outcome in (Outcome.DNS_ERROR, Outcome.RESOLVER_DOWN):
-            self._host_table.resolved(
-                origin, origin.addresses, now + _MIN_ADDRESS_LIFETIME
-            )  # An old answer beats none.
+            # An old answer is better than none.
+            self._host_table.resolved(origin, origin.addresses, now + _MIN_ADDRESS_LIFETIME)
         elif lookup.outcome is not Outcome.RESOLVER_DOWN:
             self._take_failed_lookup(origin, lookup, now)
         elif self._health.resolver.excuses(origin.host.name, now, crawl_is_working=self._health.network.ever_answered):

@@ -35,6 +35,15 @@ def cookie_header(cookies: tuple[Cookie, ...], url: str, now: float) -> str | No
     return "; ".join(f"{cookie.name}={cookie.value}" for cookie in wanted) or None
 
 
+def cookie_pairs(header: str) -> list[tuple[str, str]]:
+    """Split a request's Cookie header into its names and values."""
+    return [(name, value) for name, _, value in (pair.strip().partition("=") for pair in header.split(";"))]
+
+
+def cookie_names(header: str) -> set[str]:
+    return {name.strip() for name, _ in cookie_pairs(header)}
+
+
 def updated(cookies: tuple[Cookie, ...], url: str, set_cookie: str, now: float) -> tuple[Cookie, ...]:
     """The cookies after a response, oldest first. `set_cookie` has a line for each Set-Cookie field."""
     received = (cookie for line in set_cookie.split("\n") if (cookie := _parsed(line, url, now)))

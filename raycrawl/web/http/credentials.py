@@ -10,6 +10,7 @@ from http.cookiejar import Cookie
 from urllib.parse import unquote, urlsplit
 
 from raycrawl.config.job import Job
+from raycrawl.web.http.cookies import cookie_pairs
 from raycrawl.web.http.secrets import Secret
 
 # The name of a placeholder starts with this if its secret is one that the user's Session (`plugins.session`) sends.
@@ -55,7 +56,7 @@ def secrets_in_headers(headers: Mapping[str, str], prefix: str = "", *, of_a_log
         if not (is_credential or (of_a_login and may_be_secret(name))):
             continue
         if name.lower() == "cookie":
-            pairs = _cookie_pairs(value)
+            pairs = cookie_pairs(value)
             named = [text for key, text in pairs if _names_a_login_cookie(key)]
             values = list(dict.fromkeys([*named, *_random_tokens(" ".join(text for _, text in pairs))]))
         else:
@@ -74,7 +75,7 @@ def secrets_of_session_plugin(headers: Mapping[str, str], cookies: Sequence[Cook
     sent, set_by_host = others.pop("Cookie", ""), {cookie.name for cookie in cookies}
     named = [
         Secret(value, placeholder_name(f"{SESSION_PLUGIN_PREFIX}cookie.{name}"))
-        for name, value in _cookie_pairs(sent)
+        for name, value in cookie_pairs(sent)
         if name not in set_by_host and (_names_a_login_cookie(name) or _has_random_run(value))
     ]
     unnamed = [Secret(secret.value) for secret in secrets_in_headers({"Cookie": sent})]
@@ -101,10 +102,6 @@ def secrets_in_cookies(cookies: Sequence[Cookie]) -> list[Secret]:
 def basic_credentials(user: str, password: str) -> str:
     """The text that follows `Basic` in an Authorization header (RFC 7617)."""
     return b64encode(f"{user}:{password}".encode(errors="surrogateescape")).decode()
-
-
-def _cookie_pairs(header: str) -> list[tuple[str, str]]:
-    return [(name, value) for name, _, value in (pair.strip().partition("=") for pair in header.split(";"))]
 
 
 def _names_a_login_cookie(name: str) -> bool:
