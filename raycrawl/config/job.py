@@ -182,6 +182,25 @@ class FetchSettings(Section):
     """The most bytes a second for the whole crawl, such as `5 MB/s` or `40 Mbit/s`."""
 
 
+class Render(Section):
+    """Which pages are given to a browser, and what it does with them."""
+
+    mode: Annotated[Literal["auto", "always", "never"], AnyCase] | None = None
+    """Which pages are [rendered](rendering.md): those that need it (`auto`), all (`always`) or none (`never`). The
+    default is `auto`, but `never` with `scope.mode: any`."""
+    wait_for: Annotated[str, Field(min_length=1, max_length=2000)] | None = None
+    """A CSS selector. A page is not read until an element matches it, or its time is up."""
+    scroll: Annotated[Count, Field(le=1000)] = 0
+    """The most times that a page is scrolled to its end, to load more of an endless list."""
+    timeout: Annotated[Seconds, Field(ge=0.1, le=3600)] = 30.0
+    """The time limit for rendering one page. The time for which it waits for its requests does not count."""
+    browser: str | None = None
+    """The name or path of Chromium or Chrome. By default one is looked for on the PATH."""
+    sandbox: bool = True
+    """Whether the browser must run in its [sandbox](rendering.md#the-browser). Without it, a page that breaks the
+    browser can take over the machine."""
+
+
 class Network(Section):
     """How host names are resolved, and which addresses may be connected to."""
 
@@ -333,6 +352,7 @@ class Job(Section):
     traps: Traps = Traps()
     politeness: Politeness = Politeness()
     fetch: FetchSettings = FetchSettings()
+    render: Render = Render()
     network: Network = Network()
     store: Store = Store()
     recrawl: Recrawl = Recrawl()
@@ -361,6 +381,11 @@ class Job(Section):
     def extracts(self) -> bool:
         """Whether pages need extraction, beyond the parsing that every page gets."""
         return bool(self.extract or self.main_text or self.plugins.processor or self.plugins.parsers)
+
+    @property
+    def render_mode(self) -> Literal["auto", "always", "never"]:
+        """A crawl of the open web renders nothing unless it is asked to, since a browser would set its pace."""
+        return self.render.mode or ("never" if self.scope.mode == "any" else "auto")
 
     @property
     def import_paths(self) -> dict[str, str]:

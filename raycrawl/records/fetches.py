@@ -10,6 +10,7 @@ from typing import NamedTuple
 from raycrawl.records.content import Appearance, Features, Measurement, PageHashes
 from raycrawl.records.links import LinkCount, Links, SitemapEntry
 from raycrawl.records.outcomes import Outcome
+from raycrawl.records.rendering import Unrendered
 from raycrawl.records.requests import Request
 
 
@@ -96,3 +97,12 @@ class Fetch(NamedTuple):
     link_count: LinkCount = LinkCount()
     metadata: PageMetadata = PageMetadata()
     extracted: Extracted = Extracted()
+    unrendered: Unrendered | None = None  # This is set from the reading of a page until it is known what to render.
+    dom: bytes | None = None  # If the page was rendered, this is its DOM in UTF-8, from which all else was read.
+    needs_rendering: bool = False  # The page's content is still missing, because its scripts have not run in full.
+    render_error: str | None = None  # This says why the page was not rendered, or what its rendering lacks.
+
+    @property
+    def content(self) -> bytes | None:
+        """What the page's digest is made from, and what its fields are extracted from."""
+        return self.body if self.dom is None else self.dom

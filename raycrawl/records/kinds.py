@@ -9,7 +9,7 @@ A new kind joins one of two queues, and each has a function below that makes a v
 - A probe is a question of a shard's. It is tried once, and is forgotten at a restart. Its answer goes to the handler
   that schedule/scheduler.py names for it.
 
-Pages, sitemaps and robots.txt each have a queue to themselves, because each has rules of its own for when it goes.
+Pages, sitemaps, assets and robots.txt each have a queue to themselves, because each has its own rules for when it goes.
 """
 
 from enum import Enum, StrEnum, auto
@@ -23,6 +23,7 @@ class Kind(StrEnum):
     ROBOTS = "robots"
     SITEMAP = "sitemap"
     LINK_CHECK = "link_check"
+    ASSET = "asset"  # A page that is being rendered asks for it.
     NOISE_PROBE = "noise_probe"  # It fetches a page again, to see which parts differ between two fetches.
     PARAMETER_PROBE = "parameter_probe"  # It tests whether a URL parameter changes the content.
     WALL_PROBE = "wall_probe"  # It tests whether a page that worked is now behind a wall.
@@ -43,6 +44,7 @@ class Queue(Enum):
     """Where a request waits on its origin. An origin serves its queues from the first of these to the last."""
 
     ROBOTS = auto()  # These are sent before the origin's own robots.txt is known.
+    ASSETS = auto()  # A browser is waiting for these. They go on when a limit on pages has been reached.
     PROBES = auto()
     SITEMAPS = auto()  # Sitemaps and pages take turns.
     PAGES = auto()  # This is the only queue that follows the crawl order.
@@ -59,7 +61,7 @@ class Body(Enum):
     SITEMAP = auto()  # It is downloaded up to the limit of the sitemap protocol.
 
 
-Reader = Literal["page", "robots", "sitemap", "probe", "certificate", "status"]
+Reader = Literal["page", "robots", "sitemap", "probe", "certificate", "status", "asset"]
 
 
 class KindRules(NamedTuple):
@@ -94,6 +96,7 @@ KINDS: dict[Kind, KindRules] = {
         "sitemap", ScopeRule.ANY_HOST, Queue.SITEMAPS, Body.SITEMAP, "sitemap", is_retried=True, switch="sitemaps"
     ),
     Kind.LINK_CHECK: background(Kind.LINK_CHECK, Body.NONE, "status", switch="check_links", yields_to_page=True),
+    Kind.ASSET: KindRules("asset", ScopeRule.ANY_HOST, Queue.ASSETS, Body.ANY_TYPE, "asset"),
     Kind.NOISE_PROBE: probe(),
     Kind.PARAMETER_PROBE: probe(),
     Kind.WALL_PROBE: probe(),

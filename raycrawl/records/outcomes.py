@@ -29,6 +29,7 @@ class Outcome(StrEnum):
     PLUGIN_ERROR = "plugin_error"
     WALL = "wall"
     PROXY_ERROR = "proxy_error"
+    NOT_RENDERED = "not_rendered"  # A revisit could not render a page that is stored with its DOM.
     # No row has these two outcomes, because they are about us and not about the host.
     RESOLVER_DOWN = "resolver_down"
     PRIVATE_ADDRESS = "private_address"

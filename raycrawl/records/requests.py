@@ -17,6 +17,8 @@ class StoredVersion(NamedTuple):
     is_long_redirected: bool = False  # A temporary redirect has lasted so long that it counts as a move.
     title: str | None = None
     lacks_body: bool = False  # The body was not stored, and the present job may want it.
+    is_rendered: bool = False  # `digest` and `mark` are those of the DOM, so only a browser can find it unchanged.
+    needs_rendering: bool = False
 
 
 class Request(NamedTuple):
