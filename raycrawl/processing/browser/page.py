@@ -1,0 +1,380 @@
+"""Renders one page in a tab.
+
+The page's clock is virtual. It stands still while a response is awaited, and otherwise jumps from timer to timer. It is
+run for one period at a time, and the page has *settled* after a period in which it asked for nothing new.
+
+The clock does not wait for frames, workers or databases. shims.js counts their use, and only a page that uses them is
+given real time for them between the periods.
+"""
+
+import asyncio
+import contextlib
+from importlib.resources import files
+from time import monotonic
+from typing import Any
+
+from raycrawl.config.job import Job
+from raycrawl.processing.browser.devtools import CommandFailed, Disconnected, Message
+from raycrawl.processing.browser.page_requests import Load, PageRequests
+from raycrawl.processing.browser.tab import Tab
+from raycrawl.records.rendering import Rendered, Response
+from raycrawl.web.urls import normalise
+
+# These are seconds on the page's clock.
+PERIOD = 5.0
+MIN_SETTLE = 10.0
+MAX_SETTLE = 30.0
+MAX_WAIT_FOR = 120.0
+_STEP = 0.25
+
+# These are real seconds.
+_STALL_SECONDS = 0.25
+_THREAD_SECONDS = 0.03
+_MAX_TASK_SECONDS = 2.0
+_CLEAR_SECONDS = 2.0
+
+_MAX_TASKS_WITHOUT_TIME = 200  # After this many tasks the clock moves on, or endless messages would hold it still.
+_IDLE_PATH = "/.raycrawl-idle"
+_TREE_DEPTH = 40  # The browser cannot send a message that is nested much deeper.
+_READER = files(__package__).joinpath("reader.js").read_text()
+
+
+class TabLost(Exception):
+    """The tab or the browser failed, and the page may not be the cause."""
+
+
+class _PageFailed(Exception):
+    """The page cannot be rendered, for the reason in the message."""
+
+
+class Page:
+    """One try at rendering a page. Afterwards, `leaves_tab_clean` says whether the tab can take another."""
+
+    def __init__(self, job: Job, tab: Tab, url: str, document: Response, load: Load) -> None:
+        self.leaves_tab_clean = False
+        self._job, self._tab, self._url, self._document = job, tab, url, document
+        self._requests = PageRequests(job, tab, url, load, self._on_loading_change)
+        self._loop = asyncio.get_running_loop()
+        self._outcome: asyncio.Future[Rendered] = self._loop.create_future()
+        self._time_left = job.render.timeout
+        self._timer: asyncio.TimerHandle | None = None
+        self._timer_started = 0.0
+        self._not_loading = asyncio.Event()
+        self._period_ended = asyncio.Event()
+        self._clock = 0.0
+        self._is_stepping = False
+        self._is_served = self._is_committed = False
+        self._location: str | None = None
+        self._form_urls: set[str] = set()
+        self._workers: set[str] = set()
+        self._uses: dict[str, int] = {}
+        self._world: int | None = None
+
+    async def render(self) -> Rendered:
+        """Raises TabLost, or what `load` raised."""
+        tab = self._tab
+        tab.pages += 1
+        tab.listener = self._on_event
+        tab.connection.closed.add_done_callback(self._on_disconnect)
+        work = asyncio.create_task(self._work())
+        try:
+            return await self._outcome
+        finally:
+            work.cancel()
+            self._stop_timer()
+            self._requests.close()
+            tab.listener = None
+            tab.connection.closed.remove_done_callback(self._on_disconnect)
+
+    async def _work(self) -> None:
+        try:
+            self._on_loading_change()
+            await self._navigate()
+            rendered = await self._read()
+            self._stop_timer()
+            self._tab.listener = None
+            self._requests.close()
+            await self._clear()
+            self._end(rendered)
+        except _PageFailed as error:
+            self._end(Rendered(error=str(error)))
+        except CommandFailed as error:
+            self._end(TabLost(f"the browser could not go on with the page ({error})"))
+        except Disconnected:
+            self._on_disconnect(None)
+        except Exception as error:
+            self._end(error)
+
+    async def _navigate(self) -> None:
+        # The clock must not run until the page is there, or it would be spent on the document before.
+        self._tab.send("Emulation.setVirtualTimePolicy", {"policy": "pause"})
+        result = await self._tab.call("Page.navigate", {"url": self._url})
+        if "errorText" in result:
+            raise _PageFailed(f"the browser did not open the page ({result['errorText']})")
+
+    async def _read(self) -> Rendered:
+        settings = self._job.render
+        await self._settle(MIN_SETTLE)
+        warnings = [await self._wait_for(settings.wait_for)] if settings.wait_for else []
+        address = None
+        if settings.scroll and not self._location:
+            address = await self._in_reader("address")
+            warnings.append(await self._scroll(settings.scroll))
+        if self._location:
+            return Rendered(location=self._location)
+        limit = self._job.fetch.max_bytes
+        page = await self._in_reader("read", limit, await self._closed_roots())
+        if self._location:
+            return Rendered(location=self._location)
+        if page["html"] is None or len(dom := page["html"].encode()) > limit:
+            return Rendered(error=f"the DOM is larger than fetch.max_bytes, {limit:,} bytes")
+        warning = "; ".join(filter(None, [*warnings, self._requests.warning]))
+        return Rendered(dom=dom, address=address or page["address"], warning=warning or None)
+
+    async def _clear(self) -> None:
+        if self._uses.get("workers") or self._uses.get("databases") or self._is_stepping or self._location:
+            return  # Only the end of the tab is sure to stop or remove what such a page has left.
+        with contextlib.suppress(TimeoutError, _PageFailed, CommandFailed):
+            async with asyncio.timeout(_CLEAR_SECONDS):
+                await self._in_reader("clear", _IDLE_PATH)
+                await self._tab.call("Network.clearBrowserCookies")
+                self.leaves_tab_clean = True
+
+    async def _settle(self, at_least: float) -> None:
+        began = self._clock
+        while not self._location and self._clock - began < MAX_SETTLE:
+            before = self._requests.progress, self._uses.get("activity", 0)
+            await self._run_period()
+            is_quiet = before == (self._requests.progress, self._uses.get("activity", 0))
+            if is_quiet and self._clock - began >= at_least:
+                return
+
+    async def _wait_for(self, selector: str) -> str | None:
+        """Run the page until an element matches. Returns a warning if none ever does."""
+        has_waited = False
+        while not self._location:
+            matches = await self._in_reader("matches", selector, await self._closed_roots())
+            if matches is None:
+                raise _PageFailed(f"render.wait_for is not a valid CSS selector: {selector!r}")
+            if matches:
+                break
+            is_short_of_time = self._seconds_left() < self._job.render.timeout / 2
+            if self._clock >= MAX_WAIT_FOR or is_short_of_time:
+                return f"nothing matched render.wait_for, {selector!r}"
+            await self._run_period()
+            has_waited = True
+        if has_waited:
+            await self._settle(PERIOD)
+        return None
+
+    async def _scroll(self, times: int) -> str | None:
+        """Scroll until nothing grows. Returns a warning if the page was still growing at the end."""
+        size = await self._in_reader("size", None, await self._closed_roots())
+        for done in range(times):
+            if self._seconds_left() < self._job.render.timeout / 4:
+                return f"the page was still growing after {done} scrolls, when render.timeout was nearly used up"
+            self._requests.forget_repeats()
+            await self._in_reader("scroll", None, await self._closed_roots())
+            await self._settle(PERIOD)
+            before, size = size, await self._in_reader("size", None, await self._closed_roots())
+            if self._location or all(new <= old for new, old in zip(size, before, strict=True)):
+                return None
+        return f"the page was still growing after render.scroll, {times} scrolls"
+
+    async def _run_period(self) -> None:
+        if self._is_stepping or not await self._run_clock():
+            self._is_stepping = True
+            await self._step_clock()
+        self._clock += PERIOD
+        if self._location:
+            return
+        await self._count_uses()
+        if self._uses["frames"] or self._uses["workers"] or self._uses["databases"] or self._uses["tasks"]:
+            await self._give_real_time()
+        await self._not_loading.wait()
+
+    async def _run_clock(self) -> bool:
+        """Run the clock for a period. Returns False if it stalls.
+
+        It stalls on a request that never ends: one that is left unanswered, or whose body the page does not read.
+        """
+        self._grant("pauseIfNetworkFetchesPending", PERIOD)
+        last_reading = None
+        while True:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_STALL_SECONDS):
+                    await self._period_ended.wait()
+                return True
+            if self._requests.is_loading:
+                await self._not_loading.wait()
+                last_reading = None
+                continue
+            # A tab that is merely busy answers late, and its clock has then moved.
+            reading = await self._evaluate("new Event('').timeStamp"), self._requests.progress
+            if reading == last_reading and not self._period_ended.is_set():
+                return False
+            last_reading = reading
+
+    async def _step_clock(self) -> None:
+        """Run the clock for a period in short steps, whatever is pending, and wait for `load` between the steps."""
+        for _ in range(round(PERIOD / _STEP)):
+            if self._location:
+                return
+            self._grant("advance", _STEP)
+            await self._period_ended.wait()
+            # A request is reported once its cookies have been looked up. So after this, none is still on its way.
+            await self._tab.call("Network.getCookies", {"urls": []})
+            if self._requests.is_loading:
+                await self._not_loading.wait()
+                await asyncio.sleep(_THREAD_SECONDS)
+
+    def _grant(self, policy: str, seconds: float) -> None:
+        self._period_ended.clear()
+        grant = {"budget": seconds * 1000, "maxVirtualTimeTaskStarvationCount": _MAX_TASKS_WITHOUT_TIME}
+        self._tab.send("Emulation.setVirtualTimePolicy", {"policy": policy, **grant})
+
+    async def _give_real_time(self) -> None:
+        if self._uses["frames"]:
+            await self._in_reader("frame")
+        if self._uses["workers"] or self._uses["databases"]:
+            await asyncio.sleep(_THREAD_SECONDS)
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(min(_MAX_TASK_SECONDS, self._seconds_left() / 4)):
+                for worker in list(self._workers):
+                    # A worker answers when it has finished what it is doing.
+                    with contextlib.suppress(CommandFailed):
+                        await self._tab.connection.call("Runtime.evaluate", {"expression": "0"}, worker)
+                while (await self._count_uses())["tasks"] > 0:
+                    await asyncio.sleep(_THREAD_SECONDS)
+
+    async def _count_uses(self) -> dict[str, int]:
+        uses = await self._evaluate("__raycrawl()")
+        if not isinstance(uses, dict):
+            raise _PageFailed("the browser did not show the page as a document")
+        self._uses = uses
+        return uses
+
+    async def _evaluate(self, expression: str) -> Any:
+        reply = await self._tab.call("Runtime.evaluate", {"expression": expression, "returnByValue": True})
+        return reply["result"].get("value")
+
+    async def _in_reader(self, action: str, argument: Any = None, roots: list[Message] | None = None) -> Any:
+        """Run one of the actions of reader.js, and return its result."""
+        call = {
+            "functionDeclaration": _READER,
+            "executionContextId": await self._reader_world(),
+            "arguments": [{"value": action}, {"value": argument}, *(roots or [])],
+            "returnByValue": True,
+            "awaitPromise": action in ("frame", "scroll"),
+        }
+        reply = await self._tab.call("Runtime.callFunctionOn", call)
+        if "exceptionDetails" in reply:
+            cause = reply["result"].get("className", "an error")
+            raise _PageFailed(f"the DOM could not be read ({cause} in {action})")
+        return reply["result"].get("value")
+
+    async def _reader_world(self) -> int:
+        if self._world is None:
+            world = {"frameId": self._tab.main_frame, "worldName": "raycrawl"}
+            self._world = int((await self._tab.call("Page.createIsolatedWorld", world))["executionContextId"])
+        return self._world
+
+    async def _closed_roots(self) -> list[Message]:
+        """The page's closed shadow roots, as arguments for reader.js. The search is slow, so most pages skip it."""
+        is_declared = self._requests.has_declared_shadow_roots or b"shadowrootmode" in self._document.body.lower()
+        if not (is_declared or self._uses.get("closedRoots")):
+            return []
+        roots = []
+        nodes = [(await self._tab.call("DOM.getDocument", {"depth": 0}))["root"]]
+        self._tab.send("DOM.disable")
+        while nodes:
+            node = nodes.pop()
+            name = {"backendNodeId": node["backendNodeId"]}
+            if node.get("childNodeCount") and "children" not in node:
+                node = (await self._tab.call("DOM.describeNode", {**name, "depth": _TREE_DEPTH, "pierce": True}))[
+                    "node"
+                ]
+            if node.get("shadowRootType") == "closed":
+                roots.append({**name, "executionContextId": await self._reader_world()})
+            nodes += node.get("children", [])
+            nodes += [root for root in node.get("shadowRoots", []) if root["shadowRootType"] != "user-agent"]
+            if "contentDocument" in node:
+                nodes.append(node["contentDocument"])
+        replies = await asyncio.gather(*(self._tab.call("DOM.resolveNode", root) for root in roots))
+        return [{"objectId": reply["object"]["objectId"]} for reply in replies if "objectId" in reply["object"]]
+
+    def _on_event(self, method: str, params: Message) -> None:
+        if method == "Fetch.requestPaused":
+            self._on_request(params)
+        elif method == "Emulation.virtualTimeBudgetExpired":
+            self._period_ended.set()
+        elif method == "Page.frameRequestedNavigation" and params["reason"].startswith("formSubmission"):
+            self._form_urls.add(params["url"].partition("#")[0])
+        elif method == "Page.frameNavigated" and params["frame"]["id"] == self._tab.main_frame:
+            if self._is_committed:
+                self._end(Rendered(error="the page replaced itself with a document that is no web page"))
+            self._is_committed = True
+        elif method == "Target.attachedToTarget" and params["targetInfo"]["type"] == "worker":
+            self._workers.add(params["sessionId"])
+        elif method == "Target.detachedFromTarget":
+            self._workers.discard(params["sessionId"])
+        elif method in ("Inspector.targetCrashed", "Inspector.detached"):
+            cause = "the page crashed its tab, or ran out of memory"
+            self._end(TabLost(cause) if self._tab.pages > 1 else Rendered(error=cause))
+
+    def _on_request(self, paused: Message) -> None:
+        request, request_id = paused["request"], paused["requestId"]
+        is_document = paused["resourceType"] == "Document"
+        is_main = is_document and paused["frameId"] == self._tab.main_frame
+        if is_main and not self._is_served:
+            self._is_served = True
+            self._tab.answer(request_id, self._document._replace(status=200))
+        elif not self._is_served or self._location or (is_document and request["url"] in self._form_urls):
+            self._requests.refuse(request_id)
+        elif is_main:
+            self._requests.refuse(request_id)
+            url = normalise(request["url"])
+            is_elsewhere = url not in (None, normalise(self._url), self._tab.origin + _IDLE_PATH)
+            if is_elsewhere and request["method"] == "GET":
+                self._location = request["url"] + request.get("urlFragment", "")
+                self._end(Rendered(location=self._location))
+        else:
+            self._requests.handle(paused)
+
+    def _on_loading_change(self) -> None:
+        """Keep the time limit running only while no `load` is."""
+        if self._requests.failure:
+            self._end(self._requests.failure)
+        if self._requests.is_loading:
+            self._not_loading.clear()
+            self._stop_timer()
+        else:
+            self._not_loading.set()
+            if self._timer is None and self._tab.listener == self._on_event:
+                self._timer_started = monotonic()
+                self._timer = self._loop.call_later(self._time_left, self._on_timeout)
+
+    def _seconds_left(self) -> float:
+        return self._time_left - (monotonic() - self._timer_started) if self._timer else self._time_left
+
+    def _stop_timer(self) -> None:
+        if self._timer:
+            self._time_left = self._seconds_left()
+            self._timer.cancel()
+            self._timer = None
+
+    def _on_timeout(self) -> None:
+        cause = f"rendering took over render.timeout, {self._job.render.timeout:g} s"
+        # If the page never got into the tab, it is the page before that hangs.
+        self._end(TabLost(cause) if self._tab.pages > 1 and not self._is_committed else Rendered(error=cause))
+
+    def _on_disconnect(self, _: object) -> None:
+        self._end(TabLost("the browser ended while it had the page"))
+
+    def _end(self, outcome: Rendered | BaseException) -> None:
+        if self._outcome.done():
+            return
+        if isinstance(outcome, Rendered):
+            self._outcome.set_result(outcome)
+        else:
+            self._outcome.set_exception(outcome)
