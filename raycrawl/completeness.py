@@ -11,6 +11,10 @@ _EXPLANATIONS = {
     "unreachable": ("waiting on hosts that were set aside", "run the same command again"),
     "failed": ("failed, other than by 404 or 410", "crawl with --retry-failed"),
     "too_large": ("over the limit on a body's size", "raise fetch.max_bytes, and crawl with --retry-failed"),
+    "needs_rendering": (
+        "stored without what scripts would add",
+        "mend the cause in render_error, and crawl again with Chromium or Chrome and render.mode: auto",
+    ),
     "sitemap": ("of sitemaps that were not read", "crawl with --retry-failed, or set traps.allow"),
     "trap": ("taken for a trap", "set traps.allow, or raise traps.patience"),
     "nofollow": ("behind nofollow links", "if the site is yours, set fetch.hosts.HOST.own: true"),

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from raycrawl.records.kinds import Kind
 from raycrawl.records.requests import Request
 
+RENDER = "render"
+
 
 class SeedAdded(NamedTuple):
     """A URL enters the crawl although no stored link leads to it."""
@@ -30,7 +32,11 @@ class Skipped(NamedTuple):
 
 
 class Requeued(NamedTuple):
-    """A page's URL that was skipped, had failed or had redirected is waiting again."""
+    """A page's URL that was skipped, had failed or had redirected is waiting again.
+
+    With the reason `RENDER` it is a stored page, which needs rendering until a later row replaces it. It is waiting
+    until it has a later final row or is skipped, and at most until the next run begins.
+    """
 
     url: str
     reason: str | None

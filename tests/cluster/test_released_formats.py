@@ -62,18 +62,22 @@ def test_format_3(crawl, server, out):
 
 
 @pytest.mark.cluster
-def test_format_5(crawl, server, out):
-    shutil.copytree(ROOT / "tests/data/format-5", out)
+@pytest.mark.parametrize("name", ["format-5", "format-6"])
+def test_formats_5_and_6(name, crawl, server, out):
+    shutil.copytree(ROOT / "tests/data" / name, out)
     assert column(out, "select url from frontier") == ["http://a.test/next", "http://a.test/private"]
     rules = robots("User-agent: *\nDisallow: /private")
     server.add("a.test", {"http://a.test/robots.txt": rules, "http://a.test/next": page("/")})
     summary = crawl(fetch__proxy=server.url("127.0.0.1", ""), sitemaps=False, check_links=True)
     assert (summary.ended, summary.pages, summary.skipped) == ("finished", 2, {"out_of_scope": 1, "robots": 1})
     assert rows(out, "select source, target, status from broken_links") == [("http://a.test/", "http://b.test/", 404)]
+    assert rows(out, "select rendered, dom, needs_rendering, render_error from pages") == [(False, None) * 2] * 2
 
 
 @pytest.mark.cluster
-@pytest.mark.parametrize("name", ["format-1", "format-2", "format-3", "format-3-recrawled", "format-4", "format-5"])
+@pytest.mark.parametrize(
+    "name", ["format-1", "format-2", "format-3", "format-3-recrawled", "format-4", "format-5", "format-6"]
+)
 def test_a_recrawl(name, shared_ray, server, out):
     shutil.copytree(ROOT / "tests/data" / name, out)
     before = column(out, "select url from pages")

@@ -110,6 +110,10 @@ FETCH_COLUMNS = (
     Column("overrules", pa.bool_(), since=6, default=_OLD_OVERRULES),
     Column("left_out_as", pa.string(), since=6, default=_OLD_FETCH_LEFT_OUT_AS),
     Column("format", pa.int32(), since=6),
+    Column("rendered", pa.bool_(), since=7, default="false"),
+    Column("dom", pa.string(), since=7),
+    Column("needs_rendering", pa.bool_(), since=7, default="false"),
+    Column("render_error", pa.string(), since=7),
 )
 
 DECISION_COLUMNS = (
@@ -136,7 +140,7 @@ SCHEMAS = {table: pa.schema((column.name, column.type) for column in columns) fo
 def conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
     """Give rows of any format the present columns, so that they can be written to a new file.
 
-    The columns that they lack are null, `format` among them. So the views still give these rows their defaults.
+    The columns that they lack are null, and `format` stays as it was. So the views still give them their defaults.
     """
     columns = [
         table[field.name] if field.name in table.column_names else pa.nulls(len(table), field.type) for field in schema

@@ -43,4 +43,5 @@ def _with_default(column: Column) -> str:
     """Rows have named their format since format 6, so a row that names none is older."""
     if column.default is None:
         return column.name
-    return f"coalesce({column.name}, if(format is null, ({column.default}), null)) as {column.name}"
+    is_older = f"coalesce(format, 0) < {column.since}"
+    return f"coalesce({column.name}, if({is_older}, ({column.default}), null)) as {column.name}"

@@ -59,6 +59,7 @@ def connect(
         define_functions(connection, manifest.get("job", {}))
         view_tables(connection, folder)
         connection.execute(f"create macro _background_kinds() as {[kind.value for kind in background_kinds()]}")
+        connection.execute(f"create macro _runs_when_opened() as {int(manifest.get('runs', 0))}")
         connection.execute(";".join(view_definitions()))
         for name in _VIEW_FILES:
             connection.execute(sql_file(name))

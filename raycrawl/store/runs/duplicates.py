@@ -21,7 +21,7 @@ from raycrawl.web.similarity.noise import stored_rules
 _KEY_PREFIX = "content:"  # The views use a body's digest where it has no key, so a key must not look like a digest.
 _BODIES_AT_ONCE = 100
 # A host's filler is compared too, so that a page which nearly equals it is known as a soft 404.
-_COMPARED = "(from _pages union all by name from _filler_rows)"
+_COMPARED = "(from _pages where not needs_rendering union all by name from _filler_rows)"
 
 
 def record_near_duplicates(run: Run, should_stop: Callable[[], bool]) -> None:

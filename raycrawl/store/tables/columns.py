@@ -14,6 +14,7 @@ import duckdb
 
 from raycrawl.config.fields import MAX_COLUMNS, SQL_TYPES, common_kind
 from raycrawl.store.files.folder import Folder
+from raycrawl.store.formats.columns import SCHEMAS
 
 if TYPE_CHECKING:
     from raycrawl.config.job import Job
@@ -76,8 +77,16 @@ def show_fields(connection: duckdb.DuckDBPyConnection, folder: Folder) -> list[s
     )
     for view in ("pages", "versions") if names else ():
         connection.execute(f"alter view {view} rename to _plain_{view}")
-        connection.execute(f"create view {view} with (defer_binding) as select *, {columns} from _plain_{view}")
+        own = _columns_not_hidden(connection, f"_plain_{view}", spellings.keys())
+        connection.execute(f"create view {view} with (defer_binding) as select {own}, {columns} from _plain_{view}")
     return names
+
+
+def _columns_not_hidden(connection: duckdb.DuckDBPyConnection, view: str, fields: Set[str]) -> str:
+    """A field may be older than the column of its name. It then hides that column, so that its queries still work."""
+    if fields.isdisjoint(SCHEMAS["fetches"].names):  # This spares most crawls the binding of the view.
+        return "*"
+    return ", ".join(quoted(name) for name in connection.sql(f"from {view}").columns if name not in fields)
 
 
 def quoted(name: str) -> str:

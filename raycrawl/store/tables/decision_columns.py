@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, get_type_hints
 
 from raycrawl.records import decisions
 from raycrawl.records.decisions import Decision
-from raycrawl.records.kinds import KINDS, Kind
+from raycrawl.records.kinds import KINDS, Kind, ScopeRule
 
 
 class DecisionColumns(NamedTuple):
@@ -42,7 +42,7 @@ class Layout(NamedTuple):
         """The values that the `kind` column can have. If it is no constant, it holds the kind of a request."""
         if "kind" in self.constants:
             return [self.constants["kind"]]
-        return [kind for kind, rules in KINDS.items() if rules.is_retried and not rules.is_page]
+        return [kind for kind, rules in KINDS.items() if rules.scope is not ScopeRule.NONE and not rules.is_page]
 
 
 LAYOUTS: dict[Any, Layout] = {

@@ -46,13 +46,8 @@ def fetch_row(fetch: Fetch, fetch_id: str, run: int, *, final: bool, keep_body: 
     That is stored as `concluded`. The column `final` is narrower: it is true only for one of the crawl's own URLs.
     So a query that asks for `final` rows never sees a link check, or a sitemap that is no seed.
     """
-    request, result, body, metadata, extracted = (
-        fetch.request,
-        fetch.result,
-        fetch.body,
-        fetch.metadata,
-        fetch.extracted,
-    )
+    request, result, metadata, extracted = fetch.request, fetch.result, fetch.metadata, fetch.extracted
+    body, content = fetch.body, fetch.content
     rules, host, key = request.rules, host_of(request.url), request.key
     concluded = final and rules.is_retried
     finishes_url = concluded and verdicts.is_crawl_url(request)
@@ -85,12 +80,12 @@ def fetch_row(fetch: Fetch, fetch_id: str, run: int, *, final: bool, keep_body: 
         retry_after=result.retry_after,
         content_type=fetch.content_type,
         bytes=0 if body is None else len(body),
-        digest=(unchanged and unchanged.digest) if body is None else xxh3_128_hexdigest(body),
+        digest=(unchanged and unchanged.digest) if content is None else xxh3_128_hexdigest(content),
         content_id=unchanged and unchanged.content_id,
         noindex=fetch.noindex,
         title=fetch.title,
         text=fetch.text,
-        body=body if keep_body or rules.reader == "robots" else None,
+        body=body if rules.reader == "robots" or (keep_body and rules.reader != "asset") else None,
         links=links,
         canonical=fetch.canonical,
         soft_404=fetch.soft_404,
@@ -116,8 +111,13 @@ def fetch_row(fetch: Fetch, fetch_id: str, run: int, *, final: bool, keep_body: 
         concluded=concluded,
         is_error=is_error(request, result),
         overrules=finishes_url and verdicts.overrules(result, round),
-        left_out_as=verdicts.left_out_by_result(request, result) if concluded else None,
+        left_out_as=verdicts.left_out_by_fetch(fetch) if concluded else None,
         format=FORMAT,
+        rendered=fetch.dom is not None,
+        # A script can make text that is not valid Unicode, and one such value would make its whole file unreadable.
+        dom=fetch.dom.decode(errors="replace") if keep_body and fetch.dom is not None else None,
+        needs_rendering=fetch.needs_rendering,
+        render_error=fetch.render_error and fetch.render_error.encode(errors="replace").decode(),
     )
 
 

@@ -1,7 +1,7 @@
 """The verdicts that are stored with a row. SQL reads them from their columns, and never works them out again."""
 
 from raycrawl.records.decisions import Decision, RequestFailed, RequestRefused, Skipped
-from raycrawl.records.fetches import Result
+from raycrawl.records.fetches import Fetch, Result
 from raycrawl.records.kinds import KINDS, Kind, KindRules
 from raycrawl.records.outcomes import Outcome, Skip
 from raycrawl.records.requests import Request
@@ -24,6 +24,7 @@ _HARMLESS_SKIPS = frozenset(
 )
 _NO_SITEMAP_OUTCOMES = (Outcome.BAD_SITEMAP, Outcome.BAD_REDIRECT, Outcome.REDIRECT_LOOP)
 _NO_SITEMAP_STATUSES = frozenset(range(400, 420)) - {408}
+_SUCCESSES = range(200, 300)
 
 
 def is_sitemap(rules: KindRules) -> bool:
@@ -38,16 +39,20 @@ def is_crawl_url(request: Request) -> bool:
 def overrules(result: Result, round: int) -> bool:
     """Whether a final row takes the place of a page that an earlier row holds.
 
-    A new version does, and so does a recrawl that finds the page moved or gone. Any other row comes from a request that
-    was repeated after a crash, and a failure of that request must not cost the page.
+    A new version does, and so does a navigation by the page's own script, and a recrawl that finds the page moved or
+    gone. Any other row comes from a request that was repeated after a crash or to render the page, and a failure of
+    that request must not cost the page.
     """
-    if result.outcome is Outcome.OK:
+    if result.outcome is Outcome.OK or (result.outcome is Outcome.REDIRECT and result.status in _SUCCESSES):
         return True
     return round > 0 and (result.outcome is Outcome.REDIRECT or result.status in GONE)
 
 
-def left_out_by_result(request: Request, result: Result) -> str | None:
+def left_out_by_fetch(fetch: Fetch) -> str | None:
     """Why a request's last try keeps the crawl from being complete, or None. completeness.py explains the reasons."""
+    request, result = fetch.request, fetch.result
+    if fetch.needs_rendering and result.outcome is Outcome.OK and request.rules.is_page:
+        return "needs_rendering"
     if result.outcome in (Outcome.OK, Outcome.REDIRECT):
         return None
     if is_crawl_url(request):

@@ -3,7 +3,8 @@
 -- `pages` is costly, and both the views below and `mirrors` read it. So it is replaced by a table of the columns they
 -- need.
 create table _report_pages as
-select url, title, host, domain, tld, depth, fetched_at, digest, hash(fields) as fields_hash, duplicate_of, soft_404
+select url, title, host, domain, tld, depth, fetched_at, digest, hash(fields) as fields_hash, duplicate_of, soft_404,
+    needs_rendering
 from pages;
 create or replace view pages as from _report_pages;
 
@@ -129,7 +130,7 @@ group by all order by hosts desc, robots;
 create view _duplicate_counts with (defer_binding) as
 select count(digest) - count(distinct (digest, fields_hash)) filter (digest is not null) as exact,
     count(duplicate_of) - exact as near, count(*) filter (soft_404) as soft_404
-from pages;
+from pages where not needs_rendering;
 
 create view _most_copied with (defer_binding) as
 select url, title, copies

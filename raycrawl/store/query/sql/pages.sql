@@ -1,7 +1,8 @@
 -- Pages, their links, and which of them are duplicates or soft 404s: docs/duplicates.md.
 
 create view _pages with (defer_binding) as
-select * from _current where outcome = 'ok' and kind = 'page';
+select * replace (needs_rendering or fetch_id in (select fetch_id from _queued_to_render) as needs_rendering)
+from _current where outcome = 'ok' and kind = 'page';
 
 -- The latest key of each body that may have a near-duplicate. Bodies with the same key have the same content.
 create view _content_keys with (defer_binding) as
@@ -9,11 +10,12 @@ select digest, key as content_key from _content_key
 qualify row_number() over (partition by digest order by run desc, decided_at desc) = 1;
 
 -- For each page that is a duplicate, the first page that had the same content and the same fields.
+-- All the routes of an app have one shell, so a page that needs rendering is not compared with any other.
 create view _originals with (defer_binding) as
 select fetch_id, original from (
     select fetch_id, url,
         first(url) over (partition by coalesce(content_key, digest), hash(fields) order by run, fetched_at, url) as original
-    from _pages left join _content_keys using (digest) where digest is not null
+    from _pages left join _content_keys using (digest) where digest is not null and not needs_rendering
 )
 where original <> url;
 
@@ -26,10 +28,12 @@ create view _fillers with (defer_binding) as
 select host, arg_max(coalesce(content_key, digest), fetched_at) as filler
 from _filler_rows left join _content_keys using (digest) group by host;
 
--- A page is a soft 404 if its own text says so, or if it equals its host's filler.
-create macro _is_soft_404(says_so, url, depth, content, filler) as coalesce(says_so or (
+-- A page is a soft 404 if its own text says so, or if it equals its host's filler. An app's filler is its shell. So a
+-- page that needs rendering is not judged, and the `content` of a rendered page is that of its DOM.
+create macro _is_soft_404(says_so, is_shell, url, depth, content, filler) as not is_shell and coalesce(says_so or (
     -- Many hosts use their home page as the filler, and the home page itself is no error.
-    content = filler and depth > 0 and not regexp_full_match(url, '[^/]*//[^/]*/((index|default|home)(\.\w+)?)?')
+    content = filler and depth > 0
+        and not regexp_full_match(url, '[^/]*//[^/]*/((index|default|home)(\.\w+)?)?(#!?/?)?')
 ), false);
 
 -- The noise of each host, as a JSON object of rules by URL pattern.
@@ -39,11 +43,13 @@ from (select host, pattern, arg_max(rules, (run, decided_at)) as rules from _noi
 group by host;
 
 -- This turns a row of `_fetches` into the fields of a `Version` of web/similarity/edits.py.
+-- A rendered page is compared by its DOM, which is HTML in UTF-8 whatever the response was.
 create macro _version(row) as {
     'at': epoch(row.fetched_at), 'digest': row.digest,
     'size': if(row.digest is null, coalesce(try_cast(row.headers['content-length'] as bigint), 0), row.bytes),
     'title': row.title, 'text': row.text, 'targets': [link.target for link in row.links], 'url': row.url,
-    'body': if(row.text is null, null, row.body), 'content_type': row.headers['content-type'],
+    'body': case when row.text is null then null when row.rendered then encode(row.dom) else row.body end,
+    'content_type': if(row.rendered, 'text/html; charset=utf-8', row.headers['content-type']),
     'canonical': row.canonical
 };
 
@@ -65,7 +71,7 @@ select *
     replace (if(directives.noindex, true, noindex) as noindex, if(directives.noarchive, true, noarchive) as noarchive),
     original as duplicate_of,
     canonical,
-    _is_soft_404(soft_404, url, depth, coalesce(content_key, digest), filler) as soft_404,
+    _is_soft_404(soft_404, needs_rendering, url, depth, coalesce(content_key, digest), filler) as soft_404,
     coalesce(confirmed_at, fetched_at) as checked_at
 from _pages left join _originals using (fetch_id) left join _content_keys using (digest)
 left join _fillers using (host) left join _confirmations using (fetch_id);
@@ -74,7 +80,7 @@ left join _fillers using (host) left join _confirmations using (fetch_id);
 create view mirrors with (defer_binding) as
 with contents as materialized (
     select host, coalesce(duplicate_of, url) as content, min(fetched_at) as reached
-    from pages where digest is not null and not soft_404 group by all
+    from pages where digest is not null and not soft_404 and not needs_rendering group by all
 ), sizes as (
     select host, count(*) as pages, min(reached) as reached from contents group by host
 ), owners as (

@@ -48,6 +48,11 @@ select fetch_id from _finishes;
 create view _current with (defer_binding) as
 select * from _fetches anti join _superseded using (fetch_id) where final;
 
+-- The rows that were stored before their URLs were queued for rendering. Each needs rendering, whatever it says.
+create view _queued_to_render with (defer_binding) as
+select fetch_id, true as is_queued from _fetches f semi join (from _requeued where reason = 'render') queued
+    on queued.url = f.url and (queued.run, queued.decided_at) > (f.run, f.fetched_at);
+
 -- The decisions about requests that are no pages, each with the state that it gives its request.
 create view _request_decisions with (defer_binding) as
 select kind, url, 'waiting' as state, null::varchar as reason, null::varchar as detail, depth, via, left_out_as, run,
@@ -57,6 +62,10 @@ union all
 select kind, url, 'skipped', reason, detail, depth, via, left_out_as, run, decided_at from _request_refused
 union all
 select kind, url, 'failed', outcome, error, null, via, left_out_as, run, decided_at from _request_failed;
+
+create view refused_assets with (defer_binding) as
+select url, via, reason, detail from _request_refused where kind = 'asset'
+qualify row_number() over (partition by url, via order by run desc, decided_at desc) = 1;
 
 -- The state of each request that is no page, but whose end the output records.
 create view _other_requests with (defer_binding) as

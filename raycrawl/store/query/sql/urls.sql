@@ -20,13 +20,20 @@ from _seed_added
 union all by name
 select entry.url, sitemap as via, false as nofollow, 1 as depth, 0 as hops, share as cash, 1.0 as share,
     false as is_link, false as bare, entry.is_foreign, round, false as is_unsafe, true as is_listed
-from _entries where not entry.is_sitemap;
+from _entries where not entry.is_sitemap
+union all by name
+-- A page that is to be rendered is seen here too, since the row that linked to it may have been lost in a crash.
+select url, via, false as nofollow, depth, 0 as hops, 0.0 as cash, 0.0 as share, false as is_link, false as bare,
+    false as is_foreign, 0 as round, false as is_unsafe, false as is_listed
+from _requeued where reason = 'render' and depth > 0;
 
 -- The URLs that are not waiting. A later decision overrules an earlier decision, and it overrules a failure. It does
--- not overrule a good fetch, unless that was a redirect which led back to itself.
+-- not overrule a good fetch, unless that was a redirect which led back to itself, or a page that is queued for
+-- rendering. Such a page waits only until the next run begins, since each run finds out whether it can render.
 -- `left_out_as` says why the URL keeps the crawl from being complete, and is null if it does not.
 create view _settled with (defer_binding) as
 with decisions as (
+    select *, max((run, decided_at)) filter (not is_skip and reason = 'render') over (partition by url) as queued_to_render
     from (
         select *, true as is_skip from _skipped
         union all by name
@@ -34,10 +41,14 @@ with decisions as (
     )
     qualify row_number() over (partition by url order by run desc, decided_at desc) = 1
 ), joined as (
-    select url, finish, decision, finish.url is not null and (
-        finish.is_good and (finish.outcome = 'ok' or decision.reason is distinct from 'redirect_circle')
-        or decision.url is null or finish.last_finished > (decision.run, decision.decided_at)) as is_finished
-    from _finishes finish full join decisions decision using (url)
+    select url, finish, decision,
+        decision.reason is not distinct from 'render' and decision.run >= latest_run as is_to_render,
+        finish.url is not null and (
+            finish.is_good and not is_to_render
+                and (finish.outcome = 'ok' or decision.reason is distinct from 'redirect_circle')
+            or decision.url is null or finish.last_finished > (decision.run, decision.decided_at)) as is_finished
+    from _finishes finish full join decisions decision using (url),
+        (select greatest(max(run), _runs_when_opened()) as latest_run from _decisions)
 )
 select url,
     case when not is_finished then 'skipped' when finish.is_good then 'fetched' else 'failed' end as state,
@@ -46,9 +57,18 @@ select url,
     if(is_finished, finish.depth, decision.depth) as depth,
     if(is_finished, finish.via, decision.via) as via,
     if(is_finished, finish.status, null) as status,
-    if(is_finished, finish.left_out_as, decision.left_out_as) as left_out_as
+    case
+        when not is_finished then decision.left_out_as
+        when finish.outcome = 'ok' and decision.queued_to_render > (finish.run, finish.fetched_at)
+            then 'needs_rendering'
+        else finish.left_out_as
+    end as left_out_as
 from joined
 where is_finished or decision.is_skip;
+
+-- The stored pages that are waiting to be fetched again and rendered.
+create view _awaiting_render with (defer_binding) as
+select url, host, depth, via, hops, cash from (from _pages where needs_rendering) anti join _settled using (url);
 
 create view skipped with (defer_binding) as
 select url, reason, detail, depth, via from _settled where state = 'skipped';

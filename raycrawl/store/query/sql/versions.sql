@@ -11,12 +11,15 @@ create macro _fields_differ(old, new) as case when old <> new then len([
 -- A URL is live while it is a page and no soft 404.
 create view _states with (defer_binding) as
 select fetch_id, url, round, fetched_at, status, via, outcome = 'ok' as is_page,
-    is_page and not _is_soft_404(soft_404, url, depth, coalesce(content_key, digest), filler) as is_live,
+    is_page and not _is_soft_404(
+        soft_404, needs_rendering or is_queued is true, url, depth, coalesce(content_key, digest), filler
+    ) as is_live,
     _fields_differ(lag(fields) over history, fields) as has_new_fields,
     lag(fetch_id) over history as earlier, coalesce(lag(is_live) over history, false) as was_live,
     lead(fetched_at) over history as ended_at, max(round) over history > 0 as is_recrawled
 from _answers semi join (select url from _fetches where final and round > 0) using (url)
 left join _content_keys using (digest) left join _fillers using (host)
+left join _queued_to_render using (fetch_id)
 where final and kind = 'page' and overrules
 window history as (partition by url order by run, fetched_at, fetch_id);
 
