@@ -46,7 +46,8 @@ class Connection(asyncio.Protocol):
             raise Disconnected
         self.send(method, params, session)
         number = self._last_id
-        reply = self._replies[number] = asyncio.get_running_loop().create_future()
+        reply: asyncio.Future[Message] = asyncio.get_running_loop().create_future()
+        self._replies[number] = reply
         try:
             return await reply
         finally:

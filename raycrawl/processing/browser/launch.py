@@ -51,6 +51,8 @@ _NO_NETWORK = (
 _DISABLED_FEATURES = (
     # These use the network.
     "AutofillServerCommunication",
+    "CompressionDictionaryTransport",
+    "CompressionDictionaryTransportBackend",
     "DialMediaRouteProvider",
     "MediaRouter",
     "NetworkTimeServiceQuerying",
@@ -95,8 +97,8 @@ _FLAGS = (
     "--disable-renderer-backgrounding",
     "--disable-hang-monitor",
     "--disable-ipc-flooding-protection",
-    "--blink-settings=imagesEnabled=false",
-    "--disable-blink-features=SharedWorker",
+    "--blink-settings=imagesEnabled=false,lazyLoadEnabled=false",
+    "--disable-blink-features=SharedWorker,CompressionDictionaryTransport",
     "--disable-features=" + ",".join(_DISABLED_FEATURES),
     f"--js-flags=--max-old-space-size={_MAX_HEAP_MB}",
     *_NO_NETWORK,

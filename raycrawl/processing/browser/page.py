@@ -16,6 +16,7 @@ from typing import Any
 from raycrawl.config.job import Job
 from raycrawl.processing.browser.devtools import CommandFailed, Disconnected, Message
 from raycrawl.processing.browser.page_requests import Load, PageRequests
+from raycrawl.processing.browser.request_rules import restricted
 from raycrawl.processing.browser.tab import Tab
 from raycrawl.records.rendering import Rendered, Response
 from raycrawl.web.urls import normalise
@@ -29,8 +30,8 @@ _STEP = 0.25
 
 # These are real seconds.
 _STALL_SECONDS = 0.25
-_THREAD_SECONDS = 0.03
-_MAX_TASK_SECONDS = 2.0
+_THREAD_SECONDS = 0.02
+_MAX_TASK_SECONDS = 5.0
 _CLEAR_SECONDS = 2.0
 
 _MAX_TASKS_WITHOUT_TIME = 200  # After this many tasks the clock moves on, or endless messages would hold it still.
@@ -62,11 +63,11 @@ class Page:
         self._not_loading = asyncio.Event()
         self._period_ended = asyncio.Event()
         self._clock = 0.0
-        self._is_stepping = False
+        self._is_stepping = self._has_overrun = False
         self._is_served = self._is_committed = False
         self._location: str | None = None
-        self._form_urls: set[str] = set()
         self._workers: set[str] = set()
+        self._started_workers = 0
         self._uses: dict[str, int] = {}
         self._world: int | None = None
 
@@ -128,6 +129,8 @@ class Page:
             return Rendered(location=self._location)
         if page["html"] is None or len(dom := page["html"].encode()) > limit:
             return Rendered(error=f"the DOM is larger than fetch.max_bytes, {limit:,} bytes")
+        if self._has_overrun:
+            warnings.append("the page was read while a worker or a background task was still busy")
         warning = "; ".join(filter(None, [*warnings, self._requests.warning]))
         return Rendered(dom=dom, address=address or page["address"], warning=warning or None)
 
@@ -174,7 +177,7 @@ class Page:
             if self._seconds_left() < self._job.render.timeout / 4:
                 return f"the page was still growing after {done} scrolls, when render.timeout was nearly used up"
             self._requests.forget_repeats()
-            await self._in_reader("scroll", None, await self._closed_roots())
+            await self._draw("scroll")
             await self._settle(PERIOD)
             before, size = size, await self._in_reader("size", None, await self._closed_roots())
             if self._location or all(new <= old for new, old in zip(size, before, strict=True)):
@@ -189,7 +192,7 @@ class Page:
         if self._location:
             return
         await self._count_uses()
-        if self._uses["frames"] or self._uses["workers"] or self._uses["databases"] or self._uses["tasks"]:
+        if not self._has_overrun and (self._uses["frames"] or self._uses["workers"] or self._uses["tasks"]):
             await self._give_real_time()
         await self._not_loading.wait()
 
@@ -220,13 +223,16 @@ class Page:
         for _ in range(round(PERIOD / _STEP)):
             if self._location:
                 return
-            self._grant("advance", _STEP)
-            await self._period_ended.wait()
+            await self._step(_STEP)
             # A request is reported once its cookies have been looked up. So after this, none is still on its way.
             await self._tab.call("Network.getCookies", {"urls": []})
             if self._requests.is_loading:
                 await self._not_loading.wait()
                 await asyncio.sleep(_THREAD_SECONDS)
+
+    async def _step(self, seconds: float) -> None:
+        self._grant("advance", seconds)
+        await self._period_ended.wait()
 
     def _grant(self, policy: str, seconds: float) -> None:
         self._period_ended.clear()
@@ -234,18 +240,36 @@ class Page:
         self._tab.send("Emulation.setVirtualTimePolicy", {"policy": policy, **grant})
 
     async def _give_real_time(self) -> None:
-        if self._uses["frames"]:
-            await self._in_reader("frame")
-        if self._uses["workers"] or self._uses["databases"]:
-            await asyncio.sleep(_THREAD_SECONDS)
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(min(_MAX_TASK_SECONDS, self._seconds_left() / 4)):
+        """Wait for frames, workers and tasks. Once they have overrun their time, they are not waited for again."""
+        try:
+            async with asyncio.timeout(min(_MAX_TASK_SECONDS, self._seconds_left() / 3)):
+                if self._uses["frames"]:
+                    await self._draw("frame")
+                while self._uses["tasks"] > 0 or self._uses["workers"] > self._started_workers + self._uses["workerErrors"]:
+                    await asyncio.sleep(_THREAD_SECONDS)
+                    if self._requests.is_loading:
+                        return  # The page has asked for more, so another period follows in any case.
+                    await self._step(0.001)  # Some results are delivered only while the clock runs.
+                    await self._count_uses()
                 for worker in list(self._workers):
+                    await asyncio.sleep(_THREAD_SECONDS)
                     # A worker answers when it has finished what it is doing.
                     with contextlib.suppress(CommandFailed):
                         await self._tab.connection.call("Runtime.evaluate", {"expression": "0"}, worker)
-                while (await self._count_uses())["tasks"] > 0:
-                    await asyncio.sleep(_THREAD_SECONDS)
+        except TimeoutError:
+            self._has_overrun = True
+        if self._workers:
+            await self._step(0.001)
+        await self._count_uses()
+
+    async def _draw(self, action: str) -> None:
+        """Run an action of reader.js that needs frames."""
+        roots = await self._closed_roots() if action == "scroll" else None
+        self._tab.set_drawing(True)
+        try:
+            await self._in_reader(action, None, roots)
+        finally:
+            self._tab.set_drawing(False)
 
     async def _count_uses(self) -> dict[str, int]:
         uses = await self._evaluate("__raycrawl()")
@@ -308,14 +332,13 @@ class Page:
             self._on_request(params)
         elif method == "Emulation.virtualTimeBudgetExpired":
             self._period_ended.set()
-        elif method == "Page.frameRequestedNavigation" and params["reason"].startswith("formSubmission"):
-            self._form_urls.add(params["url"].partition("#")[0])
         elif method == "Page.frameNavigated" and params["frame"]["id"] == self._tab.main_frame:
             if self._is_committed:
                 self._end(Rendered(error="the page replaced itself with a document that is no web page"))
             self._is_committed = True
         elif method == "Target.attachedToTarget" and params["targetInfo"]["type"] == "worker":
             self._workers.add(params["sessionId"])
+            self._started_workers += 1
         elif method == "Target.detachedFromTarget":
             self._workers.discard(params["sessionId"])
         elif method in ("Inspector.targetCrashed", "Inspector.detached"):
@@ -324,12 +347,11 @@ class Page:
 
     def _on_request(self, paused: Message) -> None:
         request, request_id = paused["request"], paused["requestId"]
-        is_document = paused["resourceType"] == "Document"
-        is_main = is_document and paused["frameId"] == self._tab.main_frame
+        is_main = paused["resourceType"] == "Document" and paused["frameId"] == self._tab.main_frame
         if is_main and not self._is_served:
             self._is_served = True
-            self._tab.answer(request_id, self._document._replace(status=200))
-        elif not self._is_served or self._location or (is_document and request["url"] in self._form_urls):
+            self._tab.answer(request_id, restricted(self._document)._replace(status=200))
+        elif not self._is_served or self._location:
             self._requests.refuse(request_id)
         elif is_main:
             self._requests.refuse(request_id)

@@ -17,7 +17,7 @@ MAX_CODE_REQUESTS = 1000  # These are scripts and stylesheets. An app that is no
 MAX_DATA_REQUESTS = 300  # These are data and frames.
 DATA_REQUESTS_PER_SCROLL = 20
 MAX_SAME_REQUESTS = 3
-_MAX_REPLAYS = 50
+_MAX_REPLAYS = 200
 _MAX_REFUSALS = 1000
 
 
@@ -64,7 +64,7 @@ class PageRequests:
             return
         key = request_rules.repeat_key(request, time.time())
         self._repeats[key] += 1
-        if self._repeats[key] > _MAX_REPLAYS and not self._loading:
+        if self._repeats[key] > _MAX_REPLAYS:
             return
         answer = self._last_answers.get(key) or self._start_loading(request, key)
         if answer is None:
@@ -115,7 +115,9 @@ class PageRequests:
         response = None if answer.cancelled() or answer.exception() else answer.result()
         if response and request.type in ("script", "stylesheet"):
             response = request_rules.kept_by_tab(response)
-        elif response and b"shadowrootmode" in response.body.lower():
+        elif response and request.type == "frame":
+            response = request_rules.restricted(response)
+        if response and b"shadowrootmode" in response.body.lower() and request.type != "script":
             self.has_declared_shadow_roots = True
         self._answer(request_id, response)
 

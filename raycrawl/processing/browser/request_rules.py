@@ -112,6 +112,12 @@ def kept_by_tab(response: Response) -> Response:
     return response._replace(headers=kept | {"cache-control": "max-age=86400"})
 
 
+def restricted(document: Response) -> Response:
+    """A document that may neither submit forms nor embed objects, since interception would take either for a frame."""
+    policies = [document.headers.get("content-security-policy"), "form-action 'none'; object-src 'none'"]
+    return document._replace(headers=document.headers | {"content-security-policy": "\n".join(filter(None, policies))})
+
+
 def fulfilment(response: Response) -> Message:
     """The arguments of `Fetch.fulfillRequest` that give this response."""
     headers = [

@@ -5,10 +5,20 @@
   const { apply, construct } = Reflect;
 
   // `__raycrawl(name)` counts a use of something, and `__raycrawl()` gives the counts. Frames count in the top document.
-  const counts = { __proto__: null, frames: 0, workers: 0, tasks: 0, closedRoots: 0, databases: 0, activity: 0 };
+  const counts = {
+    __proto__: null,
+    activity: 0, // This rises whenever something happens that may lead to more content.
+    closedRoots: 0,
+    databases: 0,
+    frames: 0,
+    tasks: 0, // These are the ones that have not ended yet.
+    workers: 0,
+    workerErrors: 0,
+  };
   let count = (name, step = 1) => {
-    if (name === undefined) return { ...counts };
-    if (name in counts) counts[name] += step === 1 ? 1 : -1;
+    if (name in counts) return void (counts[name] += step === 1 ? 1 : -1);
+    finishAnimations();
+    return { __proto__: null, ...counts };
   };
   try {
     if (top !== window) count = top.__raycrawl ?? count;
@@ -74,7 +84,41 @@
     });
     around(window[name].prototype, "observe", (observe) => (count("frames"), count("activity"), observe()));
   }
-  around(Document.prototype, "startViewTransition", (start) => (count("frames"), count("activity"), start()));
+  delete Document.prototype.startViewTransition; // It would hold back all frames until the clock had run.
+
+  // Animations run in real time, and a page may wait for one to end before it shows the next thing.
+  const getAnimations = Document.prototype.getAnimations.bind(document);
+  function finishAnimations() {
+    for (const animation of getAnimations()) {
+      try {
+        if (animation.playState !== "running") continue;
+        animation.finish();
+        count("frames");
+        count("activity");
+      } catch {
+        // An endless animation cannot be finished.
+      }
+    }
+  }
+
+  // The tab is hidden to save drawing it, but a page that knew would put off its work.
+  for (const [name, value] of [["hidden", false], ["visibilityState", "visible"]]) {
+    Object.defineProperty(Document.prototype, name, { get: () => value });
+  }
+  around(Document.prototype, "hasFocus", () => true);
+  const hide = (event) => event.isTrusted && !(event.target instanceof Element) && event.stopImmediatePropagation();
+  for (const type of ["visibilitychange", "focus", "blur"]) addEventListener(type, hide, true);
+
+  // No image is loaded, but a page may wait for one that it has preloaded.
+  const source = Object.getOwnPropertyDescriptor(HTMLImageElement.prototype, "src");
+  wrap(source, "set", {
+    apply(set, image, args) {
+      apply(set, image, args);
+      if (!/^data:/.test(args[0])) setTimeout(() => image.dispatchEvent(new Event("load")), 100);
+    },
+  });
+  Object.defineProperty(HTMLImageElement.prototype, "src", source);
+  around(HTMLImageElement.prototype, "decode", () => Promise.resolve());
 
   // These work on other threads or in other processes, and the virtual clock does not wait for them.
   wrap(window, "Worker", {
@@ -83,6 +127,7 @@
       count("workers");
       count("activity");
       worker.addEventListener("message", () => count("activity"));
+      worker.addEventListener("error", () => count("workerErrors"));
       return worker;
     },
   });
@@ -96,12 +141,21 @@
     [window.WebAssembly, "compile compileStreaming instantiate instantiateStreaming"],
     [window.SubtleCrypto?.prototype, "decrypt deriveBits deriveKey digest encrypt generateKey importKey sign verify"],
     [Blob.prototype, "arrayBuffer bytes text"],
+    [window.CacheStorage?.prototype, "delete has keys match open"],
+    [window.Cache?.prototype, "delete keys match matchAll put"],
+    [IDBFactory.prototype, "databases"],
   ]) {
     for (const name of names.split(" ")) around(owner, name, awaited);
   }
-  const stored = (open) => (count("databases"), count("activity"), open());
+  const awaitedUntil = (success, failure) => (start) => {
+    const target = start();
+    awaited(() => new Promise((end) => [success, failure].forEach((type) => target.addEventListener(type, end))));
+    return target;
+  };
+  around(IDBFactory.prototype, "open", awaitedUntil("success", "error"));
+  around(IDBDatabase.prototype, "transaction", awaitedUntil("complete", "abort"));
+  const stored = (open) => (count("databases"), open());
   around(IDBFactory.prototype, "open", stored);
-  around(IDBDatabase.prototype, "transaction", stored);
   around(window.CacheStorage?.prototype, "open", stored);
   around(window.StorageManager?.prototype, "getDirectory", stored);
 
@@ -129,12 +183,12 @@
 
   // A navigation stops the parser as it starts. So one that will not count as a redirect is cancelled before that.
   around(HTMLFormElement.prototype, "submit", () => {});
+  addEventListener("submit", (event) => event.target.method === "dialog" || event.preventDefault());
   window.navigation?.addEventListener("navigate", (event) => {
     if (event.destination.sameDocument) return;
     const url = new URL(event.destination.url);
-    const isForm = event.formData || event.sourceElement?.form || event.sourceElement instanceof HTMLFormElement;
     const isSame = url.href.split("#")[0] === location.href.split("#")[0];
     const isNoPage = top === window && (isSame || !/^https?:$/.test(url.protocol));
-    if (isForm || isNoPage || event.downloadRequest !== null) event.preventDefault();
+    if (isNoPage || event.downloadRequest !== null) event.preventDefault();
   });
 })();

@@ -23,6 +23,7 @@ class Tab:
         self.has_crashed = False
         self.listener: Listener | None = None  # The present page's events go here.
         self._context = self._session = ""
+        self._is_drawing = False
 
     async def open(self) -> None:
         call = self.connection.call
@@ -33,6 +34,8 @@ class Tab:
         self.main_frame = target["targetId"]
         self._session = (await call("Target.attachToTarget", {**target, "flatten": True}))["sessionId"]
         self.connection.listeners[self._session] = self._on_event
+        window = {"windowId": (await self.call("Browser.getWindowForTarget"))["windowId"]}
+        self.connection.send("Browser.setWindowBounds", {**window, "bounds": {"windowState": "minimized"}})
         self.send("Page.enable")
         self.send("Page.addScriptToEvaluateOnNewDocument", {"source": _SHIMS})
         # The page is laid out for the whole viewport, but it is drawn into a window of a few pixels.
@@ -47,6 +50,12 @@ class Tab:
 
     async def call(self, method: str, params: Message | None = None) -> Message:
         return await self.connection.call(method, params, self._session)
+
+    def set_drawing(self, is_drawing: bool) -> None:
+        """Turn frames on or off. They are off at first, which saves a third of a page's CPU time."""
+        if is_drawing != self._is_drawing:
+            self._is_drawing = is_drawing
+            self.send("Emulation.setFocusEmulationEnabled", {"enabled": is_drawing})
 
     def answer(self, request_id: str, response: Response | None) -> None:
         """Give an intercepted request its response. With None it fails, and a frame keeps the document that it has."""
