@@ -17,7 +17,7 @@ from raycrawl.inputs.seed_delimiters import choose_delimiter
 from raycrawl.inputs.seeds import parse_seed
 from raycrawl.inputs.tables import Row, Table
 from raycrawl.records.requests import Request
-from raycrawl.web.urls import path_and_query
+from raycrawl.web.urls import after_origin
 
 _MAX_COMPLAINTS = 100  # This many bad lines are reported for each cause. The rest are only counted.
 _NO_SEED = "holds no HTTP(S) URL or domain"
@@ -57,7 +57,7 @@ class _Layout(NamedTuple):
         """Whether an unquoted delimiter in this overlong row may have moved the seed's column or cut its URL short."""
         if self.delimiter not in (",", ";") or not any(row.cells[self.width :]):
             return False
-        return path_and_query(seed.url) != "/" or not all(cell.isdigit() for cell in row.cells[: self.column])
+        return after_origin(seed.url) != "/" or not all(cell.isdigit() for cell in row.cells[: self.column])
 
 
 def read_seed_file(name: str, warn: Callable[[str], None], column: str | None = None) -> Iterator[Request]:

@@ -3,7 +3,7 @@
 import re
 
 from raycrawl.records.requests import Request
-from raycrawl.web.urls import host_of, is_address, normalise
+from raycrawl.web.urls import host_of, is_address, normalise_route
 
 _MAX_LENGTH = 65536
 
@@ -22,7 +22,8 @@ _QUOTES = "\"'<>\u201c\u201d\u2018\u2019"
 def parse_seed(text: str) -> Request | None:
     """The request for a seed, or None if the text is not exactly one URL or bare name.
 
-    A bare name gets the scheme `https`, and is marked as `bare` so that HTTP may be tried if HTTPS fails.
+    A bare name gets the scheme `https`, and is marked as `bare` so that HTTP may be tried if HTTPS fails. A route, such
+    as `#/guide`, is kept.
     """
     text = text.strip(_PADDING + _QUOTES)
     if len(text) > _MAX_LENGTH:
@@ -30,12 +31,12 @@ def parse_seed(text: str) -> Request | None:
     if _WEB_SCHEME.match(text):
         if _RUNS_INTO_HOST(text) or ((" " in text or not text.isprintable()) and _RUNS_ON(text)):
             return None
-        url = normalise(text)
+        url = normalise_route(text)
         return Request(url) if url and re.fullmatch(r"[\w.:-]+", host_of(url)) else None
     text = text.removeprefix("//")
     if (_SCHEME.match(text) and not _ADDRESS.match(text)) or re.search(r"[\s\0]|^[^/]*@|^[/\\]", text):
         return None
-    url = normalise(f"https://{text}")
+    url = normalise_route(f"https://{text}")
     if url is None:
         return None
     # An address must be written in full, because the URL Standard would read a rank such as `17` as 0.0.0.17.

@@ -73,7 +73,8 @@ def with_query_encoded(reference: str, encoding: str) -> str:
         octets = _codec(encoding).encode(run[0], "xmlcharrefreplace")[0]
         return quote_from_bytes(octets, safe=_QUERY_SAFE)
 
-    return path + mark + _NOT_ASCII_RUN.sub(escape, query)
+    fragment = reference[len(path + mark + query) :]
+    return path + mark + _NOT_ASCII_RUN.sub(escape, query) + fragment
 
 
 def declared_in(body: bytes) -> str | None:

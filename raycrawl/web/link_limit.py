@@ -8,7 +8,7 @@ of the base and `/path` keeps only the origin, so those are still resolved under
 import re
 from collections.abc import Callable
 
-from raycrawl.web.urls import MAX_URL_LENGTH, origin_of, resolver_for
+from raycrawl.web.urls import MAX_URL_LENGTH, origin_of, resolve_route, resolver_for, route_of, without_route
 
 Resolve = Callable[[str], str | None]
 
@@ -28,6 +28,7 @@ class BaseUrl:
     """A base URL, cut into the parts that the different kinds of reference keep of it."""
 
     def __init__(self, url: str) -> None:
+        url = without_route(url)
         path = url.partition("?")[0]
         folder, scheme = path[: path.rindex("/") + 1], url[: url.index(":")]
         self._parts = (folder, f"{scheme}://host/", origin_of(url) + "/", path, url)
@@ -51,6 +52,19 @@ class LinkLimit:
     def resolver(self, base: str) -> Resolve:
         """A function like that of `resolver_for`, which also gives None for a reference that is past the limit."""
         return resolver_for(base) if len(base) <= _FREE_LENGTH else _ChargedResolver(BaseUrl(base), self).resolve
+
+    def route_resolver(self, base: str) -> Resolve:
+        """The same as `resolver`, except that the function keeps a reference's route."""
+        resolve_document = self.resolver(base)
+
+        def resolve_link(reference: str) -> str | None:
+            if not (route := route_of(reference)):
+                return resolve_document(reference)
+            document = resolve_document(without_route(reference))
+            # Each route makes another copy of its document's URL.
+            return resolve_route(document, route) if document and self.spend(len(document)) else None
+
+        return resolve_link
 
     def spend(self, base_length: int) -> bool:
         """Charges for one use of a base. Returns False, and charges nothing, if too little is left."""

@@ -1,6 +1,6 @@
 """Reads the parameters of a URL, and takes unwanted ones out of it.
 
-A parameter is a `name=value` in the query, or after a semicolon in the path.
+A parameter is a `name=value` in the query, or after a semicolon in the path. A route can have both too.
 """
 
 import re
@@ -9,7 +9,7 @@ from fnmatch import translate
 
 from raycrawl.config.job import Parameters
 from raycrawl.records.links import Links
-from raycrawl.web.urls import normalise, origin_of
+from raycrawl.web.urls import normalise_route, origin_of, route_as_path, route_of
 
 # These parameters never change a page's content. A name that some sites use for content, such as `sid`, does not
 # belong here: the crawl has to learn for each host whether it matters.
@@ -25,15 +25,21 @@ _ASP_NET_SESSION = re.compile(r"(?<!/)/\((?:[ASF]\([\w-]{20,}\))+\)(?=/)")
 
 def parameters_of(url: str) -> list[tuple[str, str]]:
     """The name and the value of each parameter, as they are written."""
-    path, _, query = url.partition("?")
+    path, _, query = route_as_path(url).partition("?")
     return _IN_PATH.findall(path, len(origin_of(url))) + [part.partition("=")[::2] for part in query.split("&") if part]
 
 
 def without(url: str, is_unwanted: Callable[[str, str], bool]) -> str:
     """The URL without the parameters whose name and value `is_unwanted` accepts. The rest stays byte for byte."""
     origin = origin_of(url)
-    path, mark, query = url[len(origin) :].partition("?")
-    path = origin + _IN_PATH.sub(lambda match: "" if is_unwanted(match[1], match[2]) else match[0], path)
+    target, mark, route = url[len(origin) :].partition("#")
+    document = origin + _without(target, is_unwanted)
+    return document + route_of(_without(mark + route, is_unwanted)) if mark else document
+
+
+def _without(target: str, is_unwanted: Callable[[str, str], bool]) -> str:
+    path, mark, query = target.partition("?")
+    path = _IN_PATH.sub(lambda match: "" if is_unwanted(match[1], match[2]) else match[0], path)
     kept = [part for part in query.split("&") if not (part and is_unwanted(*part.partition("=")[::2]))]
     return path + mark + "&".join(kept) if kept else path
 
@@ -61,7 +67,7 @@ class LinkCleaner:
         clean = _ASP_NET_SESSION.sub("", url) if "/(" in url and not self._is_kept("asp.net") else url
         clean = without(clean, self._is_unwanted) if "=" in url else clean
         # The result is normalised again, since cleaning `..;jsessionid=1` leaves a dot segment.
-        return url if clean == url else normalise(clean) or url
+        return url if clean == url else normalise_route(clean) or url
 
     def links(self, links: Links) -> Links:
         """The same links and assets with clean URLs. Those that then have the same URL become one."""

@@ -1,14 +1,14 @@
 """Reduces a URL to its pattern, by which the pages of a host are grouped when traps and noise are judged.
 
 In a pattern, `#` stands for a number or a segment with a digit, `*` for any other segment, and `**` for the rest of a
-long path.
+long path. A route counts as a part of the path.
 """
 
 import re
 from functools import lru_cache
 
 from raycrawl.web.parameters import parameters_of
-from raycrawl.web.urls import origin_of
+from raycrawl.web.urls import origin_of, route_as_path
 
 _MAX_SEGMENTS = 4
 _LONGEST_REMEMBERED = 300
@@ -26,8 +26,9 @@ _IS_TOKEN = re.compile(r"(?=[^\d]*\d)(?=[^a-zA-Z]*[a-zA-Z])[\w.~-]{8,}|[\d.]{9,}
 
 
 def segments_of(url: str) -> list[str]:
-    """The segments of the URL's path, without the parameters that follow a semicolon."""
-    return [segment.partition(";")[0] for segment in url[len(origin_of(url)) + 1 :].partition("?")[0].split("/")]
+    """The segments of the URL's path and route, without the parameters that follow a semicolon."""
+    path = route_as_path(url)[len(origin_of(url)) + 1 :].partition("?")[0]
+    return [segment.partition(";")[0] for segment in path.split("/")]
 
 
 def path_pattern(url: str) -> str:

@@ -13,7 +13,7 @@ from urllib.parse import quote_from_bytes
 from raycrawl.records.fetches import RobotsRules
 from raycrawl.web.media_types import looks_like_html
 from raycrawl.web.robots_patterns import PathPattern, SuffixIndex, comparable
-from raycrawl.web.urls import MAX_URL_LENGTH, resolve
+from raycrawl.web.urls import MAX_URL_LENGTH, resolve, without_route
 
 TOKEN = "raycrawl"
 MAX_BYTES = 512 * 1024  # §2.5 asks a crawler to read at least 500 KiB.
@@ -132,6 +132,7 @@ class RobotsMatcher:
     def allows(self, url: str) -> bool:
         if not (self._prefixes or self._others):
             return True
+        url = without_route(url)
         path_start = url.find("/", len("https://"))
         written = url[path_start:] if path_start >= 0 else "/"
         if written == "/robots.txt":

@@ -1,6 +1,10 @@
 """Parses and resolves URLs by the URL Standard, and takes them apart.
 
-`normalise` and `resolve` accept any text. The functions that take a URL apart need one that came from those two.
+`normalise` and `resolve` accept any text. The functions that take a URL apart need one that came from those two,
+or from `normalise_route` and `resolve_route`.
+
+A *route* is a fragment that starts with `#/` or `#!`, by which a page's scripts choose what to show. No other fragment
+is kept in a URL of the crawl. It names a page of its own, but it is never sent to the server.
 """
 
 import ipaddress
@@ -19,6 +23,7 @@ _SCHEMES = ("http://", "https://")
 _IS_FILE_NAME = re.compile(r"\w[\w.-]*", re.ASCII).fullmatch
 _IS_PLAIN_PATH = re.compile(r"((?:\.\./)*+)((?:\w[\w.-]*+/)*+\w[\w.-]*+)", re.ASCII).fullmatch
 _IGNORES_FILE_NAME = re.compile(r"[\w./][^:]{0,300}").fullmatch
+_EMPTY_ROUTES = ("#/", "#!", "#!/")
 
 
 def normalise(text: str) -> str | None:
@@ -37,6 +42,60 @@ def resolve(base: str, reference: str) -> str | None:
         return None
 
 
+def normalise_route(text: str) -> str | None:
+    """The same as `normalise`, except that a route is kept."""
+    return resolve_route("about:blank", text)
+
+
+def resolve_route(base: str, reference: str) -> str | None:
+    """The same as `resolve`, except that the reference's route is kept."""
+    try:
+        joined = ada_url.join_url(base, reference)
+    except ValueError:
+        return None
+    url = _crawlable(joined)
+    return url and url + route_of(joined)
+
+
+def route_of(reference: str) -> str:
+    """The route of a URL or a reference, with its `#`. It is empty if there is none.
+
+    An empty route, such as `#/`, is the page itself. An anchor or a text directive within a route is no part of it.
+    """
+    start = reference.find("#")
+    if start < 0 or not reference.startswith(("#/", "#!"), start):
+        return ""
+    route = "#" + reference[start + 1 :].partition("#")[0].partition(":~:")[0]
+    return "" if route.removesuffix("?") in _EMPTY_ROUTES else route
+
+
+def without_anchor(reference: str) -> str:
+    """The reference without a fragment that only points within a page. A route stays, even an empty one."""
+    document, _, fragment = reference.partition("#")
+    return reference if fragment.startswith(("/", "!")) else document
+
+
+def without_route(url: str) -> str:
+    """The URL of the document, which is what the server is asked for."""
+    return url.partition("#")[0]
+
+
+def route_as_path(url: str) -> str:
+    """The URL as it would be if the server did the routing: `/app/?a=1#/item?id=3` gives `/app/item?a=1&id=3`.
+
+    This is for judging a URL by its form. The result is not to be requested.
+    """
+    if "#" not in url:
+        return url
+    document, _, route = url.partition("#")
+    path, _, query = document.partition("?")
+    route_path, _, route_query = route.removeprefix("!").removeprefix("/").partition("?")
+    if route_path:
+        path = f"{path.removesuffix('/')}/{route_path}"
+    query = "&".join(filter(None, (query, route_query)))
+    return f"{path}?{query}" if query else path
+
+
 def absolute(base: str, reference: str) -> str:
     """Resolves a reference of any scheme, and keeps its fragment. Text that is no URL stays as it is."""
     try:
@@ -51,7 +110,7 @@ def resolver_for(base: str) -> Callable[[str], str | None]:
     Plain relative paths are joined without the parser. Other references are cached by folder, since the pages of a
     folder share many of their links.
     """
-    origin, folder = origin_of(base), base.partition("?")[0].rpartition("/")[0] + "/"
+    origin, folder = origin_of(base), without_route(base).partition("?")[0].rpartition("/")[0] + "/"
     in_folder = _resolve_again if len(folder) <= _LONGEST_REMEMBERED else resolve
 
     def resolve_link(reference: str) -> str | None:
@@ -85,6 +144,12 @@ def origin_of(url: str) -> str:
 
 
 def path_and_query(url: str) -> str:
+    """What a request for the URL names as its target. A route is no part of that."""
+    return after_origin(url).partition("#")[0]
+
+
+def after_origin(url: str) -> str:
+    """The path, the query and the route, which together tell a page from the others of its origin."""
     return url[len(origin_of(url)) :]
 
 

@@ -12,6 +12,7 @@ from raycrawl.records.outcomes import Outcome
 from raycrawl.web.http.codings import ACCEPTED
 from raycrawl.web.http.cookies import cookie_names
 from raycrawl.web.http.logins import headers_for_proxy, headers_for_seeds
+from raycrawl.web.urls import without_route
 
 # These are the TLS 1.2 ciphers that browsers offer. Finite-field DHE is left out, because an old server that is offered
 # it picks a group that OpenSSL refuses.
@@ -43,7 +44,7 @@ class Transfer:
         on_sent: Callable[[], None] | None = None,
     ) -> None:
         # The caller sets these.
-        self.url = url
+        self.url = without_route(url)  # A route is for the page's scripts, and no server or proxy may see it.
         self.address = address
         self.method = method
         self.body = body  # It is sent as a URL-encoded form, unless a Content-Type header says otherwise.

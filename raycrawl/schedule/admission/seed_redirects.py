@@ -8,7 +8,7 @@ into scope. docs/jobs.md has a table of examples.
 import re
 from typing import Literal, NamedTuple
 
-from raycrawl.web.urls import domain_of, host_of, path_of, site_of
+from raycrawl.web.urls import domain_of, host_of, path_of, site_of, without_route
 
 _IS_FILE = re.compile(r"\.[A-Za-z]\w{0,4}$").search
 _IS_SCRIPT = re.compile(r"\.(?:php\d?|aspx?|jsp|cgi|cfm|pl|do|action|s?html?)$", re.IGNORECASE).search
@@ -47,7 +47,7 @@ def reach_of(seed: str, landing: str, *, is_prefix_mode: bool) -> Reach:
 def _reach_on_a_platform(seed: str, landing: str) -> Reach:
     """The reach on another domain, where neighbouring files and other queries may belong to other people."""
     folder, _, last = path_of(landing).rpartition("/")
-    if "?" in landing and (_IS_SCRIPT(last) or not (folder or last)):
+    if "?" in without_route(landing) and (_IS_SCRIPT(last) or not (folder or last)):
         return Reach("page")
     has_moved_with_its_folder = bool(folder and _IS_SCRIPT(last)) and path_of(seed).endswith(f"/{last}")
     is_folder = not last or _STANDS_FOR_ITS_FOLDER(last) or has_moved_with_its_folder

@@ -6,6 +6,8 @@ to is its *landing*, and seed_redirects.py says what that brings in.
 A landing on another domain brings in only its own path at first. A probe then asks for that site's front page. If the
 front page leads to the same URL, the site has simply moved, and all of it comes into scope. Until the probe has ended,
 the domain is *in doubt*. The scope only ever grows.
+
+Scope is judged by the document that a URL names, so a page that is in scope brings all its routes with it.
 """
 
 import json
@@ -19,7 +21,7 @@ from raycrawl.records.kinds import Kind
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.seed_redirects import Reach, prefix_of, reach_of
 from raycrawl.schedule.failures import retries
-from raycrawl.web.urls import domain_of, host_of, origin_of, path_of, site_of
+from raycrawl.web.urls import domain_of, host_of, origin_of, path_of, site_of, without_route
 
 _MAX_FRONT_PAGE_HOPS = 5
 
@@ -61,7 +63,9 @@ class SeedScope:
         reach = reach_of(seed, landing.url, is_prefix_mode=self._mode == "prefix")
         # If only the previous page came into scope, such as a front page, then what it redirects to (`/en/`, say) is
         # just as much wider than the seed, and also comes in as one page.
-        if landing.via in self._pages and domain_of(host_of(seed)) == domain_of(host_of(landing.via or seed)):
+        if without_route(landing.via or "") in self._pages and domain_of(host_of(seed)) == domain_of(
+            host_of(landing.via or seed)
+        ):
             reach = Reach("page")
         self._extend(landing.url, seed, reach)
 
@@ -70,7 +74,7 @@ class SeedScope:
         origin = origin_of(url)
         if self.holds(url) and not reach.asks_front_page and reach.extent != "site":
             return
-        if reach.asks_front_page and url in self._front_pages.get(origin, ()):
+        if reach.asks_front_page and without_route(url) in self._front_pages.get(origin, ()):
             reach = Reach("site")
         elif reach.asks_front_page and origin not in self._front_pages:
             if origin not in self._in_doubt:
@@ -105,7 +109,7 @@ class SeedScope:
         if not has_failed:  # A failed probe is not recorded, so that the next run makes it again.
             self.decisions.append(FrontPageProbed(origin + "/", json.dumps(redirects)))
         for url, seed in self._in_doubt.pop(origin, {}).items():
-            if url in redirects:
+            if without_route(url) in redirects:
                 self._extend(url, seed, Reach("site"))
         domain = domain_of(host_of(probe.url))
         self._origins_in_doubt[domain] -= 1
@@ -119,7 +123,7 @@ class SeedScope:
             path = path_of(url) + "/"
             if any(path[: slash.end()] in prefixes for slash in re.finditer("/", path)):
                 return True
-        return url in self._pages
+        return without_route(url) in self._pages
 
     @property
     def has_doubts(self) -> bool:
@@ -132,7 +136,7 @@ class SeedScope:
 
     def _add(self, url: str, reach: Reach) -> None:
         if reach.extent == "page":
-            self._pages.add(url)
+            self._pages.add(without_route(url))
         elif reach.prefix == "/":
             self._sites.add(self._site_or_domain(url))
         else:

@@ -24,7 +24,7 @@ from raycrawl.records.requests import Request
 from raycrawl.schedule.evidence.novelty import ContentHistory, Novelty
 from raycrawl.web.parameters import parameters_of
 from raycrawl.web.patterns import is_chain, looks_generated, path_pattern, pattern_of
-from raycrawl.web.urls import fingerprint, host_of, site_of
+from raycrawl.web.urls import fingerprint, host_of, route_as_path, site_of
 
 # A barren page costs 1 if its URL looks generated. Under a plain URL it costs less, because honest sites have many
 # pages that say little.
@@ -242,7 +242,6 @@ def _is_own_link(request: Request) -> bool:
 
 def _is_nested(request: Request) -> bool:
     """Whether the URL lies in a subfolder of the linking page's folder, as a broken relative link does."""
-    folder = (request.via or "").partition("?")[0].rpartition("/")[0] + "/"
-    return (
-        folder.count("/") > 3 and request.url.startswith(folder) and "/" in request.url[len(folder) :].partition("?")[0]
-    )
+    folder = route_as_path(request.via or "").partition("?")[0].rpartition("/")[0] + "/"
+    url = route_as_path(request.url)
+    return folder.count("/") > 3 and url.startswith(folder) and "/" in url[len(folder) :].partition("?")[0]

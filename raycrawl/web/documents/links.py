@@ -13,6 +13,7 @@ from raycrawl.web.html.markup import Anchor
 from raycrawl.web.http.headers import link_fields, refresh_target, robots_directives
 from raycrawl.web.link_limit import LinkLimit, Resolve
 from raycrawl.web.media_types import HTML_TYPES
+from raycrawl.web.urls import without_anchor
 
 Attributes = Mapping[str, str | None]
 
@@ -98,10 +99,13 @@ def assets_of(html: bytes, resolve: Resolve) -> dict[str, str]:
     return assets
 
 
-def links_of(groups: Iterable[tuple[Sequence[Anchor], Resolve]], *, all_nofollow: bool) -> tuple[Links, LinkCount]:
+def links_of(
+    groups: Iterable[tuple[Sequence[Anchor], Resolve]], *, all_nofollow: bool, keeps_routes: bool = False
+) -> tuple[Links, LinkCount]:
     """The links that groups of references amount to. Each group comes with the resolver for its base.
 
     A link is nofollow only if every reference to it is. Repeated references are dropped before they are resolved.
+    With `keeps_routes`, a reference reaches its resolver with its route.
     """
     texts: dict[str, str] = {}
     nofollow: set[str] = set()
@@ -111,7 +115,9 @@ def links_of(groups: Iterable[tuple[Sequence[Anchor], Resolve]], *, all_nofollow
         done = {""}  # Another mention of these references can add nothing.
         for href, rel, text in anchors:
             # The scanner gives one object for all repeats of an anchor. `partition` would copy its fragment for each.
-            reference = href[: href.index("#")] if "#" in href else href
+            reference = href
+            if "#" in href:
+                reference = without_anchor(href) if keeps_routes else href[: href.index("#")]
             if reference in done:
                 continue
             if (target := resolve(reference)) is None:

@@ -8,9 +8,10 @@ from raycrawl.records.links import LinkCount, Links
 from raycrawl.web.charsets import UTF8, with_query_encoded
 from raycrawl.web.documents.links import anchor_of, assets_of, links_of
 from raycrawl.web.documents.metadata import metadata_of
+from raycrawl.web.documents.routes import anchors_with_routes, without_heading_ids
 from raycrawl.web.documents.soft_404 import says_not_found
 from raycrawl.web.documents.unsafe_links import unsafe_links
-from raycrawl.web.html.markup import Anchor, Markup, markup_of
+from raycrawl.web.html.markup import Anchor, Element, Markup, markup_of
 from raycrawl.web.http.headers import refresh_target, robots_directives
 from raycrawl.web.link_limit import LinkLimit, Resolve
 from raycrawl.web.robots import TOKEN
@@ -37,6 +38,7 @@ class Source(NamedTuple):
     header_anchors: Sequence[Anchor] = ()  # These come from the Link and Refresh headers.
     has_login: bool = False  # If this is set, the links that log out or change something are put in `Links.unsafe`.
     wants_assets: bool = False  # If this is set, `Links.assets` is filled, which takes a second pass over the page.
+    is_rendered: bool = False  # `html` is a DOM, so links keep their routes, such as `#/guide`.
 
 
 class HtmlPage(NamedTuple):
@@ -50,6 +52,8 @@ class HtmlPage(NamedTuple):
     soft_404: bool  # The page says that it does not exist.
     link_count: LinkCount
     metadata: PageMetadata
+    url: str
+    scripts: Sequence[Element]  # These are its `script` elements, other than JSON-LD.
 
 
 def read_page(source: Source, markup: Markup | None = None) -> HtmlPage:
@@ -58,7 +62,8 @@ def read_page(source: Source, markup: Markup | None = None) -> HtmlPage:
     url, directives = source.url, source.directives
     title = base = language = canonical = None
     metas: dict[str, str] = {}
-    scripts: list[str] = []
+    json_ld: list[str] = []
+    scripts: list[Element] = []
     others: dict[str, list[Anchor]] = {}
     for tag, attributes, content in elements:
         if tag == "canonical":
@@ -75,8 +80,11 @@ def read_page(source: Source, markup: Markup | None = None) -> HtmlPage:
                     others.setdefault(tag, []).append((target, "", ""))
             elif (name or header) in _DESCRIBING and content.strip():
                 metas.setdefault(name or header, content)
-        elif tag == "script" and "ld+json" in (attributes.get("type") or "").lower():
-            scripts.append(content.replace("\r\n", "\n"))
+        elif tag == "script":
+            if "ld+json" in (attributes.get("type") or "").lower():
+                json_ld.append(content.replace("\r\n", "\n"))
+            else:
+                scripts.append((tag, attributes, content))
         elif tag == "title" and title is None:
             title = " ".join(content.split())
         elif tag == "html":
@@ -86,20 +94,25 @@ def read_page(source: Source, markup: Markup | None = None) -> HtmlPage:
         elif tag in _LINKING and (anchor := anchor_of(tag, attributes)):
             others.setdefault(tag, []).append(anchor)
     limit = LinkLimit(len(source.html))
-    resolve_link = _in_encoding(limit.resolver(base or url), source.encoding)
+    if source.is_rendered:
+        anchors = anchors_with_routes(source.html, anchors)
+        resolve_link = without_heading_ids(limit.route_resolver(base or url), url, source.html, scripts)
+    else:
+        resolve_link = limit.resolver(base or url)
+    resolve_link = _in_encoding(resolve_link, source.encoding)
     canonical = None if canonical is None else resolve_link(canonical)
     groups = [(anchors, resolve_link), *((others[tag], resolve_link) for tag in _LINKING if tag in others)]
     if source.header_anchors:
         groups.append((source.header_anchors, limit.resolver(url)))
-    links, count = links_of(groups, all_nofollow="nofollow" in directives)
+    links, count = links_of(groups, all_nofollow="nofollow" in directives, keeps_routes=source.is_rendered)
     if source.has_login:
-        unsafe = unsafe_links(source.html.decode(errors="replace"), resolve_link)
+        unsafe = unsafe_links(source.html.decode(errors="replace"), resolve_link, keeps_routes=source.is_rendered)
         links = links._replace(unsafe=unsafe.intersection(links.anchors))
     if source.wants_assets:  # They are resolved last, so that they cannot use up the limit before a link does.
         links = links._replace(assets=assets_of(source.html, resolve_link))
     is_soft_404 = says_not_found(title, text, source.html)
-    metadata = metadata_of(directives, language, metas, scripts)
-    return HtmlPage(title, text, "noindex" in directives, links, canonical, is_soft_404, count, metadata)
+    metadata = metadata_of(directives, language, metas, json_ld)
+    return HtmlPage(title, text, "noindex" in directives, links, canonical, is_soft_404, count, metadata, url, scripts)
 
 
 def _in_encoding(resolve_link: Resolve, encoding: str) -> Resolve:

@@ -12,6 +12,7 @@ from raycrawl.web.html.content import attributes_of
 from raycrawl.web.html.entities import unescape
 from raycrawl.web.parameters import parameters_of
 from raycrawl.web.patterns import is_token, segments_of
+from raycrawl.web.urls import route_as_path, without_anchor
 
 _LOGS_OUT = (
     r"log ?(?:me )?o(?:ut|ff)|sign ?o(?:ut|ff)|end session|abmelden|abmeldung|ausloggen|(?:se )?d[eé]connecter"
@@ -93,16 +94,17 @@ def unsafe_reason_of(url: str) -> str | None:
     return None
 
 
-def unsafe_links(html: str, resolve: Callable[[str], str | None]) -> set[str]:
+def unsafe_links(html: str, resolve: Callable[[str], str | None], *, keeps_routes: bool = False) -> set[str]:
     """The targets that the page's markup shows to be unsafe.
 
     A script may send another method to the URL of an ordinary page, as with `data-method="delete"`. If a plain link has
-    the same target, a GET of it is safe.
+    the same target, a GET of it is safe. With `keeps_routes`, a reference reaches `resolve` with its route.
     """
     commands, scripted, plain = set(), set(), set()
     for tag, inside in _ANCHORS(html):
         attributes = dict(attributes_of(tag))
-        href = attributes.get("href", "").partition("#")[0]
+        href = attributes.get("href", "")
+        href = without_anchor(href) if keeps_routes else href.partition("#")[0]
         if not href or (target := resolve(href)) is None:
             continue
         if _is_scripted(attributes):
@@ -123,7 +125,7 @@ def _is_scripted(attributes: dict[str, str]) -> bool:
 
 def _is_labelled_a_command(target: str, tag: str, inside: str) -> bool:
     """Whether the link's text, labels or icon name a command. `inside` is the markup within the anchor."""
-    last_segment = segments_of(target.rstrip("/") + "/")[-2:][0]
+    last_segment = segments_of(route_as_path(target).rstrip("/") + "/")[-2:][0]
     if len(_words_of(last_segment).split()) > 3 and "?" not in target:
         return False  # A path of many words is the name of an article.
     attributes = [pair for each in [tag, *_TAGS.findall(inside)] for pair in attributes_of(each)]

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 
 from raycrawl.records.content import Appearance
 from raycrawl.web.similarity.sketches import are_far, are_near, sketch_of
-from raycrawl.web.urls import fingerprint, origin_of, path_and_query, path_of
+from raycrawl.web.urls import after_origin, fingerprint, origin_of, path_of, route_as_path
 
 LONGEST_STUB = 2048  # A page with more bytes of text than this gets no appearance.
 _LONGEST_CHALLENGE = 8192
@@ -64,7 +64,7 @@ def lost_login(url: str, status: int, location: str | None) -> str | None:
     """Says in words that a request with a login was refused or sent to a login page, or returns None."""
     if status == 401:
         return "the login was refused (HTTP 401)"
-    if location and _IS_LOGIN(path_and_query(location)) and not _IS_LOGIN(path_and_query(url)):
+    if location and _IS_LOGIN(after_origin(location)) and not _IS_LOGIN(after_origin(url)):
         return f"the login was lost (a redirect to {location.partition('?')[0][:200]})"
     return None
 
@@ -74,7 +74,7 @@ def login_form(url: str, title: str | None, text: bytes, html: bytes) -> str | N
 
     A form for changing one's password does not count. It has several password fields.
     """
-    if len(text) > LONGEST_STUB or len(_PASSWORD_FIELDS(html)) != 1 or _IS_LOGIN(path_and_query(url)):
+    if len(text) > LONGEST_STUB or len(_PASSWORD_FIELDS(html)) != 1 or _IS_LOGIN(after_origin(url)):
         return None
     headings = [title or "", *(heading.decode(errors="replace") for heading in _HEADINGS(html))]
     return "the login was lost (a login form in place of the page)" if any(map(_ASKS_TO_LOG_IN, headings)) else None
@@ -85,7 +85,7 @@ def appearance_of_refusal(status: int, location: str | None) -> Appearance | Non
     if status in REFUSALS:
         return Appearance(f"HTTP {status}", "refusal")
     if status in _TEMPORARY_REDIRECTS and location:
-        path = path_of(location)[:200]
+        path = path_of(route_as_path(location))[:200]
         return Appearance(f"a redirect to {origin_of(location)}{_without_ids(path)}", "refusal")
     return None
 
@@ -96,10 +96,10 @@ def appearance_of_page(
     """The appearance of a short page, leaving out its numbers and its own URL. A long page has none."""
     if len(text) > LONGEST_STUB:
         return None
-    paths = {link.partition("?")[0] for link in links} - {url.partition("?")[0]}
+    paths = {route_as_path(link).partition("?")[0] for link in links} - {route_as_path(url).partition("?")[0]}
     pictures = b" ".join(_PICTURES(html)).decode(errors="replace")
-    references = fingerprint(_without_ids(" ".join([*sorted(map(path_and_query, paths)), pictures.replace(".", "/")])))
-    own_path = path_and_query(url).encode()
+    references = fingerprint(_without_ids(" ".join([*sorted(map(after_origin, paths)), pictures.replace(".", "/")])))
+    own_path = after_origin(url).encode()
     words = _WITH_A_DIGIT.sub(b"#", text if own_path == b"/" else text.replace(own_path, b"0"))
     appearance = appearance_of_stored(title, sketch_of(words))
     leads_on = any(path.startswith(origin_of(url) + "/") for path in paths)

@@ -73,8 +73,16 @@ def content_of(html: str) -> Content:
 
 def attributes_of(tag: str) -> Iterator[tuple[str, str]]:
     """The name, in lower case, and the value of each attribute in a start tag."""
-    for name, value in _ATTRIBUTES(tag):
-        yield name.lower(), unescape(value.strip(value[0]) if value.startswith(('"', "'")) else value)
+    for name, value in raw_attributes_of(tag):
+        yield name, unescape(value)
+
+
+def raw_attributes_of(tag: str) -> list[tuple[str, str]]:
+    """The same as `attributes_of`, with the character references left as they are written."""
+    return [
+        (name.lower(), value.strip(value[0]) if value.startswith(('"', "'")) else value)
+        for name, value in _ATTRIBUTES(tag)
+    ]
 
 
 def _read_tag(tag: str) -> _Tag:

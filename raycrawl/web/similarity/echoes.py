@@ -36,7 +36,7 @@ _LONGEST_CACHED_LINE = 200
 
 
 class Echoes:
-    """The echoes of one URL, which is given by its path and query.
+    """The echoes of one URL, which is given by its path, query and route.
 
     If the URL has no date, `years` and `dates` collect what `removed_from` has taken out of the lines so far.
     """

@@ -20,7 +20,7 @@ from raycrawl.web.media_types import HTML_TYPES, true_type
 from raycrawl.web.parameters import without
 from raycrawl.web.similarity.noise import masked
 from raycrawl.web.similarity.stamps import differ_in_stamps, without_stamps, without_the_time, without_tokens
-from raycrawl.web.urls import origin_of, path_and_query
+from raycrawl.web.urls import after_origin, origin_of
 
 Size = Literal["none", "minor", "major"]
 
@@ -79,7 +79,7 @@ def content_key(page: Version, noise: Sequence[NoiseRule] = ()) -> str | None:
     """
     if (content := _content(page, noise)) is None:
         return None
-    path = path_and_query(page.url)
+    path = after_origin(page.url)
     own_path = re.compile(rf"(?<![\w/])(?:{re.escape(path)}|{re.escape(unquote(path))})(?![\w/?&-])")
 
     def without_own_url(lines: Sequence[str]) -> str:

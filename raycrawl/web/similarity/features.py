@@ -20,7 +20,7 @@ from raycrawl.web.link_limit import LinkLimit
 from raycrawl.web.parameters import parameters_of
 from raycrawl.web.patterns import is_token, looks_generated, pattern_of
 from raycrawl.web.similarity.echoes import Echoes, plain, words_in, words_of
-from raycrawl.web.urls import host_of, path_and_query, site_of
+from raycrawl.web.urls import after_origin, host_of, site_of, without_anchor
 
 _MAX_LINES = 2048  # A longer page keeps the lines with the smallest hashes, so that all pages are sampled alike.
 
@@ -32,7 +32,7 @@ _QUERY_VALUE = re.compile(r"(?<==)[^&]+")
 
 def features_of(url: str, html: str) -> Features:
     """The hashes by which a shard tells whether a page has new content. The noise in `html` must be masked already."""
-    resolve, own_pattern = LinkLimit(len(html)).resolver(url), pattern_of(url)
+    resolve, own_pattern = LinkLimit(len(html)).route_resolver(url), pattern_of(url)
 
     @cache  # A long page has hundreds of links to its own sections, and to those of a few other pages.
     def is_further_page(reference: str) -> bool:
@@ -40,8 +40,8 @@ def features_of(url: str, html: str) -> Features:
         return target is not None and (looks_generated(target) or pattern_of(target) == own_pattern)
 
     plain_anchors = partial(_without_own_target, is_further_page)
-    content, echoes = content_of(_ANCHOR.sub(plain_anchors, html)), Echoes(path_and_query(url))
-    own_path = unquote(path_and_query(url))
+    content, echoes = content_of(_ANCHOR.sub(plain_anchors, html)), Echoes(after_origin(url))
+    own_path = unquote(after_origin(url))
     # A counting pixel or a share button has the page's own URL in its query, so such a value is dropped.
     pictures = [
         _QUERY_VALUE.sub(lambda value: "" if unquote(value[0]).endswith(own_path) else value[0], picture)
@@ -99,7 +99,7 @@ def with_fields(url: str, result: Result, fields: str) -> Result:
     """The result of a page, with what was extracted from it counted as content."""
     features, hashes = result.features, result.hashes
     if features:
-        bare = _bare(Echoes(path_and_query(url)), fields)
+        bare = _bare(Echoes(after_origin(url)), fields)
         features = features._replace(arrangement=features.arrangement + _hash(bare))
     if hashes:
         hashes = hashes._replace(content=hashes.content ^ _hash(_without_tokens(url, fields)))
@@ -115,7 +115,7 @@ def _without_own_target(is_further_page: Callable[[str], bool], anchor: re.Match
     if anchor[3].isspace():
         return anchor[0]
     words, href = words_of(plain(unescape(anchor[3]))), unescape(anchor[2].strip("\"'"))
-    if not any(map(plain(href).__contains__, words)) or not is_further_page(href.partition("#")[0]):
+    if not any(map(plain(href).__contains__, words)) or not is_further_page(without_anchor(href)):
         return anchor[0]
     if not (repeated := words_in(href).intersection(words)):
         return anchor[0]

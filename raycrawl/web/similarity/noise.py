@@ -21,6 +21,7 @@ from raycrawl.records.content import Measurement, Noise, NoiseRule
 from raycrawl.web.html.content import content_of
 from raycrawl.web.parameters import parameters_of
 from raycrawl.web.patterns import pattern_of
+from raycrawl.web.urls import without_anchor
 
 MASK = "\ufffc"  # This is the object replacement character.
 MAX_RULES = 48
@@ -117,7 +118,7 @@ def _values(rule: NoiseRule, html: str) -> list[str]:
 def _minted_parameters(old: str, new: str) -> frozenset[str]:
     """The parameters whose values in the page's links are all made anew for each response, as session ids are."""
     before, after = (
-        {pair for link in content_of(html).links for pair in parameters_of(f"http://host/{link.partition('#')[0]}")}
+        {pair for link in content_of(html).links for pair in parameters_of(f"http://host/{without_anchor(link)}")}
         for html in (old, new)
     )
     in_both = {name for name, _ in before} & {name for name, _ in after}

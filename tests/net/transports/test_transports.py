@@ -179,3 +179,11 @@ def test_the_proxys_own_header_goes_to_no_host(get, server):
     get("http://a.test/", **settings)
     assert server.hits[0].headers["proxy-authorization"] == "Bearer k"
     assert "Proxy-Authorization" not in request_headers(job(**settings))
+
+
+def test_a_route_is_sent_to_no_server_and_no_proxy(get, server):
+    get(server.url("a.test", "/p?q#/route?id=1"))
+    assert server.paths("a.test") == ["/p?q"]
+    with Server() as proxy:
+        get(server.url("b.test", "/p#!route"), fetch__proxy=proxy.url("127.0.0.1"))
+        assert proxy.paths("b.test") == [server.url("b.test", "/p")]
