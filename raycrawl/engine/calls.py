@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from raycrawl.records.leases import AddressReport, AddressTurn, Lease, LeaseReport, ProcessingReport
 from raycrawl.records.links import FoundUrls, LinkScores
+from raycrawl.records.rendering import AssetAnswer
+from raycrawl.records.requests import Request
 
 # These are the upper bounds, in seconds, of the buckets in which the durations of requests are counted.
 LATENCY_BOUNDS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, float("inf"))
@@ -48,6 +50,10 @@ class Call(NamedTuple):
     # The task can take a request that is suspected of killing tasks, because it holds none and has asked no other
     # shard for one. schedule/failures/crash_suspects.py has the rule.
     takes_suspect: bool = True
+    takes_shells: bool = True  # This is false if the task's node has no browser, and another node has one.
+    assets: Sequence[Request] = ()  # The task's browser has asked for these.
+    withdrawn_assets: Sequence[int] = ()  # It no longer waits for the requests with these numbers.
+    awaits_assets: bool = False  # It waits for some shard's answer, and takes leases for assets even with no `room`.
 
 
 class Answer(NamedTuple):
@@ -59,3 +65,4 @@ class Answer(NamedTuple):
     call_again_in: float  # The shard expects to have another lease in this many seconds.
     drain: bool = False  # The task must start no more requests.
     stop: bool = False  # The task must also abandon its requests and its unprocessed pages, after a short grace.
+    assets: Mapping[int, AssetAnswer] = {}  # The keys are the numbers of the task's requests.

@@ -13,6 +13,7 @@ from raycrawl.records.requests import Request
 from raycrawl.schedule.hosts.messages import ShardMessage
 from raycrawl.schedule.hosts.overview import HostOverview, overview_of
 from raycrawl.schedule.leases.address_turns import AddressTurns
+from raycrawl.schedule.leases.lease_maker import Taker
 from raycrawl.schedule.partition import shard_of_origin
 from raycrawl.schedule.recrawl.pending_urls import PendingCounts
 from raycrawl.schedule.scheduler import Scheduler
@@ -54,10 +55,11 @@ class Shard:
         self._outbox: defaultdict[int, list[ShardMessage]] = defaultdict(list)
         self._activity = 0
 
-        # These three hold what arrives before the shard opens.
+        # These four hold what arrives before the shard opens.
         self._early_urls = FoundUrls([], {})
         self._early_scores = LinkScores.none()
         self._early_messages: list[ShardMessage] = []
+        self._early_assets: list[Request] = []
 
         self._last_retired_task = 0
         self._asked_at: dict[int, float] = {}  # This is when each task that has room for leases last called.
@@ -85,6 +87,11 @@ class Shard:
                 scheduler.intake.credit(scores, now)
             else:
                 self._early_scores.add(scores)
+        if not self.is_open:
+            self._early_assets += call.assets
+        elif call.assets:
+            scheduler.offer_assets(call.assets, now)
+        scheduler.assets.withdraw(call.task, call.withdrawn_assets)
         scheduler.active_leases.confirm_written(call.task, call.committed)
         self._turns.take_back(call.task, call.address_reports, now)
         self._route_messages(now)
@@ -100,9 +107,10 @@ class Shard:
         turns = [turn for address in call.turns_wanted if (turn := self._turns.ask(call.task, address, now))]
         scheduler.unix_offset = unix_time - now
         most = min(call.room, self._fair_share(call.task, now))
-        leases = scheduler.lease(call.task, most, now, takes_suspect=call.takes_suspect)
+        leases = scheduler.lease(call.task, most, now, Taker(call.takes_suspect, call.takes_shells, call.awaits_assets))
         self._route_messages(now)
-        return Answer(leases, turns, refused, scheduler.next_wakeup(now) - now)
+        assets = scheduler.assets.take_answers(call.task)
+        return Answer(leases, turns, refused, scheduler.next_wakeup(now) - now, assets=assets)
 
     # These are the two outboxes, and the inbox for the messages of other shards.
 
@@ -255,7 +263,9 @@ class Shard:
         self.offer(self._early_urls, now)
         self.scheduler.intake.credit(self._early_scores, now)
         self.receive(self._early_messages, now)
-        self._early_urls, self._early_scores, self._early_messages = FoundUrls([], {}), LinkScores.none(), []
+        self.scheduler.offer_assets(self._early_assets, now)
+        self._early_urls, self._early_scores = FoundUrls([], {}), LinkScores.none()
+        self._early_messages, self._early_assets = [], []
 
     def _note_caller(self, call: Call, now: float) -> None:
         self._counters.add(call.counters)

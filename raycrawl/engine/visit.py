@@ -26,9 +26,9 @@ A whole driver is therefore this:
 
 `now` is a reading of any steady clock. `unix_time` goes into rows and decides when cookies expire.
 
-Processing (selectors and plug-ins) is a second stage, and no state of the visit, because the host must not wait for
-it. A driver that has this stage calls `defer_processing` in place of `finish_reading`. The visit goes on at once, and
-the page's row is written when the driver calls `finish_processing`, which may be long after the visit has ended.
+Processing (rendering, selectors and plug-ins) is a second stage, and no state of the visit, because the host must not
+wait for it. A driver that has this stage calls `defer_processing` in place of `finish_reading`. The visit goes on at
+once, and the page's row is written when the driver calls `finish_processing`, which may be after the visit has ended.
 """
 
 import math
@@ -160,7 +160,8 @@ class Visit:
         return request
 
     def cookie_header(self, url: str, unix_time: float) -> str | None:
-        return cookies.cookie_header(self._cookies, url, unix_time) if self._cookies else None
+        has_cookies = self._cookies and self.next_request.has_credentials
+        return cookies.cookie_header(self._cookies, url, unix_time) if has_cookies else None
 
     def finish_response(self, fetch: Fetch, now: float) -> Fetch:
         """Note that the response ended or failed at `now`, which starts the host's delay. Returns the fetch to read."""
@@ -170,7 +171,7 @@ class Visit:
         self.due = now + self._job.politeness.pause(self.lease.delay, result.duration)
         if result.retry_options:
             return fetch
-        if fetch.headers and "set-cookie" in fetch.headers:
+        if fetch.headers and "set-cookie" in fetch.headers and fetch.request.has_credentials:
             try:
                 received_at = fetch.started + result.duration
                 self._cookies = cookies.updated(
@@ -197,6 +198,11 @@ class Visit:
         self._deferred.append(page.position)
         self._add_result(self._masked(fetch, self.next_request, jar, session_headers).result)
         return page
+
+    def hidden_url(self, page: UnprocessedPage, url: str) -> str:
+        """The form in which a URL is stored that the page asks for while it is rendered."""
+        page_url, is_seeds_host = self.lease.requests[page.position].url, self.lease.is_seeds_host
+        return self._masking.secrets_of(page_url, page.cookies, page.session_headers, is_seeds_host).hidden(url)
 
     def finish_processing(self, page: UnprocessedPage, processed: Fetch | None) -> None:
         """Record the page with what processing added to it.
@@ -265,6 +271,6 @@ def _without_answer(fetch: Fetch, outcome: Outcome, error: str) -> Fetch:
 
 
 def _dropped(fetch: Fetch) -> Fetch:
-    error = "the crawl was stopped before the page's extraction"
+    error = "the page was dropped before its rendering or extraction"
     result = Result(Outcome.INTERRUPTED, None, fetch.result.duration, error, size=fetch.result.size)
     return Fetch(fetch.request, result, fetch.started, fetch.ip)

@@ -15,16 +15,22 @@ from raycrawl.net.transports.selection import Transports
 from raycrawl.net.transports.transfer import Transfer
 from raycrawl.processing.page_queue import ProcessingQueue
 from raycrawl.processing.read_queue import ReadingQueue
+from raycrawl.processing.rendering.render_queue import PageToRender, RenderQueue
 from raycrawl.processing.responses import ResponseReader
 from raycrawl.records.fetches import Fetch, Result
 from raycrawl.records.outcomes import Outcome
+from raycrawl.records.rendering import Trial
 from raycrawl.records.requests import Request
-from raycrawl.web.http.logins import Logins, headers_for_proxy, headers_for_seeds
+from raycrawl.web.http.logins import Logins, headers_for_proxy, headers_for_seeds, with_page_headers
+from raycrawl.web.patterns import pattern_of
 from raycrawl.web.urls import is_address
 
 
 class VisitContext:
-    """What all the visits of a task share. `processing` is None if the job has no selectors or plug-ins for pages."""
+    """What all the visits of a task share.
+
+    `processing` is None if the job has no selectors or plug-ins for pages, and `rendering` if it renders none.
+    """
 
     def __init__(
         self,
@@ -33,10 +39,11 @@ class VisitContext:
         reader: ResponseReader,
         logins: Logins | None = None,
         processing: ProcessingQueue | None = None,
+        rendering: RenderQueue | None = None,
     ) -> None:
         self.job = job = recorder.job
         self.transports, self.reader, self.logins, self.processing = transports, reader, logins, processing
-        self.readings = ReadingQueue()
+        self.rendering, self.readings = rendering, ReadingQueue()
         self.headers_for_seeds, self.headers_for_proxy = headers_for_seeds(job), headers_for_proxy(job)
 
 
@@ -65,18 +72,19 @@ class VisitDriver:
 
     async def make_requests(self, gate: AddressGate | None) -> None:
         """Carry out a lease that has an address. `gate` is None if the job has no address delay."""
-        visit, processing = self._visit, self._context.processing
+        visit, processing, rendering = self._visit, self._context.processing, self._context.rendering
         visit.begin(monotonic(), time())
         while visit.state is VisitState.WAITING:
             while (rest := visit.due - monotonic()) > 0:
                 await asyncio.sleep(rest)
-            if processing is None or not visit.next_request.rules.is_page:
-                await self._request(gate)
-            elif processing.has_room:
+            is_page = visit.next_request.rules.is_page
+            if is_page and not all(queue is None or queue.has_room for queue in (rendering, processing)):
+                visit.stop()  # The host goes back to its shard, which can give it to a task that has room.
+            elif is_page and processing is not None:
                 with processing.reservation():
                     await self._request(gate)
             else:
-                visit.stop()  # The host goes back to its shard, which can give it to a task that has room.
+                await self._request(gate)
             await self._give_way()
 
     async def _request(self, gate: AddressGate | None) -> None:
@@ -162,12 +170,14 @@ class VisitDriver:
         )
         if request.stored_version:
             transfer.own_headers = request.stored_version.conditions
-        if lease.is_seeds_host:
+        if lease.is_seeds_host and request.has_credentials:
             transfer.own_headers += context.headers_for_seeds
         if context.headers_for_proxy and request.url.startswith("http:"):
             transfer.own_headers += context.headers_for_proxy
-        if context.logins:
+        if context.logins and request.has_credentials:
             transfer.own_headers += context.logins.headers_for(request.url)
+        if request.asset:
+            transfer.own_headers = with_page_headers(transfer.own_headers, request.asset.headers)
         self._transfers += 1
         if self._held_gate:
             transfer.on_sent = partial(self._on_sent, self._transfers)
@@ -180,11 +190,23 @@ class VisitDriver:
             reading = context.readings.add(fetch, context.reader.steps(fetch, b"".join(transfer.chunks)))
             await self._give_way()
             fetch = context.readings.result(reading)
-        if context.processing is not None and context.processing.wants(fetch):
+        if fetch.unrendered and context.rendering is not None:
+            pattern = pattern_of(visit.next_request.url)
             page = visit.defer_processing(fetch, transfer.session_headers)
-            context.processing.add(fetch, partial(self._finish_processing, page))
+            trial, hide = visit.lease.trials.get(pattern, Trial(pattern)), partial(visit.hidden_url, page)
+            context.rendering.add(PageToRender(fetch, trial, page.cookies, hide), partial(self._extract, page))
+        elif context.processing is not None and context.processing.wants(fetch):
+            self._extract(visit.defer_processing(fetch, transfer.session_headers), fetch)
         else:
             visit.finish_reading(fetch, transfer.session_headers)
+
+    def _extract(self, page: UnprocessedPage, fetch: Fetch | None) -> None:
+        """Pass a page on to the selectors and plug-ins, if they want it. None means that it has been dropped."""
+        processing = self._context.processing
+        if fetch is not None and processing is not None and processing.wants(fetch):
+            processing.add(fetch, partial(self._finish_processing, page))
+        else:
+            self._finish_processing(page, fetch)
 
     def _finish_processing(self, page: UnprocessedPage, processed: Fetch | None) -> None:
         self._visit.finish_processing(page, processed)

@@ -3,7 +3,7 @@
 A host is released when its response has been read, so slow work here neither delays the host nor makes a lease
 run out. The queue is bounded, and a full queue holds back fetching. A page that is dropped from it is fetched again.
 
-To add a kind of work, such as rendering or reading documents, write a class that fits `Processor`, and list it in
+To add a kind of work, such as reading documents, write a class that fits `Processor`, and list it in
 `processors_for`.
 """
 

@@ -5,14 +5,18 @@ from collections.abc import Callable
 from raycrawl.config.job import Job
 from raycrawl.processing.body_limits import BodyLimits
 from raycrawl.processing.inspections import inspected_file, inspected_page
-from raycrawl.processing.steps import Steps
+from raycrawl.processing.steps import Steps, finish
+from raycrawl.processing.unrendered import as_shell, left_plain
 from raycrawl.records.content import Appearance
 from raycrawl.records.fetches import Fetch, PageMetadata, Result
 from raycrawl.records.outcomes import Outcome
+from raycrawl.records.rendering import Need, Unrendered
+from raycrawl.web.charsets import UTF8
 from raycrawl.web.documents import walls
 from raycrawl.web.documents.links import anchors_in_headers, with_links_of_file
 from raycrawl.web.documents.metadata import language_tag
 from raycrawl.web.documents.pages import Source, TooComplex, read_page
+from raycrawl.web.documents.shells import need_of
 from raycrawl.web.html.markup import Markup
 from raycrawl.web.html.xhtml import html_of
 from raycrawl.web.http.headers import canonical_link, media_type, retry_after, robots_directives
@@ -31,24 +35,49 @@ class PageReader:
         self._limits, self._parse, self._checks_links = limits, parse, job.check_links
         self._hosts, self._cleaner = NamedHosts(job), LinkCleaner(job.parameters)
         self.topic = Topic(job.focus.keywords) if job.focus.keywords else None
+        self._render_mode = job.render_mode
 
     def read(self, fetch: Fetch, headers: dict[str, str], body: bytes) -> Steps[Fetch]:
-        request, result, url = fetch.request, fetch.result, fetch.request.url
-        directives = robots_directives(headers["x-robots-tag"]) if "x-robots-tag" in headers else set()
-        canonical = canonical_link(headers["link"]) if "link" in headers else None
-        canonical = canonical and resolve(url, canonical)
+        """A page that may need rendering gets `unrendered`, and is complete as a plain page all the same."""
+        url = fetch.request.url
         content_type = true_type(fetch.content_type, body)
         kept = body if self._limits.is_kept(content_type) else None
         if content_type not in HTML_TYPES:
-            fetch = with_links_of_file(fetch)
+            fetch, (directives, canonical) = with_links_of_file(fetch), _said_in_headers(url, headers)
             fetch = fetch._replace(body=kept, canonical=canonical, links=self._cleaner.links(fetch.links))
             return as_file(described_by_headers(fetch, headers, directives), headers, body)
         html, encoding = html_of(body, headers.get("content-type", ""), url)
+        page, need = yield from self._read_html(fetch, html, encoding, kept, None)
+        stored = fetch.request.stored_version
+        is_wanted = need is not Need.NONE or self._render_mode == "always" or (stored and stored.needs_browser)
+        if not is_wanted or page.result.outcome is not Outcome.OK:
+            return page
+        if self._render_mode == "never":
+            is_needed = need is Need.SHELL or (need is Need.UNCLEAR and stored is not None and stored.needs_browser)
+            return left_plain(page, "render.mode is never", is_needed=True) if is_needed else page
+        page = as_shell(page) if need is Need.SHELL else page
+        if not fetch.request.rules.is_page:
+            return page
+        result = page.result._replace(wants_browser=True)
+        return page._replace(result=result, unrendered=Unrendered(need, body, encoding))
+
+    def read_dom(self, fetch: Fetch, dom: bytes) -> Fetch:
+        """Parameter rules learn nothing from a rendered page, because the probes that check them would see its shell."""
+        page, _ = finish(self._read_html(fetch, dom, UTF8, fetch.body, dom))
+        return page._replace(result=page.result._replace(hashes=None))
+
+    def _read_html(
+        self, fetch: Fetch, html: bytes, encoding: str, kept: bytes | None, dom: bytes | None
+    ) -> Steps[tuple[Fetch, Need]]:
+        """`html` is in UTF-8, and is the same as `dom` if the page was rendered. `kept` is the body to store."""
+        request, result, url, headers = fetch.request, fetch.result, fetch.request.url, fetch.headers or {}
+        directives, canonical = _said_in_headers(url, headers)
         yield len(html)
         try:
             markup = self._parse(html)
         except TooComplex as error:
-            return fetch._replace(result=result._replace(outcome=Outcome.TOO_COMPLEX, error=str(error)), body=kept)
+            result = result._replace(outcome=Outcome.TOO_COMPLEX, error=str(error))
+            return fetch._replace(result=result, body=kept), Need.NONE
         yield len(html)
         source = Source(
             url,
@@ -58,15 +87,16 @@ class PageReader:
             anchors_in_headers(headers),
             has_login=self._hosts.has_login(url),
             wants_assets=self._checks_links and request.rules.is_page,
+            is_rendered=dom is not None,
         )
         page = read_page(source, markup)
         if sign := walls.wall_in_page(page.title, page.text, html):
-            return as_wall(fetch, sign)
+            return as_wall(fetch, sign), Need.NONE
         if self._hosts.has_own_login(url) and (sign := walls.login_form(url, page.title, page.text, html)):
-            return as_wall(fetch, sign)
+            return as_wall(fetch, sign), Need.NONE
         links = self._cleaner.links(page.links)
         result = inspected_page(request, result, page.title, html)
-        if is_static_file(headers):
+        if dom is None and is_static_file(headers):
             result = result._replace(is_static=True)
         if not page.soft_404 and (
             appearance := walls.appearance_of_page(url, page.title, page.text, html, links.anchors)
@@ -75,9 +105,10 @@ class PageReader:
         metadata = page.metadata
         if "content-language" in headers and not metadata.language:
             metadata = metadata._replace(language=language_tag(headers["content-language"]))
-        return fetch._replace(
+        fetch = fetch._replace(
             result=result,
             body=kept,
+            dom=dom,
             title=page.title,
             text=page.text,
             noindex=page.noindex,
@@ -88,6 +119,14 @@ class PageReader:
             link_count=page.link_count,
             metadata=metadata,
         )
+        return fetch, need_of(page, html)
+
+
+def _said_in_headers(url: str, headers: dict[str, str]) -> tuple[set[str], str | None]:
+    """The robots directives and the canonical URL."""
+    directives = robots_directives(headers["x-robots-tag"]) if "x-robots-tag" in headers else set()
+    canonical = canonical_link(headers["link"]) if "link" in headers else None
+    return directives, canonical and resolve(url, canonical)
 
 
 def described_by_headers(fetch: Fetch, headers: dict[str, str], directives: set[str]) -> Fetch:

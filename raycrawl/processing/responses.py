@@ -4,6 +4,7 @@ Every kind of request has its status and its redirect read in the same way. A re
 the reader that its row in records/kinds.py names.
 """
 
+import re
 from collections.abc import Callable
 
 from raycrawl.config.job import Job
@@ -15,6 +16,7 @@ from raycrawl.records.fetches import Fetch, Result
 from raycrawl.records.kinds import Body, Kind, Queue, Reader
 from raycrawl.records.links import Links, SitemapEntry
 from raycrawl.records.outcomes import Outcome
+from raycrawl.records.rendering import Rendered, Response
 from raycrawl.records.requests import Request
 from raycrawl.web import robots
 from raycrawl.web.documents import sitemaps, walls
@@ -25,9 +27,10 @@ from raycrawl.web.http.logins import NamedHosts
 from raycrawl.web.http.validators import as_unchanged
 from raycrawl.web.media_types import looks_like_html, true_type
 from raycrawl.web.parameters import LinkCleaner
-from raycrawl.web.urls import origin_of, resolve
+from raycrawl.web.urls import origin_of, resolve, resolve_route, without_route
 
 _REDIRECTS = (301, 302, 303, 307, 308)
+_QUERIES = re.compile(r"\?[^#]*")  # A route can have a query of its own.
 
 
 class ResponseReader:
@@ -35,7 +38,7 @@ class ResponseReader:
 
     def __init__(self, job: Job, parse: Callable[[bytes], Markup] = markup_of) -> None:
         self._hosts, self._cleaner, self._limits = NamedHosts(job), LinkCleaner(job.parameters), BodyLimits(job)
-        self._pages = PageReader(job, self._limits, parse)
+        self._pages, self._keeps_routes = PageReader(job, self._limits, parse), job.render_mode != "never"
         self.bytes_wanted, self.topic = self._limits.bytes_wanted, self._pages.topic
         # Each reader is given the fetch, its headers and its decompressed body. Pages are read in steps: see `steps`.
         self._readers: dict[Reader, Callable[[Fetch, dict[str, str], bytes], Fetch]] = {
@@ -58,8 +61,24 @@ class ResponseReader:
         return fetch
 
     def reread(self, stored: Fetch) -> Fetch:
-        """Add to a stored page the metadata that its body has."""
+        """Add to a stored page the metadata that its DOM has, or else its body."""
+        if stored.dom is not None:
+            return stored._replace(metadata=self._pages.read_dom(stored, stored.dom).metadata)
         return stored._replace(metadata=self._as_page(stored, stored.headers or {}, stored.body or b"").metadata)
+
+    def read_rendered(self, plain: Fetch, rendered: Rendered) -> Fetch:
+        """Read a page again from what a browser made of it. A page whose scripts went elsewhere becomes a redirect."""
+        request, old = plain.request, plain.result
+        result = Result(old.outcome, old.status, old.duration, size=old.size, started=old.started)
+        fetch = Fetch(request, result, plain.started, plain.ip, plain.http_version, plain.headers, plain.content_type)
+        fetch = fetch._replace(body=plain.body)
+        if (location := rendered.location or _moved_to(request, rendered.address)) is None:
+            assert rendered.dom is not None
+            return self._pages.read_dom(fetch, rendered.dom)
+        result = self._redirect(result, request, location)
+        if self._hosts.has_own_login(request.url) and (sign := walls.lost_login(request.url, 200, result.location)):
+            return as_wall(fetch, sign)
+        return fetch._replace(result=result, links=Links({result.location: ""} if result.location else {}))
 
     def _steps(self, fetch: Fetch, raw: bytes) -> Steps[Fetch]:
         request, result, headers = fetch.request, fetch.result, fetch.headers
@@ -67,6 +86,8 @@ class ResponseReader:
             return fetch
         if sign := walls.wall_in_headers(headers):
             return as_wall(fetch, sign)
+        if request.rules.reader == "asset":
+            return self._read_asset(fetch, headers, raw)
         if result.status == 304 and (unchanged := as_unchanged(fetch, None)):
             return unchanged
         if not 200 <= result.status < 300:
@@ -87,11 +108,13 @@ class ResponseReader:
         if body is None:
             return fetch
         stored = request.stored_version
-        if stored and (unchanged := as_unchanged(fetch, body)):
+        if stored and not stored.needs_browser and (unchanged := as_unchanged(fetch, body)):
             return unchanged
         if (reader := request.rules.reader) != "page":
             return self._readers[reader](fetch, headers, body)
         page = yield from self._pages.read(fetch, headers, body)
+        if stored and stored.needs_browser:  # If it goes on to a browser, its DOM will be compared.
+            return page if page.unrendered else as_unchanged(page, body) or page
         # It was fetched again for a body that the job turns out not to keep, so its headers say whether it has changed.
         if stored and stored.lacks_body and page.body is None:
             return as_unchanged(page, None) or page
@@ -124,9 +147,14 @@ class ResponseReader:
         return fetch if is_home else fetch._replace(entries=[SitemapEntry(result.location, is_sitemap=True)])
 
     def _redirect(self, result: Result, request: Request, location: str) -> Result:
-        url = resolve(request.url, location) if location else None
+        resolve_location = resolve_route if request.rules.is_page and self._keeps_routes else resolve
+        url = resolve_location(request.url, location) if location else None
         if url is None:
             return result._replace(outcome=Outcome.BAD_REDIRECT, error=f"cannot follow Location: {location[:200]}")
+        if (
+            result.status in (300, *_REDIRECTS) and "#" not in location
+        ):  # An HTTP redirect keeps the route (RFC 9110 §10.2.2).
+            url += request.url.removeprefix(without_route(request.url))
         chain = (*request.trail, request.url)
         # If the clean URL is in the chain already, the site insists on the parameter, so it stays.
         if request.rules.is_page and (clean := self._cleaner.url(url)) not in chain:
@@ -142,6 +170,17 @@ class ResponseReader:
 
     def _read_status(self, fetch: Fetch, headers: dict[str, str], body: bytes) -> Fetch:
         return self._without_body(fetch, headers)
+
+    def _read_asset(self, fetch: Fetch, headers: dict[str, str], raw: bytes) -> Fetch:
+        """A browser is given a response of any status, if it came whole. The row keeps no body."""
+        status = fetch.result.status or 0
+        result, body = self._limits.decompressed(fetch.request, fetch.result, raw, headers)
+        if not 200 <= status < 300:
+            result, body = self._without_body(fetch, headers).result, body or b""
+        elif result.outcome is not Outcome.OK:
+            body = None
+        response = None if body is None else Response(status, headers, body)
+        return fetch._replace(result=result._replace(response=response), content_type=media_type(headers))
 
     def _read_probe(self, fetch: Fetch, headers: dict[str, str], body: bytes) -> Fetch:
         """A probe is read like a page, but only the answer for the shard is kept."""
@@ -186,3 +225,12 @@ class ResponseReader:
             return page
         result = fetch.result._replace(appearance=page.result.appearance)
         return fetch._replace(result=result, title=page.title, text=page.text)
+
+
+def _moved_to(request: Request, address: str | None) -> str | None:
+    """Where an app's router has sent the visitor, if that is another page. A change of the query alone is none.
+
+    Nor is a return to a URL that redirected here, since one of the two has to be stored.
+    """
+    url = address and resolve_route(request.url, address)
+    return url if url and url not in request.trail and _QUERIES.sub("", url) != _QUERIES.sub("", request.url) else None

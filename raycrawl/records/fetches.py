@@ -10,7 +10,7 @@ from typing import NamedTuple
 from raycrawl.records.content import Appearance, Features, Measurement, PageHashes
 from raycrawl.records.links import LinkCount, Links, SitemapEntry
 from raycrawl.records.outcomes import Outcome
-from raycrawl.records.rendering import Unrendered
+from raycrawl.records.rendering import Response, TrialResult, Unrendered
 from raycrawl.records.requests import Request
 
 
@@ -73,6 +73,9 @@ class Result(NamedTuple):
     retry_options: TransportOptions | None = None
     certificates: tuple[bytes, ...] = ()  # These are in DER, and come from a probe for an issuer's certificate.
     size: int = 0  # This counts the bytes received: the headers, and the body before decompression.
+    response: Response | None = None  # This is set if the request was for an asset. It is not masked, and not stored.
+    wants_browser: bool = False  # The page has gone on to the stage of rendering.
+    trial: TrialResult | None = None
 
 
 class Fetch(NamedTuple):

@@ -3,11 +3,13 @@
 Machines do not share a clock, so every time here is a number of seconds from a stated event.
 """
 
+from collections.abc import Mapping
 from http.cookiejar import Cookie
 from typing import NamedTuple
 
 from raycrawl.records.fetches import Result, TransportOptions
 from raycrawl.records.outcomes import Outcome
+from raycrawl.records.rendering import Trial
 from raycrawl.records.requests import Request
 
 # A request is a suspect when this many tasks have died holding it, and fails without being sent after one more death.
@@ -42,6 +44,7 @@ class Lease(NamedTuple):
     is_seeds_host: bool = False  # The host is a seed's, so it gets the credentials in `fetch.headers`.
     losses: int = 0  # This many tasks have died while they held the lease's only request.
     tries_www: bool = False  # If the host has no address, the task also looks up its name with `www.` in front.
+    trials: Mapping[str, Trial] = {}  # These are the host's trials of rendering, by the patterns of the requests.
 
 
 class LeaseReport(NamedTuple):

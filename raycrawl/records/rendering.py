@@ -56,3 +56,46 @@ class Rendered(NamedTuple):
     address: str | None = None
     # With `dom`, this says why the DOM may lack something: `render.wait_for` never matched, or a limit was reached.
     warning: str | None = None
+
+
+class AssetContext(NamedTuple):
+    """What a `Request` for an asset has beside its URL, method and body."""
+
+    type: AssetType
+    headers: tuple[tuple[str, str], ...] = ()
+    has_credentials: bool = True  # It gets its host's login and cookies. A page of another site may not use those.
+    task: int = 0  # This task's browser waits for the answer.
+    number: int = 0  # This tells it from that task's other requests to the shard.
+
+
+class AssetAnswer(NamedTuple):
+    """How a request for an asset ended. A status of 400 or more gives both a response and an error."""
+
+    response: Response | None
+    error: str | None = None
+    may_pass: bool = False  # The failure may be temporary, so a later run may do better.
+    lifetime: float = 0.0  # It may be given to other pages for this many seconds more.
+
+
+class TrialResult(Enum):
+    """What became of a page whose need was unclear."""
+
+    HELPED = auto()
+    DID_NOT_HELP = auto()
+    NOT_TRIED = auto()
+
+
+class Trial(NamedTuple):
+    """What is known of whether rendering helps the unclear pages of one URL pattern on one host."""
+
+    pattern: str
+    has_helped: bool = False
+    in_vain: int = 0  # This many pages were rendered and gained nothing.
+    not_tried: int = 0  # This many pages were stored without being rendered.
+
+    def after(self, result: TrialResult) -> "Trial":
+        if result is TrialResult.HELPED:
+            return self._replace(has_helped=True)
+        if result is TrialResult.DID_NOT_HELP:
+            return self._replace(in_vain=self.in_vain + 1)
+        return self._replace(not_tried=self.not_tried + 1)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from raycrawl.records.content import Inspection
 from raycrawl.records.kinds import KINDS, Kind, KindRules
+from raycrawl.records.rendering import AssetContext
 
 
 class StoredVersion(NamedTuple):
@@ -19,6 +20,11 @@ class StoredVersion(NamedTuple):
     lacks_body: bool = False  # The body was not stored, and the present job may want it.
     is_rendered: bool = False  # `digest` and `mark` are those of the DOM, so only a browser can find it unchanged.
     needs_rendering: bool = False
+
+    @property
+    def needs_browser(self) -> bool:
+        """Whether the page is rendered on a revisit, however its body compares with the stored one."""
+        return self.is_rendered or self.needs_rendering
 
 
 class Request(NamedTuple):
@@ -49,6 +55,7 @@ class Request(NamedTuple):
     origin_links: int = 0  # This many of those links go to this URL's origin.
     new_origin_links: int = 0  # This many of the links to this URL's origin were new to the crawl.
     inlinks: int = 0
+    asset: AssetContext | None = None  # This is set if a page that is being rendered has made the request.
 
     @staticmethod
     def probe(kind: Kind, url: str, inspection: Inspection | None = None) -> "Request":
@@ -65,6 +72,11 @@ class Request(NamedTuple):
         if self.method == "GET" and self.body is None:
             return self.url
         return f"{self.method} {self.url} {sha256(self.body or b'').hexdigest()}"
+
+    @property
+    def has_credentials(self) -> bool:
+        """Whether it is sent with its host's login and cookies."""
+        return self.asset is None or self.asset.has_credentials
 
     def with_new_origin_links(self, count: int) -> "Request":
         fields: list[object] = list(self)

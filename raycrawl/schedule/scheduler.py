@@ -18,7 +18,7 @@ from raycrawl.schedule.evidence.parameters import Rule
 from raycrawl.schedule.failures import retries
 from raycrawl.schedule.guesses.content_checks import ContentChecks
 from raycrawl.schedule.hosts.cookie_jars import CookieJars
-from raycrawl.schedule.hosts.frontier import PAGE_LIMIT_LANE, SUSPECTS_LANE
+from raycrawl.schedule.hosts.frontier import BROWSER_LANE, PAGE_LIMIT_LANE, SUSPECTS_LANE
 from raycrawl.schedule.hosts.host import Origin
 from raycrawl.schedule.hosts.host_table import HostTable
 from raycrawl.schedule.hosts.issuers import Issuers
@@ -27,8 +27,9 @@ from raycrawl.schedule.hosts.robots_fetch import RobotsAnswer
 from raycrawl.schedule.hosts.states import State
 from raycrawl.schedule.intake import Intake
 from raycrawl.schedule.leases.active_leases import ActiveLease, InProcessing, Unwritten
+from raycrawl.schedule.leases.asset_requests import AssetRequests
 from raycrawl.schedule.leases.cookie_detours import CookieDetours
-from raycrawl.schedule.leases.lease_maker import LeaseMaker
+from raycrawl.schedule.leases.lease_maker import LeaseMaker, Taker
 from raycrawl.schedule.leases.origin_health import OriginHealth
 from raycrawl.schedule.leases.origin_setup import OriginSetup
 from raycrawl.schedule.leases.request_picker import RequestPicker
@@ -45,6 +46,8 @@ from raycrawl.web.urls import host_of_origin, origin_of
 
 REPORT_GRACE = 30.0  # A lease is taken back if it is not reported this long after its last request must have ended.
 _RATE_WINDOW = 5.0
+_MOST_AWAITED_LEASES = 32  # A task that waits for assets gets up to this many leases more than it has room for.
+_ANY_TAKER = Taker()
 
 
 class Scheduler:
@@ -87,11 +90,14 @@ class Scheduler:
             Kind.ISSUER_PROBE: self._issuers.take_probe,
             Kind.COOKIE_PROBE: detours.take_probe,
         }
-        self._results = ResultHandler(table, self._health, self._setup, checks, detours, probe_handlers)
-        picker = RequestPicker(table, self.admission, checks, self._cookie_jars, masking, self._results.take_probe)
+        self.assets = assets = AssetRequests(table, scope, self._health)
+        self._results = results = ResultHandler(
+            table, self._health, self._setup, checks, detours, assets, probe_handlers
+        )
+        picker = RequestPicker(table, self.admission, checks, self._cookie_jars, masking, assets, results.take_probe)
         self._leases = LeaseMaker(table, scope, picker, self._setup, self._cookie_jars, shards)
         self.active_leases = self._leases.active_leases
-        table.when_idle, table.when_closed = checks.when_idle, self._when_closed
+        table.when_idle, table.when_closed, table.refuse_assets = checks.when_idle, self._when_closed, assets.refuse_all
         self._has_background_kinds = job.has_background_requests
         self.unix_offset = 0.0  # Added to `now`, this gives Unix time.
         # This is the shard's share of `limits.max_pages`.
@@ -124,26 +130,30 @@ class Scheduler:
         with self.host_table.changing(now):
             self.host_table.apply_overrides(overrides)
 
-    def lease(self, task: int, most: int, now: float, *, takes_suspect: bool = True) -> list[Lease]:
-        """Give a task up to `most` leases. Without `takes_suspect` it gets no URL that may be killing tasks."""
+    def lease(self, task: int, most: int, now: float, taker: Taker = _ANY_TAKER) -> list[Lease]:
+        """Give a task up to `most` leases, and more if it waits for assets."""
         self.watch_network(now)
-        if takes_suspect:
+        if taker.takes_suspect:
             self.host_table.frontier.unpark(SUSPECTS_LANE)
+        if taker.takes_shells:
+            self.host_table.frontier.unpark(BROWSER_LANE)
         leases: list[Lease] = []
         is_outage, unix_time = self._health.network.down(now), now + self.unix_offset
-        while (
-            len(leases) < most and self._may_lease and self.hosts_ready(now) and self._leases.byte_quota.room(now) > 0
-        ):
+        while self._has_lease_for(taker, most - len(leases), now) and self._leases.byte_quota.room(now) > 0:
             # A host that is parked here must not be spilled at once, or `hosts_ready` would load it again for ever.
             with self.host_table.changing(now, may_spill=False):
-                lease = self._leases.lease_next(
-                    task, self._pages_left, now, unix_time, takes_suspect=takes_suspect, is_outage=is_outage
-                )
+                lease = self._leases.lease_next(task, taker, self._pages_left, now, unix_time, is_outage=is_outage)
             if lease:
                 leases.append(lease)
-                takes_suspect = takes_suspect and lease.losses != LOSSES_OF_A_SUSPECT
+                if lease.losses == LOSSES_OF_A_SUSPECT:
+                    taker = taker._replace(takes_suspect=False)
         self.host_table.spill_excess(now)
         return leases
+
+    def offer_assets(self, requests: Sequence[Request], now: float) -> None:
+        """Take in what pages that are being rendered have asked for. The answers collect in `assets`."""
+        with self.host_table.changing(now):
+            self.assets.offer(requests, now)
 
     def settle(self, report: LeaseReport, now: float) -> None:
         """Take in the end of a lease, which frees its host. The report of a lease that was taken back is ignored."""
@@ -161,6 +171,7 @@ class Scheduler:
     def lose_task(self, task: int, now: float, *, has_died: bool = False) -> None:
         """Queue again all that a task which has ended had not reported, not processed or not written."""
         table = self.host_table
+        self.assets.forget_task(task)
         with table.changing(now):
             for active in self.active_leases:
                 if active.task == task:
@@ -314,6 +325,14 @@ class Scheduler:
     def _may_lease(self) -> bool:
         return not self.host_table.overrides.paused and (self._pages_left >= 1 or self._has_background_kinds)
 
+    def _has_lease_for(self, taker: Taker, room: int, now: float) -> bool:
+        """A page that is being rendered holds its place in the task and under the limit, so assets wait for neither."""
+        if room > 0 and self._may_lease:
+            return self.hosts_ready(now) > 0
+        if not taker.awaits_assets or room <= -_MOST_AWAITED_LEASES or self.host_table.overrides.paused:
+            return False
+        return self.hosts_ready(now) > 0 and self.host_table.frontier.is_best_awaited()
+
     def _settle(self, active: ActiveLease, report: LeaseReport, now: float) -> None:
         origin, host, lease = active.origin, active.origin.host, active.lease
         started = lease.requests[: len(report.results)]
@@ -342,6 +361,7 @@ class Scheduler:
                     active.task, origin.name, request, gained
                 )
                 self.host_table.count_in_processing(host, 1)
+                host.wants_browser = host.wants_browser or result.wants_browser
             else:
                 self._content_checks.learn(origin, request, result)
                 finished.append(request)
@@ -355,10 +375,16 @@ class Scheduler:
         if result is None:
             self.host_table.count_pages(origin.host, -page.pages)
             origin.push_front(page.request)
+            return
+        self._leases.suspects.clear(origin.host.name, [page.request])
+        # Rendering can show that what was counted as a page is a redirect or a wall.
+        pages = retries.pages_gained(page.request, result)
+        self.host_table.count_pages(origin.host, pages - page.pages)
+        if result.outcome is Outcome.WALL:
+            self._content_checks.watch_for_walls(origin, page.request, result)
         else:
-            self._leases.suspects.clear(origin.host.name, [page.request])
             self._content_checks.learn(origin, page.request, result)
-            unwritten = Unwritten(file_number, origin.host.name, [page.request], page.pages)
+            unwritten = Unwritten(file_number, origin.host.name, [page.request], pages)
             self.active_leases.unwritten[page.task].append(unwritten)
 
     def _take_back(self, active: ActiveLease, now: float) -> None:

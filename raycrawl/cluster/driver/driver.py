@@ -89,7 +89,7 @@ class Driver:
         except RayError as error:
             raise explained(error) from None
         self._shards = ShardPool(run, self._nodes, home)
-        self._tasks = TaskPool(self._nodes, home, self._on_task_end)
+        self._tasks = TaskPool(run.job, self._nodes, home, self._on_task_end)
         self._loop = RunLoop(run.job, len(self._shards.handles), seconds_allowed)
 
     @property

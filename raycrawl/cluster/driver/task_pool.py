@@ -10,8 +10,10 @@ from typing import Any
 import ray
 from ray.exceptions import RayError, RayTaskError
 
+from raycrawl.cluster.driver.browser_nodes import BrowserNodes
 from raycrawl.cluster.workers import fetch_task
 from raycrawl.cluster.workers.nodes import Nodes, on
+from raycrawl.config.job import Job
 from raycrawl.errors import CrawlError
 from raycrawl.schedule.leases.lease_maker import lease_horizon
 from raycrawl.store.files.folder import Run
@@ -40,9 +42,10 @@ class TaskPool:
     be sending, so `quiet_at` says when its leases must be over.
     """
 
-    def __init__(self, nodes: Nodes, home: str | None, on_end: Callable[[int, bool], None]) -> None:
+    def __init__(self, job: Job, nodes: Nodes, home: str | None, on_end: Callable[[int, bool], None]) -> None:
         """`on_end` is called when a task ends, with its number and whether it was lost."""
         self._nodes, self._home, self._on_end = nodes, home, on_end
+        self._browser_nodes = BrowserNodes(job)
         # Ray must not retry a task: only a shard may decide that a request is made again.
         self._function = ray.remote(num_cpus=_TASK_CPUS, max_retries=0)(fetch_task.fetch)
         self._tasks: dict[int, _Task] = {}
@@ -98,11 +101,12 @@ class TaskPool:
         """Start a task for each CPU that has none at work."""
         now = time.monotonic()
         working = Counter(task.node for task in self._tasks.values() if now - task.draining_since < _HANDOVER_WAIT)
-        for node, cpus in self._nodes.cpus().items():
-            for _ in range(cpus - working[node]):
+        cpus = {node: count for node, count in self._nodes.cpus().items() if count}
+        for node, takes_shells in self._browser_nodes.takes_shells(cpus).items():
+            for _ in range(cpus[node] - working[node]):
                 number = self.last_number = self.last_number + 1
                 placed = self._function.options(name=f"fetch-{number}", scheduling_strategy=on(node))
-                result = placed.remote(run, number, shards, self._home, fetch_task.LIFETIME)
+                result = placed.remote(run, number, shards, self._home, fetch_task.LIFETIME, takes_shells)
                 self._tasks[number] = _Task(result, node, lease_horizon(run.job))
 
     def wait(self, seconds: float) -> None:

@@ -5,6 +5,9 @@ no more requests, finishes those under way and its processing queue, reports eve
 its successor as soon as it begins to drain. A draining task keeps its share of a CPU, so slow processors cannot make
 tasks pile up on a node: Ray starts a further successor only when one of them has returned.
 
+A draining task also finishes the pages that it is rendering, and still takes leases for their assets. But a task that
+is retired may send nothing more, so it drops those pages.
+
 Two things cut the processing short. A stop drops the unprocessed pages after _STOP_GRACE. The loss of a shard drops
 them after _REBUILD_GRACE, because the shard is not rebuilt until the task has ended. A dropped page is fetched again.
 """
@@ -33,9 +36,12 @@ from raycrawl.net.transports.selection import Transports
 from raycrawl.net.visit import VisitContext, VisitDriver
 from raycrawl.processing.bounded_parser import BoundedParser
 from raycrawl.processing.page_queue import ProcessingQueue, processors_for
+from raycrawl.processing.rendering.render_queue import RenderQueue
 from raycrawl.processing.responses import ResponseReader
 from raycrawl.records.leases import LOSSES_OF_A_SUSPECT
-from raycrawl.schedule.partition import deal, shard_of_address
+from raycrawl.records.rendering import AssetAnswer
+from raycrawl.records.requests import Request
+from raycrawl.schedule.partition import deal, shard_of_address, shard_of_url
 from raycrawl.store.files.folder import Run
 
 LIFETIME = 60.0
@@ -55,29 +61,32 @@ _IDLE_CALL_GAP = 0.1  # A task calls at least this often, even if it has nothing
 _URGENT_CALL_GAP = 0.02
 
 
-def fetch(run: Run, number: int, shards: list[Any], home: str | None, lifetime: float) -> None:
-    """The function that Ray runs. `number` identifies the task within the run."""
+def fetch(run: Run, number: int, shards: list[Any], home: str | None, lifetime: float, takes_shells: bool) -> None:
+    """The function that Ray runs. `number` identifies the task within the run.
+
+    `takes_shells` is false if this node has no browser, and another node has one.
+    """
     prepare_worker(home)
     pa.set_memory_pool(pa.system_memory_pool())  # Arrow then uses the allocator that `prepare_worker` has tuned.
     require_shared_files(run)
     parser = BoundedParser()
-    uvloop.run(_fetch(run, number, shards, parser, lifetime))
+
+    async def work() -> None:
+        await FetchTask(run, number, shards, parser, takes_shells).run(lifetime)
+
+    uvloop.run(work())
     if parser.has_runaway:
         # Only the end of the process stops that thread. The shards are first told that the task's rows are safe.
         ray.wait([shard.end_task.remote(number, False) for shard in shards], num_returns=len(shards), timeout=5)
         os._exit(1)
 
 
-async def _fetch(run: Run, number: int, shards: list[Any], parser: BoundedParser, lifetime: float) -> None:
-    await FetchTask(run, number, shards, parser).run(lifetime)
-
-
 class FetchTask:
     """One task's event loop: a coroutine for each shard, one for each visit, one for processing and one for chores."""
 
-    def __init__(self, run: Run, number: int, shards: list[Any], parser: BoundedParser) -> None:
+    def __init__(self, run: Run, number: int, shards: list[Any], parser: BoundedParser, takes_shells: bool) -> None:
         job = run.job
-        self._job, self._number, self._parser = job, number, parser
+        self._job, self._number, self._parser, self._takes_shells = job, number, parser, takes_shells
         self._loop = asyncio.get_running_loop()
         self._group = asyncio.TaskGroup()
         # A visit can use three file descriptors, and about 100 are left for everything else.
@@ -87,14 +96,17 @@ class FetchTask:
         self._recorder = FetchRecorder(job, self._writer.add_fetch, run.logins)
         self._processing = ProcessingQueue(processors) if (processors := processors_for(job)) else None
         reader = ResponseReader(job, parser.markup)
-        self._context = VisitContext(self._recorder, self._transports, reader, run.logins, self._processing)
+        self._rendering = RenderQueue(job, reader, self._ask_for_asset, hands_back=not takes_shells)
+        self._context = VisitContext(
+            self._recorder, self._transports, reader, run.logins, self._processing, self._rendering
+        )
         self._clients = [ShardClient(shard, job.politeness.address_delay) for shard in shards]
         self._visits: dict[asyncio.Task[None], Visit] = {}
         # A task holds at most one request that is suspected of killing tasks. This is the visit that has it, or the
         # client whose call may bring one.
         self._suspect_holder: ShardClient | Visit | None = None
         self._lag = 0.0
-        self._is_draining = self._is_stopping = self._is_saturated = False
+        self._is_draining = self._is_retired = self._is_stopping = self._is_saturated = False
         self._shard_lost_at = math.inf
 
     async def run(self, lifetime: float) -> None:
@@ -115,13 +127,25 @@ class FetchTask:
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
         finally:
+            await self._rendering.close()
             self._resolver.close()
             await self._transports.close()
             self._writer.flush()
 
     @property
     def _has_unprocessed_pages(self) -> bool:
+        return self._is_extracting or len(self._rendering) > 0
+
+    @property
+    def _is_extracting(self) -> bool:
         return self._processing is not None and len(self._processing) > 0
+
+    @property
+    def _awaits_assets(self) -> bool:
+        return len(self._rendering) > 0 and any(client.awaits_assets for client in self._clients)
+
+    async def _ask_for_asset(self, request: Request) -> AssetAnswer:
+        return await self._clients[shard_of_url(request.url, len(self._clients))].ask_for_asset(self._number, request)
 
     async def _do_chores(self) -> None:
         """Commit files when they are due. Ten times a second, measure the load and check whether to stop."""
@@ -146,7 +170,8 @@ class FetchTask:
         self._is_saturated = busy > _SATURATED_SHARE * elapsed
         counters, states = self._recorder.counters, [visit.state for visit in self._visits.values()]
         counters["alive"] += elapsed
-        counters["busy"] += elapsed if self._has_unprocessed_pages else busy
+        is_rendering = len(self._rendering) > 0 and not self._awaits_assets
+        counters["busy"] += elapsed if self._is_extracting or is_rendering else busy
         counters["storage"] += storage_seconds
         counters["looking_up"] += elapsed * states.count(VisitState.LOOKING_UP)
         counters["requesting"] += elapsed * states.count(VisitState.REQUESTING)
@@ -160,10 +185,10 @@ class FetchTask:
             answer = await client.exchange(call)
             if answer is None:
                 self._shard_lost_at = min(self._shard_lost_at, monotonic())
-                self._drain()
+                self._retire()
                 return
             self._recorder.links.confirm(call.found_urls, answer.refused)
-            self._take_answer(client, answer, asked_at)
+            self._take_answer(client, call, answer, asked_at)
             if call.is_draining and not call.is_busy and not client.gates:
                 return
             await self._wait_for_next_call(client, call, answer)
@@ -174,10 +199,10 @@ class FetchTask:
         least_gap = min(_BUSY_CALL_GAP, 0.001 * len(self._visits)) * (4 if self._is_saturated else 1)
         await asyncio.sleep(least_gap * slowdown)
         gap = min(max(answer.call_again_in, _URGENT_CALL_GAP), _IDLE_CALL_GAP * slowdown)
-        awaits_turn = len(answer.turns) < len(call.turns_wanted)
+        is_waiting = len(answer.turns) < len(call.turns_wanted) or client.awaits_assets
         may_have_become_idle = call.is_busy and not self._visits and not self._has_unprocessed_pages
         with suppress(TimeoutError):
-            async with asyncio.timeout(_URGENT_CALL_GAP if awaits_turn or may_have_become_idle else gap):
+            async with asyncio.timeout(_URGENT_CALL_GAP if is_waiting or may_have_become_idle else gap):
                 await client.has_news.wait()
 
     def _distribute_links(self) -> None:
@@ -208,28 +233,33 @@ class FetchTask:
             is_busy=is_busy,
             is_draining=self._is_draining,
             takes_suspect=self._suspect_holder is client,
+            takes_shells=self._takes_shells,
+            assets=outgoing.assets,
+            withdrawn_assets=outgoing.withdrawn_assets,
+            awaits_assets=self._awaits_assets,
         )
 
     def _room_for_leases(self) -> int:
-        if self._is_draining or self._lag > _MAX_LAG:
+        if self._is_draining or self._lag > _MAX_LAG or not self._rendering.has_room:
             return 0
         capacity = self._transports.capacity
         if self._processing is not None:
             capacity = min(capacity, self._processing.room_for_leases)
         return min(max(capacity - len(self._visits), 0), _MAX_NEW_LEASES)
 
-    def _take_answer(self, client: ShardClient, answer: Answer, asked_at: float) -> None:
+    def _take_answer(self, client: ShardClient, call: Call, answer: Answer, asked_at: float) -> None:
         if answer.stop:
             self._stop()
-        elif answer.drain and not self._is_draining:
-            self._drain()
+        elif answer.drain:
+            self._retire()
         for turn in answer.turns:
             client.gates.grant(turn, asked_at)
         if self._suspect_holder is client:
             self._suspect_holder = None
         for lease in answer.leases:
             visit = Visit(lease, self._recorder, asked_at)
-            if self._is_draining:
+            # A call that was made while draining had no room, so its leases are those that a browser waits for.
+            if self._is_retired or (self._is_draining and not call.is_draining):
                 client.report_lease(visit)
                 continue
             if lease.losses == LOSSES_OF_A_SUSPECT:
@@ -263,11 +293,17 @@ class FetchTask:
         for client in self._clients:
             client.has_news.set()
 
+    def _retire(self) -> None:
+        if not self._is_retired:
+            self._is_retired = True
+            self._drain()
+            self._rendering.abandon()
+
     def _stop(self) -> None:
-        """Drain, and abandon whatever is not done within _STOP_GRACE."""
+        """Retire, and abandon whatever is not done within _STOP_GRACE."""
         if not self._is_stopping:
             self._is_stopping = True
-            self._drain()
+            self._retire()
             self._loop.call_later(_STOP_GRACE, self._abandon_work)
 
     def _abandon_work(self) -> None:

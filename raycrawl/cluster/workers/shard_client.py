@@ -1,6 +1,7 @@
 """A fetch task's connection to one shard, and what is waiting to be sent over it."""
 
 import asyncio
+from itertools import count
 from typing import Any, NamedTuple
 
 from ray.exceptions import RayError, RayTaskError
@@ -10,15 +11,19 @@ from raycrawl.engine.visit import Visit
 from raycrawl.net.address_gates import AddressGates
 from raycrawl.records.leases import LeaseReport, ProcessingReport
 from raycrawl.records.links import FoundUrls, LinkScores
+from raycrawl.records.rendering import AssetAnswer
+from raycrawl.records.requests import Request
 
 
 class Outgoing(NamedTuple):
-    """The parts of a `Call` that come from finished work."""
+    """The parts of a `Call` that collect between calls."""
 
     found_urls: FoundUrls
     scores: list[LinkScores]
     reports: list[LeaseReport]
     processed: list[ProcessingReport]
+    assets: list[Request]
+    withdrawn_assets: list[int]
 
 
 class ShardClient:
@@ -37,6 +42,14 @@ class ShardClient:
         self._ended_visits: list[Visit] = []
         self._visits_with_processed_pages: list[Visit] = []
         self._is_delivering = self._is_lost = False
+        self._asset_numbers = count(1)
+        self._new_assets: list[Request] = []
+        self._withdrawn_assets: list[int] = []
+        self._awaited_assets: dict[int, asyncio.Future[AssetAnswer]] = {}
+
+    @property
+    def awaits_assets(self) -> bool:
+        return bool(self._awaited_assets)
 
     @property
     def has_undelivered(self) -> bool:
@@ -60,16 +73,32 @@ class ShardClient:
         self._visits_with_processed_pages.append(visit)
         self.has_news.set()
 
+    async def ask_for_asset(self, task: int, request: Request) -> AssetAnswer:
+        """Wait for the shard's answer. A cancelled request is withdrawn, and a dead shard never answers."""
+        assert request.asset is not None
+        number = next(self._asset_numbers)
+        answer = self._awaited_assets[number] = asyncio.get_running_loop().create_future()
+        self._new_assets.append(request._replace(asset=request.asset._replace(task=task, number=number)))
+        self.has_news.set()
+        try:
+            return await answer
+        finally:
+            if self._awaited_assets.pop(number, None):
+                self._withdrawn_assets.append(number)
+
     def take_outgoing(self, now: float, file_number: int) -> Outgoing:
         """Empty the client for the next call. `file_number` is that of the task's file with its latest row."""
         reports = [visit.report(now, file_number) for visit in self._ended_visits]
         # A visit holds its processing reports back until its lease has been reported, so this has to come second.
         visits = self._visits_with_processed_pages + self._ended_visits
         processed = [report for visit in visits for report in visit.take_processing_reports(file_number)]
-        outgoing = Outgoing(self._found_urls, self._scores, reports, processed)
+        outgoing = Outgoing(
+            self._found_urls, self._scores, reports, processed, self._new_assets, self._withdrawn_assets
+        )
         self._is_delivering = bool(any(self._found_urls) or reports or processed)
         self._found_urls, self._scores = FoundUrls([], {}), []
         self._ended_visits, self._visits_with_processed_pages = [], []
+        self._new_assets, self._withdrawn_assets = [], []
         return outgoing
 
     async def exchange(self, call: Call) -> Answer | None:
@@ -82,4 +111,7 @@ class ShardClient:
             self._is_lost = True  # The shard's successor learns all that it needs from the task's files.
             return None
         self._is_delivering = False
+        for number, asset in answer.assets.items():
+            if (awaited := self._awaited_assets.pop(number, None)) and not awaited.cancelled():
+                awaited.set_result(asset)
         return answer

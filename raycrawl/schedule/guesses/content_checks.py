@@ -1,8 +1,9 @@
 """What a host's responses change about what is worth fetching from it.
 
-There are four guesses, and each has its own rules. Walls are in walls.py, parameters in parameter_rules.py, traps in
-trap_trials.py and evidence/traps.py, and the noise that the last two allow for in evidence/noise.py. This module says
-which pages they need inspected, hands them the results, and makes a change in one of them known to the others.
+There are five guesses, and each has its own rules. Rendering is in render_trials.py, walls in walls.py, parameters in
+parameter_rules.py, traps in trap_trials.py and evidence/traps.py, and the noise that the last two allow for in
+evidence/noise.py. This module says which pages they need inspected, hands them the results, and makes a change in one
+of them known to the others.
 """
 
 import json
@@ -16,6 +17,7 @@ from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.admission import Admission
 from raycrawl.schedule.evidence.traps import TrapDetector
 from raycrawl.schedule.guesses.parameter_rules import ParameterRules
+from raycrawl.schedule.guesses.render_trials import RenderTrials
 from raycrawl.schedule.guesses.trap_trials import TrapTrials
 from raycrawl.schedule.guesses.walls import Walls
 from raycrawl.schedule.hosts.host import Host, Origin
@@ -35,7 +37,7 @@ class ContentChecks:
     def __init__(self, host_table: HostTable, admission: Admission, refused: RefusedUrls) -> None:
         self._host_table, self._admission = host_table, admission
         self._walls, self._trials = Walls(host_table, admission.scope), TrapTrials(host_table, refused)
-        self._parameters = ParameterRules(host_table, admission)
+        self._parameters, self._rendering = ParameterRules(host_table, admission), RenderTrials(host_table, refused)
         self._inspects_all = host_table.job.limits.min_yield is not None
         # These two serve `limits.min_yield`. They count the pages, and those of them that had new content.
         self.pages_judged = self.pages_with_new_content = 0
@@ -66,6 +68,8 @@ class ContentChecks:
 
     def learn(self, origin: Origin, request: Request, result: Result) -> None:
         """Take in a result that finished its URL, once it has been processed. Extracted fields count as content."""
+        if result.trial:
+            self._rendering.take_result(origin.host, request, result.trial)
         if request.kind is Kind.SITEMAP:
             origin.empty_sitemaps_in_a_row = 0 if result.listed else origin.empty_sitemaps_in_a_row + 1
         elif not request.rules.is_page:

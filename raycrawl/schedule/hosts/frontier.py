@@ -17,7 +17,7 @@ from collections import Counter
 from itertools import count
 
 from raycrawl.config.job import Job
-from raycrawl.schedule.hosts.host import LAST, Host
+from raycrawl.schedule.hosts.host import FIRST, LAST, Host
 from raycrawl.schedule.priority.order import Rank
 from raycrawl.schedule.queues.spill_store import HostPlace, in_three_parts
 
@@ -28,6 +28,7 @@ OUTAGE_LANE = "(outage)"  # Our own network is down.
 PREPARING_LANE = "(preparing)"  # Enough new hosts are being contacted for what is left of `limits.max_pages`.
 OFF_TOPIC_LANE = "(off topic)"  # In a focused crawl, the host has nothing on the topic.
 SUSPECTS_LANE = "(suspects)"  # The host has a URL that may kill its task, and the asking task already has one.
+BROWSER_LANE = "(browser)"  # The host has pages to render, and the asking task leaves those to other nodes.
 PAGE_LIMIT_LANE = "(page limit)"  # The shard may lease no more pages, and the host has no background request.
 
 # Most hosts of a crawl may wait in these lanes, so the hosts in them can be spilled like those that are ready.
@@ -94,6 +95,15 @@ class Frontier:
                 self._ready_hosts.discard(host)
                 return host
         return None
+
+    def is_best_awaited(self) -> bool:
+        """Whether the host that `pop` would give has an origin that `is_awaited`."""
+        while self._ready and not _is_current(self._ready[0]):
+            heapq.heappop(self._ready)
+        if not self._ready:
+            return False
+        (_, rank, _), _, _ = self._ready[0]
+        return rank is FIRST
 
     def remove(self, host: Host) -> None:
         self._ready_hosts.discard(host)
@@ -192,10 +202,10 @@ class Frontier:
     def _ranked(self, host: Host, now: float) -> _RankedEntry:
         origin = host.best_origin(now + LOOKAHEAD)
         rank = origin.rank()
-        if self._by_size and not origin.robots_requests and rank != LAST:
+        if self._by_size and rank not in (FIRST, LAST):
             depth = rank[0] if self._by_depth else 0
             rank = (depth, -host.work)
-        is_urgent = origin.robots_requests or (host.work - 1) * host.pace(self.politeness) >= self._urgent_from
+        is_urgent = rank is FIRST or (host.work - 1) * host.pace(self.politeness) >= self._urgent_from
         # Among equals, a host that was begun goes first. Otherwise a million seeds would all be looked up before any
         # page.
         return (not is_urgent, rank, origin.steps_to_a_page(now)), host.ticket, host

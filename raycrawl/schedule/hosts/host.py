@@ -14,6 +14,7 @@ from raycrawl.config.job import Politeness
 from raycrawl.config.quiet_hours import Hours
 from raycrawl.records.fetches import TransportOptions
 from raycrawl.records.kinds import Queue
+from raycrawl.records.rendering import Trial
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.scope import Refusal
 from raycrawl.schedule.evidence.noise import NoiseTracker
@@ -54,6 +55,7 @@ class Origin:
     background: RequestList  # These requests, such as link checks, go when no page does.
 
     robots_requests: list[Request] = field(default_factory=list)  # These serve another origin, or test our network.
+    assets: list[Request] = field(default_factory=list)  # Pages that are being rendered wait for these.
     probes_and_trials: list[Request] = field(default_factory=list)  # These go before the pages.
     sitemaps: list[Request] = field(default_factory=list)
     retries: list[Request] = field(default_factory=list)  # These wait for a good answer, or for an empty queue.
@@ -93,8 +95,13 @@ class Origin:
     @property
     def queued(self) -> int:
         """Like `waiting`, but also if the origin is set aside."""
-        others = len(self.retries) + len(self.sitemaps) + len(self.probes_and_trials)
+        others = len(self.retries) + len(self.sitemaps) + len(self.probes_and_trials) + len(self.assets)
         return len(self.queue) + len(self.background) + others
+
+    @property
+    def is_awaited(self) -> bool:
+        """Whether another origin or a browser is waiting for one of its requests, which puts it first in line."""
+        return bool(self.robots_requests or self.assets)
 
     def lists(self) -> Iterator[RequestList]:
         """The containers other than `queue` that can be spilled."""
@@ -113,7 +120,7 @@ class Origin:
 
     def rank(self) -> Rank:
         """The rank of its best request. If its queue is empty, its retries get their turn."""
-        if self.robots_requests:
+        if self.robots_requests or self.assets:
             return FIRST
         if not self.queue:
             self.release_retries()
@@ -212,7 +219,7 @@ class Origin:
         return drained
 
     def _plain_list(self, queue: Queue) -> list[Request]:
-        lists = {Queue.ROBOTS: self.robots_requests, Queue.PROBES: self.probes_and_trials}
+        lists = {Queue.ROBOTS: self.robots_requests, Queue.ASSETS: self.assets, Queue.PROBES: self.probes_and_trials}
         return lists.get(queue, self.sitemaps)
 
 
@@ -246,6 +253,8 @@ class Host:
     measured_parameters: set[str] = field(default_factory=set)
     disputes: dict[str, Dispute] = field(default_factory=dict)  # Each is kept under the URL whose probe settles it.
     stored_page: SeenPage | None = None  # An earlier run fetched this page, so a wall can be told from it.
+    trials: dict[str, Trial] = field(default_factory=dict)  # These are the trials of rendering, by URL pattern.
+    wants_browser: bool = False  # One of its pages has gone on to the stage of rendering.
 
     # Only `HostTable` and its `Frontier` change the fields of this group.
     leased: bool = False

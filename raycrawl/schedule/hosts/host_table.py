@@ -61,10 +61,11 @@ class HostTable:
         self.outbox: list[ShardMessage] = []
         self.work = self.background_work = self.pages = 0  # Requests that are on a lease do not count as work.
         self.last_contact = -math.inf  # Until this time an earlier shard may have been talking to any host.
-        # The scheduler sets these two. The first may find more work for a host that has run out of it. The second
-        # answers the robots.txt requests that others have left with an origin that cannot be contacted.
+        # The scheduler sets these three. The first may find more work for a host that has run out of it. The others
+        # answer the requests for robots.txt and for assets that wait on an origin which cannot be contacted.
         self.when_idle: Callable[[Host, float], None] = lambda host, now: None
         self.when_closed: Callable[[Origin, str, float], None] = lambda origin, cause, now: None
+        self.refuse_assets: Callable[[Origin, Refusal, float], None] = lambda origin, refusal, now: None
         self._job_as_given, self._spill_store = job, spill_store
         self._url_spiller = UrlSpiller(self.origins, spill_store, job.store.urls_in_memory, lambda: self.urls_in_memory)
         self._requests_kept = 0
@@ -253,7 +254,8 @@ class HostTable:
         page_limit = None if self.is_recrawl else self.page_limit_refusal(host.pages)
         rest, max_wait = host.not_before - now, self.job.politeness.max_wait
         for origin in host.origins:
-            if origin.robots_requests and (host.block or max(rest, host.quiet_until - now) > max_wait):
+            has_long_rest = max(rest, host.quiet_until - now) > max_wait
+            if origin.robots_requests and (host.block or has_long_rest):
                 self.when_closed(origin, "is blocked" if host.block else "is having a long rest", now)
             if refusal := host.block or page_limit or origin.refusal:
                 self._refuse_pages(origin, refusal)
@@ -264,6 +266,8 @@ class HostTable:
                 self.set_aside(
                     origin, GiveUp("retry_after", f"asked for {rest:.0f} s of rest, over politeness.max_wait")
                 )
+            if origin.assets and (refusal := _refusal_of_assets(origin, has_long_rest=has_long_rest)):
+                self.refuse_assets(origin, refusal, now)
             if origin.give_up:
                 self._record_give_up(origin, origin.give_up)
             if origin.is_preparing and (origin.strikes or not origin.waiting or (origin.robots and host.leased)):
@@ -332,7 +336,7 @@ class HostTable:
         if (active := len(self.hosts) - len(self._idle)) <= self._spill_hosts_at:
             return
         for host, place in self.frontier.last_in_line(active - most * 9 // 10, now):
-            if not any(origin.robots_requests or origin.is_preparing for origin in host.origins):
+            if not any(origin.is_awaited or origin.is_preparing for origin in host.origins):
                 self._spill_host(host, place)
         self.frontier.drop_outdated_entries()  # A loaded host has its old ticket, which would make them current again.
         self._spill_hosts_at = max(most, (len(self.hosts) - len(self._idle)) * 11 // 10)
@@ -351,3 +355,12 @@ class HostTable:
             self.origins.update((origin.name, origin) for origin in host.origins)
             self._apply_overrides_to(host)
         return hosts
+
+
+def _refusal_of_assets(origin: Origin, *, has_long_rest: bool) -> Refusal | None:
+    """A browser cannot wait for a later run, so its requests are refused where pages would stay waiting."""
+    if refusal := origin.host.block or origin.refusal:
+        return refusal
+    if origin.give_up:
+        return Skip.HOST_UNAVAILABLE, origin.give_up.detail or origin.give_up.reason
+    return (Skip.HOST_UNAVAILABLE, "the host is having a long rest") if has_long_rest else None

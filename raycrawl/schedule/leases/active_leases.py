@@ -3,7 +3,7 @@
 On the way it passes through up to three stages, and if the task is lost, every URL in any of them is queued again:
 
 1. On a lease. The host belongs to the task until the lease is reported.
-2. In processing. The host is free again, and selectors or plug-ins are working on the page. This has no time limit.
+2. In processing. The host is free again, and a browser, selectors or plug-ins have the page. This has no time limit.
 3. Unwritten. The row is in a file that the task has not finished yet.
 """
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import count
+from typing import NamedTuple
 
 from raycrawl.config.job import Job
 from raycrawl.records.fetches import Result
@@ -12,8 +13,16 @@ from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.scope import Scope
 from raycrawl.schedule.failures.crash_suspects import CrashSuspects
 from raycrawl.schedule.failures.retries import MAX_BACKOFF
+from raycrawl.schedule.guesses.render_trials import trials_for
 from raycrawl.schedule.hosts.cookie_jars import CookieJars
-from raycrawl.schedule.hosts.frontier import LOOKAHEAD, OUTAGE_LANE, PAGE_LIMIT_LANE, PREPARING_LANE, SUSPECTS_LANE
+from raycrawl.schedule.hosts.frontier import (
+    BROWSER_LANE,
+    LOOKAHEAD,
+    OUTAGE_LANE,
+    PAGE_LIMIT_LANE,
+    PREPARING_LANE,
+    SUSPECTS_LANE,
+)
 from raycrawl.schedule.hosts.host import Host, Origin
 from raycrawl.schedule.hosts.host_table import HostTable
 from raycrawl.schedule.hosts.robots_fetch import RobotsAnswer, robots_request
@@ -30,6 +39,14 @@ MAX_LEASE_SIZE = 64
 _SPARE_PREPARATIONS = 8
 _QUIET_MARGIN = 1.0
 _QUIET_RECHECK = 900.0  # Quiet hours are worked out again this often, because the clocks may go forward meanwhile.
+
+
+class Taker(NamedTuple):
+    """What a task that asks for leases can take."""
+
+    takes_suspect: bool = True  # It can take a URL that may be killing tasks.
+    takes_shells: bool = True  # This is false if it has no browser, and another node has one.
+    awaits_assets: bool = False  # Its browser is waiting, so it makes awaited requests even if it has no room.
 
 
 def lease_horizon(job: Job) -> float:
@@ -55,13 +72,13 @@ class LeaseMaker:
     ) -> None:
         self._host_table, self._frontier, self._scope = host_table, host_table.frontier, scope
         self._picker, self._setup, self._cookie_jars, self._shards = picker, setup, cookie_jars, shards
-        self._ids = count(1)
+        self._ids, self._renders_all = count(1), host_table.job.render_mode == "always"
         self.active_leases = ActiveLeases()
         self.quota_gate, self.byte_quota = QuotaGate(host_table, shards), ByteQuota(host_table.job, shards)
         self.suspects = CrashSuspects()
 
     def lease_next(
-        self, task: int, pages_left: float, now: float, unix_time: float, *, takes_suspect: bool, is_outage: bool
+        self, task: int, taker: Taker, pages_left: float, now: float, unix_time: float, *, is_outage: bool
     ) -> Lease | None:
         """Take the best ready host, and lease it. None means that this host was parked, or had nothing to request."""
         host = self._frontier.pop()
@@ -70,8 +87,10 @@ class LeaseMaker:
         origin = host.best_origin(now + LOOKAHEAD) if pages_left >= 1 else _origin_with_background(host, now)
         if origin is None:
             self._frontier.park(PAGE_LIMIT_LANE, host, now)
-        elif not takes_suspect and self.suspects.has_suspect(host.name):
+        elif not (taker.takes_suspect or origin.assets) and self.suspects.has_suspect(host.name):
             self._frontier.park(SUSPECTS_LANE, host, now)
+        elif not (taker.takes_shells or origin.is_awaited) and (host.wants_browser or self._renders_all):
+            self._frontier.park(BROWSER_LANE, host, now)
         elif not (time_left := self._time_before_quiet_hours(host, now, unix_time)):
             self._host_table.touch(host)
         elif origin.state is State.AWAITING_ROBOTS and not origin.robots_requests:
@@ -109,13 +128,14 @@ class LeaseMaker:
         """Returns whether the origin may have a lease now. If it may not, its host has been parked in a lane."""
         host = origin.host
         if not origin.robots_requests:
-            # Domain budgets and the topic choose between pages, so they hold back no background request.
-            quota_lane = None if _is_background_turn(origin, pages_left) else self.quota_gate.lane_for(origin)
+            # Domain budgets and the topic choose between pages, so they hold back no other request.
+            is_for_pages = not (origin.assets or _is_background_turn(origin, pages_left))
+            quota_lane = self.quota_gate.lane_for(origin) if is_for_pages else None
             if lane := OUTAGE_LANE if is_outage else quota_lane:
                 self._frontier.park(lane, host, now)
                 return False
             # Under a limit on pages, do not contact a thousand new hosts for the sake of ten pages.
-            is_new = origin.robots is None and not (origin.is_preparing or origin.background)
+            is_new = origin.robots is None and not (origin.is_preparing or origin.background or origin.assets)
             if is_new and pages_left < math.inf:
                 if not self._frontier.enter(PREPARING_LANE, pages_left + _SPARE_PREPARATIONS, host, now):
                     return False
@@ -129,7 +149,7 @@ class LeaseMaker:
     def _open(self, origin: Origin, task: int, pages_left: float, time_left: float, now: float) -> Lease | None:
         host, politeness, address = origin.host, self._job.politeness, origin.address(now)
         self._host_table.touch(host)
-        least_relevance, is_for_another = self.quota_gate.least_relevance(origin), bool(origin.robots_requests)
+        least_relevance, is_for_another = self.quota_gate.least_relevance(origin), origin.is_awaited
         requests = self._take_requests(origin, pages_left, least_relevance, now) if address else []
         # The steps that the origin still needs are paid for in advance, so that a budget does not stop it halfway.
         ahead = origin.prepaid if is_for_another else origin.steps_to_a_page(now)
@@ -156,6 +176,7 @@ class LeaseMaker:
             is_seeds_host=self._scope.is_seeds_host(origin.name),
             losses=losses,
             tries_www=address is None and origin.may_be_under_www(),
+            trials=trials_for(host, requests),
         )
         expires = now + lease.duration + self._job.fetch.timeout
         self.active_leases.open(ActiveLease(task, origin, lease, expires, reserved))
@@ -178,6 +199,8 @@ class LeaseMaker:
             MAX_LEASE_SIZE,
             LEASE_SECONDS / max(host.pace(self._job.politeness), 1e-6),
         )
+        if origin.assets:
+            return self._picker.take_assets(origin, max(int(most), 1), now)
         if _is_background_turn(origin, pages_left):
             return self._picker.take_background(origin, max(int(most), 1))
         # The order cannot change within a lease, and it matters most for a host's first pages.
@@ -203,6 +226,9 @@ def _origin_with_background(host: Host, now: float) -> Origin | None:
         origin
         for origin in host.origins
         if origin.robots_requests
-        or (origin.background and (origin.state is not State.AWAITING_ROBOTS or now >= origin.robots_deadline))
+        or (
+            (origin.background or origin.assets)
+            and (origin.state is not State.AWAITING_ROBOTS or now >= origin.robots_deadline)
+        )
     )
-    return min(origins, key=lambda origin: origin.not_before, default=None)
+    return min(origins, key=lambda origin: (max(origin.not_before, now), not origin.is_awaited), default=None)

@@ -1,14 +1,18 @@
 """Choosing the requests of a lease from the queues of an open origin. This is where robots.txt is applied."""
 
+from functools import partial
+
 from raycrawl.records.kinds import Kind
 from raycrawl.records.outcomes import Skip
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.admission import Admission
+from raycrawl.schedule.admission.scope import Refusal
 from raycrawl.schedule.guesses.content_checks import ContentChecks
 from raycrawl.schedule.hosts.cookie_jars import CookieJars
 from raycrawl.schedule.hosts.host import Origin
 from raycrawl.schedule.hosts.host_table import HostTable
 from raycrawl.schedule.hosts.robots_fetch import robots_request
+from raycrawl.schedule.leases.asset_requests import AssetRequests
 from raycrawl.schedule.leases.result_handler import ProbeHandler
 from raycrawl.schedule.priority.order import relevance_of
 from raycrawl.web.http.masking import Masking
@@ -34,11 +38,12 @@ class RequestPicker:
         content_checks: ContentChecks,
         cookie_jars: CookieJars,
         masking: Masking,
+        assets: AssetRequests,
         on_probe: ProbeHandler,
     ) -> None:
         """`on_probe` is called without a result for each probe that robots.txt forbids."""
         self._host_table, self._admission, self._content_checks = host_table, admission, content_checks
-        self._cookie_jars, self._masking, self._on_probe = cookie_jars, masking, on_probe
+        self._cookie_jars, self._masking, self._assets, self._on_probe = cookie_jars, masking, assets, on_probe
         self._asked_for_cookies: set[tuple[str, str]] = set()  # Each pair is an origin and a placeholder's name.
 
     def take(self, origin: Origin, most: int, least_relevance: float, now: float) -> list[Request]:
@@ -52,6 +57,9 @@ class RequestPicker:
         origin.last_lease_had_pages = True
         return self._take_pages(origin, most, least_relevance)
 
+    def take_assets(self, origin: Origin, most: int, now: float) -> list[Request]:
+        return self._assets.pick(origin, most, partial(self._refusal, origin), now)
+
     def take_background(self, origin: Origin, most: int) -> list[Request]:
         """Take background requests. If a kind yields to pages, a page's own row answers for a URL that is both."""
         requests = origin.background.take(most)
@@ -61,8 +69,6 @@ class RequestPicker:
         for request, is_a_page in zip(requests, self._admission.were_admitted(urls), strict=True):
             if request.rules.yields_to_page and is_a_page and self._has_page_row(origin, request):
                 self._host_table.skip(request, (Skip.IS_PAGE, "it is one of the crawl's pages"))
-            elif name := self._missing_secret(origin, request.url):
-                self._skip_for_secret(request, name)
             elif self._is_allowed(origin, request):
                 taken.append(request)
         return taken
@@ -104,11 +110,8 @@ class RequestPicker:
             if not is_on_trial and not (origin.queue and relevance_of(origin.queue.peek()) >= least_relevance):
                 break
             request = origin.probes_and_trials.pop(0) if is_on_trial else origin.queue.pop()
-            if name := self._missing_secret(origin, request.url):
-                if self._ask_for_cookies(origin, request, name):
-                    break
-                self._skip_for_secret(request, name)
-                continue
+            if (name := self._missing_secret(origin, request.url)) and self._ask_for_cookies(origin, request, name):
+                break
             if not self._is_allowed(origin, request):
                 continue
             if request.stored_version and request.stored_version.content_id:  # A revisit adds no page, and is no trap.
@@ -150,14 +153,16 @@ class RequestPicker:
         """The name of a placeholder in the URL that has no value in this run. Placeholders look like `<name>`."""
         return self._masking.missing_secret(url, self._cookie_jars.for_origin(origin)) if "<" in url else None
 
-    def _skip_for_secret(self, request: Request, name: str) -> None:
-        self._host_table.skip(request, (Skip.MISSING_SECRET, f"<{name}> has no value in this run"))
-
     def _is_allowed(self, origin: Origin, request: Request) -> bool:
-        """Whether robots.txt allows the request. If it does not, the request is skipped."""
-        if not (is_allowed := self._robots_allow(origin, request.url)):
-            self._host_table.skip(request, (Skip.ROBOTS, robots_request(origin.name).url))
-        return is_allowed
+        """Whether the request may be made. If it may not, it is skipped."""
+        if refusal := self._refusal(origin, request):
+            self._host_table.skip(request, refusal)
+        return refusal is None
+
+    def _refusal(self, origin: Origin, request: Request) -> Refusal | None:
+        if name := self._missing_secret(origin, request.url):
+            return Skip.MISSING_SECRET, f"<{name}> has no value in this run"
+        return None if self._robots_allow(origin, request.url) else (Skip.ROBOTS, robots_request(origin.name).url)
 
     def _robots_allow(self, origin: Origin, url: str) -> bool:
         assert origin.robots is not None

@@ -10,6 +10,7 @@ from raycrawl.schedule.failures import retries
 from raycrawl.schedule.guesses.content_checks import ContentChecks
 from raycrawl.schedule.hosts.host import Origin
 from raycrawl.schedule.hosts.host_table import HostTable
+from raycrawl.schedule.leases.asset_requests import AssetRequests
 from raycrawl.schedule.leases.cookie_detours import CookieDetours
 from raycrawl.schedule.leases.origin_health import OriginHealth
 from raycrawl.schedule.leases.origin_setup import OriginSetup
@@ -28,9 +29,10 @@ class ResultHandler:
         setup: OriginSetup,
         content_checks: ContentChecks,
         detours: CookieDetours,
+        assets: AssetRequests,
         probe_handlers: dict[Kind, ProbeHandler],
     ) -> None:
-        self._host_table, self._health, self._setup = host_table, health, setup
+        self._host_table, self._health, self._setup, self._assets = host_table, health, setup, assets
         self._content_checks, self._detours, self._probe_handlers = content_checks, detours, probe_handlers
 
     def take(self, origin: Origin, request: Request, result: Result, now: float) -> bool:
@@ -40,6 +42,8 @@ class ResultHandler:
             return self._take_try(origin, request, result, now)
         if rules.queue is Queue.ROBOTS:
             self._setup.take_robots_result(origin, request, result, now)
+        elif rules.queue is Queue.ASSETS:
+            self._assets.take_result(origin, request, result, now)
         else:
             self._health.observe(origin, result, now)
             self.take_probe(origin, request, result, now)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from raycrawl.config.job import Job, Login
 from raycrawl.errors import BadInput
+from raycrawl.web.http.cookies import cookie_names, cookie_pairs
 from raycrawl.web.http.credentials import (
     basic_credentials,
     holds_a_credential,
@@ -42,6 +43,16 @@ def headers_for_proxy(job: Job) -> HeaderPairs:
     """
     headers = ((name.title(), value) for name, value in job.fetch.headers.items())
     return tuple((name, value) for name, value in headers if job.fetch.proxy and name == "Proxy-Authorization")
+
+
+def with_page_headers(ours: HeaderPairs, of_the_page: HeaderPairs) -> HeaderPairs:
+    """Add the headers with which a rendered page made a request. They replace no header or cookie of a login."""
+    logins, headers = dict(ours), {name.title(): value for name, value in of_the_page}
+    if "Cookie" in logins and "Cookie" in headers:
+        taken = cookie_names(logins["Cookie"])
+        others = (f"{name}={value}" for name, value in cookie_pairs(headers["Cookie"]) if name not in taken)
+        logins["Cookie"] = "; ".join([logins["Cookie"], *others])
+    return tuple((headers | logins).items())
 
 
 class _Origins(NamedTuple):

@@ -100,19 +100,12 @@ class Masking:
         """The fetch with every secret masked. It was made for the true form of `request`.
 
         `sent` has the headers that the user's Session sent. `is_seeds_host` says that the host got the credentials of
-        `fetch.headers`. Cookies count as secrets only where a login may have led to them.
+        `fetch.headers`.
         """
-        is_logged_in = bool(sent) or is_seeds_host or self._hosts.is_in_login_domain(request.url)
-        secrets = self._secrets
-        if is_logged_in:
-            of_the_plugin = secrets_of_session_plugin(sent, _for_host(cookies, request.url))
-            secrets = self._with([*_cookie_secrets(cookies, request.url), *of_the_plugin])
-        elif self._seeds_have_login:
-            # The seeds are not known here, so any cookie for a whole domain may come from a seed's host in it.
-            secrets = self._with(_cookie_secrets([each for each in cookies if each.domain_specified], request.url))
+        secrets = self.secrets_of(request.url, cookies, sent, is_seeds_host)
         if fetch.request.url != request.url or fetch.request.trail != request.trail:
             fetch = fetch._replace(request=fetch.request._replace(url=request.url, trail=request.trail))
-        if is_logged_in and fetch.headers and "set-cookie" in fetch.headers:
+        if fetch.headers and "set-cookie" in fetch.headers and self._is_logged_in(request.url, sent, is_seeds_host):
             # A cookie that is set for someone who is logged in gives the same access as the login.
             cookie = _COOKIE_VALUE.sub(r"\1***", fetch.headers["set-cookie"])
             fetch = fetch._replace(headers=fetch.headers | {"set-cookie": cookie})
@@ -120,9 +113,22 @@ class Masking:
             return fetch
         masked = _masked(fetch, secrets)
         # On a revisit, the stored version was masked too, so only now can the two bodies be compared.
-        if masked.body != fetch.body and masked.result.outcome is Outcome.OK:
-            return as_unchanged(masked, masked.body) or masked
+        if masked.content != fetch.content and masked.result.outcome is Outcome.OK and not masked.unrendered:
+            return as_unchanged(masked, masked.content) or masked
         return masked
+
+    def secrets_of(self, url: str, cookies: Sequence[Cookie], sent: Mapping[str, str], is_seeds_host: bool) -> Secrets:
+        """The secrets that a response from the URL may hold. Cookies count only where a login may have led to them."""
+        if self._is_logged_in(url, sent, is_seeds_host):
+            of_the_plugin = secrets_of_session_plugin(sent, _for_host(cookies, url))
+            return self._with([*_cookie_secrets(cookies, url), *of_the_plugin])
+        if self._seeds_have_login:
+            # The seeds are not known here, so any cookie for a whole domain may come from a seed's host in it.
+            return self._with(_cookie_secrets([each for each in cookies if each.domain_specified], url))
+        return self._secrets
+
+    def _is_logged_in(self, url: str, sent: Mapping[str, str], is_seeds_host: bool) -> bool:
+        return bool(sent) or is_seeds_host or self._hosts.is_in_login_domain(url)
 
     def _secrets_for(self, url: str, cookies: Sequence[Cookie], sent: Mapping[str, str] = {}) -> Secrets:
         """The secrets that may be put back into the URL."""
@@ -156,6 +162,8 @@ def _masked(fetch: Fetch, secrets: Secrets) -> Fetch:
         result=_masked_result(fetch.result, secrets),
         headers=fetch.headers and {name: secrets.masked(value) for name, value in fetch.headers.items()},
         body=fetch.body and _masked_body(fetch, fetch.body, secrets),
+        dom=fetch.dom and secrets.masked_bytes(fetch.dom),
+        render_error=masked(fetch.render_error),
         title=masked(fetch.title),
         text=fetch.text and secrets.masked_bytes(fetch.text),
         links=_masked_links(fetch.links, secrets),

@@ -45,6 +45,8 @@ def as_unchanged(fetch: Fetch, body: bytes | None) -> Fetch | None:
     stored_version, result, headers = fetch.request.stored_version, fetch.result, fetch.headers or {}
     if stored_version is None or stored_version.content_id is None or (stored_version.lacks_body and body is not None):
         return None
+    if stored_version.needs_rendering != fetch.needs_rendering:
+        return None
     if result.status == 304:
         is_same = bool(stored_version.conditions)
     else:
