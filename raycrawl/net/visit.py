@@ -29,7 +29,7 @@ from raycrawl.web.urls import is_address
 class VisitContext:
     """What all the visits of a task share.
 
-    `processing` is None if the job has no selectors or plug-ins for pages, and `rendering` if it renders none.
+    `processing` is None if the job has no selectors or plug-ins for pages. With no `rendering`, pages stay plain.
     """
 
     def __init__(

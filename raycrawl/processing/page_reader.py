@@ -62,7 +62,7 @@ class PageReader:
         return page._replace(result=result, unrendered=Unrendered(need, body, encoding))
 
     def read_dom(self, fetch: Fetch, dom: bytes) -> Fetch:
-        """Parameter rules learn nothing from a rendered page, because the probes that check them would see its shell."""
+        """Parameter rules learn nothing from a rendered page, since the probes that check them see its shell."""
         page, _ = finish(self._read_html(fetch, dom, UTF8, fetch.body, dom))
         return page._replace(result=page.result._replace(hashes=None))
 
