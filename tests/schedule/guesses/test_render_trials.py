@@ -17,7 +17,7 @@ def test_pages_that_were_stored_plain_are_fetched_again_when_their_pattern_turns
     def answer(url, now):
         return NO_ROBOTS if "robots" in url else OK._replace(trial=results[url.removeprefix(A)].pop(0))
 
-    crawl = Virtual(*(A + path for path in results), answer=answer, order="breadth").run()
+    crawl = Virtual(*(A + path for path in results), answer=answer, order="bfs").run()
     assert not any(results.values())
     assert crawl.decided("requeue") == {A + "/shop/2": "render", A + "/shop/4": "render"}
     assert crawl.scheduler.host_table.pages == 5
