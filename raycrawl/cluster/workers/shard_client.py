@@ -77,11 +77,11 @@ class ShardClient:
         """Wait for the shard's answer. A cancelled request is withdrawn, and a dead shard never answers."""
         assert request.asset is not None
         number = next(self._asset_numbers)
-        answer = self._awaited_assets[number] = asyncio.get_running_loop().create_future()
+        self._awaited_assets[number] = asyncio.get_running_loop().create_future()
         self._new_assets.append(request._replace(asset=request.asset._replace(task=task, number=number)))
         self.has_news.set()
         try:
-            return await answer
+            return await self._awaited_assets[number]
         finally:
             if self._awaited_assets.pop(number, None):
                 self._withdrawn_assets.append(number)
