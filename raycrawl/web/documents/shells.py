@@ -13,7 +13,7 @@ from raycrawl.records.rendering import Need
 from raycrawl.web.documents.pages import HtmlPage
 from raycrawl.web.documents.scripts import Scripts, holds_data, scripts_of
 from raycrawl.web.html.layout import Layout, layout_of
-from raycrawl.web.html.layout_hints import has_no_empty_place, opens_with_prose
+from raycrawl.web.html.layout_hints import has_empty_main, has_no_empty_place, opens_with_prose
 from raycrawl.web.similarity.additions import adds_text
 from raycrawl.web.urls import after_origin, host_of, origin_of, site_of
 
@@ -108,7 +108,7 @@ def _is_plainly_filled(page: HtmlPage, html: bytes) -> bool:
 
 def _has_text_after_heading(html: bytes) -> bool:
     """Reads a large page from its main heading on, since most of its tags come before that or after its text."""
-    if (start := html.find(b"<h1")) < 0:
+    if (start := html.find(b"<h1")) < 0 or has_empty_main(html):
         return False
     layout = layout_of(html[start:], _SOME_TEXT)
     return layout.text >= _SOME_TEXT and not layout.has_empty_mount

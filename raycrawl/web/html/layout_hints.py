@@ -1,4 +1,4 @@
-"""Two quick tests that show most pages to have content in their main area, which spares them layout.py.
+"""Quick tests that show most pages to have content in their main area, which spares them layout.py.
 
 They take tens of microseconds, where reading a whole layout takes milliseconds. A false result shows nothing. The
 terms are those of layout.py.
@@ -15,6 +15,7 @@ _END_OF_OPENING = re.compile(
     rb"""|(?:main|div[^<>]{0,200}? id=["']?%s["' ]?)[^<>]*+>\s*+</"""
     rb"""|(?:div|section) [^<>]{0,200}?(?:["' ]footer["' ]|cookie|consent))""" % MOUNT_ID.encode()
 ).search
+_IS_EMPTY_MAIN = re.compile(rb"<main[^<>]*+>(?:\s*+</?div[^<>]*+>){0,8}+\s*+</main").match
 _PARAGRAPHS = re.compile(rb"<p(?: [^<>]*+)?>((?:[^<]++|</?(?:a|b|i|em|strong|span|code|br)\b[^<>]*+>)*+)").finditer
 _TAGS = re.compile(rb"<[^<>]*+>")
 # This finds a container that a script could address, and that holds only a few tags and at most one short text.
@@ -34,14 +35,21 @@ def opens_with_prose(html: bytes, length: int) -> bool:
     for paragraph in _PARAGRAPHS(html, start, start + _OPENING):
         found += len(b" ".join(_TAGS.sub(b"", paragraph[1]).split()))
         if found >= length:
-            return not _END_OF_OPENING(html, start, paragraph.end())
+            # The heading may belong to a header or a notice, so an empty `main` anywhere overrules it.
+            return not (_END_OF_OPENING(html, start, paragraph.end()) or has_empty_main(html))
     return False
+
+
+def has_empty_main(html: bytes) -> bool:
+    return _IS_EMPTY_MAIN(html, html.find(b"<main")) is not None
 
 
 def has_no_empty_place(html: bytes) -> bool:
     """Whether the page marks a main area with a heading, and has nothing like an empty mount point or slot."""
+    if len(html) > _LONGEST_SEARCHED:
+        return False
     start = max(html.find(b"<main"), html.find(b'role="main"'))
-    if start < 0 or len(html) > _LONGEST_SEARCHED or b"document.write" in html or b"{{" in html:
+    if start < 0 or b"document.write" in html or b"{{" in html:
         return False
     heading_end = html.find(b"</h1>", start)
     if heading_end < 0 or html[heading_end + 5 : heading_end + 100].lstrip().startswith((b"</", b"<script")):

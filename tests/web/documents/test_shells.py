@@ -66,6 +66,8 @@ UNCLEAR = {
     "spinner": f'{MENU}<main><h1>Lamps</h1><p>{SENTENCE}</p><div class="spinner"></div></main>{FOOTER}{APP}',
     "nothing between menu and footer": f"{MENU}{FOOTER}{APP}",
     "menu with no markup": f'<ul>{ITEMS}</ul><div id="content"></div><p>{SENTENCE}</p>{APP}',
+    "empty main and a blurb": f"{MENU}<div><p>{SENTENCE * 8}</p></div><main><div></div></main>{APP}",
+    "empty main before a blurb": f"<main></main><h1>Us</h1><p>{SENTENCE * 8}</p>{LINKS}<!--{' ' * 50_000}-->{APP}",
     "written in place": f"{MENU}<p>{SENTENCE}</p><script>document.write(quotes)</script>{FOOTER}",
 }
 STATIC = {
