@@ -6,14 +6,17 @@ store/tables/verdicts.py decides which URLs count as left out, and for which rea
 from collections.abc import Mapping, Sequence
 from typing import TypedDict
 
+# This stands in for the `render_error` of a page that only a later decision found to need rendering.
+FOUND_TO_NEED_RENDERING = "it was stored before pages like it were found to need rendering"
+
 # Each reason has a description of its URLs, and the remedy that would fetch them.
 _EXPLANATIONS = {
     "unreachable": ("waiting on hosts that were set aside", "run the same command again"),
     "failed": ("failed, other than by 404 or 410", "crawl with --retry-failed"),
     "too_large": ("over the limit on a body's size", "raise fetch.max_bytes, and crawl with --retry-failed"),
     "needs_rendering": (
-        "stored without what scripts would add",
-        "mend the cause in render_error, and crawl again with Chromium or Chrome and render.mode: auto",
+        "stored without the content that scripts add",
+        "install Chromium, set render.mode: auto or mend the cause in render_error, and crawl again",
     ),
     "sitemap": ("of sitemaps that were not read", "crawl with --retry-failed, or set traps.allow"),
     "trap": ("taken for a trap", "set traps.allow, or raise traps.patience"),

@@ -1,7 +1,7 @@
 """The values that tell a user about a run: `Progress` while it lasts, and a summary when it ends."""
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from raycrawl.completeness import LeftOut
@@ -76,6 +76,8 @@ class Summary(NamedTuple):
     scope_changes: Sequence[str] = ()
     links_checked: int = 0  # This and `broken_links` are 0 unless the job has `check_links`.
     broken_links: int = 0  # This counts the rows of the view `broken_links`.
+    rendered: int = 0  # This many of the pages were rendered.
+    render_errors: Mapping[str, int] = {}  # This counts the pages that need rendering, for the commonest causes.
 
 
 class RecrawlSummary(NamedTuple):
@@ -97,6 +99,8 @@ class RecrawlSummary(NamedTuple):
     problems: list[str]
     plugin_errors: int = 0
     left_out: Sequence[LeftOut] = ()
+    rendered: int = 0
+    render_errors: Mapping[str, int] = {}
 
 
 class ExtractSummary(NamedTuple):

@@ -15,6 +15,8 @@ from raycrawl.summaries import Bottleneck, Ending, Freshness, HostLine
 
 State = Literal["starting", "running", "paused", "ended", "died"]
 
+_MOST_RENDER_ERRORS = 5
+
 
 class Status(NamedTuple):
     """The JSON of `raycrawl status`. docs/commands.md describes the fields."""
@@ -35,8 +37,10 @@ class Status(NamedTuple):
     freshness: float | None = None
     age: float | None = None
     coverage: float | None = None
-    failed: int | None = None  # This and `left_out` are known only once the run is over.
+    failed: int | None = None  # This and the fields below it are known only once the run is over.
     left_out: Sequence[LeftOut] = ()
+    rendered: int | None = None
+    render_errors: Mapping[str, int] = {}
 
 
 def status_of(folder: Folder) -> Status:
@@ -79,6 +83,7 @@ def _from_output(folder: Folder, overrides: Overrides, *, is_starting: bool) -> 
     failed = sum(totals.failed.values())
     missing = totals.waiting + sum(totals.left_out.values())
     estimate = freshness_of(history, missing / max(totals.fetched + failed, 1))
+    rendering = reader.rendering(_MOST_RENDER_ERRORS)
     return Status(
         state=state,
         ended=ending,
@@ -91,6 +96,8 @@ def _from_output(folder: Folder, overrides: Overrides, *, is_starting: bool) -> 
         round=history.last_round(),
         failed=failed,
         left_out=reader.left_out(totals),
+        rendered=rendering.rendered,
+        render_errors=rendering.errors,
         **_override_fields(overrides),
         **(estimate._asdict() if estimate else {}),
     )

@@ -4,13 +4,14 @@ from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection
 
+from raycrawl.completeness import FOUND_TO_NEED_RENDERING
 from raycrawl.config.job import Parameters
 from raycrawl.errors import BadInput
 from raycrawl.inputs.seeds import parse_seed
 from raycrawl.records.outcomes import Skip
 from raycrawl.web.parameters import LinkCleaner
 from raycrawl.web.robots import forbidding_rule, read_rules
-from raycrawl.web.urls import origin_of
+from raycrawl.web.urls import origin_of, without_route
 
 
 class Check(NamedTuple):
@@ -49,23 +50,30 @@ def explain(sql: DuckDBPyConnection, text: str, parameters: Parameters | None = 
         order by state = 'skipped', url desc""",
         {"urls": spellings},
     ).fetchone()
+    if found is None and (asset := _explain_asset(sql, given.url)):
+        return asset
     if found is None and (check := _check(sql, given.url)):
         return _explain_checked(sql, given.url, check)
     if found is None and (clean := LinkCleaner(parameters or Parameters()).url(given.url)) != given.url:
         told = explain(sql, clean, parameters)
         rewriting = f"session ids and tracking parameters are taken out of links, so this is {clean}"
         return told._replace(rule=f"{rewriting}: {told.rule}")
+    if found is None and (document := without_route(given.url)) != given.url:
+        told = explain(sql, text.partition("#")[0], parameters)
+        rule = f"no seed or rendered page names this route; its document, {document}, is {told.state}: {told.rule}"
+        return Explanation(given.url, "unseen", None, rule, None, [], [])
     if found is None:
         return _explain_unlisted(sql, given.url)
     url, state, reason, detail, depth = found
     requests = _requests(sql, url)
     if state == "waiting":
-        rule = _why_waiting(sql, url)
+        rule = _why_waiting(sql, url) + _rendering(sql, url)
     elif reason == Skip.ROBOTS:
         rule = f"{_robots_rule(sql, url) or 'a rule'} in {detail}"
     elif state == "fetched":
         status = _value(sql, "select status from _finishes where url = ?", url)
-        rule = f"HTTP {status}" + _redirect(sql, url) + _remarks(sql, url) + _skipped_by_a_recrawl(sql, url)
+        rule = f"HTTP {status}" + _redirect(sql, url, status) + _remarks(sql, url) + _rendering(sql, url)
+        rule += _skipped_by_a_recrawl(sql, url)
     else:
         rule = detail or reason
     if check := _check(sql, url):
@@ -78,6 +86,29 @@ def _explain_checked(sql: DuckDBPyConnection, url: str, check: Check) -> Explana
     state = "fetched" if check.state == "ok" else check.state
     rule = f"it is not one of the crawl's pages; {_check_in_words(sql, url, check)}"
     return Explanation(url, state, check.reason, rule, None, _chain(sql, url), _requests(sql, url), check)
+
+
+def _explain_asset(sql: DuckDBPyConnection, url: str) -> Explanation | None:
+    """Explain a URL that a page asked for while it was rendered, by its latest request or else its latest refusal."""
+    query = """
+        select state, reason, detail, via from (
+            select if(outcome in ('ok', 'redirect', 'unchanged'), 'fetched', 'failed') as state, outcome as reason,
+                coalesce(error, 'HTTP ' || status) as detail, via, run, fetched_at as moment
+            from _fetches where kind = 'asset' and url = $url
+            union all
+            select 'skipped', reason, detail, via, run, decided_at
+            from _request_refused where kind = 'asset' and url = $url
+        ) order by run desc, state = 'skipped', moment desc"""
+    if not (row := sql.execute(query, {"url": url}).fetchone()):
+        return None
+    state, reason, detail, via = row
+    if reason == Skip.ROBOTS:
+        detail = f"{_robots_rule(sql, url) or 'a rule'} in {detail}"
+    rule = f"it is not one of the crawl's pages; a page asked for it while it was rendered: {detail or reason}"
+    if check := _check(sql, url):
+        rule += f"; {_check_in_words(sql, url, check)}"
+    chain = [*_chain(sql, via), url] if via else [url]
+    return Explanation(url, state, reason, rule, None, chain, _requests(sql, url), check)
 
 
 def _check(sql: DuckDBPyConnection, url: str) -> Check | None:
@@ -122,10 +153,23 @@ def _remarks(sql: DuckDBPyConnection, url: str) -> str:
     return "".join(filter(None, remarks))
 
 
+def _rendering(sql: DuckDBPyConnection, url: str) -> str:
+    """This reads `_pages`, because in `pages` a user's fields may hide these columns."""
+    row = sql.execute("select rendered, needs_rendering, render_error from _pages where url = ?", [url]).fetchone()
+    is_rendered, needs_rendering, error = row or (False, False, None)
+    if needs_rendering:
+        stored = "it was rendered only in part" if is_rendered else "it is stored as the server sent it"
+        return f"; {stored}, and needs rendering: {error or FOUND_TO_NEED_RENDERING}"
+    if is_rendered:
+        return "; it was rendered" + (f", with a warning: {error}" if error else "")
+    return f"; it was not rendered: {error}" if error else ""
+
+
 def _skipped_by_a_recrawl(sql: DuckDBPyConnection, url: str) -> str:
     query = """
         select reason from _skipped semi join _rounds using (run)
-        where url = $1 and run > (select max(run) from _fetches where url = $1 and kind not in ('probe', 'link_check'))
+        where url = $1
+            and run > (select max(run) from _fetches where url = $1 and kind not in ('probe', 'link_check', 'asset'))
         order by run desc"""
     reason = _value(sql, query, url)
     return f"; a later recrawl left it alone: {reason}" if reason else ""
@@ -138,9 +182,11 @@ def _requests(sql: DuckDBPyConnection, url: str) -> list[dict[str, Any]]:
     return [request for (request,) in sql.execute(query, {"url": url}).fetchall()]
 
 
-def _redirect(sql: DuckDBPyConnection, url: str) -> str:
+def _redirect(sql: DuckDBPyConnection, url: str, status: int) -> str:
     location = _value(sql, "select links[1].target from _current where url = ? and outcome = 'redirect'", url)
-    return f" to {location}" if location else ""
+    if not location:
+        return ""
+    return f" to {location}" if status >= 300 else f", and its script went on to {location}"
 
 
 def _why_waiting(sql: DuckDBPyConnection, url: str) -> str:

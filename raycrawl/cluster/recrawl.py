@@ -5,7 +5,7 @@ import time
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from raycrawl.cluster.runner import Runner, RunOptions, plugin_errors_in, problems_in
+from raycrawl.cluster.runner import MAX_PROBLEMS, Runner, RunOptions, plugin_errors_in, problems_in
 from raycrawl.cluster.session import import_ray, require_lasting_folder
 from raycrawl.config.job import Job
 from raycrawl.errors import BadInput
@@ -116,6 +116,7 @@ def _summarise(run: Run, first_round: int, ending: Ending, seconds: float) -> Re
     reader, rounds = SummaryReader(run.folder), History(run.folder).round_counts(first_round)
     totals, (set_aside, problems) = reader.totals(), problems_in(reader)
     plugin_errors, causes = plugin_errors_in(reader, run.job)
+    rendering = reader.rendering(MAX_PROBLEMS)
     # Each count is summed over the rounds of this command.
     counts = RoundCounts(*map(sum, zip(*rounds, strict=True)))._replace(round=run.round)
     return RecrawlSummary(
@@ -126,7 +127,9 @@ def _summarise(run: Run, first_round: int, ending: Ending, seconds: float) -> Re
         pages=totals.pages,
         waiting=totals.waiting,
         hosts_set_aside=set_aside,
-        problems=problems + causes,
+        problems=problems + causes + rendering.warnings,
         plugin_errors=plugin_errors,
         left_out=reader.left_out(totals),
+        rendered=rendering.rendered,
+        render_errors=rendering.errors,
     )

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 
 from raycrawl.cluster.runner import MAX_PROBLEMS, Runner, RunOptions, plugin_errors_in, problems_in
@@ -12,6 +13,7 @@ from raycrawl.store.files.claim import FolderClaim
 from raycrawl.store.files.folder import Run
 from raycrawl.store.query.summary import SummaryReader, Totals
 from raycrawl.store.runs.examples import ExampleReader, with_examples_read
+from raycrawl.store.runs.rendering import queue_for_rendering
 from raycrawl.store.runs.setup import begin_run, check_input
 from raycrawl.store.tables.command_log import CommandLog
 from raycrawl.summaries import Ending, Summary
@@ -32,11 +34,9 @@ def run_crawl(job: Job, options: RunOptions, *, retry_failed: bool = False) -> S
             reader = SummaryReader(run.folder)
             pages_before, seconds_before = reader.pages(), reader.seconds_spent()
         runner, seconds = Runner(stack, options, claim, commands), (job.limits.max_time or math.inf) - seconds_before
-        # A job with example pages begins with up to two short runs. They fetch the examples, and then other pages to
-        # contrast them with. The topic of the main run is learned from those.
-        for for_contrast in (False, True) if job.focus.examples else ():
-            if example_run := ExampleReader(run.folder).preliminary_run(run, for_contrast=for_contrast):
-                ending, totals = runner.drive(example_run, seconds - runner.seconds)
+        for prepare in _preparations(run, runner):
+            if short_run := prepare(run):
+                ending, totals = runner.drive(short_run, seconds - runner.seconds)
                 if ending not in ("finished", "max_pages"):
                     break
                 run = begin_run(plan, commands.overrides)
@@ -48,6 +48,21 @@ def run_crawl(job: Job, options: RunOptions, *, retry_failed: bool = False) -> S
     return _summarise(run, totals, ending, pages_before, time.monotonic() - started)
 
 
+def _preparations(run: Run, runner: Runner) -> list[Callable[[Run], Run | None]]:
+    """Return the steps that come before the main run. Each may ask for a short run of its own.
+
+    The first takes up the stored pages that need rendering. A job with example pages has two more. They fetch the
+    examples, and then other pages to contrast them with. The topic of the main run is learned from those.
+    """
+    steps: list[Callable[[Run], Run | None]] = []
+    if run.number > 1 and runner.can_render(run.job):
+        steps.append(queue_for_rendering)
+    if run.job.focus.examples:
+        steps.append(lambda run: ExampleReader(run.folder).preliminary_run(run, for_contrast=False))
+        steps.append(lambda run: ExampleReader(run.folder).preliminary_run(run, for_contrast=True))
+    return steps
+
+
 def _summarise(run: Run, totals: Totals | None, ending: Ending, pages_before: int, seconds: float) -> Summary:
     reader = SummaryReader(run.folder)
     totals, (set_aside, problems) = totals or reader.totals(), problems_in(reader)
@@ -56,6 +71,7 @@ def _summarise(run: Run, totals: Totals | None, ending: Ending, pages_before: in
     if Skip.SLOW_PATTERN in totals.skipped:
         problems += reader.slow_patterns(MAX_PROBLEMS)
     plugin_errors, causes = plugin_errors_in(reader, run.job)
+    rendering = reader.rendering(MAX_PROBLEMS)
     links_checked, broken_links = reader.link_check_counts() if run.job.check_links else (0, 0)
     return Summary(
         out=run.folder.name,
@@ -68,10 +84,12 @@ def _summarise(run: Run, totals: Totals | None, ending: Ending, pages_before: in
         skipped=totals.skipped,
         waiting=totals.waiting,
         hosts_set_aside=set_aside,
-        problems=problems + causes,
+        problems=problems + causes + rendering.warnings,
         plugin_errors=plugin_errors,
         left_out=reader.left_out(totals),
         scope_changes=reader.scope_changes(MAX_PROBLEMS),
         links_checked=links_checked,
         broken_links=broken_links,
+        rendered=rendering.rendered,
+        render_errors=rendering.errors,
     )

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from raycrawl.cluster.session import import_ray, ray_session
 from raycrawl.config.job import Job
 from raycrawl.errors import CrawlError
+from raycrawl.processing.browser.launch import find_browser
 from raycrawl.records.decisions import RunEnded
 from raycrawl.store.files.claim import FolderClaim
 from raycrawl.store.files.folder import Run
@@ -43,7 +44,7 @@ class Runner:
     """
 
     def __init__(self, stack: ExitStack, options: RunOptions, claim: FolderClaim, commands: CommandLog) -> None:
-        import_ray(options.address)
+        self._has_cluster_address = bool(import_ray(options.address))
         # The driver is imported before the cluster is joined. After that, each node that shares this machine unpacks
         # a Ray job's code again, over the copy that this process runs from.
         from raycrawl.cluster.driver.driver import Callbacks, Driver
@@ -55,6 +56,13 @@ class Runner:
         self.is_interrupted = stack.enter_context(_interruptions()).is_set
         self._callbacks = Callbacks(options.notify, options.on_progress, self.is_interrupted)
         self.seconds = 0.0  # This is the time that all the runs so far have spent crawling.
+
+    def can_render(self, job: Job) -> bool:
+        """The other nodes of a cluster may have a browser although this one has none."""
+        import ray
+
+        is_on_cluster = self._has_cluster_address or len(ray.nodes()) > 1  # type: ignore[no-untyped-call]
+        return job.render_mode != "never" and (is_on_cluster or find_browser(job) is not None)
 
     def drive(self, run: Run, seconds: float, revisiter: "Revisiter | None" = None) -> tuple[Ending, Totals | None]:
         """Crawl for at most `seconds`, and record the ending. The totals are returned if the audit has read them."""

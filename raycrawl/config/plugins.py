@@ -32,8 +32,8 @@ class Page(NamedTuple):
     status: int = 200
     headers: Mapping[str, str] = {}  # The names are in lower case.
     content_type: str | None = None
-    body: bytes = b""
-    html: str = ""  # This is the decoded body if the page is HTML, and is otherwise empty.
+    body: bytes = b""  # This is what the server sent, even if the page was rendered.
+    html: str = ""  # This is the DOM of a rendered page, or the decoded body of other HTML. Otherwise it is empty.
     title: str | None = None
     text: str | None = None
     json_ld: Sequence[Any] = ()

@@ -45,9 +45,10 @@ def has_content(fetch: Fetch) -> bool:
 class Extractor:
     """Runs a job's `extract`, `main_text`, `plugins.parsers` and `plugins.processor` on one page at a time.
 
-    HTML gets the selectors and the main-text finder, and other content gets the parser for its type. The processor runs
-    last, and sees the fields so far. The results and any errors go into `Fetch.extracted`. Making an Extractor imports
-    the user's code, and nothing here limits its time, so a crawl uses it only inside a `PluginProcess`.
+    HTML, or the DOM of a rendered page, gets the selectors and the main-text finder. Other content gets the parser for
+    its type. The processor runs last, and sees the fields so far. The results and any errors go into `Fetch.extracted`.
+    Making an Extractor imports the user's code, and nothing here limits its time, so a crawl uses it only inside a
+    `PluginProcess`.
     """
 
     def __init__(self, job: Job) -> None:
@@ -80,8 +81,9 @@ class Extractor:
                 fields=dict(self._fields),
             )
 
-        if content_type in HTML_TYPES:
-            html = html_of(body, headers.get("content-type", ""), url).utf8.decode(errors="replace")
+        if fetch.dom is not None or content_type in HTML_TYPES:
+            utf8 = html_of(body, headers.get("content-type", ""), url).utf8 if fetch.dom is None else fetch.dom
+            html = utf8.decode(errors="replace")
             if self._job.extract:
                 self._fields |= self._attempt("extract", select, self._job.extract, url, html) or {}
             if self._main_text:

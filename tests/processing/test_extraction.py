@@ -3,8 +3,8 @@ import json
 import pytest
 
 from raycrawl.errors import BadInput
-from raycrawl.processing.extraction import check_extraction
-from tests.support.fetched import extracted
+from raycrawl.processing.extraction import Extractor, check_extraction
+from tests.support.fetched import extracted, fetched
 from tests.support.jobs import job
 
 SHOP = """<base href="/shop/"><h1 class="x"> Tea <b>pot</b><script>no()</script></h1>
@@ -34,6 +34,14 @@ def test_a_selector(selection, value):
 def test_selectors_see_the_page_in_its_own_encoding():
     fetch = extracted("<h1>чай</h1>".encode("koi8-r"), content_type="text/html; charset=koi8-r", extract={"it": "h1"})
     assert json.loads(fetch.extracted.fields) == {"it": "чай"}
+
+
+@pytest.mark.parametrize("content_type", ["text/html; charset=koi8-r", "application/xhtml+xml; charset=koi8-r"])
+def test_a_rendered_page_is_read_from_its_dom_which_is_utf_8_whatever_it_says(content_type):
+    body, dom = "<h1>ждите</h1>", '<meta charset="koi8-r"><h1>чай</h1>'
+    page = fetched(body.encode("koi8-r"), content_type)._replace(dom=dom.encode())
+    fetch = Extractor(job(extract={"it": "h1"}, plugins__processor=f"{PLUGINS}:show_sources")).extract(page)
+    assert json.loads(fetch.extracted.fields) == {"it": "чай", "sent": body, "read": dom}
 
 
 @pytest.mark.parametrize(

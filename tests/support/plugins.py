@@ -29,6 +29,10 @@ def measure(page):
     return {"words": len((page.text or "").split()), "shouted": (page.fields.get("heading") or "").upper()}
 
 
+def show_sources(page):
+    return {"sent": page.body.decode("koi8-r"), "read": page.html}
+
+
 def sleep_as_told(page):
     """Sleep for as many seconds as the page's `X-Sleep` header says."""
     time.sleep(float(page.headers.get("x-sleep", 0)))

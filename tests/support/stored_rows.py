@@ -22,10 +22,25 @@ def answer(url, status=200, *, links=(), assets=None, at=1.0, **request):
     return Fetch(Request(url, **{"depth": 1} | request), result, at, links=found)
 
 
-def write(folder, fetches=(), decisions=(), *, run=1, final=True, round=0):
+SHELL = b"<title>App</title><p>Loading<script src=/app.js></script>"
+
+
+def shell(url, cause="render.mode is never", **request):
+    """A page of an app that was not rendered."""
+    page = answer(url, **request)._replace(body=SHELL, title="App", text=b"Loading", content_type="text/html")
+    return page._replace(headers={"content-type": "text/html"}, needs_rendering=True, render_error=cause)
+
+
+def rendered(url, text, **request):
+    """A page of the same app, whose scripts have written `text`."""
+    dom = f"<title>App</title><p>{text}</p>".encode()
+    return shell(url, None, **request)._replace(dom=dom, text=text.encode(), needs_rendering=False)
+
+
+def write(folder, fetches=(), decisions=(), *, run=1, final=True, round=0, keep_body=True):
     writer = Writer(folder, f"fetches/test{next(_numbers)}", FETCHES)
     for fetch in fetches:
-        writer.add(fetch_row(fetch, f"id{next(_numbers)}", run, final=final, keep_body=True, round=round))
+        writer.add(fetch_row(fetch, f"id{next(_numbers)}", run, final=final, keep_body=keep_body, round=round))
     writer.flush()
     writer = DecisionWriter(folder, run, f"test{next(_numbers)}")
     writer.record(decisions)

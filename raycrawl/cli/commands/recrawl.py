@@ -59,9 +59,11 @@ def _closing_words(summary: RecrawlSummary) -> str:
         f"  changes  created {summary.created:,}, updated {summary.updated:,}, deleted {summary.deleted:,}",
         f"  pages    {summary.pages:,}",
     ]
+    if summary.rendered:
+        lines.append(f"  rendered {summary.rendered:,}")
     if summary.waiting:
         lines.append(f"  waiting  {summary.waiting:,}")
-    lines += left_out_lines(summary.left_out)
+    lines += left_out_lines(summary)
     lines += problem_lines(summary)
     lines.append(f'Query it: raycrawl sql {shlex.quote(summary.out)} "select url, event, size, seen_at from changes"')
     return "\n".join(lines)

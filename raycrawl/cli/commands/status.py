@@ -5,7 +5,7 @@ from raycrawl.analysis.report import freshness
 from raycrawl.analysis.status import Status, status_of
 from raycrawl.cli.options import FolderArgument, Format, FormatOption
 from raycrawl.cli.output.formats import print_table, to_json
-from raycrawl.cli.output.progress import ending_in_words
+from raycrawl.cli.output.progress import ending_in_words, render_errors_in_words
 from raycrawl.store.files.folder import Folder
 from raycrawl.summaries import Bottleneck, Freshness, HostLine
 from raycrawl.text import printable
@@ -46,9 +46,11 @@ def _lines(status: Status) -> dict[str, str]:
     return {
         "state": _state(status),
         "pages": f"{status.pages:,}" + ("" if status.rate is None else f", at {status.rate:,} a second"),
+        "rendered": f"{status.rendered:,}" if status.rendered else "",
         "waiting": f"{status.waiting:,}",
         "failed": f"{status.failed:,}" if status.failed else "",
         "left out": "; ".join(map(completeness.in_words, status.left_out)),
+        "unrendered": "; ".join(render_errors_in_words(status.render_errors)),
         "round": f"{status.round:,} of recrawling" if status.round else "",
         "freshness": _freshness(status),
         "limited by": f"{status.limited_by}: {BOTTLENECKS[status.limited_by]}" if status.limited_by else "",

@@ -4,7 +4,7 @@ import shlex
 import shutil
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from raycrawl.cli.output.formats import say
 from raycrawl.completeness import LeftOut, headline, in_words
@@ -93,8 +93,13 @@ def ending_in_words(ending: Ending, left_out: Sequence[LeftOut]) -> str:
     return ENDINGS[ending]
 
 
-def left_out_lines(left_out: Sequence[LeftOut]) -> list[str]:
-    return [f"  left out {in_words(each)}" for each in left_out]
+def left_out_lines(summary: Summary | RecrawlSummary) -> list[str]:
+    lines = [f"  left out {in_words(each)}" for each in summary.left_out]
+    return lines + [f"  not rendered {cause}" for cause in render_errors_in_words(summary.render_errors)]
+
+
+def render_errors_in_words(errors: Mapping[str, int]) -> list[str]:
+    return [f"{pages:,}: {printable(cause)}" for cause, pages in errors.items()]
 
 
 def closing_words(summary: Summary, *, checks_links: bool = False) -> str:
@@ -104,6 +109,8 @@ def closing_words(summary: Summary, *, checks_links: bool = False) -> str:
         lines.insert(0, "No page was fetched.")
     this_run = "" if summary.new_pages == summary.pages else f" ({summary.new_pages:,} in this run)"
     lines.append(f"  pages    {summary.pages:,}{this_run} in {clock(summary.seconds)}")
+    if summary.rendered:
+        lines.append(f"  rendered {summary.rendered:,}")
     for name, counts in (("failed", summary.failed), ("skipped", summary.skipped)):
         if counts:
             causes = ", ".join(f"{cause} {count:,}" for cause, count in counts.items())
@@ -113,7 +120,7 @@ def closing_words(summary: Summary, *, checks_links: bool = False) -> str:
         lines.append(f"  waiting  {summary.waiting:,}{set_aside}")
     if checks_links:
         lines.append(f"  links    checked {summary.links_checked:,}, broken references {summary.broken_links:,}")
-    lines += left_out_lines(summary.left_out)
+    lines += left_out_lines(summary)
     lines += [f"  scope    {printable(change)}" for change in summary.scope_changes]
     lines += problem_lines(summary)
     if summary.pages:

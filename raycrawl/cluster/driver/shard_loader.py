@@ -16,7 +16,7 @@ from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.scope import in_batches
 from raycrawl.schedule.hosts.robots_fetch import sitemap_requests
 from raycrawl.schedule.partition import shard_of_host, shard_of_url
-from raycrawl.store.files.folder import Folder, Run
+from raycrawl.store.files.folder import NO_NEW_URLS, Folder, Run
 from raycrawl.store.query.journal import Journal
 from raycrawl.store.query.link_graph import earlier_ranks
 from raycrawl.web.topics import Topic
@@ -39,7 +39,7 @@ class _Loader:
     """It reads the journal in batches, and sends each shard its part of a batch before it reads the next."""
 
     def __init__(self, run: Run, actors: Mapping[int, Any], shards: int, cancellation: Cancellation) -> None:
-        self._job, self._round = run.job, run.round
+        self._job, self._round, self._only_renders = run.job, run.round, run.only == NO_NEW_URLS
         self._actors, self._shards, self._cancellation = dict(actors), shards, cancellation
         self._journal = cancellation.watch(Journal(run.folder))
 
@@ -55,7 +55,10 @@ class _Loader:
         if job.order == "pagerank" and job.pagerank.start:
             ranks = earlier_ranks(Folder(job.pagerank.start))
             self._send(Shard.restore_earlier_ranks, ranks.items(), self._owner_of_pair)
-        self._restore_waiting()
+        if self._only_renders:
+            self._restore_unrendered()
+        else:
+            self._restore_waiting()
         if job.has_budgets:
             for votes in journal.votes():
                 self._send(Shard.restore_votes, votes, self._owner_of_vote)
@@ -94,6 +97,13 @@ class _Loader:
         # Background requests come after the pages, because a URL that is one of the crawl's pages is not checked.
         for requests in journal.background_requests(done=False):
             self._restore(requests)
+
+    def _restore_unrendered(self) -> None:
+        """This run admits no URL, so its pages go the way of revisits. Only an open shard takes those."""
+        self._open(is_fully_loaded=False)
+        for requests in self._journal.awaiting_render():
+            for batch in in_batches(requests, self._job):
+                self._send(Shard.revisit, batch, self._owner_of_request)
 
     @property
     def _may_open_early(self) -> bool:

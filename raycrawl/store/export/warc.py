@@ -2,6 +2,8 @@
 
 Only requests for pages are written, so robots.txt, sitemaps and link checks are not. Bodies are stored decompressed. So
 the headers that describe the bytes on the wire are renamed, and Content-Length is that of the stored body.
+
+A rendered page is written as the server sent it, and under the URL that the server was asked for, which has no route.
 """
 
 import re
@@ -22,6 +24,7 @@ from raycrawl.errors import BadInput
 from raycrawl.store.files.folder import Folder
 from raycrawl.store.files.storage import NewFile
 from raycrawl.version import __version__
+from raycrawl.web.urls import without_route
 
 FILE_BYTES = 10**9  # The standard's annex recommends this size.
 
@@ -34,13 +37,16 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _COLUMNS = "fetch_id, url, fetched_at, ip, status, http_version, headers"
 _RESPONSES = f"""
     select {_COLUMNS}, coalesce(body, '') as body from fetches
-    where kind = 'page' and {{chosen}} and (outcome = 'ok' and body is not null or outcome = 'redirect')"""
+    where kind = 'page' and {{chosen}} and (
+        outcome in ('ok', 'redirect') and body is not null or outcome = 'redirect' and status >= 300)"""
+# A rendered page is unchanged if its DOM is. That does not show that its body is the same, so it gets no such record.
 _REVISITS = f"""
     select {_COLUMNS}, original from fetches join (
         select fetch_id as content_id, {{{{'url': url, 'at': fetched_at, 'id': fetch_id, 'sha1': sha1(body),
             'bytes': bytes}}}} as original
         from fetches
-        where body is not null and fetch_id in (select content_id from _fetches where outcome = 'unchanged')
+        where body is not null and not rendered
+            and fetch_id in (select content_id from _fetches where outcome = 'unchanged')
     ) using (content_id)
     where kind = 'page' and outcome = 'unchanged' and {{chosen}}"""
 
@@ -81,7 +87,7 @@ class _WarcFiles:
             "WARC-Warcinfo-ID": self._info_id,
         } | ({"WARC-IP-Address": row["ip"]} if row["ip"] else {})
         record = self._writer.create_warc_record(
-            row["url"],
+            without_route(row["url"]),
             kind,
             payload=BytesIO(body),
             length=len(body),
@@ -137,7 +143,7 @@ def write_warc(sql: duckdb.DuckDBPyConnection, destination: Folder, contact: str
                 "WARC-Profile": _PROFILES
                 + ("server-not-modified" if row["status"] == 304 else "identical-payload-digest"),
                 "WARC-Refers-To": _record_id(original["id"], original["url"], original["at"]),
-                "WARC-Refers-To-Target-URI": original["url"],
+                "WARC-Refers-To-Target-URI": without_route(original["url"]),
                 "WARC-Refers-To-Date": _date(original["at"]),
                 "WARC-Payload-Digest": f"sha1:{b32encode(bytes.fromhex(original['sha1'])).decode()}",
             }

@@ -19,6 +19,8 @@ FORMAT = 7
 TABLES = ("fetches", "decisions")
 MERGES = "merges"
 MANIFEST = "crawl.json"
+# As `Run.only`, this admits no URL at all. Such a run fetches just the stored pages that are waiting to be rendered.
+NO_NEW_URLS = frozenset({""})
 
 
 class Folder:

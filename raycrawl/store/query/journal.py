@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from raycrawl.config.job import Job
-from raycrawl.records.decisions import RequestQueued, Requeued
+from raycrawl.records.decisions import RENDER, RequestQueued, Requeued
 from raycrawl.records.history import HostHistory, IgnoredParameter, StoredPage
 from raycrawl.records.kinds import Kind
 from raycrawl.records.outcomes import Skip
@@ -53,9 +53,14 @@ class Journal(FrugalReader):
         return self.batches("select url, redirects from _front_page_probed")
 
     def hosts(self, round: int = 0) -> Iterator[list[HostHistory]]:
-        """Yield each host that was contacted. Its bytes and its requests are counted for that round only."""
+        """Yield each host that was contacted. Its bytes and its requests are counted for that round only.
+
+        A page that is waiting to be rendered is not counted, since the shard counts it when it is fetched again. A
+        rendered page is no witness, since a probe would see only its shell.
+        """
         query = """
-            select host, pages, coalesce(delay, 0) as delay, coalesce(epoch(retry_at - now()), 0) as retry_in,
+            select host, pages - coalesce(to_render, 0) as pages, coalesce(delay, 0) as delay,
+                coalesce(epoch(retry_at - now()), 0) as retry_in,
                 coalesce(last_ms / 1000, 0) as last_duration, coalesce(received, 0) as bytes,
                 coalesce(ignored, []) as ignored, coalesce(in_round, 0) as requests, witness
             from hosts left join (
@@ -72,8 +77,9 @@ class Journal(FrugalReader):
             left join (
                 select host,
                     arg_min({'url': url, 'title': title, 'sketch': sketch}, (depth, hops, run, fetched_at)) as witness
-                from _pages where not soft_404 group by host
-            ) using (host)"""
+                from _pages where not soft_404 and not rendered group by host
+            ) using (host)
+            left join (select host, count(*) as to_render from _awaiting_render group by host) using (host)"""
         for records in self.record_batches(query, round):
             yield list(map(_host_history, records))
 
@@ -97,6 +103,11 @@ class Journal(FrugalReader):
         for records in self.record_batches("from _backlog"):
             for is_backlog, part in groupby(records, lambda record: record.pop("is_backlog")):
                 yield [Request(**record) for record in part], is_backlog
+
+    def awaiting_render(self) -> Iterator[list[Request]]:
+        """Yield the stored pages that are waiting to be rendered. They are a part of the backlog too."""
+        for records in self.record_batches("select url, depth, via, hops, cash from _awaiting_render order by depth"):
+            yield [Request(**record) for record in records]
 
     def sitemaps(self, *, done: bool) -> Iterator[list[Request]]:
         """Yield the sitemaps that need nothing more, or else those that are waiting or that a run judges anew."""
@@ -153,6 +164,11 @@ class Journal(FrugalReader):
     def requeue_skipped(self, reason: Skip) -> Iterator[Requeued | RequestQueued]:
         """Yield the decisions that would queue again what was refused for that reason."""
         return self._requeue(f"state = 'skipped' and reason = '{reason}'", reason)
+
+    def requeue_unrendered(self) -> Iterator[Requeued]:
+        """Yield the decisions that would queue again each stored page that needs rendering."""
+        for rows in self.batches("select url, depth, via from _pages where needs_rendering"):
+            yield from (Requeued(url, RENDER, depth, via) for url, depth, via in rows)
 
     def _requeue(self, condition: str, cause: str) -> Iterator[Requeued | RequestQueued]:
         for rows in self.batches(f"select url, depth, via from _settled where {condition}"):

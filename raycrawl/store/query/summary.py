@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from raycrawl.completeness import LeftOut, explained
+from raycrawl.completeness import FOUND_TO_NEED_RENDERING, LeftOut, explained
 from raycrawl.records.kinds import Kind
 from raycrawl.records.outcomes import Skip
 from raycrawl.store.query.reader import FrugalReader
@@ -18,7 +18,10 @@ _EXTENTS_IN_WORDS = {
 
 
 class Totals(NamedTuple):
-    """How many URLs are in each state. `failed` and `skipped` count them by reason, and `fetched` includes `pages`."""
+    """How many URLs are in each state. `failed` and `skipped` count them by reason.
+
+    `pages` counts the stored pages. Each of them is `fetched`, unless it is waiting to be rendered.
+    """
 
     pages: int
     fetched: int
@@ -38,6 +41,14 @@ class Totals(NamedTuple):
         if self.is_all_done:
             return "finished"
         return "hosts_set_aside" if ending == "finished" else ending
+
+
+class Rendering(NamedTuple):
+    """How the rendering of the stored pages went."""
+
+    rendered: int
+    errors: dict[str, int]  # This counts the pages that need rendering, for the commonest causes.
+    warnings: list[str]  # These are the commonest warnings about the other pages, each with one of its URLs.
 
 
 class SummaryReader(FrugalReader):
@@ -60,7 +71,7 @@ class SummaryReader(FrugalReader):
         if sitemaps["left_out"]:
             left_out["sitemap"] = sitemaps["left_out"]
         return Totals(
-            pages=reasons["fetched"]["ok"],
+            pages=self.pages() if reasons["waiting"] else reasons["fetched"]["ok"],
             fetched=reasons["fetched"].total(),
             failed=dict(reasons["failed"].most_common()),
             skipped=dict(reasons["skipped"].most_common()),
@@ -169,6 +180,23 @@ class SummaryReader(FrugalReader):
             ) group by cause order by count(*) desc, cause limit ?"""
         rows = self.records(query, most)
         return int(rows[0]["total"]) if rows else 0, [row["line"] for row in rows]
+
+    def rendering(self, most: int) -> Rendering:
+        query = """
+            select needs_rendering, cause, count(*) as pages, min(url) as url, sum(count_if(rendered)) over () as total
+            from (
+                select url, rendered, needs_rendering, coalesce(render_error, if(needs_rendering, ?, null)) as cause
+                from _pages where rendered or needs_rendering
+            )
+            group by needs_rendering, cause
+            qualify row_number() over (partition by needs_rendering order by cause is null, pages desc, cause) <= ?
+            order by pages desc, cause"""
+        rows = self.records(query, FOUND_TO_NEED_RENDERING, most)
+        return Rendering(
+            rendered=int(rows[0]["total"]) if rows else 0,
+            errors={row["cause"]: row["pages"] for row in rows if row["needs_rendering"]},
+            warnings=[f"{row['url']}: {row['cause']}" for row in rows if row["cause"] and not row["needs_rendering"]],
+        )
 
     def notable_hosts(self) -> tuple[list[HostLine], list[HostLine]]:
         """Return the hosts with the most URLs, and the hosts with the most errors."""

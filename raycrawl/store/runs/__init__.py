@@ -1,5 +1,6 @@
 """The work on a crawl's folder that comes before or after the fetching, and needs no Ray.
 
-setup.py checks a job and begins a run, and duplicates.py finds the near-duplicates at its end.
+setup.py checks a job and begins a run, rendering.py queues the stored pages that still need rendering, and
+duplicates.py finds the near-duplicates at its end.
 Of the rest of store, this package imports files/, formats/, tables/ and query/.
 """

@@ -13,7 +13,7 @@ from raycrawl.web import charsets
 from raycrawl.web.documents.pages import Source, read_page
 from raycrawl.web.media_types import HTML_TYPES, true_type
 from raycrawl.web.topics import keywords_of
-from raycrawl.web.urls import normalise
+from raycrawl.web.urls import normalise_route
 
 _MAX_BYTES = 256 * 1024
 _OTHERS = 20  # The examples are contrasted with at most this many ordinary pages.
@@ -23,7 +23,7 @@ Text = tuple[str, str]  # These are a title and a text.
 
 
 def example_urls(job: Job) -> list[str]:
-    return [url for url in map(normalise, job.focus.examples) if url]
+    return [url for url in map(normalise_route, job.focus.examples) if url]
 
 
 def read_example_file(name: str) -> Text:
@@ -94,7 +94,7 @@ def with_examples_read(job: Job, crawl: Folder | None, notify: Callable[[str], N
         return job
     urls = example_urls(job)
     fetched, others = ExampleReader(crawl).texts(urls) if crawl else ([], [])
-    files = [read_example_file(name) for name in job.focus.examples if not normalise(name)]
+    files = [read_example_file(name) for name in job.focus.examples if not normalise_route(name)]
     if len(fetched) < len(set(urls)):
         notify(f"focus.examples: only {len(fetched)} of the {len(set(urls))} URLs gave a page with text")
     learned = keywords_of(fetched + files, others)

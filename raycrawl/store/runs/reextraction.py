@@ -20,7 +20,7 @@ from raycrawl.store.tables.schema import FETCHES
 from raycrawl.store.tables.writer import open_parquet
 
 _REPLACED = ("title", "text", *PageMetadata._fields, "main_text", "fields", "plugin_error")
-_READ = ("url", "kind", "outcome", "status", "headers", "content_type", "body", *_REPLACED)
+_READ = ("url", "kind", "outcome", "status", "headers", "content_type", "body", "dom", *_REPLACED)
 
 
 class Extraction(NamedTuple):
@@ -61,6 +61,7 @@ class RowGroup:
                 headers=dict(row["headers"] or ()),
                 content_type=row["content_type"],
                 body=row["body"],
+                dom=None if row["dom"] is None else row["dom"].encode(),
                 title=row["title"],
                 text=None if row["text"] is None else row["text"].encode(),
                 metadata=PageMetadata(**{name: row[name] for name in PageMetadata._fields}),

@@ -31,7 +31,7 @@ from raycrawl.store.tables.writer import DecisionWriter, write_empty_tables
 from raycrawl.web.html.markup import HAS_SCANNER
 from raycrawl.web.http.logins import Logins, NamedHosts
 from raycrawl.web.http.masking import Masking
-from raycrawl.web.urls import normalise
+from raycrawl.web.urls import normalise_route
 
 
 class CheckedInput(NamedTuple):
@@ -155,9 +155,9 @@ def _with_order_checked(job: Job, warn: Callable[[str], None]) -> Job:
     if (job.focus.keywords or job.focus.examples) and job.order in ORDERS and job.order != "focused":
         warn(f"focus only scores the pages, since the order is {job.order}; --set order=focused follows the topic")
     for name in job.focus.examples:
-        if not normalise(name):
+        if not normalise_route(name):
             read_example_file(name)
-    examples = [normalise(name) or _absolute(name) for name in job.focus.examples]
+    examples = [normalise_route(name) or _absolute(name) for name in job.focus.examples]
     if start := job.pagerank.start:
         if job.order == "pagerank":
             Folder(start).require_crawl()

@@ -21,18 +21,26 @@ create view _depths with (defer_binding) as
 select depth, count(*) as pages from pages group by depth order by depth;
 
 -- Link checks do not count in the figures about crawling, so that crawls with and without them can be compared.
+-- Assets count as requests and bytes, but a host that gave only assets was not crawled.
+
+create table _asset_only_hosts as
+select host from _fetches where kind = 'asset'
+union select _host(url) from refused_assets
+except select host from host_coverage
+except select host from _fetches where kind in ('page', 'sitemap');
 
 create view _checked_only_hosts with (defer_binding) as
 select _host(url) as host from link_checks
+except from _asset_only_hosts
 except select host from host_coverage
 except select host from _fetches where kind in ('page', 'sitemap');
 
 -- `is_for_check` is true for a check, and for a request that only prepares checks, such as one for robots.txt.
 -- A robots.txt that redirects belongs to the origin in its `via`.
 create view _attempts with (defer_binding) as
-select *, kind = 'link_check'
-    or if(kind = 'robots', _host(coalesce(via, url)), host) in (from _checked_only_hosts) as is_for_check
-from _fetches;
+select *, kind = 'link_check' or served in (from _checked_only_hosts) as is_for_check,
+    served in (from _asset_only_hosts) as is_for_assets
+from (select *, if(kind = 'robots', _host(coalesce(via, url)), host) as served from _fetches);
 
 create macro _is_unconnected(outcome) as outcome in ('dns_not_found', 'dns_error', 'connect_error', 'tls_error');
 
@@ -42,7 +50,7 @@ create macro _is_unconnected(outcome) as outcome in ('dns_not_found', 'dns_error
 create view _all_requests with (defer_binding) as
 select host, ip, run, epoch(fetched_at) as began, epoch(fetched_at) + duration_ms / 1000 as ended,
     wire_bytes as bytes, kind = 'page' and outcome in ('ok', 'unchanged') as is_page,
-    kind = 'page' and is_error as is_page_error, is_for_check
+    kind = 'page' and is_error as is_page_error, is_for_check, is_for_assets
 from _attempts where not _is_unconnected(outcome);
 
 create view _requests with (defer_binding) as
@@ -55,8 +63,8 @@ select run, min(began) as start, max(ended) - min(began) as seconds,
 from _requests group by run;
 
 create view _effort with (defer_binding) as
-select count(*) as requests, coalesce(sum(bytes), 0)::bigint as bytes, count(distinct host) as hosts,
-    count(distinct run) as runs, (
+select count(*) as requests, coalesce(sum(bytes), 0)::bigint as bytes,
+    count(distinct host) filter (not is_for_assets) as hosts, count(distinct run) as runs, (
         select coalesce(sum(seconds - _seconds_paused(to_timestamp(start), to_timestamp(start + seconds))), 0)
         from _runs
     ) as seconds,
@@ -114,7 +122,7 @@ left join hosts on host = name order by least, name limit 10;
 create view _dns_outcomes with (defer_binding) as
 with answers as (
     select host, if(outcome in ('dns_not_found', 'dns_error'), outcome, 'resolved') as answer
-    from _attempts where not is_for_check
+    from _attempts where not is_for_check and not is_for_assets
     union all select host, reason from _set_aside where reason in ('dns_not_found', 'dns_error')
     union all select _host(url), reason from _settled where reason = 'private_address'
 )
@@ -122,7 +130,8 @@ select answer, count(*) as hosts from (select max(answer) as answer from answers
 group by all order by hosts desc, answer;
 
 create view _robots_states with (defer_binding) as
-select robots, count(*) as hosts from hosts anti join _checked_only_hosts using (host)
+select robots, count(*) as hosts from hosts
+anti join _checked_only_hosts using (host) anti join _asset_only_hosts using (host)
 group by all order by hosts desc, robots;
 
 -- Content

@@ -6,23 +6,30 @@ create macro _is_sampled(url) as _fingerprint(url) % getvariable('_sampling')::u
 
 create table _changes as select fetch_id, url, event from changes;
 
+-- The headers of these pages are those of a shell, which can stay the same however often the content changes.
+create table _scripted_urls as
+select url from _fetches where rendered or needs_rendering
+union select url from _requeued where reason = 'render';
+
 -- Each request for a page. A response `is_whole` if it carried the content, which a 304 does not.
 create table _page_requests as
 select url, host, fetch_id, run, round, epoch(fetched_at) as moment, outcome, status, final, depth, via, hops, cash,
-    digest, content_type,
+    digest, content_type, rendered, needs_rendering, scripted.url is not null as is_scripted,
     left(title, 200) as title, outcome in ('ok', 'unchanged') and status <> 304 as is_whole,
     if(is_whole, _validators(headers), null) as validators,
-    if(is_whole, coalesce(_http_time(headers['date']), moment) - _http_time(headers['last-modified']), null) as age,
-    if(is_whole, coalesce(try_cast(regexp_extract(headers['cache-control'], 'max-age=(\d{1,9})', 1) as double),
+    is_whole and not is_scripted as is_dated,
+    if(is_dated, coalesce(_http_time(headers['date']), moment) - _http_time(headers['last-modified']), null) as age,
+    if(is_dated, coalesce(try_cast(regexp_extract(headers['cache-control'], 'max-age=(\d{1,9})', 1) as double),
         _http_time(headers['expires']) - _http_time(headers['date'])), null) as lifetime
-from _answers where kind = 'page' and outcome not in ('interrupted', 'wall') and _is_sampled(url);
+from _answers left join _scripted_urls scripted using (url)
+where kind = 'page' and outcome not in ('interrupted', 'wall') and _is_sampled(url);
 
 -- If a page was edited and kept its validators, then a 304 from its host proves nothing.
 create table _distrusted_hosts as
 select distinct host from (
     select host, fetch_id, {'etag': validators.etag, 'date': validators."last-modified"} as own,
         lag(own) over (partition by url order by moment) as earlier
-    from _page_requests where is_whole and url in (select url from _changes)
+    from _page_requests where is_whole and not is_scripted and url in (select url from _changes)
 ) semi join (from _changes where event = 'updated') using (fetch_id)
 where coalesce(own.etag, own.date) is not null and own is not distinct from earlier;
 
@@ -82,15 +89,20 @@ with requested as (
 select row_number() over (order by host, url) - 1 as page, dense_rank() over (order by host) as host_number,
     url, depth, via, hops, cash, outcome = 'ok' as is_page, if(is_page, fetch_id, null) as content_id, digest, title,
     content_type, digest is null or list_contains(getvariable('_runs_without_bodies')::int[], run) as has_no_body,
-    validators, redirected_since, host in (from _distrusted_hosts) as is_distrusted, read_at, reads::int as reads,
+    rendered as is_rendered, needs_rendering,
+    -- A page that is to be rendered is asked for without conditions, since a 304 would bring no shell to render.
+    if(rendered or needs_rendering, _validators(map {'x-robots-tag': validators."x-robots-tag"}), validators)
+        as validators,
+    redirected_since, host in (from _distrusted_hosts) as is_distrusted, read_at, reads::int as reads,
     unread::int as unread, misses, first_at, seen_at, greatest(asked_at, refused_at) as asked_at,
     is_flagged, flags::int as flags, true_flags::int as true_flags, coalesce(births, 0) as births,
     coalesce(promised, if(lifetime >= 600, lifetime, null))::double as promised, coalesce(delay, 0) as delay,
     greatest(requested.round, refusals.round) = getvariable('_round') as is_done,
     _origin(url) || '/' in (select url from _set_aside) as is_set_aside
 from (
-    select url, host, fetch_id, run, outcome, depth, via, hops, cash, digest, title, content_type
-    from _page_requests semi join _finishes using (fetch_id)
+    select url, host, fetch_id, run, outcome, depth, via, hops, cash, digest, title, content_type, rendered,
+        outcome = 'ok' and (needs_rendering or is_queued is true) as needs_rendering
+    from _page_requests semi join _finishes using (fetch_id) left join _queued_to_render using (fetch_id)
     where outcome not in ('too_large', 'too_complex')
 )
 join requested using (url) join observed using (url) left join refusals using (url) left join births using (url)
