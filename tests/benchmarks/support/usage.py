@@ -15,12 +15,13 @@ class Usage:
     """Samples a process and its descendants on a thread, until the process ends.
 
     Memory is the proportional set size in bytes, so shared pages count once. `peak` is the largest total, `at_peak`
-    divides it by role, and `history` holds a (monotonic time, total) pair for each sample.
+    divides it by role, and `history` holds a (monotonic time, total) pair for each sample. `by_role` holds the same
+    samples, each divided by role.
     """
 
     def __init__(self, pid):
         self._root, self._cpu, self._roles = psutil.Process(pid), {}, {pid: "driver"}
-        self.peak, self.at_peak, self.history = 0, Counter(), []
+        self.peak, self.at_peak, self.history, self.by_role = 0, Counter(), [], []
         threading.Thread(target=self._watch, daemon=True).start()
 
     def cpu(self):
@@ -39,6 +40,7 @@ class Usage:
                         self._sample(process)
                         memory[self._roles.get(process.pid, "ray")] += process.memory_full_info().pss
                 self.history.append((time.monotonic(), memory.total()))
+                self.by_role.append((time.monotonic(), memory))
                 if memory.total() > self.peak:
                     self.peak, self.at_peak = memory.total(), memory
                 time.sleep(_SAMPLE_SECONDS)
@@ -49,6 +51,8 @@ class Usage:
         for start, role in _ROLES_BY_TITLE.items():
             if title.startswith(start):
                 self._roles[process.pid] = role
+        if "chrom" in process.name() or self._roles.get(process.ppid()) == "browsers":
+            self._roles[process.pid] = "browsers"
 
 
 def cpu_seconds(process):
