@@ -6,7 +6,7 @@ LOWEST = .venv/lowest
 TEST_PROCESSES ?= 3
 CLUSTER_TEST_PROCESSES ?= 4
 
-.PHONY: install install-lowest demo test test-cluster test-lowest lint bench reference constraints
+.PHONY: install install-lowest sites demo test test-cluster test-lowest lint bench reference constraints
 
 install: $(VENV)/installed
 
@@ -15,6 +15,20 @@ $(VENV)/installed: pyproject.toml constraints.txt $(wildcard raycrawl/web/*/*.c)
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	$(BIN)/python -m compileall -q raycrawl
+	touch $@
+
+# The sites on real frameworks, which the rendering tests and benchmark crawl. This needs Node.js and npm.
+SITES = tests/sites
+SITE_SOURCES = $(shell find $(SITES) -name node_modules -prune -o -name dist -prune -o -type f ! -name '*.py*' -print)
+
+sites: $(SITES)/dist/built
+
+$(SITES)/node_modules/installed: $(SITES)/package.json $(SITES)/package-lock.json
+	cd $(SITES) && npm ci
+	touch $@
+
+$(SITES)/dist/built: $(SITES)/node_modules/installed $(SITE_SOURCES)
+	cd $(SITES) && node build.js
 	touch $@
 
 demo: install
@@ -50,7 +64,7 @@ lint: install
 # The benchmarks contact only their own servers. Where this script exists, it takes every other network away too.
 ISOLATE ?= $(wildcard ../shared/bin/loopback-only)
 
-bench: install
+bench: install sites
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[bench]'
 	$(ISOLATE) $(BIN)/python -m tests.benchmarks.throughput
 	$(ISOLATE) $(BIN)/python -m tests.benchmarks.polite
@@ -65,6 +79,8 @@ bench: install
 	$(ISOLATE) $(BIN)/python -m tests.benchmarks.large_crawl
 	$(ISOLATE) $(BIN)/python -m tests.benchmarks.large_log
 	$(ISOLATE) $(BIN)/python -m tests.benchmarks.main_text
+	$(ISOLATE) $(BIN)/python -m tests.benchmarks.rendering
+	$(ISOLATE) $(BIN)/python -m tests.benchmarks.rendering --memory
 	$(ISOLATE) $(BIN)/pytest -m benchmark
 	$(ISOLATE) $(BIN)/python -m tests.benchmarks.real_apps
 
