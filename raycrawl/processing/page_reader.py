@@ -119,7 +119,8 @@ class PageReader:
             link_count=page.link_count,
             metadata=metadata,
         )
-        return fetch, need_of(page, html)
+        # The server does not see a route, so whatever it sent, only scripts can make this page's own content.
+        return fetch, Need.SHELL if "#" in url and page.scripts else need_of(page, html)
 
 
 def _said_in_headers(url: str, headers: dict[str, str]) -> tuple[set[str], str | None]:

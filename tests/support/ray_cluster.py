@@ -82,8 +82,9 @@ class RayCluster:
             self.kill(node)
         shutil.rmtree(self._home, ignore_errors=True)
 
-    def add_node(self):
-        return self._start([sys.executable, "-c", WORKER_NODE, self.address, str(free_port())])
+    def add_node(self, **variables):
+        """`variables` are added to the node's environment."""
+        return self._start([sys.executable, "-c", WORKER_NODE, self.address, str(free_port())], variables)
 
     def grow_to(self, nodes):
         for node in self.nodes[1:]:
@@ -104,10 +105,12 @@ class RayCluster:
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
-    def _start(self, arguments):
+    def _start(self, arguments, variables=()):
         log = self._home / f"{secrets.token_hex(4)}.log"
         with log.open("w") as file:
-            node = psutil.Popen(arguments, env=self.environment, cwd=self._home, stdout=file, stderr=file)
+            node = psutil.Popen(
+                arguments, env=self.environment | dict(variables), cwd=self._home, stdout=file, stderr=file
+            )
         self.nodes.append(node)
         until(lambda: "Ray runtime started" in log.read_text() or node.poll() is not None)
         assert node.poll() is None, log.read_text()

@@ -46,7 +46,7 @@ def test_each_kind_of_site_is_crawled_whole_under_default_settings(crawl, server
 
     summary = crawl(*map(server.url, ["history.test", "hash.test", "mixed.test"]), extract={"heading": "h1"})
 
-    assert (summary.ending, summary.left_out) == ("finished", [])
+    assert (summary.ended, summary.left_out) == ("finished", [])
     assert paths(server, "history.test", out, "rendered") == sorted(history)
     assert paths(server, "hash.test", out, "rendered") == ["/", "/#!/faq", "/#/guide"]
     assert paths(server, "mixed.test", out, "rendered") == sorted(numbered[:12])
@@ -113,7 +113,7 @@ def test_tasks_that_drain_finish_their_pages_and_the_page_limit_is_exact(crawl, 
     routes = [f"/{number}" for number in range(30)]
     server.add("a.test", app({"/": routes} | {path: [] for path in routes}))
     summary = crawl(server.url("a.test"), limits__max_pages=20, politeness__delay=0.1)
-    assert (summary.ending, len(paths(server, "a.test", out, "rendered"))) == ("max_pages", 20)
+    assert (summary.ended, len(paths(server, "a.test", out, "rendered"))) == ("max_pages", 20)
     assert (len(server.paths("a.test")), len(set(server.paths("a.test")))) == (42, 42)
     assert server.least_rest() >= 0.1
 

@@ -19,7 +19,7 @@ def test_pages_that_were_stored_plain_are_fetched_again_when_their_pattern_turns
 
     crawl = Virtual(*(A + path for path in results), answer=answer, order="bfs").run()
     assert not any(results.values())
-    assert crawl.decided("requeue") == {A + "/shop/2": "render", A + "/shop/4": "render"}
+    assert crawl.decided("queue") == {A + "/shop/2": "render", A + "/shop/4": "render"}
     assert crawl.scheduler.host_table.pages == 5
 
 

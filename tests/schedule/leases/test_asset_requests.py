@@ -54,13 +54,13 @@ def test_assets_go_before_pages_and_keep_the_delay():
 
 def test_a_script_is_fetched_once_for_all_tasks_and_data_each_time():
     crawl = Virtual(answer=served)
-    for task in (1, 2, 3):
+    for task in (2, 3, 4):
         ask(crawl, CDN + "/app.js", task=task)
         ask(crawl, CDN + "/api", "data", task=task)
     crawl.run()
     late = ask(crawl, CDN + "/app.js")
     assert [url.removeprefix(CDN) for _, url in crawl.requests] == ["/robots.txt", "/app.js", "/api", "/api", "/api"]
-    assert [len(answers(crawl, task)) for task in (1, 2, 3)] == [2, 2, 2]
+    assert [len(answers(crawl, task)) for task in (2, 3, 4)] == [2, 2, 2]
     assert answers(crawl)[late].response.status == 200
 
 
@@ -89,7 +89,7 @@ def test_a_refused_asset_is_answered_and_recorded_once(url, reason, may_pass):
     given = [(each.response, each.error.split()[0], each.may_pass) for each in answers(crawl.run()).values()]
     assert given == [(None, reason, may_pass)] * 2
     assert crawl.pages() == []
-    assert [(each.url, each.reason) for each in crawl.decisions if each.request_kind == "asset"] == [(url, reason)]
+    assert [(each.url, each.reason) for each in crawl.decisions if each.kind == "asset"] == [(url, reason)]
     assert crawl.scheduler.is_idle(crawl.now + 1000)
 
 
