@@ -105,12 +105,17 @@ class Browser:
         return starting.result()
 
     async def _start(self) -> Connection:
+        tries_left = 1
         if self._process:
+            tries_left = _TRIES  # It has run before, so a failure to start may pass.
             await self._process.stop()
-        process = self._process = BrowserProcess(self._job)
-        try:
-            await process.start()
-        except BrowserUnavailable:
-            await process.stop()
-            raise
-        return process.connection
+        while True:
+            tries_left -= 1
+            process = self._process = BrowserProcess(self._job)
+            try:
+                await process.start()
+                return process.connection
+            except BrowserUnavailable:
+                await process.stop()
+                if not tries_left:
+                    raise

@@ -38,7 +38,7 @@ _NAMES = (
 _NO_NETWORK = (
     "--proxy-server=http://proxy.invalid:1",
     "--proxy-bypass-list=<-loopback>",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--host-resolver-rules=MAP * ^NOTFOUND",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--disable-quic",
@@ -75,6 +75,7 @@ _DISABLED_FEATURES = (
 _FLAGS = (
     "--headless",
     "--remote-debugging-pipe",
+    "--log-level=2",
     "--no-first-run",
     "--no-startup-window",
     "--disable-default-apps",
@@ -134,6 +135,7 @@ class BrowserProcess:
         self._process: subprocess.Popen[bytes] | None = None
         self._watchdog: subprocess.Popen[bytes] | None = None
         self._folder: Path | None = None
+        self._log: socket.socket | None = None
         self._spawning: asyncio.Future[socket.socket] | None = None
 
     async def start(self) -> None:
@@ -177,11 +179,16 @@ class BrowserProcess:
         # In a session of its own, a process does not get the terminal's Ctrl-C.
         options: dict[str, Any] = {"env": environment, "cwd": "/", "start_new_session": True, **user}
         ours, theirs = socket.socketpair()
-        with ours, theirs, (folder / "log").open("xb") as log:
+        # The log is read only if the start fails. Writes to it do not block, so what does not fit is dropped.
+        self._log, log = socket.socketpair()
+        log.setblocking(False)
+        with ours, theirs, log:
             if user:
                 os.chown(folder, user["user"], user["group"])
             run = ["/bin/sh", "-c", _RUN, "sh", *command]
-            self._process = subprocess.Popen(run, stdin=theirs.fileno(), stdout=theirs.fileno(), stderr=log, **options)
+            self._process = subprocess.Popen(
+                run, stdin=theirs.fileno(), stdout=theirs.fileno(), stderr=log.fileno(), **options
+            )
             watch = ["/bin/sh", "-c", _WATCH, "sh", str(self._process.pid), str(folder)]
             pipe = subprocess.PIPE
             self._watchdog = subprocess.Popen(watch, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, **options)
@@ -198,11 +205,15 @@ class BrowserProcess:
             shutil.rmtree(self._folder, ignore_errors=True)
         if self._process:
             self._process.wait()
+        if self._log:
+            self._log.close()
 
     def _why_it_ended(self, path: str) -> str:
-        assert self._folder is not None
-        with (self._folder / "log").open(errors="replace") as log:
-            lines = [line.rpartition("] ")[2].strip() for line in log.readlines(100_000) if line.strip()]
+        assert self._log is not None
+        log = ""
+        with contextlib.suppress(OSError):
+            log = self._log.recv(2**20, socket.MSG_DONTWAIT).decode(errors="replace")
+        lines = [line.rpartition("] ")[2].strip() for line in log.splitlines() if line.strip()]
         lines = ["".join(filter(str.isprintable, line))[:200] for line in lines]
         about_sandbox = [line for line in lines if "sandbox" in line.lower() or "namespace" in line.lower()]
         if about_sandbox and self._job.render.sandbox:

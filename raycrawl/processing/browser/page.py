@@ -10,7 +10,7 @@ given real time for them between the periods.
 import asyncio
 import contextlib
 from importlib.resources import files
-from time import monotonic
+from time import monotonic, time
 from typing import Any
 
 from raycrawl.config.job import Job
@@ -68,6 +68,7 @@ class Page:
         self._location: str | None = None
         self._workers: set[str] = set()
         self._started_workers = 0
+        self._warnings: list[str] = []
         self._uses: dict[str, int] = {}
         self._world: int | None = None
 
@@ -112,30 +113,33 @@ class Page:
         result = await self._tab.call("Page.navigate", {"url": self._url})
         if "errorText" in result:
             raise _PageFailed(f"the browser did not open the page ({result['errorText']})")
+        self._tab.send("Runtime.evaluate", {"expression": f"__raycrawl('setTime', {time() * 1000:.0f})"})
 
     async def _read(self) -> Rendered:
         settings = self._job.render
         await self._settle(MIN_SETTLE)
-        warnings = [await self._wait_for(settings.wait_for)] if settings.wait_for else []
+        if settings.wait_for:
+            self._warn(await self._wait_for(settings.wait_for))
         address = None
         if settings.scroll and not self._location:
             address = await self._in_reader("address")
-            warnings.append(await self._scroll(settings.scroll))
+            self._warn(await self._scroll(settings.scroll))
         if self._location:
             return Rendered(location=self._location)
         limit = self._job.fetch.max_bytes
         page = await self._in_reader("read", limit, await self._closed_roots())
-        if self._location:
-            return Rendered(location=self._location)
         if page["html"] is None or len(dom := page["html"].encode()) > limit:
             return Rendered(error=f"the DOM is larger than fetch.max_bytes, {limit:,} bytes")
-        if self._has_overrun:
-            warnings.append("the page was read while a worker or a background task was still busy")
-        warning = "; ".join(filter(None, [*warnings, self._requests.warning]))
+        self._warn(self._requests.warning)
+        warning = "; ".join(self._warnings)
         return Rendered(dom=dom, address=address or page["address"], warning=warning or None)
 
+    def _warn(self, warning: str | None) -> None:
+        if warning and warning not in self._warnings:
+            self._warnings.append(warning)
+
     async def _clear(self) -> None:
-        if self._uses.get("workers") or self._uses.get("databases") or self._is_stepping or self._location:
+        if self._uses.get("workers") or self._uses.get("databases") or self._is_stepping or self._has_overrun:
             return  # Only the end of the tab is sure to stop or remove what such a page has left.
         with contextlib.suppress(TimeoutError, _PageFailed, CommandFailed):
             async with asyncio.timeout(_CLEAR_SECONDS):
@@ -151,6 +155,8 @@ class Page:
             is_quiet = before == (self._requests.progress, self._uses.get("activity", 0))
             if is_quiet and self._clock - began >= at_least:
                 return
+            if self._clock - began >= MAX_SETTLE and self._requests.progress > before[0]:
+                self._warn(f"the page was still making new requests after {MAX_SETTLE:g} s on its own clock")
 
     async def _wait_for(self, selector: str) -> str | None:
         """Run the page until an element matches. Returns a warning if none ever does."""
@@ -177,7 +183,12 @@ class Page:
             if self._seconds_left() < self._job.render.timeout / 4:
                 return f"the page was still growing after {done} scrolls, when render.timeout was nearly used up"
             self._requests.forget_repeats()
-            await self._draw("scroll")
+            try:
+                async with asyncio.timeout(self._seconds_left() / 2):
+                    await self._draw("scroll")
+            except TimeoutError:
+                self._has_overrun = True
+                return "the page could not be scrolled within render.timeout"
             await self._settle(PERIOD)
             before, size = size, await self._in_reader("size", None, await self._closed_roots())
             if self._location or all(new <= old for new, old in zip(size, before, strict=True)):
@@ -189,9 +200,9 @@ class Page:
             self._is_stepping = True
             await self._step_clock()
         self._clock += PERIOD
+        await self._count_uses()
         if self._location:
             return
-        await self._count_uses()
         if not self._has_overrun and (self._uses["frames"] or self._uses["workers"] or self._uses["tasks"]):
             await self._give_real_time()
         await self._not_loading.wait()
@@ -245,7 +256,10 @@ class Page:
             async with asyncio.timeout(min(_MAX_TASK_SECONDS, self._seconds_left() / 3)):
                 if self._uses["frames"]:
                     await self._draw("frame")
-                while self._uses["tasks"] > 0 or self._uses["workers"] > self._started_workers + self._uses["workerErrors"]:
+                while (
+                    self._uses["tasks"] > 0
+                    or self._uses["workers"] > self._started_workers + self._uses["endedWorkers"]
+                ):
                     await asyncio.sleep(_THREAD_SECONDS)
                     if self._requests.is_loading:
                         return  # The page has asked for more, so another period follows in any case.
@@ -258,6 +272,7 @@ class Page:
                         await self._tab.connection.call("Runtime.evaluate", {"expression": "0"}, worker)
         except TimeoutError:
             self._has_overrun = True
+            self._warn("the page was read before its workers, databases or drawing had finished")
         if self._workers:
             await self._step(0.001)
         await self._count_uses()
@@ -346,20 +361,20 @@ class Page:
             self._end(TabLost(cause) if self._tab.pages > 1 else Rendered(error=cause))
 
     def _on_request(self, paused: Message) -> None:
-        request, request_id = paused["request"], paused["requestId"]
+        request = paused["request"]
         is_main = paused["resourceType"] == "Document" and paused["frameId"] == self._tab.main_frame
         if is_main and not self._is_served:
             self._is_served = True
-            self._tab.answer(request_id, restricted(self._document)._replace(status=200))
+            self._tab.answer(paused, restricted(self._document)._replace(status=200))
         elif not self._is_served or self._location:
-            self._requests.refuse(request_id)
+            self._requests.refuse(paused)
         elif is_main:
-            self._requests.refuse(request_id)
+            self._requests.refuse(paused)
             url = normalise(request["url"])
             is_elsewhere = url not in (None, normalise(self._url), self._tab.origin + _IDLE_PATH)
             if is_elsewhere and request["method"] == "GET":
                 self._location = request["url"] + request.get("urlFragment", "")
-                self._end(Rendered(location=self._location))
+                self._requests.close()
         else:
             self._requests.handle(paused)
 
@@ -396,7 +411,10 @@ class Page:
     def _end(self, outcome: Rendered | BaseException) -> None:
         if self._outcome.done():
             return
-        if isinstance(outcome, Rendered):
+        if self._location and isinstance(outcome, Rendered | TabLost):
+            # A real browser would have left the page, so nothing that the page did afterwards counts.
+            self._outcome.set_result(Rendered(location=self._location))
+        elif isinstance(outcome, Rendered):
             self._outcome.set_result(outcome)
         else:
             self._outcome.set_exception(outcome)

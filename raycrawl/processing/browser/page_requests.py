@@ -44,7 +44,7 @@ class PageRequests:
         self._repeats: Counter[int] = Counter()
         self._last_answers: dict[int, asyncio.Future[Response | None]] = {}
         self._loading: set[asyncio.Future[Response | None]] = set()
-        self._unanswered: set[str] = set()
+        self._unanswered: dict[str, Message] = {}
         self._refusals = 0
 
     @property
@@ -53,14 +53,13 @@ class PageRequests:
 
     def handle(self, paused: Message) -> None:
         """Answer a `Fetch.requestPaused` event, now or when its response has come."""
-        request_id = paused["requestId"]
-        self._unanswered.add(request_id)
+        self._unanswered[paused["requestId"]] = paused
         request = request_rules.asset_request(paused, self._page_url)
         if request is None or len(request.body or b"") > self._max_body:
             if preflight := request_rules.preflight_answer(paused):
-                self._answer(request_id, preflight)
+                self._answer(paused, preflight)
             else:
-                self.refuse(request_id)
+                self.refuse(paused)
             return
         key = request_rules.repeat_key(request, time.time())
         self._repeats[key] += 1
@@ -68,15 +67,15 @@ class PageRequests:
             return
         answer = self._last_answers.get(key) or self._start_loading(request, key)
         if answer is None:
-            self.refuse(request_id)
+            self.refuse(paused)
         else:
-            answer.add_done_callback(lambda done: self._deliver(request_id, request, done))
+            answer.add_done_callback(lambda done: self._deliver(paused, request, done))
 
-    def refuse(self, request_id: str) -> None:
-        self._unanswered.add(request_id)
+    def refuse(self, paused: Message) -> None:
+        self._unanswered[paused["requestId"]] = paused
         self._refusals += 1
         if self._refusals <= _MAX_REFUSALS:
-            self._answer(request_id, None)
+            self._answer(paused, None)
 
     def forget_repeats(self) -> None:
         """Let each request be loaded again. A list may ask for its next items with the same request each time."""
@@ -86,8 +85,8 @@ class PageRequests:
     def close(self) -> None:
         for answer in self._loading:
             answer.cancel()
-        for request_id in list(self._unanswered):
-            self._answer(request_id, None)
+        for paused in list(self._unanswered.values()):
+            self._answer(paused, None)
 
     def _start_loading(self, request: AssetRequest, key: int) -> asyncio.Future[Response | None] | None:
         budget = "scripts and stylesheets" if request.type in ("script", "stylesheet") else "data and frames"
@@ -111,7 +110,7 @@ class PageRequests:
             self.failure = answer.exception()
         self._on_change()
 
-    def _deliver(self, request_id: str, request: AssetRequest, answer: asyncio.Future[Response | None]) -> None:
+    def _deliver(self, paused: Message, request: AssetRequest, answer: asyncio.Future[Response | None]) -> None:
         response = None if answer.cancelled() or answer.exception() else answer.result()
         if response and request.type in ("script", "stylesheet"):
             response = request_rules.kept_by_tab(response)
@@ -119,9 +118,8 @@ class PageRequests:
             response = request_rules.restricted(response)
         if response and b"shadowrootmode" in response.body.lower() and request.type != "script":
             self.has_declared_shadow_roots = True
-        self._answer(request_id, response)
+        self._answer(paused, response)
 
-    def _answer(self, request_id: str, response: Response | None) -> None:
-        if request_id in self._unanswered:
-            self._unanswered.remove(request_id)
-            self._tab.answer(request_id, response)
+    def _answer(self, paused: Message, response: Response | None) -> None:
+        if self._unanswered.pop(paused["requestId"], None):
+            self._tab.answer(paused, response)

@@ -1,5 +1,5 @@
-// This runs in an isolated world, which shares the page's DOM but none of its scripts' objects. page.py calls it with the
-// name of an action, that action's argument, and the page's closed shadow roots, which no script can find by itself.
+// This runs in an isolated world, which shares the page's DOM but none of its scripts' objects. page.py calls it with
+// the name of an action, its argument, and the page's closed shadow roots, which no script can find by itself.
 function (action, argument, ...closedRoots) {
   // A form's fields hide its properties of the same name, even here. So properties are read through their prototypes.
   const getter = (type, name) => Function.call.bind(Object.getOwnPropertyDescriptor(type.prototype, name).get);
@@ -9,6 +9,7 @@ function (action, argument, ...closedRoots) {
   const localName = getter(Element, "localName"), namespace = getter(Element, "namespaceURI");
   const openRoot = getter(Element, "shadowRoot"), attributeNames = method(Element, "getAttributeNames");
   const attribute = method(Element, "getAttribute"), attributes = getter(Element, "attributes");
+  const outerHTML = getter(Element, "outerHTML");
   const words = (text) => new Set(text.split(" "));
 
   const HTML = "http://www.w3.org/1999/xhtml";
@@ -82,7 +83,7 @@ function (action, argument, ...closedRoots) {
     }
   }
 
-  const VOID = words("area base basefont bgsound br col embed frame hr img input keygen link meta param source track wbr");
+  const VOID = words("area base basefont bgsound br col embed hr img input keygen link meta param source track wbr");
   const RAW_TEXT = words("script style xmp iframe noembed noframes");
   const ONLY_TEXT = words("title textarea");
   const DROPS_NEWLINE = words("pre textarea listing");
@@ -91,6 +92,7 @@ function (action, argument, ...closedRoots) {
   const NOT_FRAME_CONTENT = words("head script style");
   const STRUCTURE = words("html head body frameset");
   const URL_ATTRIBUTES = words("href src action formaction poster cite data xlink:href");
+  const ENDS_COMMENT = /^-?>|--!?>/;
   const ESCAPES = { "&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\r": "&#13;" };
   const escapeText = (text) => text.replace(/[&<>\r]/g, (character) => ESCAPES[character]);
   const escapeValue = (text) => text.replace(/[&<>"\r]/g, (character) => ESCAPES[character]);
@@ -133,16 +135,32 @@ function (action, argument, ...closedRoots) {
     return text.replace(/<\/(?=script)/gi, "<\\/");
   }
 
+  /** Returns the nodes of the document that the browser's own serialiser would get wrong, with their ancestors. */
+  function specialNodes() {
+    const special = new Set(), parentNode = getter(Node, "parentNode");
+    const add = (node) => {
+      for (; node && !special.has(node); node = parentNode(node)) special.add(node);
+    };
+    const names = [...RAW_TEXT, ...ONLY_TEXT, ...DROPS_NEWLINE, "noscript, frame, frameset, plaintext, meta, template"];
+    document.querySelectorAll(names.join()).forEach(add);
+    const walker = document.createTreeWalker(document, NodeFilter.SHOW_ELEMENT | NodeFilter.SHOW_COMMENT);
+    for (let node; (node = walker.nextNode()); ) {
+      if (node instanceof Comment ? ENDS_COMMENT.test(node.data) : shadowRoot(node)) add(node);
+    }
+    return special;
+  }
+
   /** Returns the flattened DOM as HTML, or null if that has more than `limit` characters. */
   function serialise(limit) {
     let html = document.compatMode === "CSS1Compat" ? "<!DOCTYPE html>" : "";
-    // The stack holds nodes, end tags, and the place to go back to after a frame or a shadow tree. A DOM can be too deep
-    // for recursion.
+    // The stack holds nodes, end tags, and the place to go back to after a frame, a shadow tree or a template. A
+    // DOM can be too deep for recursion.
     const stack = children(document).reverse();
     const push = (nodes) => {
       for (let index = nodes.length; index--; ) stack.push(nodes[index]);
     };
-    const IN_PAGE = 0, IN_SHADOW = 1, IN_FRAME = 2;
+    const special = document.contentType === "text/html" ? specialNodes() : null;
+    const IN_PAGE = 0, IN_INNER_TREE = 1, IN_FRAME = 2;
     let place = IN_PAGE;
     const enter = (inner, parent) => {
       stack.push(place);
@@ -157,17 +175,19 @@ function (action, argument, ...closedRoots) {
         const type = nodeType(node);
         if (type === Node.ELEMENT_NODE) writeElement(node);
         else if (type === Node.TEXT_NODE || type === Node.CDATA_SECTION_NODE) html += escapeText(node.data);
-        else if (type === Node.COMMENT_NODE && !/^-?>|--!?>/.test(node.data)) html += `<!--${node.data}-->`;
+        else if (type === Node.COMMENT_NODE && !ENDS_COMMENT.test(node.data)) html += `<!--${node.data}-->`;
       }
     }
     return html.length <= limit ? html.toWellFormed() : null;
 
     function writeElement(element) {
+      // The browser's own serialiser is several times faster, so it writes all that it can.
+      if (place === IN_PAGE && special && !special.has(element)) return void (html += outerHTML(element));
       let name = localName(element);
       const isHtml = namespace(element) === HTML;
       if (name === "noscript" || (place === IN_FRAME && NOT_FRAME_CONTENT.has(name))) return;
       if (isHtml && place !== IN_PAGE && METADATA.has(name)) return;
-      if (isHtml && name === "slot" && element.getRootNode() !== element.ownerDocument) {
+      if (isHtml && name === "slot" && element.getRootNode() instanceof ShadowRoot) {
         const assigned = element.assignedNodes();
         return push(assigned.length ? assigned : children(element));
       }
@@ -187,10 +207,11 @@ function (action, argument, ...closedRoots) {
       stack.push(`</${name}>`);
       if (isHtml && DROPS_NEWLINE.has(name) && element.firstChild?.data?.startsWith("\n")) html += "\n";
       const root = shadowRoot(element);
-      if (root) enter(IN_SHADOW, root);
+      if (root) enter(IN_INNER_TREE, root);
+      else if (isHtml && name === "template") enter(IN_INNER_TREE, element.content);
       else if (isHtml && RAW_TEXT.has(name)) html += rawText(name, element.textContent);
       else if (isHtml && ONLY_TEXT.has(name)) html += escapeText(element.textContent);
-      else push(children(isHtml && name === "template" ? element.content : element));
+      else push(children(element));
     }
   }
 

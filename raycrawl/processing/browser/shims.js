@@ -4,7 +4,10 @@
   const { setTimeout, clearTimeout, Promise, Proxy, Request, Response, URL } = window;
   const { apply, construct } = Reflect;
 
-  // `__raycrawl(name)` counts a use of something, and `__raycrawl()` gives the counts. Frames count in the top document.
+  // `__raycrawl(name)` counts a use of something, and `__raycrawl()` gives the counts. All frames share one set.
+  // The virtual clock runs on from page to page, so "setTime" gives each page the real time to start from.
+  const virtualNow = Date.now;
+  let offset = 0;
   const counts = {
     __proto__: null,
     activity: 0, // This rises whenever something happens that may lead to more content.
@@ -13,10 +16,12 @@
     frames: 0,
     tasks: 0, // These are the ones that have not ended yet.
     workers: 0,
-    workerErrors: 0,
+    endedWorkers: 0,
   };
   let count = (name, step = 1) => {
     if (name in counts) return void (counts[name] += step === 1 ? 1 : -1);
+    if (name === "setTime") return void (offset = step - virtualNow());
+    if (name === "offset") return offset;
     finishAnimations();
     return { __proto__: null, ...counts };
   };
@@ -66,7 +71,7 @@
   // The virtual clock stands still while a script runs, so a script that waits for it in a loop would never end.
   let readings = 0;
   const skew = () => Math.floor(++readings / 2000);
-  around(Date, "now", (now) => now() + skew());
+  around(Date, "now", (now) => now() + skew() + count("offset"));
   around(Performance.prototype, "now", (now) => now() + skew());
   wrap(window, "Date", { construct: (date, args, kind) => construct(date, args.length ? args : [date.now()], kind) });
   Date.prototype.constructor = Date;
@@ -87,9 +92,15 @@
   delete Document.prototype.startViewTransition; // It would hold back all frames until the clock had run.
 
   // Animations run in real time, and a page may wait for one to end before it shows the next thing.
-  const getAnimations = Document.prototype.getAnimations.bind(document);
+  // To find them, all styles must be worked out. So CSS animations count only on a page as small as a splash screen.
+  const getAnimations = Document.prototype.getAnimations.bind(document), elements = document.getElementsByTagName("*");
+  let hasScriptedAnimations = false;
+  around(Element.prototype, "animate", (animate) => ((hasScriptedAnimations = true), animate()));
   function finishAnimations() {
-    for (const animation of getAnimations()) {
+    if (!hasScriptedAnimations && elements.length > 100) return;
+    const animations = getAnimations();
+    for (let index = 0; index < animations.length; index++) {
+      const animation = animations[index];
       try {
         if (animation.playState !== "running") continue;
         animation.finish();
@@ -127,11 +138,12 @@
       count("workers");
       count("activity");
       worker.addEventListener("message", () => count("activity"));
-      worker.addEventListener("error", () => count("workerErrors"));
+      worker.addEventListener("error", () => count("endedWorkers"));
       return worker;
     },
   });
   around(Worker.prototype, "postMessage", (post) => (count("activity"), post()));
+  around(Worker.prototype, "terminate", (terminate) => (count("endedWorkers"), terminate()));
   const awaited = (start) => {
     const promise = start();
     count("tasks");
@@ -179,7 +191,9 @@
   );
   around(window, "open", (open, [, target]) => (/^_(self|top|parent)$/.test(target) ? open() : null));
   for (const name of ["print", "close"]) around(window, name, () => {});
-  for (const name of ["RTCPeerConnection", "webkitRTCPeerConnection", "WebTransport", "fetchLater"]) delete window[name];
+  for (const name of ["RTCPeerConnection", "webkitRTCPeerConnection", "WebTransport", "fetchLater"]) {
+    delete window[name];
+  }
 
   // A navigation stops the parser as it starts. So one that will not count as a redirect is cancelled before that.
   around(HTMLFormElement.prototype, "submit", () => {});

@@ -8,6 +8,7 @@ from raycrawl.records.rendering import Response
 
 _SHIMS = files(__package__).joinpath("shims.js").read_text()
 VIEWPORT = {"width": 1280, "height": 1024}
+_WINDOW = {"width": 200, "height": 200}  # In a smaller one, the full Chromium has no room for a page and draws nothing.
 
 
 class Tab:
@@ -23,22 +24,22 @@ class Tab:
         self.has_crashed = False
         self.listener: Listener | None = None  # The present page's events go here.
         self._context = self._session = ""
-        self._is_drawing = False
+        self._window = 0
 
     async def open(self) -> None:
         call = self.connection.call
         self._context = (await call("Target.createBrowserContext"))["browserContextId"]
         context = {"browserContextId": self._context}
         self.connection.send("Browser.setDownloadBehavior", {"behavior": "deny", **context})
-        target = await call("Target.createTarget", {"url": "about:blank", "width": 16, "height": 16, **context})
+        target = await call("Target.createTarget", {"url": "about:blank", **_WINDOW, **context})
         self.main_frame = target["targetId"]
         self._session = (await call("Target.attachToTarget", {**target, "flatten": True}))["sessionId"]
         self.connection.listeners[self._session] = self._on_event
-        window = {"windowId": (await self.call("Browser.getWindowForTarget"))["windowId"]}
-        self.connection.send("Browser.setWindowBounds", {**window, "bounds": {"windowState": "minimized"}})
+        self._window = (await self.call("Browser.getWindowForTarget"))["windowId"]
+        self.set_drawing(False)
         self.send("Page.enable")
         self.send("Page.addScriptToEvaluateOnNewDocument", {"source": _SHIMS})
-        # The page is laid out for the whole viewport, but it is drawn into a window of a few pixels.
+        # The page is laid out for the whole viewport, but it is drawn into a small window.
         metrics = {**VIEWPORT, "deviceScaleFactor": 1, "mobile": False, "dontSetVisibleSize": True}
         screen = {"screenWidth": VIEWPORT["width"], "screenHeight": VIEWPORT["height"]}
         self.send("Emulation.setDeviceMetricsOverride", metrics | screen)
@@ -53,16 +54,18 @@ class Tab:
 
     def set_drawing(self, is_drawing: bool) -> None:
         """Turn frames on or off. They are off at first, which saves a third of a page's CPU time."""
-        if is_drawing != self._is_drawing:
-            self._is_drawing = is_drawing
-            self.send("Emulation.setFocusEmulationEnabled", {"enabled": is_drawing})
+        bounds = {"windowState": "normal" if is_drawing else "minimized"}
+        self.connection.send("Browser.setWindowBounds", {"windowId": self._window, "bounds": bounds})
 
-    def answer(self, request_id: str, response: Response | None) -> None:
-        """Give an intercepted request its response. With None it fails, and a frame keeps the document that it has."""
+    def answer(self, paused: Message, response: Response | None) -> None:
+        """Give the request of a `Fetch.requestPaused` event its response. With None, the request fails."""
+        request = {"requestId": paused["requestId"]}
         if response is None or not 200 <= response.status <= 999:
-            self.send("Fetch.failRequest", {"requestId": request_id, "errorReason": "Aborted"})
+            # A frame whose navigation is aborted keeps its document. Any other failure would give it an error page.
+            reason = "Aborted" if paused["resourceType"] == "Document" else "Failed"
+            self.send("Fetch.failRequest", request | {"errorReason": reason})
         else:
-            self.send("Fetch.fulfillRequest", {"requestId": request_id, **fulfilment(response)})
+            self.send("Fetch.fulfillRequest", request | fulfilment(response))
 
     def close(self) -> None:
         """End the tab's process, even if it hangs, and drop all that it has stored."""
@@ -79,4 +82,4 @@ class Tab:
         elif self.listener:
             self.listener(method, params)
         elif method == "Fetch.requestPaused":
-            self.answer(params["requestId"], None)
+            self.answer(params, None)
