@@ -58,7 +58,7 @@ def size_in_memory(fetch: Fetch) -> int:
     """Estimate how many bytes a fetch holds."""
     extracted, urls = fetch.extracted, len(fetch.links.anchors) + len(fetch.links.assets) + len(fetch.entries)
     content = len(fetch.body or b"") + len(fetch.text or b"") + _BYTES_PER_URL * urls
-    return content + len(extracted.fields or "") + len(extracted.main_text or "")
+    return content + len(fetch.dom or b"") + len(extracted.fields or "") + len(extracted.main_text or "")
 
 
 class _Entry(NamedTuple):

@@ -6,7 +6,7 @@ shard's disk, and are queued again if a later trial shows that it was wrong.
 
 from collections.abc import Sequence
 
-from raycrawl.records.decisions import Requeued
+from raycrawl.records.decisions import RENDER, Requeued
 from raycrawl.records.rendering import Trial, TrialResult
 from raycrawl.records.requests import Request
 from raycrawl.schedule.hosts.host import Host
@@ -47,6 +47,6 @@ class RenderTrials:
         # A task may leave a page plain before it has heard that rendering helps.
         if trial.has_helped and (is_plain or not before.has_helped):
             for page in self._refused.take(rule):
-                self._host_table.decisions.append(Requeued(page.url, "render", page.depth, page.via))
+                self._host_table.decisions.append(Requeued(page.url, RENDER, page.depth, page.via))
                 self._host_table.count_pages(host, -1)
                 self._host_table.origin(origin_of(page.url)).push_front(page)

@@ -170,7 +170,8 @@ def _revisits(job: Job, pages: Any, now: float) -> list[Request]:
     is_audit = (unread >= patience) | ((unread > 0) & (now - _numbers(pages, "read_at") > 3 * _MONTH))
     lacks_body = _lack_wanted_bodies(job, pages)
     are_conditional = (~is_audit & ~_flags(pages, "is_distrusted") & ~lacks_body).tolist()
-    rows = pages.select(["url", "depth", "via", "hops", "cash", "content_id", "digest", "title", "validators"])
+    columns = ["url", "depth", "via", "hops", "cash", "content_id", "digest", "title", "validators"]
+    rows = pages.select([*columns, "is_rendered", "needs_rendering"])
     rows = rows.append_column("is_long_redirected", pa.array(now - _numbers(pages, "redirected_since") >= _DAY))
     rows = rows.append_column("lacks_body", pa.array(lacks_body))
     return [
@@ -203,7 +204,8 @@ def _revisit(row: dict[str, Any], kind: Kind, *, is_conditional: bool) -> Reques
         headers = {name: value for name, value in (row["validators"] or {}).items() if value is not None}
         conditions = conditions_from(headers) if is_conditional else ()
         mark = version_hash_of(row["digest"], headers)
-        extras = {name: row[name] for name in ("is_long_redirected", "title", "lacks_body") if name in row}
+        names = ("is_long_redirected", "title", "lacks_body", "is_rendered", "needs_rendering")
+        extras = {name: row[name] for name in names if name in row}
         stored_version = StoredVersion(row["content_id"], row["digest"], mark, conditions, **extras)
     return Request(
         row["url"], row["depth"], row["via"], row["cash"], row["hops"], kind=kind, stored_version=stored_version

@@ -78,7 +78,8 @@ def replaces_stored_state(request: Request, result: Result) -> bool:
         return True
     if result.outcome is not Outcome.REDIRECT:
         return False
-    if request.stored_version.content_id is None:
+    is_by_script = result.status is not None and result.status < 300
+    if request.stored_version.content_id is None or (is_by_script and request.stored_version.needs_rendering):
         return True
     # Some pages redirect to a URL that sets a cookie and redirects back. Such a detour is not a move.
     is_detour = request.hops > 0 and result.location == request.via

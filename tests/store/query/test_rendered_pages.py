@@ -178,3 +178,5 @@ def test_a_recrawl_goes_by_the_dom_and_not_by_the_shells_headers(out):
     stored = [request.stored_version for request in every_revisit(job(), pages, 30.0)]
     assert [bool(version.conditions) for version in stored] == [False, False, True, False]
     assert stored[0].mark == version_hash_of(xxh3_128_hexdigest(edited.dom), headers)
+    assert [version.is_rendered for version in stored] == [True, False, False, False]
+    assert [version.needs_rendering for version in stored] == [False, True, False, True]
