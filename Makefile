@@ -4,9 +4,11 @@ BIN = $(VENV)/bin
 LOWEST = .venv/lowest
 # Tests spend part of their time waiting, so more processes than cores pay off. Each process starts a Ray of its own.
 TEST_PROCESSES ?= 3
-CLUSTER_TEST_PROCESSES ?= 4
+CLUSTER_TEST_PROCESSES ?= 5
+# The slow tests in these folders run in virtual time, so they need only CPU time and can take it whenever it is free.
+VIRTUAL_TIME = tests/schedule tests/sim
 
-.PHONY: install install-lowest sites demo test test-cluster test-lowest lint bench reference constraints
+.PHONY: install install-lowest sites demo test test-cluster test-deadlines test-virtual-time test-lowest lint bench reference constraints
 
 install: $(VENV)/installed
 
@@ -38,8 +40,15 @@ test: install
 	$(BIN)/pytest -n $(TEST_PROCESSES)
 
 test-cluster: install
-	$(BIN)/pytest -n $(CLUSTER_TEST_PROCESSES) -m 'cluster and not deadline'
-	$(BIN)/pytest -n 2 -m 'cluster and deadline'
+	$(BIN)/pytest -n $(CLUSTER_TEST_PROCESSES) -m 'cluster and not deadline' $(addprefix --ignore=,$(VIRTUAL_TIME))
+	$(MAKE) --jobs=2 --keep-going test-deadlines test-virtual-time
+
+# There is one process for each `xdist_group` of these tests.
+test-deadlines: install
+	$(BIN)/pytest -n 3 --dist=loadgroup -m 'cluster and deadline'
+
+test-virtual-time: install
+	nice -n 19 $(BIN)/pytest --quiet -m 'cluster and not deadline' $(VIRTUAL_TIME)
 
 # A second environment, with the lowest version of each dependency that pyproject.toml allows.
 install-lowest: $(LOWEST)/installed

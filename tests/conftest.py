@@ -23,18 +23,33 @@ os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
 # The idle threads of numpy's BLAS spin, and take a core from the other processes of a parallel run.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-# These files take longest, so they start first and the short ones fill the gaps at the end.
+# These files take longest, so they start first and the short ones fill the gaps at the end. Only one of the first five
+# starts several Ray nodes, since nodes that start together can miss Ray's time limit.
 LONGEST_FILES = [
     "tests/cluster/recrawl/test_recrawl.py",
-    "tests/cluster/deployment/test_jobs.py",
-    "tests/cluster/recovery/test_chaos.py",
-    "tests/cluster/recovery/test_recovery.py",
     "tests/cluster/recovery/test_kill.py",
-    "tests/cluster/crawl/test_crawl.py",
+    "tests/cluster/recovery/test_chaos.py",
     "tests/cluster/crawl/test_orders.py",
+    "tests/cluster/crawl/test_crawl.py",
+    "tests/cluster/deployment/test_jobs.py",
+    "tests/cluster/recovery/test_recovery.py",
+    "tests/cli/test_laptop.py",
+    "tests/cluster/deployment/test_python.py",
+    "tests/cluster/recrawl/test_recrawl_kill.py",
+    "tests/cluster/rendering/test_rendering.py",
     "tests/cluster/crawl/test_guesses.py",
+    "tests/cluster/crawl/test_real_web.py",
+    "tests/cluster/crawl/test_politeness.py",
+    "tests/cluster/test_extraction.py",
+    "tests/store/tables/test_merge.py",
     "tests/analysis/report/test_report.py",
     "tests/schedule/guesses/test_traps.py",
+    "tests/cli/test_export.py",
+    "tests/cluster/test_released_formats.py",
+    "tests/cluster/crawl/test_logins.py",
+    "tests/cluster/rendering/test_frameworks.py",
+    "tests/analysis/coverage/test_coverage.py",
+    "tests/store/files/test_claim.py",
 ]
 
 

@@ -48,6 +48,7 @@ def get(url, cluster):
 
 
 @pytest.mark.deadline  # `ray job stop` allows the crawl three seconds to write what it has.
+@pytest.mark.xdist_group("first")
 def test_a_job_is_watched_stopped_and_resumed_on_s3(cluster, server, tmp_path, request):
     sites, out = Sites(server), f"s3://{BUCKET}/job"
     flags = as_flags(sites.job(out, politeness__delay=1.5, store__flush_interval=600), tmp_path / "seeds.txt")

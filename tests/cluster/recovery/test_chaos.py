@@ -75,9 +75,15 @@ def test_whatever_is_killed_nothing_is_lost_and_no_site_is_hurt(cluster, start, 
 
 @pytest.mark.cluster
 @pytest.mark.deadline  # The driver tells a frozen process from a slow one by the clock.
-@pytest.mark.parametrize("what", [family, ray_workers], ids=["the whole node", "only its workers, unknown to Ray"])
+@pytest.mark.parametrize(
+    "what",
+    [
+        pytest.param(family, id="the whole node", marks=pytest.mark.xdist_group("second")),
+        pytest.param(ray_workers, id="only its workers, unknown to Ray", marks=pytest.mark.xdist_group("third")),
+    ],
+)
 def test_a_frozen_node_starts_no_request_when_it_thaws(cluster, start, server, out, tmp_path, what):
-    sites, node = Sites(server, size=60), cluster.nodes[2]
+    sites, node = Sites(server), cluster.nodes[2]
     crawl = start(sites.job_file(tmp_path, out, politeness__delay=0.3))
     crawl.until(lambda: len(sites.page_hits()) > 100 and ports_of(ray_workers(node, "fetch"), server))
     assert [len(ray_workers(each, "Shard")) for each in cluster.nodes] == [1, 1, 1]
@@ -107,6 +113,7 @@ def ports_of(processes, server):
 
 @pytest.mark.cluster
 @pytest.mark.deadline  # Ray gives a node half a minute to start.
+@pytest.mark.xdist_group("third")
 def test_a_node_that_joins_gets_work(cluster, start, server, out, tmp_path):
     sites = Sites(server, size=20)
     cluster.kill(cluster.nodes[2])

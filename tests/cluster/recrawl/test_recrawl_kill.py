@@ -2,6 +2,7 @@
 
 import json
 import signal
+import time
 from collections import Counter
 
 import pytest
@@ -24,28 +25,34 @@ def events(out):
     return column(out, "select event || ' ' || split_part(url, '/', 4) from changes")
 
 
+def seldom(condition):
+    """Opening a running crawl takes a good part of a second, so polling with no rest would take a core from it."""
+    return lambda: condition() or time.sleep(1)
+
+
 def status(out):
     return json.loads(run("status", out, "--format", "json").stdout)
 
 
 @pytest.mark.deadline  # Planning has to keep up with a real rate.
+@pytest.mark.xdist_group("second")
 def test_a_continuous_recrawl_keeps_its_rate_sees_changes_and_survives_a_kill(server, out, tmp_path):
     site, arguments = LivingSite(server, 30), (out, "--continuous", "--rate", "10/s", "--set", "recrawl.round_time=8")
     crawled(out, site, shards=2)
     with Crawl(tmp_path / "first.log", *arguments, verb="recrawl") as recrawl:
         site.write("p1", "Edited.")
         site.write("new", "Added.")
-        recrawl.until(lambda: events(out) == ["created new", "updated ", "updated p1"])
-        recrawl.until(lambda: (now := status(out))["state"] == "running" and now["freshness"])
+        recrawl.until(seldom(lambda: events(out) == ["created new", "updated ", "updated p1"]))
+        recrawl.until(seldom(lambda: (now := status(out))["state"] == "running" and now["freshness"]))
         site.robots = "User-agent: *\nDisallow: /p29\n"
-        recrawl.until(lambda: rows(out, "from _decisions where kind = 'skip' and url like '%/p29'"))
+        recrawl.until(seldom(lambda: rows(out, "from _decisions where kind = 'skip' and url like '%/p29'")))
         send(family(recrawl.process))
         recrawl.end()
     times = [hit.arrived for hit in site.requests()]
     assert len(times) <= 10 * (times[-1] - times[0] + 1) + 1
     del site.texts["p2"]
     with Crawl(tmp_path / "second.log", *arguments, verb="recrawl") as recrawl:
-        recrawl.until(lambda: "deleted p2" in events(out) and events(out).count("updated ") == 2)
+        recrawl.until(seldom(lambda: "deleted p2" in (seen := events(out)) and seen.count("updated ") == 2))
         send([recrawl.process], signal.SIGTERM)
         assert recrawl.end() == 130
     assert events(out) == ["created new", "deleted p2", "updated ", "updated ", "updated p1"]
@@ -54,6 +61,7 @@ def test_a_continuous_recrawl_keeps_its_rate_sees_changes_and_survives_a_kill(se
 
 
 @pytest.mark.deadline  # Planning has to keep up with a real rate.
+@pytest.mark.xdist_group("second")
 def test_a_continuous_recrawl_gives_discovery_its_share(server, out):
     crawled(out, LivingSite(server, 200), **{"limits.max_pages": 100})
     result = run("recrawl", out, "--continuous", "--rate", "20", "--budget", "80", "--format", "json")
