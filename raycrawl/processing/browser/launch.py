@@ -16,8 +16,8 @@ from typing import Any
 from raycrawl.config.job import Job
 from raycrawl.processing.browser.devtools import CommandFailed, Connection, Disconnected
 
-MAX_MEMORY = 2 * 2**30  # The kernel holds each of the browser's processes to this. A tab is one process.
-_MAX_HEAP_MB = 1024
+MAX_SCRIPT_MEMORY = 2**30  # This is for a page's objects and array buffers.
+_MAX_PROCESS_MEMORY = 2 * 2**30  # Linux holds each of the browser's processes to this. A tab is one process.
 _START_SECONDS = 60.0
 
 # The headless shells come first, because they take much less CPU for a page.
@@ -101,13 +101,13 @@ _FLAGS = (
     "--blink-settings=imagesEnabled=false,lazyLoadEnabled=false",
     "--disable-blink-features=SharedWorker,CompressionDictionaryTransport",
     "--disable-features=" + ",".join(_DISABLED_FEATURES),
-    f"--js-flags=--max-old-space-size={_MAX_HEAP_MB}",
+    f"--js-flags=--max-old-space-size={MAX_SCRIPT_MEMORY // 2**20}",
     *_NO_NETWORK,
 )
 
 # Chromium reads commands from descriptor 3 and answers on 4. The shell sets these and the limits, because Python can do
 # so only by running code between fork and exec, which is not safe in a process with threads.
-_RUN = f'ulimit -c 0; ulimit -d {MAX_MEMORY // 1024}; exec "$@" 3<&0 4>&1 </dev/null >/dev/null'
+_RUN = f'ulimit -c 0; ulimit -d {_MAX_PROCESS_MEMORY // 1024}; exec "$@" 3<&0 4>&1 </dev/null >/dev/null'
 # The watchdog reads a pipe that only we can write to, so it wakes when we close that or die, even by SIGKILL.
 # It runs in the background, since Ray kills the direct children of a worker that ends.
 _WATCH = 'exec 3<&0; (read _ <&3; kill -s KILL -- "-$1"; rm -rf -- "$2" || { sleep 1; rm -rf -- "$2"; }) &'

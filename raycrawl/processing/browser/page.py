@@ -15,6 +15,7 @@ from typing import Any
 
 from raycrawl.config.job import Job
 from raycrawl.processing.browser.devtools import CommandFailed, Disconnected, Message
+from raycrawl.processing.browser.launch import MAX_SCRIPT_MEMORY
 from raycrawl.processing.browser.page_requests import Load, PageRequests
 from raycrawl.processing.browser.request_rules import restricted
 from raycrawl.processing.browser.tab import Tab
@@ -98,8 +99,6 @@ class Page:
             self._requests.close()
             await self._clear()
             self._end(rendered)
-        except _PageFailed as error:
-            self._end(Rendered(error=str(error)))
         except CommandFailed as error:
             self._end(TabLost(f"the browser could not go on with the page ({error})"))
         except Disconnected:
@@ -126,6 +125,10 @@ class Page:
             self._warn(await self._scroll(settings.scroll))
         if self._location:
             return Rendered(location=self._location)
+        # An array buffer that does not fit crashes nothing. Its script just fails, and may leave the DOM half built.
+        heap = await self._tab.call("Runtime.getHeapUsage")
+        if heap["usedSize"] + heap.get("backingStorageSize", 0) > MAX_SCRIPT_MEMORY:
+            raise self._crash()
         limit = self._job.fetch.max_bytes
         page = await self._in_reader("read", limit, await self._closed_roots())
         if page["html"] is None or len(dom := page["html"].encode()) > limit:
@@ -357,8 +360,12 @@ class Page:
         elif method == "Target.detachedFromTarget":
             self._workers.discard(params["sessionId"])
         elif method in ("Inspector.targetCrashed", "Inspector.detached"):
-            cause = "the page crashed its tab, or ran out of memory"
-            self._end(TabLost(cause) if self._tab.pages > 1 else Rendered(error=cause))
+            self._end(self._crash())
+
+    def _crash(self) -> Exception:
+        """In a tab that has had other pages, the memory may have gone to those."""
+        cause = "the page crashed its tab, or ran out of memory"
+        return TabLost(cause) if self._tab.pages > 1 else _PageFailed(cause)
 
     def _on_request(self, paused: Message) -> None:
         request = paused["request"]
@@ -411,6 +418,8 @@ class Page:
     def _end(self, outcome: Rendered | BaseException) -> None:
         if self._outcome.done():
             return
+        if isinstance(outcome, _PageFailed):
+            outcome = Rendered(error=str(outcome))
         if self._location and isinstance(outcome, Rendered | TabLost):
             # A real browser would have left the page, so nothing that the page did afterwards counts.
             self._outcome.set_result(Rendered(location=self._location))

@@ -61,11 +61,13 @@ def is_at_rest(render):
 
 
 def test_array_buffers_are_limited_too(render):
-    script = (
-        "const all = []; try { while (all.length < 40) all.push(new ArrayBuffer(2 ** 28)) } catch {} show(all.length)"
-    )
-    rendered = render(page(script))
-    assert rendered.error == CRASH or int(text(rendered)) < 8
+    script = """
+        const all = [];
+        try { while (all.length < 40) all.push(new ArrayBuffer(2 ** 28)) } catch { fetch('/' + all.length) }
+    """
+    site = Site()
+    assert render(page(script), site).error == CRASH
+    assert int(site.paths[0][1:]) < 8
 
 
 @pytest.mark.parametrize(
