@@ -203,6 +203,8 @@
     const url = new URL(event.destination.url);
     const isSame = url.href.split("#")[0] === location.href.split("#")[0];
     const isNoPage = top === window && (isSame || !/^https?:$/.test(url.protocol));
-    if (isNoPage || event.downloadRequest !== null) event.preventDefault();
+    // A browser follows a download link to another origin as if it were a plain link.
+    const isDownload = event.downloadRequest !== null || event.sourceElement?.hasAttribute("download");
+    if (isNoPage || isDownload) event.preventDefault();
   });
 })();

@@ -205,6 +205,7 @@ def test_loading_another_document_gives_its_location(render, response, location)
         "document.forms[0].submit()",
         "document.forms[0].requestSubmit()",
         "close()",
+        "Object.assign(document.createElement('a'), {href: 'https://b.test/file', download: ''}).click()",
         "document.write('<meta http-equiv=refresh content=1>')",
     ],
 )
