@@ -13,6 +13,8 @@ from raycrawl.web.urls import origin_of
 
 __all__ = ["TABS", "Browser", "BrowserUnavailable"]
 
+# A page takes the same CPU time with 1 to 8 tabs. More tabs can wait for more hosts at once, but each takes memory,
+# and they share one CPU while `render.timeout` runs for all of them.
 TABS = 4
 PAGES_PER_TAB = 200  # A tab is then replaced, which frees its memory and sets its clock right again.
 _TRIES = 3

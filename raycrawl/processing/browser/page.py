@@ -9,16 +9,17 @@ given real time for them between the periods.
 
 import asyncio
 import contextlib
-from importlib.resources import files
-from time import monotonic, time
+from time import time
 from typing import Any
 
 from raycrawl.config.job import Job
 from raycrawl.processing.browser.devtools import CommandFailed, Disconnected, Message
 from raycrawl.processing.browser.launch import MAX_SCRIPT_MEMORY
 from raycrawl.processing.browser.page_requests import Load, PageRequests
+from raycrawl.processing.browser.reader import PageFailed, Reader
 from raycrawl.processing.browser.request_rules import restricted
 from raycrawl.processing.browser.tab import Tab
+from raycrawl.processing.browser.time_limit import TimeLimit
 from raycrawl.records.rendering import Rendered, Response
 from raycrawl.web.urls import normalise
 
@@ -37,16 +38,10 @@ _CLEAR_SECONDS = 2.0
 
 _MAX_TASKS_WITHOUT_TIME = 200  # After this many tasks the clock moves on, or endless messages would hold it still.
 _IDLE_PATH = "/.raycrawl-idle"
-_TREE_DEPTH = 40  # The browser cannot send a message that is nested much deeper.
-_READER = files(__package__).joinpath("reader.js").read_text()
 
 
 class TabLost(Exception):
     """The tab or the browser failed, and the page may not be the cause."""
-
-
-class _PageFailed(Exception):
-    """The page cannot be rendered, for the reason in the message."""
 
 
 class Page:
@@ -56,22 +51,21 @@ class Page:
         self.leaves_tab_clean = False
         self._job, self._tab, self._url, self._document = job, tab, url, document
         self._requests = PageRequests(job, tab, url, load, self._on_loading_change)
-        self._loop = asyncio.get_running_loop()
-        self._outcome: asyncio.Future[Rendered] = self._loop.create_future()
-        self._time_left = job.render.timeout
-        self._timer: asyncio.TimerHandle | None = None
-        self._timer_started = 0.0
+        self._reader = Reader(tab)
+        self._reader.may_have_closed_roots = b"shadowrootmode" in document.body.lower()
+        self._time_limit = TimeLimit(job.render.timeout, self._on_timeout)
+        self._outcome: asyncio.Future[Rendered] = asyncio.get_running_loop().create_future()
         self._not_loading = asyncio.Event()
         self._period_ended = asyncio.Event()
-        self._clock = 0.0
-        self._is_stepping = self._has_overrun = False
+        self._clock = 0.0  # This counts the seconds that the page's own clock has run.
+        self._is_stepping = False  # The clock has stalled once, and is now run by `_step_clock`.
+        self._has_overrun = False  # Something that works in real time did not finish, and is no longer waited for.
         self._is_served = self._is_committed = False
         self._location: str | None = None
         self._workers: set[str] = set()
         self._started_workers = 0
         self._warnings: list[str] = []
-        self._uses: dict[str, int] = {}
-        self._world: int | None = None
+        self._uses: dict[str, int] = {}  # These are the counts of shims.js, as they were last read.
 
     async def render(self) -> Rendered:
         """Raises TabLost, or what `load` raised."""
@@ -84,7 +78,7 @@ class Page:
             return await self._outcome
         finally:
             work.cancel()
-            self._stop_timer()
+            self._time_limit.end()
             self._requests.close()
             tab.listener = None
             tab.connection.closed.remove_done_callback(self._on_disconnect)
@@ -94,7 +88,7 @@ class Page:
             self._on_loading_change()
             await self._navigate()
             rendered = await self._read()
-            self._stop_timer()
+            self._time_limit.end()
             self._tab.listener = None
             self._requests.close()
             await self._clear()
@@ -111,7 +105,7 @@ class Page:
         self._tab.send("Emulation.setVirtualTimePolicy", {"policy": "pause"})
         result = await self._tab.call("Page.navigate", {"url": self._url})
         if "errorText" in result:
-            raise _PageFailed(f"the browser did not open the page ({result['errorText']})")
+            raise PageFailed(f"the browser did not open the page ({result['errorText']})")
         self._tab.send("Runtime.evaluate", {"expression": f"__raycrawl('setTime', {time() * 1000:.0f})"})
 
     async def _read(self) -> Rendered:
@@ -121,7 +115,7 @@ class Page:
             self._warn(await self._wait_for(settings.wait_for))
         address = None
         if settings.scroll and not self._location:
-            address = await self._in_reader("address")
+            address = await self._reader.run("address")
             self._warn(await self._scroll(settings.scroll))
         if self._location:
             return Rendered(location=self._location)
@@ -130,7 +124,7 @@ class Page:
         if heap["usedSize"] + heap.get("backingStorageSize", 0) > MAX_SCRIPT_MEMORY:
             raise self._crash()
         limit = self._job.fetch.max_bytes
-        page = await self._in_reader("read", limit, await self._closed_roots())
+        page = await self._reader.run("read", limit)
         if page["html"] is None or len(dom := page["html"].encode()) > limit:
             return Rendered(error=f"the DOM is larger than fetch.max_bytes, {limit:,} bytes")
         self._warn(self._requests.warning)
@@ -142,15 +136,17 @@ class Page:
             self._warnings.append(warning)
 
     async def _clear(self) -> None:
+        """Make the tab ready for another page, if that can be done."""
         if self._uses.get("workers") or self._uses.get("databases") or self._is_stepping or self._has_overrun:
             return  # Only the end of the tab is sure to stop or remove what such a page has left.
-        with contextlib.suppress(TimeoutError, _PageFailed, CommandFailed):
+        with contextlib.suppress(TimeoutError, PageFailed, CommandFailed):
             async with asyncio.timeout(_CLEAR_SECONDS):
-                await self._in_reader("clear", _IDLE_PATH)
+                await self._reader.run("clear", _IDLE_PATH)
                 await self._tab.call("Network.clearBrowserCookies")
                 self.leaves_tab_clean = True
 
     async def _settle(self, at_least: float) -> None:
+        """Run the clock for at least this many seconds, and on until a period passes in which nothing new happens."""
         began = self._clock
         while not self._location and self._clock - began < MAX_SETTLE:
             before = self._requests.progress, self._uses.get("activity", 0)
@@ -165,12 +161,12 @@ class Page:
         """Run the page until an element matches. Returns a warning if none ever does."""
         has_waited = False
         while not self._location:
-            matches = await self._in_reader("matches", selector, await self._closed_roots())
+            matches = await self._reader.run("matches", selector)
             if matches is None:
-                raise _PageFailed(f"render.wait_for is not a valid CSS selector: {selector!r}")
+                raise PageFailed(f"render.wait_for is not a valid CSS selector: {selector!r}")
             if matches:
                 break
-            is_short_of_time = self._seconds_left() < self._job.render.timeout / 2
+            is_short_of_time = self._time_limit.seconds_left < self._job.render.timeout / 2
             if self._clock >= MAX_WAIT_FOR or is_short_of_time:
                 return f"nothing matched render.wait_for, {selector!r}"
             await self._run_period()
@@ -181,19 +177,19 @@ class Page:
 
     async def _scroll(self, times: int) -> str | None:
         """Scroll until nothing grows. Returns a warning if the page was still growing at the end."""
-        size = await self._in_reader("size", None, await self._closed_roots())
+        size = await self._reader.run("size")
         for done in range(times):
-            if self._seconds_left() < self._job.render.timeout / 4:
+            if self._time_limit.seconds_left < self._job.render.timeout / 4:
                 return f"the page was still growing after {done} scrolls, when render.timeout was nearly used up"
             self._requests.forget_repeats()
             try:
-                async with asyncio.timeout(self._seconds_left() / 2):
-                    await self._draw("scroll")
+                async with asyncio.timeout(self._time_limit.seconds_left / 2):
+                    await self._reader.run("scroll")
             except TimeoutError:
                 self._has_overrun = True
                 return "the page could not be scrolled within render.timeout"
             await self._settle(PERIOD)
-            before, size = size, await self._in_reader("size", None, await self._closed_roots())
+            before, size = size, await self._reader.run("size")
             if self._location or all(new <= old for new, old in zip(size, before, strict=True)):
                 return None
         return f"the page was still growing after render.scroll, {times} scrolls"
@@ -254,11 +250,11 @@ class Page:
         self._tab.send("Emulation.setVirtualTimePolicy", {"policy": policy, **grant})
 
     async def _give_real_time(self) -> None:
-        """Wait for frames, workers and tasks. Once they have overrun their time, they are not waited for again."""
+        """Wait for frames, workers and tasks, but not for long."""
         try:
-            async with asyncio.timeout(min(_MAX_TASK_SECONDS, self._seconds_left() / 3)):
+            async with asyncio.timeout(min(_MAX_TASK_SECONDS, self._time_limit.seconds_left / 3)):
                 if self._uses["frames"]:
-                    await self._draw("frame")
+                    await self._reader.run("frame")
                 while (
                     self._uses["tasks"] > 0
                     or self._uses["workers"] > self._started_workers + self._uses["endedWorkers"]
@@ -280,70 +276,17 @@ class Page:
             await self._step(0.001)
         await self._count_uses()
 
-    async def _draw(self, action: str) -> None:
-        """Run an action of reader.js that needs frames."""
-        roots = await self._closed_roots() if action == "scroll" else None
-        self._tab.set_drawing(True)
-        try:
-            await self._in_reader(action, None, roots)
-        finally:
-            self._tab.set_drawing(False)
-
-    async def _count_uses(self) -> dict[str, int]:
+    async def _count_uses(self) -> None:
         uses = await self._evaluate("__raycrawl()")
         if not isinstance(uses, dict):
-            raise _PageFailed("the browser did not show the page as a document")
+            raise PageFailed("the browser did not show the page as a document")
         self._uses = uses
-        return uses
+        if uses["closedRoots"] or self._requests.has_declared_shadow_roots:
+            self._reader.may_have_closed_roots = True
 
     async def _evaluate(self, expression: str) -> Any:
         reply = await self._tab.call("Runtime.evaluate", {"expression": expression, "returnByValue": True})
         return reply["result"].get("value")
-
-    async def _in_reader(self, action: str, argument: Any = None, roots: list[Message] | None = None) -> Any:
-        """Run one of the actions of reader.js, and return its result."""
-        call = {
-            "functionDeclaration": _READER,
-            "executionContextId": await self._reader_world(),
-            "arguments": [{"value": action}, {"value": argument}, *(roots or [])],
-            "returnByValue": True,
-            "awaitPromise": action in ("frame", "scroll"),
-        }
-        reply = await self._tab.call("Runtime.callFunctionOn", call)
-        if "exceptionDetails" in reply:
-            cause = reply["result"].get("className", "an error")
-            raise _PageFailed(f"the DOM could not be read ({cause} in {action})")
-        return reply["result"].get("value")
-
-    async def _reader_world(self) -> int:
-        if self._world is None:
-            world = {"frameId": self._tab.main_frame, "worldName": "raycrawl"}
-            self._world = int((await self._tab.call("Page.createIsolatedWorld", world))["executionContextId"])
-        return self._world
-
-    async def _closed_roots(self) -> list[Message]:
-        """The page's closed shadow roots, as arguments for reader.js. The search is slow, so most pages skip it."""
-        is_declared = self._requests.has_declared_shadow_roots or b"shadowrootmode" in self._document.body.lower()
-        if not (is_declared or self._uses.get("closedRoots")):
-            return []
-        roots = []
-        nodes = [(await self._tab.call("DOM.getDocument", {"depth": 0}))["root"]]
-        self._tab.send("DOM.disable")
-        while nodes:
-            node = nodes.pop()
-            name = {"backendNodeId": node["backendNodeId"]}
-            if node.get("childNodeCount") and "children" not in node:
-                node = (await self._tab.call("DOM.describeNode", {**name, "depth": _TREE_DEPTH, "pierce": True}))[
-                    "node"
-                ]
-            if node.get("shadowRootType") == "closed":
-                roots.append({**name, "executionContextId": await self._reader_world()})
-            nodes += node.get("children", [])
-            nodes += [root for root in node.get("shadowRoots", []) if root["shadowRootType"] != "user-agent"]
-            if "contentDocument" in node:
-                nodes.append(node["contentDocument"])
-        replies = await asyncio.gather(*(self._tab.call("DOM.resolveNode", root) for root in roots))
-        return [{"objectId": reply["object"]["objectId"]} for reply in replies if "objectId" in reply["object"]]
 
     def _on_event(self, method: str, params: Message) -> None:
         if method == "Fetch.requestPaused":
@@ -365,7 +308,7 @@ class Page:
     def _crash(self) -> Exception:
         """In a tab that has had other pages, the memory may have gone to those."""
         cause = "the page crashed its tab, or ran out of memory"
-        return TabLost(cause) if self._tab.pages > 1 else _PageFailed(cause)
+        return TabLost(cause) if self._tab.pages > 1 else PageFailed(cause)
 
     def _on_request(self, paused: Message) -> None:
         request = paused["request"]
@@ -391,21 +334,10 @@ class Page:
             self._end(self._requests.failure)
         if self._requests.is_loading:
             self._not_loading.clear()
-            self._stop_timer()
+            self._time_limit.pause()
         else:
             self._not_loading.set()
-            if self._timer is None and self._tab.listener == self._on_event:
-                self._timer_started = monotonic()
-                self._timer = self._loop.call_later(self._time_left, self._on_timeout)
-
-    def _seconds_left(self) -> float:
-        return self._time_left - (monotonic() - self._timer_started) if self._timer else self._time_left
-
-    def _stop_timer(self) -> None:
-        if self._timer:
-            self._time_left = self._seconds_left()
-            self._timer.cancel()
-            self._timer = None
+            self._time_limit.resume()
 
     def _on_timeout(self) -> None:
         cause = f"rendering took over render.timeout, {self._job.render.timeout:g} s"
@@ -418,7 +350,7 @@ class Page:
     def _end(self, outcome: Rendered | BaseException) -> None:
         if self._outcome.done():
             return
-        if isinstance(outcome, _PageFailed):
+        if isinstance(outcome, PageFailed):
             outcome = Rendered(error=str(outcome))
         if self._location and isinstance(outcome, Rendered | TabLost):
             # A real browser would have left the page, so nothing that the page did afterwards counts.

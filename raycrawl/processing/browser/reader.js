@@ -1,4 +1,4 @@
-// This runs in an isolated world, which shares the page's DOM but none of its scripts' objects. page.py calls it with
+// This runs in an isolated world, which shares the page's DOM but none of its scripts' objects. reader.py calls it with
 // the name of an action, its argument, and the page's closed shadow roots, which no script can find by itself.
 function (action, argument, ...closedRoots) {
   // A form's fields hide its properties of the same name, even here. So properties are read through their prototypes.
