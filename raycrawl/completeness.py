@@ -16,7 +16,7 @@ _EXPLANATIONS = {
     "too_large": ("over the limit on a body's size", "raise fetch.max_bytes, and crawl with --retry-failed"),
     "needs_rendering": (
         "stored without the content that scripts add",
-        "install Chromium, set render.mode: auto or mend the cause in render_error, and crawl again",
+        "mend the cause in render_error, and crawl again",
     ),
     "sitemap": ("of sitemaps that were not read", "crawl with --retry-failed, or set traps.allow"),
     "trap": ("taken for a trap", "set traps.allow, or raise traps.patience"),

@@ -54,7 +54,7 @@ class PageReader:
             return page
         if self._render_mode == "never":
             is_needed = need is Need.SHELL or (need is Need.UNCLEAR and stored is not None and stored.needs_browser)
-            return left_plain(page, "render.mode is never", is_needed=True) if is_needed else page
+            return left_plain(page, "render.mode is never; set it to auto", is_needed=True) if is_needed else page
         page = as_shell(page) if need is Need.SHELL else page
         if not fetch.request.rules.is_page:
             return page
