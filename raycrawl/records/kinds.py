@@ -75,7 +75,7 @@ class KindRules(NamedTuple):
     is_page: bool = False  # Such a request is one of the crawl's URLs, and counts towards the limits on pages.
     is_retried: bool = False  # It is tried again after a passing failure, and the output records how it ended.
     switch: str | None = None  # If this job key is false, requests of the kind are refused.
-    yields_to_page: bool = False  # It is not made if its URL is also one of the crawl's pages.
+    yields_to_page: bool = False  # It is not made if its URL is also one of the crawl's pages, or an asset of one.
 
 
 def background(kind: Kind, body: Body, reader: Reader, *, switch: str, yields_to_page: bool = False) -> KindRules:

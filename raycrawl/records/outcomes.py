@@ -61,6 +61,7 @@ class Skip(StrEnum):
     FILTERED = "filtered"
     UNSAFE = "unsafe"
     PLUGIN_ERROR = "plugin_error"
-    # Only link checks are refused for these two reasons.
+    # Only link checks are refused for these two reasons, and only they and assets for the last.
     IS_PAGE = "is_page"
+    IS_ASSET = "is_asset"
     HOST_UNAVAILABLE = "host_unavailable"

@@ -24,6 +24,7 @@ from raycrawl.web.http.caching import FAILURE_LIFETIME, AssetCache, cache_key, l
 from raycrawl.web.urls import origin_of
 
 _CACHE_BYTES = 256 * 2**20
+_MAX_URLS_REMEMBERED = 100_000
 
 
 class AssetRequests:
@@ -35,6 +36,7 @@ class AssetRequests:
         # Each task's requests are known by their numbers. These have no answer yet, and these have one.
         self._open: defaultdict[int, set[int]] = defaultdict(set)
         self._answers: defaultdict[int, dict[int, AssetAnswer]] = defaultdict(dict)
+        self.fetched_urls: set[str] = set()  # These have lately got a lasting answer, so they need no link check.
 
     def offer(self, requests: Sequence[Request], now: float) -> None:
         for request, refusal in zip(requests, self._scope.refusals(requests), strict=True):
@@ -84,6 +86,10 @@ class AssetRequests:
             if is_retried:
                 return
         may_pass = retries.is_trouble(result) or result.outcome is Outcome.WALL
+        if request.method == "GET" and result.outcome in (Outcome.OK, Outcome.HTTP_ERROR) and not may_pass:
+            if len(self.fetched_urls) >= _MAX_URLS_REMEMBERED:
+                self.fetched_urls.clear()
+            self.fetched_urls.add(request.url)
         lifetime = lifetime_of(request, result.response) if result.response and not may_pass else FAILURE_LIFETIME
         answer, key = AssetAnswer(result.response, result.error, may_pass, lifetime), cache_key(request)
         self._answer(request, answer)

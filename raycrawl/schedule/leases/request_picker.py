@@ -69,6 +69,8 @@ class RequestPicker:
         for request, is_a_page in zip(requests, self._admission.were_admitted(urls), strict=True):
             if request.rules.yields_to_page and is_a_page and self._has_page_row(origin, request):
                 self._host_table.skip(request, (Skip.IS_PAGE, "it is one of the crawl's pages"))
+            elif request.rules.yields_to_page and request.url in self._assets.fetched_urls:
+                self._host_table.skip(request, (Skip.IS_ASSET, "it was fetched to render a page"))
             elif self._is_allowed(origin, request):
                 taken.append(request)
         return taken

@@ -1,11 +1,18 @@
 -- The state of each background request, such as a link check. records/kinds.py says which kinds these are.
 -- Such a request's row is never `final`, so no view of pages or URLs has it.
 
--- The row that concluded each request. A redirect has its Location as its one link.
+-- The row that concluded each request. A redirect has its Location as its one link. A URL that was fetched to render a
+-- page is not requested again for a link check, so the asset's row answers for that.
 create view _background_results with (defer_binding) as
 select kind, url, depth, via, hops, run, fetched_at, outcome, status, error,
     if(outcome = 'redirect', links[1].target, null) as location
-from _fetches where list_contains(_background_kinds(), kind) and concluded
+from (
+    from _fetches where list_contains(_background_kinds(), kind) and concluded
+    union all
+    select * replace ('link_check' as kind) from _fetches
+    where kind = 'asset' and method = 'GET' and outcome in ('ok', 'http_error') and not is_error
+        and url in (select url from _request_refused where reason = 'is_asset')
+)
 qualify row_number() over (partition by kind, url order by run desc, fetched_at desc, fetch_id desc) = 1;
 
 -- Every request that is to be made. It is named by a decision or by a redirect, and a link check also by a page's assets.
@@ -31,7 +38,7 @@ with results as materialized (
 ), joined as (
     -- A shard may record that it queued a request after it began. So within a run, the row wins over that.
     select kind, url, route, result, decision, result.url is not null and (
-        decision.url is null or result.run > decision.run
+        decision.url is null or decision.reason = 'is_asset' or result.run > decision.run
         or result.run = decision.run and (decision.state = 'waiting' or result.fetched_at > decision.decided_at)
     ) as is_answered
     from nearest left join results result using (kind, url) left join latest decision using (kind, url)
