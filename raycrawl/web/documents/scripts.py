@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from enum import Enum, auto
 
 from raycrawl.web.documents.trackers import is_tracker
 from raycrawl.web.html.markup import Element
@@ -20,37 +19,39 @@ _CALLS_TRACKER = re.compile(
 ).search
 _LONGEST_SNIPPET = 2000
 _SETS_CONTENT = re.compile(
-    r"innerHTML|innerText|textContent|insertAdjacent|\bfetch\(|XMLHttpRequest|\bimport\b|\.(?:html|text|mount|render)\("
+    r"innerHTML|innerText|textContent|insertAdjacent|createTextNode|\bfetch\(|XMLHttpRequest|\bimport\b"
+    r"|\.(?:html|text|mount|render|append|prepend|replaceChildren)\("
     r"|location(?:\.href|\.hash)?\s*=(?!=)|location\.(?:replace|assign)"
 ).search
-# A script that only declares data has no call, no template and no import.
-_ACTS = re.compile(r"[\w$\])]\s*+[(`]|\bimport\b|\blocation\b|\bdocument\b").search
+# A script that only declares data has no call, no template and no import, and sets properties only on `window`.
+_ACTS = re.compile(r"[\w$\])]\s*+[(`]|\b(?:import|location|document)\b|(?:(?<!window)\.\w++|\])\s*+\+?=(?!=)").search
 _DATA_LITERAL = re.compile(r"(?:\A|=)\s*+[\[{]\s*+[^\s\]}]").search
-_STRINGS = re.compile(r""""(?:[^"\\\n]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*+'?|JSON\.parse""")
+# These are strings, block comments and the calls that change nothing.
+_INERT = re.compile(
+    r""""(?:[^"\\\n]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*+'?|/\*(?:[^*\n]++|\*(?!/))*+|JSON\.parse\(|console\.\w++\("""
+)
 
 
-class Scripts(Enum):
-    """The most that a page's scripts could do."""
+def may_change_page(url: str, elements: Sequence[Element], html: bytes) -> bool:
+    """Judges the `script` elements of the page at `url`, and the handlers such as `onload` in `html`.
 
-    NONE = auto()  # Nothing would run, or only trackers would.
-    DATA = auto()  # They only declare values.
-    CODE = auto()  # They could change the page.
-
-
-def scripts_of(url: str, elements: Sequence[Element], html: bytes) -> Scripts:
-    """Judges the `script` elements of the page at `url`, and the handlers such as `onload` in `html`."""
+    Trackers do not count, and nor do scripts that only declare values or write to the console.
+    """
     inline = []
     for _, attributes, code in elements:
         if not _IS_EXECUTABLE_TYPE((attributes.get("type") or "").strip().lower()):
             continue
         if source := attributes.get("src"):
             if not (_IS_OWN_TRACKER(source) or _names_tracker(source.partition("?")[0], url)):
-                return Scripts.CODE
+                return True
         elif code.strip() and not _is_tracker_snippet(code, url):
             inline.append(code)
-    if any(_ACTS(_STRINGS.sub("0", code)) for code in inline) or any(_LOAD_HANDLERS(html.lower())):
-        return Scripts.CODE
-    return Scripts.DATA if inline else Scripts.NONE
+    return any(_ACTS(_INERT.sub(";", code)) for code in inline) or any(_LOAD_HANDLERS(html.lower()))
+
+
+def sets_content(elements: Sequence[Element]) -> bool:
+    """Whether the code within any of the `script` elements is seen to fetch something or to write into the page."""
+    return any(_SETS_CONTENT(code) for _, _, code in elements)
 
 
 def holds_data(elements: Sequence[Element]) -> bool:

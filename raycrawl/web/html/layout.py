@@ -38,12 +38,13 @@ _NAMES_SURROUNDINGS = re.compile(
 _NAMES_PLACEHOLDER = re.compile(r"(?<![a-z])(?:loading|(?:pre)?loader|spinner|splash|skeleton)").search
 # These slots are filled after a user's action, or with something that is not the page's own.
 _NAMES_WIDGET = re.compile(
-    r"(?<![a-z])(?:ads?|gpt|dfp|fb|top)(?![a-z])|advert|banner|search|modal|popup|overlay|toast|tooltip|share|social"
-    r"|disqus|captcha|newsletter|clock"
+    r"(?<![a-z])(?:ads?|gpt|dfp|fb|map|top(?![-_][a-z]{4}))(?![a-z])|advert|banner|search|modal|popup|overlay|toast|tooltip|share|social"
+    r"|disqus|captcha|newsletter|clock|portal"
 ).search
 is_placeholder = re.compile(
     r".{0,40}(?:\.\.\.|…)"
-    r"|\W*(?:loading|please wait|redirecting|initiali[sz]ing|cargando|carregando|chargement"
+    r"|(?=.{0,80}\Z)(?:.*\b)?(?:please wait|one moment|just a moment|(?:is|are) loading)\b.*"
+    r"|\W*(?:loading|redirecting|initiali[sz]ing|cargando|carregando|chargement"
     r"|caricamento|laden|lädt|wird geladen|ładowanie"
     r"|yükleniyor|загрузка|加载中|載入中|読み込み中|로딩)(?: \w+){0,3}\W*",
     re.IGNORECASE,
@@ -214,7 +215,7 @@ def _stands_in(text: str, parent: _OpenElement) -> bool:
     """
     if len(text) <= _LONGEST_NOTICE and "javascript" in text.lower():
         return True
-    return parent.meaning.is_root and len(text) <= _LONGEST_STAND_IN
+    return parent.meaning.is_root and len(text) <= _LONGEST_STAND_IN and not any(map(str.isdigit, text))
 
 
 def _writes_here(code: str) -> bool:

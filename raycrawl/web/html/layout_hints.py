@@ -16,6 +16,7 @@ _END_OF_OPENING = re.compile(
     rb"""|(?:div|section) [^<>]{0,200}?(?:["' ]footer["' ]|cookie|consent))""" % MOUNT_ID.encode()
 ).search
 _IS_EMPTY_MAIN = re.compile(rb"<main[^<>]*+>(?:\s*+</?div[^<>]*+>){0,8}+\s*+</main").match
+_EMPTY_MOUNT = re.compile(rb"""<(?:main|div id=["']?%s["']?)(?: [^<>]*+)?>[^<]{0,40}+</""" % MOUNT_ID.encode()).search
 _PARAGRAPHS = re.compile(rb"<p(?: [^<>]*+)?>((?:[^<]++|</?(?:a|b|i|em|strong|span|code|br)\b[^<>]*+>)*+)").finditer
 _TAGS = re.compile(rb"<[^<>]*+>")
 # This finds a container that a script could address, and that holds only a few tags and at most one short text.
@@ -42,6 +43,11 @@ def opens_with_prose(html: bytes, length: int) -> bool:
 
 def has_empty_main(html: bytes) -> bool:
     return _IS_EMPTY_MAIN(html, html.find(b"<main")) is not None
+
+
+def has_empty_mount(html: bytes) -> bool:
+    """Whether a mount point holds a few words at most, and no element."""
+    return _EMPTY_MOUNT(html) is not None
 
 
 def has_no_empty_place(html: bytes) -> bool:

@@ -1,7 +1,8 @@
 """Judges whether the text of a rendered page says more than the text that the server sent.
 
 Only words that the first text lacks are counted, each once. So a repeated text adds nothing, and a button on every
-block of code adds one word. Consent notices, clocks and the labels of common buttons are taken out first.
+block of code adds one word. Consent notices, clocks, the labels of common buttons and the words of common error
+messages are taken out first.
 """
 
 import re
@@ -34,6 +35,12 @@ _BUTTON_WORDS = frozenset(
     loading ok got it us on to this the via by page current local time now today is all only more manage cookie cookies
     """.split()
 )
+_ERROR_WORDS = frozenset(
+    """
+    oops sorry something went wrong an error errors typeerror syntaxerror occurred unexpected network failed fetch load
+    could couldn t cannot not be loaded unable data please try again later retry
+    """.split()
+)
 _NOTICE_TERMS = re.compile(
     r"(?P<subject>cookie|куки|クッキー|쿠키|çerez|ciasteczk)"
     r"|consent|accept|agree|reject|declin|privacy|preferences|policy|personali[sz]|experience|partners|advertis|analy[sz]"
@@ -48,7 +55,7 @@ _NOTICE_MARGIN = 60
 def adds_text(before: str, after: str) -> bool:
     before, after = before.lower(), _TIMES.sub(" ", "\n".join(_outside_notices(after.lower())))
     known = {*_WORDS(before), *_PAIRS(before)}
-    words = set(_WORDS(after)) - known - _BUTTON_WORDS
+    words = set(_WORDS(after)) - known - _BUTTON_WORDS - _ERROR_WORDS
     pairs = set(_PAIRS(after)) - known
     prices = set(_PRICES(after)) - set(_PRICES(before))
     added = len(words) + len(pairs) // 2 + _WORDS_PER_PRICE * len(prices)

@@ -5,7 +5,7 @@ from raycrawl.records.outcomes import Outcome
 from raycrawl.records.rendering import Need
 from raycrawl.records.requests import Request
 from raycrawl.web.documents.pages import Source, read_page
-from raycrawl.web.documents.shells import adds_content, need_of
+from raycrawl.web.documents.shells import adds_content, need_of, stayed_empty
 
 URL = "http://a.test/page"
 APP = '<script src="/app.js"></script>'
@@ -45,6 +45,12 @@ SHELLS = {
     "tag manager": f'<noscript><iframe src="//t.test/"></iframe></noscript><div id="root"></div>{ANALYTICS}{APP}',
     "in a frame of its own": f'{MENU}<main id="app"></main>{FOOTER}<div class="cookie-banner">{COOKIES}</div>{APP}',
     "before a long notice": f'{MENU}<div id="root"></div><div id="cookie-notice"><p>{COOKIES * 12}</p></div>{APP}',
+    "with a long footer": f'{LINKS}<div id="root"></div>{FOOTER * 3}{APP}',
+    "with a long heading": f'<h1>Welcome to the shop of lamps, tables and rugs</h1>{LINKS}<div id="app"></div>{APP}',
+    "asking for patience": f'<div id="app"><p>Please wait while we fetch the catalogue for you.</p></div>{APP}',
+    "with no call": '<div id="a"></div><script>a.innerHTML = "<p>Hello"</script>',
+    "after a comment": """<div id="a"></div><script>/* it's late */ run()</script>""",
+    "beside a data layer": '<div id="app"></div><script>dataLayer = []; app.append("Hello")</script>',
     "with its menu twice": f'{MENU}{MENU}<div id="content"></div>{FOOTER}{APP}',
 }
 UNCLEAR = {
@@ -53,7 +59,6 @@ UNCLEAR = {
     "all in its header": f"<header><h1>Hello</h1><p>{SENTENCE}</p></header>{APP}",
     "about JavaScript": f"<h1>JavaScript</h1><p>JavaScript is a language.</p>{APP}",
     "gallery": f'<div id="gallery"><img src="/1.jpg"><img src="/2.jpg"></div><div id="zoom"></div>{APP}',
-    "data alone": '<script>var product = {"name": "Lamp (red)", "price": 12};</script>',
     "data and a heading": '<h1>Lamp</h1><div id="price"></div><script>var p = {"price": 12}; show(p)</script>',
     "frameset": f'{APP}<frameset><frame src="/menu"><frame src="/main"></frameset>',
     "form": f'<form><input name="user"></form>{APP}',
@@ -68,6 +73,13 @@ UNCLEAR = {
     "menu with no markup": f'<ul>{ITEMS}</ul><div id="content"></div><p>{SENTENCE}</p>{APP}',
     "empty main and a blurb": f"{MENU}<div><p>{SENTENCE * 8}</p></div><main><div></div></main>{APP}",
     "empty main before a blurb": f"<main></main><h1>Us</h1><p>{SENTENCE * 8}</p>{LINKS}<!--{' ' * 50_000}-->{APP}",
+    "numbered": f'<div id="app">Page 7 of 9</div>{APP}',
+    "with a portal": f'<h1>Contact</h1><p>Call us.</p><div id="portal-root"></div>{APP}',
+    "lunch menu": f'<h1>Lunch</h1><div class="menu">{SENTENCE}</div><div id="map"></div>{APP}',
+    "small, with reviews to come": f'{LINKS}<h1>Lamp</h1><p>{SENTENCE * 10}</p><div id="reviews"></div>{APP}',
+    "small, and mostly footer": f'{LINKS}<h1>Lamp</h1><p>{SENTENCE}</p><div class="reviews"></div>{FOOTER}{APP}',
+    "small, and seen to fetch": f"{LINKS}<h1>Lamp</h1><p>{SENTENCE * 10}</p><script>fetch('/more').then(show)</script>",
+    "declared shadow tree": f'<my-page><template shadowrootmode="open">{ARTICLE}</template></my-page>',
     "written in place": f"{MENU}<p>{SENTENCE}</p><script>document.write(quotes)</script>{FOOTER}",
 }
 STATIC = {
@@ -77,6 +89,9 @@ STATIC = {
     "template": '<div id="app"></div><script type="text/template"><p>f(x)</p></script>',
     "script in a comment": f'<div id="app"></div><!-- {APP} -->',
     "onclick": '<button onclick="go()">Go</button>',
+    "data alone": '<script>var product = {"name": "Lamp (red)"}; window.state = JSON.parse("{}")</script>',
+    "console": '<h1>Soon</h1><div id="app"></div><script>console.log("Hello")</script>',
+    "small article": f"{LINKS}<h1>Lamp</h1><p>{SENTENCE * 10}</p>{APP}",
     "analytics": f"<p>Soon</p>{ANALYTICS}",
     "article": f"{MENU}{ARTICLE}{FOOTER}{APP}",
     "long article": f"{LINKS}{ARTICLE * 9}{APP}",
@@ -142,3 +157,17 @@ def test_a_little_is_enough_for_an_empty_page():
     assert adds_content(plain, reading("<title>App</title>Hello"))
     assert not adds_content(plain, reading(f"<title>App</title>{COOKIES}"))
     assert not adds_content(plain, reading("<title>App</title>"))
+    assert not adds_content(plain, reading("<title>App</title>Something went wrong. Please try again later."))
+
+
+@pytest.mark.parametrize(
+    ("content", "is_empty"),
+    [("", True), ("<p>Loading…</p>", True), ("done", False), ("<img src=a.png>", False), ("<a href=/x></a>", False)],
+)
+def test_stayed_empty(content, is_empty):
+    page = f"<h1>Lamps &amp; rugs</h1>{LINKS}<div id=app>%s</div><div id=more></div>{APP}"
+    assert stayed_empty((page % "").encode(), (page % content).encode()) is is_empty
+
+
+def test_a_short_page_with_no_empty_place_has_not_stayed_empty():
+    assert not stayed_empty(b"<h1>Hello</h1>", b"<h1>Hello</h1>")
