@@ -99,7 +99,7 @@ _FLAGS = (
     "--disable-hang-monitor",
     "--disable-ipc-flooding-protection",
     "--blink-settings=imagesEnabled=false,lazyLoadEnabled=false",
-    "--disable-blink-features=SharedWorker,CompressionDictionaryTransport",
+    "--disable-blink-features=SharedWorker",
     "--disable-features=" + ",".join(_DISABLED_FEATURES),
     f"--js-flags=--max-old-space-size={MAX_SCRIPT_MEMORY // 2**20}",
     *_NO_NETWORK,

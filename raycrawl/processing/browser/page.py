@@ -1,7 +1,8 @@
 """Renders one page in a tab.
 
 The page's clock is virtual. It stands still while a response is awaited, and otherwise jumps from timer to timer. It is
-run for one period at a time, and the page has *settled* after a period in which it asked for nothing new.
+run for one period at a time, and the page has *settled* after a period in which it asked for nothing new and did
+not grow.
 
 The clock does not wait for frames, workers or databases. shims.js counts their use, and only a page that uses them is
 given real time for them between the periods.
@@ -21,6 +22,7 @@ from raycrawl.processing.browser.request_rules import restricted
 from raycrawl.processing.browser.tab import Tab
 from raycrawl.processing.browser.time_limit import TimeLimit
 from raycrawl.records.rendering import Rendered, Response
+from raycrawl.web.documents.shells import stayed_empty
 from raycrawl.web.urls import normalise
 
 # These are seconds on the page's clock.
@@ -38,6 +40,12 @@ _CLEAR_SECONDS = 2.0
 
 _MAX_TASKS_WITHOUT_TIME = 200  # After this many tasks the clock moves on, or endless messages would hold it still.
 _IDLE_PATH = "/.raycrawl-idle"
+# These counts of shims.js may explain why a page has stayed empty.
+_OBSTACLES = {
+    "sockets": "it opened a WebSocket or an event stream, which is blocked",
+    "reloads": "it asked to be reloaded, which is blocked",
+    "errors": "one of its scripts failed, or made a request that is blocked",
+}
 
 
 class TabLost(Exception):
@@ -125,11 +133,20 @@ class Page:
             raise self._crash()
         limit = self._job.fetch.max_bytes
         page = await self._reader.run("read", limit)
+        if page["isMalformed"]:
+            return Rendered(error="the page is sent as XHTML, and is not well-formed XML")
         if page["html"] is None or len(dom := page["html"].encode()) > limit:
             return Rendered(error=f"the DOM is larger than fetch.max_bytes, {limit:,} bytes")
+        if (obstacle := self._obstacle()) and stayed_empty(self._document.body, dom):
+            return Rendered(error=f"the page stayed empty: {obstacle}")
         self._warn(self._requests.warning)
         warning = "; ".join(self._warnings)
         return Rendered(dom=dom, address=address or page["address"], warning=warning or None)
+
+    def _obstacle(self) -> str | None:
+        if self._requests.has_failed_load:
+            return None  # The owner of `load` knows which request failed and why, which says more.
+        return next((cause for name, cause in _OBSTACLES.items() if self._uses.get(name)), None)
 
     def _warn(self, warning: str | None) -> None:
         if warning and warning not in self._warnings:
@@ -149,12 +166,12 @@ class Page:
         """Run the clock for at least this many seconds, and on until a period passes in which nothing new happens."""
         began = self._clock
         while not self._location and self._clock - began < MAX_SETTLE:
-            before = self._requests.progress, self._uses.get("activity", 0)
+            requests, activity = self._requests.progress, self._uses.get("activity", 0)
             await self._run_period()
-            is_quiet = before == (self._requests.progress, self._uses.get("activity", 0))
+            is_quiet = (requests, activity) == (self._requests.progress, self._uses.get("activity", 0))
             if is_quiet and self._clock - began >= at_least:
                 return
-            if self._clock - began >= MAX_SETTLE and self._requests.progress > before[0]:
+            if self._clock - began >= MAX_SETTLE and self._requests.progress > requests:
                 self._warn(f"the page was still making new requests after {MAX_SETTLE:g} s on its own clock")
 
     async def _wait_for(self, selector: str) -> str | None:

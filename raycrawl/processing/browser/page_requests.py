@@ -33,6 +33,7 @@ class PageRequests:
         self.progress = 0  # This counts the requests that were loaded and were no repeats.
         self.warning: str | None = None
         self.has_declared_shadow_roots = False
+        self.has_failed_load = False  # `load` gave no response, or one with a status of 400 or more.
         self.failure: BaseException | None = None  # This is an exception that `load` raised.
         self._tab, self._page_url, self._load, self._on_change = tab, page_url, load, on_change
         self._max_body = job.fetch.max_bytes
@@ -112,6 +113,8 @@ class PageRequests:
 
     def _deliver(self, paused: Message, request: AssetRequest, answer: asyncio.Future[Response | None]) -> None:
         response = None if answer.cancelled() or answer.exception() else answer.result()
+        if response is None or response.status >= 400:
+            self.has_failed_load = True
         if response and request.type in ("script", "stylesheet"):
             response = request_rules.kept_by_tab(response)
         elif response and request.type == "frame":

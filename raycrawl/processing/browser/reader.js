@@ -215,6 +215,9 @@ function (action, argument, ...closedRoots) {
     }
   }
 
+  /** A browser shows its XML parser's complaint as if it were a part of the page. */
+  const isMalformed = () => document.contentType !== "text/html" && document.querySelector("parsererror") !== null;
+
   /** Leaves nothing for the tab's next page to find, and nothing that works while the tab is idle. */
   function clear(idlePath) {
     document.open(); // This removes the DOM and its listeners, so no unload handler will run.
@@ -228,7 +231,7 @@ function (action, argument, ...closedRoots) {
 
   const actions = {
     address: () => location.href,
-    read: (limit) => ({ html: serialise(limit), address: location.href }),
+    read: (limit) => ({ html: serialise(limit), address: location.href, isMalformed: isMalformed() }),
     frame: () => nextFrame().then(nextFrame),
     clear, matches, scroll, size,
   };

@@ -45,7 +45,7 @@ def asset_request(paused: Message, page_url: str) -> AssetRequest | None:
     headers = _request_headers(request)
     kind = _TYPES.get(paused["resourceType"])
     if paused["resourceType"] == "Other" and headers.get("accept") == "*/*":
-        kind = "script"  # This is how a worker's script is asked for.
+        kind = "script"  # This is how a worker's script is asked for, and also a compression dictionary.
     if url is None or kind is None or is_tracker(host_of(url), host_of(page_url)):
         return None
     if method != "GET" and (method, kind) != ("POST", "data"):

@@ -2,12 +2,13 @@
 // and tells page.py what the page has used. Safety does not rest on it: the browser has no network in any case.
 (() => {
   const { setTimeout, clearTimeout, Promise, Proxy, Request, Response, URL } = window;
-  const { apply, construct } = Reflect;
+  const { apply, construct } = Reflect, { max } = Math;
 
   // `__raycrawl(name)` counts a use of something, and `__raycrawl()` gives the counts. All frames share one set.
   // The virtual clock runs on from page to page, so "setTime" gives each page the real time to start from.
   const virtualNow = Date.now;
-  let offset = 0;
+  const elements = document.getElementsByTagName("*");
+  let offset = 0, mostElements = 0;
   const counts = {
     __proto__: null,
     activity: 0, // This rises whenever something happens that may lead to more content.
@@ -17,12 +18,17 @@
     tasks: 0, // These are the ones that have not ended yet.
     workers: 0,
     endedWorkers: 0,
+    errors: 0, // These last three may explain why a page stays empty.
+    reloads: 0,
+    sockets: 0,
   };
   let count = (name, step = 1) => {
     if (name in counts) return void (counts[name] += step === 1 ? 1 : -1);
     if (name === "setTime") return void (offset = step - virtualNow());
     if (name === "offset") return offset;
     finishAnimations();
+    if (elements.length > mostElements) counts.activity++;
+    mostElements = max(mostElements, elements.length);
     return { __proto__: null, ...counts };
   };
   try {
@@ -93,7 +99,7 @@
 
   // Animations run in real time, and a page may wait for one to end before it shows the next thing.
   // To find them, all styles must be worked out. So CSS animations count only on a page as small as a splash screen.
-  const getAnimations = Document.prototype.getAnimations.bind(document), elements = document.getElementsByTagName("*");
+  const getAnimations = Document.prototype.getAnimations.bind(document);
   let hasScriptedAnimations = false;
   around(Element.prototype, "animate", (animate) => ((hasScriptedAnimations = true), animate()));
   function finishAnimations() {
@@ -156,9 +162,20 @@
     [window.CacheStorage?.prototype, "delete has keys match open"],
     [window.Cache?.prototype, "delete keys match matchAll put"],
     [IDBFactory.prototype, "databases"],
+    [window.CookieStore?.prototype, "delete get getAll set"],
+    [window.LockManager?.prototype, "query"],
+    [window.Permissions?.prototype, "query"],
+    [window.ServiceWorkerContainer?.prototype, "getRegistration getRegistrations"],
+    [window.StorageManager?.prototype, "estimate persisted"],
   ]) {
     for (const name of names.split(" ")) around(owner, name, awaited);
   }
+  // A lock may be held for ever, so what is awaited is a query, which the browser answers after the request.
+  around(window.LockManager?.prototype, "request", (request) => {
+    const held = request();
+    navigator.locks.query();
+    return held;
+  });
   const awaitedUntil = (success, failure) => (start) => {
     const target = start();
     awaited(() => new Promise((end) => [success, failure].forEach((type) => target.addEventListener(type, end))));
@@ -180,9 +197,20 @@
     around(owner, "setHTMLUnsafe", (set) => (count("closedRoots"), set()));
   }
 
-  // Interception cannot tell a report that is sent with `keepalive` from any other fetch.
+  for (const type of ["error", "unhandledrejection"]) addEventListener(type, () => count("errors"));
+  for (const name of ["WebSocket", "EventSource"]) {
+    wrap(window, name, { construct: (...args) => (count("sockets"), construct(...args)) });
+  }
+  // The browser's own refusal comes in real time, which is too late for a page that falls back on a default place.
+  for (const name of ["getCurrentPosition", "watchPosition"]) {
+    const denied = { code: 1, PERMISSION_DENIED: 1, message: "User denied Geolocation" };
+    around(Geolocation.prototype, name, (_, [, onError]) => setTimeout(() => onError?.(denied)));
+  }
+
+  // Interception cannot tell a report that is posted with `keepalive` from any other fetch.
   around(window, "fetch", (fetch, [resource, options]) => {
-    const isReport = options?.keepalive ?? (resource instanceof Request && resource.keepalive);
+    const setting = (name) => options?.[name] ?? (resource instanceof Request ? resource[name] : undefined);
+    const isReport = setting("keepalive") && !/^GET$/i.test(setting("method") ?? "GET");
     return isReport ? Promise.resolve(new Response(null, { status: 204 })) : fetch();
   });
   around(Navigator.prototype, "sendBeacon", () => true);
@@ -198,6 +226,8 @@
   // A navigation stops the parser as it starts. So one that will not count as a redirect is cancelled before that.
   around(HTMLFormElement.prototype, "submit", () => {});
   addEventListener("submit", (event) => event.target.method === "dialog" || event.preventDefault());
+  const FILE = /\.(zip|t?gz|tar|bz2|xz|7z|rar|exe|msi|dmg|pkg|deb|rpm|apk|iso|jar|bin|pdf|csv|epub|docx?|xlsx?)$/i;
+  const hasContent = () => document.body?.innerText.trim().length > 40; // This is more than a "Redirecting…".
   window.navigation?.addEventListener("navigate", (event) => {
     if (event.destination.sameDocument) return;
     const url = new URL(event.destination.url);
@@ -205,6 +235,13 @@
     const isNoPage = top === window && (isSame || !/^https?:$/.test(url.protocol));
     // A browser follows a download link to another origin as if it were a plain link.
     const isDownload = event.downloadRequest !== null || event.sourceElement?.hasAttribute("download");
-    if (isNoPage || isDownload) event.preventDefault();
+    if (isNoPage && isSame) count("reloads");
+    if (isNoPage || isDownload) {
+      event.preventDefault();
+    } else if (top === window && FILE.test(url.pathname) && hasContent()) {
+      // A visitor would get the file and stay on the page. So the page is kept, with a link in place of the download.
+      event.preventDefault();
+      document.body.append(Object.assign(document.createElement("a"), { href: url }));
+    }
   });
 })();

@@ -16,16 +16,21 @@ from tests.support.jobs import job
 from tests.support.processes import family
 
 ORIGIN = "https://a.test"
-# The quick tests use the browser that is found by default. The slow ones repeat them in the full Chromium.
-BROWSERS = [None, pytest.param("chromium", marks=pytest.mark.cluster)]
+slow = pytest.mark.cluster
 _TYPES = {"js": "text/javascript", "css": "text/css", "html": "text/html; charset=utf-8"}
 # A page calls `show` to put a word into its body.
 _SHOW = "<script>show = (text) => document.documentElement.lastChild.append(` ${text} `)</script>"
 
 
 def needs(program):
-    if program and not shutil.which(program):
+    if not shutil.which(program):
         pytest.skip(f"{program} is not installed")
+
+
+def cases(table, quick):
+    """Return the names in `table` as parameters. All but the `quick` ones are left to the slow tests."""
+    assert set(quick) <= set(table)
+    return [name if name in quick else pytest.param(name, marks=slow) for name in table]
 
 
 def document(markup, **headers):

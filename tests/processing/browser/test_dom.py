@@ -74,6 +74,8 @@ def test_xhtml(render):
     )
     site = Site({"/a.js": "onload = () => document.body.append('late')"})
     assert text(render(document(markup, content_type="application/xhtml+xml"), site)) == "<a> late"
+    malformed = document(markup.replace("</p>", ""), content_type="application/xhtml+xml")
+    assert "not well-formed" in render(malformed, site).error
 
 
 def test_a_page_cannot_tamper_with_the_reading(render):

@@ -6,12 +6,11 @@ import psutil
 import pytest
 
 from raycrawl.processing.browser import browser
-from tests.processing.browser.support import ORIGIN, Site, page, processes, renderers, text
+from tests.processing.browser.support import ORIGIN, Site, page, processes, renderers, slow, text
 from tests.support.processes import send, until
 
-TIMEOUT = "rendering took over render.timeout, 2 s"
+TIMEOUT = "rendering took over render.timeout, 1 s"
 CRASH = "the page crashed its tab, or ran out of memory"
-slow = pytest.mark.cluster
 
 
 def beside_a_good_page(render, misbehave):
@@ -40,9 +39,9 @@ def beside_a_good_page(render, misbehave):
 @pytest.mark.parametrize(
     ("script", "timeout", "error"),
     [
-        ("for (;;);", 2, TIMEOUT),
-        pytest.param("(function again() { Promise.resolve().then(again) })()", 2, TIMEOUT, marks=slow),
-        pytest.param("for (;;) alert()", 2, TIMEOUT, marks=slow),
+        ("for (;;);", 1, TIMEOUT),
+        pytest.param("(function again() { Promise.resolve().then(again) })()", 1, TIMEOUT, marks=slow),
+        pytest.param("for (;;) alert()", 1, TIMEOUT, marks=slow),
         pytest.param("for (const all = []; ; ) all.push(new Array(1e6).fill(1.5))", 120, CRASH, marks=slow),
     ],
 )
@@ -60,6 +59,7 @@ def is_at_rest(render):
     return all(process.status() != psutil.STATUS_RUNNING for process in renderers(render))
 
 
+@slow
 def test_array_buffers_are_limited_too(render):
     script = """
         const all = [];
@@ -70,6 +70,7 @@ def test_array_buffers_are_limited_too(render):
     assert int(site.paths[0][1:]) < 8
 
 
+@slow
 @pytest.mark.parametrize(
     "script",
     [
@@ -77,15 +78,18 @@ def test_array_buffers_are_limited_too(render):
         "onload = () => frames[0].onpagehide = frames[0].onunload = () => { for (;;); }",
         "navigation.onnavigate = navigation.oncurrententrychange = () => { for (;;); }",
         "const { port1, port2 } = new MessageChannel(); (port1.onmessage = () => port2.postMessage(0))()",
-        pytest.param("new Worker(URL.createObjectURL(new Blob(['for (;;);'])))", marks=slow),
+        "new Worker(URL.createObjectURL(new Blob(['for (;;);'])))",
     ],
 )
-def test_what_a_page_leaves_behind_does_not_harm_the_next(render, script):
+def test_what_a_page_leaves_behind_does_not_harm_the_next(render, script, monkeypatch):
+    monkeypatch.setattr("raycrawl.processing.browser.page._CLEAR_SECONDS", 0.3)
+    monkeypatch.setattr("raycrawl.processing.browser.page._MAX_TASK_SECONDS", 0.3)
     assert text(render(page(script, "first<iframe></iframe>"))) == "first"
     assert text(render(page("show('next')"))) == "next"
     render.run(asyncio.to_thread(until, lambda: is_at_rest(render)))
 
 
+@slow
 def test_a_page_is_tried_again_if_the_browser_is_killed(render):
     async def kill():
         send(processes(render))
@@ -93,10 +97,30 @@ def test_a_page_is_tried_again_if_the_browser_is_killed(render):
     assert beside_a_good_page(render, kill) == (None, "good")
 
 
+@slow
 def test_an_idle_tab_that_was_killed_is_replaced(render):
     render(page())
     send(renderers(render))
     assert text(render(page("show('next')"))) == "next"
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        ("missing()", "one of its scripts failed"),
+        ("fetch('/data', {method: 'PUT'}).then(show)", "a request that is blocked"),
+        ("new WebSocket('wss://a.test/').onmessage = show", "WebSocket"),
+        ("document.cookie = 'a=1'; location.reload()", "reloaded"),
+    ],
+)
+def test_a_page_that_stays_empty_for_a_known_cause_is_an_error(render, script, cause):
+    assert cause in render(page(script, "<div id=app></div>")).error
+
+
+def test_an_empty_page_is_no_error_if_load_can_explain_it_or_nothing_went_wrong(render):
+    assert text(render(page("fetch('/data').then(show)"), Site({"/data": None}))) == ""
+    assert text(render(page())) == ""
+    assert text(render(page("show('kept'); missing()", "<div id=app></div>"))) == "kept"
 
 
 def test_an_exception_of_load_reaches_the_caller(render):
@@ -104,6 +128,7 @@ def test_an_exception_of_load_reaches_the_caller(render):
         render(page("fetch('/data')"), Site({"/data": lambda request: 1 / 0}))
 
 
+@slow
 def test_the_number_of_tabs_is_bounded(render, monkeypatch):
     monkeypatch.setattr(browser, "TABS", 1)
     for number in range(3):

@@ -17,7 +17,7 @@ import pytest
 
 from raycrawl.processing.browser.browser import BrowserUnavailable
 from raycrawl.processing.browser.launch import find_browser
-from tests.processing.browser.support import Renderer, Site, needs, page, processes, renderers, text
+from tests.processing.browser.support import Renderer, Site, needs, page, processes, renderers, slow, text
 from tests.support.jobs import ROOT, job
 from tests.support.processes import family, until
 
@@ -68,14 +68,6 @@ Renderer(render__browser=sys.argv[1])(page(script), load)
 """
 
 
-@pytest.fixture
-def public_folder():
-    """A folder that the user `nobody` can use too."""
-    with tempfile.TemporaryDirectory(dir="/tmp") as name:
-        Path(name).chmod(0o777)
-        yield Path(name)
-
-
 def shell_script(path, commands):
     path.write_text(f"#!/bin/sh\n{commands}\n")
     path.chmod(0o755)
@@ -112,6 +104,7 @@ def try_every_way_out(render):
         return select.select([tcp, udp], [], [], 0)[0]
 
 
+@slow
 def test_a_page_that_tries_every_way_out_reaches_nothing(program):
     with Renderer(render__browser=program) as render:
         assert try_every_way_out(render) == []
@@ -120,7 +113,7 @@ def test_a_page_that_tries_every_way_out_reaches_nothing(program):
                 assert process.net_connections("inet") == []
 
 
-@pytest.mark.cluster
+@slow
 def test_the_browser_contacts_no_address(program, public_folder):
     needs("strace")
     trace = public_folder / "trace"
@@ -152,6 +145,7 @@ def test_the_browser_is_confined_and_leaves_nothing(program, tmp_path, monkeypat
     assert not folder.exists()
 
 
+@slow
 def test_no_browser_outlives_a_killed_parent(program):
     with subprocess.Popen([sys.executable, "-c", ORPHAN, program], cwd=ROOT, stdout=subprocess.PIPE) as parent:
         try:
@@ -163,6 +157,7 @@ def test_no_browser_outlives_a_killed_parent(program):
     until(lambda: all(map(is_gone, started)) and not folder.exists())
 
 
+@slow
 def test_closing_while_the_browser_starts(program):
     async def cancel_and_close(browser):
         rendering = asyncio.create_task(browser.render("http://a.test/", page(), Site()))
@@ -207,7 +202,7 @@ def test_a_browser_that_cannot_start_is_tried_once(public_folder, complaint, mes
     assert (public_folder / "starts").read_text() == "\n"
 
 
-@pytest.mark.cluster
+@slow
 def test_a_machine_without_a_sandbox(program, public_folder):
     """The flags take away both of Chromium's ways to make a sandbox."""
     flags = "--disable-namespace-sandbox --disable-setuid-sandbox"

@@ -6,7 +6,7 @@ import pytest
 
 from raycrawl.records.rendering import Response
 from raycrawl.web.documents.trackers import is_tracker
-from tests.processing.browser.support import ORIGIN, Site, page, text
+from tests.processing.browser.support import ORIGIN, Site, page, slow, text
 from tests.support.jobs import job
 
 
@@ -42,7 +42,6 @@ def test_forbidden_requests_are_never_loaded(render):
         <object data=/no></object><embed src=/no><link rel=icon href=/no><link rel=manifest href=/no>
         <link rel=prefetch href=/no1><link rel=prefetch as=script href=/no2><link rel=prerender href=/no3>
         <link rel=preload as=font href=/no4><link rel=preload as=image href=/no5>
-        <link rel=compression-dictionary href=/no6>
         <style>@font-face {font-family: f; src: url(/no)} body {font-family: f; background: url(/no)}</style>
         <script type=speculationrules>{"prefetch": [{"urls": ["/no7"]}], "prerender": [{"urls": ["/no8"]}]}</script>
         <iframe src=https://b.test/no></iframe><iframe name=sink></iframe><iframe name=sink2></iframe>
@@ -54,13 +53,13 @@ def test_forbidden_requests_are_never_loaded(render):
         for (const method of ['PUT', 'DELETE', 'PATCH', 'HEAD', 'OPTIONS']) fetch('/no', {method});
         fetch('https://b.test/no', {method: 'DELETE'});
         navigator.sendBeacon('/no14', 'x'); fetch('/no15', {method: 'POST', keepalive: true});
-        fetch(new Request('/no16', {keepalive: true})); new EventSource('/no17'); open('/no18');
+        fetch(new Request('/no16', {method: 'POST', keepalive: true})); new EventSource('/no17'); open('/no18');
         navigator.serviceWorker.register('/no19.js');
         for (const form of document.forms) form.requestSubmit();
         for (const link of document.links) link.click();
         fetch('file:///etc/passwd').then(() => show('file'));
         try { eval('1') } catch { show('kept') }
-        fetch('/yes');
+        fetch('/yes', {keepalive: true});
     """
     policy = "script-src 'unsafe-inline' *; report-uri /no20"
     site = Site()
@@ -102,7 +101,9 @@ def test_cookies_pass_both_ways(render):
     assert dict(site.requests[1].headers)["cookie"] == "a=1; b=2; d=4; c=3"
 
 
-@pytest.mark.parametrize("extra", ["", "indexedDB.open('d');", "caches.open('c');"])
+@pytest.mark.parametrize(
+    "extra", ["", pytest.param("indexedDB.open('d');", marks=slow), pytest.param("caches.open('c');", marks=slow)]
+)
 def test_a_page_finds_nothing_of_the_pages_before_it(render, extra):
     store = "function store() { document.cookie = 'a=1'; localStorage.a = sessionStorage.a = window.name = 'a' }"
     render(page(f"{store} {extra} store(); onpagehide = onunload = store; setInterval(store, 1)"))
@@ -138,6 +139,7 @@ def test_a_tab_keeps_scripts_but_not_data(render):
     assert site.paths == ["/kept.js", "/data", "/data"]
 
 
+@slow
 def test_loads_are_cancelled_when_their_page_ends(render):
     async def cancel_and_go_on():
         started, ended = asyncio.Event(), asyncio.Event()

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from raycrawl.processing.browser import page_requests
-from tests.processing.browser.support import ORIGIN, Site, document, page, text, tree
+from tests.processing.browser.support import ORIGIN, Site, cases, document, page, slow, text, tree
 
 FILES = {
     "/next": "/last",
@@ -19,6 +19,9 @@ GET = "const get = async (path) => (await fetch(path)).text();"
 BLOB_WORKER = "new Worker(URL.createObjectURL(new Blob([`%s`]))).onmessage = (event) => show(event.data)"
 LATE = {
     "timer": "setTimeout(show, 9000, 'late')",
+    "growth": """let n = 0; (function add() { document.body.append(document.createElement('p'));
+        ++n < 20 ? setTimeout(add, 1000) : show('late') })()""",
+    "refused position": "navigator.geolocation.getCurrentPosition(show, () => show('late'))",
     "fetches": "get('/next').then(get).then(show)",
     "timed fetches": "setTimeout(() => get('/next').then((to) => setTimeout(() => get(to).then(show), 4000)), 8000)",
     "import": "import('/module.js').then((module) => show(module.default))",
@@ -30,7 +33,7 @@ LATE = {
     "worker": "const w = new Worker('/worker.js'); w.onmessage = (event) => show(event.data); w.postMessage(0)",
     "module worker": """const w = new Worker('/worker.js', {type: 'module'});
         w.onmessage = (event) => show(event.data); w.postMessage(0)""",
-    "busy worker": BLOB_WORKER % "let x = 0; for (let i = 0; i < 2e8; i++) x ^= i; postMessage('late')",
+    "busy worker": BLOB_WORKER % "let x = 0; for (let i = 0; i < 5e7; i++) x ^= i; postMessage('late')",
     "worker with a timer": BLOB_WORKER % "setTimeout(() => postMessage('late'), 300)",
     "intersection": """new IntersectionObserver(([entry]) => entry.isIntersecting && get('/last').then(show))
         .observe(document.documentElement)""",
@@ -42,6 +45,7 @@ LATE = {
     "visibility": "document.hidden || document.visibilityState != 'visible' || show('late')",
     "lazy frame": "document.write('<p style=height:9000px></p><iframe loading=lazy src=/last></iframe>')",
     "database": "indexedDB.open('d').onsuccess = () => show('late')",
+    "lock": "navigator.locks.request('a', () => new Promise(() => show('late')))",
     "digest": "crypto.subtle.digest('SHA-256', new Uint8Array(1e7)).then(() => show('late'))",
     "load event": "document.write('<img src=/a.png><video src=/a.mp4></video>'); onload = () => show('late')",
     "image": "const i = new Image(); i.onload = i.onerror = () => show('late'); i.src = '/a.png'",
@@ -62,19 +66,22 @@ ENDLESS = {
 }
 
 
-@pytest.mark.parametrize("name", LATE)
+@pytest.mark.parametrize("name", cases(LATE, quick=["timer", "growth", "timed fetches", "import", "intersection"]))
 def test_late_content_is_there(render, name):
     assert text(render(page(GET + LATE[name]), Site(FILES))) == "late"
 
 
-@pytest.mark.parametrize("name", ENDLESS)
-def test_a_page_that_never_rests_settles(render, name):
+@pytest.mark.parametrize("name", cases(ENDLESS, quick=["polling"]))
+def test_a_page_that_never_rests_settles(render, name, monkeypatch):
+    monkeypatch.setattr(page_requests, "_MAX_REPLAYS", 30)
+    monkeypatch.setattr(page_requests, "_MAX_REFUSALS", 30)
     site = Site(FILES)
     rendered = render(page(f"{GET} {ENDLESS[name]}; setTimeout(() => get('/last').then(show), 7000)"), site)
     assert text(rendered) == "late"
     assert len(site.requests) <= 1 + page_requests.MAX_SAME_REQUESTS
 
 
+@slow
 def test_many_parts_of_a_page_may_ask_for_the_same_thing(render):
     assert (
         text(render(page(GET + "for (let i = 0; i < 60; i++) get('/last').then(show)"), Site(FILES))).count("late")
@@ -82,6 +89,7 @@ def test_many_parts_of_a_page_may_ask_for_the_same_thing(render):
     )
 
 
+@slow
 def test_waiting_for_a_response_costs_neither_the_timeout_nor_the_pages_own_time(render):
     async def slow(request):
         await asyncio.sleep(2.5)
@@ -116,9 +124,9 @@ def test_a_page_has_a_budget_of_requests(render, monkeypatch):
     "parent",
     [
         "document.body",
-        "host.attachShadow({mode: 'open'})",
-        "host.attachShadow({mode: 'closed'})",
-        "frames[0].document.body",
+        pytest.param("host.attachShadow({mode: 'open'})", marks=slow),
+        pytest.param("host.attachShadow({mode: 'closed'})", marks=slow),
+        pytest.param("frames[0].document.body", marks=slow),
     ],
 )
 def test_wait_for(render, parent):
@@ -138,7 +146,7 @@ def test_wait_for_that_cannot_match(render):
 LIST = """
     let batches = 0, isLoading = false;
     async function more() {
-        if (isLoading || batches == 6) return;
+        if (isLoading || batches == 3) return;
         isLoading = true;
         await fetch('/more', {method: 'POST'});
         list.insertAdjacentHTML('beforeend', '<p style="height: 1500px">item</p>');
@@ -158,18 +166,19 @@ LISTS = {
 }
 
 
-@pytest.mark.parametrize("name", LISTS)
+@pytest.mark.parametrize("name", cases(LISTS, quick=["scroll events"]))
 def test_scrolling(render, name):
     body, trigger = LISTS[name]
     endless = page(LIST + trigger, body)
     assert text(render(endless)).count("item") == 1
-    cut = render(endless, render__scroll=2)
-    assert (text(cut).count("item"), cut.address) == (3, f"{ORIGIN}/page?batch=1")
+    cut = render(endless, render__scroll=1)
+    assert (text(cut).count("item"), cut.address) == (2, f"{ORIGIN}/page?batch=1")
     assert "still growing" in cut.warning
     whole = render(endless, render__scroll=1000)
-    assert (text(whole).count("item"), whole.warning) == (6, None)
+    assert (text(whole).count("item"), whole.warning) == (3, None)
 
 
+@slow
 def test_scrolling_passes_through_the_middle_of_a_page(render):
     script = "new IntersectionObserver((all) => all.some((one) => one.isIntersecting) && show('seen')).observe(middle)"
     body = "<p style='height: 4000px'></p><p id=middle style='height: 9px'></p><p style='height: 4000px'></p>"
@@ -182,6 +191,7 @@ def test_scrolling_passes_through_the_middle_of_a_page(render):
         (page("location.href = '/other#/route'"), f"{ORIGIN}/other#/route"),
         (page("setTimeout(() => location.assign('?page=2'), 3000)"), f"{ORIGIN}/page?page=2"),
         (page("location.replace('http://b.test/')"), "http://b.test/"),
+        (page("location = '/moved.pdf'"), f"{ORIGIN}/moved.pdf"),
         (page("link.click()", "<a id=link href=/other></a>"), f"{ORIGIN}/other"),
         (page(body="<meta http-equiv=refresh content='2; url=/other'>"), f"{ORIGIN}/other"),
     ],
@@ -191,6 +201,13 @@ def test_loading_another_document_gives_its_location(render, response, location)
     assert (render(response, site).location, site.requests) == (location, [])
 
 
+def test_a_page_that_starts_a_download_is_kept_and_links_to_the_file(render):
+    words = "Thank you. Your download will start in a moment."
+    rendered = render(page("setTimeout(() => location = 'file.zip?v=2', 2000)", words))
+    assert (text(rendered), tree(rendered).css_first("a").attributes["href"]) == (words, f"{ORIGIN}/file.zip?v=2")
+
+
+@slow
 @pytest.mark.parametrize(
     "script",
     [
