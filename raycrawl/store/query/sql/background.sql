@@ -38,7 +38,7 @@ with results as materialized (
 ), joined as (
     -- A shard may record that it queued a request after it began. So within a run, the row wins over that.
     select kind, url, route, result, decision, result.url is not null and (
-        decision.url is null or decision.reason = 'is_asset' or result.run > decision.run
+        decision.url is null or decision.reason is not distinct from 'is_asset' or result.run > decision.run
         or result.run = decision.run and (decision.state = 'waiting' or result.fetched_at > decision.decided_at)
     ) as is_answered
     from nearest left join results result using (kind, url) left join latest decision using (kind, url)
