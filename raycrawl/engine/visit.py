@@ -65,7 +65,7 @@ class UnprocessedPage(NamedTuple):
 
     fetch: Fetch  # It is not masked, because selectors and plug-ins see a page as the server sent it.
     position: int  # This is the request's place in its lease.
-    cookies: Sequence[Cookie]
+    cookies: list[Cookie]
     session_headers: Mapping[str, str]
 
 
@@ -193,7 +193,7 @@ class Visit:
     def defer_processing(self, fetch: Fetch, session_headers: Mapping[str, str] = {}) -> UnprocessedPage:
         """Go on as `finish_reading` does, but record nothing until `finish_processing` is given the page."""
         assert self.state is VisitState.READING
-        jar = self._cookies + self._cookies_before_response
+        jar = [*self._cookies, *self._cookies_before_response]
         page = UnprocessedPage(fetch, len(self._results), jar, session_headers)
         self._deferred.append(page.position)
         self._add_result(self._masked(fetch, self.next_request, jar, session_headers).result)

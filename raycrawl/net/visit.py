@@ -15,7 +15,8 @@ from raycrawl.net.transports.selection import Transports
 from raycrawl.net.transports.transfer import Transfer
 from raycrawl.processing.page_queue import ProcessingQueue
 from raycrawl.processing.read_queue import ReadingQueue
-from raycrawl.processing.rendering.render_queue import PageToRender, RenderQueue
+from raycrawl.processing.rendering.page_assets import PageToRender
+from raycrawl.processing.rendering.render_queue import RenderQueue
 from raycrawl.processing.responses import ResponseReader
 from raycrawl.records.fetches import Fetch, Result
 from raycrawl.records.outcomes import Outcome

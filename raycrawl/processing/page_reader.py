@@ -56,7 +56,7 @@ class PageReader:
             is_needed = need is Need.SHELL or (need is Need.UNCLEAR and stored is not None and stored.needs_browser)
             return left_plain(page, "render.mode is never; set it to auto", is_needed=True) if is_needed else page
         page = as_shell(page) if need is Need.SHELL else page
-        if not fetch.request.rules.is_page:
+        if not fetch.request.rules.is_rendered:
             return page
         result = page.result._replace(wants_browser=True)
         return page._replace(result=result, unrendered=Unrendered(need, body, encoding))

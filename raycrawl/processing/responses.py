@@ -27,7 +27,7 @@ from raycrawl.web.http.logins import NamedHosts
 from raycrawl.web.http.validators import as_unchanged
 from raycrawl.web.media_types import looks_like_html, true_type
 from raycrawl.web.parameters import LinkCleaner
-from raycrawl.web.urls import origin_of, resolve, resolve_route, without_route
+from raycrawl.web.urls import origin_of, path_of, resolve, resolve_route, without_route
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 _QUERIES = re.compile(r"\?[^#]*")  # A route can have a query of its own.
@@ -74,7 +74,7 @@ class ResponseReader:
         fetch = fetch._replace(body=plain.body)
         if (location := rendered.location or _moved_to(request, rendered.address)) is None:
             assert rendered.dom is not None
-            return self._pages.read_dom(fetch, rendered.dom)
+            return self._pages.read_dom(fetch, rendered.dom)._replace(render_error=rendered.warning)
         result = self._redirect(result, request, location)
         if self._hosts.has_own_login(request.url) and (sign := walls.lost_login(request.url, 200, result.location)):
             return as_wall(fetch, sign)
@@ -184,7 +184,8 @@ class ResponseReader:
 
     def _read_probe(self, fetch: Fetch, headers: dict[str, str], body: bytes) -> Fetch:
         """A probe is read like a page, but only the answer for the shard is kept."""
-        return fetch._replace(result=self._as_page(fetch, headers, body).result, body=None)
+        page = self._as_page(fetch, headers, body)
+        return fetch._replace(result=page.result, body=None, unrendered=page.unrendered)
 
     def _read_certificate(self, fetch: Fetch, headers: dict[str, str], body: bytes) -> Fetch:
         return fetch._replace(result=inspected_certificate(fetch.result, body), body=None)
@@ -230,7 +231,11 @@ class ResponseReader:
 def _moved_to(request: Request, address: str | None) -> str | None:
     """Where an app's router has sent the visitor, if that is another page. A change of the query alone is none.
 
-    Nor is a return to a URL that redirected here, since one of the two has to be stored.
+    Nor is a return to a URL that redirected here, since one of the two has to be stored. A front page that is a seed
+    is kept too, since a server that has only files cannot answer for the new path, and the whole site would be lost.
     """
     url = address and resolve_route(request.url, address)
-    return url if url and url not in request.trail and _QUERIES.sub("", url) != _QUERIES.sub("", request.url) else None
+    if not url or url in request.trail or _QUERIES.sub("", url) == _QUERIES.sub("", request.url):
+        return None
+    is_front_page = request.depth == 0 and path_of(request.url).endswith(("/", "/index.html"))
+    return None if is_front_page and path_of(url) != path_of(request.url) else url

@@ -74,6 +74,7 @@ class KindRules(NamedTuple):
     reader: Reader  # This names the reader in `ResponseReader` that gets a response with a 2xx status.
     is_page: bool = False  # Such a request is one of the crawl's URLs, and counts towards the limits on pages.
     is_retried: bool = False  # It is tried again after a passing failure, and the output records how it ended.
+    is_rendered: bool = False  # Its response goes on to a browser if it needs one.
     switch: str | None = None  # If this job key is false, requests of the kind are refused.
     yields_to_page: bool = False  # It is not made if its URL is also one of the crawl's pages, or an asset of one.
 
@@ -90,14 +91,16 @@ def probe(reader: Reader = "probe") -> KindRules:
 
 
 KINDS: dict[Kind, KindRules] = {
-    Kind.PAGE: KindRules("page", ScopeRule.CRAWL, Queue.PAGES, Body.PAGE, "page", is_page=True, is_retried=True),
+    Kind.PAGE: KindRules(
+        "page", ScopeRule.CRAWL, Queue.PAGES, Body.PAGE, "page", is_page=True, is_retried=True, is_rendered=True
+    ),
     Kind.ROBOTS: KindRules("robots", ScopeRule.NONE, Queue.ROBOTS, Body.ROBOTS, "robots"),
     Kind.SITEMAP: KindRules(
         "sitemap", ScopeRule.ANY_HOST, Queue.SITEMAPS, Body.SITEMAP, "sitemap", is_retried=True, switch="sitemaps"
     ),
     Kind.LINK_CHECK: background(Kind.LINK_CHECK, Body.NONE, "status", switch="check_links", yields_to_page=True),
     Kind.ASSET: KindRules("asset", ScopeRule.ANY_HOST, Queue.ASSETS, Body.ANY_TYPE, "asset"),
-    Kind.NOISE_PROBE: probe(),
+    Kind.NOISE_PROBE: probe()._replace(is_rendered=True),
     Kind.PARAMETER_PROBE: probe(),
     Kind.WALL_PROBE: probe(),
     Kind.FRONT_PAGE_PROBE: probe(),

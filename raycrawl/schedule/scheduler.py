@@ -166,7 +166,7 @@ class Scheduler:
         """Take in the end of the processing of a page that `settle` was told was unprocessed."""
         if page := self.active_leases.in_processing.pop((report.lease_id, report.position), None):
             with self.host_table.changing(now):
-                self._end_processing(page, report.result, report.file_number)
+                self._end_processing(page, report.result, report.file_number, now)
 
     def lose_task(self, task: int, now: float, *, has_died: bool = False) -> None:
         """Queue again all that a task which has ended had not reported, not processed or not written."""
@@ -182,7 +182,7 @@ class Scheduler:
                 if has_died:
                     self._leases.suspects.lose(host_of_origin(page.origin), [page.request])
                 self._doubt(page.pages)
-                self._end_processing(page, None, 0)
+                self._end_processing(page, None, 0, now)
             for batch in self.active_leases.unwritten.pop(task, ()):
                 table.count_pages(table.host(batch.host), -batch.pages)
                 self._doubt(batch.pages)
@@ -353,7 +353,8 @@ class Scheduler:
             self._setup.take_lookup(origin, report.lookup, now)
         finished, pages = [], 0
         for position, (request, result) in enumerate(zip(started, results, strict=False)):
-            if not self._results.take(origin, request, result, now):
+            is_probe_in_browser = position in report.unprocessed and not request.rules.is_page
+            if not (is_probe_in_browser or self._results.take(origin, request, result, now)):
                 continue
             gained = retries.pages_gained(request, result)
             if position in report.unprocessed:
@@ -369,9 +370,12 @@ class Scheduler:
         if finished:
             self.active_leases.unwritten[active.task].append(Unwritten(report.file_number, host.name, finished, pages))
 
-    def _end_processing(self, page: InProcessing, result: Result | None, file_number: int) -> None:
+    def _end_processing(self, page: InProcessing, result: Result | None, file_number: int, now: float) -> None:
         origin = self.host_table.origin(page.origin)
         self.host_table.count_in_processing(origin.host, -1)
+        if not page.request.rules.is_page:
+            self._results.take_probe(origin, page.request, result, now)
+            return
         if result is None:
             self.host_table.count_pages(origin.host, -page.pages)
             origin.push_front(page.request)

@@ -5,37 +5,27 @@ fetch that is to be stored: read from its DOM, turned into a redirect, or plain 
 """
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
-from http.cookiejar import Cookie
-from typing import NamedTuple
 
 from raycrawl.config.job import Job
 from raycrawl.processing.browser.browser import TABS, Browser, BrowserUnavailable
-from raycrawl.processing.rendering.page_assets import AskShard, Failure, PageAssets
+from raycrawl.processing.rendering.page_assets import AskShard, PageAssets, PageToRender
 from raycrawl.processing.rendering.trials import RunningTrial
+from raycrawl.processing.rendering.verdicts import judged
 from raycrawl.processing.responses import ResponseReader
 from raycrawl.processing.unrendered import left_plain
 from raycrawl.records.fetches import Fetch
 from raycrawl.records.outcomes import Outcome
-from raycrawl.records.rendering import Need, Rendered, Response, Trial, TrialResult
+from raycrawl.records.rendering import Need, TrialResult
 from raycrawl.web.documents.shells import adds_content
 from raycrawl.web.http.caching import AssetCache
-from raycrawl.web.http.cookies import is_for_host
 from raycrawl.web.http.logins import NamedHosts
 from raycrawl.web.http.validators import as_unchanged
-from raycrawl.web.media_types import HTML_TYPES
 from raycrawl.web.urls import host_of
 
 MAX_PAGES = 32  # A task requests no further page while it has this many. A stop throws them away.
 _CACHE_BYTES = 64 * 2**20  # This cache only spares calls to the shards, which have the one that all tasks share.
-
-
-class PageToRender(NamedTuple):
-    fetch: Fetch  # It has `unrendered`, and is not masked.
-    trial: Trial  # This is what the shard knew of the page's pattern when it gave the lease.
-    cookies: Sequence[Cookie]
-    hide: Callable[[str], str]  # This puts placeholders in place of the secrets in a URL.
 
 
 class RenderQueue:
@@ -51,6 +41,7 @@ class RenderQueue:
         self._browser, self._tabs, self._cache = Browser(job), asyncio.Semaphore(TABS), AssetCache(_CACHE_BYTES)
         self._pages: set[asyncio.Task[Fetch]] = set()
         self._trials: dict[tuple[str, str], RunningTrial] = {}  # The key is the host and the pattern.
+        self._has_no_browser = False
 
     def __len__(self) -> int:
         return len(self._pages)
@@ -88,12 +79,14 @@ class RenderQueue:
     async def _process(self, page: PageToRender) -> Fetch:
         plain, stored = page.fetch, page.fetch.request.stored_version
         assert plain.unrendered is not None
-        need = plain.unrendered.need
+        is_unclear = plain.unrendered.need is Need.UNCLEAR and not self._renders_all
         was_rendered_or_missed = stored is not None and stored.needs_browser
-        if need is Need.UNCLEAR and not (self._renders_all or was_rendered_or_missed):
+        if not plain.request.rules.is_page:
+            fetch = plain if is_unclear and not page.trial.has_helped else await self._render_probe(page)
+        elif is_unclear and not was_rendered_or_missed:
             fetch = await self._try(page)
         else:
-            fetch = await self._render(page, is_needed=need is not Need.NONE)
+            fetch = await self._render(page, is_needed=plain.unrendered.need is not Need.NONE)
         fetch = fetch._replace(unrendered=None)
         if fetch.result.outcome is Outcome.OK and was_rendered_or_missed:
             return as_unchanged(fetch, fetch.content) or fetch
@@ -107,6 +100,9 @@ class RenderQueue:
         if not await trial.admit():
             return _with_trial(plain, TrialResult.NOT_TRIED)
         fetch = await self._render(page, is_needed=trial.known.has_helped)
+        if fetch.needs_rendering or self._has_no_browser:
+            trial.finish(None)
+            return fetch
         has_gained = fetch.result.location is not None or (fetch.dom is not None and adds_content(plain, fetch))
         result = TrialResult.HELPED if has_gained else TrialResult.DID_NOT_HELP
         trial.finish(result)
@@ -114,53 +110,27 @@ class RenderQueue:
             fetch = plain._replace(render_error=fetch.render_error)
         return _with_trial(fetch, result)
 
+    async def _render_probe(self, page: PageToRender) -> Fetch:
+        """Measure noise in the DOM. A probe that cannot be rendered measures nothing, as its shell would mislead."""
+        probe, fetch = page.fetch, await self._render(page, is_needed=True)
+        if fetch.dom is None or fetch.needs_rendering:
+            return probe._replace(result=probe.result._replace(source=None, measurement=None))
+        return probe._replace(result=fetch.result)
+
     async def _render(self, page: PageToRender, *, is_needed: bool) -> Fetch:
         """`is_needed` says that the page is known to lack its content until it has been rendered."""
-        plain = page.fetch
-        assets = PageAssets(plain.request, page.hide, self._hosts, self._cache, self._ask_shard)
+        plain, assets = page.fetch, PageAssets(page, self._hosts, self._cache, self._ask_shard)
         try:
             async with self._tabs:
-                rendered = await self._browser.render(plain.request.url, _document_of(page), assets.load)
+                rendered = await self._browser.render(plain.request.url, assets.document(), assets.load)
             if rendered.error:
                 return left_plain(plain, rendered.error, is_needed=is_needed)
-            return _judged(plain, self._reader.read_rendered(plain, rendered), rendered, assets.failures, is_needed)
+            return judged(plain, self._reader.read_rendered(plain, rendered), assets.failures, is_needed=is_needed)
         except BrowserUnavailable as error:
+            self._has_no_browser = True
             return left_plain(plain, str(error), is_needed=is_needed)
         except Exception as error:  # One page must cost one row, and not the task.
             return left_plain(plain, repr(error), is_needed=is_needed)
-
-
-def _document_of(page: PageToRender) -> Response:
-    """The browser is told the type and the encoding that the crawler found, and the cookies that earlier pages set."""
-    fetch, unrendered = page.fetch, page.fetch.unrendered
-    assert unrendered is not None and fetch.result.status is not None
-    content_type = fetch.content_type if fetch.content_type in HTML_TYPES else "text/html"
-    headers = (fetch.headers or {}) | {"content-type": f"{content_type}; charset={unrendered.encoding}"}
-    # A later line replaces an earlier one, and the newest cookies come first in `page.cookies`.
-    cookies = (cookie for cookie in reversed(page.cookies) if is_for_host(cookie, host_of(fetch.request.url)))
-    if lines := [_set_cookie_line(each) for each in cookies if not each.is_expired(int(fetch.started))]:
-        headers["set-cookie"] = "\n".join(filter(None, [*lines, headers.get("set-cookie")]))
-    return Response(fetch.result.status, headers, unrendered.body)
-
-
-def _set_cookie_line(cookie: Cookie) -> str:
-    domain = f"; Domain={cookie.domain}" if cookie.domain_specified else ""
-    flags = ("; Secure" if cookie.secure else "") + ("; HttpOnly" if cookie.has_nonstandard_attr("HttpOnly") else "")
-    return f"{cookie.name}={cookie.value}; Path={cookie.path}{domain}{flags}"
-
-
-def _judged(plain: Fetch, fetch: Fetch, rendered: Rendered, failures: list[Failure], is_needed: bool) -> Fetch:
-    """Decide whether the page got its content, although some of its requests may have failed."""
-    if fetch.result.outcome in (Outcome.REDIRECT, Outcome.WALL):
-        return fetch
-    if fetch.dom is None:
-        return left_plain(plain, str(fetch.result.error), is_needed=is_needed)
-    worst = min(failures, key=lambda failure: (not failure.may_pass, failure.is_answer), default=None)
-    if worst and is_needed and not adds_content(plain, fetch):
-        return left_plain(plain, worst.message, is_needed=True)
-    if worst and worst.may_pass and is_needed:
-        return left_plain(fetch, worst.message, is_needed=True)
-    return fetch._replace(render_error=rendered.warning or (worst.message if worst and not worst.is_answer else None))
 
 
 def _with_trial(fetch: Fetch, result: TrialResult) -> Fetch:

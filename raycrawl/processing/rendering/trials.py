@@ -50,7 +50,9 @@ class RunningTrial:
         self._rendering += 1
         return True
 
-    def finish(self, result: TrialResult) -> None:
+    def finish(self, result: TrialResult | None) -> None:
+        """None means that the page has shown nothing either way, so another is tried in its place."""
         self._rendering -= 1
-        self.known = self.known.after(result)
+        if result is not None:
+            self.known = self.known.after(result)
         self._has_changed.set()

@@ -80,6 +80,7 @@ class Origin:
     transport_options: TransportOptions = _USUAL_OPTIONS
     wall: WallState = field(default_factory=WallState)
     refused_patterns: set[str] = field(default_factory=set)  # Trap control refused these, and `RefusedUrls` has them.
+    failing_assets: set[str] = field(default_factory=set)  # Assets of these URL patterns are not retried.
     last_lease_had_pages: bool = False
     sitemaps_to_seek: list[Request] = field(default_factory=list)  # They are queued when it gives its first page.
     empty_sitemaps_in_a_row: int = 0
@@ -120,7 +121,7 @@ class Origin:
 
     def rank(self) -> Rank:
         """The rank of its best request. If its queue is empty, its retries get their turn."""
-        if self.robots_requests or self.assets:
+        if self.is_awaited:
             return FIRST
         if not self.queue:
             self.release_retries()

@@ -21,6 +21,7 @@ from raycrawl.schedule.hosts.host import Origin
 from raycrawl.schedule.hosts.host_table import HostTable
 from raycrawl.schedule.leases.origin_health import OriginHealth
 from raycrawl.web.http.caching import FAILURE_LIFETIME, AssetCache, cache_key, lifetime_of
+from raycrawl.web.patterns import pattern_of
 from raycrawl.web.urls import origin_of
 
 _CACHE_BYTES = 256 * 2**20
@@ -78,13 +79,9 @@ class AssetRequests:
         self._health.observe(origin, result, now)
         if not retries.is_trouble(result):
             origin.strikes = 0
-        else:
-            is_retried = self._is_retried(request, result)
-            if is_retried:
-                origin.push_front(request._replace(attempt=request.attempt + 1))
-            self._health.strike(origin, request, result, now)
-            if is_retried:
-                return
+            origin.failing_assets.discard(pattern_of(request.url))
+        elif self._take_trouble(origin, request, result, now):
+            return
         may_pass = retries.is_trouble(result) or result.outcome is Outcome.WALL
         if request.method == "GET" and result.outcome in (Outcome.OK, Outcome.HTTP_ERROR) and not may_pass:
             if len(self.fetched_urls) >= _MAX_URLS_REMEMBERED:
@@ -108,7 +105,25 @@ class AssetRequests:
         for request in waiting:
             self._refuse(request, refusal, now)
 
-    def _is_retried(self, request: Request, result: Result) -> bool:
+    def _take_trouble(self, origin: Origin, request: Request, result: Result, now: float) -> bool:
+        """Return whether the request is tried again.
+
+        One broken endpoint that every page calls must neither set a site aside nor stall it. So only a failure of the
+        whole origin is a strike, and a pattern whose tries were in vain gets no more retries until it has worked.
+        """
+        pattern = pattern_of(request.url)
+        is_retried = pattern not in origin.failing_assets and self._may_retry(request, result)
+        if is_retried:
+            origin.push_front(request._replace(attempt=request.attempt + 1))
+        elif request.attempt:
+            origin.failing_assets.add(pattern)
+        if retries.was_not_sent(result) or result.status == 429:
+            self._health.strike(origin, request, result, now)
+        elif is_retried or result.status in (None, 503):
+            self._health.back_off(origin, request, result, now)
+        return is_retried
+
+    def _may_retry(self, request: Request, result: Result) -> bool:
         """A request that timed out may be a long poll, and a POST that reached the application may have had effect."""
         assert request.asset is not None
         if request.attempt >= self._host_table.job.fetch.retries:

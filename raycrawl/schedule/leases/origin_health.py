@@ -40,13 +40,9 @@ class OriginHealth:
 
     def strike(self, origin: Origin, request: Request, result: Result, now: float) -> None:
         """Count a failure against an origin. It then rests, and after too many failures it is set aside."""
-        host, job = origin.host, self._host_table.job
-        host.note_error(result.error)
+        job = self._host_table.job
         origin.strikes += retries.strikes_for(request, result)
-        pause = retries.backoff(request, result, origin.strikes, host.delay(job.politeness))
-        origin.not_before = now + pause
-        if result.status in (429, 503):  # The server is overloaded, so all of the host's origins rest.
-            host.not_before = max(host.not_before, now + min(pause, job.politeness.max_wait))
+        self.back_off(origin, request, result, now)
         has_answered = origin.has_answered or result.status is not None
         allowed = retries.strikes_allowed(request, result, job.fetch.retries, has_answered=has_answered)
         if origin.strikes >= allowed and origin.waiting:
@@ -57,6 +53,15 @@ class OriginHealth:
             is_no_evidence = result.outcome in (Outcome.WALL, Outcome.PROXY_ERROR) or result.status == 429
             is_unreachable = (is_robots or not was_sent) and not is_no_evidence
             self._host_table.set_aside(origin, GiveUp(result.outcome, detail, is_unreachable))
+
+    def back_off(self, origin: Origin, request: Request, result: Result, now: float) -> None:
+        """Give an origin its rest after a failure."""
+        host, politeness = origin.host, self._host_table.job.politeness
+        host.note_error(result.error)
+        pause = retries.backoff(request, result, origin.strikes, host.delay(politeness))
+        origin.not_before = now + pause
+        if result.status in (429, 503):  # The server is overloaded, so all of the host's origins rest.
+            host.not_before = max(host.not_before, now + min(pause, politeness.max_wait))
 
     def watch_network(self, now: float) -> None:
         """End an outage that has run out, and send a test request if one is due."""

@@ -186,7 +186,7 @@ class SummaryReader(FrugalReader):
             select needs_rendering, cause, count(*) as pages, min(url) as url, sum(count_if(rendered)) over () as total
             from (
                 select url, rendered, needs_rendering, coalesce(render_error, if(needs_rendering, ?, null)) as cause
-                from _pages where rendered or needs_rendering
+                from _pages where rendered or needs_rendering or render_error is not null
             )
             group by needs_rendering, cause
             qualify row_number() over (partition by needs_rendering order by cause is null, pages desc, cause) <= ?

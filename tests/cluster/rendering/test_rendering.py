@@ -38,18 +38,23 @@ def test_each_kind_of_site_is_crawled_whole_under_default_settings(crawl, server
         "hash.test",
         app({"/": ["#/guide", "#!/faq", "#top"]}) | {"/api/guide": content("guide", "#/"), "/api/faq": content("faq")},
     )
+    # This server has only files, so it cannot answer for the path to which its router goes.
+    server.add("files.test", app({"/": []}) | {"/": shell(APP + "history.replaceState(0, '', '/home')")})
     numbered = [f"/{section}/{number}" for section in ("shop", "blog") for number in range(12)]
     server.add("mixed.test", {"/": response(200, "".join(f'<a href="{path}">go</a>' for path in numbered))})
     for path in numbered:
         source = APP if "shop" in path else "fetch('/tried')"
         server.add("mixed.test", {path: article(path, source, "/", "/shop/0"), "/api" + path: content("new" + path)})
 
-    summary = crawl(*map(server.url, ["history.test", "hash.test", "mixed.test"]), extract={"heading": "h1"})
+    summary = crawl(
+        *map(server.url, ["history.test", "hash.test", "mixed.test", "files.test"]), extract={"heading": "h1"}
+    )
 
     assert (summary.ended, summary.left_out) == ("finished", [])
     assert paths(server, "history.test", out, "rendered") == sorted(history)
     assert paths(server, "hash.test", out, "rendered") == ["/", "/#!/faq", "/#/guide"]
     assert paths(server, "mixed.test", out, "rendered") == sorted(numbered[:12])
+    assert paths(server, "files.test", out, "rendered") == ["/"]
     assert len(paths(server, "mixed.test", out)) == 25
     assert 3 <= server.paths("mixed.test").count("/tried") <= 6
     assert rows(out, "from pages where needs_rendering or soft_404 or duplicate_of is not null") == []
@@ -120,17 +125,24 @@ def test_tasks_that_drain_finish_their_pages_and_the_page_limit_is_exact(crawl, 
 
 @pytest.mark.cluster
 def test_a_login_serves_its_own_sites_pages_only_and_is_never_stored(crawl, server, out):
-    secret = "session-91b2e0"
+    secret, renewed = "session-91b2e0", "given5d1e88aa"
 
     def account(hit, connection):
         is_in = f"id={secret}" in hit.headers.get("cookie", "") and hit.headers.get("x-token") == "token=abc"
-        return data({"html": f"<p>{prose('account')} {secret}"}) if is_in else response(401)
+        return (
+            data({"html": f"<p>{prose('account')} {secret}"}, {"Set-Cookie": f"sid={renewed}"})
+            if is_in
+            else response(401)
+        )
 
     own = f"""
         fetch("/logout");
         fetch("/ping?key={secret}");
         fetch("/account", {{method: "POST", headers: {{"X-Token": document.cookie.match(/token=\\w+/)}}, body: "{{}}"}})
-            .then(response => response.json()).then(({{html}}) => app.innerHTML = html);
+            .then(response => response.json()).then(({{html}}) => {{
+                app.innerHTML = html + `<a href="/next?${{document.cookie.match(/sid=\\w+/)}}"></a>`;
+                fetch("/ping?" + document.cookie.match(/sid=\\w+/));
+            }});
     """
     home = response(200, '<a href="/app">go</a>', {"Set-Cookie": "token=abc"})
     server.add("a.test", {"/": home, "/app": shell(own), "/account": account})
@@ -144,4 +156,18 @@ def test_a_login_serves_its_own_sites_pages_only_and_is_never_stored(crawl, serv
     assert [hit.headers.get("cookie") for hit in server.hits if hit.path == "/transfer"] == [None]
     assert ("/logout" in server.paths("a.test"), f"/ping?key={secret}" in server.paths("a.test")) == (False, True)
     for table in ("fetches", "decisions"):
-        assert secret not in str(rows(out, f"from '{out}/{table}/*.parquet'"))
+        stored = str(rows(out, f"from '{out}/{table}/*.parquet'"))
+        assert (secret in stored, renewed in stored) == (False, False)
+    assert {f"/ping?sid={renewed}", f"/next?sid={renewed}"} <= set(server.paths("a.test"))
+
+
+@pytest.mark.cluster
+def test_trap_control_measures_noise_in_the_dom(crawl, server, out):
+    calendar = """
+        const day = Number(location.pathname.split("/").pop());
+        app.innerHTML = `<h1>No events</h1><p>Request <b>${crypto.getRandomValues(new Uint32Array(1))}</b></p>
+            <a href="/calendar/2026/${day + 1}">Next</a> <a href="/calendar/2026/${day + 2}">After that</a>`;
+    """
+    server.fallback = lambda hit, connection: shell(calendar) if "calendar" in hit.path else response(404)
+    summary = crawl(server.url("a.test", "/calendar/2026/1"), traps__patience=3, limits__max_pages=150)
+    assert (summary.ended, list(summary.skipped)) == ("finished", ["trap"])

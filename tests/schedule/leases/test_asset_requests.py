@@ -112,6 +112,16 @@ def test_a_failure_is_tried_again_only_where_that_is_safe_and_is_then_remembered
     assert len(crawl.pages()) == tries
 
 
+@pytest.mark.parametrize(("code", "seconds"), [(502, 30), (503, 47)])
+def test_a_broken_endpoint_neither_sets_its_site_aside_nor_stalls_it(code, seconds):
+    crawl = Virtual(A + "/1", answer=lambda url, now: status(code) if "widget" in url else served(url, now))
+    for number in range(16):
+        ask(crawl, f"{A}/widget/{number}", "data")
+    assert (len(crawl.run().times("widget")), len(answers(crawl))) == (18, 16)
+    assert crawl.pages()[-1] == A + "/1"
+    assert crawl.times(A + "/1")[0] <= seconds
+
+
 def test_a_retry_after_holds_the_next_asset_back():
     replies = [status(429, retry_after=20), served(A, 0)]
     crawl = Virtual(answer=lambda url, now: NO_ROBOTS if "robots" in url else replies.pop(0))
