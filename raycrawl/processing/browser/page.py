@@ -44,7 +44,7 @@ _IDLE_PATH = "/.raycrawl-idle"
 _OBSTACLES = {
     "sockets": "it opened a WebSocket or an event stream, which is blocked",
     "reloads": "it asked to be reloaded, which is blocked",
-    "errors": "one of its scripts failed, or made a request that is blocked",
+    "errors": "one of its scripts failed",
 }
 
 
@@ -146,6 +146,8 @@ class Page:
     def _obstacle(self) -> str | None:
         if self._requests.has_failed_load:
             return None  # The owner of `load` knows which request failed and why, which says more.
+        if self._requests.has_blocked_method:
+            return "it made a request other than GET or POST, which is blocked"
         return next((cause for name, cause in _OBSTACLES.items() if self._uses.get(name)), None)
 
     def _warn(self, warning: str | None) -> None:

@@ -33,6 +33,7 @@ class PageRequests:
         self.progress = 0  # This counts the requests that were loaded and were no repeats.
         self.warning: str | None = None
         self.has_declared_shadow_roots = False
+        self.has_blocked_method = False
         self.has_failed_load = False  # `load` gave no response, or one with a status of 400 or more.
         self.failure: BaseException | None = None  # This is an exception that `load` raised.
         self._tab, self._page_url, self._load, self._on_change = tab, page_url, load, on_change
@@ -60,6 +61,7 @@ class PageRequests:
             if preflight := request_rules.preflight_answer(paused):
                 self._answer(paused, preflight)
             else:
+                self.has_blocked_method |= paused["request"]["method"] not in ("GET", "POST")
                 self.refuse(paused)
             return
         key = request_rules.repeat_key(request, time.time())

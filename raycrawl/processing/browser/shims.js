@@ -228,6 +228,7 @@
   addEventListener("submit", (event) => event.target.method === "dialog" || event.preventDefault());
   const FILE = /\.(zip|t?gz|tar|bz2|xz|7z|rar|exe|msi|dmg|pkg|deb|rpm|apk|iso|jar|bin|pdf|csv|epub|docx?|xlsx?)$/i;
   const hasContent = () => document.body?.innerText.trim().length > 40; // This is more than a "Redirecting…".
+  const hasDelayedRefresh = () => parseFloat(document.querySelector("meta[http-equiv=refresh i]")?.content) > 0;
   window.navigation?.addEventListener("navigate", (event) => {
     if (event.destination.sameDocument) return;
     const url = new URL(event.destination.url);
@@ -238,8 +239,8 @@
     if (isNoPage && isSame) count("reloads");
     if (isNoPage || isDownload) {
       event.preventDefault();
-    } else if (top === window && FILE.test(url.pathname) && hasContent()) {
-      // A visitor would get the file and stay on the page. So the page is kept, with a link in place of the download.
+    } else if (top === window && (FILE.test(url.pathname) || hasDelayedRefresh()) && hasContent()) {
+      // A visitor is meant to read such a page, so it is kept, with a link in place of the navigation.
       event.preventDefault();
       document.body.append(Object.assign(document.createElement("a"), { href: url }));
     }

@@ -108,7 +108,7 @@ def test_an_idle_tab_that_was_killed_is_replaced(render):
     ("script", "cause"),
     [
         ("missing()", "one of its scripts failed"),
-        ("fetch('/data', {method: 'PUT'}).then(show)", "a request that is blocked"),
+        ("fetch('/data', {method: 'PUT'}).catch(() => {})", "other than GET or POST"),
         ("new WebSocket('wss://a.test/').onmessage = show", "WebSocket"),
         ("document.cookie = 'a=1'; location.reload()", "reloaded"),
     ],

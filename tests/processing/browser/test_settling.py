@@ -201,10 +201,17 @@ def test_loading_another_document_gives_its_location(render, response, location)
     assert (render(response, site).location, site.requests) == (location, [])
 
 
-def test_a_page_that_starts_a_download_is_kept_and_links_to_the_file(render):
+@pytest.mark.parametrize(
+    ("markup", "path"),
+    [
+        ("<script>setTimeout(() => location = 'file.zip?v=2', 2000)</script>", "/file.zip?v=2"),
+        ("<meta http-equiv=Refresh content='5; url=/next'>", "/next"),
+    ],
+)
+def test_a_download_or_a_delayed_refresh_becomes_a_link_on_a_page_with_content(render, markup, path):
     words = "Thank you. Your download will start in a moment."
-    rendered = render(page("setTimeout(() => location = 'file.zip?v=2', 2000)", words))
-    assert (text(rendered), tree(rendered).css_first("a").attributes["href"]) == (words, f"{ORIGIN}/file.zip?v=2")
+    rendered = render(page(body=words + markup))
+    assert (text(rendered), tree(rendered).css_first("a").attributes["href"]) == (words, ORIGIN + path)
 
 
 @slow
