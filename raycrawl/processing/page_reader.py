@@ -61,9 +61,12 @@ class PageReader:
         result = page.result._replace(wants_browser=True)
         return page._replace(result=result, unrendered=Unrendered(need, body, encoding))
 
-    def read_dom(self, fetch: Fetch, dom: bytes) -> Fetch:
-        """Parameter rules learn nothing from a rendered page, since the probes that check them see its shell."""
-        page, _ = finish(self._read_html(fetch, dom, UTF8, fetch.body, dom))
+    def read_dom(self, fetch: Fetch, dom: bytes, encoding: str = UTF8) -> Fetch:
+        """`encoding` is the one that the page came in, which a browser also uses for the queries of its links.
+
+        Parameter rules learn nothing from a rendered page, since the probes that check them see its shell.
+        """
+        page, _ = finish(self._read_html(fetch, dom, encoding, fetch.body, dom))
         return page._replace(result=page.result._replace(hashes=None))
 
     def _read_html(

@@ -73,8 +73,9 @@ class ResponseReader:
         fetch = Fetch(request, result, plain.started, plain.ip, plain.http_version, plain.headers, plain.content_type)
         fetch = fetch._replace(body=plain.body)
         if (location := rendered.location or _moved_to(request, rendered.address)) is None:
-            assert rendered.dom is not None
-            return self._pages.read_dom(fetch, rendered.dom)._replace(render_error=rendered.warning)
+            assert rendered.dom is not None and plain.unrendered is not None
+            page = self._pages.read_dom(fetch, rendered.dom, plain.unrendered.encoding)
+            return page._replace(render_error=rendered.warning)
         result = self._redirect(result, request, location)
         if self._hosts.has_own_login(request.url) and (sign := walls.lost_login(request.url, 200, result.location)):
             return as_wall(fetch, sign)

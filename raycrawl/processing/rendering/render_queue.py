@@ -106,7 +106,7 @@ class RenderQueue:
         has_gained = fetch.result.location is not None or (fetch.dom is not None and adds_content(plain, fetch))
         result = TrialResult.HELPED if has_gained else TrialResult.DID_NOT_HELP
         trial.finish(result)
-        if not trial.known.has_helped:
+        if fetch.dom is not None and not trial.known.has_helped:
             fetch = plain._replace(render_error=fetch.render_error)
         return _with_trial(fetch, result)
 

@@ -12,7 +12,9 @@ from raycrawl.records.rendering import Need
 from raycrawl.web.documents.shells import adds_content
 from raycrawl.web.html.layout import layout_of
 
-_MORE_THAN_A_MESSAGE = 200  # This is in bytes of text.
+# These are bytes of text.
+_MORE_THAN_A_MESSAGE = 200
+_MORE_THAN_A_STUB = 500
 
 
 def judged(plain: Fetch, rendered: Fetch, failures: list[Failure], *, is_needed: bool) -> Fetch:
@@ -21,6 +23,11 @@ def judged(plain: Fetch, rendered: Fetch, failures: list[Failure], *, is_needed:
     need, outcome = plain.unrendered.need, rendered.result.outcome
     if rendered.dom is None and outcome not in (Outcome.REDIRECT, Outcome.WALL):
         return left_plain(plain, str(rendered.result.error), is_needed=is_needed)
+    if (location := rendered.result.location) and need is not Need.SHELL and len(plain.text or b"") > _MORE_THAN_A_STUB:
+        # Such a page may be starting a download or asking for consent, and a redirect would lose its own text.
+        return plain._replace(links=plain.links._replace(anchors={location: "", **plain.links.anchors}))
+    if not failures and need is Need.SHELL and rendered.dom and not (rendered.text or rendered.links.anchors):
+        return rendered._replace(render_error=rendered.render_error or "the page was still empty after rendering")
     if not failures or outcome is Outcome.WALL:
         return rendered
     worst = max(failures, key=lambda failure: (failure.may_pass, failure.may_hold_content))

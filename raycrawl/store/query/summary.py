@@ -187,6 +187,9 @@ class SummaryReader(FrugalReader):
             from (
                 select url, rendered, needs_rendering, coalesce(render_error, if(needs_rendering, ?, null)) as cause
                 from _pages where rendered or needs_rendering or render_error is not null
+                union all
+                select url, false, false, error from _fetches
+                where outcome = 'not_rendered' and round = (select max(round) from _fetches)
             )
             group by needs_rendering, cause
             qualify row_number() over (partition by needs_rendering order by cause is null, pages desc, cause) <= ?

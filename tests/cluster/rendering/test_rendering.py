@@ -107,7 +107,8 @@ def test_a_recrawl_renders_again_although_the_shell_has_not_changed(crawl, serve
     outcomes = "select outcome from fetches where kind = 'page' and round = "
     assert column(out, outcomes + "1") == ["ok", "unchanged"]
 
-    raycrawl.recrawl(out, settings={"render.mode": "never"})
+    (problem,) = raycrawl.recrawl(out, settings={"render.mode": "never"}).problems
+    assert "render.mode is never" in problem
     assert column(out, outcomes + "2") == ["not_rendered"] * 2
     assert column(out, "select title from pages where rendered") == ["Title /", "Title changed"]
 

@@ -33,7 +33,7 @@ def status(code):
     return AssetAnswer(Response(code, {}, b""), f"HTTP {code}", may_pass=code >= 500)
 
 
-def stored(body, rendered, asked, answer, version=None):
+def stored(body, rendered, asked=None, answer=None, version=None):
     reader = ResponseReader(job())
     request = Request(URL, 1, stored_version=version)
     plain = reader.read(
@@ -44,7 +44,8 @@ def stored(body, rendered, asked, answer, version=None):
         return answer
 
     assets = PageAssets(PageToRender(plain, Trial("/*"), [], str), NamedHosts(job()), AssetCache(0), ask_shard)
-    asyncio.run(assets.load(asked))
+    if asked:
+        asyncio.run(assets.load(asked))
     rendered = rendered if isinstance(rendered, Rendered) else Rendered(rendered.encode(), address=URL)
     is_needed = plain.unrendered.need is Need.SHELL
     return judged(plain, reader.read_rendered(plain, rendered), assets.failures, is_needed=is_needed)
@@ -65,6 +66,8 @@ def stored(body, rendered, asked, answer, version=None):
         (SHELL, SHELL, OTHER_SCRIPT, REFUSED, "needs"),
         (SHELL, Rendered(location="http://a.test/error"), DATA, status(503), "needs"),
         (SHELL, Rendered(location="http://a.test/login"), DATA, status(401), "redirect"),
+        (SHELL, SHELL, None, None, "dom warning"),
+        (UNCLEAR, Rendered(location="http://a.test/new"), None, None, "redirect"),
         (UNCLEAR, UNCLEAR, DATA, status(503), "needs"),
         (UNCLEAR, UNCLEAR, SCRIPT, REFUSED, "dom warning"),
         (UNCLEAR, UNCLEAR, DATA, status(404), "dom"),
@@ -88,3 +91,14 @@ def test_an_error_view_does_not_replace_a_stored_page(dom, outcome):
     fetch = stored(SHELL, dom, OTHER_DATA, UNREACHABLE, StoredVersion("1", "digest", is_rendered=True))
     cause = fetch.result.error or fetch.render_error
     assert (fetch.result.outcome, cause) == (outcome, "its request for http://b.test/api/# failed: no connection")
+
+
+def test_a_page_with_text_of_its_own_is_kept_when_its_script_goes_elsewhere():
+    fetch = stored(f"<p>{prose('download', 100)}</p>{SHELL}", Rendered(location="http://a.test/get"))
+    assert (fetch.result.outcome, fetch.text.decode()) == ("ok", prose("download", 100))
+    assert list(fetch.links.anchors) == ["http://a.test/get"]
+
+
+def test_the_queries_of_links_are_in_the_pages_own_encoding():
+    fetch = stored('<meta charset="shift_jis">' + SHELL, '<a href="/x?q=語">go</a>')
+    assert list(fetch.links.anchors) == ["http://a.test/x?q=%8C%EA"]
