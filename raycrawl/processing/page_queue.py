@@ -1,4 +1,4 @@
-"""The second stage of a crawl: pages that have been fetched wait here for work that may be slow.
+"""Pages that have been fetched, and rendered if need be, wait here for work that may be slow.
 
 A host is released when its response has been read, so slow work here neither delays the host nor makes a lease
 run out. The queue is bounded, and a full queue holds back fetching. A page that is dropped from it is fetched again.

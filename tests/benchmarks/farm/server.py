@@ -1,11 +1,10 @@
 """The farm's nginx and DNS servers, and the measurement of one command that crawls them."""
 
-import signal
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from ipaddress import IPv4Address
 from itertools import cycle
 from pathlib import Path
@@ -17,10 +16,11 @@ import trustme
 from raycrawl.cluster.workers.process import raise_open_file_limit
 from tests.benchmarks.farm.access_log import LOG_FORMAT, judge
 from tests.benchmarks.farm.sites import HOME_PAGE, Site
+from tests.benchmarks.support.nginx_process import running
 from tests.benchmarks.support.prerequisites import require_program
 from tests.benchmarks.support.usage import Usage, cpu_seconds
 from tests.support.dns_server import DnsServer
-from tests.support.processes import family, free_port, send, until
+from tests.support.processes import family, free_port, send
 
 _FIRST_ADDRESS = IPv4Address("127.1.0.1")
 _LONGEST_CRAWL = 3600
@@ -114,19 +114,8 @@ class Farm:
             "gb": round(usage.peak / 1e9, 2),
         }
 
-    @contextmanager
     def serving(self):
-        """Run nginx with an empty log, and yield its process. The log is complete only when this has ended."""
-        (self._home / "access.log").unlink(missing_ok=True)
-        nginx = psutil.Popen([self._nginx, "-p", self._home, "-c", "nginx.conf", "-e", "stderr"])
-        try:
-            until(lambda: (self._home / "nginx.pid").exists() or nginx.poll() is not None)
-            if nginx.poll() is not None:
-                sys.exit("nginx did not start. The farm needs all of 127.0.0.0/8 on loopback, as Linux has it.")
-            yield nginx
-        finally:
-            send([nginx], signal.SIGQUIT)  # On this signal nginx writes out its buffered log before it exits.
-            nginx.wait()
+        return running(self._nginx, self._home, "The farm needs all of 127.0.0.0/8 on loopback, as Linux has it.")
 
     def verdict(self):
         """Judge the requests of the last `serving`."""

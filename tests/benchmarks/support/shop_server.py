@@ -3,17 +3,14 @@
 import gzip
 import random
 import shutil
-import signal
-import sys
-from contextlib import contextmanager
 from typing import NamedTuple
 
-import psutil
 from matplotlib.image import imsave
 
+from tests.benchmarks.support.nginx_process import running
 from tests.benchmarks.support.prerequisites import require_program
 from tests.sites.shop import BUILT
-from tests.support.processes import free_port, send, until
+from tests.support.processes import free_port
 
 # nginx refuses a POST to a file with 405, and `error_page` turns that into a GET of the same file.
 _CONFIGURATION = """
@@ -62,19 +59,8 @@ class ShopServer:
         imsave(site / "picture.png", [[chance.random() for _ in range(120)] for _ in range(90)])
         (home / "nginx.conf").write_text(_CONFIGURATION.format(port=self.port))
 
-    @contextmanager
     def serving(self):
-        """Run nginx with an empty log."""
-        (self._home / "access.log").unlink(missing_ok=True)
-        nginx = psutil.Popen([self._nginx, "-p", self._home, "-c", "nginx.conf", "-e", "stderr"])
-        try:
-            until(lambda: (self._home / "nginx.pid").exists() or nginx.poll() is not None)
-            if nginx.poll() is not None:
-                sys.exit("nginx did not start")
-            yield
-        finally:
-            send([nginx], signal.SIGQUIT)  # On this signal nginx writes out its buffered log before it exits.
-            nginx.wait()
+        return running(self._nginx, self._home)
 
     def requests(self):
         """Return the requests of the last `serving`, which must have ended."""
