@@ -4,7 +4,7 @@ BIN = $(VENV)/bin
 LOWEST = .venv/lowest
 # Tests spend part of their time waiting, so more processes than cores pay off. Each process starts a Ray of its own.
 TEST_PROCESSES ?= 3
-CLUSTER_TEST_PROCESSES ?= 5
+CLUSTER_TEST_PROCESSES ?= 4
 # The slow tests in these folders run in virtual time, so they need only CPU time and can take it whenever it is free.
 VIRTUAL_TIME = tests/schedule tests/sim
 

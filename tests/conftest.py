@@ -23,7 +23,7 @@ os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
 # The idle threads of numpy's BLAS spin, and take a core from the other processes of a parallel run.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-# These files take longest, so they start first and the short ones fill the gaps at the end. Only one of the first five
+# These files take longest, so they start first and the short ones fill the gaps at the end. Only one of the first four
 # starts several Ray nodes, since nodes that start together can miss Ray's time limit.
 LONGEST_FILES = [
     "tests/cluster/recrawl/test_recrawl.py",

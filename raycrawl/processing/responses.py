@@ -27,7 +27,7 @@ from raycrawl.web.http.logins import NamedHosts
 from raycrawl.web.http.validators import as_unchanged
 from raycrawl.web.media_types import looks_like_html, true_type
 from raycrawl.web.parameters import LinkCleaner
-from raycrawl.web.urls import origin_of, path_of, resolve, resolve_route, without_route
+from raycrawl.web.urls import origin_of, resolve, resolve_route, without_route
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 _QUERIES = re.compile(r"\?[^#]*")  # A route can have a query of its own.
@@ -232,11 +232,7 @@ class ResponseReader:
 def _moved_to(request: Request, address: str | None) -> str | None:
     """Where an app's router has sent the visitor, if that is another page. A change of the query alone is none.
 
-    Nor is a return to a URL that redirected here, since one of the two has to be stored. A front page that is a seed
-    is kept too, since a server that has only files cannot answer for the new path, and the whole site would be lost.
+    Nor is a return to a URL that redirected here, since one of the two has to be stored.
     """
     url = address and resolve_route(request.url, address)
-    if not url or url in request.trail or _QUERIES.sub("", url) == _QUERIES.sub("", request.url):
-        return None
-    is_front_page = request.depth == 0 and path_of(request.url).endswith(("/", "/index.html"))
-    return None if is_front_page and path_of(url) != path_of(request.url) else url
+    return url if url and url not in request.trail and _QUERIES.sub("", url) != _QUERIES.sub("", request.url) else None

@@ -15,7 +15,7 @@ from raycrawl.web.http.logins import NamedHosts
 from raycrawl.web.http.validators import GONE
 from raycrawl.web.media_types import HTML_TYPES
 from raycrawl.web.patterns import pattern_of
-from raycrawl.web.urls import domain_of, host_of, origin_of
+from raycrawl.web.urls import domain_of, host_of, normalise, origin_of, path_of
 
 AskShard = Callable[[Request], Awaitable[AssetAnswer]]
 
@@ -61,9 +61,25 @@ class PageAssets:
         return Response(fetch.result.status, headers, unrendered.body)
 
     async def load(self, asked: AssetRequest) -> Response | None:
-        page, is_same_site = self._page, domain_of(host_of(asked.url)) == domain_of(host_of(self._url))
+        answer = await self._answer_to(asked)
+        if answer.error:
+            self._note_failure(asked, answer)
+        return answer.response
+
+    async def is_dead_end(self, address: str | None) -> bool:
+        """Whether the page is a seed, and its router has gone to a path that cannot be fetched.
+
+        A server that has only files knows no such path. To take that move for a redirect would lose the whole site.
+        """
+        url = address and normalise(address)
+        if self._page.fetch.request.depth > 0 or not url or path_of(url) == path_of(self._url):
+            return False
+        return (await self._answer_to(AssetRequest(url, "frame"))).error is not None
+
+    async def _answer_to(self, asked: AssetRequest) -> AssetAnswer:
+        page = self._page
         # A stranger's page must not act as the user on another site. A site that the user logs in to is no stranger.
-        has_credentials = is_same_site or self._has_own_login
+        has_credentials = self._is_same_site(asked.url) or self._has_own_login
         headers = tuple((name, value) for name, value in asked.headers if name not in _METHOD_OVERRIDES)
         request = Request(
             page.hide(asked.url),
@@ -81,17 +97,19 @@ class PageAssets:
             self._cache.put(key, answer, monotonic())
         if has_credentials and answer.response and (lines := answer.response.headers.get("set-cookie")):
             page.cookies.extend(cookies.updated((), asked.url, lines, time()))
-        if answer.error:
-            self._note_failure(asked._replace(url=request.url), answer, is_same_site=is_same_site)
-        return answer.response
+        return answer
 
-    def _note_failure(self, asked: AssetRequest, answer: AssetAnswer, *, is_same_site: bool) -> None:
+    def _is_same_site(self, url: str) -> bool:
+        return domain_of(host_of(url)) == domain_of(host_of(self._url))
+
+    def _note_failure(self, asked: AssetRequest, answer: AssetAnswer) -> None:
         """Data is named by its pattern, so that a summary can count the pages that have the same cause."""
+        url = self._page.hide(asked.url)
         if asked.type in ("script", "stylesheet"):
             # Many pages name scripts on other sites that no longer exist, and lose nothing by it.
-            name, may_hold_content = asked.url, asked.type == "script" and is_same_site
+            name, may_hold_content = url, asked.type == "script" and self._is_same_site(url)
         else:
-            name = origin_of(asked.url) + pattern_of(asked.url)
+            name = origin_of(url) + pattern_of(url)
             may_hold_content = answer.response is None or answer.response.status not in self._harmless_statuses
         message = f"its request for {name[:_LONGEST_URL_IN_A_MESSAGE]} failed: {answer.error}"
         self.failures.append(Failure(message, may_hold_content, may_hold_content and answer.may_pass))

@@ -125,6 +125,8 @@ class RenderQueue:
                 rendered = await self._browser.render(plain.request.url, assets.document(), assets.load)
             if rendered.error:
                 return left_plain(plain, rendered.error, is_needed=is_needed)
+            if await assets.is_dead_end(rendered.address):
+                rendered = rendered._replace(address=None)
             return judged(plain, self._reader.read_rendered(plain, rendered), assets.failures, is_needed=is_needed)
         except BrowserUnavailable as error:
             self._has_no_browser = True
