@@ -73,7 +73,8 @@ def test_it_listens_on_loopback_alone_and_leaves_nothing_behind(server, out, env
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="strace is not installed")
-@pytest.mark.parametrize("flags", [[], pytest.param(["--dashboard"], marks=pytest.mark.cluster)])
+@pytest.mark.parametrize("flags", [[], ["--dashboard"]])
+@pytest.mark.cluster
 def test_it_contacts_nothing_but_the_crawls_hosts(server, out, environment, tmp_path, flags):
     trace = ["strace", "-f", "--seccomp-bpf", "-qq", "-e", "trace=connect,sendto,sendmsg,sendmmsg", "-s0", "-o"]
     crawl, release = start_and_hold(server, out, environment, *flags, prefix=[*trace, tmp_path / "calls"])

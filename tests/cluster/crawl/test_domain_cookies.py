@@ -1,8 +1,11 @@
+import pytest
+
 import raycrawl
 from tests.support.jobs import column, rows
 from tests.support.server import redirect, response
 
 
+@pytest.mark.cluster
 def test_pages_behind_a_siblings_cookie_are_fetched_and_rechecked(crawl, server, out):
     texts = {"/": '<a href="/news">news</a>', "/news": "Nothing has happened."}
 

@@ -74,6 +74,7 @@ def test_each_kind_of_site_is_crawled_whole_under_default_settings(crawl, server
     assert stored == Counter(server.url(hit.host, hit.path) for hit in server.hits)
 
 
+@pytest.mark.cluster
 def test_a_page_keeps_its_plain_content_if_it_cannot_be_rendered_and_a_later_run_takes_it_up(crawl, server, out):
     links = ["/loops", "/forbidden", "/failing"]
     server.add(
