@@ -197,7 +197,8 @@ class VisitDriver:
             trial, hide = visit.lease.trials.get(pattern, Trial(pattern)), partial(visit.hidden_url, page)
             context.rendering.add(PageToRender(fetch, trial, page.cookies, hide), partial(self._extract, page))
         elif context.processing is not None and context.processing.wants(fetch):
-            self._extract(visit.defer_processing(fetch, transfer.session_headers), fetch)
+            page = visit.defer_processing(fetch, transfer.session_headers)
+            context.processing.add(fetch, partial(self._finish_processing, page))
         else:
             visit.finish_reading(fetch, transfer.session_headers)
 

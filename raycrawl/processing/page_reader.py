@@ -15,7 +15,7 @@ from raycrawl.web.charsets import UTF8
 from raycrawl.web.documents import walls
 from raycrawl.web.documents.links import anchors_in_headers, with_links_of_file
 from raycrawl.web.documents.metadata import language_tag
-from raycrawl.web.documents.pages import Source, TooComplex, read_page
+from raycrawl.web.documents.pages import HtmlPage, Source, TooComplex, read_page
 from raycrawl.web.documents.shells import need_of
 from raycrawl.web.html.markup import Markup
 from raycrawl.web.html.xhtml import html_of
@@ -47,7 +47,11 @@ class PageReader:
             fetch = fetch._replace(body=kept, canonical=canonical, links=self._cleaner.links(fetch.links))
             return as_file(described_by_headers(fetch, headers, directives), headers, body)
         html, encoding = html_of(body, headers.get("content-type", ""), url)
-        page, need = yield from self._read_html(fetch, html, encoding, kept, None)
+        page, parsed = yield from self._read_html(fetch, html, encoding, kept, None)
+        if parsed is None:
+            return page
+        # The server does not see a route, so whatever it sent, only scripts can make this page's own content.
+        need = Need.SHELL if "#" in url and parsed.scripts else need_of(parsed, html)
         stored = fetch.request.stored_version
         is_wanted = need is not Need.NONE or self._render_mode == "always" or (stored and stored.needs_browser)
         if not is_wanted or page.result.outcome is not Outcome.OK:
@@ -71,8 +75,11 @@ class PageReader:
 
     def _read_html(
         self, fetch: Fetch, html: bytes, encoding: str, kept: bytes | None, dom: bytes | None
-    ) -> Steps[tuple[Fetch, Need]]:
-        """`html` is in UTF-8, and is the same as `dom` if the page was rendered. `kept` is the body to store."""
+    ) -> Steps[tuple[Fetch, HtmlPage | None]]:
+        """`html` is in UTF-8, and is the same as `dom` if the page was rendered. `kept` is the body to store.
+
+        The parsed page is None if the response is a wall, or is too complex.
+        """
         request, result, url, headers = fetch.request, fetch.result, fetch.request.url, fetch.headers or {}
         directives, canonical = _said_in_headers(url, headers)
         yield len(html)
@@ -80,7 +87,7 @@ class PageReader:
             markup = self._parse(html)
         except TooComplex as error:
             result = result._replace(outcome=Outcome.TOO_COMPLEX, error=str(error))
-            return fetch._replace(result=result, body=kept), Need.NONE
+            return fetch._replace(result=result, body=kept), None
         yield len(html)
         source = Source(
             url,
@@ -94,9 +101,9 @@ class PageReader:
         )
         page = read_page(source, markup)
         if sign := walls.wall_in_page(page.title, page.text, html):
-            return as_wall(fetch, sign), Need.NONE
+            return as_wall(fetch, sign), None
         if self._hosts.has_own_login(url) and (sign := walls.login_form(url, page.title, page.text, html)):
-            return as_wall(fetch, sign), Need.NONE
+            return as_wall(fetch, sign), None
         links = self._cleaner.links(page.links)
         result = inspected_page(request, result, page.title, html)
         if dom is None and is_static_file(headers):
@@ -122,8 +129,7 @@ class PageReader:
             link_count=page.link_count,
             metadata=metadata,
         )
-        # The server does not see a route, so whatever it sent, only scripts can make this page's own content.
-        return fetch, Need.SHELL if "#" in url and page.scripts else need_of(page, html)
+        return fetch, page
 
 
 def _said_in_headers(url: str, headers: dict[str, str]) -> tuple[set[str], str | None]:

@@ -152,9 +152,8 @@ class ResponseReader:
         url = resolve_location(request.url, location) if location else None
         if url is None:
             return result._replace(outcome=Outcome.BAD_REDIRECT, error=f"cannot follow Location: {location[:200]}")
-        if (
-            result.status in (300, *_REDIRECTS) and "#" not in location
-        ):  # An HTTP redirect keeps the route (RFC 9110 §10.2.2).
+        # An HTTP redirect keeps the route (RFC 9110 §10.2.2).
+        if result.status in (300, *_REDIRECTS) and "#" not in location:
             url += request.url.removeprefix(without_route(request.url))
         chain = (*request.trail, request.url)
         # If the clean URL is in the chain already, the site insists on the parameter, so it stays.
