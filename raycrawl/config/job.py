@@ -5,12 +5,15 @@ entry in the manual: `make reference` copies it into the table in docs/jobs.md, 
 To add a key, add a field with a default and such a string, and run `make reference`.
 """
 
-import re
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ByteSize, ConfigDict, Field, IPvAnyAddress, IPvAnyNetwork, model_validator
+from pydantic import ByteSize, Field, IPvAnyAddress, IPvAnyNetwork, model_validator
 
 from raycrawl.config.fields import MAX_COLUMNS
+from raycrawl.config.forms import Forms, LoginForm
+from raycrawl.config.section import Section
+from raycrawl.config.seeds import SeedRequest
+from raycrawl.config.selections import FollowRule, Item, Selection
 from raycrawl.config.url_patterns import surely_matches
 from raycrawl.config.values import (
     ORDERS,
@@ -43,14 +46,6 @@ from raycrawl.records.kinds import KINDS, Kind, background_kinds
 from raycrawl.version import __version__
 
 _MAX_LATENCY_PAUSE = 30.0
-# A selector may end in `::text` or `::attr(name)`, as in Scrapy. The groups are the selector and the attribute.
-_SCRAPY_ENDING = re.compile(r"""(.*)::(?:text|attr\(\s*["']?([^\s"')]+)["']?\s*\))\s*""", re.DOTALL)
-
-
-class Section(BaseModel):
-    """A group of settings. It cannot be changed once it is made, and an unknown key is an error."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
 
 class Scope(Section):
@@ -141,11 +136,12 @@ class Login(Section):
     cookies: dict[CookieName, HeaderValue] = Field({}, repr=False)
     username: str | None = Field(None, repr=False)
     password: str | None = Field(None, repr=False)
+    form: LoginForm | None = Field(None, repr=False)
     own: bool = False  # The user owns the host, so its robots.txt and nofollow are ignored.
 
     @property
     def has_credentials(self) -> bool:
-        return bool(self.headers or self.cookies or self.username is not None)
+        return bool(self.headers or self.cookies or self.username is not None or self.form)
 
     @model_validator(mode="after")
     def _password_needs_a_username(self) -> Self:
@@ -276,24 +272,6 @@ class Recrawl(Section):
     """The length of each round of a continuous recrawl."""
 
 
-class Selection(Section):
-    """One field of `extract`. A plain string stands for a selection that has only a selector."""
-
-    selector: Annotated[str, Field(max_length=2000)]
-    attribute: str | None = None
-    many: bool = False
-
-    @model_validator(mode="before")
-    @classmethod
-    def _spelled_out(cls, given: Any) -> Any:
-        if not isinstance(given, str | dict | Selection):
-            raise ValueError("give a selector, in quotes if it begins with # or [")
-        given = {"selector": given} if isinstance(given, str) else given
-        if isinstance(given, dict) and (ending := _SCRAPY_ENDING.fullmatch(str(given.get("selector")))):
-            return {"attribute": ending[2]} | given | {"selector": ending[1]}
-        return given
-
-
 class Plugins(Section):
     """The user's own code, named by import paths. config/plugins.py loads it."""
 
@@ -326,8 +304,9 @@ class CashFlow(NamedTuple):
 class Job(Section):
     """All the settings of a crawl. Make one from a user's input with `make_job`, which explains any mistake."""
 
-    seeds: Annotated[list[str], Listed] = []
-    """The URLs or bare domains at which the crawl starts."""
+    seeds: Annotated[list[str | SeedRequest], Listed] = []
+    """The URLs or bare domains at which the crawl starts. In a job file, a seed can be a [request with a
+    body](scraping.md#seeds-with-a-body)."""
     seeds_file: str | None = None
     """A file with a [list of seeds](#seed-lists)."""
     seeds_column: Column | None = None
@@ -358,6 +337,11 @@ class Job(Section):
     recrawl: Recrawl = Recrawl()
     extract: Annotated[dict[FieldName, Selection], Field(max_length=MAX_COLUMNS)] = {}
     """The [fields](extraction.md#selectors) to extract from each page, as a CSS selector for each name."""
+    items: Annotated[dict[str, Item], Field(max_length=100)] = {}
+    """The [items](extraction.md#items) to extract, such as products. Each name becomes a view with a row for each."""
+    follow: Annotated[list[FollowRule], Field(max_length=100), Listed] = []
+    """[Rules](extraction.md#following) that take the next requests from JSON, or limit which links are followed."""
+    forms: Forms = Forms()
     main_text: bool = False
     """Whether to find the [main text](extraction.md#main-text) of each page."""
     plugins: Plugins = Plugins()
@@ -380,7 +364,9 @@ class Job(Section):
     @property
     def extracts(self) -> bool:
         """Whether pages need extraction, beyond the parsing that every page gets."""
-        return bool(self.extract or self.main_text or self.plugins.processor or self.plugins.parsers)
+        return any(
+            (self.extract, self.items, self.follow, self.main_text, self.plugins.processor, self.plugins.parsers)
+        )
 
     @property
     def render_mode(self) -> Literal["auto", "always", "never"]:

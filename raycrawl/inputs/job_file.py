@@ -15,8 +15,9 @@ import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from raycrawl.config.job import Job, Login, Selection
+from raycrawl.config.job import Job, Login
 from raycrawl.config.plugins import IS_IMPORT_PATH
+from raycrawl.config.selections import Selection
 from raycrawl.errors import BadInput
 from raycrawl.inputs.files import NOT_UTF8, UNDECODED, read_text
 

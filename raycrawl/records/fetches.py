@@ -8,7 +8,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from raycrawl.records.content import Appearance, Features, Measurement, PageHashes
+from raycrawl.records.forms import Form, FormFindings
 from raycrawl.records.links import LinkCount, Links, SitemapEntry
+from raycrawl.records.logins import LoginResult
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.rendering import Response, TrialResult, Unrendered
 from raycrawl.records.requests import Request
@@ -30,6 +32,8 @@ class Extracted(NamedTuple):
     fields: str | None = None  # This is the text of a JSON object.
     error: str | None = None
     columns: tuple[tuple[str, str], ...] = ()  # These are the name and the kind of each field: see config/fields.py.
+    items: str | None = None  # This is the text of a JSON object, with a list of objects for each name in `items`.
+    unconverted: tuple[tuple[str, int], ...] = ()  # This counts the values that did not convert, by their job key.
 
 
 class RobotsRules(NamedTuple):
@@ -76,6 +80,8 @@ class Result(NamedTuple):
     response: Response | None = None  # This is set if the request was for an asset. It is not masked, and not stored.
     wants_browser: bool = False  # The page has gone on to the stage of rendering.
     trial: TrialResult | None = None
+    login: LoginResult | None = None
+    form_findings: FormFindings | None = None
 
 
 class Fetch(NamedTuple):
@@ -104,6 +110,7 @@ class Fetch(NamedTuple):
     dom: bytes | None = None  # If the page was rendered, this is its DOM in UTF-8, from which all else was read.
     needs_rendering: bool = False  # The page's content is still missing, because its scripts have not run in full.
     render_error: str | None = None  # This says why the page was not rendered, or what its rendering lacks.
+    forms: Sequence[Form] = ()
 
     @property
     def content(self) -> bytes | None:

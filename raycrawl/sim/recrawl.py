@@ -12,7 +12,8 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from raycrawl.config.job import Job, Section
+from raycrawl.config.job import Job
+from raycrawl.config.section import Section
 from raycrawl.config.values import Count, PositiveCount, Seconds
 from raycrawl.schedule.recrawl.change_rates import HOUR, RATES, YEAR, ChangeEvidence, Floats, Indexes, Observations
 from raycrawl.schedule.recrawl.revisits import PageEstimates, choose_revisits, revisit_scores, staleness

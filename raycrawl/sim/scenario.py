@@ -11,7 +11,8 @@ from typing import Annotated, NamedTuple, TypeVar
 
 from pydantic import ByteSize, Field, ValidationError
 
-from raycrawl.config.job import Job, Section
+from raycrawl.config.job import Job
+from raycrawl.config.section import Section
 from raycrawl.config.values import Count, PositiveCount, Rate, Seconds, Size
 from raycrawl.errors import BadInput
 from raycrawl.inputs.job_file import Settings

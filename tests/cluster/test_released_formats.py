@@ -62,7 +62,7 @@ def test_format_3(crawl, server, out):
 
 
 @pytest.mark.cluster
-@pytest.mark.parametrize("name", ["format-5", "format-6"])
+@pytest.mark.parametrize("name", ["format-5", "format-6", "format-7"])
 def test_formats_5_and_6(name, crawl, server, out):
     shutil.copytree(ROOT / "tests/data" / name, out)
     assert column(out, "select url from frontier") == ["http://a.test/next", "http://a.test/private"]
@@ -76,7 +76,7 @@ def test_formats_5_and_6(name, crawl, server, out):
 
 @pytest.mark.cluster
 @pytest.mark.parametrize(
-    "name", ["format-1", "format-2", "format-3", "format-3-recrawled", "format-4", "format-5", "format-6"]
+    "name", ["format-1", "format-2", "format-3", "format-3-recrawled", "format-4", "format-5", "format-6", "format-7"]
 )
 def test_a_recrawl(name, shared_ray, server, out):
     shutil.copytree(ROOT / "tests/data" / name, out)

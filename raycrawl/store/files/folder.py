@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from raycrawl.config.job import Job
     from raycrawl.web.http.logins import Logins
 
-FORMAT = 7
+FORMAT = 8
 TABLES = ("fetches", "decisions")
 MERGES = "merges"
 MANIFEST = "crawl.json"

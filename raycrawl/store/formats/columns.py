@@ -114,6 +114,8 @@ FETCH_COLUMNS = (
     Column("dom", pa.string(), since=7),
     Column("needs_rendering", pa.bool_(), since=7, default="false"),
     Column("render_error", pa.string(), since=7),
+    Column("items", pa.string(), since=8),
+    Column("unconverted", pa.map_(pa.string(), pa.int32()), since=8),
 )
 
 DECISION_COLUMNS = (

@@ -118,6 +118,8 @@ def fetch_row(fetch: Fetch, fetch_id: str, run: int, *, final: bool, keep_body: 
         dom=fetch.dom.decode(errors="replace") if keep_body and fetch.dom is not None else None,
         needs_rendering=fetch.needs_rendering,
         render_error=fetch.render_error and fetch.render_error.encode(errors="replace").decode(),
+        items=extracted.items,
+        unconverted=list(extracted.unconverted) or None,
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
-from raycrawl.config.job import Selection
+from raycrawl.config.selections import Selection
 from raycrawl.errors import BadInput
 from raycrawl.web.html.formatting_elements import RENAMED_PREFIX, is_formatting_element, with_bounded_copies
 from raycrawl.web.html.tags import BLOCKS
