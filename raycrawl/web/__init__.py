@@ -7,6 +7,7 @@ them, such as `errors`.
 - The modules at this level deal with URLs, robots.txt, encodings, media types, topics and PageRank.
 - `http` reads headers and compressed bodies, and handles cookies, logins and secrets.
 - `html` reads markup.
+- `forms` reads forms, and says what submitting one sends.
 - `similarity` compares the content of pages.
 - `documents` uses all of those to say what a whole page or sitemap holds.
 """

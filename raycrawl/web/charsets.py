@@ -70,7 +70,7 @@ def with_query_encoded(reference: str, encoding: str) -> str:
         return reference
 
     def escape(run: re.Match[str]) -> str:
-        octets = _codec(encoding).encode(run[0], "xmlcharrefreplace")[0]
+        octets = codec_of(encoding).encode(run[0], "xmlcharrefreplace")[0]
         return quote_from_bytes(octets, safe=_QUERY_SAFE)
 
     fragment = reference[len(path + mark + query) :]
@@ -86,7 +86,7 @@ def declared_in(body: bytes) -> str | None:
 
 def _in_xml_declaration(body: bytes) -> str | None:
     declaration = _IN_XML_DECLARATION.match(body[:_PRESCAN_BYTES].lower())
-    name = _known(declaration[1].decode()) if declaration else None
+    name = encoding_named(declaration[1].decode()) if declaration else None
     return name and _WHEN_IN_PAGE.get(name, name)
 
 
@@ -121,15 +121,15 @@ def _from_meta(markup: bytes) -> str | None:
     if label is None and attributes.get(b"http-equiv") == b"content-type":
         match = _IN_CONTENT.search(attributes.get(b"content", b""))
         label = match and (match[1] or match[2] or match[3])
-    return _known(label.decode("latin-1")) if label else None
+    return encoding_named(label.decode("latin-1")) if label else None
 
 
 def _from_header(content_type: str) -> str | None:
     labels = _IN_HEADER.findall(content_type)
-    return _known(labels[-1]) if labels else None
+    return encoding_named(labels[-1]) if labels else None
 
 
-def _known(label: str) -> str | None:
+def encoding_named(label: str) -> str | None:
     """The Encoding Standard's name for a label, or None if the label is of no use."""
     encoding = webencodings.lookup(label)
     # For safety, a browser shows nothing of a page in a "replacement" encoding. Ignoring the label keeps its links.
@@ -152,16 +152,16 @@ def _guess(body: bytes, url: str | None) -> str:
     tld = url and tld_of(host_of(url))
     detector.feed(body[start : start + _GUESS_BYTES], last=False)
     guess = detector.guess(tld=tld.encode() if tld else None, allow_utf8=False)
-    return _known(guess) or _known(guess.replace("cp", "windows-")) or "windows-1252"
+    return encoding_named(guess) or _known(guess.replace("cp", "windows-")) or "windows-1252"
 
 
 def _transcode(body: bytes, name: str) -> Decoded:
     if name == UTF8:
         return Decoded(body, name)
-    return Decoded(_codec(name).decode(body, "replace")[0].encode(errors="replace"), name)
+    return Decoded(codec_of(name).decode(body, "replace")[0].encode(errors="replace"), name)
 
 
 @cache
-def _codec(name: str) -> codecs.CodecInfo:
+def codec_of(name: str) -> codecs.CodecInfo:
     codec: codecs.CodecInfo = codecs.lookup(_WIDER[name]) if name in _WIDER else webencodings.lookup(name).codec_info
     return codec
