@@ -152,7 +152,7 @@ def _guess(body: bytes, url: str | None) -> str:
     tld = url and tld_of(host_of(url))
     detector.feed(body[start : start + _GUESS_BYTES], last=False)
     guess = detector.guess(tld=tld.encode() if tld else None, allow_utf8=False)
-    return encoding_named(guess) or _known(guess.replace("cp", "windows-")) or "windows-1252"
+    return encoding_named(guess) or encoding_named(guess.replace("cp", "windows-")) or "windows-1252"
 
 
 def _transcode(body: bytes, name: str) -> Decoded:
