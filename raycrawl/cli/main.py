@@ -18,6 +18,7 @@ from raycrawl.version import __version__
 # Each command has its help text here, so that `raycrawl --help` can list the commands without importing them.
 COMMANDS = {
     "crawl": "Crawl from seeds into a folder, or resume the crawl that is there.",
+    "try": "Fetch one page, and show its fields, its items and the links that a job would follow.",
     "recrawl": "Bring a crawl up to date: visit its pages again, follow new links, and list what has changed.",
     "sql": "Query a crawl: pages, links, fetches, urls, skipped, frontier, hosts, broken_links, changes and more.",
     "extract": "Extract fields and text again, from the stored bodies. No request is made.",

@@ -1,0 +1,1 @@
+"""`raycrawl try`: what a job would make of one page, with no Ray and no folder."""
