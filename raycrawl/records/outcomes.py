@@ -60,6 +60,7 @@ class Skip(StrEnum):
     NO_SUCH_HOST = "no_such_host"
     FILTERED = "filtered"
     UNSAFE = "unsafe"
+    ANSWER_LOST = "answer_lost"  # A form may have been posted. The views show its URL as failed.
     PLUGIN_ERROR = "plugin_error"
     # Only link checks are refused for these two reasons, and only they and assets for the last.
     IS_PAGE = "is_page"

@@ -9,6 +9,7 @@ from fnmatch import translate
 
 from raycrawl.config.job import Parameters
 from raycrawl.records.links import Links
+from raycrawl.web.http.payloads import has_payload
 from raycrawl.web.urls import normalise_route, origin_of, route_as_path, route_of
 
 # These parameters never change a page's content. A name that some sites use for content, such as `sid`, does not
@@ -34,6 +35,8 @@ def without(url: str, is_unwanted: Callable[[str, str], bool]) -> str:
     origin = origin_of(url)
     target, mark, route = url[len(origin) :].partition("#")
     document = origin + _without(target, is_unwanted)
+    if has_payload(url):
+        return document + mark + route
     return document + route_of(_without(mark + route, is_unwanted)) if mark else document
 
 
@@ -64,6 +67,9 @@ class LinkCleaner:
         self._is_kept = name_test(settings.keep)
 
     def url(self, url: str) -> str:
+        if has_payload(url):
+            document, mark, payload = url.partition("#")
+            return self.url(document) + mark + payload
         clean = _ASP_NET_SESSION.sub("", url) if "/(" in url and not self._is_kept("asp.net") else url
         clean = without(clean, self._is_unwanted) if "=" in url else clean
         # The result is normalised again, since cleaning `..;jsessionid=1` leaves a dot segment.

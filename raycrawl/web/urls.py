@@ -5,6 +5,8 @@ or from `normalise_route` and `resolve_route`.
 
 A *route* is a fragment that starts with `#/` or `#!`, by which a page's scripts choose what to show. No other fragment
 is kept in a URL of the crawl. It names a page of its own, but it is never sent to the server.
+
+The crawl itself also writes the method and the body of a request into the fragment: see web/http/payloads.py.
 """
 
 import ipaddress
@@ -88,6 +90,8 @@ def route_as_path(url: str) -> str:
     if "#" not in url:
         return url
     document, _, route = url.partition("#")
+    if route[:1].isupper():  # This is a payload, and no route.
+        return document
     path, _, query = document.partition("?")
     route_path, _, route_query = route.removeprefix("!").removeprefix("/").partition("?")
     if route_path:

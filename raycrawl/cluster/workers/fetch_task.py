@@ -93,7 +93,7 @@ class FetchTask:
         self._transports = Transports(job, min(_MAX_VISITS, max((raise_open_file_limit() - 100) // 3, 8)))
         self._resolver = Resolver(job)
         self._writer = FetchWriter(run, number)
-        self._recorder = FetchRecorder(job, self._writer.add_fetch, run.logins)
+        self._recorder = FetchRecorder(job, self._writer.add_fetch, run.logins, self._writer.store_decision)
         self._processing = ProcessingQueue(processors) if (processors := processors_for(job)) else None
         reader = ResponseReader(job, parser.markup)
         self._rendering = RenderQueue(job, reader, self._ask_for_asset, hands_back=not takes_shells)
@@ -153,7 +153,7 @@ class FetchTask:
         tick, commit_at = min(0.1, interval), monotonic() + interval
         while True:
             before, cpu_before, held_up_before = monotonic(), process_time(), self._writer.seconds_held_up
-            if before >= commit_at:
+            if before >= min(commit_at, self._writer.commit_by):
                 commit_at = before + interval
                 self._writer.commit()
             delays_rebuild = before >= self._shard_lost_at + _REBUILD_GRACE and not self._visits

@@ -1,11 +1,19 @@
 """A fetch task's part of the `fetches` table."""
 
+import math
+from time import monotonic
+
 from raycrawl.processing.page_queue import size_in_memory
+from raycrawl.records.decisions import Decision
 from raycrawl.records.fetches import Fetch
 from raycrawl.store.files.folder import Run
 from raycrawl.store.tables.columns import ColumnRegistry
 from raycrawl.store.tables.schema import FETCHES, fetch_row
-from raycrawl.store.tables.writer import Writer
+from raycrawl.store.tables.writer import DecisionWriter, Writer
+from raycrawl.web.http.payloads import has_payload, is_form
+
+# A kill should seldom repeat a request with a body, so its row waits no longer than this for its file to be finished.
+_PAYLOAD_SECONDS = 0.5
 
 
 class FetchWriter(Writer):
@@ -16,6 +24,8 @@ class FetchWriter(Writer):
         self._run, self._task = run, task
         self._columns = ColumnRegistry(run.folder)
         self._fetches_written = 0
+        self._decisions = DecisionWriter(run.folder, run.number, f"task{task}")
+        self.commit_by = math.inf  # The caller has to commit by this time on the monotonic clock.
 
     def add_fetch(self, fetch: Fetch, final: bool) -> None:
         run = self._run
@@ -25,3 +35,16 @@ class FetchWriter(Writer):
             self._columns.announce(fetch.extracted.columns)
         row = fetch_row(fetch, fetch_id, run.number, final=final, keep_body=run.job.store.body, round=run.round)
         self.add(row, size_in_memory(fetch))
+        if is_form(fetch.request.url):  # Its answer cannot be had a second time.
+            self.commit()
+        elif has_payload(fetch.request.url):
+            self.commit_by = min(self.commit_by, monotonic() + _PAYLOAD_SECONDS)
+
+    def commit(self) -> None:
+        self.commit_by = math.inf
+        super().commit()
+
+    def store_decision(self, decision: Decision, unix_time: float) -> None:
+        """Write a decision, and wait until it is in the folder."""
+        self._decisions.record([decision], unix_time)
+        self._decisions.flush()

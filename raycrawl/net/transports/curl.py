@@ -122,8 +122,8 @@ class _Handle:
             self.curl.setopt(pycurl.CONNECT_TO, connect_to(transfer.address))
             # libcurl would change the case of percent-escapes, and some servers tell the spellings apart.
             self.curl.setopt(pycurl.REQUEST_TARGET, path_and_query(transfer.url))
-        if (transfer.cookie, transfer.own_headers) != self._own_headers:
-            self._set_headers(transfer.cookie, transfer.own_headers)
+        if (transfer.cookie, transfer.extra_headers) != self._own_headers:
+            self._set_headers(transfer.cookie, transfer.extra_headers)
 
     def finish(self, code: int, message: str | bytes) -> None:
         """Turn libcurl's error code into the transfer's outcome."""

@@ -104,7 +104,7 @@ class RequestsTransport:
                 headers = merged_headers(headers, cookie, ())
         if transfer.body is not None:
             headers = {"Content-Type": "application/x-www-form-urlencoded"} | headers  # libcurl has the same default.
-        headers = merged_headers(headers, transfer.cookie, transfer.own_headers)
+        headers = merged_headers(headers, transfer.cookie, transfer.extra_headers)
         request = requests.Request(transfer.method, transfer.url, headers, data=transfer.body)
         try:
             prepared = self._session.prepare_request(request)

@@ -12,6 +12,7 @@ from raycrawl.records.outcomes import Outcome
 from raycrawl.web.http.codings import ACCEPTED
 from raycrawl.web.http.cookies import cookie_names
 from raycrawl.web.http.logins import headers_for_proxy, headers_for_seeds
+from raycrawl.web.http.payloads import payload_of
 from raycrawl.web.urls import without_route
 
 # These are the TLS 1.2 ciphers that browsers offer. Finite-field DHE is left out, because an old server that is offered
@@ -25,6 +26,8 @@ class Transfer:
     The caller describes the request, and a transport fills in the rest. The transport sends the request at most once,
     connects only to `address` (or to the job's proxy), and does not decompress the body. Afterwards `outcome` is OK if
     a whole response arrived, whatever its status. Otherwise it names the failure, and `chunks` holds what did arrive.
+
+    If `url` has a payload (web/http/payloads.py), that gives the method, the body and the body's type.
 
     `bytes_wanted(status, headers, body_so_far)` gives the most bytes of body to accept. It is called when the headers
     arrive, and again whenever the body outgrows its last answer, so that it can judge from the body's first bytes.
@@ -48,6 +51,10 @@ class Transfer:
         self.address = address
         self.method = method
         self.body = body  # It is sent as a URL-encoded form, unless a Content-Type header says otherwise.
+        self._body_headers: tuple[tuple[str, str], ...] = ()
+        if payload := payload_of(url):
+            self.method, self.body = payload.method, payload.body
+            self._body_headers = (("Content-Type", payload.content_type),) if payload.content_type else ()
         self.cookie = cookie
         self.own_headers = own_headers  # Only this request has them: a revisit's conditions, or a login.
         self.http1_only = False
@@ -71,6 +78,11 @@ class Transfer:
 
         self._bytes_wanted = bytes_wanted
         self._wanted = self._received = 0
+
+    @property
+    def extra_headers(self) -> tuple[tuple[str, str], ...]:
+        """The headers that a transport adds to those of the job. Of two with one name, the later is sent."""
+        return self.own_headers + self._body_headers
 
     @property
     def is_plain_get(self) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 
 from raycrawl.records.leases import LOSSES_OF_A_CULPRIT, LOSSES_OF_A_SUSPECT
 from raycrawl.records.requests import Request
+from raycrawl.web.http.payloads import is_form
 
 
 class CrashSuspects:
@@ -36,8 +37,12 @@ class CrashSuspects:
         return host in self._losses and LOSSES_OF_A_SUSPECT in self._losses[host].values()
 
     def first_lease(self, host: str, requests: Sequence[Request]) -> tuple[int, int]:
-        """How many of the requests may go on one lease, and how often the first has been lost."""
-        for index, request in enumerate(requests if host in self._losses else ()):
-            if losses := self._losses[host].get(request.url):
+        """How many of the requests may go on one lease, and how often the first has been lost.
+
+        A form is leased alone too, since every form on a lost lease has to be given up: see sent_forms.py.
+        """
+        losses_by_url = self._losses.get(host, {})
+        for index, request in enumerate(requests):
+            if (losses := losses_by_url.get(request.url, 0)) or is_form(request.url):
                 return (index, 0) if index else (1, losses)
         return len(requests), 0

@@ -10,6 +10,7 @@ from raycrawl.records.kinds import Kind
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
 from raycrawl.web.documents.walls import REFUSALS
+from raycrawl.web.http.payloads import is_form
 from raycrawl.web.http.validators import replaces_stored_state
 
 MAX_STRIKES = 6
@@ -29,6 +30,11 @@ _PASSING = {
 
 def was_not_sent(result: Result) -> bool:
     return result.outcome in _NOT_SENT
+
+
+def never_left(result: Result) -> bool:
+    """Whether it is certain that the server got nothing. A proxy that answers with an error may have passed it on."""
+    return was_not_sent(result) and result.status is None
 
 
 def is_silence(result: Result) -> bool:
@@ -84,7 +90,7 @@ def is_final(request: Request, result: Result, retries: int) -> bool:
     """
     if not request.rules.is_retried or was_not_sent(result) or is_void(result) or result.outcome is Outcome.WALL:
         return False
-    return request.attempt >= retries or not is_trouble(result)
+    return request.attempt >= retries or not is_trouble(result) or is_form(request.url)
 
 
 def _blames_server(result: Result) -> bool:

@@ -5,6 +5,8 @@ On the way it passes through up to three stages, and if the task is lost, every 
 1. On a lease. The host belongs to the task until the lease is reported.
 2. In processing. The host is free again, and a browser, selectors or plug-ins have the page. This has no time limit.
 3. Unwritten. The row is in a file that the task has not finished yet.
+
+A form that is queued again in this way is not sent again: see schedule/failures/sent_forms.py.
 """
 
 from collections import Counter, defaultdict
@@ -14,6 +16,7 @@ from typing import NamedTuple
 from raycrawl.records.kinds import Queue
 from raycrawl.records.leases import Lease
 from raycrawl.records.requests import Request
+from raycrawl.schedule.failures.sent_forms import SentForms
 from raycrawl.schedule.hosts.host import Origin
 
 
@@ -61,6 +64,7 @@ class ActiveLeases:
         self.unwritten: defaultdict[int, list[Unwritten]] = defaultdict(list)  # The key is the task.
         self.by_task: Counter[int] = Counter()
         self.pages = 0  # This many pages are on leases.
+        self.sent_forms = SentForms()
 
     def __len__(self) -> int:
         return len(self._by_id)
@@ -76,6 +80,7 @@ class ActiveLeases:
         self._by_id[active.lease.id] = active
         self.by_task[active.task] += 1
         self.pages += active.pages
+        self.sent_forms.lease(active.lease.requests)
 
     def close(self, active: ActiveLease) -> None:
         del self._by_id[active.lease.id]

@@ -120,8 +120,8 @@ class DecisionWriter(Writer):
         self._run = run
         self._last_time = 0
 
-    def record(self, decisions: Iterable[Decision]) -> None:
-        now = time.time_ns() // 1000
+    def record(self, decisions: Iterable[Decision], unix_time: float | None = None) -> None:
+        now = time.time_ns() // 1000 if unix_time is None else int(unix_time * 1e6)
         for decision in decisions:
             # The later of two decisions about a URL holds, so no two may have the same time.
             self._last_time = max(self._last_time + 1, now)

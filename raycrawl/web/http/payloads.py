@@ -5,8 +5,16 @@ request is then queued, seen, stored and resumed like any URL. A server never se
 these either, because a link keeps its fragment only if that is a route, which begins with `/` or `!`.
 """
 
+import re
 from typing import NamedTuple
 from urllib.parse import quote, unquote, unquote_to_bytes
+
+from raycrawl.web.urls import host_of, without_route
+
+FORM_TYPE = "application/x-www-form-urlencoded"
+
+# The macro `_is_form` in store/query/sql/requests.sql knows this spelling too.
+_PARTS = re.compile(r"[^#]*#([A-Z]+)(-form)?;([^;]*);")
 
 
 class Payload(NamedTuple):
@@ -23,9 +31,38 @@ def with_payload(url: str, payload: Payload) -> str:
 
 
 def payload_of(url: str) -> Payload | None:
-    fragment = url.partition("#")[2]
-    if not fragment[:1].isupper():
+    if "#" not in url or not (parts := _PARTS.match(url)):
         return None
-    method, content_type, body = fragment.split(";", 2)
-    name, _, form = method.partition("-")
-    return Payload(name, unquote(content_type), unquote_to_bytes(body), bool(form))
+    return Payload(parts[1], unquote(parts[3]), unquote_to_bytes(url[parts.end() :]), bool(parts[2]))
+
+
+def has_payload(url: str) -> bool:
+    return "#" in url and _PARTS.match(url) is not None
+
+
+def is_form(url: str) -> bool:
+    """Whether the URL posts a form, and so is sent at most once: see schedule/failures/sent_forms.py."""
+    return "#" in url and (parts := _PARTS.match(url)) is not None and bool(parts[2])
+
+
+def without_payload(url: str) -> str:
+    """The URL that rules and patterns are applied to. A route stays."""
+    return url.partition("#")[0] if has_payload(url) else url
+
+
+def method_of(url: str) -> str | None:
+    """The method of the URL's payload, if it has one."""
+    return parts[1] if "#" in url and (parts := _PARTS.match(url)) else None
+
+
+def redirected(url: str, status: int | None, location: str) -> str | None:
+    """The request that follows when a URL with a payload is redirected to `location`.
+
+    Only 307 and 308 keep the payload (RFC 9110 §15.4). None means that they would take it to another host, or from
+    HTTPS to HTTP. A body may hold a secret, so such a redirect is not followed.
+    """
+    if status not in (307, 308):
+        return location
+    if host_of(location) != host_of(url) or (url.startswith("https:") and not location.startswith("https:")):
+        return None
+    return without_route(location) + url.removeprefix(without_route(url))

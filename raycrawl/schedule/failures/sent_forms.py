@@ -1,0 +1,37 @@
+"""A form that is posted may change something on its site, so it is sent at most once. Three rules see to that.
+
+1. Before a task sends a form, it stores the decision `answer_lost` for it (engine/recorder.py). The form's row overrules
+   that decision. So after a kill, the form is either fetched or failed, and no later run finds it waiting.
+2. Within a run, the shard leases a form again only if a report has shown that it never left. That is this module.
+3. No retry follows an answer (retries.py), and neither a recrawl nor `--retry-failed` queues a form.
+"""
+
+from collections.abc import Sequence
+
+from raycrawl.records.fetches import Result
+from raycrawl.records.outcomes import Skip
+from raycrawl.records.requests import Request
+from raycrawl.schedule.failures.retries import never_left
+from raycrawl.web.http.payloads import is_form
+from raycrawl.web.urls import fingerprint
+
+ANSWER_LOST = Skip.ANSWER_LOST, "the form may have been posted, and is not posted again; its answer was not stored"
+
+
+class SentForms:
+    """The forms of one shard that have been on a lease, and may have reached their servers."""
+
+    def __init__(self) -> None:
+        self._fingerprints: set[int] = set()
+
+    def __contains__(self, request: Request) -> bool:
+        return bool(self._fingerprints) and fingerprint(request.url) in self._fingerprints
+
+    def lease(self, requests: Sequence[Request]) -> None:
+        self._fingerprints.update(fingerprint(request.url) for request in requests if is_form(request.url))
+
+    def settle(self, requests: Sequence[Request], results: Sequence[Result]) -> None:
+        """Take in a lease's report. The results belong to its first requests, and the others were not started."""
+        for position, request in enumerate(requests if self._fingerprints else ()):
+            if position >= len(results) or never_left(results[position]):
+                self._fingerprints.discard(fingerprint(request.url))
