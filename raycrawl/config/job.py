@@ -167,7 +167,7 @@ class FetchSettings(Section):
     """Request headers for every host. A header that holds a [credential](#logins) goes only to the hosts of the
     seeds."""
     hosts: dict[HostOrOrigin, Login] = {}
-    """Settings for single hosts: a [login](#logins), and whether the host is [your
+    """Settings for single hosts: a [login](#logins) or a [login form](logins.md), and whether the host is [your
     own](politeness.md#your-own-site)."""
     proxy: Proxy | None = None
     """The URL of an `http://` proxy. Some [protections](politeness.md#proxies) do not work through a proxy."""
@@ -306,7 +306,7 @@ class Job(Section):
 
     seeds: Annotated[list[str | SeedRequest], Listed] = []
     """The URLs or bare domains at which the crawl starts. In a job file, a seed can be a [request with a
-    body](scraping.md#seeds-with-a-body)."""
+    body](#seeds-with-a-body)."""
     seeds_file: str | None = None
     """A file with a [list of seeds](#seed-lists)."""
     seeds_column: Column | None = None
@@ -336,7 +336,8 @@ class Job(Section):
     store: Store = Store()
     recrawl: Recrawl = Recrawl()
     extract: Annotated[dict[FieldName, Selection], Field(max_length=MAX_COLUMNS)] = {}
-    """The [fields](extraction.md#selectors) to extract from each page, as a CSS selector for each name."""
+    """The [fields](extraction.md#selectors) to extract from each page, as a CSS selector for each name. A field can
+    also have a [type](extraction.md#types), or come from JSON."""
     items: Annotated[dict[str, Item], Field(max_length=100)] = {}
     """The [items](extraction.md#items) to extract, such as products. Each name becomes a view with a row for each."""
     follow: Annotated[list[FollowRule], Field(max_length=100), Listed] = []
