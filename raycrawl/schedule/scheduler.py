@@ -338,6 +338,7 @@ class Scheduler:
         started = lease.requests[: len(report.results)]
         results = [result for result in report.results if not retries.is_void(result)]  # Only the last can be void.
         self._leases.close(active, unstarted=lease.requests[len(results) :])
+        self.active_leases.sent_forms.settle(lease.requests, report.results)
         survived = (request for position, request in enumerate(started) if position not in report.unprocessed)
         self._leases.suspects.clear(host.name, survived)
         self._leases.byte_quota.settle(active.reserved, sum(result.size for result in report.results), len(started))
