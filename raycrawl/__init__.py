@@ -68,7 +68,10 @@ def recrawl(
 def extract(
     folder: str | os.PathLike[str], *, settings: Mapping[str, Any] | None = None, address: str | None = None
 ) -> ExtractSummary:
-    """Extract again from the bodies stored in `folder`. `settings` may hold `extract`, `main_text` and `plugins`."""
+    """Extract again from the bodies stored in `folder`.
+
+    `settings` may hold `extract`, `items`, `main_text` and `plugins`.
+    """
     from raycrawl.cluster.extract import run_extraction
     from raycrawl.cluster.runner import RunOptions
 
@@ -79,10 +82,12 @@ def extract(
 def open(folder: str | os.PathLike[str]) -> duckdb.DuckDBPyConnection:
     """A DuckDB connection with the views of the crawl in `folder`."""
     from raycrawl.store.files.folder import Folder
+    from raycrawl.store.query.items import show_items
     from raycrawl.store.query.table_views import view_latest_files
     from raycrawl.store.query.views import connect
     from raycrawl.store.tables.columns import show_fields
 
     connection = connect(crawl := Folder(folder), view_latest_files)
     show_fields(connection, crawl)
+    show_items(connection, crawl)
     return connection

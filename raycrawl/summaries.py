@@ -78,6 +78,11 @@ class Summary(NamedTuple):
     broken_links: int = 0  # This counts the rows of the view `broken_links`.
     rendered: int = 0  # This many of the pages were rendered.
     render_errors: Mapping[str, int] = {}  # This counts the pages that need rendering, for the commonest causes.
+    items: Mapping[str, int] = {}  # This counts the rows of each view `items.NAME`, by its name.
+    unconverted: Mapping[str, int] = {}  # This counts the values that did not convert, by the job key of their field.
+    never_matched: Sequence[str] = ()  # These are the job keys of the fields and items that no current page has.
+    stored_as_other_type: Mapping[str, int] = {}  # This counts the values that are null since their type was changed.
+    json_not_kept: int = 0  # This many of the pages are JSON whose body was dropped, since the job does not read it.
 
 
 class RecrawlSummary(NamedTuple):
@@ -101,10 +106,18 @@ class RecrawlSummary(NamedTuple):
     left_out: Sequence[LeftOut] = ()
     rendered: int = 0
     render_errors: Mapping[str, int] = {}
+    items: Mapping[str, int] = {}
+    unconverted: Mapping[str, int] = {}
+    never_matched: Sequence[str] = ()
+    stored_as_other_type: Mapping[str, int] = {}
+    json_not_kept: int = 0
 
 
 class ExtractSummary(NamedTuple):
-    """The result of `raycrawl extract`. The counts are of stored versions of pages, not of URLs."""
+    """The result of `raycrawl extract`.
+
+    The counts up to `without_body` are of stored versions of pages, not of URLs. The later ones cover current pages.
+    """
 
     out: str
     seconds: float
@@ -112,3 +125,8 @@ class ExtractSummary(NamedTuple):
     without_body: int
     plugin_errors: int
     problems: list[str]
+    items: Mapping[str, int] = {}
+    unconverted: Mapping[str, int] = {}
+    never_matched: Sequence[str] = ()
+    stored_as_other_type: Mapping[str, int] = {}
+    json_not_kept: int = 0

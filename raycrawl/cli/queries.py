@@ -8,6 +8,7 @@ import duckdb
 
 from raycrawl.errors import BadInput, CrawlError
 from raycrawl.store.files.folder import Folder
+from raycrawl.store.query.items import show_items
 from raycrawl.store.query.table_views import view_fixed_files
 from raycrawl.store.query.views import connect
 from raycrawl.store.tables.columns import show_fields
@@ -16,9 +17,10 @@ _ROWS_PER_FETCH = 500
 
 
 def open_crawl(folder: Folder) -> duckdb.DuckDBPyConnection:
-    """Connect to the crawl as it stands now, with its extracted fields as columns. Later files are not seen."""
+    """Connect to the crawl as it stands now, with its extracted fields and items. Later files are not seen."""
     connection = connect(folder, view_fixed_files)
     show_fields(connection, folder)
+    show_items(connection, folder)
     return connection
 
 

@@ -20,6 +20,7 @@ from raycrawl.processing.plugin_process import MAX_BATCH, PluginProcess
 from raycrawl.records.fetches import Fetch
 from raycrawl.store.files.claim import FolderClaim
 from raycrawl.store.files.folder import Folder, Run
+from raycrawl.store.query.extraction_counts import extraction_counts
 from raycrawl.store.query.summary import SummaryReader
 from raycrawl.store.runs.reextraction import Extraction, RowGroup, rewrite, row_groups
 from raycrawl.store.runs.setup import with_plugins_checked
@@ -29,7 +30,7 @@ from raycrawl.store.tables.merge import settle_merges
 from raycrawl.store.tables.writer import write_empty_tables
 from raycrawl.summaries import ExtractSummary
 
-KEYS = ("extract", "main_text", "plugins")
+KEYS = ("extract", "items", "main_text", "plugins")
 
 _GROUPS_PER_CPU = 3  # This many row groups are under way at once for each CPU, which bounds the memory.
 
@@ -55,8 +56,10 @@ def run_extraction(location: str, given: Settings, options: RunOptions) -> Extra
         ColumnRegistry(folder).announce(selected_columns(job))
         columns, pages, without_body = _extract_all(Run(job, folder, manifest["runs"], manifest["token"]), home, claim)
         withdraw_all_but(folder, columns | selected_columns(job))
-    errors, causes = SummaryReader(folder).plugin_errors(MAX_PROBLEMS)
-    return ExtractSummary(folder.name, round(time.monotonic() - started, 1), pages, without_body, errors, causes)
+    reader = SummaryReader(folder)
+    errors, causes = reader.plugin_errors(MAX_PROBLEMS)
+    counts, seconds = extraction_counts(reader), round(time.monotonic() - started, 1)
+    return ExtractSummary(folder.name, seconds, pages, without_body, errors, causes, **counts._asdict())
 
 
 def _extract_all(run: Run, home: str | None, claim: FolderClaim) -> tuple[set[Column], int, int]:

@@ -14,6 +14,7 @@ from raycrawl.records.decisions import RoundBegan
 from raycrawl.schedule.recrawl.request_budget import RateBudget
 from raycrawl.store.files.claim import FolderClaim
 from raycrawl.store.files.folder import Folder, Run
+from raycrawl.store.query.extraction_counts import extraction_counts
 from raycrawl.store.query.history import History, RoundCounts
 from raycrawl.store.query.summary import SummaryReader
 from raycrawl.store.runs.examples import with_examples_read
@@ -132,4 +133,5 @@ def _summarise(run: Run, first_round: int, ending: Ending, seconds: float) -> Re
         left_out=reader.left_out(totals),
         rendered=rendering.rendered,
         render_errors=rendering.errors,
+        **extraction_counts(reader)._asdict(),
     )

@@ -11,6 +11,7 @@ from raycrawl.config.job import Job
 from raycrawl.records.outcomes import Skip
 from raycrawl.store.files.claim import FolderClaim
 from raycrawl.store.files.folder import Run
+from raycrawl.store.query.extraction_counts import extraction_counts
 from raycrawl.store.query.summary import SummaryReader, Totals
 from raycrawl.store.runs.examples import ExampleReader, with_examples_read
 from raycrawl.store.runs.rendering import queue_for_rendering
@@ -92,4 +93,5 @@ def _summarise(run: Run, totals: Totals | None, ending: Ending, pages_before: in
         broken_links=broken_links,
         rendered=rendering.rendered,
         render_errors=rendering.errors,
+        **extraction_counts(reader)._asdict(),
     )

@@ -1,5 +1,6 @@
 """`raycrawl export`: write a crawl as WARC files, or the rows of a query as one file."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -17,6 +18,7 @@ from raycrawl.store.files.folder import TABLES, Folder
 from raycrawl.store.files.storage import LocalStorage
 
 _NAMES_IN_A_CRAWL = (*TABLES, "columns", "merges", "orders", "crawl.json")
+_IS_ITEM_VIEW = re.compile(r"items\.\w+").fullmatch
 
 
 def main(
@@ -26,6 +28,7 @@ def main(
     csv: Annotated[str | None, typer.Option(metavar="FILE", help="CSV; - for stdout.")] = None,
     parquet: Annotated[str | None, typer.Option(metavar="FILE", help="One Parquet file.")] = None,
     query: Annotated[str | None, typer.Option(metavar="SQL", help="Default: each page's text and fields.")] = None,
+    items: Annotated[str | None, typer.Option(metavar="NAME", help="Write the view items.NAME.")] = None,
     keeps_all: Annotated[bool, typer.Option("--include-noindex", help="Keep noindex and noarchive pages.")] = False,
     form: SummaryOption = Format.TABLE,
 ) -> None:
@@ -33,10 +36,15 @@ def main(
     crawl.require_crawl()
     kind, name = _one_destination({"warc": warc, "jsonl": jsonl, "csv": csv, "parquet": parquet}, form)
     _require_outside_the_crawl(crawl, name)
+    if items is not None and query is not None:
+        raise BadInput('give --items or --query; a query can read items, as in "from items.NAME where ..."')
 
     with user_query_errors():
         export = Export(crawl, keeps_all=keeps_all)
-        if query is not None:
+        if items is not None:
+            query = _query_of_items(export, items)
+        elif query is not None:
+            query = f"from {query}" if _IS_ITEM_VIEW(query) else query
             _require_one_select(export.connection, query)
         withheld = export.pages_withheld()
         if kind == "warc":
@@ -45,6 +53,8 @@ def main(
             counts = {"rows": TABLE_WRITERS[kind](export.connection, query or export.usual_query, name)}
     counts["withheld"] = withheld
     say(_closing_words(counts, name))
+    if export.item_views and query is None and kind != "warc":
+        say(f"  these rows are pages; for items, add --items with one of: {', '.join(export.item_views)}")
     if form is Format.JSON:
         print(to_json(counts))
 
@@ -69,6 +79,15 @@ def _require_outside_the_crawl(folder: Folder, name: str) -> None:
         root, path = str(folder.storage.root.resolve()), str(Path(name).expanduser().resolve())
     if any(f"{path}/".startswith(f"{root}/{own}/") for own in _NAMES_IN_A_CRAWL):
         raise BadInput(f"{name} is among the crawl's own files; give another name")
+
+
+def _query_of_items(export: Export, name: str) -> str:
+    """As in SQL, the name may be in any case. It may also have `items.` in front."""
+    views = {each.lower(): view for each, view in export.item_views.items()}
+    if view := views.get(name.lower()) or views.get(name.lower().removeprefix("items.")):
+        return f"from {view} order by url, position"
+    known = f"it has {', '.join(export.item_views)}" if views else "its job has no `items`"
+    raise BadInput(f"the crawl has no items called {name}; {known}")
 
 
 def _require_one_select(connection: duckdb.DuckDBPyConnection, query: str) -> None:

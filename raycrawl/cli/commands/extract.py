@@ -1,4 +1,4 @@
-"""`raycrawl extract`: extract fields and text again from the bodies that a crawl has stored."""
+"""`raycrawl extract`: extract fields, items and text again from the bodies that a crawl has stored."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,7 +7,7 @@ import typer
 
 from raycrawl.cli.options import AddressOption, FolderArgument, Format, SetOption, SummaryOption
 from raycrawl.cli.output.formats import say, to_json
-from raycrawl.cli.output.progress import clock, problem_lines
+from raycrawl.cli.output.progress import clock, extraction_lines, problem_lines
 from raycrawl.inputs.job_file import Settings, key_and_value, make_job, read_job_file
 from raycrawl.summaries import ExtractSummary
 
@@ -38,4 +38,4 @@ def _closing_words(summary: ExtractSummary) -> str:
     lines = [f"Extracted from {summary.pages:,} stored bodies in {clock(summary.seconds)}."]
     if summary.without_body:
         lines.append(f"  {summary.without_body:,} pages have no stored body, and are as they were")
-    return "\n".join(lines + problem_lines(summary))
+    return "\n".join(lines + extraction_lines(summary) + problem_lines(summary))

@@ -7,7 +7,15 @@ import typer
 
 from raycrawl.cli.options import AddressOption, DashboardOption, FolderArgument, Format, SetOption, SummaryOption
 from raycrawl.cli.output.formats import say, to_json
-from raycrawl.cli.output.progress import ENDINGS, ProgressLine, clock, exit_code, left_out_lines, problem_lines
+from raycrawl.cli.output.progress import (
+    ENDINGS,
+    ProgressLine,
+    clock,
+    exit_code,
+    extraction_lines,
+    left_out_lines,
+    problem_lines,
+)
 from raycrawl.errors import BadInput
 from raycrawl.inputs.job_file import key_and_value
 from raycrawl.summaries import RecrawlSummary
@@ -63,6 +71,7 @@ def _closing_words(summary: RecrawlSummary) -> str:
         lines.append(f"  rendered {summary.rendered:,}")
     if summary.waiting:
         lines.append(f"  waiting  {summary.waiting:,}")
+    lines += extraction_lines(summary)
     lines += left_out_lines(summary)
     lines += problem_lines(summary)
     lines.append(f'Query it: raycrawl sql {shlex.quote(summary.out)} "select url, event, size, seen_at from changes"')

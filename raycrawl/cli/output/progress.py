@@ -87,6 +87,30 @@ def problem_lines(summary: Summary | RecrawlSummary | ExtractSummary) -> list[st
     return lines + [f"  {printable(problem)}" for problem in summary.problems]
 
 
+def extraction_lines(summary: Summary | RecrawlSummary | ExtractSummary) -> list[str]:
+    """Say what `items` and `extract` found, and what they missed."""
+    lines = []
+    if summary.items:
+        lines.append(f"items    {_counts_in_words(summary.items)}")
+    if summary.unconverted:
+        lines.append(f"values that did not convert, and are null: {_counts_in_words(summary.unconverted)}")
+    if summary.never_matched:
+        lines.append(f"never matched: {', '.join(summary.never_matched)}")
+    if summary.stored_as_other_type:
+        counts = _counts_in_words(summary.stored_as_other_type)
+        lines.append(f"values that were stored with another type, and are null until `raycrawl extract`: {counts}")
+    if summary.json_not_kept:
+        lines.append(
+            f"JSON responses whose bodies were not kept: {summary.json_not_kept:,}; "
+            "add application/json to fetch.content_types, or read them with `json` in the job"
+        )
+    return [f"  {printable(line)}" for line in lines]
+
+
+def _counts_in_words(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{name} {count:,}" for name, count in counts.items())
+
+
 def ending_in_words(ending: Ending, left_out: Sequence[LeftOut]) -> str:
     if ending == "finished" and left_out:
         return f"Cut short: no URL is waiting, but {headline(left_out)}."
@@ -113,18 +137,21 @@ def closing_words(summary: Summary, *, checks_links: bool = False) -> str:
         lines.append(f"  rendered {summary.rendered:,}")
     for name, counts in (("failed", summary.failed), ("skipped", summary.skipped)):
         if counts:
-            causes = ", ".join(f"{cause} {count:,}" for cause, count in counts.items())
-            lines.append(f"  {name:8} {sum(counts.values()):,}: {causes}")
+            lines.append(f"  {name:8} {sum(counts.values()):,}: {_counts_in_words(counts)}")
     if summary.waiting:
         set_aside = f"; hosts set aside: {summary.hosts_set_aside:,}" if summary.hosts_set_aside else ""
         lines.append(f"  waiting  {summary.waiting:,}{set_aside}")
     if checks_links:
         lines.append(f"  links    checked {summary.links_checked:,}, broken references {summary.broken_links:,}")
+    lines += extraction_lines(summary)
     lines += left_out_lines(summary)
     lines += [f"  scope    {printable(change)}" for change in summary.scope_changes]
     lines += problem_lines(summary)
     if summary.pages:
         lines.append(f'Query it: raycrawl sql {shlex.quote(summary.out)} "select url, title from pages"')
+    if name := next((name for name, count in summary.items.items() if count), None):
+        command = f"raycrawl export {shlex.quote(summary.out)} --items {shlex.quote(name)} --csv items.csv"
+        lines.append(f"Export the items: {printable(command)}")
     if summary.broken_links:
         query = "select source, target, status, reason from broken_links"
         lines.append(f'List the broken references: raycrawl sql {shlex.quote(summary.out)} "{query}"')

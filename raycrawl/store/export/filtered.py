@@ -11,6 +11,7 @@ from raycrawl.records.fetches import Fetch, Result
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
 from raycrawl.store.files.folder import Folder
+from raycrawl.store.query.items import CURRENT_PAGES, show_items
 from raycrawl.store.query.table_views import view_fixed_files
 from raycrawl.store.query.views import connect
 from raycrawl.store.tables.columns import quoted, show_fields
@@ -22,7 +23,7 @@ class Export:
     """A connection to a crawl whose views leave out the pages marked `noindex` or `noarchive`, unless `keeps_all`.
 
     sql/export.sql replaces the views `pages`, `versions`, `fetches` and `links`. `job` is the stored job, and
-    `usual_query` is what is exported if the user gives no query.
+    `usual_query` is what is exported if the user gives no query. `item_views` gives each item's view, by its name.
     """
 
     def __init__(self, folder: Folder, *, keeps_all: bool) -> None:
@@ -35,6 +36,8 @@ class Export:
         has_old_rows = not keeps_all and _has_rows_without_noarchive(sql)
         sql.execute(f"set variable _keeps_all = {keeps_all}; set variable _has_old_rows = {has_old_rows}")
         sql.execute(files(__package__).joinpath("sql/export.sql").read_text())
+        kept_pages = f"(from {CURRENT_PAGES} anti join main._withheld using (fetch_id))"
+        self.item_views = {view.name: view.sql_name for view in show_items(sql, folder, kept_pages)}
 
     def pages_withheld(self) -> int:
         [(count,)] = self.connection.sql("select count(*) from _pages semi join _withheld using (fetch_id)").fetchall()

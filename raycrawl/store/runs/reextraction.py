@@ -1,25 +1,23 @@
 """The reading and writing that `raycrawl extract` does. It replaces each file whole, and changes only these columns:
-the title, the text, the metadata and the extracted fields.
+the title, the text, the metadata and the extracted fields and items.
 """
 
-import json
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from raycrawl.config.fields import kind_of
 from raycrawl.records.fetches import Fetch, PageMetadata, Result
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
 from raycrawl.store.files.folder import Folder
 from raycrawl.store.formats.columns import conformed
-from raycrawl.store.tables.columns import Column
+from raycrawl.store.tables.columns import Column, columns_in
 from raycrawl.store.tables.schema import FETCHES
 from raycrawl.store.tables.writer import open_parquet
 
-_REPLACED = ("title", "text", *PageMetadata._fields, "main_text", "fields", "plugin_error")
+_REPLACED = ("title", "text", *PageMetadata._fields, "main_text", "fields", "items", "unconverted", "plugin_error")
 _READ = ("url", "kind", "outcome", "status", "headers", "content_type", "body", "dom", *_REPLACED)
 
 
@@ -76,11 +74,11 @@ class RowGroup:
                 text=page.text,
                 main_text=page.extracted.main_text,
                 fields=page.extracted.fields,
+                items=page.extracted.items,
+                unconverted=list(page.extracted.unconverted) or None,
                 plugin_error=page.extracted.error,
             )
-        columns = {
-            (name, kind_of(value)) for row in self._rows for name, value in json.loads(row["fields"] or "{}").items()
-        }
+        columns = {column for row in self._rows for column in columns_in(row["fields"], row["items"])}
         table = pa.Table.from_pylist(self._rows, pa.schema(map(FETCHES.field, _REPLACED)))
         return Extraction(table, columns, len(self.pages), self._without_body)
 

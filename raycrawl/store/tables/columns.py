@@ -2,8 +2,12 @@
 
 A row keeps all its fields in one JSON column. Each field is announced by an empty file, `columns/NAME.KIND.AUTHOR`,
 before any row that has it is written. So a reader knows all the columns without reading the rows.
+
+The fields of items are announced in the same way, so that a reader knows the kinds of those that come from JSON.
 """
 
+import hashlib
+import json
 import secrets
 from collections import defaultdict
 from collections.abc import Iterable, Set
@@ -12,9 +16,10 @@ from urllib.parse import quote, unquote
 
 import duckdb
 
-from raycrawl.config.fields import MAX_COLUMNS, SQL_TYPES, common_kind
+from raycrawl.config.fields import MAX_COLUMNS, kind_of
 from raycrawl.store.files.folder import Folder
 from raycrawl.store.formats.columns import SCHEMAS
+from raycrawl.store.tables.field_types import declared_type, pointer, type_of_kinds
 
 if TYPE_CHECKING:
     from raycrawl.config.job import Job
@@ -22,10 +27,14 @@ if TYPE_CHECKING:
 Column = tuple[str, str]  # These are the name of a field and the kind of its values.
 
 _DIRECTORY = "columns"
+_SEPARATOR = "\0"  # An item's field is called ITEM\0FIELD in `Extracted.columns`. No name can hold this character.
 
 
 class ColumnRegistry:
-    """Announces each column once for one writer. When a crawl has `MAX_COLUMNS` names, new names get no column."""
+    """Announces each column once for one writer. When a crawl has `MAX_COLUMNS` names, new names get no column.
+
+    The fields of items do not count towards that limit, since the job bounds their number.
+    """
 
     def __init__(self, folder: Folder) -> None:
         self._folder, self._author = folder, secrets.token_hex(4)
@@ -33,52 +42,87 @@ class ColumnRegistry:
         self._names: set[str] = set()
 
     def announce(self, columns: Iterable[Column]) -> None:
-        if not self._wanted(columns := set(columns)):
+        if not self._wanted(columns := set(map(_as_announced, columns))):
             return
         self._known.update(_announced(self._folder).values())
-        self._names.update(name for name, _ in self._known)
+        self._names.update(name for name, _ in self._known if _SEPARATOR not in name)
         for name, kind in sorted(columns):
             if self._wanted({(name, kind)}):
                 with self._folder.writing():
                     self._folder.storage.new_file(f"{_DIRECTORY}/{_escaped(name)}.{kind}.{self._author}").commit()
                 self._known.add((name, kind))
-                self._names.add(name)
+                if _SEPARATOR not in name:
+                    self._names.add(name)
 
     def _wanted(self, columns: Set[Column]) -> bool:
-        return any(len(self._names) < MAX_COLUMNS or name in self._names for name, _ in columns - self._known)
+        has_room = len(self._names) < MAX_COLUMNS
+        return any(has_room or name in self._names or _SEPARATOR in name for name, _ in columns - self._known)
 
 
 def selected_columns(job: "Job") -> set[Column]:
     """Return the columns of the job's selectors. Unlike those of a plug-in, they are known before any page is read."""
-    return {(name, "texts" if selection.many else "text") for name, selection in job.extract.items()}
+    columns = set()
+    for name, selection in job.extract.items():
+        if selection.type or selection.json_path:
+            columns.add((name, "empty" if selection.many else "null"))
+        else:
+            columns.add((name, "texts" if selection.many else "text"))
+    return columns
+
+
+def columns_in(fields: str | None, items: str | None) -> set[Column]:
+    """Return the columns that a stored row needs. The arguments are its columns of these names."""
+    columns = {(name, kind_of(value)) for name, value in json.loads(fields or "{}").items()}
+    for name, found in json.loads(items or "{}").items():
+        columns.update((name + _SEPARATOR + field, kind_of(value)) for item in found for field, value in item.items())
+    return columns
+
+
+def item_column(item: str, field: str) -> str:
+    """Return the name under which an item's field is announced. The two names may be too long for a file's name."""
+    return _SEPARATOR + hashlib.sha256((item + _SEPARATOR + field).encode()).hexdigest()[:32]
+
+
+def announced_kinds(folder: Folder) -> dict[str, set[str]]:
+    kinds: dict[str, set[str]] = {}
+    for name, kind in _announced(folder).values():
+        kinds.setdefault(name, set()).add(kind)
+    return kinds
 
 
 def withdraw_all_but(folder: Folder, kept: Set[Column]) -> None:
+    kept = set(map(_as_announced, kept))
     for file, column in _announced(folder).items():
         if column not in kept:
             folder.delete(file)
 
 
 def show_fields(connection: duckdb.DuckDBPyConnection, folder: Folder) -> list[str]:
-    """Give `pages` and `versions` a column for each field, those of `extract` first. Return their names."""
-    selected = list(folder.require_crawl().get("job", {}).get("extract", {}))
+    """Give `pages` and `versions` a column for each field, those of `extract` first. Return their names.
+
+    A field has the type that the latest job declares for it, or else the type that holds all its values.
+    """
+    selected = folder.require_crawl().get("job", {}).get("extract", {})
+    declared = {name.lower(): declared_type(selection) for name, selection in selected.items()}
     kinds: dict[str, set[str]] = defaultdict(set)
     spellings: dict[str, list[str]] = defaultdict(list)  # SQL takes `Price` and `price` for one name.
-    announced = set(_announced(folder).values())
+    announced = {(name, kind) for name, kind in _announced(folder).values() if _SEPARATOR not in name}
     for name, kind in announced:
         kinds[name.lower()].add(kind)
     found = {name for name, _ in announced}
     for name in dict.fromkeys([name for name in selected if name in found] + sorted(found)):
         spellings[name.lower()].append(name)
     names = [each[0] for each in spellings.values()]
-    columns = ", ".join(
-        f"coalesce({', '.join(_value(name, common_kind(kinds[key])) for name in each)}) as {quoted(each[0])}"
-        for key, each in spellings.items()
-    )
+    columns = []
+    for key, each in spellings.items():
+        type_ = declared.get(key) or type_of_kinds(kinds[key])
+        values = (type_.read(f"json_extract(fields, {pointer(name)})") for name in each)
+        columns.append(f"coalesce({', '.join(values)}) as {quoted(each[0])}")
     for view in ("pages", "versions") if names else ():
         connection.execute(f"alter view {view} rename to _plain_{view}")
         own = _columns_not_hidden(connection, f"_plain_{view}", spellings.keys())
-        connection.execute(f"create view {view} with (defer_binding) as select {own}, {columns} from _plain_{view}")
+        query = f"select {own}, {', '.join(columns)} from _plain_{view}"
+        connection.execute(f"create view {view} with (defer_binding) as {query}")
     return names
 
 
@@ -93,11 +137,10 @@ def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def _value(name: str, kind: str) -> str:
-    pointer = "'/" + name.replace("~", "~0").replace("/", "~1").replace("'", "''") + "'"
-    if kind in ("texts", "json"):
-        return f"try_cast(nullif(json_extract(fields, {pointer}), 'null') as {SQL_TYPES[kind]})"
-    return f"try_cast(json_extract_string(fields, {pointer}) as {SQL_TYPES[kind]})"
+def _as_announced(column: Column) -> Column:
+    name, kind = column
+    item, separator, field = name.partition(_SEPARATOR)
+    return (item_column(item, field), kind) if separator else column
 
 
 def _escaped(name: str) -> str:

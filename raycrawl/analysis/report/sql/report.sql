@@ -3,8 +3,8 @@
 -- `pages` is costly, and both the views below and `mirrors` read it. So it is replaced by a table of the columns they
 -- need.
 create table _report_pages as
-select url, title, host, domain, tld, depth, fetched_at, digest, hash(fields) as fields_hash, duplicate_of, soft_404,
-    needs_rendering
+select url, title, host, domain, tld, depth, fetched_at, digest, _extracted_hash(fields, items) as fields_hash,
+    duplicate_of, soft_404, needs_rendering
 from pages;
 create or replace view pages as from _report_pages;
 

@@ -104,6 +104,7 @@ from (
         outcome = 'ok' and (needs_rendering or is_queued is true) as needs_rendering
     from _page_requests semi join _finishes using (fetch_id) left join _queued_to_render using (fetch_id)
     where outcome not in ('too_large', 'too_complex')
+        and not regexp_matches(url, '^[^#]*#[A-Z]+-form;') -- A form is posted only once.
 )
 join requested using (url) join observed using (url) left join refusals using (url) left join births using (url)
 left join promises using (url) left join delays using (host)

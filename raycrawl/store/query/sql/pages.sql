@@ -9,12 +9,17 @@ create view _content_keys with (defer_binding) as
 select digest, key as content_key from _content_key
 qualify row_number() over (partition by digest order by run desc, decided_at desc) = 1;
 
--- For each page that is a duplicate, the first page that had the same content and the same fields.
+-- A hash of what was extracted from a page. Empty lists of items count as none, since `urls` may leave them out.
+create macro _extracted_hash(fields, items) as hash(fields, if(regexp_matches(items, '\[\s*\{'), items, null));
+
+-- For each page that is a duplicate, the first page that had the same content, the same fields and the same items.
 -- All the routes of an app have one shell, so a page that needs rendering is not compared with any other.
 create view _originals with (defer_binding) as
 select fetch_id, original from (
     select fetch_id, url,
-        first(url) over (partition by coalesce(content_key, digest), hash(fields) order by run, fetched_at, url) as original
+        first(url) over (
+            partition by coalesce(content_key, digest), _extracted_hash(fields, items) order by run, fetched_at, url
+        ) as original
     from _pages left join _content_keys using (digest) where digest is not null and not needs_rendering
 )
 where original <> url;

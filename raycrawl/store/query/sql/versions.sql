@@ -7,6 +7,16 @@ create macro _fields_differ(old, new) as case when old <> new then len([
         and (new::json::map(varchar, json))[entry.key] is distinct from entry.value
 ]) > 0 else false end;
 
+-- The same holds for a name in `items`, and for a field of an item. Items are compared in the order of the page.
+create macro _item_lists_differ(old, new) as coalesce(len(old) <> len(new) or list_contains(
+    [_fields_differ(pair[1]::varchar, pair[2]::varchar) for pair in list_zip(old, new)], true), false);
+
+create macro _items_differ(old, new) as case when old <> new then list_contains([
+    _item_lists_differ(named.value, (new::json::map(varchar, json[]))[named.key])
+    for named in map_entries(old::json::map(varchar, json[]))
+    if map_contains(new::json::map(varchar, json[]), named.key)
+], true) else false end;
+
 -- The history of each URL that a recrawl has finished: every row that made it a page, or found it moved or gone.
 -- A URL is live while it is a page and no soft 404.
 create view _states with (defer_binding) as
@@ -14,7 +24,8 @@ select fetch_id, url, round, fetched_at, status, via, outcome = 'ok' as is_page,
     is_page and not _is_soft_404(
         soft_404, needs_rendering or is_queued is true, url, depth, coalesce(content_key, digest), filler
     ) as is_live,
-    _fields_differ(lag(fields) over history, fields) as has_new_fields,
+    lag(fields) over history as earlier_fields, lag(items) over history as earlier_items,
+    _fields_differ(earlier_fields, fields) or _items_differ(earlier_items, items) as has_new_fields,
     lag(fetch_id) over history as earlier, coalesce(lag(is_live) over history, false) as was_live,
     lead(fetched_at) over history as ended_at, max(round) over history > 0 as is_recrawled
 from _answers semi join (select url from _fetches where final and round > 0) using (url)
@@ -48,7 +59,7 @@ select pairs.fetch_id, url, _size_of_edit(old.content, new.content, coalesce(noi
 from pairs join contents old on old.fetch_id = earlier join contents new on new.fetch_id = pairs.fetch_id
 left join _noise on _noise.host = new.host;
 
--- Fields are compared here, since `raycrawl extract` can change them after an edit was judged.
+-- Fields and items are compared here, since `raycrawl extract` can change them after an edit was judged.
 create view changes with (defer_binding) as
 select url, case when not was_live then 'created' when is_live then 'updated' else 'deleted' end as event,
     fetched_at as seen_at, if(judged = 'none' and has_new_fields, 'minor', judged) as size, round, status, fetch_id,
