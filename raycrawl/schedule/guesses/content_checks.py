@@ -51,6 +51,10 @@ class ContentChecks:
             host.traps = (twin and twin.traps) or TrapDetector(self._host_table.job.traps)
         return host.traps
 
+    def holds_back(self, traps: TrapDetector, request: Request, pattern: str) -> bool:
+        """Whether trap control holds back a page that is about to be leased."""
+        return traps.holds_back(request, pattern)
+
     def inspection_for(self, host: Host, request: Request, pattern: str) -> Inspection | None:
         """What the task should measure in a page that is about to be leased. `pattern` is that of its URL."""
         wants_features = False

@@ -1,0 +1,1 @@
+-- The forms that were found, and what was done with each: docs/forms.md.
