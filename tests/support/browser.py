@@ -6,6 +6,11 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import sync_playwright
 
+needs_browser = pytest.mark.skipif(
+    not any(map(shutil.which, ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"])),
+    reason="Chromium is not installed",
+)
+
 
 @contextmanager
 def opened(path, plots):

@@ -1,7 +1,6 @@
 """jobs/shop.yaml against the shop that it was written for."""
 
 import os
-import shutil
 import threading
 from collections import Counter
 from urllib.parse import quote_plus
@@ -9,16 +8,13 @@ from urllib.parse import quote_plus
 import pytest
 
 import raycrawl
-from raycrawl.processing.browser.launch import BROWSERS
 from tests.support import shop as goods
+from tests.support.browser import needs_browser
 from tests.support.jobs import ROOT, rows
 from tests.support.processes import Crawl, family, send
 from tests.support.shop import PASSWORD, USER, Shop
 
-pytestmark = [
-    pytest.mark.cluster,
-    pytest.mark.skipif(not any(map(shutil.which, BROWSERS)), reason="Chromium is not installed"),
-]
+pytestmark = [pytest.mark.cluster, needs_browser]
 
 SECRETS = {"SHOP_USER": USER, "SHOP_PASSWORD": PASSWORD}
 FAST = "politeness: {delay: 0.01, latency_factor: 0, address_delay: 0}\nstore: {flush_interval: 0.2}\n"

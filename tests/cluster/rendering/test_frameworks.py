@@ -3,7 +3,6 @@
 import json
 import mimetypes
 import re
-import shutil
 from collections import Counter
 from typing import NamedTuple
 
@@ -12,16 +11,15 @@ import pytest
 import raycrawl
 from raycrawl.summaries import Summary
 from tests.sites.shop import BUILT, NOT_BUILT, Shop, are_sites_built
+from tests.support.browser import needs_browser
 from tests.support.jobs import NO_DELAYS, ON_LOOPBACK, column, rows
 from tests.support.processes import free_port
 from tests.support.server import Server, response
 
-BROWSERS = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]
-
 pytestmark = [
     pytest.mark.cluster,
     pytest.mark.skipif(not are_sites_built(), reason=NOT_BUILT),
-    pytest.mark.skipif(not any(map(shutil.which, BROWSERS)), reason="Chromium is not installed"),
+    needs_browser,
 ]
 
 SHOP = Shop(routes=16)
