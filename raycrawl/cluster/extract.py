@@ -50,7 +50,8 @@ def run_extraction(location: str, given: Settings, options: RunOptions) -> Extra
         home = stack.enter_context(ray_session(options.address, dashboard=options.dashboard, notify=options.notify))
         manifest = folder.require_crawl()
         folder.remove_partial_files()
-        folder.write_manifest(runs=manifest["runs"], token=manifest["token"], job=to_store(job))
+        kept = {key: manifest[key] for key in ("runs", "token", "body_variables") if key in manifest}
+        folder.write_manifest(**kept, job=to_store(job))
         write_empty_tables(folder)
         settle_merges(folder)
         ColumnRegistry(folder).announce(selected_columns(job))

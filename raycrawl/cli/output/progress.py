@@ -149,8 +149,8 @@ def closing_words(summary: Summary, *, checks_links: bool = False) -> str:
     lines += problem_lines(summary)
     if summary.pages:
         lines.append(f'Query it: raycrawl sql {shlex.quote(summary.out)} "select url, title from pages"')
-    if name := next((name for name, count in summary.items.items() if count), None):
-        command = f"raycrawl export {shlex.quote(summary.out)} --items {shlex.quote(name)} --csv items.csv"
+    if found := next((name for name, count in summary.items.items() if count), None):
+        command = f"raycrawl export {shlex.quote(summary.out)} --items {shlex.quote(found)} --csv items.csv"
         lines.append(f"Export the items: {printable(command)}")
     if summary.broken_links:
         query = "select source, target, status, reason from broken_links"
