@@ -156,6 +156,7 @@ class Visit:
         except LookupError as error:
             self._fail_without_request(Outcome.PLUGIN_ERROR, str(error), unix_time)
             return None
+        self._recorder.before_sending(self.next_request, unix_time)
         self.state = VisitState.REQUESTING
         return request
 

@@ -22,6 +22,7 @@ from raycrawl.records.fetches import Fetch, Result
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.rendering import Trial
 from raycrawl.records.requests import Request
+from raycrawl.web.http.body_variables import with_variables
 from raycrawl.web.http.logins import Logins, headers_for_proxy, headers_for_seeds, with_page_headers
 from raycrawl.web.patterns import pattern_of
 from raycrawl.web.urls import is_address
@@ -162,7 +163,7 @@ class VisitDriver:
         lease, context = self._visit.lease, self._context
         assert lease.address is not None
         transfer = Transfer(
-            request.url,
+            with_variables(request.url, context.logins.secrets if context.logins else ()),
             lease.address,
             partial(context.reader.bytes_wanted, request),
             method=request.method,

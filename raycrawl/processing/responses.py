@@ -24,6 +24,7 @@ from raycrawl.web.html.markup import Markup, markup_of
 from raycrawl.web.http.codings import BadCompression
 from raycrawl.web.http.headers import codings_of, media_type, retry_after, robots_directives
 from raycrawl.web.http.logins import NamedHosts
+from raycrawl.web.http.payloads import has_payload, redirected
 from raycrawl.web.http.validators import as_unchanged
 from raycrawl.web.media_types import looks_like_html, true_type
 from raycrawl.web.parameters import LinkCleaner
@@ -152,8 +153,12 @@ class ResponseReader:
         url = resolve_location(request.url, location) if location else None
         if url is None:
             return result._replace(outcome=Outcome.BAD_REDIRECT, error=f"cannot follow Location: {location[:200]}")
-        # An HTTP redirect keeps the route (RFC 9110 §10.2.2).
-        if result.status in (300, *_REDIRECTS) and "#" not in location:
+        if has_payload(request.url):
+            if (url := redirected(request.url, result.status, url)) is None:
+                error = f"a body is not sent on to another host, or from HTTPS to HTTP: {location[:200]}"
+                return result._replace(outcome=Outcome.BAD_REDIRECT, error=error)
+        elif result.status in (300, *_REDIRECTS) and "#" not in location:
+            # An HTTP redirect keeps the route (RFC 9110 §10.2.2).
             url += request.url.removeprefix(without_route(request.url))
         chain = (*request.trail, request.url)
         # If the clean URL is in the chain already, the site insists on the parameter, so it stays.

@@ -24,6 +24,7 @@ from raycrawl.schedule.failures import retries
 from raycrawl.schedule.hosts.host import GiveUp, Origin
 from raycrawl.schedule.hosts.host_table import HostTable
 from raycrawl.web.documents.walls import appearance_of_stored, are_alike, are_unlike
+from raycrawl.web.http.payloads import has_payload
 from raycrawl.web.urls import origin_of
 
 _LONGEST_STREAK = 64
@@ -50,7 +51,8 @@ class Walls:
                 self._clear(wall.streak)
             wall.streak = appearance and self._new_streak(origin, appearance)
         # A page that first sent us round a circle of redirects may do so again, so it is a poor witness.
-        if result.outcome is Outcome.OK and request.rules.is_page and request.url not in request.trail:
+        can_be_probed = request.url not in request.trail and not has_payload(request.url)
+        if result.outcome is Outcome.OK and request.rules.is_page and can_be_probed:
             wall.last_page = request.url, appearance
             wall.first_page = wall.first_page or wall.last_page
         wall.pages_in_a_row = wall.pages_in_a_row + 1 if result.outcome is Outcome.OK else 0

@@ -13,6 +13,7 @@ from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.scope import Scope
 from raycrawl.schedule.failures.crash_suspects import CrashSuspects
 from raycrawl.schedule.failures.retries import MAX_BACKOFF
+from raycrawl.schedule.failures.sent_forms import ANSWER_LOST
 from raycrawl.schedule.guesses.render_trials import trials_for
 from raycrawl.schedule.hosts.cookie_jars import CookieJars
 from raycrawl.schedule.hosts.frontier import (
@@ -205,7 +206,17 @@ class LeaseMaker:
             return self._picker.take_background(origin, max(int(most), 1))
         # The order cannot change within a lease, and it matters most for a host's first pages.
         most = min(most, self.quota_gate.most(origin), 1 + host.pages / 4, pages_left / (1 + self._frontier.ready(now)))
-        return self._picker.take(origin, max(int(most), 1), least_relevance, now)
+        return self._without_sent_forms(self._picker.take(origin, max(int(most), 1), least_relevance, now))
+
+    def _without_sent_forms(self, requests: list[Request]) -> list[Request]:
+        """Whatever has queued a form again, it ends here if it may have been sent."""
+        unsent = []
+        for request in requests:
+            if request in self.active_leases.sent_forms:
+                self._host_table.skip(request, ANSWER_LOST)
+            else:
+                unsent.append(request)
+        return unsent
 
     def _put_back(self, origin: Origin, unstarted: Sequence[Request]) -> None:
         origin.prepaid += len(unstarted)

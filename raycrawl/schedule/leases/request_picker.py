@@ -16,6 +16,7 @@ from raycrawl.schedule.leases.asset_requests import AssetRequests
 from raycrawl.schedule.leases.result_handler import ProbeHandler
 from raycrawl.schedule.priority.order import relevance_of
 from raycrawl.web.http.masking import Masking
+from raycrawl.web.http.payloads import has_payload
 from raycrawl.web.patterns import pattern_of
 
 # A lease has at most this many pages that trap control inspects, so that its verdicts are never far behind.
@@ -41,7 +42,7 @@ class RequestPicker:
         assets: AssetRequests,
         on_probe: ProbeHandler,
     ) -> None:
-        """`on_probe` is called without a result for each probe that robots.txt forbids."""
+        """`on_probe` is called without a result for each probe that robots.txt forbids, or that has a payload."""
         self._host_table, self._admission, self._content_checks = host_table, admission, content_checks
         self._cookie_jars, self._masking, self._assets, self._on_probe = cookie_jars, masking, assets, on_probe
         self._asked_for_cookies: set[tuple[str, str]] = set()  # Each pair is an origin and a placeholder's name.
@@ -88,7 +89,7 @@ class RequestPicker:
 
     def _take_probe(self, origin: Origin, now: float) -> list[Request]:
         probe = origin.probes_and_trials.pop(0)
-        if self._robots_allow(origin, probe.url):
+        if not has_payload(probe.url) and self._robots_allow(origin, probe.url):
             return [probe]
         self._on_probe(origin, probe, None, now)
         return []
@@ -146,7 +147,7 @@ class RequestPicker:
             return False
         self._asked_for_cookies.add((origin.name, name))
         via = request.via or ""
-        is_usable = via.startswith(origin.name + "/") and not self._missing_secret(origin, via)
+        is_usable = via.startswith(origin.name + "/") and not (has_payload(via) or self._missing_secret(origin, via))
         origin.push_front(request)
         origin.push_front(Request.probe(Kind.COOKIE_PROBE, via if is_usable else origin.name + "/"))
         return True
