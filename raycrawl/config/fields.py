@@ -34,6 +34,20 @@ def checked_field_name(name: str) -> str:
     """Return the name, or raise ValueError if a field cannot have it."""
     if name.lower() in RESERVED:
         raise ValueError(f"every page has a column {name.lower()}; call the field something else, such as my_{name}")
+    return _printable(name)
+
+
+def checked_item_field_name(name: str) -> str:
+    """Return the name, or raise ValueError if a field of an item cannot have it."""
+    if name.lower() in ("url", "position"):
+        hint = "link" if name.lower() == "url" else "rank"
+        raise ValueError(
+            f"every item has its page's url and its position; call the field something else, such as {hint}"
+        )
+    return _printable(name)
+
+
+def _printable(name: str) -> str:
     if not (name.strip() and name.isprintable() and len(name.encode()) <= _MAX_NAME_BYTES):
         raise ValueError(f"a field's name is printable text of 1 to {_MAX_NAME_BYTES} bytes")
     return name

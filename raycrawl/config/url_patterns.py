@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
+from typing import Any
 
 import re2
 
@@ -16,6 +17,9 @@ from raycrawl.config.time_limit import Overrun, TimeLimit
 _SECONDS = 1.0  # This is the first limit for one pattern on one URL.
 # RE2 accepts `a{,3}` and `[[:digit:]]`, but they mean something else there than in Python.
 _DIFFERS_IN_RE2 = re.compile(r"\{,|\[:").search
+_ASCII_ONLY_IN_RE2 = re.compile(r"\\[bBW]").search
+_CLASS_OR_ESCAPE = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]", re.DOTALL)
+_UNICODE_CLASSES = {r"\w": r"\pL\pN_", r"\d": r"\p{Nd}", r"\s": r"\s\pZ"}
 
 
 class SlowPattern(Exception):
@@ -68,6 +72,26 @@ def surely_matches(patterns: tuple[str, ...], url: str) -> bool:
     return False
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=1024)
+def capturing_pattern(pattern: str) -> Any:
+    """A field's `regex`, compiled by RE2 or else by `re`. Only `plugins.timeout` limits the time of the latter.
+
+    In RE2, classes such as `\\w` cover only ASCII. That suits URLs but not text, so they are widened.
+    """
+    if not _DIFFERS_IN_RE2(pattern) and not _ASCII_ONLY_IN_RE2(pattern):
+        options = re2.Options()
+        options.log_errors = False
+        with suppress(re2.error, UnicodeError):
+            return re2.compile(_CLASS_OR_ESCAPE.sub(_for_unicode, pattern), options)
+    return re.compile(pattern)
+
+
+def _for_unicode(part: re.Match[str]) -> str:
+    if part[0].startswith("["):
+        return re.sub(r"\\.", lambda escape: _UNICODE_CLASSES.get(escape[0], escape[0]), part[0])
+    return f"[{_UNICODE_CLASSES[part[0]]}]" if part[0] in _UNICODE_CLASSES else part[0]
+
+
+@lru_cache(maxsize=256)
 def _compiled(patterns: tuple[str, ...]) -> UrlPatterns:
     return UrlPatterns("", patterns)

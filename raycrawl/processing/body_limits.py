@@ -12,14 +12,17 @@ from raycrawl.web import robots
 from raycrawl.web.documents import sitemaps
 from raycrawl.web.http.codings import BadCompression, decompress
 from raycrawl.web.http.headers import codings_of, media_type
-from raycrawl.web.media_types import HTML_TYPES, SNIFFED_BYTES, true_type
+from raycrawl.web.media_types import HTML_TYPES, SNIFFED_BYTES, is_json, true_type
 
 # A body that is not wanted is still read if it is this short, since hanging up costs the server a new connection.
 _DRAIN_BYTES = 64 * 1024
 
 
 class BodyLimits:
-    """The job's rules for bodies. A type is kept if `fetch.content_types` or a parser names it. HTML is always read."""
+    """The job's rules for bodies. A type is kept if `fetch.content_types` or a parser names it. HTML is always read.
+
+    JSON is also kept if the job reads JSON, or if a seed answers with it.
+    """
 
     def __init__(self, job: Job) -> None:
         self.most = {
@@ -30,6 +33,10 @@ class BodyLimits:
             Body.SITEMAP: sitemaps.MAX_BYTES,
         }
         self._content_types = (*job.fetch.content_types, *job.plugins.parsers)
+        selections = (*job.extract.values(), *job.items.values(), *job.follow)
+        self._reads_json = any(each.selector is None for each in selections)
+        if any(rule.selector for rule in job.follow):  # Links cannot be limited without the page's body.
+            self._content_types += HTML_TYPES
 
     def bytes_wanted(self, request: Request, status: int, headers: dict[str, str], start: bytes) -> int:
         """How much of the body to download. The transport asks again, with the body so far, when that much has come."""
@@ -51,7 +58,15 @@ class BodyLimits:
             return len(start) + SNIFFED_BYTES
         if is_seed_sitemap(request, sample):
             return self.most[Body.SITEMAP]
-        return self.most[body] if self.is_read(label) or self.is_read(true_type(label, sample)) else 0
+        return self.most[body] if self.is_wanted(request, label, sample) else 0
+
+    def is_wanted(self, request: Request, label: str | None, sample: bytes) -> bool:
+        """Whether a page with this label and these first bytes is read."""
+        is_read = self.is_read(label) or self.is_read(true_type(label, sample))
+        return is_read or self.is_wanted_json(request, label, sample)
+
+    def is_wanted_json(self, request: Request, label: str | None, sample: bytes) -> bool:
+        return (self._reads_json or request.depth == 0) and is_json(label, sample)
 
     def needs_sniffing(self, request: Request, label: str | None) -> bool:
         """Whether the first bytes must decide. An unwanted type may be a wrong label, and a seed may be a sitemap."""

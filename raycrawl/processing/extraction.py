@@ -15,11 +15,16 @@ from raycrawl.config.job import Job
 from raycrawl.config.plugins import Page, Parsed
 from raycrawl.errors import BadInput
 from raycrawl.records.fetches import Extracted, Fetch
+from raycrawl.records.links import Links
 from raycrawl.records.outcomes import Outcome
 from raycrawl.web.documents.links import with_links_of_file
-from raycrawl.web.html.selectors import check_selectors, select
+from raycrawl.web.extraction.checks import check_selections
+from raycrawl.web.extraction.document import Document
+from raycrawl.web.extraction.fields import FieldReader, Row
+from raycrawl.web.extraction.follow import Follower, limits_links
+from raycrawl.web.extraction.json_values import json_of_body
 from raycrawl.web.html.xhtml import html_of
-from raycrawl.web.media_types import HTML_TYPES, true_type
+from raycrawl.web.media_types import HTML_TYPES, is_json, true_type
 from raycrawl.web.parameters import LinkCleaner
 from raycrawl.web.similarity.features import with_fields
 
@@ -29,7 +34,7 @@ _MAX_LINKS = 10**6
 
 def check_extraction(job: Job) -> None:
     """Raise BadInput if the job's selectors or plug-ins cannot work on this machine."""
-    check_selectors(job.extract)
+    check_selections(job)
     if job.main_text and find_spec("trafilatura") is None:
         raise BadInput(
             "main_text needs trafilatura: install raycrawl with its extra `text`, as in pip install '.[text]'"
@@ -42,11 +47,29 @@ def has_content(fetch: Fetch) -> bool:
     return fetch.body is not None and fetch.request.rules.is_page and fetch.result.outcome is Outcome.OK
 
 
-class Extractor:
-    """Runs a job's `extract`, `main_text`, `plugins.parsers` and `plugins.processor` on one page at a time.
+def needs_extraction(job: Job, fetch: Fetch) -> bool:
+    """A page that came only in part gets no fields, but `follow` must still limit the links that were read from it."""
+    is_part = fetch.body is not None and fetch.request.rules.is_page and bool(fetch.link_count.found)
+    return has_content(fetch) or (is_part and limits_links(job, fetch.request.url))
 
-    HTML, or the DOM of a rendered page, gets the selectors and the main-text finder. Other content gets the parser for
-    its type. The processor runs last, and sees the fields so far. The results and any errors go into `Fetch.extracted`.
+
+def without_extraction(job: Job, fetch: Fetch, error: str) -> Fetch:
+    """The page as it is stored if extraction crashed. If `follow` would have limited its links, it keeps none."""
+    return _without_limited_links(job, fetch)._replace(extracted=Extracted(error=error))
+
+
+def _without_limited_links(job: Job, fetch: Fetch) -> Fetch:
+    is_limited = fetch.link_count.found and limits_links(job, fetch.request.url)
+    return fetch._replace(links=Links(assets=fetch.links.assets)) if is_limited else fetch
+
+
+class Extractor:
+    """Runs a job's `extract`, `items`, `follow`, `main_text` and page plug-ins on one page at a time.
+
+    HTML, or the DOM of a rendered page, gets the selectors and the main-text finder. JSON gets the JMESPath
+    expressions. All but HTML gets the parser for its type. The processor runs last, and sees the fields so far. The
+    results and any errors go into `Fetch.extracted`, and `follow` changes `Fetch.links`.
+
     Making an Extractor imports the user's code, and nothing here limits its time, so a crawl uses it only inside a
     `PluginProcess`.
     """
@@ -59,6 +82,10 @@ class Extractor:
             if key.startswith(("plugins.processor", "plugins.parsers"))
         }
         self._main_text = _main_text_finder() if job.main_text else None
+        self._follower = Follower(job)
+        self._reads_json = any(
+            each.selector is None for each in (*job.extract.values(), *job.items.values(), *job.follow)
+        )
         self._errors: list[str] = []
         self._fields: dict[str, Any] = {}
 
@@ -81,23 +108,63 @@ class Extractor:
                 fields=dict(self._fields),
             )
 
-        if fetch.dom is not None or content_type in HTML_TYPES:
-            utf8 = html_of(body, headers.get("content-type", ""), url).utf8 if fetch.dom is None else fetch.dom
-            html = utf8.decode(errors="replace")
-            if self._job.extract:
-                self._fields |= self._attempt("extract", select, self._job.extract, url, html) or {}
+        document = self._document_of(fetch, content_type)
+        if fetch.result.outcome is not Outcome.OK:
+            return self._follow(fetch, document)
+        reader = FieldReader(document)
+        if self._job.extract and (document.html is not None or document.json is not None):
+            self._fields |= self._attempt("extract", reader.fields, self._job.extract) or {}
+        items = {
+            name: rows
+            for name, item in self._job.items.items()
+            if (rows := self._attempt(f"items.{name}", reader.items, name, item)) is not None
+        }
+        if document.html is not None:
+            html = document.html.decode(errors="replace")
             if self._main_text:
                 main_text = self._attempt("main_text", self._main_text, html)
         elif key := self._parser_of(content_type, fetch.content_type):
             fetch = self._attempt(key, self._parse, key, page(), fetch) or fetch
             main_text = fetch.text.decode() if self._main_text and fetch.text else None
+        fetch = self._follow(fetch, document)
         if processor := self._plugins.get("plugins.processor"):
             self._attempt("plugins.processor", lambda: self._add_fields(processor(page())))
         columns = tuple((name, kind_of(value)) for name, value in self._fields.items())
         fields = to_json(self._fields).decode() if self._fields else None
-        if fields and (fetch.result.features or fetch.result.hashes):
-            fetch = fetch._replace(result=with_fields(url, fetch.result, fields))
-        return fetch._replace(extracted=Extracted(main_text, fields, "; ".join(self._errors) or None, columns))
+        items_text = self._attempt("items", _as_json, items) if items else None
+        if (fields or items_text) and (fetch.result.features or fetch.result.hashes):
+            fetch = fetch._replace(result=with_fields(url, fetch.result, (fields or "") + (items_text or "")))
+        error, unconverted = "; ".join(self._errors) or None, tuple(reader.unconverted.items())
+        columns += self._columns_of(items)
+        return fetch._replace(extracted=Extracted(main_text, fields, error, columns, items_text, unconverted))
+
+    def _document_of(self, fetch: Fetch, content_type: str | None) -> Document:
+        url, body, language = fetch.request.url, fetch.body or b"", fetch.metadata.language
+        label = (fetch.headers or {}).get("content-type", "")
+        if fetch.dom is not None:
+            return Document(url, len(fetch.dom), html=fetch.dom, language=language)
+        if self._reads_json and is_json(fetch.content_type, body):
+            value = self._attempt("json", json_of_body, body, label, url) if body.strip() else None
+            return Document(url, len(body), json=value, language=language)
+        html = html_of(body, label, url).utf8 if content_type in HTML_TYPES else None
+        return Document(url, len(html or b""), html=html, language=language)
+
+    def _follow(self, fetch: Fetch, document: Document) -> Fetch:
+        if not self._job.follow:
+            return fetch
+        followed: Fetch | None = self._attempt("follow", self._follower.follow, fetch, document, self._errors.append)
+        return followed or _without_limited_links(self._job, fetch)
+
+    def _columns_of(self, items: Mapping[str, list[Row]]) -> tuple[tuple[str, str], ...]:
+        """The kinds of the item fields that come from JSON and have no `type`. Only their values can tell."""
+        columns = {
+            (f"{name}\0{column}", kind_of(row[column]))
+            for name, rows in items.items()
+            for column, field in self._job.items[name].fields.items()
+            if field.json_path and field.type is None
+            for row in rows
+        }
+        return tuple(sorted(columns))
 
     def _parser_of(self, *content_types: str | None) -> str | None:
         """Return the job key of the parser for any of the types. A pattern with fewer wildcards wins."""
@@ -145,6 +212,12 @@ class Extractor:
                 refusal = refusal or error
         if refusal:
             raise refusal
+
+
+def _as_json(items: Mapping[str, list[Row]]) -> str:
+    if len(text := to_json(items)) > _MAX_FIELDS_BYTES:
+        raise ValueError(f"a page's items may take {_MAX_FIELDS_BYTES >> 20} MiB in all")
+    return text.decode()
 
 
 def _from_numpy(value: Any) -> Any:

@@ -58,7 +58,8 @@ def size_in_memory(fetch: Fetch) -> int:
     """Estimate how many bytes a fetch holds."""
     extracted, urls = fetch.extracted, len(fetch.links.anchors) + len(fetch.links.assets) + len(fetch.entries)
     content = len(fetch.body or b"") + len(fetch.text or b"") + _BYTES_PER_URL * urls
-    return content + len(fetch.dom or b"") + len(extracted.fields or "") + len(extracted.main_text or "")
+    texts = (extracted.fields, extracted.items, extracted.main_text)
+    return content + len(fetch.dom or b"") + sum(len(text or "") for text in texts)
 
 
 class _Entry(NamedTuple):

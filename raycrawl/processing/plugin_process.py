@@ -22,9 +22,9 @@ from pebble import ProcessExpired, ProcessPool
 
 from raycrawl.config.job import Job
 from raycrawl.errors import CrawlError
-from raycrawl.processing.extraction import Extractor, has_content
+from raycrawl.processing.extraction import Extractor, needs_extraction, without_extraction
 from raycrawl.processing.responses import ResponseReader
-from raycrawl.records.fetches import Extracted, Fetch
+from raycrawl.records.fetches import Fetch
 
 MAX_BATCH = 32
 _BATCH_SECONDS = 0.25
@@ -58,7 +58,7 @@ class PluginProcess:
         self._failure = ""
 
     def wants(self, fetch: Fetch) -> bool:
-        return has_content(fetch)
+        return needs_extraction(self._job, fetch)
 
     async def start(self) -> None:
         """Wait until a process has imported the plug-ins. Raises CrawlError if it cannot."""
@@ -79,7 +79,7 @@ class PluginProcess:
         batch = list(takewhile(lambda page: page is not self._failed_page, pages[: self._batch_size]))
         if not batch:
             failed, self._failed_page = pages[0], None
-            return [failed._replace(extracted=Extracted(error=f"extraction {self._failure}"))]
+            return [without_extraction(self._job, failed, f"extraction {self._failure}")]
         if not (self._is_loaded and self._pool and self._pool.active):
             await self.start()
         timeout, began, worker = self._job.plugins.timeout, monotonic(), self._context.worker
@@ -161,6 +161,7 @@ class _WorkerContext(SpawnContext):
 
 _process_page: Callable[[Fetch], Fetch]
 _position: ctypes.c_int
+_job: Job
 
 
 def _prepare_worker(position: ctypes.c_int) -> None:
@@ -184,7 +185,8 @@ def _with_alarm(timeout: float, function: Callable[..., T], *arguments: Any) -> 
 
 def _load(job: Job, rereads: bool) -> str | None:
     """Import the plug-ins. Returns the reason if that fails."""
-    global _process_page
+    global _process_page, _job
+    _job = job
     try:
         extractor, reader = Extractor(job), ResponseReader(job)
     except CrawlError as error:
@@ -208,5 +210,5 @@ def _extract(fetch: Fetch) -> dict[str, Any]:
     try:
         done = _process_page(fetch)
     except Exception as error:  # One page must cost one row, and not the task.
-        return {"extracted": Extracted(error=f"extraction failed: {error!r}"[:500])}
+        done = without_extraction(_job, fetch, f"extraction failed: {error!r}"[:500])
     return {name: new for name, old, new in zip(Fetch._fields, fetch, done, strict=True) if new is not old}

@@ -27,6 +27,13 @@ _SIGNATURES = {
     b"\x1f\x8b\x08": "application/gzip",
 }
 _ANY_SIGNATURE = tuple(_SIGNATURES)
+_JSON_TYPES = ("application/json", "text/json", "application/x-json", "text/x-json")
+_SCRIPT_TYPES = ("text/javascript", "application/javascript", "application/x-javascript")
+# This is the start of an object or a list. It is strict enough to pass over text such as `[1] Notes` or `{{ title }}`.
+_JSON_START = re.compile(
+    rb"""(?:\)\]\}',?\s*+)?(?:\[\s*+)*+(?:\{\s*+(?:"(?:\\.|[^"\\])*+"\s*+:|\}\s*+(?:[,\]]|\Z)))"""
+    rb"""|(?:\[\s*+)++(?:(?:"(?:\\.|[^"\\])*+"|-?\d[\d.]*+|null|true|false)\s*+(?:,|\]\s*+(?:[,\]]|\Z))|\]\s*+\Z)"""
+)
 
 
 def is_vague(label: str | None) -> bool:
@@ -47,6 +54,14 @@ def true_type(label: str | None, body: bytes) -> str | None:
             return label
     start = after_prolog(body)
     return HTML if _DOCUMENT.match(start) or (is_vague(label) and _FRAGMENT.match(start)) else label
+
+
+def is_json(label: str | None, body: bytes) -> bool:
+    """Whether the body is JSON, by its label, or by its start if it has a label that careless APIs send."""
+    if label in _JSON_TYPES or (label or "").endswith("+json"):
+        return true_type(label, body) == label
+    may_be_wrong = is_vague(label) or label in HTML_TYPES or label in _SCRIPT_TYPES
+    return may_be_wrong and bool(_JSON_START.match(after_prolog(body)))
 
 
 def looks_like_html(body: bytes) -> bool:

@@ -52,7 +52,7 @@ def test_a_rendered_page_is_read_from_its_dom_which_is_utf_8_whatever_it_says(co
         ({"extract": {"price": "//div"}}, "XPath is not supported"),
         ({"extract": {"price": ""}}, "extract.price"),
         ({"extract": {"price": None}}, "in quotes if it begins with #"),
-        ({"extract": {"price": {"selector": "b", "atribute": "x"}}}, "the keys there are selector, attribute, many"),
+        ({"extract": {"price": {"selector": "b", "atribute": "x"}}}, "the keys there are selector, json.*, many"),
         ({"extract": {"URL": "a"}}, "every page has a column url"),
         ({"extract": {"a": "a", "A": "a"}}, "differ only in case"),
         ({"plugins__processor": "nowhere:f"}, "plugins.processor: cannot import nowhere:f"),

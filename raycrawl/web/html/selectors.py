@@ -1,12 +1,11 @@
-"""Applies the CSS selectors of the job key `extract` to a page, which gives the values of the job's fields."""
+"""Applies a job's CSS selectors to a page, or to one element of it, and reads the matches' text and attributes."""
 
 import re
-from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
-from raycrawl.config.selections import Selection
-from raycrawl.errors import BadInput
+from raycrawl.config.selections import SCOPE
 from raycrawl.web.html.formatting_elements import RENAMED_PREFIX, is_formatting_element, with_bounded_copies
 from raycrawl.web.html.tags import BLOCKS
 from raycrawl.web.link_limit import BaseUrl
@@ -14,46 +13,125 @@ from raycrawl.web.urls import absolute, resolve
 
 _URL_ATTRIBUTES = ("href", "src", "action", "poster")
 _UNSEEN = ("script", "style", "noembed", "noframes", "iframe")
-# Nested matches repeat their text, and links repeat their base, so a field could be far larger than its page.
-_FIELD_PER_CHARACTER, _FIELD_AT_LEAST = 16, 2 * 2**20
 _QUOTED = re.compile(r"""\\.|"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'""", re.DOTALL)
 # The group is the name of an element. The other branches pass over strings, attributes, classes, ids and the like.
 _ELEMENT_NAME = re.compile(
     rf"{_QUOTED.pattern}|\[(?:{_QUOTED.pattern}|[^\]])*+\]|:lang\([^)]*+|[.#:](?:[\w-]|\\.)++|([\w-]++)", re.DOTALL
 )
+# Lexbor has no `:scope`. So an item's element has this attribute while its fields are selected.
+_MARK = "data-raycrawl-scope"
+_TOKEN = re.compile(rf"{_QUOTED.pattern}|.", re.DOTALL)
 
 
-def check_selectors(selections: Mapping[str, Selection]) -> None:
-    """Raises BadInput, with the name of the field, if a selector is not valid CSS."""
-    empty = LexborHTMLParser("")
-    for name, selection in selections.items():
-        bare = _QUOTED.sub("", selection.selector)
+def selector_problem(selector: str, *, is_relative: bool = False) -> str | None:
+    """Why the text is not a valid selector, or None. One that is relative to an item may begin with `>` or `+`."""
+    bare = _QUOTED.sub("", selector)
+    if is_relative and any(part.removeprefix(SCOPE).lstrip().startswith("~") for part in _split(selector, ",")):
+        return f"{selector!r} would match in the items that follow; use + for the next element"
+    try:
+        LexborHTMLParser("").css(_relative(selector)[0] if is_relative else selector)
+    except (SelectolaxError, ValueError):
+        hint = "; XPath is not supported" if bare.lstrip("(.").startswith("/") else ""
+        return f"{selector!r} is not a CSS selector{hint}"
+    # CSS closes any bracket that is still open at the end, which would hide the user's mistake.
+    if bare.count("[") != bare.count("]") or bare.count("(") != bare.count(")"):
+        return f"{selector!r} is not a CSS selector: a bracket is left open"
+    return None
+
+
+class Tree:
+    """A parsed page. `html` is in UTF-8. Matches come in the page's order, and each comes once."""
+
+    def __init__(self, url: str, html: bytes) -> None:
+        bounded = with_bounded_copies(html, keeps_names=True)
+        self._tree, self._is_renamed = LexborHTMLParser(bounded), bounded != html
+        base = self._tree.css_first("base[href]")
+        self.base = (resolve(url, base.attrs["href"] or "") if base else None) or url
+        self._base_url = BaseUrl(self.base)
+
+    def select(self, selector: str) -> list[LexborNode]:
+        return _distinct(self._tree.css(self._for_this_page(selector)))
+
+    def select_with_descendants(self, selector: str, wanted: str) -> list[LexborNode]:
+        """The elements that match `wanted`, and that match `selector` or lie inside an element that does."""
+        return self.select(f":is({selector}):is({wanted}), :is({selector}) :is({wanted})")
+
+    def select_within(self, item: LexborNode, selector: str) -> list[LexborNode]:
+        """The matches inside an element. Only `:scope` matches the element itself, and only `+` the one after it."""
+        if selector == SCOPE:
+            return [item]
+        marked, looks_at_next = _relative(selector)
+        roots = [item]
+        if looks_at_next:
+            following = item.next
+            while following is not None and not following.is_element_node:
+                following = following.next
+            roots += [] if following is None else [following]
+        item.attrs[_MARK] = ""
         try:
-            empty.css(selection.selector)
-        except (SelectolaxError, ValueError):
-            hint = "; XPath is not supported" if bare.lstrip("(.").startswith("/") else ""
-            raise BadInput(f"extract.{name}: {selection.selector!r} is not a CSS selector{hint}") from None
-        # CSS closes any bracket that is still open at the end, which would hide the user's mistake.
-        if bare.count("[") != bare.count("]") or bare.count("(") != bare.count(")"):
-            raise BadInput(f"extract.{name}: {selection.selector!r} is not a CSS selector: a bracket is left open")
+            return _distinct([node for root in roots for node in root.css(self._for_this_page(marked))])
+        finally:
+            del item.attrs[_MARK]
+
+    def value_of(self, node: LexborNode, attribute: str | None) -> str | None:
+        """The element's text, or its attribute if it has that. An attribute that holds a URL is made absolute."""
+        if attribute is None:
+            return _text(node)
+        if (value := attribute_of(node, attribute)) is None:
+            return None
+        is_url = attribute.lower() in _URL_ATTRIBUTES
+        return absolute(self._base_url.part_kept_by(value), value) if is_url else value.strip()
+
+    def _for_this_page(self, selector: str) -> str:
+        return _for_renamed_elements(selector) if self._is_renamed else selector
 
 
-def select(selections: Mapping[str, Selection], url: str, html: str) -> dict[str, str | list[str] | None]:
-    """The value of each field. Raises ValueError if a field would be far larger than the page."""
-    source = html.encode(errors="replace")
-    bounded = with_bounded_copies(source, keeps_names=True)
-    tree = LexborHTMLParser(bounded)
-    if base := tree.css_first("base[href]"):
-        url = resolve(url, base.attrs["href"] or "") or url
-    base_url, limit = BaseUrl(url), _FIELD_AT_LEAST + _FIELD_PER_CHARACTER * len(html)
-    fields: dict[str, str | list[str] | None] = {}
-    for name, selection in selections.items():
-        selector = selection.selector if bounded == source else _for_renamed_elements(selection.selector)
-        nodes = {node.mem_id: node for node in tree.css(selector)}  # A list such as `p, .a` finds some nodes twice.
-        found = (_value(node, selection.attribute, base_url) for node in nodes.values())
-        values = (value for value in found if value is not None)
-        fields[name] = _all(name, values, limit) if selection.many else next(values, None)
-    return fields
+def attribute_of(node: LexborNode, attribute: str) -> str | None:
+    """The value as it is written. The name may be in any case."""
+    return next((value or "" for name, value in node.attributes.items() if name.lower() == attribute.lower()), None)
+
+
+def _distinct(nodes: list[LexborNode]) -> list[LexborNode]:
+    """A list such as `p, .a` finds some nodes twice."""
+    return list({node.mem_id: node for node in nodes}.values())
+
+
+@lru_cache(maxsize=4096)
+def _relative(selector: str) -> tuple[str, bool]:
+    """The selector as one that starts at the marked element, and whether it looks at the element after that.
+
+    As in Scrapy, the item may be the first step of a longer selector, such as `.product h2`, but its ancestors may not.
+    """
+    alternatives, looks_at_next = [], False
+    for part in _split(selector, ","):
+        if part.startswith(SCOPE):
+            part = f"[{_MARK}]{part.removeprefix(SCOPE)}"
+        elif part.startswith((">", "+")):
+            part = f"[{_MARK}] {part}"
+        elif part:
+            first = _split(part, " \t\n>+~")[0]
+            if (rest := part.removeprefix(first)) and not rest.lstrip().startswith(("+", "~")):
+                alternatives.append(f"{first}[{_MARK}]{rest}")
+            alternatives.append(f"[{_MARK}] {part}")
+            continue
+        alternatives.append(part)
+        looks_at_next = looks_at_next or len(_split(part, "+")) > 1
+    return ", ".join(alternatives), looks_at_next
+
+
+def _split(selector: str, separators: str) -> list[str]:
+    """The parts between those separators that are outside strings and brackets."""
+    parts, depth = [""], 0
+    for token in _TOKEN.findall(selector):
+        if token in ("(", "["):
+            depth += 1
+        elif token in (")", "]"):
+            depth -= 1
+        if depth == 0 and len(token) == 1 and token in separators:
+            parts.append("")
+        else:
+            parts[-1] += token
+    return [part.strip() for part in parts]
 
 
 def _for_renamed_elements(selector: str) -> str:
@@ -63,26 +141,6 @@ def _for_renamed_elements(selector: str) -> str:
         return f":is({part[1]}, {RENAMED_PREFIX}{part[1]})" if part[1] and is_formatting_element(part[1]) else part[0]
 
     return _ELEMENT_NAME.sub(renamed, selector)
-
-
-def _all(field: str, values: Iterator[str], limit: int) -> list[str]:
-    kept, length = [], 0
-    for value in values:
-        length += len(value)
-        if length > limit:
-            raise ValueError(f"the matches of {field} are over {limit:,} characters, which is too much for this page")
-        kept.append(value)
-    return kept
-
-
-def _value(node: LexborNode, attribute: str | None, base: BaseUrl) -> str | None:
-    if attribute is None:
-        return _text(node)
-    for name, value in node.attributes.items():
-        if name.lower() == attribute.lower():
-            value = value or ""
-            return absolute(base.part_kept_by(value), value) if name in _URL_ATTRIBUTES else value.strip()
-    return None
 
 
 def _text(top: LexborNode) -> str:
