@@ -25,6 +25,7 @@ _VIEW_FILES = (
     "versions",
     "graphs",
     "discovery",
+    "forms",
 )
 
 
