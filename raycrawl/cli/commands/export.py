@@ -18,7 +18,7 @@ from raycrawl.store.files.folder import TABLES, Folder
 from raycrawl.store.files.storage import LocalStorage
 
 _NAMES_IN_A_CRAWL = (*TABLES, "columns", "merges", "orders", "crawl.json")
-_IS_ITEM_VIEW = re.compile(r"items\.\w+").fullmatch
+_IS_ITEM_VIEW = re.compile(r"items\.[\w-]+").fullmatch
 
 
 def main(
@@ -43,8 +43,9 @@ def main(
         export = Export(crawl, keeps_all=keeps_all)
         if items is not None:
             query = _query_of_items(export, items)
+        elif query is not None and _IS_ITEM_VIEW(query):
+            query = _query_of_items(export, query)
         elif query is not None:
-            query = f"from {query}" if _IS_ITEM_VIEW(query) else query
             _require_one_select(export.connection, query)
         withheld = export.pages_withheld()
         if kind == "warc":

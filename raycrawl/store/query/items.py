@@ -45,7 +45,7 @@ def item_views(folder: Folder) -> list[ItemView]:
     views = []
     for name, item in items.items():
         types = {
-            field: _type_of(selection, item, kinds.get(item_column(name, field), set()))
+            field: _type_of(selection, kinds.get(item_column(name, field), set()))
             for field, selection in item["fields"].items()
         }
         views.append(ItemView(name, types))
@@ -68,9 +68,9 @@ def show_items(connection: duckdb.DuckDBPyConnection, folder: Folder, pages: str
     return views
 
 
-def _type_of(selection: Mapping[str, Any], item: Mapping[str, Any], kinds_seen: Set[str]) -> FieldType:
+def _type_of(selection: Mapping[str, Any], kinds_seen: Set[str]) -> FieldType:
     if declared := declared_type(selection):
         return declared
-    if (selection.get("json") or item.get("json")) and kinds_seen - {"null"}:
+    if selection.get("json") and kinds_seen - {"null"}:
         return type_of_kinds(kinds_seen)
     return FieldType("text", selection.get("many", False))

@@ -95,7 +95,10 @@ def test_names_stay_text(out):
     names = ["select", "a.b c", 'it\'s "x"; --', "~0/1", "*", "$.a", "0", "{0}", "pages", "_current", "_fetches"]
     names += ["item", "stored", "element", "items", "я" * 32]
     fields = {name: typed("text", many=True) for name in names}
-    folder = begin(out, items={name: {"selector": "li", "fields": fields} for name in names}).folder
+    folder = begin(out).folder
+    # A job may not give an item some of these names, but the views must not rely on that.
+    items = {name: {"selector": "li", "fields": fields} for name in names}
+    folder.write_manifest(**folder.require_crawl() | {"job": {"items": items}})
     store(folder, [page("", {name: [{field: [name + field] for field in names}] for name in names})])
     connection = raycrawl.open(out)
     for name in names:
