@@ -36,10 +36,10 @@ def _seconds(value: Any) -> Any:
 
 
 def _listed(value: Any) -> Any:
-    """Let one string stand for a list of one, and no value for an empty list."""
+    """Let one string or mapping stand for a list of one, and no value for an empty list."""
     if value is None:
         return []
-    return [value] if isinstance(value, str) else value
+    return [value] if isinstance(value, str | dict) else value
 
 
 def _not_boolean(value: Any) -> Any:

@@ -5,9 +5,10 @@ earlier one. `make_job` then validates that dict. Any source may write a key in 
 """
 
 import difflib
+import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,23 +16,22 @@ import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from raycrawl.config.job import Job, Login
+from raycrawl.config.job import Job
 from raycrawl.config.plugins import IS_IMPORT_PATH
-from raycrawl.config.selections import Selection
+from raycrawl.config.seeds import SEED_TAGS
 from raycrawl.errors import BadInput
 from raycrawl.inputs.files import NOT_UTF8, UNDECODED, read_text
+from raycrawl.inputs.job_keys import is_list, job_keys, keys_below, parts_of
 
 Settings = dict[str, Any]
 
 _MAX_FILE_CHARACTERS = 2**20
 _SECTIONS = {name for name, field in Job.model_fields.items() if isinstance(field.default, BaseModel)}
-# Below these keys come names that the user chooses. Such a name may hold dots, so it is not split at them.
-_FREE_FORM = ("fetch.headers", "fetch.hosts", "network.hosts", "politeness.quiet_hours", "plugins.parsers")
-# This splits a key that goes on after such a name, such as `fetch.hosts.some.site.username`.
-_WITHIN_NAMED = re.compile(
-    rf"(fetch)\.(hosts)\.(.+?)\.({'|'.join(Login.model_fields)})(?:\.(.+))?"
-    rf"|(extract)\.(.+)\.({'|'.join(Selection.model_fields)})"
-)
+_MAX_JSON_VALUES = 2**20  # YAML's aliases let a small file stand for any number of values.
+_IS_JSON_LITERAL = re.compile(r"true|false|-?(?:0|[1-9]\d{0,999})(?:\.\d+)?(?:[eE][-+]?\d+)?", re.ASCII).fullmatch
+_JSON_TAG = "!json"
+_NAMES_SEED_JSON = re.compile(r"seeds(?:\.\d+)?\.json(?:\.|$)").match
+_MAY_HOLD_SECRETS = re.compile(r"fetch\.(?:headers|hosts|proxy)|seeds\.\d+\.(?:body|json)").match
 # These are the section and the name of each key whose value is a path.
 _PATHS = (("", "seeds_file"), ("fetch", "ca_file"), ("focus", "examples"), ("pagerank", "start"), ("plugins", "path"))
 
@@ -53,6 +53,39 @@ class _Loader(yaml.SafeLoader):
 
 for _tag in ("bool", "int", "float", "timestamp", "value"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _loader, node: node.value)
+_Loader.add_constructor(_JSON_TAG, lambda _loader, node: json.loads(node.value))
+
+
+def _load(text: str, key: str = "") -> Any:
+    """Read YAML that is the value of `key`, or else a whole job."""
+    loader = _Loader(text)
+    try:
+        if (root := loader.get_single_node()) is None:
+            return None
+        _tag_json_literals(root, key)
+        return loader.construct_document(root)
+    finally:
+        loader.dispose()
+
+
+def _tag_json_literals(root: yaml.Node, root_key: str) -> None:
+    """No model knows the types in a seed's `json`. So there a plain value is a number or a boolean if JSON says so."""
+    waiting, count = [(root, root_key)], 0
+    while waiting:
+        node, key = waiting.pop()
+        if (count := count + 1) > _MAX_JSON_VALUES or len(waiting) > _MAX_JSON_VALUES:
+            raise yaml.YAMLError("its aliases make `seeds` too large, or endless")
+        if key and key.partition(".")[0] != "seeds":
+            continue
+        is_json = _NAMES_SEED_JSON(key)
+        if isinstance(node, yaml.MappingNode):
+            for name, inner in node.value:
+                is_same_key = is_json or name.value == "<<" or not isinstance(name.value, str)
+                waiting.append((inner, key if is_same_key else f"{key}.{name.value}"[:100].lstrip(".")))
+        elif isinstance(node, yaml.SequenceNode):
+            waiting += [(inner, key) for inner in node.value]
+        elif is_json and isinstance(node, yaml.ScalarNode) and not node.style and _IS_JSON_LITERAL(node.value):
+            node.tag = _JSON_TAG
 
 
 def read_job_file(path: Path) -> Settings:
@@ -64,7 +97,7 @@ def read_job_file(path: Path) -> Settings:
             raise BadInput(f"{path} is over 1 MiB, the limit for a job file; put long seed lists in seeds_file")
     try:
         _require_decoded_values(text, path)
-        loaded = yaml.load(text, _Loader)
+        loaded = _load(text)
     except (yaml.YAMLError, RecursionError) as error:
         raise BadInput(f"{path} is not valid YAML: {_yaml_problem(error)}") from None
     if not isinstance(loaded, dict):
@@ -130,7 +163,7 @@ def key_and_value(assignment: str) -> tuple[str, Any]:
     if not equals or not key.strip():
         raise BadInput(f"--set takes KEY=VALUE, such as limits.max_pages=100, not {assignment!r}")
     try:
-        value = yaml.load(text, _Loader)
+        value = _load(text, key.strip())
     except (yaml.YAMLError, RecursionError) as error:
         raise BadInput(f"--set {key}: the value is not valid YAML ({_yaml_problem(error)}); try quoting it") from None
     return key.strip(), value
@@ -139,26 +172,46 @@ def key_and_value(assignment: str) -> tuple[str, Any]:
 def put(settings: Settings, key: str, value: Any) -> None:
     """Set a dotted key. Setting a whole section changes only the keys that the value names.
 
-    A value of None removes a field from `extract`. Inner dicts are copied before they are changed, because other
-    settings may share them.
+    An entry of a list is named by its number, as in `follow.0.json`. A value of None removes an item, or a field of an
+    item or of `extract`. Inner dicts and lists are copied before they are changed, because other settings may share
+    them.
     """
     if key in _SECTIONS and isinstance(value, Mapping):
         for inner, inner_value in value.items():
             put(settings, f"{key}.{inner}", inner_value)
         return
-    parts = key.split(".", 2) if key.startswith(_FREE_FORM) else key.split(".", 1)
-    if within := _WITHIN_NAMED.fullmatch(key):
-        parts = list(filter(None, within.groups()))
-    for part in parts[:-1]:
-        inner = settings.get(part)
-        if isinstance(inner, str) and parts[0] == "extract":
-            inner = {"selector": inner}
-        settings[part] = dict(inner) if isinstance(inner, Mapping) else {}
-        settings = settings[part]
-    if value is None and len(parts) == 2 and parts[0] == "extract" and parts[1] in settings:
-        del settings[parts[1]]
+    name, *rest = parts = parts_of(key)
+    known = keys_below(parts)
+    if known and "attribute" not in known and "." in parts[-1] and not isinstance(value, Mapping | BaseModel | None):
+        # The value is no section, so the last word is a misspelt key, and not a part of a host's or an item's name.
+        section, _, last = key.rpartition(".")
+        name, *rest = *parts_of(section), last
+    settings[name] = _with_value(settings.get(name), [name], rest, _as_text(value))
+
+
+def _with_value(old: Any, place: list[str], rest: list[str], value: Any) -> Any:
+    """A copy of `old`, which is at `place` in the settings, with the value put at `rest` within it."""
+    if not rest:
+        return value
+    part, below = rest[0], rest[1:]
+    if is_list(place) or (isinstance(old, list) and place[0] == "seeds"):
+        entries = list(old) if isinstance(old, list) else [] if old is None else [old]
+        if not (part.isdecimal() and len(part) < 9 and int(part) <= len(entries)):
+            key = ".".join(place)
+            raise BadInput(f"{key}.{part}: {key} is a list, so name an entry by its number, from 0 to {len(entries)}")
+        index = int(part)
+        entry = entries[index] if index < len(entries) else None
+        entries[index : index + 1] = [_with_value(entry, [*place, part], below, value)]
+        return entries
+    keys = keys_below(place)
+    if isinstance(old, str):  # A plain string stands for a section that has only a selector, or for a seed's URL.
+        old = {name: old for name in ("selector", "url") if name in keys}
+    section = dict(old) if isinstance(old, Mapping) else {}
+    if value is None and not below and not keys and part in section and place[0] in ("extract", "items"):
+        del section[part]
     else:
-        settings[parts[-1]] = _as_text(value)
+        section[part] = _with_value(section.get(part), [*place, part], below, value)
+    return section
 
 
 def _as_text(value: Any) -> Any:
@@ -197,17 +250,23 @@ def _yaml_hint(error: yaml.MarkedYAMLError) -> str:
 
 def _explain(problem: ErrorDetails) -> str:
     """One of pydantic's errors as a line for the user. A value that may be a secret is not repeated in it."""
-    key = ".".join(str(part) for part in problem["loc"] if part != "[key]")
+    parts = [str(part) for part in problem["loc"] if part not in ("[key]", *SEED_TAGS)]
+    key = ".".join(parts)
     if problem["type"] == "extra_forbidden":
         inner = next(iter(problem["input"]), None) if isinstance(problem["input"], dict) else None
-        if key.startswith(("extract.", "fetch.hosts.")):
-            model = Selection if key.startswith("extract.") else Login
-            return f"unknown job key {key}; the keys there are {', '.join(model.model_fields)}"
+        if len(parts) > 2:
+            known = list(keys_below(parts[:-1]))
+            close = difflib.get_close_matches(parts[-1].lower(), known, 1)
+            return f"unknown job key {key}; the keys there are {', '.join(known)}" + "".join(
+                f"; did you mean {name}?" for name in close
+            )
         return f"unknown job key {key}" + _suggestion(key, inner)
     message = problem["msg"].removeprefix("Value error, ")
     if problem["type"] == "model_type":
         message = "should be a section of `key: value` lines"
-    secret = key.startswith(("fetch.headers", "fetch.hosts", "fetch.proxy"))
+    elif problem["type"] == "missing":
+        message = "this key is required"
+    secret = _MAY_HOLD_SECRETS(key)
     given = f" (got {problem['input'][:80]!r})" if isinstance(problem["input"], str) and not secret else ""
     return f"{key}: {message}{given}" if key else message
 
@@ -224,11 +283,3 @@ def _suggestion(key: str, inner: object) -> str:
         or [by_last_part[name] for name in difflib.get_close_matches(last_part, by_last_part, 1)]
     )
     return f"; did you mean {close[0]}?" if close else "; docs/jobs.md lists the keys"
-
-
-def job_keys(model: type[BaseModel] = Job, prefix: str = "") -> Iterator[str]:
-    """Every job key in dotted form, including the names of the sections."""
-    for name, field in model.model_fields.items():
-        yield prefix + name
-        if isinstance(field.default, BaseModel):
-            yield from job_keys(type(field.default), f"{prefix}{name}.")

@@ -1,11 +1,19 @@
-"""Parses a seed as people write it: a URL, or a bare domain with no scheme."""
+"""Parses a seed as people write it: a URL, or a bare domain with no scheme, or a request with a body."""
 
+import json
 import re
+from collections.abc import Mapping
+from contextlib import suppress
+from urllib.parse import urlencode
 
+from raycrawl.config.seeds import SeedRequest
+from raycrawl.errors import BadInput
 from raycrawl.records.requests import Request
+from raycrawl.web.http.payloads import FORM_TYPE, Payload, with_payload
 from raycrawl.web.urls import host_of, is_address, normalise_route
 
 _MAX_LENGTH = 65536
+_MAX_BODY_BYTES = 65536  # The body is a part of the URL, which every row that the page leads to repeats.
 
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?!\d+(?:[/?#]|$))", re.IGNORECASE)
 _WEB_SCHEME = re.compile(r"https?://", re.IGNORECASE)
@@ -42,3 +50,43 @@ def parse_seed(text: str) -> Request | None:
     # An address must be written in full, because the URL Standard would read a rank such as `17` as 0.0.0.17.
     plausible = _ADDRESS.match(text) if is_address(host_of(url)) else _NAME.fullmatch(host_of(url))
     return Request(url, bare=True) if plausible else None
+
+
+def request_for(given: str | SeedRequest, headers: Mapping[str, str]) -> Request:
+    """The request for one of a job's `seeds`. `headers` are the job's `fetch.headers`. Raises BadInput."""
+    text = given if isinstance(given, str) else given.url
+    seed = parse_seed(text)
+    if seed is None:
+        raise BadInput(f"the seed {text[:200]!r} is not an HTTP(S) URL or a domain")
+    if isinstance(given, str) or (not given.has_body and given.method in (None, "GET")):
+        return seed
+    named_type = next((value for name, value in headers.items() if name.lower() == "content-type"), "")
+    try:
+        content_type, body = _typed_body(given, named_type)
+    except ValueError:
+        raise BadInput(f"the body of the seed {text[:200]!r} holds NaN, infinity or text that is not Unicode") from None
+    if len(body) > _MAX_BODY_BYTES:
+        raise BadInput(f"the body of the seed {text[:200]!r} has {len(body):,} bytes; the limit is {_MAX_BODY_BYTES:,}")
+    # It is not marked as bare, because a body may hold a secret, and so must not fall back to plain HTTP.
+    return Request(with_payload(seed.url, Payload(given.method or "POST", content_type, body)))
+
+
+def _typed_body(seed: SeedRequest, named_type: str) -> tuple[str, bytes]:
+    """The Content-Type and the bytes to send. `named_type` is the one in `fetch.headers`, if there is one."""
+    names_json = "json" in named_type.lower()
+    if seed.json_body is not None:
+        return named_type if names_json else "application/json", _as_json(seed.json_body)
+    if not isinstance(seed.body, dict):
+        return named_type or FORM_TYPE, (seed.body or "").encode()
+    if names_json:
+        return named_type, _as_json({name: each[0] if len(each) == 1 else each for name, each in seed.body.items()})
+    return named_type or FORM_TYPE, urlencode(seed.body, doseq=True).encode()
+
+
+def _as_json(value: object) -> bytes:
+    """Text that already is a JSON object or array is sent as it is, since people paste that from a browser."""
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            if isinstance(json.loads(value), dict | list):
+                return value.strip().encode()
+    return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()

@@ -1,7 +1,7 @@
 """A form that is posted may change something on its site, so it is sent at most once. Three rules see to that.
 
-1. Before a task sends a form, it stores the decision `answer_lost` for it (engine/recorder.py). The form's row overrules
-   that decision. So after a kill, the form is either fetched or failed, and no later run finds it waiting.
+1. Before a task sends a form, it stores the decision `answer_lost` for it (engine/recorder.py). Only the form's row
+   or the decision `not_sent` overrules that. So after a kill, no later run finds the form waiting.
 2. Within a run, the shard leases a form again only if a report has shown that it never left. That is this module.
 3. No retry follows an answer (retries.py), and neither a recrawl nor `--retry-failed` queues a form.
 """

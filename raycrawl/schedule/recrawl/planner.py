@@ -20,6 +20,7 @@ from raycrawl.records.requests import Request, StoredVersion
 from raycrawl.schedule.recrawl.change_rates import ChangeEvidence, Flags, Floats, Observations
 from raycrawl.schedule.recrawl.revisits import PageEstimates, choose_revisits, revisit_scores, staleness
 from raycrawl.summaries import Freshness
+from raycrawl.web.http.payloads import has_payload
 from raycrawl.web.http.validators import conditions_from, version_hash_of
 from raycrawl.web.media_types import HTML_TYPES, is_vague
 
@@ -202,7 +203,7 @@ def _revisit(row: dict[str, Any], kind: Kind, *, is_conditional: bool) -> Reques
     stored_version = StoredVersion()
     if row["content_id"]:
         headers = {name: value for name, value in (row["validators"] or {}).items() if value is not None}
-        conditions = conditions_from(headers) if is_conditional else ()
+        conditions = conditions_from(headers) if is_conditional and not has_payload(row["url"]) else ()
         mark = version_hash_of(row["digest"], headers)
         names = ("is_long_redirected", "title", "lacks_body", "is_rendered", "needs_rendering")
         extras = {name: row[name] for name in names if name in row}

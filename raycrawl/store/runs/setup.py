@@ -3,7 +3,7 @@
 import os
 import secrets
 import ssl
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from raycrawl.config.values import ORDERS
 from raycrawl.errors import BadInput
 from raycrawl.inputs.job_file import Settings
 from raycrawl.inputs.seed_files import read_seed_file
-from raycrawl.inputs.seeds import parse_seed
+from raycrawl.inputs.seeds import request_for
 from raycrawl.processing.extraction import check_extraction
 from raycrawl.records.decisions import Command, SeedAdded
 from raycrawl.records.outcomes import Skip
@@ -29,6 +29,7 @@ from raycrawl.store.tables.command_log import give_commands
 from raycrawl.store.tables.merge import settle_merges
 from raycrawl.store.tables.writer import DecisionWriter, write_empty_tables
 from raycrawl.web.html.markup import HAS_SCANNER
+from raycrawl.web.http.body_variables import Variable, secrets_for, variables_in
 from raycrawl.web.http.logins import Logins, NamedHosts
 from raycrawl.web.http.masking import Masking
 from raycrawl.web.urls import normalise_route
@@ -41,6 +42,7 @@ class CheckedInput(NamedTuple):
     folder: Folder
     seeds: dict[str, bool]  # This says of each seed's URL whether it was given with no scheme.
     logins: Logins
+    body_variables: Sequence[Variable] = ()  # The bodies of this run's seeds and of earlier ones name these.
 
 
 def check_input(job: Job, warn: Callable[[str], None]) -> CheckedInput:
@@ -48,12 +50,17 @@ def check_input(job: Job, warn: Callable[[str], None]) -> CheckedInput:
     if job.out is None:
         raise BadInput("no output folder: give --out DIR, or `out` in the job")
     folder = Folder(job.out)
-    is_new = folder.manifest() is None
+    manifest = folder.manifest()
+    is_new = manifest is None
     require_secrets(job)
     job = _with_order_checked(with_plugins_checked(_with_ca_file_checked(job)), warn)
     logins = Logins(job.fetch.hosts, os.environ)
+    given = read_seeds(job, warn)
+    earlier = {(host, name) for host, name in (manifest or {}).get("body_variables", ())}
+    variables = sorted(earlier | variables_in(given))
     hidden = Masking(job, logins).hidden_url
-    seeds = {hidden(url): bare for url, bare in read_seeds(job, warn).items()}
+    seeds = {hidden(url): bare for url, bare in given.items()}
+    logins.secrets += secrets_for(variables, os.environ)
     if not seeds and is_new:
         seeds = dict.fromkeys(example_urls(job), False)
     if not seeds and is_new:
@@ -62,7 +69,7 @@ def check_input(job: Job, warn: Callable[[str], None]) -> CheckedInput:
         warn("no contact is set, so site owners cannot reach you; add --set contact=YOUR-URL-OR-ADDRESS")
     if not HAS_SCANNER:
         warn("this copy of raycrawl has no compiled HTML scanner, so it is slower: see docs/performance.md")
-    return CheckedInput(job, folder, seeds, logins)
+    return CheckedInput(job, folder, seeds, logins, variables)
 
 
 def begin_run(plan: CheckedInput, overrides: Overrides, *, retry_failed: bool = False) -> Run:
@@ -75,7 +82,9 @@ def begin_run(plan: CheckedInput, overrides: Overrides, *, retry_failed: bool = 
         give_commands(folder, number, [Command("set", key=key) for key in overruled])
     if manifest:  # This comes before the new manifest is written, since only the old one tells what has changed.
         _reconsider(folder, number, job, manifest)
-    folder.write_manifest(run_format=FORMAT, runs=number, token=token, job=to_store(job))
+    folder.write_manifest(
+        run_format=FORMAT, runs=number, token=token, job=to_store(job), body_variables=plan.body_variables
+    )
     ColumnRegistry(folder).announce(selected_columns(job))
     write_empty_tables(folder)
     settle_merges(folder)
@@ -125,10 +134,8 @@ def _changed_keys(keys: Iterable[str], before: Settings, job: Job) -> list[str]:
 def read_seeds(job: Job, warn: Callable[[str], None]) -> dict[str, bool]:
     """Return each seed's URL, with whether it was given with no scheme."""
     seeds: dict[str, bool] = {}
-    for text in job.seeds:
-        seed = parse_seed(text)
-        if seed is None:
-            raise BadInput(f"the seed {text[:200]!r} is not an HTTP(S) URL or a domain")
+    for given in job.seeds:
+        seed = request_for(given, job.fetch.headers)
         seeds[seed.url] = seed.bare
     if job.seeds_file:
         listed = {seed.url: seed.bare for seed in read_seed_file(job.seeds_file, warn, job.seeds_column)}

@@ -5,6 +5,7 @@ import uvloop
 
 from raycrawl.net.transports.selection import Transports
 from raycrawl.net.transports.transfer import Transfer
+from raycrawl.web.http.payloads import Payload, with_payload
 from tests.support.jobs import loopback_job
 from tests.support.server import page, response, then_close
 
@@ -62,3 +63,12 @@ def test_other_methods_and_content_types(perform, server):
     assert [(hit.method, hit.body) for hit in server.hits] == [("PUT", b"{}"), ("POST", b""), ("HEAD", b"")]
     assert server.hits[0].headers["content-type"] == "application/json"
     assert server.hits[1].headers["content-length"] == "0"
+
+
+def test_a_payload_gives_the_method_the_type_and_the_body_and_no_fragment_is_sent(perform, server):
+    server.add("a.test", {"/?a=1": page()})
+    url = with_payload(server.url("a.test", "/?a=1"), Payload("PUT", "text/xml; charset=utf-8", b"<a>#\xff</a>"))
+    transfer = Transfer(url, "127.0.0.1", lambda status, headers, start: 2**20)
+    assert perform(transfer, fetch__headers={"Content-Type": "text/plain"}) == [("ok", 200)]
+    [hit] = server.hits
+    assert (hit.method, hit.headers["content-type"], hit.body) == ("PUT", "text/xml; charset=utf-8", b"<a>#\xff</a>")
