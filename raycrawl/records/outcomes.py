@@ -62,6 +62,8 @@ class Skip(StrEnum):
     UNSAFE = "unsafe"
     ANSWER_LOST = "answer_lost"  # A form may have been posted. The views show its URL as failed.
     PLUGIN_ERROR = "plugin_error"
+    RESULT_PAGE = "result_page"
+    MAX_FORM_REQUESTS = "max_form_requests"
     # Only link checks are refused for these two reasons, and only they and assets for the last.
     IS_PAGE = "is_page"
     IS_ASSET = "is_asset"
