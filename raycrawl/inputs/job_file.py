@@ -181,12 +181,19 @@ def put(settings: Settings, key: str, value: Any) -> None:
             put(settings, f"{key}.{inner}", inner_value)
         return
     name, *rest = parts = parts_of(key)
-    known = keys_below(parts)
-    if known and "attribute" not in known and "." in parts[-1] and not isinstance(value, Mapping | BaseModel | None):
-        # The value is no section, so the last word is a misspelt key, and not a part of a host's or an item's name.
+    if _ends_in_unknown_key(parts, value):
         section, _, last = key.rpartition(".")
         name, *rest = *parts_of(section), last
     settings[name] = _with_value(settings.get(name), [name], rest, _as_text(value))
+
+
+def _ends_in_unknown_key(parts: list[str], value: Any) -> bool:
+    """Whether the last word of a dotted key is a misspelt key, and not the end of a name that has dots in it."""
+    known, (name, _, last) = keys_below(parts), parts[-1].rpartition(".")
+    if not (known and name) or parts[0] == "extract" or isinstance(value, Mapping | BaseModel | None):
+        return False
+    # A plain value can be a whole field of an item, but it cannot be a host's login or an item.
+    return parts[-2] != "fields" or bool(difflib.get_close_matches(last, known, 1, 0.8))
 
 
 def _with_value(old: Any, place: list[str], rest: list[str], value: Any) -> Any:
@@ -207,6 +214,11 @@ def _with_value(old: Any, place: list[str], rest: list[str], value: Any) -> Any:
     if isinstance(old, str):  # A plain string stands for a section that has only a selector, or for a seed's URL.
         old = {name: old for name in ("selector", "url") if name in keys}
     section = dict(old) if isinstance(old, Mapping) else {}
+    if place[0] == "items" and part == "fields" and section.get("json") and isinstance(section.get(part), Mapping):
+        # In an item that is JSON, a plain string stands for an expression.
+        section[part] = {
+            name: {"json": each} if isinstance(each, str) else each for name, each in section[part].items()
+        }
     if value is None and not below and not keys and part in section and place[0] in ("extract", "items"):
         del section[part]
     else:
