@@ -9,11 +9,10 @@ from urllib.parse import urlencode
 from raycrawl.config.seeds import SeedRequest
 from raycrawl.errors import BadInput
 from raycrawl.records.requests import Request
-from raycrawl.web.http.payloads import FORM_TYPE, Payload, with_payload
+from raycrawl.web.http.payloads import FORM_TYPE, MAX_BODY_BYTES, Payload, with_payload
 from raycrawl.web.urls import host_of, is_address, normalise_route
 
 _MAX_LENGTH = 65536
-_MAX_BODY_BYTES = 65536  # The body is a part of the URL, which every row that the page leads to repeats.
 
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?!\d+(?:[/?#]|$))", re.IGNORECASE)
 _WEB_SCHEME = re.compile(r"https?://", re.IGNORECASE)
@@ -65,8 +64,8 @@ def request_for(given: str | SeedRequest, headers: Mapping[str, str]) -> Request
         content_type, body = _typed_body(given, named_type)
     except ValueError:
         raise BadInput(f"the body of the seed {text[:200]!r} holds NaN, infinity or text that is not Unicode") from None
-    if len(body) > _MAX_BODY_BYTES:
-        raise BadInput(f"the body of the seed {text[:200]!r} has {len(body):,} bytes; the limit is {_MAX_BODY_BYTES:,}")
+    if len(body) > MAX_BODY_BYTES:
+        raise BadInput(f"the body of the seed {text[:200]!r} has {len(body):,} bytes; the limit is {MAX_BODY_BYTES:,}")
     # It is not marked as bare, because a body may hold a secret, and so must not fall back to plain HTTP.
     return Request(with_payload(seed.url, Payload(given.method or "POST", content_type, body)))
 

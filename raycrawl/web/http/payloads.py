@@ -12,6 +12,7 @@ from urllib.parse import quote, unquote, unquote_to_bytes
 from raycrawl.web.urls import host_of, without_route
 
 FORM_TYPE = "application/x-www-form-urlencoded"
+MAX_BODY_BYTES = 65536  # The body is a part of the URL, which every row that the page leads to repeats.
 
 # The macro `_is_form` in store/query/sql/requests.sql knows this spelling too.
 _PARTS = re.compile(r"[^#]*#([A-Z]+)(-form)?;([^;]*);")
