@@ -12,7 +12,7 @@ from pydantic import ByteSize, Field, IPvAnyAddress, IPvAnyNetwork, model_valida
 from raycrawl.config.fields import MAX_COLUMNS
 from raycrawl.config.forms import Forms, LoginForm
 from raycrawl.config.section import Section
-from raycrawl.config.seeds import SeedRequest
+from raycrawl.config.seeds import Seed
 from raycrawl.config.selections import FollowRule, Item, Selection
 from raycrawl.config.url_patterns import surely_matches
 from raycrawl.config.values import (
@@ -304,7 +304,7 @@ class CashFlow(NamedTuple):
 class Job(Section):
     """All the settings of a crawl. Make one from a user's input with `make_job`, which explains any mistake."""
 
-    seeds: Annotated[list[str | SeedRequest], Listed] = []
+    seeds: Annotated[list[Seed], Listed] = []
     """The URLs or bare domains at which the crawl starts. In a job file, a seed can be a [request with a
     body](#seeds-with-a-body)."""
     seeds_file: str | None = None
