@@ -9,7 +9,7 @@ A new kind joins one of two queues, and each has a function below that makes a v
 - A probe is a question of a shard's. It is tried once, and is forgotten at a restart. Its answer goes to the handler
   that schedule/scheduler.py names for it.
 
-Pages, sitemaps, assets and robots.txt each have a queue to themselves, because each has its own rules for when it goes.
+Pages, sitemaps, assets, logins and robots.txt each have their own queue, because each has its own rules for its turn.
 """
 
 from enum import Enum, StrEnum, auto
@@ -24,6 +24,7 @@ class Kind(StrEnum):
     SITEMAP = "sitemap"
     LINK_CHECK = "link_check"
     ASSET = "asset"  # A page that is being rendered asks for it.
+    LOGIN = "login"  # It is a step of a form login, or checks whether the session is still alive.
     NOISE_PROBE = "noise_probe"  # It fetches a page again, to see which parts differ between two fetches.
     PARAMETER_PROBE = "parameter_probe"  # It tests whether a URL parameter changes the content.
     WALL_PROBE = "wall_probe"  # It tests whether a page that worked is now behind a wall.
@@ -44,6 +45,7 @@ class Queue(Enum):
     """Where a request waits on its origin. An origin serves its queues from the first of these to the last."""
 
     ROBOTS = auto()  # These are sent before the origin's own robots.txt is known.
+    LOGINS = auto()  # Nothing after these is requested until the login has ended.
     ASSETS = auto()  # A browser is waiting for these. They go on when a limit on pages has been reached.
     PROBES = auto()
     SITEMAPS = auto()  # Sitemaps and pages take turns.
@@ -61,7 +63,7 @@ class Body(Enum):
     SITEMAP = auto()  # It is downloaded up to the limit of the sitemap protocol.
 
 
-Reader = Literal["page", "robots", "sitemap", "probe", "certificate", "status", "asset"]
+Reader = Literal["page", "robots", "sitemap", "probe", "certificate", "status", "asset", "login"]
 
 
 class KindRules(NamedTuple):
@@ -100,6 +102,7 @@ KINDS: dict[Kind, KindRules] = {
     ),
     Kind.LINK_CHECK: background(Kind.LINK_CHECK, Body.NONE, "status", switch="check_links", yields_to_page=True),
     Kind.ASSET: KindRules("asset", ScopeRule.ANY_HOST, Queue.ASSETS, Body.ANY_TYPE, "asset"),
+    Kind.LOGIN: KindRules("login", ScopeRule.NONE, Queue.LOGINS, Body.ANY_TYPE, "login"),
     Kind.NOISE_PROBE: probe()._replace(is_rendered=True),
     Kind.PARAMETER_PROBE: probe(),
     Kind.WALL_PROBE: probe(),

@@ -55,6 +55,7 @@ class Origin:
     background: RequestList  # These requests, such as link checks, go when no page does.
 
     robots_requests: list[Request] = field(default_factory=list)  # These serve another origin, or test our network.
+    login_steps: list[Request] = field(default_factory=list)  # schedule/sessions/ makes and takes these.
     assets: list[Request] = field(default_factory=list)  # Pages that are being rendered wait for these.
     probes_and_trials: list[Request] = field(default_factory=list)  # These go before the pages.
     sitemaps: list[Request] = field(default_factory=list)
@@ -97,12 +98,12 @@ class Origin:
     def queued(self) -> int:
         """Like `waiting`, but also if the origin is set aside."""
         others = len(self.retries) + len(self.sitemaps) + len(self.probes_and_trials) + len(self.assets)
-        return len(self.queue) + len(self.background) + others
+        return len(self.queue) + len(self.background) + len(self.login_steps) + others
 
     @property
     def is_awaited(self) -> bool:
-        """Whether another origin or a browser is waiting for one of its requests, which puts it first in line."""
-        return bool(self.robots_requests or self.assets)
+        """Whether another origin, a browser or a login waits for one of its requests, which puts it first in line."""
+        return bool(self.robots_requests or self.assets or self.login_steps)
 
     def lists(self) -> Iterator[RequestList]:
         """The containers other than `queue` that can be spilled."""
@@ -221,7 +222,7 @@ class Origin:
 
     def _plain_list(self, queue: Queue) -> list[Request]:
         lists = {Queue.ROBOTS: self.robots_requests, Queue.ASSETS: self.assets, Queue.PROBES: self.probes_and_trials}
-        return lists.get(queue, self.sitemaps)
+        return self.login_steps if queue is Queue.LOGINS else lists.get(queue, self.sitemaps)
 
 
 @dataclass(slots=True, eq=False)
