@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from raycrawl.records.content import Inspection
 from raycrawl.records.kinds import KINDS, Kind, KindRules
+from raycrawl.records.logins import LoginContext
 from raycrawl.records.rendering import AssetContext
 
 
@@ -56,6 +57,7 @@ class Request(NamedTuple):
     new_origin_links: int = 0  # This many of the links to this URL's origin were new to the crawl.
     inlinks: int = 0
     asset: AssetContext | None = None  # This is set if a page that is being rendered has made the request.
+    login: LoginContext | None = None  # This is set when it is leased, if its host has a form login.
 
     @staticmethod
     def probe(kind: Kind, url: str, inspection: Inspection | None = None) -> "Request":
@@ -76,6 +78,8 @@ class Request(NamedTuple):
     @property
     def has_credentials(self) -> bool:
         """Whether it is sent with its host's login and cookies."""
+        if self.login and self.login.is_anonymous:
+            return False
         return self.asset is None or self.asset.has_credentials
 
     def with_new_origin_links(self, count: int) -> "Request":
