@@ -7,6 +7,8 @@ asked for. web/similarity/ computes them, and schedule/evidence/ compares them.
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from raycrawl.records.forms import Submission
+
 
 class NoiseRule(NamedTuple):
     """A place in a host's pages that differs from one fetch to the next. web/similarity/noise.py finds them."""
@@ -37,6 +39,7 @@ class Inspection(NamedTuple):
     wants_hashes: bool = False  # The parameter rules need `Result.hashes`.
     wants_source: bool = False  # A later noise probe will need `Result.source`.
     earlier_source: bytes | None = None  # This is the compressed page that a noise probe's response is compared with.
+    submission: Submission | None = None  # The page is a form's result page, so its links and rows are needed.
 
 
 class Features(NamedTuple):
