@@ -251,7 +251,7 @@ class Visit:
 
     def _fail_without_request(self, outcome: Outcome, error: str, unix_time: float) -> None:
         result = Result(outcome, error=error)
-        self._recorder.record(Fetch(self.next_request, result, unix_time))
+        self._recorder.record(self._masked(Fetch(self.next_request, result, unix_time), self.next_request, (), {}))
         self._add_result(result)
 
     def _add_result(self, result: Result) -> None:

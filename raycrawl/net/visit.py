@@ -178,6 +178,8 @@ class VisitDriver:
             transfer.own_headers += context.headers_for_proxy
         if context.logins and request.has_credentials:
             transfer.own_headers += context.logins.headers_for(request.url)
+        if request.login:
+            transfer.own_headers += request.login.headers
         if request.asset:
             transfer.own_headers = with_page_headers(transfer.own_headers, request.asset.headers)
         self._transfers += 1

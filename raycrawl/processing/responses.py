@@ -10,23 +10,27 @@ from collections.abc import Callable
 from raycrawl.config.job import Job
 from raycrawl.processing.body_limits import BodyLimits, failed, is_seed_sitemap, sample_of
 from raycrawl.processing.inspections import inspected_certificate
+from raycrawl.processing.login_reader import Html, read_step, with_session_judged
 from raycrawl.processing.page_reader import PageReader, as_file, as_wall, described_by_headers
 from raycrawl.processing.steps import Steps, finish
 from raycrawl.records.fetches import Fetch, Result
 from raycrawl.records.kinds import Body, Kind, Queue, Reader
 from raycrawl.records.links import Links, SitemapEntry
+from raycrawl.records.logins import LoginContext
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.rendering import Rendered, Response
 from raycrawl.records.requests import Request
 from raycrawl.web import robots
+from raycrawl.web.charsets import UTF8
 from raycrawl.web.documents import sitemaps, walls
 from raycrawl.web.html.markup import Markup, markup_of
+from raycrawl.web.html.xhtml import html_of
 from raycrawl.web.http.codings import BadCompression
 from raycrawl.web.http.headers import codings_of, media_type, retry_after, robots_directives
 from raycrawl.web.http.logins import NamedHosts
 from raycrawl.web.http.payloads import has_payload, redirected
 from raycrawl.web.http.validators import as_unchanged
-from raycrawl.web.media_types import looks_like_html, true_type
+from raycrawl.web.media_types import HTML_TYPES, looks_like_html, true_type
 from raycrawl.web.parameters import LinkCleaner
 from raycrawl.web.urls import origin_of, resolve, resolve_route, without_route
 
@@ -40,7 +44,7 @@ class ResponseReader:
     def __init__(self, job: Job, parse: Callable[[bytes], Markup] = markup_of) -> None:
         self._hosts, self._cleaner, self._limits = NamedHosts(job), LinkCleaner(job.parameters), BodyLimits(job)
         self._pages, self._keeps_routes = PageReader(job, self._limits, parse), job.render_mode != "never"
-        self.bytes_wanted, self.topic = self._limits.bytes_wanted, self._pages.topic
+        self.topic = self._pages.topic
         # Each reader is given the fetch, its headers and its decompressed body. Pages are read in steps: see `steps`.
         self._readers: dict[Reader, Callable[[Fetch, dict[str, str], bytes], Fetch]] = {
             "robots": self._read_robots,
@@ -50,6 +54,11 @@ class ResponseReader:
             "status": self._read_status,
         }
 
+    def bytes_wanted(self, request: Request, status: int, headers: dict[str, str], start: bytes) -> int:
+        """How much of the body to download. A login form may come with the status 401 or 403."""
+        is_form_page = request.kind is Kind.LOGIN and status in walls.REFUSALS
+        return self._limits.bytes_wanted(request, 200 if is_form_page else status, headers, start)
+
     def read(self, fetch: Fetch, raw: bytes) -> Fetch:
         """`raw` is the body as it was sent. If the fetch has the outcome TOO_LARGE, the transport hung up early."""
         return finish(self.steps(fetch, raw))
@@ -57,6 +66,8 @@ class ResponseReader:
     def steps(self, fetch: Fetch, raw: bytes) -> Steps[Fetch]:
         """Like `read`, but with pauses, so that several pages can be taken through each step together."""
         fetch = yield from self._steps(fetch, raw)
+        if (context := fetch.request.login) and fetch.request.kind is not Kind.LOGIN and _shows_session(fetch.result):
+            fetch = with_session_judged(fetch, context, self._html_for_session(fetch, raw))
         if fetch.result.appearance:  # The shard may find that this was a wall, and then names the row by its start.
             return fetch._replace(result=fetch.result._replace(started=fetch.started))
         return fetch
@@ -69,6 +80,34 @@ class ResponseReader:
 
     def read_rendered(self, plain: Fetch, rendered: Rendered) -> Fetch:
         """Read a page again from what a browser made of it. A page whose scripts went elsewhere becomes a redirect."""
+        fetch = self._read_rendered(plain, rendered)
+        if (context := fetch.request.login) and _shows_session(fetch.result):
+            fetch = with_session_judged(fetch, context, None if fetch.dom is None else (fetch.dom, UTF8))
+            login = fetch.result.login and fetch.result.login._replace(is_rendered=True)
+            return fetch._replace(result=fetch.result._replace(login=login))
+        return fetch
+
+    def _html_for_session(self, fetch: Fetch, raw: bytes) -> Html | None:
+        """The markup of a response that is an HTML page, or of a refusal that comes with one."""
+        request, status, headers = fetch.request, fetch.result.status or 0, fetch.headers or {}
+        if not raw or not (200 <= status < 300 or status in walls.REFUSALS) or request.rules.body is Body.NONE:
+            return None
+        if true_type(media_type(headers), sample_of(raw, headers)) not in HTML_TYPES:
+            return None
+        body = fetch.body or self._limits.decompressed(request, Result(Outcome.OK), raw, headers)[1]
+        return html_of(body, headers.get("content-type", ""), request.url) if body else None
+
+    def _read_login_step(self, fetch: Fetch, context: LoginContext, headers: dict[str, str], raw: bytes) -> Fetch:
+        """A post may redirect to its own URL, so only the shard can tell whether redirects go in a circle."""
+        result, location = fetch.result, headers.get("location", "").partition("\n")[0].strip()
+        if result.status in _REDIRECTS and location and (url := resolve(fetch.request.url, location)):
+            result = Result(Outcome.REDIRECT, result.status, result.duration, location=url, size=result.size)
+        elif not 200 <= (result.status or 0) < 300:
+            result = self._without_body(fetch, headers).result
+        fetch = fetch._replace(result=result, content_type=media_type(headers))
+        return read_step(fetch, context, self._html_for_session(fetch, raw))
+
+    def _read_rendered(self, plain: Fetch, rendered: Rendered) -> Fetch:
         request, old = plain.request, plain.result
         result = Result(old.outcome, old.status, old.duration, size=old.size, started=old.started)
         fetch = Fetch(request, result, plain.started, plain.ip, plain.http_version, plain.headers, plain.content_type)
@@ -88,6 +127,8 @@ class ResponseReader:
             return fetch
         if sign := walls.wall_in_headers(headers):
             return as_wall(fetch, sign)
+        if request.rules.reader == "login" and request.login:
+            return self._read_login_step(fetch, request.login, headers, raw)
         if request.rules.reader == "asset":
             return self._read_asset(fetch, headers, raw)
         if result.status == 304 and (unchanged := as_unchanged(fetch, None)):
@@ -101,7 +142,7 @@ class ResponseReader:
             sample = sample_of(raw, headers)
             if is_seed_sitemap(request, sample):
                 request = request._replace(kind=Kind.SITEMAP)
-            elif not (self._limits.is_read(label) or self._limits.is_read(true_type(label, sample))):
+            elif not self._limits.is_wanted(request, label, sample):
                 whole = raw if result.outcome is Outcome.OK and not codings_of(headers) else None
                 fetch = self._without_body(fetch, headers)
                 return as_unchanged(fetch, None) or as_file(fetch, headers, whole)
@@ -231,6 +272,11 @@ class ResponseReader:
             return page
         result = fetch.result._replace(appearance=page.result.appearance)
         return fetch._replace(result=result, title=page.title, text=page.text)
+
+
+def _shows_session(result: Result) -> bool:
+    """A response that is broken, or that is a bot challenge, says nothing about the session."""
+    return result.outcome in (Outcome.OK, Outcome.UNCHANGED, Outcome.REDIRECT, Outcome.HTTP_ERROR, Outcome.BAD_SITEMAP)
 
 
 def _moved_to(request: Request, address: str | None) -> str | None:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from raycrawl.records.forms import FormSighting
 from raycrawl.records.requests import Request
 from raycrawl.schedule.hosts.robots_fetch import RobotsAnswer
 
@@ -22,4 +23,4 @@ class ShardMessage(NamedTuple):
     """Something for the shard that owns `origin`, which may be the sender itself. A request is to be queued there."""
 
     origin: str
-    content: Request | RobotsAnswer | IssuerRequest | IssuerAnswer
+    content: Request | RobotsAnswer | IssuerRequest | IssuerAnswer | FormSighting

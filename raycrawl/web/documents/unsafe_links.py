@@ -6,6 +6,7 @@ A link is judged by its URL and by its markup. The words must form a short comma
 
 import re
 from collections.abc import Callable
+from itertools import chain
 from urllib.parse import unquote_plus
 
 from raycrawl.web.html.content import attributes_of
@@ -48,6 +49,7 @@ _IS_COMMAND = re.compile(
     rf"|(?:{_DESTROYS})(?: (?:this|my|your|the|all|from))* \w+|\w+ (?:{_DESTROYS})"
     rf"|\w{{0,4}}(?:{_UNSPACED_COMMAND})\w{{0,4}}"
 ).fullmatch
+_IS_LOGOUT = re.compile(_LOGS_OUT).fullmatch
 _IS_ACTION = re.compile(rf"(?:{_MAY_CHANGE})(?: {_OBJECT})?").fullmatch
 _IS_ACTION_BEFORE_AN_ID = re.compile(r"add|buy|trash|like|follow|pay|accept|confirm").fullmatch
 _IS_DATE = re.compile(r"(?:19|20)\d\d").fullmatch
@@ -92,6 +94,12 @@ def unsafe_reason_of(url: str) -> str | None:
         if action or any(map(_IS_COMMAND, said)):
             return f'its query says "{" ".join(said).strip()[:_LONGEST_LABEL]}"'
     return None
+
+
+def logs_out(url: str) -> bool:
+    """Whether a path segment or a parameter of the URL is a command to log out."""
+    parts = [*(_FILE_ENDING.sub("", segment) for segment in segments_of(url)), *chain(*parameters_of(url))]
+    return any(_IS_LOGOUT(_words_of(part)) for part in parts)
 
 
 def unsafe_links(html: str, resolve: Callable[[str], str | None], *, keeps_routes: bool = False) -> set[str]:

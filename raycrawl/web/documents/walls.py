@@ -60,11 +60,15 @@ def wall_in_page(title: str | None, text: bytes, html: bytes) -> str | None:
     return None
 
 
+def looks_like_login(url: str) -> bool:
+    return _IS_LOGIN(after_origin(url)) is not None
+
+
 def lost_login(url: str, status: int, location: str | None) -> str | None:
     """Says in words that a request with a login was refused or sent to a login page, or returns None."""
     if status == 401:
         return "the login was refused (HTTP 401)"
-    if location and _IS_LOGIN(after_origin(location)) and not _IS_LOGIN(after_origin(url)):
+    if location and looks_like_login(location) and not looks_like_login(url):
         return f"the login was lost (a redirect to {location.partition('?')[0][:200]})"
     return None
 
@@ -74,7 +78,7 @@ def login_form(url: str, title: str | None, text: bytes, html: bytes) -> str | N
 
     A form for changing one's password does not count. It has several password fields.
     """
-    if len(text) > LONGEST_STUB or len(_PASSWORD_FIELDS(html)) != 1 or _IS_LOGIN(after_origin(url)):
+    if len(text) > LONGEST_STUB or len(_PASSWORD_FIELDS(html)) != 1 or looks_like_login(url):
         return None
     headings = [title or "", *(heading.decode(errors="replace") for heading in _HEADINGS(html))]
     return "the login was lost (a login form in place of the page)" if any(map(_ASKS_TO_LOG_IN, headings)) else None

@@ -6,9 +6,10 @@ A cookie that such a host sets may go further, to every host of its registrable 
 
 import re
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
+from raycrawl.config.forms import LoginForm
 from raycrawl.config.job import Job, Login
 from raycrawl.errors import BadInput
 from raycrawl.web.http.cookies import cookie_names, cookie_pairs
@@ -19,8 +20,9 @@ from raycrawl.web.http.credentials import (
     placeholder_name,
     secrets_in_headers,
 )
+from raycrawl.web.http.form_logins import FormLogin
 from raycrawl.web.http.secrets import Secret
-from raycrawl.web.urls import domain_of, host_of, host_of_origin, normalise, origin_of
+from raycrawl.web.urls import domain_of, host_of, host_of_origin, normalise, origin_of, resolve
 
 VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
 
@@ -91,13 +93,16 @@ class NamedHosts:
     def __init__(self, job: Job) -> None:
         self._own: dict[str, list[_Origins]] = {}
         self._with_login: dict[str, list[_Origins]] = {}
+        self._login_domains: set[str] = set()
         for name, settings in job.fetch.hosts.items():
             origins = _Origins.named(name)
             if settings.own:
                 self._own.setdefault(origins.host, []).append(origins)
-            if settings.cookies or settings.username is not None or any(map(may_be_secret, settings.headers)):
+            if settings.form:
+                self._login_domains.add(domain_of(origins.host))
+            elif settings.cookies or settings.username is not None or any(map(may_be_secret, settings.headers)):
                 self._with_login.setdefault(origins.host, []).append(origins)
-        self._login_domains = set(map(domain_of, self._with_login))
+        self._login_domains.update(map(domain_of, self._with_login))
         self._logs_in_everywhere = bool(job.plugins.session) or bool(headers_for_seeds(job))
 
     def is_own(self, url: str) -> bool:
@@ -113,7 +118,7 @@ class NamedHosts:
         return bool(self._login_domains) and domain_of(host_of(url)) in self._login_domains
 
     def has_own_login(self, url: str) -> bool:
-        """Whether `fetch.hosts` has a login for the URL's own origin."""
+        """Whether `fetch.hosts` has a login for the URL's own origin that cannot be renewed, as a form's can."""
         return _is_among(self._with_login, url)
 
 
@@ -124,31 +129,45 @@ def _is_among(named: Mapping[str, list[_Origins]], url: str) -> bool:
 class _Login(NamedTuple):
     origins: _Origins
     headers: HeaderPairs
+    form: FormLogin | None
 
 
 class Logins:
-    """The logins of `fetch.hosts` as request headers, with their environment variables filled in.
+    """The logins of `fetch.hosts` as request headers and forms, with their environment variables filled in.
 
     `secrets` lists what must be masked because of them. The constructor raises BadInput if a variable is not set, or
-    if a header cannot be sent.
+    if a header or a form cannot be sent.
     """
 
     def __init__(self, hosts: Mapping[str, Login], environment: Mapping[str, str]) -> None:
         self._by_host: dict[str, list[_Login]] = {}
         self.secrets: list[Secret] = []
+        self.forms: list[FormLogin] = []
         for name, login in hosts.items():
             origins = _Origins.named(name)
             if login.has_credentials:
                 headers, secrets = _filled_in(name, login, environment)
                 self.secrets += secrets
+                form = None
+                if login.form:
+                    form, form_secrets = _filled_in_form(name, origins, login.form, environment, bool(headers))
+                    self.forms.append(form)
+                    self.secrets += form_secrets
                 logins = self._by_host.setdefault(origins.host, [])
-                logins.append(_Login(origins, headers))
+                logins.append(_Login(origins, headers, form))
                 logins.sort(key=lambda each: each.origins.breadth)
 
     def headers_for(self, url: str) -> HeaderPairs:
         """The headers of the most specific login that covers the URL, or none."""
+        return login.headers if (login := self._login_for(url)) else ()
+
+    def form_for(self, url: str) -> FormLogin | None:
+        """The form of the most specific login that covers the URL."""
+        return login.form if (login := self._login_for(url)) else None
+
+    def _login_for(self, url: str) -> _Login | None:
         logins = self._by_host.get(host_of(url), ())
-        return next((headers for origins, headers in logins if origins.covers(origin_of(url))), ())
+        return next((login for login in logins if login.origins.covers(origin_of(url))), None)
 
 
 @lru_cache(maxsize=1024)
@@ -161,11 +180,7 @@ def _filled_in(host: str, login: Login, environment: Mapping[str, str]) -> tuple
     """The headers of one login, and the secrets in them. A secret from a variable is named by that variable."""
     key, variables = f"fetch.hosts.{host}", dict[str, str]()
 
-    def look_up(variable: re.Match[str]) -> str:
-        value = environment.get(variable[1], "").strip()
-        if not value:
-            raise BadInput(f"{key}: the environment variable {variable[1]} is not set")
-        return value
+    look_up = partial(_value_of, key, environment)
 
     def expanded(template: str, *, is_secret: bool = True) -> str:
         if is_secret:
@@ -186,3 +201,28 @@ def _filled_in(host: str, login: Login, environment: Mapping[str, str]) -> tuple
     literals += secrets_in_headers(headers, f"{host}.", of_a_login=True)
     secrets = [Secret(value, name, user) for name, value in variables.items()]
     return tuple(headers.items()), secrets + [each for each in literals if each.value not in variables.values()]
+
+
+def _filled_in_form(
+    name: str, origins: _Origins, form: LoginForm, environment: Mapping[str, str], has_headers: bool
+) -> tuple[FormLogin, list[Secret]]:
+    key = f"fetch.hosts.{name}.form"
+    look_up = partial(_value_of, key, environment)
+    url = VARIABLE.sub(look_up, form.url)
+    if (page := resolve(f"{origins.scheme or 'http'}://{origins.host}/", url)) is None:
+        raise BadInput(f"{key}.url is not an HTTP(S) URL or a path")
+    if domain_of(host_of(page)) != domain_of(origins.host):
+        raise BadInput(f"{key}.url is on {host_of(page)}, whose cookies cannot reach {origins.host}")
+    if origins.scheme == "https" and page.startswith("http:"):
+        raise BadInput(f"{key}.url uses HTTP, but the host's credentials are for HTTPS alone")
+    fields = {field: VARIABLE.sub(look_up, value) for field, value in form.fields.items()}
+    variables = {field: whole[1] for field, value in form.fields.items() if (whole := VARIABLE.fullmatch(value))}
+    login = FormLogin(key, origins.host, url, fields, form.success, has_headers)
+    return login, login.secrets(variables)
+
+
+def _value_of(key: str, environment: Mapping[str, str], variable: re.Match[str]) -> str:
+    value = environment.get(variable[1], "").strip()
+    if not value:
+        raise BadInput(f"{key}: the environment variable {variable[1]} is not set")
+    return value

@@ -15,6 +15,7 @@ import webencodings
 from raycrawl.config.job import Job
 from raycrawl.records.content import Noise, NoiseRule
 from raycrawl.records.fetches import Fetch, Result
+from raycrawl.records.kinds import Kind
 from raycrawl.records.links import Links
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
@@ -31,6 +32,8 @@ from raycrawl.web.http.validators import as_unchanged
 from raycrawl.web.urls import host_of
 
 _COOKIE_VALUE = re.compile(r"^([^=;\n]*=)[^;\n]+", re.MULTILINE)
+_QUERY = re.compile(r"[?;]\S+")
+_HARMLESS_HEADERS = ("content-type", "content-length", "date", "server", "retry-after")
 
 
 class Masking:
@@ -103,6 +106,8 @@ class Masking:
         `fetch.headers`.
         """
         secrets = self.secrets_of(request.url, cookies, sent, is_seeds_host)
+        if request.kind is Kind.LOGIN:
+            return _login_step_to_store(fetch, request, secrets)
         if fetch.request.url != request.url or fetch.request.trail != request.trail:
             fetch = fetch._replace(request=fetch.request._replace(url=request.url, trail=request.trail))
         if fetch.headers and "set-cookie" in fetch.headers and self._is_logged_in(request.url, sent, is_seeds_host):
@@ -175,9 +180,21 @@ def _masked(fetch: Fetch, secrets: Secrets) -> Fetch:
         extracted=extracted._replace(
             main_text=masked(extracted.main_text),
             fields=_masked_json(extracted.fields, secrets),
+            items=_masked_json(extracted.items, secrets),
             error=masked(extracted.error),
         ),
+        forms=[form.without_secrets(hidden, secrets.masked) for form in fetch.forms],
     )
+
+
+def _login_step_to_store(fetch: Fetch, step: Request, secrets: Secrets) -> Fetch:
+    """The row of a login's step says only that it was made. `Result.login` is for the shard, and is in no row."""
+    url = _QUERY.sub("", step.url) if step.login and step.login.is_private else step.url
+    error = fetch.result.error and secrets.masked(_QUERY.sub("", fetch.result.error))
+    sent = fetch.headers or {}
+    headers = {name: secrets.masked(sent[name]) for name in _HARMLESS_HEADERS if name in sent}
+    request, result = step._replace(url=secrets.hidden(url), body=None), fetch.result._replace(error=error)
+    return Fetch(request, result, fetch.started, fetch.ip, fetch.http_version, headers or None, fetch.content_type)
 
 
 def _masked_links(links: Links, secrets: Secrets) -> Links:
@@ -228,6 +245,7 @@ def _masked_result(result: Result, secrets: Secrets) -> Result:
     rules, appearance, measurement = result.rules, result.appearance, result.measurement
     return result._replace(
         error=result.error and secrets.masked(result.error),
+        form_findings=result.form_findings and result.form_findings.without_secrets(secrets.hidden, secrets.masked),
         location=result.location and secrets.hidden(result.location),
         rules=rules and rules._replace(sitemaps=tuple(map(secrets.hidden, rules.sitemaps))),
         appearance=appearance and appearance._replace(label=secrets.masked(appearance.label)),

@@ -29,6 +29,7 @@ class Secret(NamedTuple):
     value: str
     name: str | None = None  # This names its placeholder in URLs. Without a name, URLs are left as they are.
     user: str | None = None  # If the secret is a password, this is the user name that goes with it.
+    label: str | None = None  # If it is the value of a form's field, this is the field's name.
 
     @property
     def is_plain(self) -> bool:
@@ -132,6 +133,8 @@ def _pattern(secret: Secret) -> re.Pattern[str]:
     if not secret.is_plain:
         return re.compile(f"(?P<label>)(?P<secret>{value})")
     label = f"{_LABEL}|{re.escape(secret.user)}:" if secret.user else _LABEL
+    if secret.label:
+        label += rf"|(?<=[?&;]){re.escape(secret.label)}="
     return re.compile(rf"(?P<label>{label})(?P<secret>{value})(?!\w)")
 
 
