@@ -19,7 +19,7 @@ from raycrawl.schedule.failures import retries
 from raycrawl.schedule.guesses.content_checks import ContentChecks
 from raycrawl.schedule.hosts.cookie_jars import CookieJars
 from raycrawl.schedule.hosts.frontier import BROWSER_LANE, PAGE_LIMIT_LANE, SUSPECTS_LANE
-from raycrawl.schedule.hosts.host import Origin
+from raycrawl.schedule.hosts.host import Host, Origin
 from raycrawl.schedule.hosts.host_table import HostTable
 from raycrawl.schedule.hosts.issuers import Issuers
 from raycrawl.schedule.hosts.messages import IssuerAnswer, IssuerRequest, ShardMessage
@@ -38,6 +38,7 @@ from raycrawl.schedule.priority.coordinator import ShardAllowance, ShardUsage
 from raycrawl.schedule.priority.page_quota import Need, PageQuota
 from raycrawl.schedule.queues.refused_urls import RefusedUrls
 from raycrawl.schedule.queues.spill_store import SpillStore
+from raycrawl.schedule.sessions.sessions import Sessions
 from raycrawl.web.documents.walls import appearance_of_stored
 from raycrawl.web.http.cookies import cookie_names
 from raycrawl.web.http.logins import Logins, headers_for_seeds
@@ -91,13 +92,17 @@ class Scheduler:
             Kind.COOKIE_PROBE: detours.take_probe,
         }
         self.assets = assets = AssetRequests(table, scope, self._health)
+        self._sessions = sessions = Sessions(table, logins, masking, assets.take_result, self._health.strike)
         self._results = results = ResultHandler(
-            table, self._health, self._setup, checks, detours, assets, probe_handlers
+            table, self._health, self._setup, checks, detours, assets, sessions, probe_handlers
         )
-        picker = RequestPicker(table, self.admission, checks, self._cookie_jars, masking, assets, results.take_probe)
-        self._leases = LeaseMaker(table, scope, picker, self._setup, self._cookie_jars, shards)
+        picker = RequestPicker(
+            table, self.admission, checks, self._cookie_jars, masking, assets, sessions, results.take_probe
+        )
+        self._leases = LeaseMaker(table, scope, picker, self._setup, self._cookie_jars, sessions, shards)
         self.active_leases = self._leases.active_leases
-        table.when_idle, table.when_closed, table.refuse_assets = checks.when_idle, self._when_closed, assets.refuse_all
+        sessions.when_turned_away = self._forget_sent_form
+        table.when_idle, table.when_closed, table.refuse_assets = self._when_idle, self._when_closed, assets.refuse_all
         self._has_background_kinds = job.has_background_requests
         self.unix_offset = 0.0  # Added to `now`, this gives Unix time.
         # This is the shard's share of `limits.max_pages`.
@@ -339,6 +344,8 @@ class Scheduler:
         results = [result for result in report.results if not retries.is_void(result)]  # Only the last can be void.
         self._leases.close(active, unstarted=lease.requests[len(results) :])
         self.active_leases.sent_forms.settle(lease.requests, report.results)
+        if report.results and report.results[-1].outcome is Outcome.INTERRUPTED:
+            self._sessions.take_lost(origin, started[-1:])
         survived = (request for position, request in enumerate(started) if position not in report.unprocessed)
         self._leases.suspects.clear(host.name, survived)
         self._leases.byte_quota.settle(active.reserved, sum(result.size for result in report.results), len(started))
@@ -374,6 +381,9 @@ class Scheduler:
     def _end_processing(self, page: InProcessing, result: Result | None, file_number: int, now: float) -> None:
         origin = self.host_table.origin(page.origin)
         self.host_table.count_in_processing(origin.host, -1)
+        if result and self._sessions.take_rendered(origin, page.request, result, now):
+            self.host_table.count_pages(origin.host, -page.pages)
+            return
         if not page.request.rules.is_page:
             self._results.take_probe(origin, page.request, result, now)
             return
@@ -399,11 +409,19 @@ class Scheduler:
         self.pages_in_doubt += active.pages
         self._leases.byte_quota.settle(active.reserved, 0, 0)
         self._leases.close(active, unstarted=active.lease.requests)
+        self._sessions.take_lost(active.origin, active.lease.requests)
 
     def _doubt(self, pages: int) -> None:
         """A recrawl's budget counts requests, so there the pages of a lost task have been counted already."""
         if not self.host_table.is_recrawl:
             self.pages_in_doubt += pages
+
+    def _forget_sent_form(self, request: Request) -> None:
+        self.active_leases.sent_forms.settle([request], results=[])
+
+    def _when_idle(self, host: Host, now: float) -> None:
+        if not self._sessions.check_doubts(host, now):
+            self._content_checks.when_idle(host, now)
 
     def _when_closed(self, origin: Origin, cause: str, now: float) -> None:
         self._setup.fail_robots_requests(origin, Result(Outcome.HTTP_ERROR, error=f"{origin.host.name} {cause}"), now)

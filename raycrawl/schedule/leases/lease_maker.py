@@ -34,6 +34,7 @@ from raycrawl.schedule.leases.origin_setup import OriginSetup
 from raycrawl.schedule.leases.quota_gate import QuotaGate
 from raycrawl.schedule.leases.request_picker import RequestPicker
 from raycrawl.schedule.priority.byte_quota import ByteQuota
+from raycrawl.schedule.sessions.sessions import Sessions
 
 LEASE_SECONDS = 5.0
 MAX_LEASE_SIZE = 64
@@ -59,7 +60,8 @@ class LeaseMaker:
     """Opens and closes the leases of one shard.
 
     An origin's state decides what its lease is for. Without a current address it is a lookup, and has no request.
-    Without current robots.txt rules it has the request for those. Otherwise `RequestPicker` fills it.
+    Without current robots.txt rules it has the request for those. If it awaits a login, it has the login's next
+    step. Otherwise `RequestPicker` fills it.
     """
 
     def __init__(
@@ -69,10 +71,12 @@ class LeaseMaker:
         picker: RequestPicker,
         setup: OriginSetup,
         cookie_jars: CookieJars,
+        sessions: Sessions,
         shards: int,
     ) -> None:
         self._host_table, self._frontier, self._scope = host_table, host_table.frontier, scope
         self._picker, self._setup, self._cookie_jars, self._shards = picker, setup, cookie_jars, shards
+        self._sessions = sessions
         self._ids, self._renders_all = count(1), host_table.job.render_mode == "always"
         self.active_leases = ActiveLeases()
         self.quota_gate, self.byte_quota = QuotaGate(host_table, shards), ByteQuota(host_table.job, shards)
@@ -130,13 +134,13 @@ class LeaseMaker:
         host = origin.host
         if not origin.robots_requests:
             # Domain budgets and the topic choose between pages, so they hold back no other request.
-            is_for_pages = not (origin.assets or _is_background_turn(origin, pages_left))
+            is_for_pages = not (origin.is_awaited or _is_background_turn(origin, pages_left))
             quota_lane = self.quota_gate.lane_for(origin) if is_for_pages else None
             if lane := OUTAGE_LANE if is_outage else quota_lane:
                 self._frontier.park(lane, host, now)
                 return False
             # Under a limit on pages, do not contact a thousand new hosts for the sake of ten pages.
-            is_new = origin.robots is None and not (origin.is_preparing or origin.background or origin.assets)
+            is_new = origin.robots is None and not (origin.is_preparing or origin.background or origin.is_awaited)
             if is_new and pages_left < math.inf:
                 if not self._frontier.enter(PREPARING_LANE, pages_left + _SPARE_PREPARATIONS, host, now):
                     return False
@@ -194,8 +198,14 @@ class LeaseMaker:
             patience = 2 * (self._job.politeness.max_wait + MAX_BACKOFF + self._job.fetch.timeout)
             self._host_table.robots_asked(origin, deadline=now + patience)
             return [robots_request(origin.name)]
+        if (steps := self._sessions.requests_first(origin, now)) is not None:
+            return steps
+        return self._sessions.with_contexts(origin, self._take_queued(origin, pages_left, least_relevance, now))
+
+    def _take_queued(self, origin: Origin, pages_left: float, least_relevance: float, now: float) -> list[Request]:
         host = origin.host
         most = min(
+            self._sessions.longest_lease(origin),
             self.byte_quota.room(now) / self.byte_quota.estimate_size(host.last_size),
             MAX_LEASE_SIZE,
             LEASE_SECONDS / max(host.pace(self._job.politeness), 1e-6),
@@ -238,7 +248,7 @@ def _origin_with_background(host: Host, now: float) -> Origin | None:
         for origin in host.origins
         if origin.robots_requests
         or (
-            (origin.background or origin.assets)
+            (origin.background or origin.is_awaited)
             and (origin.state is not State.AWAITING_ROBOTS or now >= origin.robots_deadline)
         )
     )

@@ -15,6 +15,7 @@ from raycrawl.schedule.hosts.robots_fetch import robots_request
 from raycrawl.schedule.leases.asset_requests import AssetRequests
 from raycrawl.schedule.leases.result_handler import ProbeHandler
 from raycrawl.schedule.priority.order import relevance_of
+from raycrawl.schedule.sessions.sessions import Sessions
 from raycrawl.web.http.masking import Masking
 from raycrawl.web.http.payloads import has_payload
 from raycrawl.web.patterns import pattern_of
@@ -40,11 +41,13 @@ class RequestPicker:
         cookie_jars: CookieJars,
         masking: Masking,
         assets: AssetRequests,
+        sessions: Sessions,
         on_probe: ProbeHandler,
     ) -> None:
         """`on_probe` is called without a result for each probe that robots.txt forbids, or that has a payload."""
         self._host_table, self._admission, self._content_checks = host_table, admission, content_checks
         self._cookie_jars, self._masking, self._assets, self._on_probe = cookie_jars, masking, assets, on_probe
+        self._sessions = sessions
         self._asked_for_cookies: set[tuple[str, str]] = set()  # Each pair is an origin and a placeholder's name.
 
     def take(self, origin: Origin, most: int, least_relevance: float, now: float) -> list[Request]:
@@ -127,7 +130,7 @@ class RequestPicker:
                 self._host_table.skip(request, refusal)
                 continue
             pattern = pattern_of(request.url)
-            if traps and not is_on_trial and traps.holds_back(request, pattern):
+            if traps and not is_on_trial and self._content_checks.holds_back(traps, request, pattern):
                 origin.hold(pattern, request._replace(inspection=None))
                 continue
             if inspection := self._content_checks.inspection_for(host, request, pattern):
@@ -165,6 +168,8 @@ class RequestPicker:
     def _refusal(self, origin: Origin, request: Request) -> Refusal | None:
         if name := self._missing_secret(origin, request.url):
             return Skip.MISSING_SECRET, f"<{name}> has no value in this run"
+        if self._sessions.is_login_page(origin, request):
+            return Skip.EXCLUDED, "it is the page of the job's login form"
         return None if self._robots_allow(origin, request.url) else (Skip.ROBOTS, robots_request(origin.name).url)
 
     def _robots_allow(self, origin: Origin, url: str) -> bool:

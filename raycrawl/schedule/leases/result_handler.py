@@ -14,6 +14,7 @@ from raycrawl.schedule.leases.asset_requests import AssetRequests
 from raycrawl.schedule.leases.cookie_detours import CookieDetours
 from raycrawl.schedule.leases.origin_health import OriginHealth
 from raycrawl.schedule.leases.origin_setup import OriginSetup
+from raycrawl.schedule.sessions.sessions import Sessions, has_sign_of_loss
 
 # It is given the probe's origin, the probe, its result and the time. The result is None if the probe could not be made.
 ProbeHandler = Callable[[Origin, Request, Result | None, float], None]
@@ -30,14 +31,19 @@ class ResultHandler:
         content_checks: ContentChecks,
         detours: CookieDetours,
         assets: AssetRequests,
+        sessions: Sessions,
         probe_handlers: dict[Kind, ProbeHandler],
     ) -> None:
         self._host_table, self._health, self._setup, self._assets = host_table, health, setup, assets
         self._content_checks, self._detours, self._probe_handlers = content_checks, detours, probe_handlers
+        self._sessions = sessions
 
     def take(self, origin: Origin, request: Request, result: Result, now: float) -> bool:
         """Take in a result, and return whether it finished its URL."""
         rules = request.rules
+        if request.login and self._sessions.take_result(origin, request, result, now):
+            self._health.observe(origin, result, now)
+            return False
         if rules.is_retried:
             return self._take_try(origin, request, result, now)
         if rules.queue is Queue.ROBOTS:
@@ -74,7 +80,8 @@ class ResultHandler:
             origin.strikes = 0
             origin.release_retries()
         if request.rules.queue is not Queue.BACKGROUND:
-            if is_final or is_wall:
+            # The session's own checks tell whether a response with a sign of a lost session is a wall.
+            if (is_final and not has_sign_of_loss(result)) or is_wall:
                 self._content_checks.watch_for_walls(origin, request, result)
         elif is_wall or (is_final and result.status == 429):  # The host turns us away, which says nothing of the URL.
             self._host_table.skip(request, (Skip.HOST_UNAVAILABLE, str(result.error)))
