@@ -53,6 +53,8 @@ def _secret_places(fetch: Settings) -> Iterator[tuple[str, dict[str, Any], str]]
             yield f"{prefix}.headers.{name}", section["headers"], name
         for name in section.get("cookies", ()):
             yield f"{prefix}.cookies.{name}", section["cookies"], name
+        for name in (form_fields := (section.get("form") or {}).get("fields", {})):
+            yield f"{prefix}.form.fields.{name}", form_fields, name
         for name in ("username", "password"):
             if section.get(name):
                 yield f"{prefix}.{name}", section, name
