@@ -40,7 +40,7 @@ def _jmespath(expression: str) -> str:
             hint = "begin with a name, as in data.items, with no $ or dot before it"
         raise ValueError(f"not a JMESPath expression; {hint}") from None
     # The library looks at a function only when it is called, which would be in the middle of the crawl.
-    functions: dict[str, Any] = Functions.FUNCTION_TABLE  # type: ignore[attr-defined]
+    functions: dict[str, Any] = Functions.FUNCTION_TABLE
     while pending:
         node = pending.pop()
         pending += [child for child in node["children"] if isinstance(child, dict)]

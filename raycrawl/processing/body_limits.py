@@ -33,8 +33,7 @@ class BodyLimits:
             Body.SITEMAP: sitemaps.MAX_BYTES,
         }
         self._content_types = (*job.fetch.content_types, *job.plugins.parsers)
-        selections = (*job.extract.values(), *job.items.values(), *job.follow)
-        self._reads_json = any(each.selector is None for each in selections)
+        self._reads_json = reads_json(job)
         if any(rule.selector for rule in job.follow):  # Links cannot be limited without the page's body.
             self._content_types += HTML_TYPES
 
@@ -90,6 +89,11 @@ class BodyLimits:
         if len(body) > limit or result.outcome is Outcome.TOO_LARGE:
             return result._replace(outcome=Outcome.TOO_LARGE, error=f"the body is over {limit} bytes"), body[:limit]
         return result, body
+
+
+def reads_json(job: Job) -> bool:
+    """Whether any field, item or rule is for JSON bodies."""
+    return any(each.selector is None for each in (*job.extract.values(), *job.items.values(), *job.follow))
 
 
 def failed(result: Result, outcome: Outcome, error: str) -> Result:

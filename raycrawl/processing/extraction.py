@@ -14,6 +14,7 @@ from raycrawl.config.fields import MAX_COLUMNS, checked_field_name, kind_of
 from raycrawl.config.job import Job
 from raycrawl.config.plugins import Page, Parsed
 from raycrawl.errors import BadInput
+from raycrawl.processing.body_limits import reads_json
 from raycrawl.records.fetches import Extracted, Fetch
 from raycrawl.records.links import Links
 from raycrawl.records.outcomes import Outcome
@@ -26,7 +27,7 @@ from raycrawl.web.extraction.json_values import json_of_body
 from raycrawl.web.html.xhtml import html_of
 from raycrawl.web.media_types import HTML_TYPES, is_json, true_type
 from raycrawl.web.parameters import LinkCleaner
-from raycrawl.web.similarity.features import with_fields
+from raycrawl.web.similarity.features import with_fields, with_records
 
 _MAX_FIELDS_BYTES = 64 * 2**20
 _MAX_LINKS = 10**6
@@ -83,9 +84,7 @@ class Extractor:
         }
         self._main_text = _main_text_finder() if job.main_text else None
         self._follower = Follower(job)
-        self._reads_json = any(
-            each.selector is None for each in (*job.extract.values(), *job.items.values(), *job.follow)
-        )
+        self._reads_json = reads_json(job)
         self._errors: list[str] = []
         self._fields: dict[str, Any] = {}
 
@@ -134,6 +133,8 @@ class Extractor:
         items_text = self._attempt("items", _as_json, items) if items else None
         if (fields or items_text) and (fetch.result.features or fetch.result.hashes):
             fetch = fetch._replace(result=with_fields(url, fetch.result, (fields or "") + (items_text or "")))
+        if items_text and document.json is not None:
+            fetch = fetch._replace(result=with_records(fetch.result, items_text))
         error, unconverted = "; ".join(self._errors) or None, tuple(reader.unconverted.items())
         columns += self._columns_of(items)
         return fetch._replace(extracted=Extracted(main_text, fields, error, columns, items_text, unconverted))

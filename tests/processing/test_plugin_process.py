@@ -128,3 +128,11 @@ def test_the_main_script_runs_once_and_no_process_outlives_it(tmp_path):
     assert children
     survivors = psutil.wait_procs(children, timeout=6)[1]
     assert [child for child in survivors if child.status() != psutil.STATUS_ZOMBIE] == []
+
+
+def test_a_crash_does_not_lift_the_limit_on_links():
+    async def work(process):
+        pages = [fetched("<a href=/a class=next>a</a><a href=/b>b</a>", path=path) for path in ("/", "/vanishes")]
+        return [list((await process.process([page]))[0].links.anchors) for page in pages]
+
+    assert run_with(work, follow=[".next"], plugins__processor=f"{PLUGINS}:measure") == [["http://a.test/a"], []]

@@ -76,7 +76,8 @@ class FieldReader:
         return self._texts(field, elements)
 
     def _texts(self, field: Selection, elements: Iterable[LexborNode]) -> Iterator[str | None]:
-        return (self._document.tree.value_of(element, field.attribute) for element in elements)
+        is_number = field.type in ("number", "integer")
+        return (self._document.tree.value_of(element, field.attribute, is_number=is_number) for element in elements)
 
     def _value(self, key: str, field: Selection, matches: Iterable[Any], *, keeps_empty: bool = False) -> Any:
         """`keeps_empty` leaves empty text as it is, if the field has no type."""

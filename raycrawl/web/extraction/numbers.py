@@ -24,10 +24,10 @@ _HAS_CURRENCY = re.compile(_CURRENCY).search
 _CURRENCY_BEFORE = re.compile(rf"{_CURRENCY} ?-?$").search
 _CURRENCY_AFTER = re.compile(rf"(?:[.,]-)? ?{_CURRENCY}(?!\d)").match
 _MINUS_BEFORE = re.compile(rf"(?:^- ?|(?<!\w)-)(?:[A-Z]{{0,2}}{_CURRENCY} ?)?$|{_CURRENCY} ?-$").search
-# After these, the digits alone are not the value: a multiple, a power, a fraction, a range, a date or a time.
+# After these, the digits alone are not the value: a multiple, a power, a fraction, a range, a date, a time or cents.
 _GOES_ON = re.compile(
     r"(?:[kKMB]|bn)\b| ?(?i:thousand|[mb]illi[oa]|trillion|mio\b|mrd\b|tsd\b|lakh|crore|[万萬億亿千])|[eE][-+]?\d"
-    r"| ?- ?\d|[:^]\d|/(?!(?:5|10|100)(?![\d/]))\d| \d+/\d| ?[¼-¾\u2150-\u215e]"
+    r"| ?- ?\d|[:^]\d|/(?!(?:5|10|100)(?![\d/]))\d| \d+/\d| \d\d$| ?[¼-¾\u2150-\u215e]"
 ).match
 _DECIMAL_COMMA = frozenset(
     """

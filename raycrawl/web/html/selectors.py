@@ -20,6 +20,8 @@ _ELEMENT_NAME = re.compile(
 )
 # Lexbor has no `:scope`. So an item's element has this attribute while its fields are selected.
 _MARK = "data-raycrawl-scope"
+_NAMES_CENTS = re.compile(r"cents|fraction|decimal", re.IGNORECASE).search
+_ENDS_IN_WHOLE_NUMBER = re.compile(r"(?<![\d.,])\d+(?:[.,]\d{3})*$").search
 _TOKEN = re.compile(rf"{_QUOTED.pattern}|.", re.DOTALL)
 
 
@@ -73,10 +75,13 @@ class Tree:
         finally:
             del item.attrs[_MARK]
 
-    def value_of(self, node: LexborNode, attribute: str | None) -> str | None:
-        """The element's text, or its attribute if it has that. An attribute that holds a URL is made absolute."""
+    def value_of(self, node: LexborNode, attribute: str | None, *, is_number: bool = False) -> str | None:
+        """The element's text, or its attribute if it has that. An attribute that holds a URL is made absolute.
+
+        With `is_number`, raised cents get their decimal mark, so that `$19<sup>99</sup>` does not read as 1999.
+        """
         if attribute is None:
-            return _text(node)
+            return _text(node, is_number)
         if (value := attribute_of(node, attribute)) is None:
             return None
         is_url = attribute.lower() in _URL_ATTRIBUTES
@@ -143,7 +148,7 @@ def _for_renamed_elements(selector: str) -> str:
     return _ELEMENT_NAME.sub(renamed, selector)
 
 
-def _text(top: LexborNode) -> str:
+def _text(top: LexborNode, marks_cents: bool) -> str:
     """An element's text as a reader sees it. Spaces separate its blocks, and its scripts and styles are left out."""
     parts: list[str] = []
     pending: list[LexborNode | None] = [*reversed(list(top.iter(include_text=True)))]  # None marks a block's edge.
@@ -154,6 +159,21 @@ def _text(top: LexborNode) -> str:
         elif node.is_text_node:
             parts.append(node.text_content or "")
         elif node.tag not in _UNSEEN:
+            if marks_cents and _is_cents(node):
+                _add_decimal_mark(parts)
             edge = [None] if node.tag in BLOCKS else []
             pending += [*edge, *list(node.iter(include_text=True))[::-1], *edge]
     return " ".join("".join(parts).split())
+
+
+def _is_cents(node: LexborNode) -> bool:
+    is_marked = node.tag == "sup" or (node.is_element_node and _NAMES_CENTS(node.attributes.get("class") or ""))
+    return bool(is_marked and re.fullmatch(r"\d\d", node.text().strip()))
+
+
+def _add_decimal_mark(parts: list[str]) -> None:
+    """If the text so far ends in a whole number, end it with the mark that the number does not use for thousands."""
+    while parts and not parts[-1].strip():
+        parts.pop()
+    if parts and (whole := _ENDS_IN_WHOLE_NUMBER(parts[-1].rstrip()[-40:])):
+        parts[-1] = parts[-1].rstrip() + ("," if "." in whole[0] else ".")

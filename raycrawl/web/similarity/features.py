@@ -106,6 +106,16 @@ def with_fields(url: str, result: Result, fields: str) -> Result:
     return result._replace(features=features, hashes=hashes)
 
 
+def with_records(result: Result, records: str) -> Result:
+    """The result of a JSON page, with its items as a line of content in which nothing is taken for an echo.
+
+    An API's ids often repeat its cursor, and each is still a new row of the user's table.
+    """
+    if not (features := result.features):
+        return result
+    return result._replace(features=features._replace(lines=array("I", [*features.lines, _hash(records)])))
+
+
 def _without_own_target(is_further_page: Callable[[str], bool], anchor: re.Match[str]) -> str:
     """The anchor without the words of its text that repeat its target, if the target looks like a further page.
 

@@ -14,6 +14,7 @@ from raycrawl.web.extraction.conversions import Context, converted
         ("4.5 out of 5", 4.5), ("4.5/5", 4.5), ("4.5 12 reviews", 4.5), ("In stock (22 available)", 22),
         ("2 for $10", 10), ("Save 20% $15.99", 15.99), ("$5 $5.00", 5), ("$19.99 12 left", 19.99), ("5 kg", 5),
         ("\uff11\uff0c\uff12\uff19\uff19円", 1299), ("\u0661\u0662\u066b\u0665", 12.5), ("It costs $5.", 5),
+        ("$19 99", None),
         ("Free", None), ("NaN", None), ("1e999", None), ("Was $20, now $15", None), ("$10 - $20", None),
         ("10-20", None), ("10 - 20 €", None), ("1.2k", None), ("$3 million", None), ("1/2", None), ("1½", None),
         ("2026-03-01", None), ("1.2.3", None), ("01.03.2026", None), ("10:30", None), ("9" * 400, None),

@@ -158,3 +158,34 @@ def one_item(**item):
 def test_a_mistake_names_its_key(settings, message):
     with pytest.raises(BadInput, match=message):
         check_extraction(job(**settings))
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        '{"@type": "Product", "name": "a"}',
+        '[{"@type": "Shop"}, {"@type": "Product", "name": "a"}]',
+        '{"@graph": [{"@type": "Shop"}, {"@type": "Product", "name": "a"}]}',
+    ],
+)
+def test_the_manual_s_expression_finds_products_in_each_form_of_json_ld(script):
+    expression = """[@, "@graph"][] | [?"@type" == 'Product']"""
+    assert column("name", f"<script>{script}</script>", selector="script", json=expression) == ["a"]
+
+
+def test_fields_work_on_a_page_whose_formatting_elements_are_renamed():
+    page = "<p>" + "".join(f"<b id={n}>" for n in range(3000)) + "<p>x" * 3000 + "<div class=p><i>a</i></div>"
+    assert column("> i", page) == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("markup", "price"),
+    [
+        ("$19<sup>99</sup>", 19.99),
+        ("<b>1.299</b> <span class=price-cents>50</span> €", 1299.5),
+        ("<sup>$</sup>19.<sup>99</sup>", 19.99),
+        ("$19<sup>.99</sup>", 19.99),
+    ],
+)
+def test_raised_cents_are_a_fraction(markup, price):
+    assert column({"type": "number"}, f"<p class=p>{markup}</p>") == [price]
