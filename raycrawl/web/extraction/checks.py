@@ -1,4 +1,4 @@
-"""Finds, before a crawl starts, the mistakes in `extract`, `items` and `follow` that their models cannot see."""
+"""Finds, before a crawl starts, the mistakes in a job's selectors and items that their models cannot see."""
 
 import re
 
@@ -28,6 +28,8 @@ def check_selections(job: Job) -> None:
             _check_selector(f"items.{name}.fields.{column}", field.selector, is_relative=True)
     for number, rule in enumerate(job.follow):
         _check_selector(f"follow.{number}.selector", rule.selector)
+    for host, login in job.fetch.hosts.items():
+        _check_selector(f"fetch.hosts.{host}.form.success", login.form.success if login.form else None)
 
 
 def _check_selector(key: str, selector: str | None, *, is_relative: bool = False) -> None:
