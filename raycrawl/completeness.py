@@ -24,6 +24,7 @@ _EXPLANATIONS = {
     "unsafe": ("that may log out or change something", "set scope.allow_unsafe"),
     "max_depth": ("too deep", "raise limits.max_depth"),
     "max_pages_per_host": ("on hosts that are full", "raise limits.max_pages_per_host"),
+    "max_form_requests": ("of results of forms that reached their limit", "raise forms.max_requests"),
     "crawl_delay": ("on hosts with a long Crawl-delay", "raise politeness.max_wait"),
     "private_address": ("on hosts with no public address", "set network.allow"),
     "ignored_parameter": ("taken for copies without a check", "resume the crawl"),

@@ -1,6 +1,7 @@
 """Reading the body of a page: its title, text, links and metadata, and whether it is really a wall."""
 
 from collections.abc import Callable
+from itertools import islice
 
 from raycrawl.config.job import Job
 from raycrawl.processing.body_limits import BodyLimits
@@ -9,6 +10,7 @@ from raycrawl.processing.steps import Steps, finish
 from raycrawl.processing.unrendered import as_shell, left_plain
 from raycrawl.records.content import Appearance
 from raycrawl.records.fetches import Fetch, PageMetadata, Result
+from raycrawl.records.forms import TEXT_FOR_WORDS, FormFindings
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.rendering import Need, Unrendered
 from raycrawl.web.charsets import UTF8
@@ -17,6 +19,9 @@ from raycrawl.web.documents.links import anchors_in_headers, with_links_of_file
 from raycrawl.web.documents.metadata import language_tag
 from raycrawl.web.documents.pages import HtmlPage, Source, TooComplex, read_page
 from raycrawl.web.documents.shells import need_of
+from raycrawl.web.forms.parser import forms_in
+from raycrawl.web.forms.results import MAX_ROWS, rows_of
+from raycrawl.web.forms.usage import FormRules
 from raycrawl.web.html.markup import Markup
 from raycrawl.web.html.xhtml import html_of
 from raycrawl.web.http.headers import canonical_link, media_type, retry_after, robots_directives
@@ -36,6 +41,7 @@ class PageReader:
         self._hosts, self._cleaner = NamedHosts(job), LinkCleaner(job.parameters)
         self.topic = Topic(job.focus.keywords) if job.focus.keywords else None
         self._render_mode = job.render_mode
+        self._form_rules, self._submits_forms = FormRules(job), job.forms.submit
 
     def read(self, fetch: Fetch, headers: dict[str, str], body: bytes) -> Steps[Fetch]:
         """A page that may need rendering gets `unrendered`, and is complete as a plain page all the same."""
@@ -129,7 +135,22 @@ class PageReader:
             link_count=page.link_count,
             metadata=metadata,
         )
-        return fetch, page
+        return self._with_forms(fetch, html, encoding), page
+
+    def _with_forms(self, fetch: Fetch, html: bytes, encoding: str) -> Fetch:
+        request, off = fetch.request, None if self._submits_forms else "not_enabled"
+        if forms := forms_in(request.url, html, encoding):
+            forms = [form._replace(refusal=self._form_rules.refusal(form) or off) for form in forms]
+            fetch = fetch._replace(forms=forms)
+        if not self._submits_forms:
+            return fetch
+        if request.inspection and request.inspection.submission:
+            links = tuple(islice(fetch.links.anchors.items(), MAX_ROWS))
+            findings = FormFindings(links=links, rows=rows_of(html.decode(errors="replace")))
+        else:
+            text = (fetch.text or b"")[:TEXT_FOR_WORDS].decode(errors="ignore")
+            findings = FormFindings(tuple(form for form in forms if not form.refusal), text)
+        return fetch._replace(result=fetch.result._replace(form_findings=findings))
 
 
 def _said_in_headers(url: str, headers: dict[str, str]) -> tuple[set[str], str | None]:

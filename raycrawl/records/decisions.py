@@ -6,6 +6,7 @@ Where two decisions are about the same thing, the later one holds.
 
 from typing import NamedTuple
 
+from raycrawl.records.forms import Submission
 from raycrawl.records.kinds import Kind
 from raycrawl.records.requests import Request
 
@@ -144,6 +145,27 @@ class WallVerdict(NamedTuple):
     started: float  # This is Unix time.
 
 
+class FormSubmitted(NamedTuple):
+    """A form's search has queued a result page."""
+
+    url: str
+    submission: str  # This is a `Submission` as JSON.
+    depth: int
+    via: str | None
+
+    @staticmethod
+    def of(request: Request, submission: Submission) -> "FormSubmitted":
+        return FormSubmitted(request.url, submission.to_json(), request.depth, request.via)
+
+
+class FormVerdict(NamedTuple):
+    """A form is left, or is refused by the shard that owns its action. `url` is that action."""
+
+    url: str
+    form_id: str
+    reason: str
+
+
 class ContentKey(NamedTuple):
     """The bodies that share a key have the same content, noise aside. No key withdraws an earlier one."""
 
@@ -199,6 +221,8 @@ Decision = (
     | ParameterRule
     | NoiseMeasured
     | WallVerdict
+    | FormSubmitted
+    | FormVerdict
     | ContentKey
     | EditJudged
     | RoundBegan

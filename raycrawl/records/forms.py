@@ -1,7 +1,10 @@
 """An HTML form as a value, and what passes between a fetch task and the shard that fills the form in."""
 
+import json
 from collections.abc import Callable
 from typing import Literal, NamedTuple
+
+TEXT_FOR_WORDS = 2000  # Words for a search box are taken from this many characters of a page.
 
 # A `menu` is a <select> or a group of radio buttons. An `other` holds a date, a number, an email address or the like.
 ControlKind = Literal["text", "search", "textarea", "password", "hidden", "menu", "checkbox", "submit", "file", "other"]
@@ -23,6 +26,7 @@ class Form(NamedTuple):
     controls: tuple[Control, ...]
     encoding: str = "utf-8"  # This is the character encoding in which the values are sent.
     is_multipart: bool = False
+    refusal: str | None = None  # Once its page is read, this says why the job does not submit it.
 
     @property
     def has_password(self) -> bool:
@@ -48,6 +52,14 @@ class Submission(NamedTuple):
     purpose: Purpose
     values: tuple[tuple[str, str], ...]  # These are sorted by name. The form's other fields keep their defaults.
     page: int = 1
+
+    def to_json(self) -> str:
+        return json.dumps(self)
+
+    @staticmethod
+    def from_json(text: str) -> "Submission":
+        form_id, purpose, values, page = json.loads(text)
+        return Submission(form_id, purpose, tuple(map(tuple, values)), page)
 
 
 class FormFindings(NamedTuple):
@@ -85,3 +97,7 @@ class StoredResult(NamedTuple):
     findings: FormFindings | None = None  # This is None unless the answer was a page.
     location: str | None = None
     status: int | None = None
+
+
+# A rebuilt shard is told these. The pair is the URL and the text of a page that is no result page.
+FormEvent = FormSighting | StoredResult | tuple[str, str]

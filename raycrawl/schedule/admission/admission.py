@@ -15,6 +15,7 @@ from raycrawl.records.kinds import Kind
 from raycrawl.records.outcomes import Skip
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.parameter_filter import REFUSED, ParameterFilter, Seen
+from raycrawl.schedule.admission.result_pages import ResultPages
 from raycrawl.schedule.admission.scope import Refusal, Scope
 from raycrawl.schedule.queues.refused_urls import RefusedUrls
 from raycrawl.web.http.masking import Masking
@@ -47,6 +48,7 @@ class Admission:
         self._seen, self._checks_links = seen, job.check_links
         self.scope = Scope(job, masking)
         self.parameter_filter = ParameterFilter(job.parameters, seen, refused)
+        self.result_pages = ResultPages()
         self.only: frozenset[str] = frozenset()  # If it is set, all but these URLs and their redirects are ignored.
 
     def admit(self, requests: Sequence[Request]) -> Admitted:
@@ -121,8 +123,14 @@ class Admission:
 
     def _refusals(self, requests: Sequence[Request]) -> list[Refusal | None]:
         refusals = self.scope.refusals(requests)
+        if self.result_pages:
+            refusals = [
+                refusal or self.result_pages.refusal(each) for each, refusal in zip(requests, refusals, strict=True)
+            ]
         if self.parameter_filter:
             passing = [index for index, refusal in enumerate(refusals) if refusal is None]
+            if self.result_pages:
+                passing = [index for index in passing if not self.result_pages.exempts(requests[index])]
             for index, refusal in zip(
                 passing, self.parameter_filter.refusals([requests[i] for i in passing]), strict=True
             ):

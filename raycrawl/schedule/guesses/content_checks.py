@@ -16,6 +16,7 @@ from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.admission import Admission
 from raycrawl.schedule.evidence.traps import TrapDetector
+from raycrawl.schedule.forms.searches import Searches
 from raycrawl.schedule.guesses.parameter_rules import ParameterRules
 from raycrawl.schedule.guesses.render_trials import RenderTrials
 from raycrawl.schedule.guesses.trap_trials import TrapTrials
@@ -38,6 +39,7 @@ class ContentChecks:
         self._host_table, self._admission = host_table, admission
         self._walls, self._trials = Walls(host_table, admission.scope), TrapTrials(host_table, refused)
         self._parameters, self._rendering = ParameterRules(host_table, admission), RenderTrials(host_table, refused)
+        self.searches = Searches(host_table, admission)
         self._inspects_all = host_table.job.limits.min_yield is not None
         # These two serve `limits.min_yield`. They count the pages, and those of them that had new content.
         self.pages_judged = self.pages_with_new_content = 0
@@ -53,10 +55,12 @@ class ContentChecks:
 
     def holds_back(self, traps: TrapDetector, request: Request, pattern: str) -> bool:
         """Whether trap control holds back a page that is about to be leased."""
-        return traps.holds_back(request, pattern)
+        return traps.holds_back(request, pattern) and not self._admission.result_pages.exempts(request)
 
     def inspection_for(self, host: Host, request: Request, pattern: str) -> Inspection | None:
         """What the task should measure in a page that is about to be leased. `pattern` is that of its URL."""
+        if submission := self.searches.submission_for(request):
+            return Inspection(submission=submission)
         wants_features = False
         if host.traps:
             is_large = host.pages >= min(_PAGES_BEFORE_INSPECTING, self._host_table.job.traps.patience)
@@ -85,7 +89,10 @@ class ContentChecks:
         elif result.listed is not None:  # A seed has turned out to be a sitemap.
             self._admission.remember_requests([request._replace(kind=Kind.SITEMAP, via=origin.name)])
         else:
-            self._learn_from_page(origin.host, request, result)
+            self.searches.take_result(request, result)
+            # The search judges its own pages, and a probe of one would submit the form again.
+            if not (request.inspection and request.inspection.submission):
+                self._learn_from_page(origin.host, request, result)
 
     def take_wall_probe(self, origin: Origin, probe: Request, result: Result | None, now: float) -> None:
         if origin.wall.checked:

@@ -19,6 +19,15 @@ class Column(NamedTuple):
 _TIME = pa.timestamp("us", "UTC")
 LINK = pa.struct([("target", pa.string()), ("anchor", pa.string()), ("nofollow", pa.bool_())])
 _ASSET = pa.struct([("target", pa.string()), ("kind", pa.string())])
+_FORM = pa.struct(
+    [
+        ("id", pa.string()),
+        ("family", pa.string()),
+        ("form", pa.string()),
+        ("submits_to_page", pa.bool_()),
+        ("refusal", pa.string()),
+    ]
+)
 _ENTRY = pa.struct(
     [
         ("url", pa.string()),
@@ -116,6 +125,9 @@ FETCH_COLUMNS = (
     Column("render_error", pa.string(), since=7),
     Column("items", pa.string(), since=8),
     Column("unconverted", pa.map_(pa.string(), pa.int32()), since=8),
+    Column("forms", pa.list_(_FORM), since=8),
+    Column("submission", pa.string(), since=8),
+    Column("result_rows", pa.list_(pa.list_(pa.string())), since=8),
 )
 
 DECISION_COLUMNS = (

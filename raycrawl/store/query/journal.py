@@ -17,6 +17,7 @@ from raycrawl.store.query.views import sql_file
 _LASTING_SKIPS = f"('{Skip.ROBOTS}', '{Skip.NO_HTTPS}', '{Skip.WWW_ONLY}', '{Skip.TRAP}')"
 # A user who gives a URL as a seed overrules the guess that it is a trap.
 _IS_TRAPPED_SEED = f"(reason = '{Skip.TRAP}' and url in (select url from _seed_added))"
+_IS_RESULT_PAGE = f"reason in ('{Skip.RESULT_PAGE}', '{Skip.MAX_FORM_REQUESTS}')"
 # This is the condition, on a URL, a sitemap or a link check, that no later run needs to look at it.
 _IS_DONE = f"(state <> 'waiting' and (state <> 'skipped' or (reason in {_LASTING_SKIPS} and not {_IS_TRAPPED_SEED})))"
 
@@ -93,10 +94,12 @@ class Journal(FrugalReader):
 
         Each batch comes with whether it is the crawl's own backlog. If it is not, only a recrawl has found its URLs.
         """
+        # A form's search decides which of its result pages are fetched, for as long as forms are filled in.
+        governed = _IS_RESULT_PAGE if job.forms.submit else "false"
         self.run(f"""
             set variable _cash_factor = {job.cash_flow.factor}; set variable _cash_bonus = {job.cash_flow.bonus};
             set variable _counts_origin_links = {job.order == "blend"};
-            create or replace temp view _done as select url from _settled where {_IS_DONE}""")
+            create or replace temp view _done as select url from _settled where {_IS_DONE} or {governed}""")
         # Each statement is run by itself, so that one which runs out of memory can be run again.
         for statement in filter(None, sql_file("backlog").split(";\n")):
             self.run(statement)

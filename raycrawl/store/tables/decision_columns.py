@@ -74,6 +74,8 @@ LAYOUTS: dict[Any, Layout] = {
     decisions.WallVerdict: Layout(
         "_wall_verdict", {"kind": "wall"}, {"verdict": "reason", "cause": "detail", "started": "seconds"}
     ),
+    decisions.FormSubmitted: Layout("_form_submitted", {"kind": "submission"}, {"submission": "detail"}),
+    decisions.FormVerdict: Layout("_form_verdict", {"kind": "form"}, {"form_id": "detail"}),
     decisions.ContentKey: Layout("_content_key", {"kind": "duplicate"}, {"digest": "detail", "key": "reason"}),
     decisions.EditJudged: Layout("_edit_judged", {"kind": "edit"}, {"size": "reason", "fetch_id": "detail"}),
     decisions.RoundBegan: Layout(

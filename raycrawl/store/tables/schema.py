@@ -21,6 +21,7 @@ from raycrawl.store.files.folder import FORMAT
 from raycrawl.store.formats.columns import LINK, SCHEMAS
 from raycrawl.store.tables import verdicts
 from raycrawl.store.tables.decision_columns import columns_of
+from raycrawl.web.forms.usage import stored_form, submits_to
 from raycrawl.web.similarity.sketches import sketch_of
 from raycrawl.web.urls import domain_of, host_of, tld_of
 
@@ -54,6 +55,7 @@ def fetch_row(fetch: Fetch, fetch_id: str, run: int, *, final: bool, keep_body: 
     links = fetch.links if concluded else _NO_LINKS
     entries = fetch.entries if concluded and verdicts.is_sitemap(rules) else None
     unchanged = request.stored_version if result.outcome is Outcome.UNCHANGED else None
+    submission = request.inspection and request.inspection.submission
     return _FetchRow(
         fetch_id=fetch_id,
         run=run,
@@ -120,6 +122,9 @@ def fetch_row(fetch: Fetch, fetch_id: str, run: int, *, final: bool, keep_body: 
         render_error=fetch.render_error and fetch.render_error.encode(errors="replace").decode(),
         items=extracted.items,
         unconverted=list(extracted.unconverted) or None,
+        forms=[(*stored_form(form), submits_to(form, request.url), form.refusal) for form in fetch.forms] or None,
+        submission=submission.to_json() if submission else None,
+        result_rows=result.form_findings.rows if submission and result.form_findings else None,
     )
 
 

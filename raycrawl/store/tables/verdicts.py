@@ -9,6 +9,7 @@ from raycrawl.web.http.validators import GONE
 
 # A URL that is refused for one of these reasons does not make a crawl incomplete. The user's own settings or robots.txt
 # refused it, or it is a checked copy of a stored page, or it is another spelling of a seed that was fetched.
+# Or it shows a form's results in yet another way.
 _HARMLESS_SKIPS = frozenset(
     {
         Skip.OUT_OF_SCOPE,
@@ -18,6 +19,7 @@ _HARMLESS_SKIPS = frozenset(
         Skip.BLOCKED,
         Skip.ROBOTS,
         Skip.IGNORED_PARAMETER,
+        Skip.RESULT_PAGE,
         Skip.NO_HTTPS,
         Skip.WWW_ONLY,
     }

@@ -22,7 +22,7 @@ create view fetches with (defer_binding) as
 select f.*
     exclude (
         links, sketch, entries, unsafe_links, assets, link_share, entry_shares, overrules, left_out_as, format,
-        predates_sitemaps)
+        predates_sitemaps, forms, submission, result_rows)
     replace (
         final and cause is null as final, concluded and cause is null as concluded,
         if(cause is null, outcome, 'wall') as outcome, coalesce(cause, error) as error)

@@ -1,6 +1,6 @@
 -- The state of every URL that the crawl has seen. Each URL is fetched, failed, skipped or waiting.
 
--- Every way in which a URL has been seen: as a link or a redirect, as a seed, or in a sitemap.
+-- Every way in which a URL has been seen: as a link or a redirect, as a seed, in a sitemap, or from a form.
 -- The URL gets the fraction `share` of `cash`. For a link, backlog.sql first applies the crawl order's `cash_flow`.
 create view _sightings with (defer_binding) as
 select link.target as url, source as via, link.nofollow,
@@ -25,7 +25,11 @@ union all by name
 -- A page that is to be rendered is seen here too, since the row that linked to it may have been lost in a crash.
 select url, via, false as nofollow, depth, 0 as hops, 0.0 as cash, 0.0 as share, false as is_link, false as bare,
     false as is_foreign, 0 as round, false as is_unsafe, false as is_listed
-from _requeued where reason = 'render' and depth > 0;
+from _requeued where reason = 'render' and depth > 0
+union all by name
+select url, via, false as nofollow, depth, 0 as hops, 1.0 as cash, 1.0 as share, false as is_link, false as bare,
+    false as is_foreign, 0 as round, false as is_unsafe, false as is_listed
+from _form_submitted;
 
 -- The URLs that are not waiting. A later decision overrules an earlier decision, and it overrules a failure. It does
 -- not overrule a good fetch, unless that was a redirect which led back to itself, or a page that is queued for

@@ -1,0 +1,102 @@
+"""Which records a result page has, and which of them are new."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from raycrawl.web.urls import fingerprint
+
+_LINKS = ""  # This stands for the links, among the kinds of block.
+_MAX_HELD = 2_000_000
+
+Items = dict[str, set[int]]  # These are the fingerprints of a page's links and rows, by their kind.
+
+
+class PageRecords(NamedTuple):
+    records: frozenset[int]
+    new: int
+    new_texts: list[str]
+
+
+class RecordSet:
+    """The records that one form has given.
+
+    A record is what a result page has beyond its template. The *template* is what the page for no results has, and what
+    all result pages share. Records are links, unless some kind of block, such as a table's row, is far more numerous.
+    """
+
+    def __init__(self) -> None:
+        self._held: set[int] = set()
+        self._empty_page: set[int] = set()
+        self._shared: set[int] | None = None
+        self._first_page: Items = {}
+        self._varies = False  # Two result pages have differed, so what they share can be told from their records.
+        self._most: Counter[str] = Counter()  # One page had this many items of each kind.
+        self._distinct: Counter[str] = Counter()
+        self._kind = _LINKS
+
+    @property
+    def page_size(self) -> int:
+        """The most records that one page has had."""
+        return max(self._most[self._kind], 1)
+
+    @property
+    def knows_template(self) -> bool:
+        return bool(self._empty_page) or self._varies
+
+    def learn_empty_page(self, links: Iterable[str], rows: Iterable[tuple[str, str]]) -> None:
+        self._empty_page = set().union(*_items(links, rows).values())
+
+    def add(self, links: Iterable[str], rows: Iterable[tuple[str, str]]) -> PageRecords:
+        texts = {fingerprint(text): text for _, text in rows}
+        items = _items(links, rows)
+        self._learn_template(items)
+        items = self._beyond_template(items)
+        new = {kind: each - self._held for kind, each in items.items()}
+        for kind, each in new.items():
+            self._distinct[kind] += len(each)
+            if len(self._held) < _MAX_HELD:
+                self._held |= each
+        if self.knows_template:
+            self._count(items)
+        found = new.get(self._kind, ())
+        new_texts = (
+            [text for mark, text in texts.items() if any(mark in each for each in new.values())] if found else []
+        )
+        return PageRecords(frozenset(items.get(self._kind, ())), len(found), new_texts)
+
+    def _learn_template(self, items: Items) -> None:
+        marks: set[int] = set().union(*items.values())
+        if self._empty_page:
+            return
+        if self._shared is None:
+            self._shared, self._first_page = marks, items
+            return
+        # A count or a heading may be all that differs between two pages with the same records.
+        has_varied = self._varies or len(self._shared - marks) > 2 or not self._shared & marks
+        self._shared &= marks
+        if has_varied and not self._varies:
+            self._varies = True
+            self._count(self._beyond_template(self._first_page))
+
+    def _beyond_template(self, items: Items) -> Items:
+        template = self._empty_page or (self._varies and self._shared) or set()
+        return {kind: each - template for kind, each in items.items()}
+
+    def _count(self, items: Items) -> None:
+        for kind, each in items.items():
+            self._most[kind] = max(self._most[kind], len(each))
+        most = max((count for kind, count in self._most.items() if kind != _LINKS), default=0)
+        # A record may have several blocks, and a page has a few of its own, such as the number of results.
+        if self._most[_LINKS] * 4 >= most and self._distinct[_LINKS] * 10 >= max(self._distinct.values(), default=0):
+            self._kind = _LINKS
+        else:
+            frequent = [kind for kind, count in self._most.items() if count * 2 > most]
+            self._kind = max(frequent, key=self._distinct.__getitem__, default=_LINKS)
+
+
+def _items(links: Iterable[str], rows: Iterable[tuple[str, str]]) -> Items:
+    items: Items = defaultdict(set, {_LINKS: {fingerprint(f"link {url}") for url in links}})
+    for block, text in rows:
+        items[block].add(fingerprint(text))
+    return items
