@@ -9,6 +9,7 @@ from raycrawl.config.job import Parameters
 from raycrawl.errors import BadInput
 from raycrawl.inputs.seeds import parse_seed
 from raycrawl.records.outcomes import Skip
+from raycrawl.web.http.payloads import has_payload
 from raycrawl.web.parameters import LinkCleaner
 from raycrawl.web.robots import forbidding_rule, read_rules
 from raycrawl.web.urls import origin_of, without_route
@@ -42,6 +43,8 @@ def explain(sql: DuckDBPyConnection, text: str, parameters: Parameters | None = 
     given = parse_seed(text)
     if given is None:
         raise BadInput(f"{text[:200]!r} is not an HTTP(S) URL")
+    if has_payload(text):
+        given = given._replace(url=given.url + text[text.index("#") :].rstrip())
     sql.execute("create or replace temp table _explained_urls as from urls")
     # A domain that was given without a scheme may have been crawled over either.
     spellings = [given.url, given.url.replace("https", "http", 1)] if given.bare else [given.url]
@@ -58,6 +61,8 @@ def explain(sql: DuckDBPyConnection, text: str, parameters: Parameters | None = 
         told = explain(sql, clean, parameters)
         rewriting = f"session ids and tracking parameters are taken out of links, so this is {clean}"
         return told._replace(rule=f"{rewriting}: {told.rule}")
+    if found is None and has_payload(given.url):
+        return Explanation(given.url, "unseen", None, "no seed, rule or form makes this request", None, [], [])
     if found is None and (document := without_route(given.url)) != given.url:
         told = explain(sql, text.partition("#")[0], parameters)
         rule = f"no seed or rendered page names this route; its document, {document}, is {told.state}: {told.rule}"

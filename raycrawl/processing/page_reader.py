@@ -26,6 +26,7 @@ from raycrawl.web.html.markup import Markup
 from raycrawl.web.html.xhtml import html_of
 from raycrawl.web.http.headers import canonical_link, media_type, retry_after, robots_directives
 from raycrawl.web.http.logins import NamedHosts
+from raycrawl.web.http.payloads import has_payload
 from raycrawl.web.http.validators import is_static_file
 from raycrawl.web.media_types import HTML_TYPES, true_type
 from raycrawl.web.parameters import LinkCleaner
@@ -47,14 +48,15 @@ class PageReader:
         """A page that may need rendering gets `unrendered`, and is complete as a plain page all the same."""
         url = fetch.request.url
         content_type = true_type(fetch.content_type, body)
-        kept = body if self._limits.is_kept(content_type) else None
-        if content_type not in HTML_TYPES:
+        is_json = self._limits.is_wanted_json(fetch.request, fetch.content_type, body)
+        kept = body if is_json or self._limits.is_kept(content_type) else None
+        if is_json or content_type not in HTML_TYPES:
             fetch, (directives, canonical) = with_links_of_file(fetch), _said_in_headers(url, headers)
             fetch = fetch._replace(body=kept, canonical=canonical, links=self._cleaner.links(fetch.links))
             return as_file(described_by_headers(fetch, headers, directives), headers, body)
         html, encoding = html_of(body, headers.get("content-type", ""), url)
         page, parsed = yield from self._read_html(fetch, html, encoding, kept, None)
-        if parsed is None:
+        if parsed is None or has_payload(url):  # A page that waits for a browser may have to be requested again.
             return page
         # The server does not see a route, so whatever it sent, only scripts can make this page's own content.
         need = Need.SHELL if "#" in url and parsed.scripts else need_of(parsed, html)

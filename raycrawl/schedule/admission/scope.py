@@ -13,6 +13,7 @@ from raycrawl.schedule.admission.seed_scope import SeedScope
 from raycrawl.web.documents.unsafe_links import unsafe_reason_of
 from raycrawl.web.http.logins import NamedHosts, headers_for_seeds
 from raycrawl.web.http.masking import Masking
+from raycrawl.web.http.payloads import MAX_BODY_BYTES, payload_of, without_payload
 from raycrawl.web.urls import MAX_URL_LENGTH, dotted_suffix, host_of, host_of_origin, is_address, origin_of
 
 MAX_REDIRECTS = 10
@@ -82,7 +83,7 @@ class Scope:
 
     def refusal(self, request: Request) -> Refusal | None:
         """Why the request is outside the scope, or None if it is inside."""
-        url = request.url
+        url = without_payload(request.url)
         if request.rules.scope is not ScopeRule.CRAWL:
             if request.kind in self._switched_off:
                 return Skip.EXCLUDED, f"{request.rules.switch}: false"
@@ -93,6 +94,8 @@ class Scope:
             return Skip.OUT_OF_SCOPE, "scope.suffixes"
         if len(url) > MAX_URL_LENGTH:
             return Skip.URL_TOO_LONG, f"over {MAX_URL_LENGTH} characters"
+        if (payload := payload_of(request.url)) and len(payload.body) > MAX_BODY_BYTES:
+            return Skip.URL_TOO_LONG, f"its body is over {MAX_BODY_BYTES} bytes"
         try:
             return self._refusal_by_rules(request, self._masking.true_url(url))
         except SlowPattern as error:

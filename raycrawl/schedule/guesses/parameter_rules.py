@@ -19,6 +19,7 @@ from raycrawl.schedule.evidence.parameters import Dispute, ParameterEvidence, Ru
 from raycrawl.schedule.hosts.host import Host
 from raycrawl.schedule.hosts.host_table import HostTable
 from raycrawl.schedule.queues.refused_urls import second_chance
+from raycrawl.web.http.payloads import has_payload
 from raycrawl.web.parameters import parameters_of
 from raycrawl.web.patterns import path_pattern
 from raycrawl.web.urls import fingerprint, origin_of
@@ -41,7 +42,7 @@ class ParameterRules:
 
     def wants_hashes(self, host: Host, url: str) -> bool:
         """Whether the page could support or contradict a rule. Hashing a page costs more than parsing it."""
-        if not (self._host_table.job.parameters.learn and ("?" in url or ";" in url)):
+        if not (self._host_table.job.parameters.learn and ("?" in url or ";" in url)) or has_payload(url):
             return False
         evidence = _evidence_of(host)
         if self._filter.ignored_parameters(url):

@@ -78,7 +78,7 @@ class Journal(FrugalReader):
             left join (
                 select host,
                     arg_min({'url': url, 'title': title, 'sketch': sketch}, (depth, hops, run, fetched_at)) as witness
-                from _pages where not soft_404 and not rendered group by host
+                from _pages where not soft_404 and not rendered and not _has_payload(url) group by host
             ) using (host)
             left join (select host, count(*) as to_render from _awaiting_render group by host) using (host)"""
         for records in self.record_batches(query, round):
@@ -161,8 +161,11 @@ class Journal(FrugalReader):
         return self.batches(query, batch=500)
 
     def requeue_failed(self) -> Iterator[Requeued | RequestQueued]:
-        """Yield the decisions of `--retry-failed`. They queue again what has failed, or was refused by robots.txt."""
-        return self._requeue(f"state = 'failed' or reason = '{Skip.ROBOTS}'", "retry_failed")
+        """Yield the decisions of `--retry-failed`. They queue again what has failed, or was refused by robots.txt.
+
+        A form that has failed may have been posted, so it stays failed.
+        """
+        return self._requeue(f"state = 'failed' and not _is_form(url) or reason = '{Skip.ROBOTS}'", "retry_failed")
 
     def requeue_skipped(self, reason: Skip) -> Iterator[Requeued | RequestQueued]:
         """Yield the decisions that would queue again what was refused for that reason."""

@@ -22,6 +22,7 @@ from raycrawl.store.formats.columns import LINK, SCHEMAS
 from raycrawl.store.tables import verdicts
 from raycrawl.store.tables.decision_columns import columns_of
 from raycrawl.web.forms.usage import stored_form, submits_to
+from raycrawl.web.http.payloads import method_of
 from raycrawl.web.similarity.sketches import sketch_of
 from raycrawl.web.urls import domain_of, host_of, tld_of
 
@@ -108,7 +109,7 @@ def fetch_row(fetch: Fetch, fetch_id: str, run: int, *, final: bool, keep_body: 
         assets=[{"target": url, "kind": kind} for url, kind in links.assets.items()] or None,
         link_share=cash.link_share(links),
         entry_shares=None if entries is None else cash.entry_shares(entries),
-        method=request.method,
+        method=method_of(request.url) or request.method,
         request_key=None if key == request.url else key,
         concluded=concluded,
         is_error=is_error(request, result),

@@ -69,6 +69,8 @@ def left_out_by_fetch(fetch: Fetch) -> str | None:
 def left_out_by_decision(decision: Decision) -> str | None:
     """Why a decision keeps the crawl from being complete, or None. completeness.py explains the reasons."""
     if isinstance(decision, Skipped):
+        if decision.reason == Skip.ANSWER_LOST:
+            return "failed"
         return None if decision.reason in _HARMLESS_SKIPS else decision.reason
     if isinstance(decision, RequestFailed) or (isinstance(decision, RequestRefused) and decision.reason == Skip.TRAP):
         return "sitemap" if is_sitemap(KINDS[Kind(decision.kind)]) else None

@@ -9,6 +9,10 @@
 create macro _origin(url) as regexp_extract(url, '^[^/]*//[^/]*');
 create macro _host(url) as rtrim(trim(regexp_extract(url, '//(\[[^\]]*\]|[^/:]*)', 1), '[]'), '.');
 
+-- These two do what `has_payload` and `is_form` do in web/http/payloads.py.
+create macro _has_payload(url) as regexp_matches(url, '^[^#]*#[A-Z]+(-form)?;');
+create macro _is_form(url) as regexp_matches(url, '^[^#]*#[A-Z]+-form;');
+
 -- The rows that were found to be a wall only after they were written. A decision names each by its URL and its start.
 create view _walls with (defer_binding) as
 select url, floor(started * 1e6)::bigint as started, any_value(cause) as cause from _wall_verdict

@@ -31,6 +31,15 @@ select url, via, false as nofollow, depth, 0 as hops, 1.0 as cash, 1.0 as share,
     false as is_foreign, 0 as round, false as is_unsafe, false as is_listed
 from _form_submitted;
 
+-- The forms that may have been posted. No other decision counts for one of them, or a later run might post it again.
+create view _sent_forms with (defer_binding) as
+select url from (
+    select url, reason, run, decided_at from _skipped where reason = 'answer_lost'
+    union all
+    select url, reason, run, decided_at from _requeued where reason = 'not_sent'
+)
+group by url having arg_max(reason, (run, decided_at)) = 'answer_lost';
+
 -- The URLs that are not waiting. A later decision overrules an earlier decision, and it overrules a failure. It does
 -- not overrule a good fetch, unless that was a redirect which led back to itself, or a page that is queued for
 -- rendering. Such a page waits only until the next run begins, since each run finds out whether it can render.
@@ -43,6 +52,7 @@ with decisions as (
         union all by name
         select *, false as is_skip from _requeued
     )
+    where reason = 'answer_lost' or url not in (from _sent_forms)
     qualify row_number() over (partition by url order by run desc, decided_at desc) = 1
 ), joined as (
     select url, finish, decision,
@@ -55,7 +65,11 @@ with decisions as (
         (select greatest(max(run), _runs_when_opened()) as latest_run from _decisions)
 )
 select url,
-    case when not is_finished then 'skipped' when finish.is_good then 'fetched' else 'failed' end as state,
+    case
+        when is_finished then if(finish.is_good, 'fetched', 'failed')
+        when decision.reason = 'answer_lost' then 'failed'
+        else 'skipped'
+    end as state,
     if(is_finished, finish.outcome, decision.reason) as reason,
     if(is_finished, finish.error, decision.detail) as detail,
     if(is_finished, finish.depth, decision.depth) as depth,
