@@ -27,6 +27,8 @@ DECISIONS = [
     d.ParameterRule(URL, "sid", "/*", "minted"),
     d.NoiseMeasured(URL, "/*", "[]"),
     d.WallVerdict(URL, "confirmed", "cause", 12.5),
+    d.FormSubmitted("http://a.test/s?q=a", '["f", "search", [], 1]', 1, "http://a.test/"),
+    d.FormVerdict("http://a.test/s", "f", "no_yield"),
     d.ContentKey("digest", None),
     d.EditJudged(URL, "minor", "1-2-3"),
     d.RoundBegan("once", 3, 5_000_000_000),
