@@ -7,6 +7,7 @@ from raycrawl.config.commands import Overrides
 from raycrawl.config.job import Job
 from raycrawl.records.decisions import Decision
 from raycrawl.records.fetches import Result
+from raycrawl.records.forms import FormSighting
 from raycrawl.records.history import HostHistory
 from raycrawl.records.kinds import Kind, ScopeRule
 from raycrawl.records.leases import LOSSES_OF_A_SUSPECT, Lease, LeaseReport, ProcessingReport
@@ -82,6 +83,7 @@ class Scheduler:
         self._health = OriginHealth(table)
         self._setup = OriginSetup(table, self._health)
         self._content_checks = checks = ContentChecks(table, self.admission, refused)
+        self.searches = checks.searches
         self._issuers, detours = Issuers(table), CookieDetours(table, scope)
         probe_handlers: dict[Kind, ProbeHandler] = {
             Kind.NOISE_PROBE: checks.take_noise_probe,
@@ -212,6 +214,8 @@ class Scheduler:
                         to_admit.append(content)
                     case Request():
                         self.host_table.origin(name).push(content)
+                    case FormSighting():
+                        self.searches.take_form(content)
                     case IssuerRequest():
                         self._issuers.take_request(self.host_table.origin(name), content)
                     case IssuerAnswer():
