@@ -36,7 +36,7 @@ _CONNECTIONS = 8
 class LocalFetch:
     """Stands in for one shard and one fetch task. It makes one request at a time, whatever the host.
 
-    The page's redirects are followed, and its links are not. `notify` is told of each redirect and each failed try.
+    The page's redirects are followed, and its links are not. `notify` is told of each redirect.
     Make it inside a running event loop, and call `page` once.
     """
 
@@ -109,10 +109,10 @@ class LocalFetch:
     async def _ask_for_asset(self, request: Request) -> AssetAnswer:
         assert request.asset is not None
         number = next(self._asset_numbers)
-        answer = self._awaited_assets[number] = asyncio.get_running_loop().create_future()
+        self._awaited_assets[number] = asyncio.get_running_loop().create_future()
         numbered = request._replace(asset=request.asset._replace(task=_TASK, number=number))
         self.scheduler.offer_assets([numbered], monotonic())
-        return await answer
+        return await self._awaited_assets[number]
 
     def _take_row(self, fetch: Fetch, final: bool) -> None:
         url, result = fetch.request.url, fetch.result
@@ -126,7 +126,6 @@ class LocalFetch:
             self._page = fetch
         else:
             self._problem = f"{url}: {result.error}"
-            self._notify(self._problem)
 
     def _note_problems(self) -> None:
         for decision in self.scheduler.take_decisions():

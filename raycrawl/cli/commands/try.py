@@ -48,10 +48,12 @@ def _print_extracted(page: Preview) -> None:
             ["name", "value"], [(name, to_json(value)) for name, value in page.fields.items()], terminal_width()
         )
     for name, items in page.items.items():
-        print(f"\nitems.{printable(name)}: {len(items)}")
         if items:
+            print(f"\nitems.{printable(name)}: {len(items)}")
             rows = [(position, *item.values()) for position, item in enumerate(items, 1)]
             print_table(["position", *items[0]], rows, terminal_width())
+    if absent := [name for name, items in page.items.items() if not items]:
+        print(f"\nitems with no match on this page: {printable(', '.join(absent))}")
     if page.unconverted:
         counts = ", ".join(f"{key} {count}" for key, count in page.unconverted.items())
         print(f"\nvalues that did not convert: {printable(counts)}")
