@@ -7,6 +7,7 @@ from raycrawl.processing.page_reader import as_wall
 from raycrawl.records.fetches import Fetch
 from raycrawl.records.logins import LoginContext, LoginResult, Sign
 from raycrawl.records.outcomes import Outcome
+from raycrawl.records.rendering import Need
 from raycrawl.web.documents.walls import looks_like_login
 from raycrawl.web.forms.login_forms import is_among_pages, login_form_among, refresh_of
 from raycrawl.web.forms.parser import forms_in
@@ -39,7 +40,8 @@ def with_session_judged(fetch: Fetch, context: LoginContext, html: Html | None) 
     login = _findings(fetch, context, html)
     is_login_page = is_among_pages(request.url, context.login_pages) and looks_like_login(request.url)
     # What scripts have yet to make, and what is no page, need not match `success`.
-    is_whole_page = request.rules.reader in ("page", "probe") and not (fetch.unrendered or fetch.needs_rendering)
+    is_shell = fetch.needs_rendering or (fetch.unrendered is not None and fetch.unrendered.need is Need.SHELL)
+    is_whole_page = request.rules.reader in ("page", "probe") and not is_shell
     if is_login_page or (login.sign is Sign.NO_SUCCESS and not is_whole_page):
         login = login._replace(sign=None)
     if login.sign and login.sign not in context.accepted and not request.asset:

@@ -268,6 +268,8 @@ class HostTable:
                 )
             if origin.assets and (refusal := _refusal_of_assets(origin, has_long_rest=has_long_rest)):
                 self.refuse_assets(origin, refusal, now)
+            if host.block or origin.refusal or origin.give_up:
+                origin.login_steps = []
             if origin.give_up:
                 self._record_give_up(origin, origin.give_up)
             if origin.is_preparing and (origin.strikes or not origin.waiting or (origin.robots and host.leased)):

@@ -114,7 +114,7 @@ class Sessions:
         """These requests were queued again, but may have been sent. That matters only for a post."""
         for session in self._sessions.values():
             if session.state is SessionState.POSTING and session.step in requests:
-                origin.login_steps.remove(session.step)
+                origin.login_steps = [step for step in origin.login_steps if step != session.step]
                 login_steps.take_unanswered_post(session, "its task was lost")
                 self._go_on(session)
 
@@ -129,7 +129,7 @@ class Sessions:
 
     def _session_of(self, origin: Origin) -> Session | None:
         login = self._logins.form_for(origin.name + "/") if self._sessions and self._logins else None
-        return login and self._sessions[login.key]
+        return self._sessions[login.key] if login else None
 
     def _owner_of(self, step: Request) -> Session | None:
         return next((each for each in self._sessions.values() if each.step == step), None)
@@ -158,10 +158,11 @@ class Sessions:
     def _wait_for_step(self, session: Session, step: Request, origin: Origin, now: float) -> None:
         other = self._host_table.origin(origin_of(step.url))
         if (refusal := other.host.block or other.refusal) or other.state is State.SET_ASIDE:
-            other.login_steps = [each for each in other.login_steps if each != step]
             cause = refusal[1] if refusal else other.give_up and other.give_up.detail
             self._take_unsent(session, step, str(cause), now)
             return
+        if not (other.host.leased or step in other.login_steps):  # It was dropped while its origin was closed.
+            other.push(step)
         for each in origin.host.origins:
             if each is not other:
                 each.not_before = max(each.not_before, now + _POLL)
@@ -196,16 +197,17 @@ class Sessions:
     # These methods judge the responses to the crawl's own requests.
 
     def _take_evidence(self, session: Session, origin: Origin, answer: Answer, login: LoginResult, now: float) -> bool:
-        request = answer.request
+        request, result = answer
         assert request.login is not None
         is_withheld = login.sign is not None and login.sign not in request.login.accepted
         is_current = request.login.session == session.logins and session.state in (
             SessionState.LOGGED_IN,
             SessionState.CHECKING,
         )
+        if login.is_rendered:  # The DOM's verdict replaces that of the page as it was sent.
+            session.doubts = [each for each in session.doubts if each.result.started != result.started]
         if is_withheld:
-            if not (request.asset and is_current):  # An asset's response is kept, since its page may get it after all.
-                origin.push_front(request._replace(inspection=None))
+            origin.push_front(request._replace(inspection=None))
             if is_current:
                 session.suspects.append(answer)
                 self._check(session, now)
@@ -238,7 +240,7 @@ class Sessions:
         if len(session.cleared) > _MOST_CLEARED:
             session.cleared.clear()
         for request, result in session.suspects:
-            if request.asset:
+            if request.asset:  # Its page gets this response after all, so the queued request is dropped.
                 self._to_page(self._host_table.origin(origin_of(request.url)), request, result, now)
                 continue
             session.cleared.add(request.url)
@@ -255,9 +257,6 @@ class Sessions:
         session.refetched = {each.request.url for each in (*session.suspects, *session.doubts)}
         sign = next((each.result.login.sign for each in (*session.suspects, *session.doubts) if each.result.login), "")
         self._refetch(session, [*wrong, *session.doubts])
-        for request, _ in session.suspects:
-            if request.asset:
-                self._host_table.origin(origin_of(request.url)).push_front(request)
         session.suspects.clear()
         session.unchecked.clear()
         session.cleared.clear()
@@ -270,7 +269,7 @@ class Sessions:
 
     def _refetch(self, session: Session, answers: list[Answer]) -> None:
         """Take back the rows of these answers, and queue their URLs again."""
-        for request, result in reversed(answers):
+        for request, result in reversed({(each.request.url, each.result.started): each for each in answers}.values()):
             origin = self._host_table.origin(origin_of(request.url))
             verdict = WallVerdict(request.url, "confirmed", "the session was lost", result.started)
             self._host_table.decisions.append(verdict)

@@ -91,6 +91,8 @@ def unsafe_reason_of(url: str) -> str | None:
             return f"its parameter {name[:_LONGEST_LABEL]} is a CSRF token"
         said = [_words_of(name)] if _NAMES_SEARCH(key) else [_words_of(name), _words_of(value.rpartition("/")[2])]
         action = _IS_ACTION(said[-1]) if _NAMES_ACTION(key) else value and _IS_ACTION_BEFORE_AN_ID(key)
+        if _NAMES_ACTION(key) and said[-1] == "edit":
+            return 'its query says "edit", and a wiki may lock the page for its other editors'
         if action or any(map(_IS_COMMAND, said)):
             return f'its query says "{" ".join(said).strip()[:_LONGEST_LABEL]}"'
     return None
