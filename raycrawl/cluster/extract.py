@@ -22,8 +22,8 @@ from raycrawl.store.files.claim import FolderClaim
 from raycrawl.store.files.folder import Folder, Run
 from raycrawl.store.query.extraction_counts import extraction_counts
 from raycrawl.store.query.summary import SummaryReader
+from raycrawl.store.runs.input_checks import with_plugins_checked
 from raycrawl.store.runs.reextraction import Extraction, RowGroup, rewrite, row_groups
-from raycrawl.store.runs.setup import with_plugins_checked
 from raycrawl.store.runs.stored_job import to_store
 from raycrawl.store.tables.columns import Column, ColumnRegistry, selected_columns, withdraw_all_but
 from raycrawl.store.tables.merge import settle_merges

@@ -18,7 +18,8 @@ from raycrawl.store.query.extraction_counts import extraction_counts
 from raycrawl.store.query.history import History, RoundCounts
 from raycrawl.store.query.summary import SummaryReader
 from raycrawl.store.runs.examples import with_examples_read
-from raycrawl.store.runs.setup import CheckedInput, begin_run, check_input
+from raycrawl.store.runs.input_checks import CheckedInput, check_input
+from raycrawl.store.runs.setup import begin_run
 from raycrawl.store.tables.command_log import CommandLog
 from raycrawl.store.tables.writer import DecisionWriter
 from raycrawl.summaries import Ending, RecrawlSummary

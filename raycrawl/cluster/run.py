@@ -14,8 +14,9 @@ from raycrawl.store.files.folder import Run
 from raycrawl.store.query.extraction_counts import extraction_counts
 from raycrawl.store.query.summary import SummaryReader, Totals
 from raycrawl.store.runs.examples import ExampleReader, with_examples_read
+from raycrawl.store.runs.input_checks import check_input
 from raycrawl.store.runs.rendering import queue_for_rendering
-from raycrawl.store.runs.setup import begin_run, check_input
+from raycrawl.store.runs.setup import begin_run
 from raycrawl.store.tables.command_log import CommandLog
 from raycrawl.summaries import Ending, Summary
 

@@ -1,7 +1,6 @@
 """What a crawl would store for one page, and which of the page's links it would follow."""
 
 import json
-import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -9,17 +8,17 @@ import uvloop
 
 from raycrawl.config.job import Job, Limits
 from raycrawl.errors import CrawlError
+from raycrawl.inputs.seeds import request_for
 from raycrawl.preview.local_fetch import LocalFetch
 from raycrawl.records.fetches import Fetch
 from raycrawl.records.outcomes import Outcome, Skip
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.scope import Scope
 from raycrawl.schedule.scheduler import Scheduler
-from raycrawl.store.runs.setup import read_seeds, with_plugins_checked
-from raycrawl.store.runs.stored_job import require_secrets
+from raycrawl.store.runs.input_checks import check_job
 from raycrawl.web.http.logins import Logins
 from raycrawl.web.http.masking import Masking
-from raycrawl.web.http.payloads import payload_of
+from raycrawl.web.http.payloads import has_payload
 from raycrawl.web.urls import origin_of, without_route
 
 
@@ -39,13 +38,9 @@ class Preview(NamedTuple):
 
 def preview(url: str, job: Job, notify: Callable[[str], None]) -> Preview:
     """Fetch one page under the job's rules. Raises CrawlError if it gives no page."""
-    require_secrets(job)
-    job = with_plugins_checked(job)
-    logins = Logins(job.fetch.hosts, os.environ)
-    masking = Masking(job, logins)
-    seeds = [Request(masking.hidden_url(seed)) for seed in read_seeds(job, notify)]
-    [(given, is_bare)] = read_seeds(job.model_copy(update={"seeds": [url], "seeds_file": None}), notify).items()
-    request = _with_body_of_seed(Request(masking.hidden_url(given), bare=is_bare), seeds)
+    job, given_seeds, logins, _ = check_job(job, notify)
+    masking, seeds, tried = Masking(job, logins), list(map(Request, given_seeds)), request_for(url, {})
+    request = _with_body_of_seed(Request(masking.hidden_url(tried.url), bare=tried.bare), seeds)
     page, scheduler = uvloop.run(_fetch(request, _for_one_page(job), logins, notify))
     result, extracted = page.result, page.extracted
     if result.outcome is not Outcome.OK:
@@ -73,7 +68,7 @@ def preview(url: str, job: Job, notify: Callable[[str], None]) -> Preview:
 
 def _with_body_of_seed(request: Request, seeds: list[Request]) -> Request:
     """If the job requests this URL only with a method and a body, the first such request is the one to try."""
-    same_url = [seed for seed in seeds if without_route(seed.url) == request.url and payload_of(seed.url)]
+    same_url = [seed for seed in seeds if without_route(seed.url) == request.url and has_payload(seed.url)]
     return same_url[0] if same_url and all(seed.url != request.url for seed in seeds) else request
 
 

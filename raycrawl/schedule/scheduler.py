@@ -16,7 +16,6 @@ from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.admission import Admission
 from raycrawl.schedule.admission.parameter_filter import Seen
 from raycrawl.schedule.evidence.parameters import Rule
-from raycrawl.schedule.failures import retries
 from raycrawl.schedule.guesses.content_checks import ContentChecks
 from raycrawl.schedule.hosts.cookie_jars import CookieJars
 from raycrawl.schedule.hosts.frontier import BROWSER_LANE, PAGE_LIMIT_LANE, SUSPECTS_LANE
@@ -27,12 +26,12 @@ from raycrawl.schedule.hosts.messages import IssuerAnswer, IssuerRequest, ShardM
 from raycrawl.schedule.hosts.robots_fetch import RobotsAnswer
 from raycrawl.schedule.hosts.states import State
 from raycrawl.schedule.intake import Intake
-from raycrawl.schedule.leases.active_leases import ActiveLease, InProcessing, Unwritten
 from raycrawl.schedule.leases.asset_requests import AssetRequests
 from raycrawl.schedule.leases.cookie_detours import CookieDetours
 from raycrawl.schedule.leases.lease_maker import LeaseMaker, Taker
 from raycrawl.schedule.leases.origin_health import OriginHealth
 from raycrawl.schedule.leases.origin_setup import OriginSetup
+from raycrawl.schedule.leases.report_handler import ReportHandler
 from raycrawl.schedule.leases.request_picker import RequestPicker
 from raycrawl.schedule.leases.result_handler import ProbeHandler, ResultHandler
 from raycrawl.schedule.priority.coordinator import ShardAllowance, ShardUsage
@@ -44,7 +43,6 @@ from raycrawl.web.documents.walls import appearance_of_stored
 from raycrawl.web.http.cookies import cookie_names
 from raycrawl.web.http.logins import Logins, headers_for_seeds
 from raycrawl.web.http.masking import Masking
-from raycrawl.web.urls import host_of_origin, origin_of
 
 REPORT_GRACE = 30.0  # A lease is taken back if it is not reported this long after its last request must have ended.
 _RATE_WINDOW = 5.0
@@ -95,22 +93,20 @@ class Scheduler:
         }
         self.assets = assets = AssetRequests(table, scope, self._health)
         self._sessions = sessions = Sessions(table, logins, masking, assets.take_result, self._health.strike)
-        self._results = results = ResultHandler(
-            table, self._health, self._setup, checks, detours, assets, sessions, probe_handlers
-        )
+        results = ResultHandler(table, self._health, self._setup, checks, detours, assets, sessions, probe_handlers)
         picker = RequestPicker(
             table, self.admission, checks, self._cookie_jars, masking, assets, sessions, results.take_probe
         )
         self._leases = LeaseMaker(table, scope, picker, self._setup, self._cookie_jars, sessions, shards)
         self.active_leases = self._leases.active_leases
-        sessions.when_turned_away = self._forget_sent_form
+        self._reports = ReportHandler(
+            table, self._leases, results, self._setup, checks, sessions, self._cookie_jars, self._issuers
+        )
         table.when_idle, table.when_closed, table.refuse_assets = self._when_idle, self._when_closed, assets.refuse_all
         self._has_background_kinds = job.has_background_requests
         self.unix_offset = 0.0  # Added to `now`, this gives Unix time.
         # This is the shard's share of `limits.max_pages`.
         self.page_cap: float = math.inf if job.limits.max_pages is None else 0
-        self.pages_in_doubt = 0  # A lost task may have written this many pages, and only the output can tell.
-        self._page_requests = 0
         self._rate_since: tuple[float, int] | None = None  # This is a time, and the number of pages by then.
 
     def restore_host(self, history: HostHistory, now: float) -> None:
@@ -125,7 +121,7 @@ class Scheduler:
                 url, title, sketch = history.witness
                 host.stored_page = url, appearance_of_stored(title, sketch)
         self._leases.byte_quota.spent += history.bytes
-        self._page_requests += history.requests
+        self._reports.page_requests += history.requests
         for name, pattern, state in history.ignored:
             self.admission.parameter_filter.add(history.host, Rule(name, pattern), is_minted=state == "minted")
 
@@ -166,42 +162,27 @@ class Scheduler:
         """Take in the end of a lease, which frees its host. The report of a lease that was taken back is ignored."""
         if active := self.active_leases.get(report.lease_id):
             with self.host_table.changing(now):
-                self._settle(active, report, now)
+                self._reports.settle(active, report, now)
             self._issuers.give_up_on_closed_hosts(now)
 
     def finish_processing(self, report: ProcessingReport, now: float) -> None:
         """Take in the end of the processing of a page that `settle` was told was unprocessed."""
         if page := self.active_leases.in_processing.pop((report.lease_id, report.position), None):
             with self.host_table.changing(now):
-                self._end_processing(page, report.result, report.file_number, now)
+                self._reports.end_processing(page, report.result, report.file_number, now)
 
     def lose_task(self, task: int, now: float, *, has_died: bool = False) -> None:
         """Queue again all that a task which has ended had not reported, not processed or not written."""
-        table = self.host_table
         self.assets.forget_task(task)
-        with table.changing(now):
-            for active in self.active_leases:
-                if active.task == task:
-                    if has_died:
-                        self._leases.suspects.lose(active.origin.host.name, active.lease.requests)
-                    self._take_back(active, now)
-            for page in self.active_leases.take_in_processing(task):
-                if has_died:
-                    self._leases.suspects.lose(host_of_origin(page.origin), [page.request])
-                self._doubt(page.pages)
-                self._end_processing(page, None, 0, now)
-            for batch in self.active_leases.unwritten.pop(task, ()):
-                table.count_pages(table.host(batch.host), -batch.pages)
-                self._doubt(batch.pages)
-                for request in batch.requests:
-                    table.origin(origin_of(request.url)).push(request)
+        with self.host_table.changing(now):
+            self._reports.lose_task(task, now, has_died=has_died)
 
     def expire(self, now: float) -> None:
         """Take back the leases whose tasks have gone quiet."""
         with self.host_table.changing(now):
             for active in self.active_leases:
                 if now > active.expires + REPORT_GRACE:
-                    self._take_back(active, now)
+                    self._reports.take_back(active, now)
         self.host_table.frontier.unpark(PAGE_LIMIT_LANE)  # The deadline of a parked host's robots.txt may have passed.
 
     def receive(self, messages: Sequence[ShardMessage], now: float) -> None:
@@ -321,9 +302,13 @@ class Scheduler:
         return self.active_leases.pages + len(self.active_leases.in_processing)
 
     @property
+    def pages_in_doubt(self) -> int:
+        return self._reports.pages_in_doubt
+
+    @property
     def pages_used(self) -> int:
         """What is used of `limits.max_pages`. In a recrawl that limit stands for the budget, and so counts requests."""
-        used = self._page_requests if self.host_table.is_recrawl else self.host_table.pages
+        used = self._reports.page_requests if self.host_table.is_recrawl else self.host_table.pages
         return used + self.active_leases.pages + self.pages_in_doubt
 
     @property
@@ -341,87 +326,6 @@ class Scheduler:
         if not taker.awaits_assets or room <= -_MOST_AWAITED_LEASES or self.host_table.overrides.paused:
             return False
         return self.hosts_ready(now) > 0 and self.host_table.frontier.is_best_awaited()
-
-    def _settle(self, active: ActiveLease, report: LeaseReport, now: float) -> None:
-        origin, host, lease = active.origin, active.origin.host, active.lease
-        started = lease.requests[: len(report.results)]
-        results = [result for result in report.results if not retries.is_void(result)]  # Only the last can be void.
-        self._leases.close(active, unstarted=lease.requests[len(results) :])
-        self.active_leases.sent_forms.settle(lease.requests, report.results)
-        if report.results and report.results[-1].outcome is Outcome.INTERRUPTED:
-            self._sessions.take_lost(origin, started[-1:])
-        survived = (request for position, request in enumerate(started) if position not in report.unprocessed)
-        self._leases.suspects.clear(host.name, survived)
-        self._leases.byte_quota.settle(active.reserved, sum(result.size for result in report.results), len(started))
-        if active.pages:
-            self._page_requests += len(started)
-        if report.results:
-            last = report.results[-1]
-            host.last_end, host.last_duration, host.last_size = now - report.idle, last.duration, last.size
-            self._cookie_jars.update(origin, lease.cookies, report.cookies)
-            if last.retry_options:
-                self._issuers.change_transport_options(origin, last.retry_options, now)
-        if report.lookup:
-            self._setup.take_lookup(origin, report.lookup, now)
-        finished, pages = [], 0
-        for position, (request, result) in enumerate(zip(started, results, strict=False)):
-            is_probe_in_browser = position in report.unprocessed and not request.rules.is_page
-            if not (is_probe_in_browser or self._results.take(origin, request, result, now)):
-                continue
-            gained = retries.pages_gained(request, result)
-            if position in report.unprocessed:
-                self.active_leases.in_processing[lease.id, position] = InProcessing(
-                    active.task, origin.name, request, gained
-                )
-                self.host_table.count_in_processing(host, 1)
-                host.wants_browser = host.wants_browser or result.wants_browser
-            else:
-                self._content_checks.learn(origin, request, result)
-                finished.append(request)
-                pages += gained
-        if finished:
-            self.active_leases.unwritten[active.task].append(Unwritten(report.file_number, host.name, finished, pages))
-
-    def _end_processing(self, page: InProcessing, result: Result | None, file_number: int, now: float) -> None:
-        origin = self.host_table.origin(page.origin)
-        self.host_table.count_in_processing(origin.host, -1)
-        if result and self._sessions.take_rendered(origin, page.request, result, now):
-            self.host_table.count_pages(origin.host, -page.pages)
-            return
-        if not page.request.rules.is_page:
-            self._results.take_probe(origin, page.request, result, now)
-            return
-        if result is None:
-            self.host_table.count_pages(origin.host, -page.pages)
-            origin.push_front(page.request)
-            return
-        self._leases.suspects.clear(origin.host.name, [page.request])
-        # Rendering can show that what was counted as a page is a redirect or a wall.
-        pages = retries.pages_gained(page.request, result)
-        self.host_table.count_pages(origin.host, pages - page.pages)
-        if result.outcome is Outcome.WALL:
-            self._content_checks.watch_for_walls(origin, page.request, result)
-        else:
-            self._content_checks.learn(origin, page.request, result)
-            unwritten = Unwritten(file_number, origin.host.name, [page.request], pages)
-            self.active_leases.unwritten[page.task].append(unwritten)
-
-    def _take_back(self, active: ActiveLease, now: float) -> None:
-        # The task may be cut off rather than dead, so assume that it uses the lease to the last moment.
-        if active.lease.requests:
-            active.origin.host.last_end = max(now, active.expires)
-        self.pages_in_doubt += active.pages
-        self._leases.byte_quota.settle(active.reserved, 0, 0)
-        self._leases.close(active, unstarted=active.lease.requests)
-        self._sessions.take_lost(active.origin, active.lease.requests)
-
-    def _doubt(self, pages: int) -> None:
-        """A recrawl's budget counts requests, so there the pages of a lost task have been counted already."""
-        if not self.host_table.is_recrawl:
-            self.pages_in_doubt += pages
-
-    def _forget_sent_form(self, request: Request) -> None:
-        self.active_leases.sent_forms.settle([request], results=[])
 
     def _when_idle(self, host: Host, now: float) -> None:
         if not self._sessions.check_doubts(host, now):

@@ -3,7 +3,8 @@
 from raycrawl.cli.commands.crawl import JobArguments
 from raycrawl.config.commands import Overrides
 from raycrawl.inputs.job_file import make_job
-from raycrawl.store.runs.setup import begin_run, check_input
+from raycrawl.store.runs.input_checks import check_input
+from raycrawl.store.runs.setup import begin_run
 from tests.support.jobs import column, run
 
 

@@ -5,7 +5,7 @@ import pytest
 from raycrawl.errors import BadInput
 from raycrawl.inputs.job_file import assign, make_job, read_job_file
 from raycrawl.inputs.seeds import parse_seed
-from raycrawl.store.runs.setup import read_seeds
+from raycrawl.store.runs.input_checks import read_seeds
 from raycrawl.web.http.payloads import FORM_TYPE, Payload, payload_of
 from tests.support.jobs import begin, job
 

@@ -102,3 +102,15 @@ def test_a_bad_selector_is_refused_before_any_request(shop, job_file):
     assert done.returncode == 2
     assert "extract.name" in done.stderr
     assert not shop.connections
+
+
+def test_a_seed_with_a_body_is_sent_as_the_job_gives_it(server, job_file, monkeypatch):
+    monkeypatch.setenv("API_KEY", "k3y-of-the-shop")
+    server.add("a.test", {"/api": response(200, '{"next": "/api/2"}', content_type="application/json")})
+    job = job_file(
+        seeds=[{"url": server.url("a.test", "/api"), "json": {"key": "${API_KEY}"}}], follow=[{"json": "next"}]
+    )
+    done = run("try", server.url("a.test", "/api"), job, "--format", "json")
+    assert json.loads(done.stdout)["links"] == [server.url("a.test", "/api/2")]
+    assert (server.hits[-1].method, json.loads(server.hits[-1].body)) == ("POST", {"key": "k3y-of-the-shop"})
+    assert "k3y" not in done.stdout + done.stderr

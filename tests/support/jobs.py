@@ -16,7 +16,8 @@ from raycrawl.cli.main import main
 from raycrawl.inputs.job_file import make_job, nested
 from raycrawl.store.files.folder import Folder
 from raycrawl.store.files.storage import LocalStorage
-from raycrawl.store.runs.setup import begin_run, check_input
+from raycrawl.store.runs.input_checks import check_input
+from raycrawl.store.runs.setup import begin_run
 from raycrawl.store.tables.command_log import CommandLog
 
 ROOT = Path(__file__).parents[2]

@@ -21,7 +21,8 @@ from raycrawl.inputs.seeds import parse_seed
 from raycrawl.records.decisions import Command, Decision
 from raycrawl.store.files.claim import live_progress
 from raycrawl.store.files.folder import Folder
-from raycrawl.store.runs.setup import read_seeds, seed_decision
+from raycrawl.store.runs.input_checks import read_seeds
+from raycrawl.store.runs.setup import seed_decision
 from raycrawl.store.runs.stored_job import require_secrets, stored_settings
 from raycrawl.store.tables.command_log import CommandLog, give_commands
 from raycrawl.web.http.logins import VARIABLE, Logins

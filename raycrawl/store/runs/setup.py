@@ -1,75 +1,25 @@
-"""Getting a folder ready for a run. All input is checked before anything is written."""
+"""Getting a folder ready for a run, once its input has been checked."""
 
-import os
 import secrets
-import ssl
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from itertools import chain
-from pathlib import Path
-from typing import NamedTuple
 
 from raycrawl.config.commands import Overrides
-from raycrawl.config.job import Job, PageRank, Traps
-from raycrawl.config.plugins import module_folder
-from raycrawl.config.values import ORDERS
-from raycrawl.errors import BadInput
+from raycrawl.config.job import Job, Traps
 from raycrawl.inputs.job_file import Settings
-from raycrawl.inputs.seed_files import read_seed_file
-from raycrawl.inputs.seeds import request_for
-from raycrawl.processing.extraction import check_extraction
 from raycrawl.records.decisions import Command, SeedAdded
 from raycrawl.records.outcomes import Skip
 from raycrawl.store.files.folder import FORMAT, Folder, Run
 from raycrawl.store.query.journal import Journal
 from raycrawl.store.runs import upgrade
-from raycrawl.store.runs.examples import example_urls, read_example_file
-from raycrawl.store.runs.stored_job import require_secrets, to_store
+from raycrawl.store.runs.examples import example_urls
+from raycrawl.store.runs.input_checks import CheckedInput
+from raycrawl.store.runs.stored_job import to_store
 from raycrawl.store.tables.columns import ColumnRegistry, selected_columns
 from raycrawl.store.tables.command_log import give_commands
 from raycrawl.store.tables.merge import settle_merges
 from raycrawl.store.tables.writer import DecisionWriter, write_empty_tables
-from raycrawl.web.html.markup import HAS_SCANNER
-from raycrawl.web.http.body_variables import Variable, secrets_for, variables_in
-from raycrawl.web.http.logins import Logins, NamedHosts
-from raycrawl.web.http.masking import Masking
-from raycrawl.web.urls import normalise_route
-
-
-class CheckedInput(NamedTuple):
-    """The checked input of a run that has not begun."""
-
-    job: Job
-    folder: Folder
-    seeds: dict[str, bool]  # This says of each seed's URL whether it was given with no scheme.
-    logins: Logins
-    body_variables: Sequence[Variable] = ()  # The bodies of this run's seeds and of earlier ones name these.
-
-
-def check_input(job: Job, warn: Callable[[str], None]) -> CheckedInput:
-    """Check everything that the user gave, and read the seeds. This raises `BadInput`, and writes nothing."""
-    if job.out is None:
-        raise BadInput("no output folder: give --out DIR, or `out` in the job")
-    folder = Folder(job.out)
-    manifest = folder.manifest()
-    is_new = manifest is None
-    require_secrets(job)
-    job = _with_order_checked(with_plugins_checked(_with_ca_file_checked(job)), warn)
-    logins = Logins(job.fetch.hosts, os.environ)
-    given = read_seeds(job, warn)
-    earlier = {(host, name) for host, name in (manifest or {}).get("body_variables", ())}
-    variables = sorted(earlier | variables_in(given))
-    hidden = Masking(job, logins).hidden_url
-    seeds = {hidden(url): bare for url, bare in given.items()}
-    logins.secrets += secrets_for(variables, os.environ)
-    if not seeds and is_new:
-        seeds = dict.fromkeys(example_urls(job), False)
-    if not seeds and is_new:
-        raise BadInput("no seeds: give a URL, --seeds FILE, or `seeds` in the job")
-    if not job.contact:
-        warn("no contact is set, so site owners cannot reach you; add --set contact=YOUR-URL-OR-ADDRESS")
-    if not HAS_SCANNER:
-        warn("this copy of raycrawl has no compiled HTML scanner, so it is slower: see docs/performance.md")
-    return CheckedInput(job, folder, seeds, logins, variables)
+from raycrawl.web.http.logins import NamedHosts
 
 
 def begin_run(plan: CheckedInput, overrides: Overrides, *, retry_failed: bool = False) -> Run:
@@ -129,61 +79,3 @@ def _changed_keys(keys: Iterable[str], before: Settings, job: Job) -> list[str]:
     """Return those of the overridden keys that the job changes. Such a change replaces the operator's command."""
     old, new = before.get("politeness", {}), job.politeness.model_dump()
     return [key for key in keys if old.get(name := key.removeprefix("politeness.")) != new[name]]
-
-
-def read_seeds(job: Job, warn: Callable[[str], None]) -> dict[str, bool]:
-    """Return each seed's URL, with whether it was given with no scheme."""
-    seeds: dict[str, bool] = {}
-    for given in job.seeds:
-        seed = request_for(given, job.fetch.headers)
-        seeds[seed.url] = seed.bare
-    if job.seeds_file:
-        listed = {seed.url: seed.bare for seed in read_seed_file(job.seeds_file, warn, job.seeds_column)}
-        if not listed and not seeds:
-            raise BadInput(f"no seeds in {job.seeds_file}")
-        seeds |= listed
-    return seeds
-
-
-def _with_ca_file_checked(job: Job) -> Job:
-    if job.fetch.ca_file is None:
-        return job
-    path = _absolute(job.fetch.ca_file)
-    try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(path)
-    except OSError as error:
-        cause = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
-        raise BadInput(f"cannot use fetch.ca_file {job.fetch.ca_file}: {cause}") from None
-    return job.model_copy(update={"fetch": job.fetch.model_copy(update={"ca_file": path})})
-
-
-def _with_order_checked(job: Job, warn: Callable[[str], None]) -> Job:
-    """Check the settings of the crawl order. Their paths become absolute, so that the crawl resumes from any folder."""
-    if (job.focus.keywords or job.focus.examples) and job.order in ORDERS and job.order != "focused":
-        warn(f"focus only scores the pages, since the order is {job.order}; --set order=focused follows the topic")
-    for name in job.focus.examples:
-        if not normalise_route(name):
-            read_example_file(name)
-    examples = [normalise_route(name) or _absolute(name) for name in job.focus.examples]
-    if start := job.pagerank.start:
-        if job.order == "pagerank":
-            Folder(start).require_crawl()
-        else:
-            warn(f"pagerank.start has no effect, since the order is {job.order}")
-    pagerank = PageRank(start=start and (start if "://" in start else _absolute(start)))
-    return job.model_copy(update={"focus": job.focus.model_copy(update={"examples": examples}), "pagerank": pagerank})
-
-
-def _absolute(name: str) -> str:
-    return str(Path(name).expanduser().absolute())
-
-
-def with_plugins_checked(job: Job) -> Job:
-    """Load the plug-ins. Add their folders to `plugins.path`, so that a worker or a later run finds them too."""
-    given = list(map(_absolute, job.plugins.path))
-    job = job.model_copy(update={"plugins": job.plugins.model_copy(update={"path": given})})
-    check_extraction(job)
-    homes = filter(None, map(module_folder, job.import_paths.values()))
-    return job.model_copy(
-        update={"plugins": job.plugins.model_copy(update={"path": [*dict.fromkeys([*homes, *given])]})}
-    )

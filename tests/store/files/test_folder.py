@@ -5,7 +5,7 @@ import pytest
 from raycrawl.errors import BadInput, CrawlError
 from raycrawl.inputs.job_file import make_job
 from raycrawl.records.decisions import Skipped
-from raycrawl.store.runs.setup import check_input
+from raycrawl.store.runs.input_checks import check_input
 from raycrawl.store.runs.stored_job import stored_settings
 from raycrawl.store.tables.writer import DecisionWriter
 from tests.support.jobs import begin, rows

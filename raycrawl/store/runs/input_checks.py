@@ -1,0 +1,131 @@
+"""Checking all that a user gave for a run, before anything is written."""
+
+import os
+import ssl
+from collections.abc import Callable, Sequence, Set
+from pathlib import Path
+from typing import NamedTuple
+
+from raycrawl.config.job import Job, PageRank
+from raycrawl.config.plugins import module_folder
+from raycrawl.config.values import ORDERS
+from raycrawl.errors import BadInput
+from raycrawl.inputs.seed_files import read_seed_file
+from raycrawl.inputs.seeds import request_for
+from raycrawl.processing.extraction import check_extraction
+from raycrawl.store.files.folder import Folder
+from raycrawl.store.runs.examples import example_urls, read_example_file
+from raycrawl.store.runs.stored_job import require_secrets
+from raycrawl.web.html.markup import HAS_SCANNER
+from raycrawl.web.http.body_variables import Variable, secrets_for, variables_in
+from raycrawl.web.http.logins import Logins
+from raycrawl.web.http.masking import Masking
+from raycrawl.web.urls import normalise_route
+
+
+class CheckedJob(NamedTuple):
+    job: Job
+    seeds: dict[str, bool]  # This says of each seed's URL whether it was given with no scheme.
+    logins: Logins
+    body_variables: Sequence[Variable]  # The bodies of this run's seeds and of earlier ones name these.
+
+
+class CheckedInput(NamedTuple):
+    """The checked input of a run that has not begun."""
+
+    job: Job
+    folder: Folder
+    seeds: dict[str, bool]
+    logins: Logins
+    body_variables: Sequence[Variable] = ()
+
+
+def check_input(job: Job, warn: Callable[[str], None]) -> CheckedInput:
+    """Check everything that the user gave, and read the seeds. This raises `BadInput`, and writes nothing."""
+    if job.out is None:
+        raise BadInput("no output folder: give --out DIR, or `out` in the job")
+    folder = Folder(job.out)
+    manifest = folder.manifest()
+    is_new = manifest is None
+    earlier = {(host, name) for host, name in (manifest or {}).get("body_variables", ())}
+    job, seeds, logins, variables = check_job(job, warn, earlier)
+    if not seeds and is_new:
+        seeds = dict.fromkeys(example_urls(job), False)
+    if not seeds and is_new:
+        raise BadInput("no seeds: give a URL, --seeds FILE, or `seeds` in the job")
+    if not job.contact:
+        warn("no contact is set, so site owners cannot reach you; add --set contact=YOUR-URL-OR-ADDRESS")
+    if not HAS_SCANNER:
+        warn("this copy of raycrawl has no compiled HTML scanner, so it is slower: see docs/performance.md")
+    return CheckedInput(job, folder, seeds, logins, variables)
+
+
+def check_job(job: Job, warn: Callable[[str], None], earlier_variables: Set[Variable] = frozenset()) -> CheckedJob:
+    """The part of `check_input` that needs no folder. The seeds have placeholders for their secrets."""
+    require_secrets(job)
+    job = _with_order_checked(with_plugins_checked(_with_ca_file_checked(job)), warn)
+    logins = Logins(job.fetch.hosts, os.environ)
+    given = read_seeds(job, warn)
+    variables = sorted(earlier_variables | variables_in(given))
+    hidden = Masking(job, logins).hidden_url
+    seeds = {hidden(url): bare for url, bare in given.items()}
+    logins.secrets += secrets_for(variables, os.environ)
+    return CheckedJob(job, seeds, logins, variables)
+
+
+def read_seeds(job: Job, warn: Callable[[str], None]) -> dict[str, bool]:
+    """Return each seed's URL, with whether it was given with no scheme."""
+    seeds: dict[str, bool] = {}
+    for given in job.seeds:
+        seed = request_for(given, job.fetch.headers)
+        seeds[seed.url] = seed.bare
+    if job.seeds_file:
+        listed = {seed.url: seed.bare for seed in read_seed_file(job.seeds_file, warn, job.seeds_column)}
+        if not listed and not seeds:
+            raise BadInput(f"no seeds in {job.seeds_file}")
+        seeds |= listed
+    return seeds
+
+
+def _with_ca_file_checked(job: Job) -> Job:
+    if job.fetch.ca_file is None:
+        return job
+    path = _absolute(job.fetch.ca_file)
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(path)
+    except OSError as error:
+        cause = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
+        raise BadInput(f"cannot use fetch.ca_file {job.fetch.ca_file}: {cause}") from None
+    return job.model_copy(update={"fetch": job.fetch.model_copy(update={"ca_file": path})})
+
+
+def _with_order_checked(job: Job, warn: Callable[[str], None]) -> Job:
+    """Check the settings of the crawl order. Their paths become absolute, so that the crawl resumes from any folder."""
+    if (job.focus.keywords or job.focus.examples) and job.order in ORDERS and job.order != "focused":
+        warn(f"focus only scores the pages, since the order is {job.order}; --set order=focused follows the topic")
+    for name in job.focus.examples:
+        if not normalise_route(name):
+            read_example_file(name)
+    examples = [normalise_route(name) or _absolute(name) for name in job.focus.examples]
+    if start := job.pagerank.start:
+        if job.order == "pagerank":
+            Folder(start).require_crawl()
+        else:
+            warn(f"pagerank.start has no effect, since the order is {job.order}")
+    pagerank = PageRank(start=start and (start if "://" in start else _absolute(start)))
+    return job.model_copy(update={"focus": job.focus.model_copy(update={"examples": examples}), "pagerank": pagerank})
+
+
+def _absolute(name: str) -> str:
+    return str(Path(name).expanduser().absolute())
+
+
+def with_plugins_checked(job: Job) -> Job:
+    """Load the plug-ins. Add their folders to `plugins.path`, so that a worker or a later run finds them too."""
+    given = list(map(_absolute, job.plugins.path))
+    job = job.model_copy(update={"plugins": job.plugins.model_copy(update={"path": given})})
+    check_extraction(job)
+    homes = filter(None, map(module_folder, job.import_paths.values()))
+    return job.model_copy(
+        update={"plugins": job.plugins.model_copy(update={"path": [*dict.fromkeys([*homes, *given])]})}
+    )
