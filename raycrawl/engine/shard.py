@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from raycrawl.engine.calls import Answer, Call, Counters
 from raycrawl.engine.messages import ShardConfig, ShardStatus, StatusRequest
 from raycrawl.records.decisions import Decision
+from raycrawl.records.forms import FormEvent
 from raycrawl.records.history import HostHistory
 from raycrawl.records.links import FoundUrls, LinkScores
 from raycrawl.records.requests import Request
@@ -149,6 +150,8 @@ class Shard:
             scheduler.take_allowance(request.allowance, now)
         scheduler.watch_network(now)
         self._route_messages(now)
+        if self._is_fully_loaded and not self._is_stopping:
+            scheduler.searches.sweep(now)
         hosts_ready, has_background_work = scheduler.hosts_ready(now), scheduler.has_background_work
         expects_nothing = self._is_fully_loaded and not self._busy_tasks
         pending_urls = scheduler.intake.pending_urls
@@ -243,6 +246,10 @@ class Shard:
 
     def restore_scope(self, seeds_and_landings: list[Request], now: float) -> None:
         self.scheduler.intake.widen_scope(seeds_and_landings, now)
+
+    def restore_forms(self, history: list[tuple[str, FormEvent]], now: float) -> None:
+        """Each event comes with the URL by which it was sent to this shard."""
+        self.scheduler.searches.restore(event for _, event in history)
 
     def restore_earlier_ranks(self, ranks: Iterable[tuple[str, float]], now: float) -> None:
         self.scheduler.host_table.earlier_ranks.update(ranks)

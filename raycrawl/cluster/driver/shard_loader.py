@@ -17,6 +17,7 @@ from raycrawl.schedule.admission.scope import in_batches
 from raycrawl.schedule.hosts.robots_fetch import sitemap_requests
 from raycrawl.schedule.partition import shard_of_host, shard_of_url
 from raycrawl.store.files.folder import NO_NEW_URLS, Folder, Run
+from raycrawl.store.query.form_history import form_history
 from raycrawl.store.query.journal import Journal
 from raycrawl.store.query.link_graph import earlier_ranks
 from raycrawl.web.topics import Topic
@@ -52,6 +53,9 @@ class _Loader:
         self._remember_finished()
         if job.scope.mode != "any":
             self._restore_scope()
+        if job.forms.submit:  # The searches come before the waiting URLs, since they govern some of those.
+            for events in form_history(journal):
+                self._send(Shard.restore_forms, events, self._owner_of_pair)
         if job.order == "pagerank" and job.pagerank.start:
             ranks = earlier_ranks(Folder(job.pagerank.start))
             self._send(Shard.restore_earlier_ranks, ranks.items(), self._owner_of_pair)

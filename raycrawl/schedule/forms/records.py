@@ -41,6 +41,10 @@ class RecordSet:
         return max(self._most[self._kind], 1)
 
     @property
+    def are_links(self) -> bool:
+        return self._kind == _LINKS
+
+    @property
     def knows_template(self) -> bool:
         return bool(self._empty_page) or self._varies
 

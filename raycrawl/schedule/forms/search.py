@@ -12,7 +12,6 @@ All that a search knows comes in through `take_page` and `take_failure`. So a ne
 the stored pages.
 """
 
-from collections import deque
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
@@ -29,13 +28,15 @@ from raycrawl.web.forms.usage import form_id, search_box
 NONSENSE = "qzxvjkwq"
 
 _MAX_SLICES = 5000
-_MAX_OPENING_QUERIES, _MAX_WITNESS_QUERIES = 8, 12
+_MAX_OPENING_QUERIES, _MAX_WITNESS_QUERIES = 30, 12
 _EMPTY_QUERIES_IN_VAIN = 3  # After so many, and none with results, the box is taken to need a word.
 _FAILURES_IN_A_ROW = 10
-_WINDOW = 50  # The recent yield is the mean over this many requests.
+_WINDOW = 50  # The recent yield is the mean over at least this many requests.
 # A form is left at the first yield. It is left at the second if its mean yield has also fallen to the third.
 _LEAST_YIELD, _POOR_YIELD, _POOR_MEAN_YIELD = 0.015, 0.1, 0.31
 _PAGES_OF_PATIENCE = 3  # A list that the site itself links to is left after this many pages with nothing new.
+_NO_RECORDS = PageRecords(frozenset(), 0, [])
+_NEW_SLICE_YIELD = 0.5
 
 
 class Step(NamedTuple):
@@ -46,7 +47,7 @@ class Step(NamedTuple):
 @dataclass(eq=False)
 class _Slice:
     values: Values
-    expected: float = 1.0
+    expected: float = _NEW_SLICE_YIELD
     share: float = 1.0  # The next word should be in about this share of the records.
     words: set[str] = field(default_factory=set)  # These have been asked for. The empty query is "".
     is_split: bool = False
@@ -59,6 +60,7 @@ class _Query:
     word: str
     slice: _Slice | None
     expected: float
+    recent: float = 0.0  # This is the yield of its last few pages.
     first_page: frozenset[int] = frozenset()
     size: int = 0
     pages: int = 0
@@ -89,7 +91,7 @@ class Search:
         self._witness_queries = self._empty_in_vain = self._failures = self._largest = self._found = 0
         self._has_pager = False
         self._finished_words: set[str] = set()  # All their matches in the first slice are known.
-        self._recent: deque[int] = deque(maxlen=_WINDOW)
+        self._found_by_then = [0]  # This is the number of records after each answer.
 
     @property
     def unread_pages(self) -> list[str]:
@@ -122,7 +124,7 @@ class Search:
             self._linked.pop(submission.values, None)
         elif submission.purpose != "empty":
             self._failures = 0 if is_answer else self._failures + 1
-            self._take(submission, PageRecords(frozenset(), 0, []), None)
+            self._take(submission, _NO_RECORDS, None)
 
     def take_page(self, submission: Submission, url: str, findings: FormFindings) -> Step | None:
         """Take in a result page. If the site's own link led to it, return its next page if that is to be followed."""
@@ -132,10 +134,14 @@ class Search:
         self._failures = 0
         if submission.purpose == "empty":
             self._records.learn_empty_page(links, findings.rows)
+            self.vocabulary.learn_template(" ".join(text for _, text in findings.rows))
             return None
         page = self._records.add(links, findings.rows)
+        is_blank = self._box is not None and dict(submission.values).get(self._box) == ""
+        if is_blank and not (self._records.are_links or next_url) and submission.page == 1 and len(page.records) <= 2:
+            page = _NO_RECORDS  # The page only asks for a word.
         for text in page.new_texts:
-            self.vocabulary.add(text)
+            self.vocabulary.add_record(text)
         if submission.purpose != "link":
             self._take(submission, page, next_url)
             return None
@@ -207,7 +213,8 @@ class Search:
         size = self._records.page_size
         is_costly = self._found < _POOR_MEAN_YIELD * size * self.requests
         least = _POOR_YIELD if is_costly and self.requests > _WINDOW else _LEAST_YIELD
-        if len(self._recent) == _WINDOW and sum(self._recent) < least * size * _WINDOW:
+        window = _WINDOW if is_costly else max(_WINDOW, self.requests // 4)
+        if len(self._found_by_then) > window and self._found - self._found_by_then[-window - 1] < least * size * window:
             return 0.2 if any(each.is_required and not each.words for each in self._slices.values()) else 1.1
         return least
 
@@ -231,12 +238,14 @@ class Search:
         query.size += len(page.records)
         query.barren_pages = 0 if page.new else query.barren_pages + 1
         self._found += page.new
-        self._recent.append(page.new)
+        self._found_by_then.append(self._found)
         self._has_pager = self._has_pager or next_url is not None
         gain = min(page.new / self._records.page_size, 1.0)
-        query.expected = (query.expected + gain) / 2
-        if query.slice and submission.purpose == "search":
-            query.slice.expected += (gain - query.slice.expected) * 0.4
+        if submission.purpose == "search" and query.slice:
+            self._update_yields(query, query.slice, gain)
+        if query.size > 1.2 * self._largest and self._records.knows_template:
+            self._forget_cap()
+        self._largest = max(self._largest, query.size if self._records.knows_template else 0)
         if submission.page == 1:
             self._take_first_page(submission, query, page, is_whole=next_url is None)
         if submission.purpose == "trial" and query.slice is None:
@@ -246,6 +255,23 @@ class Search:
             query.next_url, self._open[query.values] = next_url, query
         elif query.slice:
             self._finish(query, query.slice)
+
+    def _update_yields(self, query: _Query, slice_: _Slice, gain: float) -> None:
+        """Most sites list records in one order, so the known ones come first, and a query's later pages are its best."""
+        if not query.word:
+            query.expected = 0.85**query.barren_pages
+            return
+        pages_of_a_query = self._largest / self._records.page_size
+        slice_.expected += (gain - slice_.expected) * max(1 / (1.5 + pages_of_a_query), 0.1)
+        query.recent += (gain - query.recent) / 2
+        query.expected = max(1.5 * query.recent, 2 * slice_.expected * 0.8**query.barren_pages)
+
+    def _forget_cap(self) -> None:
+        """A list is longer than those that seemed to have met the cap, so they had not."""
+        for slice_ in list(self._slices.values()):
+            slice_.share, slice_.is_split = 1.0, False
+            if not (slice_.words or slice_.is_required):
+                del self._slices[slice_.values]
 
     def _take_first_page(self, submission: Submission, query: _Query, page: PageRecords, *, is_whole: bool) -> None:
         if query.word:
@@ -281,33 +307,36 @@ class Search:
 
     def _finish(self, query: _Query, slice_: _Slice) -> None:
         """All pages of the query are read. The cap is not known, so the longest lists are taken to have met it."""
-        self._largest = max(self._largest, query.size if self._records.knows_template else 0)
         may_be_cut = query.size >= max(0.9 * self._largest, self._records.page_size)
         share = self.vocabulary.share(query.word) if query.word else 1.0
         if may_be_cut:
             slice_.share = min(slice_.share, share) / (1.5 if query.word else 4)
-            self._split(slice_)
+            slice_.expected = min(slice_.expected, 0.35)
+            if self._split(slice_):
+                slice_.expected = min(slice_.expected, 0.12)  # Its parts should have all its records.
         elif not query.word:
             # The slice has no other records. If it seemed to have none at all, the box may need a word.
-            slice_.expected = 0.0 if query.size or self._empty_query_works else max(slice_.expected, 0.6)
+            slice_.expected = 0.0 if query.size or self._empty_query_works else slice_.expected
         else:
             if query.size * 2 < self._largest:
                 slice_.share = min(slice_.share * 1.5, 1.0)
             if slice_ is self._root and all(menu.has_any or menu.role is Role.SORTS for menu in self._menus):
                 self._finished_words.add(query.word)
 
-    def _split(self, slice_: _Slice) -> None:
+    def _split(self, slice_: _Slice) -> bool:
+        """Add a slice for each value of one more menu, and return whether there was such a menu."""
         values, start = dict(slice_.values), dict(self._start)
         if not self._has_first_slices:
             slice_.is_split = True  # It is split when the trials are over.
-            return
+            return False
         free = [each for each in self._selecting(has_any=True) if values.get(each.name) == start.get(each.name)]
         if not free or len(self._selecting(has_any=True)) - len(free) >= MAX_BOUND:
-            return
+            return False
         menu = max(free, key=lambda each: len(each.options))
         for option in menu.others:
             if len(self._slices) < _MAX_SLICES:
                 self._slice(_with(slice_.values, {menu.name: option}))
+        return True
 
     def _add_first_slices(self) -> None:
         self._has_first_slices = True

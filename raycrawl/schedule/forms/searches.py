@@ -156,7 +156,7 @@ class Searches:
 
     def _activate(self, sighting: FormSighting) -> _Run:
         search = Search(sighting.form, self._settings)
-        search.vocabulary.add(sighting.text)
+        search.vocabulary.add_page(sighting.text)
         self._active[search.id] = _Run(
             search, sighting.page, sighting.depth + 1, domain_of(host_of(search.form.action))
         )
@@ -266,7 +266,7 @@ class Searches:
         domain = domain_of(host_of(url))
         for run in self._active.values():
             if run.domain == domain:
-                run.search.vocabulary.add(text)
+                run.search.vocabulary.add_page(text)
 
     def _runs(self) -> list[_Run]:
         return [*self._active.values(), *self._left.values()]

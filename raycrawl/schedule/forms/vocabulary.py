@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 _WORDS = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]{2}|(?<!\w)[^\W\d_]{2,24}(?!\w)").findall
 _MAX_WORDS = 30_000
-_MISSES_OF_A_DUD = 2
-# These are tried when the site's own words have run out, as on a site that shows nothing but its form.
-_LAST_RESORT = ("the", "and", "of", "in", "de", "a", "e", "s", "1")
+_MISSES_OF_A_DUD, _MISSES_BEFORE_COMMON_WORDS = 2, 3
+# These are tried when the site's own words have found nothing, as on a site that shows nothing but its form.
+_COMMON_WORDS = ("the", "and", "of", "in", "de", "a", "e", "s", "1")
 
 
 def words_in(text: str) -> list[str]:
@@ -26,9 +26,23 @@ class Vocabulary:
         self._ranked: list[tuple[float, str]] = []  # Each pair is a word's share of the texts, negated, and the word.
         self._misses: Counter[str] = Counter()
         self._hits: set[str] = set()
+        self._template: frozenset[str] = frozenset()
 
-    def add(self, text: str) -> None:
-        if words := words_in(text):
+    def learn_template(self, text: str) -> None:
+        """Every page has these words, so only a record's own text can show that one of them is common."""
+        self._template = frozenset(words_in(text))
+        for word in self._template:
+            del self._counts[word]
+        self._texts_when_ranked = 0
+
+    def add_page(self, text: str) -> None:
+        self._add([word for word in words_in(text) if word not in self._template])
+
+    def add_record(self, text: str) -> None:
+        self._add(words_in(text))
+
+    def _add(self, words: list[str]) -> None:
+        if words:
             self._counts.update(words)
             self._texts += 1
         if len(self._counts) > _MAX_WORDS:
@@ -51,12 +65,15 @@ class Vocabulary:
         """The words that at most this share of the texts have, the commonest first, and then the other words."""
         if self._texts > self._texts_when_ranked * 1.1:
             self._texts_when_ranked = self._texts
-            ranked = sorted(self._counts.items(), key=lambda pair: (-pair[1], -len(pair[0])))
+            # Of two words with one count, the shorter is likely to be the commoner.
+            ranked = sorted(self._counts.items(), key=lambda pair: (-pair[1], len(pair[0])))
             self._ranked = [(-count / self._texts, word) for word, count in ranked]
+        if not self._hits and self._misses.total() >= _MISSES_BEFORE_COMMON_WORDS:
+            yield from filter(self._may_match, _COMMON_WORDS)
         start = bisect_left(self._ranked, -share, key=lambda pair: pair[0])
         for places in (range(start, len(self._ranked)), reversed(range(start))):
             yield from filter(self._may_match, (self._ranked[place][1] for place in places))
-        yield from filter(self._may_match, _LAST_RESORT)
+        yield from filter(self._may_match, _COMMON_WORDS)
 
     def _may_match(self, word: str) -> bool:
         return word in self._hits or self._misses[word] < _MISSES_OF_A_DUD
