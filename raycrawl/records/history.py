@@ -30,3 +30,4 @@ class HostHistory(NamedTuple):
     ignored: Sequence[IgnoredParameter] = ()
     requests: int = 0  # This many requests for pages were made in the present round.
     witness: StoredPage | None = None  # This page is known to work, so a probe of it shows whether there is a wall.
+    login_failure: str | None = None  # The host's form login has failed in the present run, for this reason.

@@ -7,6 +7,7 @@ from raycrawl.config.job import Job
 from raycrawl.records.decisions import RENDER, RequestQueued, Requeued
 from raycrawl.records.history import HostHistory, IgnoredParameter, StoredPage
 from raycrawl.records.kinds import Kind
+from raycrawl.records.logins import LOGIN_FAILED
 from raycrawl.records.outcomes import Skip
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.scope import MAX_REDIRECTS
@@ -63,7 +64,7 @@ class Journal(FrugalReader):
             select host, pages - coalesce(to_render, 0) as pages, coalesce(delay, 0) as delay,
                 coalesce(epoch(retry_at - now()), 0) as retry_in,
                 coalesce(last_ms / 1000, 0) as last_duration, coalesce(received, 0) as bytes,
-                coalesce(ignored, []) as ignored, coalesce(in_round, 0) as requests, witness
+                coalesce(ignored, []) as ignored, coalesce(in_round, 0) as requests, witness, login_failure
             from hosts left join (
                 select host, max(fetched_at + to_seconds(duration_ms / 1000 + retry_after)) as retry_at,
                     arg_max(duration_ms, fetched_at) filter (fetched_at > now() - interval 5 minutes) as last_ms,
@@ -80,8 +81,12 @@ class Journal(FrugalReader):
                     arg_min({'url': url, 'title': title, 'sketch': sketch}, (depth, hops, run, fetched_at)) as witness
                 from _pages where not soft_404 and not rendered and not _has_payload(url) group by host
             ) using (host)
-            left join (select host, count(*) as to_render from _awaiting_render group by host) using (host)"""
-        for records in self.record_batches(query, round):
+            left join (select host, count(*) as to_render from _awaiting_render group by host) using (host)
+            left join (
+                select host, min(detail) as login_failure from _origin_set_aside
+                where reason = $2 and run = $3 group by host
+            ) using (host)"""
+        for records in self.record_batches(query, round, LOGIN_FAILED, self._run):
             yield list(map(_host_history, records))
 
     def settled(self, *, refused: bool) -> Iterator[list[str]]:
