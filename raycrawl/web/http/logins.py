@@ -218,7 +218,8 @@ def _filled_in_form(
     fields = {field: VARIABLE.sub(look_up, value) for field, value in form.fields.items()}
     variables = {field: whole[1] for field, value in form.fields.items() if (whole := VARIABLE.fullmatch(value))}
     login = FormLogin(key, origins.host, url, fields, form.success, has_headers)
-    return login, login.secrets(variables)
+    in_query = (Secret(look_up(variable), variable[1]) for variable in VARIABLE.finditer(form.url.partition("?")[2]))
+    return login, [*login.secrets(variables), *in_query]
 
 
 def _value_of(key: str, environment: Mapping[str, str], variable: re.Match[str]) -> str:

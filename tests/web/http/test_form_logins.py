@@ -6,6 +6,7 @@ from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
 from raycrawl.store.runs.stored_job import to_store
 from raycrawl.web.documents.unsafe_links import unsafe_reason_of
+from raycrawl.web.extraction.checks import check_extraction
 from raycrawl.web.http.logins import Logins
 from raycrawl.web.http.masking import Masking
 from tests.support.jobs import job
@@ -56,3 +57,14 @@ def test_the_stored_job_has_variables_but_no_values():
 def test_a_wikis_editor_is_not_opened():
     assert "may lock the page" in unsafe_reason_of("https://a.test/doku.php?id=start&do=edit")
     assert unsafe_reason_of("https://a.test/doku.php?id=edit") is None
+
+
+def test_a_variable_in_the_query_of_the_login_page_is_a_secret():
+    settings = with_form(url="/login?gate=${GATE}")
+    masks = Masking(settings, Logins(settings.fetch.hosts, {"GATE": "k3y-of-the-gate"}))
+    assert masks.hidden_url("https://a.test/login?gate=k3y-of-the-gate") == "https://a.test/login?gate=<GATE>"
+
+
+def test_a_bad_selector_is_refused_before_the_crawl():
+    with pytest.raises(BadInput, match=r"form\.success: .* is not a CSS selector"):
+        check_extraction(with_form(success="//a"))
