@@ -1,12 +1,12 @@
 import pytest
 
 from raycrawl.errors import BadInput
+from raycrawl.processing.extraction import check_extraction
 from raycrawl.records.fetches import Extracted, Fetch, Result
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
 from raycrawl.store.runs.stored_job import to_store
 from raycrawl.web.documents.unsafe_links import unsafe_reason_of
-from raycrawl.web.extraction.checks import check_extraction
 from raycrawl.web.http.logins import Logins
 from raycrawl.web.http.masking import Masking
 from tests.support.jobs import job
