@@ -147,7 +147,8 @@ class PageReader:
         if not self._submits_forms:
             return fetch
         if request.inspection and request.inspection.submission:
-            links = tuple(islice(fetch.links.anchors.items(), MAX_ROWS))
+            barred = fetch.links.unsafe | (set() if self._hosts.is_own(request.url) else fetch.links.nofollow)
+            links = tuple(islice((link for link in fetch.links.anchors.items() if link[0] not in barred), MAX_ROWS))
             findings = FormFindings(links=links, rows=rows_of(html.decode(errors="replace")))
         else:
             text = (fetch.text or b"")[:TEXT_FOR_WORDS].decode(errors="ignore")

@@ -17,7 +17,7 @@ ORDERS = ["id", "newest", "title"]
 
 def made_up_texts(count):
     """A few words are in many of the texts, and most are rare."""
-    words, rng = prose("all", 600).split(), random.Random(1)
+    words, rng = ["the", "of", "and", *prose("all", 597).split()], random.Random(1)
     return [" ".join(rng.choices(words, [1 / (rank + 2) for rank in range(600)], k=20)) for _ in range(count)]
 
 

@@ -54,7 +54,7 @@ class _Loader:
         if job.scope.mode != "any":
             self._restore_scope()
         if job.forms.submit:  # The searches come before the waiting URLs, since they govern some of those.
-            for events in form_history(journal):
+            for events in form_history(journal, job):
                 self._send(Shard.restore_forms, events, self._owner_of_pair)
         if job.order == "pagerank" and job.pagerank.start:
             ranks = earlier_ranks(Folder(job.pagerank.start))

@@ -15,6 +15,7 @@ Items = dict[str, set[int]]  # These are the fingerprints of a page's links and 
 class PageRecords(NamedTuple):
     records: frozenset[int]
     new: int
+    texts: list[str]  # These are the rows beyond the template.
     new_texts: list[str]
 
 
@@ -64,10 +65,13 @@ class RecordSet:
         if self.knows_template:
             self._count(items)
         found = new.get(self._kind, ())
-        new_texts = (
-            [text for mark, text in texts.items() if any(mark in each for each in new.values())] if found else []
+        beyond, unseen = set().union(*items.values()), set().union(*new.values())
+        return PageRecords(
+            frozenset(items.get(self._kind, ())),
+            len(found),
+            [text for mark, text in texts.items() if mark in beyond],
+            [text for mark, text in texts.items() if found and mark in unseen],
         )
-        return PageRecords(frozenset(items.get(self._kind, ())), len(found), new_texts)
 
     def _learn_template(self, items: Items) -> None:
         marks: set[int] = set().union(*items.values())

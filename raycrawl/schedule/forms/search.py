@@ -12,6 +12,7 @@ All that a search knows comes in through `take_page` and `take_failure`. So a ne
 the stored pages.
 """
 
+from collections import Counter
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
@@ -24,6 +25,7 @@ from raycrawl.schedule.forms.vocabulary import Vocabulary, words_in
 from raycrawl.web.forms.results import ResultLinks
 from raycrawl.web.forms.submission import entries, url_of
 from raycrawl.web.forms.usage import form_id, search_box
+from raycrawl.web.urls import fingerprint
 
 NONSENSE = "qzxvjkwq"
 
@@ -35,8 +37,9 @@ _WINDOW = 50  # The recent yield is the mean over at least this many requests.
 # A form is left at the first yield. It is left at the second if its mean yield has also fallen to the third.
 _LEAST_YIELD, _POOR_YIELD, _POOR_MEAN_YIELD = 0.015, 0.1, 0.31
 _PAGES_OF_PATIENCE = 3  # A list that the site itself links to is left after this many pages with nothing new.
-_NO_RECORDS = PageRecords(frozenset(), 0, [])
+_NO_RECORDS = PageRecords(frozenset(), 0, [], [])
 _NEW_SLICE_YIELD = 0.5
+_WORDS_COMPARED, _MAX_ROWS_COUNTED = 60, 20_000
 
 
 class Step(NamedTuple):
@@ -50,6 +53,8 @@ class _Slice:
     expected: float = _NEW_SLICE_YIELD
     share: float = 1.0  # The next word should be in about this share of the records.
     words: set[str] = field(default_factory=set)  # These have been asked for. The empty query is "".
+    known: Counter[str] = field(default_factory=Counter)  # This counts the words of the rows that it has given.
+    rows: set[int] = field(default_factory=set)
     is_split: bool = False
     is_required: bool = False  # No other slice can have its records, so it is asked at least once.
 
@@ -63,6 +68,7 @@ class _Query:
     recent: float = 0.0  # This is the yield of its last few pages.
     first_page: frozenset[int] = frozenset()
     size: int = 0
+    checksum: int = 0  # This is the same for the same records in any order.
     pages: int = 0
     barren_pages: int = 0
     next_url: str | None = None
@@ -89,7 +95,9 @@ class Search:
         self._sample_words: list[str] = []
         self._witness: _Query | None = None  # All its results are known, so a menu that sorts must give the same.
         self._witness_queries = self._empty_in_vain = self._failures = self._largest = self._found = 0
-        self._has_pager = False
+        self._echoes: list[tuple[str, ...]] = []  # Each is a block, and its text before and after the nonsense word.
+        self._has_pager, self._rows_counted = False, 0
+        self._lists: dict[int, Values] = {}  # These are the queries that were read to their end, by their checksums.
         self._finished_words: set[str] = set()  # All their matches in the first slice are known.
         self._found_by_then = [0]  # This is the number of records after each answer.
 
@@ -134,11 +142,13 @@ class Search:
         self._failures = 0
         if submission.purpose == "empty":
             self._records.learn_empty_page(links, findings.rows)
-            self.vocabulary.learn_template(" ".join(text for _, text in findings.rows))
+            options = (option for control in self.form.controls for option in control.options)
+            self.vocabulary.learn_template(" ".join([*(text for _, text in findings.rows), *options]))
+            self._echoes = [(block, *text.split(NONSENSE, 1)) for block, text in findings.rows if NONSENSE in text]
             return None
-        page = self._records.add(links, findings.rows)
-        is_blank = self._box is not None and dict(submission.values).get(self._box) == ""
-        if is_blank and not (self._records.are_links or next_url) and submission.page == 1 and len(page.records) <= 2:
+        word = dict(submission.values).get(self._box) if self._box else None
+        page = self._records.add(links, [row for row in findings.rows if not self._is_echo(*row, word or "")])
+        if word == "" and not (self._records.are_links or next_url) and submission.page == 1 and len(page.records) <= 2:
             page = _NO_RECORDS  # The page only asks for a word.
         for text in page.new_texts:
             self.vocabulary.add_record(text)
@@ -185,6 +195,8 @@ class Search:
             return None
         unused = (word for word in self._sample_words if word not in self._root.words)
         word = min(unused, key=lambda word: (self.vocabulary.count(word), -len(word)), default=None)
+        # Results may show too little text. With a share of 0, the rarest words of the records' own pages come first.
+        word = word or next((each for each in self.vocabulary.candidates(0.0) if each not in self._root.words), None)
         return self._step("witness", self._start, word) if word else None
 
     def _best_step(self) -> Step | None:
@@ -223,7 +235,14 @@ class Search:
         if "" not in slice_.words and not needs_word:
             return self._step("search", slice_.values, "")
         words = self.vocabulary.candidates(slice_.share) if self._box else iter(())
-        word = next((each for each in words if each not in slice_.words and each not in self._finished_words), None)
+        unused = (each for each in words if each not in slice_.words and each not in self._finished_words)
+        # Words with like shares match as many unknown records, so the best is the one that matches fewest known ones.
+        counts = {
+            each: self.vocabulary.count(each) for each in islice(unused, _WORDS_COMPARED if slice_.share < 1 else 1)
+        }
+        least = 0.6 * next(iter(counts.values()), 0)
+        alike = (each for each, count in counts.items() if count >= least)
+        word = min(alike, key=lambda each: (slice_.known[each] + 1) / (counts[each] + 1), default=None)
         return self._step("search", slice_.values, word) if word else None
 
     def _step(self, purpose: Purpose, values: Values, word: str) -> Step:
@@ -232,10 +251,18 @@ class Search:
 
     # These methods learn from an answer.
 
+    def _is_echo(self, block: str, text: str, word: str) -> bool:
+        """Whether a row repeats the query as the page for no results did. What follows the word may name the menus."""
+        return any(
+            block == kind and (text.startswith(before + word) if before else text == word + after)
+            for kind, before, after in self._echoes
+        )
+
     def _take(self, submission: Submission, page: PageRecords, next_url: str | None) -> None:
         query = self._query(submission)
         query.pages += 1
         query.size += len(page.records)
+        query.checksum += sum(page.records)
         query.barren_pages = 0 if page.new else query.barren_pages + 1
         self._found += page.new
         self._found_by_then.append(self._found)
@@ -246,6 +273,8 @@ class Search:
         if query.size > 1.2 * self._largest and self._records.knows_template:
             self._forget_cap()
         self._largest = max(self._largest, query.size if self._records.knows_template else 0)
+        if query.slice and self._box:
+            self._count_words(query.slice, page.texts)
         if submission.page == 1:
             self._take_first_page(submission, query, page, is_whole=next_url is None)
         if submission.purpose == "trial" and query.slice is None:
@@ -255,9 +284,11 @@ class Search:
             query.next_url, self._open[query.values] = next_url, query
         elif query.slice:
             self._finish(query, query.slice)
+            if query.size >= 3:
+                self._compare_lists(query.values, self._lists.setdefault(query.checksum, query.values))
 
     def _update_yields(self, query: _Query, slice_: _Slice, gain: float) -> None:
-        """Most sites list records in one order, so the known ones come first, and a query's later pages are its best."""
+        """Most sites list records in one order, so the known ones come first, and later pages are better."""
         if not query.word:
             query.expected = 0.85**query.barren_pages
             return
@@ -265,6 +296,13 @@ class Search:
         slice_.expected += (gain - slice_.expected) * max(1 / (1.5 + pages_of_a_query), 0.1)
         query.recent += (gain - query.recent) / 2
         query.expected = max(1.5 * query.recent, 2 * slice_.expected * 0.8**query.barren_pages)
+
+    def _count_words(self, slice_: _Slice, texts: list[str]) -> None:
+        for text in texts:
+            if self._rows_counted < _MAX_ROWS_COUNTED and (mark := fingerprint(text)) not in slice_.rows:
+                self._rows_counted += 1
+                slice_.rows.add(mark)
+                slice_.known.update(words_in(text))
 
     def _forget_cap(self) -> None:
         """A list is longer than those that seemed to have met the cap, so they had not."""
@@ -286,7 +324,7 @@ class Search:
             if self._sample is None:
                 self._sample, query.first_page = query, page.records
             if len(self._sample_words) < 500:
-                self._sample_words += islice(words_in(" ".join(page.new_texts)), 500)
+                self._sample_words += islice(words_in(" ".join(page.texts)), 500)
             is_short = len(page.records) < self._records.page_size or self._has_pager
             if is_whole and is_short and self._witness is None:
                 self._witness, query.first_page = query, page.records
@@ -322,6 +360,16 @@ class Search:
                 slice_.share = min(slice_.share * 1.5, 1.0)
             if slice_ is self._root and all(menu.has_any or menu.role is Role.SORTS for menu in self._menus):
                 self._finished_words.add(query.word)
+
+    def _compare_lists(self, one: Values, other: Values) -> None:
+        """Two queries gave the same records. If they differ in one menu, it sorts, whatever its trial showed."""
+        names = {name for name, _ in set(one) ^ set(other)}
+        for menu in self._selecting(has_any=False):
+            if names == {menu.name} and not menu.is_given:
+                menu.role = Role.SORTS
+                for table in (self._slices, self._open):
+                    for values in [each for each in table if dict(each)[menu.name] != menu.start]:
+                        del table[values]
 
     def _split(self, slice_: _Slice) -> bool:
         """Add a slice for each value of one more menu, and return whether there was such a menu."""

@@ -2,15 +2,19 @@
 
 from collections.abc import Iterator
 
+from raycrawl.config.job import Job
 from raycrawl.records.forms import TEXT_FOR_WORDS, FormEvent, FormFindings, FormSighting, StoredResult, Submission
 from raycrawl.store.query.reader import FrugalReader
 from raycrawl.web.forms.usage import form_from_json
+from raycrawl.web.http.logins import NamedHosts
 
 _PAGES_FOR_WORDS = 2000  # This many pages of each domain are read again for their words.
 
 _FORMS_AND_RESULTS = f"""
     with answers as (
-        select url, outcome, status, links, result_rows from _current where submission is not null
+        select url, outcome, status, result_rows,
+            [link for link in links if not coalesce(list_contains(unsafe_links, link.target), false)] as links
+        from _current where submission is not null
     )
     select id, first.form as form, first.page as url, first.depth as depth, text, null::timestamptz as began
     from _forms join (select fetch_id, left(text, {TEXT_FOR_WORDS}) as text from _fetches where forms is not null) pages
@@ -30,8 +34,9 @@ _TEXTS = f"""
     ) using (fetch_id)"""
 
 
-def form_history(reader: FrugalReader) -> Iterator[list[tuple[str, FormEvent]]]:
+def form_history(reader: FrugalReader, job: Job) -> Iterator[list[tuple[str, FormEvent]]]:
     """Yield batches of events, each with a URL whose shard it is for."""
+    hosts = NamedHosts(job)
     for records in reader.record_batches(_FORMS_AND_RESULTS, batch=200):
         batch: list[tuple[str, FormEvent]] = []
         for row in records:
@@ -39,7 +44,8 @@ def form_history(reader: FrugalReader) -> Iterator[list[tuple[str, FormEvent]]]:
                 form = form_from_json(row["form"])
                 batch.append((form.action, FormSighting(form, row["url"], row["depth"], row["text"] or "")))
                 continue
-            links = tuple((link["target"], link["anchor"] or "") for link in row["links"] or ())
+            followed = (link for link in row["links"] or () if not link["nofollow"] or hosts.is_own(row["url"]))
+            links = tuple((link["target"], link["anchor"] or "") for link in followed)
             rows = row["result_rows"]
             findings = None if rows is None else FormFindings(links=links, rows=tuple(map(tuple, rows)))
             location = links[0][0] if links and row["outcome"] == "redirect" else None

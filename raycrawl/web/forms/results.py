@@ -25,7 +25,8 @@ _NAMES_RECORD = re.compile(r"id|rec|show|detail|slug|(?:item|record|doc|product|
 _NAMES_POSITION = re.compile(r"pos|position|rank|ref|from|back|return|hl|highlight", re.I).fullmatch
 _PAGE_IN_PATH = re.compile(r"/(?:page|seite|pagina)[/-]?(\d{1,9})/?$")
 _SAYS_NEXT = re.compile(
-    r"\W*(?:next|more|older|(?:show|load) more|weiter|nächste|suivante?|siguiente|successiva|próxima|volgende|далее|次へ|下一页)"
+    r"\W*(?:next|more|older|(?:show|load) more|weiter|nächste|suivante?"
+    r"|siguiente|successiva|próxima|volgende|далее|次へ|下一页)"
     r"(?: (?:page|results?|seite|\d+))*\W*|[>\u203a\u2192]",
     re.I,
 ).fullmatch
