@@ -12,6 +12,7 @@ from tests.support.paper_crawl import prose
 PAGE_SIZE = 10
 TOPICS = "art law music nature people places science sport trade travel".split()
 KINDS = "book film map note photo".split()
+LABELS = "Added by the editor. Print this entry, report an error, or view its history."
 ORDERS = ["id", "newest", "title"]
 
 
@@ -50,7 +51,7 @@ class SearchSite:
             self.queries.append(dict(parse_qsl(query, keep_blank_values=True)))
             return self._results(self.queries[-1])
         if found := re.search(r"/record/(\d+)$", path):
-            return self._page(f"<h1>Record {found[1]}</h1><p>{escape(self.texts[int(found[1])])}")
+            return self._page(f"<h1>Record {found[1]}</h1><p>{escape(self.texts[int(found[1])])}<p>{LABELS}")
         return None
 
     def _results(self, query):

@@ -38,7 +38,7 @@ _WINDOW = 50  # The recent yield is the mean over at least this many requests.
 _LEAST_YIELD, _POOR_YIELD, _POOR_MEAN_YIELD = 0.015, 0.1, 0.31
 _PAGES_OF_PATIENCE = 3  # A list that the site itself links to is left after this many pages with nothing new.
 _NO_RECORDS = PageRecords(frozenset(), 0, [], [])
-_NEW_SLICE_YIELD = 0.5
+_NEW_SLICE_YIELD, _BEST_GAINS = 0.5, 10
 _WORDS_COMPARED, _MAX_ROWS_COUNTED = 60, 20_000
 
 
@@ -99,6 +99,7 @@ class Search:
         self._has_pager, self._rows_counted = False, 0
         self._lists: dict[int, Values] = {}  # These are the queries that were read to their end, by their checksums.
         self._finished_words: set[str] = set()  # All their matches in the first slice are known.
+        self._best_gains: list[int] = []  # These are the most new records that single pages have brought.
         self._found_by_then = [0]  # This is the number of records after each answer.
 
     @property
@@ -222,7 +223,8 @@ class Search:
 
     def _least_yield(self) -> float:
         """What a request must promise. Once recent requests have not kept such promises, it must promise much more."""
-        size = self._records.page_size
+        # Links that records share, such as those to categories, swell a page but are soon known.
+        size = self._best_gains[-1] if len(self._best_gains) == _BEST_GAINS else self._records.page_size
         is_costly = self._found < _POOR_MEAN_YIELD * size * self.requests
         least = _POOR_YIELD if is_costly and self.requests > _WINDOW else _LEAST_YIELD
         window = _WINDOW if is_costly else max(_WINDOW, self.requests // 4)
@@ -265,6 +267,8 @@ class Search:
         query.checksum += sum(page.records)
         query.barren_pages = 0 if page.new else query.barren_pages + 1
         self._found += page.new
+        if page.new:
+            self._best_gains = sorted([*self._best_gains, page.new], reverse=True)[:_BEST_GAINS]
         self._found_by_then.append(self._found)
         self._has_pager = self._has_pager or next_url is not None
         gain = min(page.new / self._records.page_size, 1.0)

@@ -22,7 +22,8 @@ class Vocabulary:
 
     def __init__(self) -> None:
         self._counts: Counter[str] = Counter()
-        self._texts = self._texts_when_ranked = 0
+        self._page_counts: Counter[str] = Counter()
+        self._texts = self._texts_when_ranked = self._pages = 0
         self._ranked: list[tuple[float, str]] = []  # Each pair is a word's share of the texts, negated, and the word.
         self._misses: Counter[str] = Counter()
         self._hits: set[str] = set()
@@ -36,17 +37,19 @@ class Vocabulary:
         self._texts_when_ranked = 0
 
     def add_page(self, text: str) -> None:
-        self._add([word for word in words_in(text) if word not in self._template])
+        """A word that nearly every page has is a label, such as "Price", which a search does not match."""
+        words = [word for word in words_in(text) if word not in self._template]
+        self._pages += 1
+        self._page_counts = _bounded(self._page_counts, words)
+        self._add([word for word in words if self._page_counts[word] < max(0.9 * (self._pages - 2), 3)])
 
     def add_record(self, text: str) -> None:
         self._add(words_in(text))
 
     def _add(self, words: list[str]) -> None:
         if words:
-            self._counts.update(words)
+            self._counts = _bounded(self._counts, words)
             self._texts += 1
-        if len(self._counts) > _MAX_WORDS:
-            self._counts = Counter(dict(self._counts.most_common(_MAX_WORDS * 2 // 3)))
 
     def note_result(self, word: str, *, has_matched: bool) -> None:
         """A word that never matches is one of the site's template, or one that its search ignores."""
@@ -77,3 +80,9 @@ class Vocabulary:
 
     def _may_match(self, word: str) -> bool:
         return word in self._hits or self._misses[word] < _MISSES_OF_A_DUD
+
+
+def _bounded(counts: Counter[str], words: list[str]) -> Counter[str]:
+    """Count the words, and forget the rarest if there are too many."""
+    counts.update(words)
+    return counts if len(counts) <= _MAX_WORDS else Counter(dict(counts.most_common(_MAX_WORDS * 2 // 3)))
