@@ -117,6 +117,8 @@ class Scheduler:
             host.former_delay = min(history.delay, self.host_table.job.politeness.max_wait)
             host.not_before = now + history.retry_in
             self.host_table.count_pages(host, history.pages)
+            if history.login_failure:
+                self._sessions.restore_failure(history.host, history.login_failure)
             if history.witness:
                 url, title, sketch = history.witness
                 host.stored_page = url, appearance_of_stored(title, sketch)

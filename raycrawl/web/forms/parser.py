@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
 
+import numpy as np
+
 from raycrawl.records.forms import Control, ControlKind, Form
 from raycrawl.web.charsets import UTF8, encoding_named, with_query_encoded
 from raycrawl.web.html.content import raw_attributes_of
@@ -23,7 +25,8 @@ _MOST_FORM_BYTES, _MOST_REMEMBERED_BYTES = 2**20, 16 * 2**10
 # Comments and scripts are matched only to pass over them. The group is the name of a tag that counts.
 _FORM_OR_BASE = re.compile(
     rb"<(?:!--(?:[^-]++|-(?!->))*+|script[\s>](?:[^<]++|<(?!/script))*+|(form|base)[\s/>])", re.IGNORECASE
-).search
+).match
+_FORM, _BASE, _SCRIPT, _COMMENT = (int.from_bytes(name, "little") for name in (b"form", b"base", b"scri", b"!--"))
 _FORM_END = re.compile(rb"</form[\s/>]", re.IGNORECASE).search
 _TAG_WITH_OWNER = re.compile(r"<(?:input|select|textarea|button)\s[^<>]*?(?<=\s)form\s*=", re.IGNORECASE)
 _INPUT_KINDS: dict[str, ControlKind | None] = {
@@ -43,10 +46,13 @@ Attributes = dict[str, str]
 
 def forms_in(url: str, html: bytes, encoding: str) -> list[Form]:
     """The first MAX_FORMS forms that submit to an HTTP(S) URL. `html` is UTF-8, and `encoding` is what it came in."""
-    last = max(html.rfind(b"<form"), html.rfind(b"<FORM"))
     forms: list[Form] = []
     base, position, tries = None, 0, 0
-    while tries < MAX_FORMS and position <= last and (tag := _FORM_OR_BASE(html, position)):
+    for start in _likely_tags(html):
+        if tries >= MAX_FORMS:
+            break
+        if start < position or not (tag := _FORM_OR_BASE(html, start)):
+            continue
         position = tag.end()
         if tag[1] is None:
             continue
@@ -64,6 +70,24 @@ def forms_in(url: str, html: bytes, encoding: str) -> list[Form]:
         if form := _form(url, base or url, attributes, controls, encoding):
             forms.append(form)
     return forms
+
+
+def _likely_tags(html: bytes) -> list[int]:
+    """Where a form, a base, a script or a comment may begin, up to the last form.
+
+    Every page of a crawl comes here, and a regular expression takes several times as long to pass over all its tags.
+    """
+    if len(html) < len("<form"):
+        return []
+    starts = np.flatnonzero(np.frombuffer(html, np.uint8)[:-4] == ord("<"))
+    # Each number holds the four bytes after a `<`, in lower case.
+    names = np.ndarray((len(html) - 4,), "<u4", html, 1, (1,))[starts] | np.uint32(0x20202020)
+    if not len(forms := np.flatnonzero(names == _FORM)):
+        return []
+    names = names[: forms[-1] + 1]
+    is_likely = (names == _FORM) | (names == _BASE) | (names == _SCRIPT) | (names & 0xFFFFFF == _COMMENT)
+    likely: list[int] = starts[: len(names)][is_likely].tolist()
+    return likely
 
 
 def _form(url: str, base: str, attributes: Attributes, controls: tuple[Control, ...], encoding: str) -> Form | None:

@@ -2,6 +2,7 @@ from itertools import pairwise
 
 import pytest
 
+from raycrawl.records.history import HostHistory
 from raycrawl.records.leases import LeaseReport
 from raycrawl.store.tables.schema import fetch_row
 from tests.support.members_site import ACCOUNT, HTML, PASSWORD, LoginCrawl, MembersSite, redirect
@@ -154,3 +155,10 @@ def test_a_post_that_is_lost_with_its_task_counts_as_sent():
                 scheduler.settle(LeaseReport(lease.id, (crawl.result_of(lease.requests[0]),)), now)
     assert posts == 2 and not site.posts
     assert "its task was lost" in scheduler.take_decisions()[-1].detail
+
+
+def test_a_rebuilt_shard_does_not_post_what_was_refused():
+    crawl = LoginCrawl(site := MembersSite(), runs=False)
+    crawl.scheduler.restore_host(HostHistory("a.test", 0, 0, 0, 0, login_failure="the login was refused"), 0)
+    assert crawl.driver.run(until=1000)
+    assert not site.posts and crawl.set_aside == ["the login was refused"]
