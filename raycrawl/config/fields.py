@@ -1,21 +1,13 @@
 """The names and types of the fields that a user extracts.
 
 A row stores its fields as one JSON object, and the views show each field as a column. The *kind* of a field is its
-type, as seen from its values. `SQL_TYPES` gives the column's type for each kind.
+type, as seen from its values. store/tables/field_types.py gives the column's type for each kind.
 """
 
 from collections.abc import Set
 from typing import Any
 
 MAX_COLUMNS = 500
-SQL_TYPES = {
-    "text": "varchar",
-    "texts": "varchar[]",
-    "integer": "bigint",
-    "number": "double",
-    "boolean": "boolean",
-    "json": "json",
-}
 # A field may not have the name of one of these columns. Do not add to the list, because a job that uses the new name
 # would stop working. If a column is added later, a field of the same name hides it.
 RESERVED = frozenset(
@@ -54,7 +46,7 @@ def _printable(name: str) -> str:
 
 
 def kind_of(value: Any) -> str:
-    """The kind of a JSON value: a key of `SQL_TYPES`, or `null` or `empty`, which leave the column's type open."""
+    """The kind of a JSON value. `null` and `empty` leave the column's type open, and `texts` is a list of text."""
     match value:
         case None:
             return "null"

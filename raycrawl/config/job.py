@@ -326,7 +326,7 @@ class Job(Section):
     budgets: bool = True
     """Whether each domain has a [budget](orders.md#budgets) of requests. This applies only with `scope.mode: any`."""
     sitemaps: bool | None = None
-    """Whether to look for [sitemaps](sitemaps.md). By default the crawl does, unless `limits.max_depth` is set."""
+    """Whether to look for [sitemaps](sitemaps.md). It is the default, unless a depth or `follow` limits the links."""
     parameters: Parameters = Parameters()
     traps: Traps = Traps()
     politeness: Politeness = Politeness()
@@ -403,8 +403,10 @@ class Job(Section):
 
     @property
     def looks_for_sitemaps(self) -> bool:
-        """Whether to look for sitemaps. They put a whole site at depth 1, which would undo a limit on depth."""
-        return self.limits.max_depth is None if self.sitemaps is None else self.sitemaps
+        """Whether to look for sitemaps. They put a whole site at depth 1, which would undo a limit on links."""
+        if self.sitemaps is not None:
+            return self.sitemaps
+        return self.limits.max_depth is None and not any(rule.limits_links for rule in self.follow)
 
     @property
     def user_agent(self) -> str:

@@ -139,6 +139,11 @@ class FollowRule(_Source):
     parameter: Expression | None = None
     urls: Patterns = []
 
+    @property
+    def limits_links(self) -> bool:
+        """Whether the rule picks among a page's links. A rule with `json` only adds to them."""
+        return self.json_path is None
+
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
         if self.parameter and not self.json_path:

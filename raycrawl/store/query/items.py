@@ -4,14 +4,14 @@ The job of the latest run says which views there are, and which columns they hav
 the values.
 """
 
-from collections.abc import Iterable, Mapping, Set
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import duckdb
 
 from raycrawl.store.files.folder import Folder
 from raycrawl.store.tables.columns import announced_kinds, item_column, quoted
-from raycrawl.store.tables.field_types import FieldType, declared_type, pointer, type_of_kinds
+from raycrawl.store.tables.field_types import FieldType, pointer, type_of
 
 # The schema is named, because a view in `items` would look for the name among the other items first.
 CURRENT_PAGES = "(from main._current where outcome = 'ok' and kind = 'page')"
@@ -45,7 +45,7 @@ def item_views(folder: Folder) -> list[ItemView]:
     views = []
     for name, item in items.items():
         types = {
-            field: _type_of(selection, kinds.get(item_column(name, field), set()))
+            field: type_of(selection, kinds.get(item_column(name, field), set()))
             for field, selection in item["fields"].items()
         }
         views.append(ItemView(name, types))
@@ -66,11 +66,3 @@ def show_items(connection: duckdb.DuckDBPyConnection, folder: Folder, pages: str
             f"select item.url, item.position, {columns} from ({view.stored_values(pages)}) item"
         )
     return views
-
-
-def _type_of(selection: Mapping[str, Any], kinds_seen: Set[str]) -> FieldType:
-    if declared := declared_type(selection):
-        return declared
-    if selection.get("json") and kinds_seen - {"null"}:
-        return type_of_kinds(kinds_seen)
-    return FieldType("text", selection.get("many", False))

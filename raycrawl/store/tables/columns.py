@@ -19,7 +19,7 @@ import duckdb
 from raycrawl.config.fields import MAX_COLUMNS, kind_of
 from raycrawl.store.files.folder import Folder
 from raycrawl.store.formats.columns import SCHEMAS
-from raycrawl.store.tables.field_types import declared_type, pointer, type_of_kinds
+from raycrawl.store.tables.field_types import pointer, type_of, type_of_kinds
 
 if TYPE_CHECKING:
     from raycrawl.config.job import Job
@@ -103,7 +103,7 @@ def show_fields(connection: duckdb.DuckDBPyConnection, folder: Folder) -> list[s
     A field has the type that the latest job declares for it, or else the type that holds all its values.
     """
     selected = folder.require_crawl().get("job", {}).get("extract", {})
-    declared = {name.lower(): declared_type(selection) for name, selection in selected.items()}
+    typed = {name.lower(): field for name, field in selected.items() if field.get("type") or field.get("json")}
     kinds: dict[str, set[str]] = defaultdict(set)
     spellings: dict[str, list[str]] = defaultdict(list)  # SQL takes `Price` and `price` for one name.
     announced = {(name, kind) for name, kind in _announced(folder).values() if _SEPARATOR not in name}
@@ -115,7 +115,7 @@ def show_fields(connection: duckdb.DuckDBPyConnection, folder: Folder) -> list[s
     names = [each[0] for each in spellings.values()]
     columns = []
     for key, each in spellings.items():
-        type_ = declared.get(key) or type_of_kinds(kinds[key])
+        type_ = type_of(typed[key], kinds[key]) if key in typed else type_of_kinds(kinds[key])
         values = (type_.read(f"json_extract(fields, {pointer(name)})") for name in each)
         columns.append(f"coalesce({', '.join(values)}) as {quoted(each[0])}")
     for view in ("pages", "versions") if names else ():

@@ -35,6 +35,19 @@ def declared_type(selection: Mapping[str, Any]) -> FieldType | None:
     return FieldType(selection["type"], selection.get("many", False)) if selection.get("type") else None
 
 
+def type_of(selection: Mapping[str, Any], kinds_seen: Set[str]) -> FieldType:
+    """Return the type of a field of the stored job: the one that it asks for, or else one that holds its values."""
+    if declared := declared_type(selection):
+        return declared
+    kinds = kinds_seen - {"null"}
+    if not (selection.get("json") and kinds):
+        return FieldType("text", selection.get("many", False))
+    # APIs often give an id as 7 on one page and "A7" on another. As JSON, the second would keep its quotes.
+    if "text" in kinds and kinds <= {"text", "integer", "number", "boolean"}:
+        return FieldType("text")
+    return type_of_kinds(kinds)
+
+
 def type_of_kinds(kinds: Set[str]) -> FieldType:
     """Return the narrowest type that holds values of all these kinds."""
     kind = common_kind(kinds)

@@ -1,6 +1,7 @@
 """Converts a value from a page to the `type` of its field. Each function gives None if the value does not convert."""
 
 import math
+import re
 from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from raycrawl.web.extraction.dates import date_in
 
 _MAX_DEPTH = 100
 _TRUE = "true yes y on 1 ja oui sí si sim да ✓ ✔ instock available".split()
-_FALSE = "false no n off 0 nein nee non não нет ✗ ✘ outofstock soldout unavailable".split()
+_FALSE = "false no n off 0 nein nee non não нет ✗ ✘ outofstock soldout unavailable notavailable notinstock".split()
 _BOOLEANS = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
 
 
@@ -71,7 +72,7 @@ def _integer(value: Any, context: Context) -> int | None:
 def _boolean(value: Any, _context: Context) -> bool | None:
     if not isinstance(value, str):
         return bool(value) if value in (0, 1) else None
-    word = "".join(value.lower().split()).rstrip(".!")
+    word = re.sub(r"[\s_]|(?<=[a-z])-", "", value.lower()).rstrip(".!")
     return _BOOLEANS.get(word.removeprefix("https://schema.org/").removeprefix("http://schema.org/"))
 
 

@@ -15,6 +15,9 @@ _YEAR_LAST = re.compile(r"(?<![\d./-])(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!
 _COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:T\d{4,6}\S*)?").fullmatch
 _UNIX_TIME = re.compile(r"(\d{9,10})(?:\d{3}|\.\d+)?").fullmatch  # It is in seconds or in milliseconds.
 _YEAR = re.compile(r"(?<!\d)[12]\d{3}(?!\d)")
+_LABEL_END = re.compile(r"(?<=[^\W\d]):|[|·•]")  # Adjacent elements leave no space here, as in `Posted:March 1`.
+# `ctime` and `date` put the time and its zone before the year.
+_TIME_BEFORE_YEAR = re.compile(r" \d\d?:\d\d(?::\d\d)?(?: ?[-+]\d{4}| [A-Z]{3,4})?(?= \d{4}$)")
 _LAST_TWO_DIGIT_YEAR = 68  # As in POSIX, 68 is 2068 and 69 is 1969.
 _WORDS_BEFORE_YEAR = 4  # This is enough for `3 de marzo de 2026`.
 # These are tried after the page's own language. Loading all of dateparser's languages would take two seconds.
@@ -32,6 +35,7 @@ def _date_in(text: str, language: str | None) -> date | None:
         return _date(*map(int, compact.groups()))
     if unix_time := _UNIX_TIME(text):
         return date(1970, 1, 1) + timedelta(seconds=int(unix_time[1]))
+    text = _TIME_BEFORE_YEAR.sub("", text)
     dates = {_date(*map(int, found.groups())) for found in _YEAR_FIRST.finditer(text)}
     dates = dates or {_with_year_last(found, language) for found in _YEAR_LAST.finditer(text)}
     dates = dates or {_with_month_name(text, year, language) for year in _YEAR.finditer(text)} - {None}
@@ -63,7 +67,7 @@ def _with_year_last(found: re.Match[str], language: str | None) -> date | None:
 
 def _with_month_name(text: str, year: re.Match[str], language: str | None) -> date | None:
     """Try the whole text, and then ever fewer words before the year, to pass over such words as `Posted on`."""
-    words = text[: year.end()].split()
+    words = _LABEL_END.sub(" ", text[: year.end()]).split()
     spans = [" ".join(words[-count - 1 :]) for count in range(_WORDS_BEFORE_YEAR, -1, -1)]
     for span in dict.fromkeys([text, *spans] if len(_YEAR.findall(text)) == 1 else spans):
         days = [int(digits) for digits in re.findall(r"(?<![\d:])\d\d?(?![\d:])", span)]

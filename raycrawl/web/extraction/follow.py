@@ -29,7 +29,7 @@ _ROBOTS_META = f'meta[name="robots" i], meta[name="{TOKEN}" i]'
 
 def limits_links(job: Job, url: str) -> bool:
     """Whether a rule limits the links of an HTML page at this URL."""
-    return any(rule.json_path is None and applies(rule.urls, url) for rule in job.follow)
+    return any(rule.limits_links and applies(rule.urls, url) for rule in job.follow)
 
 
 class Follower:
@@ -42,7 +42,7 @@ class Follower:
         """The fetch with the links to follow. `warn` is told of a rule that gives something other than URLs."""
         rules = {number: rule for number, rule in enumerate(self._rules) if applies(rule.urls, document.url)}
         links, limit = fetch.links, LinkLimit(document.size)
-        selectors = [rule.selector for rule in rules.values() if rule.selector and not rule.json_path]
+        selectors = [rule.selector for rule in rules.values() if rule.selector and rule.limits_links]
         if selectors and document.html is not None:
             links = self._limited(fetch, document, selectors)
         named: list[str] = []

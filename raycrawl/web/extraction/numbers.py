@@ -22,7 +22,9 @@ _CURRENCY = (
 )
 _HAS_CURRENCY = re.compile(_CURRENCY).search
 _CURRENCY_BEFORE = re.compile(rf"{_CURRENCY} ?-?$").search
-_CURRENCY_AFTER = re.compile(rf"(?:[.,]-)? ?{_CURRENCY}(?!\d)").match
+_CURRENCY_AFTER = re.compile(rf"[.,]-(?!\d)| ?{_CURRENCY}(?!\d)").match  # `1.299,-` is a price with no cents.
+# Markup often puts cents in an element of their own, and its white space then stands beside the decimal mark.
+_SPACED_CENTS = re.compile(rf"(?<=\d)(?: ([.,]) ?(?=\d\d(?!\d))|([.,]) (?=\d\d(?:$| ?{_CURRENCY})))")
 _MINUS_BEFORE = re.compile(rf"(?:^- ?|(?<!\w)-)(?:[A-Z]{{0,2}}{_CURRENCY} ?)?$|{_CURRENCY} ?-$").search
 # After these, the digits alone are not the value: a multiple, a power, a fraction, a range, a date, a time or cents.
 _GOES_ON = re.compile(
@@ -47,6 +49,8 @@ def number_in(text: str, language: str | None, *, is_data: bool = False, source:
     if len(text) > _MAX_TEXT:
         return None
     text = " ".join(map(_with_plain_digits, text.translate(_SAME_MARKS).split()))
+    if _HAS_CURRENCY(text):
+        text = _SPACED_CENTS.sub(r"\1\2", text)
     source = source[:_MAX_TEXT] or text
     has_currency, is_euro = bool(_HAS_CURRENCY(source)), "€" in source or "EUR" in source
     if _PLAIN(text) and ((is_data and not has_currency) or "e" in text.lower()):

@@ -58,6 +58,8 @@ def test_none_is_looked_for_when_told_not_to_or_with_a_depth_limit():
     routes = {"/sitemap.xml": urlset("/p1")}
     assert crawl_of(routes, sitemaps=False).paths == crawl_of(routes, limits__max_depth=3).paths == ["/robots.txt", "/"]
     assert crawl_of(routes, limits__max_depth=3, sitemaps=True).pages == ["/", "/p1"]
+    assert crawl_of(routes, follow=[{"selector": "a.next"}]).pages == ["/"]
+    assert crawl_of(routes, follow=[{"json": "next"}]).pages == ["/", "/p1"]
 
 
 def test_priorities_order_a_sitemaps_own_urls_and_outbid_no_link():
