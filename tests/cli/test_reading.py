@@ -70,7 +70,7 @@ def test_help_imports_no_command_and_sql_imports_only_what_it_needs(folder):
 
 
 def test_no_command_imports_ray_before_it_starts_a_run():
-    assert "ray" not in imported_by("-c", "; ".join(f"import raycrawl.cli.commands.{name}" for name in COMMANDS))
+    assert "ray" not in imported_by("-c", "; ".join(f"__import__('raycrawl.cli.commands.{name}')" for name in COMMANDS))
 
 
 def test_every_module_of_commands_is_a_command_with_help():

@@ -76,7 +76,10 @@ def test_the_job_gives_the_exact_typed_tables(shared_ray, server, job_file, out,
     assert posts_but_the_login(server) == [("/stock", f"town={town}") for town in goods.STOCK]
     assert not {"/logout", "/cart"} & set(server.paths("localhost"))
     assert server.least_rest() >= 0.01
-    stored = str(rows(out, "from fetches") + rows(out, f"from '{out}/decisions/*.parquet'")) + (out / "crawl.json").read_text()
+    stored = (
+        str(rows(out, "from fetches") + rows(out, f"from '{out}/decisions/*.parquet'"))
+        + (out / "crawl.json").read_text()
+    )
     sessions = {hit.headers["cookie"].removeprefix("session=") for hit in server.hits if "cookie" in hit.headers}
     assert not [secret for secret in (PASSWORD, quote_plus(PASSWORD), *sessions) if secret in stored]
 

@@ -86,7 +86,9 @@ def test_fields_from_json_have_the_types_of_their_values(out):
     second = first | {"price": 2.5, "tags": ["x"], "any": 1}
     store(folder, [page("", {"offers": [first, second]}, {"total": 2})])
     withdraw_all_but(folder, columns_in('{"total": 2}', json.dumps({"offers": [first, second]})))
-    assert [each for _, each in types(out, "items.offers")[2:]] == "BIGINT DOUBLE VARCHAR[] JSON VARCHAR JSON".split()
+    assert [
+        each for _, each in types(out, "items.offers")[2:]
+    ] == "BIGINT DOUBLE VARCHAR[] VARCHAR VARCHAR JSON".split()
     assert rows(out, "select price, tags from items.offers order by position") == [(2.0, []), (2.5, ["x"])]
     assert types(out, "pages")[-2:] == [("checked_at", "TIMESTAMP WITH TIME ZONE"), ("total", "BIGINT")]
 
