@@ -10,7 +10,7 @@ from raycrawl.processing.steps import Steps, finish
 from raycrawl.processing.unrendered import as_shell, left_plain
 from raycrawl.records.content import Appearance
 from raycrawl.records.fetches import Fetch, PageMetadata, Result
-from raycrawl.records.forms import TEXT_FOR_WORDS, FormFindings
+from raycrawl.records.forms import TEXT_FOR_WORDS, Form, FormFindings
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.rendering import Need, Unrendered
 from raycrawl.web.charsets import UTF8
@@ -137,11 +137,11 @@ class PageReader:
             link_count=page.link_count,
             metadata=metadata,
         )
-        return self._with_forms(fetch, html, encoding), page
+        return self._with_forms(fetch, forms_in(url, html, encoding, markup.form_offsets), html), page
 
-    def _with_forms(self, fetch: Fetch, html: bytes, encoding: str) -> Fetch:
+    def _with_forms(self, fetch: Fetch, forms: list[Form], html: bytes) -> Fetch:
         request, off = fetch.request, None if self._submits_forms else "not_enabled"
-        if forms := forms_in(request.url, html, encoding):
+        if forms:
             forms = [form._replace(refusal=self._form_rules.refusal(form) or off) for form in forms]
             fetch = fetch._replace(forms=forms)
         if not self._submits_forms:

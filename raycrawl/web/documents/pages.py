@@ -58,7 +58,7 @@ class HtmlPage(NamedTuple):
 
 def read_page(source: Source, markup: Markup | None = None) -> HtmlPage:
     """Reads a page. If `markup` is not given, the page is parsed here, with no limit on the time."""
-    text, anchors, elements = markup or markup_of(source.html)
+    text, anchors, elements, _ = markup or markup_of(source.html)
     url, directives = source.url, source.directives
     title = base = language = canonical = None
     metas: dict[str, str] = {}

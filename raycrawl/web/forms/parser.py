@@ -5,12 +5,10 @@ a browser decides where a control belongs. Most pages repeat their site's forms,
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
-
-import numpy as np
 
 from raycrawl.records.forms import Control, ControlKind, Form
 from raycrawl.web.charsets import UTF8, encoding_named, with_query_encoded
@@ -20,13 +18,13 @@ from raycrawl.web.html.tokens import Token, tokens_of
 from raycrawl.web.urls import resolve, without_route
 
 MAX_FORMS, MAX_CONTROLS, MAX_OPTIONS = 100, 200, 5000
-_MOST_FORM_BYTES, _MOST_REMEMBERED_BYTES = 2**20, 16 * 2**10
+_MOST_FORM_BYTES, _MOST_BASE_BYTES, _MOST_REMEMBERED_BYTES = 2**20, 8 * 2**10, 16 * 2**10
 
-# Comments and scripts are matched only to pass over them. The group is the name of a tag that counts.
-_FORM_OR_BASE = re.compile(
-    rb"<(?:!--(?:[^-]++|-(?!->))*+|script[\s>](?:[^<]++|<(?!/script))*+|(form|base)[\s/>])", re.IGNORECASE
-).match
-_FORM, _BASE, _SCRIPT, _COMMENT = (int.from_bytes(name, "little") for name in (b"form", b"base", b"scri", b"!--"))
+# Comments, and elements whose content is no markup, are matched only to pass over them.
+_FORMS_AND_BASES = re.compile(
+    rb"<(?:!--(?:[^-]++|-(?!->))*+|(script|style|textarea)[\s>](?:[^<]++|<(?!/\1))*+|(?P<name>form|base)[\s/>])",
+    re.IGNORECASE,
+).finditer
 _FORM_END = re.compile(rb"</form[\s/>]", re.IGNORECASE).search
 _TAG_WITH_OWNER = re.compile(r"<(?:input|select|textarea|button)\s[^<>]*?(?<=\s)form\s*=", re.IGNORECASE)
 _INPUT_KINDS: dict[str, ControlKind | None] = {
@@ -44,50 +42,31 @@ _INPUT_KINDS: dict[str, ControlKind | None] = {
 Attributes = dict[str, str]
 
 
-def forms_in(url: str, html: bytes, encoding: str) -> list[Form]:
-    """The first MAX_FORMS forms that submit to an HTTP(S) URL. `html` is UTF-8, and `encoding` is what it came in."""
-    forms: list[Form] = []
-    base, position, tries = None, 0, 0
-    for start in _likely_tags(html):
-        if tries >= MAX_FORMS:
-            break
-        if start < position or not (tag := _FORM_OR_BASE(html, start)):
-            continue
-        position = tag.end()
-        if tag[1] is None:
-            continue
-        tries += 1
-        if tag[1].lower() == b"base":
-            href = _first_tag(html[tag.start() : position + 8192]).get("href")
+def forms_in(url: str, html: bytes, encoding: str, offsets: Iterable[int] | None = None) -> list[Form]:
+    """The distinct forms that submit to an HTTP(S) URL, among the first MAX_FORMS.
+
+    `html` is UTF-8, and `encoding` is what it came in. `offsets` are those of `Markup`, and save a pass over the page.
+    """
+    if offsets is None:
+        offsets = (tag.start() for tag in _FORMS_AND_BASES(html) if tag["name"])
+    forms: dict[bytes, Form | None] = {}
+    base, end = None, 0
+    for start in islice(offsets, MAX_FORMS):
+        if start < end:
+            continue  # A browser ignores a form within a form.
+        if html[start : start + 5].lower() == b"<base":
+            href = _first_tag(html[start : start + _MOST_BASE_BYTES]).get("href")
             base = base or (href and resolve(url, href))
             continue
-        end = _FORM_END(html, position, position + _MOST_FORM_BYTES)
-        position = end.end() if end else position + _MOST_FORM_BYTES
-        markup = html[tag.start() : position]
+        end_tag = _FORM_END(html, start, start + _MOST_FORM_BYTES)
+        end = end_tag.end() if end_tag else start + _MOST_FORM_BYTES
+        if (markup := html[start:end]) in forms:
+            continue
         attributes, controls = (_read_again if len(markup) <= _MOST_REMEMBERED_BYTES else _read)(markup)
         if (name := attributes.get("id")) and f'form="{name}"'.encode() in html:
-            controls = _with_outside_controls(name, html[: tag.start()], markup, html[position:])
-        if form := _form(url, base or url, attributes, controls, encoding):
-            forms.append(form)
-    return forms
-
-
-def _likely_tags(html: bytes) -> list[int]:
-    """Where a form, a base, a script or a comment may begin, up to the last form.
-
-    Every page of a crawl comes here, and a regular expression takes several times as long to pass over all its tags.
-    """
-    if len(html) < len("<form"):
-        return []
-    starts = np.flatnonzero(np.frombuffer(html, np.uint8)[:-4] == ord("<"))
-    # Each number holds the four bytes after a `<`, in lower case.
-    names = np.ndarray((len(html) - 4,), "<u4", html, 1, (1,))[starts] | np.uint32(0x20202020)
-    if not len(forms := np.flatnonzero(names == _FORM)):
-        return []
-    names = names[: forms[-1] + 1]
-    is_likely = (names == _FORM) | (names == _BASE) | (names == _SCRIPT) | (names & 0xFFFFFF == _COMMENT)
-    likely: list[int] = starts[: len(names)][is_likely].tolist()
-    return likely
+            controls = _with_outside_controls(name, html[:start], markup, html[end:])
+        forms[markup] = _form(url, base or url, attributes, controls, encoding)
+    return list(dict.fromkeys(filter(None, forms.values())))
 
 
 def _form(url: str, base: str, attributes: Attributes, controls: tuple[Control, ...], encoding: str) -> Form | None:

@@ -30,8 +30,8 @@ typedef struct { const char *start, *end; } Span;
 
 /* The state of one scan. `at` is the next byte to read, and `body_tag` is the first `<body`, if there is one. */
 typedef struct {
-    const char *at, *body_tag, *kinds;
-    PyObject *references, *anchors, *elements, *mentions;
+    const char *page, *at, *body_tag, *kinds;
+    PyObject *references, *anchors, *elements, *form_offsets, *mentions;
     char *text, *written; /* The page's text lies between these. Attributes are decoded in the space after it. */
     char *anchor_text;    /* The text of the open anchor starts here. It is NULL if no anchor is open. */
     Span href, rel;
@@ -252,8 +252,16 @@ static bool read_raw(Scan *scan, Span tag) {
     return !(IS(tag, "script") || IS(tag, "iframe")) || add_element(scan, tag, content);
 }
 
+static bool add_form_offset(Scan *scan, Span tag) {
+    PyObject *offset = PyLong_FromSsize_t(tag.start - 1 - scan->page);
+    bool is_done = offset && PyList_Append(scan->form_offsets, offset) == 0;
+    Py_XDECREF(offset);
+    return is_done;
+}
+
 static bool start_tag(Scan *scan, Span tag) {
     Span nothing = {scan->at, scan->at};
+    if ((IS(tag, "form") || IS(tag, "base")) && !add_form_offset(scan, tag)) return false;
     if (IS(tag, "template")) return scan->templates++, !scan->foreign;
     if (IS(tag, "meta") || IS(tag, "base") || IS(tag, "html")) return !scan->foreign && add_element(scan, tag, nothing);
     if (IS(tag, "link")) return add_link(scan, tag);
@@ -332,17 +340,18 @@ static PyObject *scan_html(PyObject *Py_UNUSED(module), PyObject *arguments) {
     Py_ssize_t kinds;
     if (!PyArg_ParseTuple(arguments, "Sy#O!", &html, &scan.kinds, &kinds, &PyDict_Type, &scan.references)) return NULL;
     size_t size = PyBytes_Size(html);
-    scan.at = PyBytes_AsString(html);
+    scan.page = scan.at = PyBytes_AsString(html);
     if (kinds != KINDS || strlen(scan.at) != size) Py_RETURN_NONE;
     scan.body_tag = strstr(scan.at, "<body");
     /* The decoded text may take twice the size of the page, and one decoded attribute as much again. */
     scan.written = scan.text = malloc(4 * size + 1);
     if (!scan.text) return PyErr_NoMemory();
     if ((scan.anchors = PyList_New(0)) && (scan.elements = PyList_New(0)) && (scan.mentions = PyDict_New())
-        && read_page(&scan))
-        answer = Py_BuildValue("NOO", collapsed(scan.text, scan.written), scan.anchors, scan.elements);
+        && (scan.form_offsets = PyList_New(0)) && read_page(&scan))
+        answer = Py_BuildValue(
+            "NOOO", collapsed(scan.text, scan.written), scan.anchors, scan.elements, scan.form_offsets);
     free(scan.text);
-    Py_XDECREF(scan.anchors), Py_XDECREF(scan.elements), Py_XDECREF(scan.mentions);
+    Py_XDECREF(scan.anchors), Py_XDECREF(scan.elements), Py_XDECREF(scan.form_offsets), Py_XDECREF(scan.mentions);
     return answer || PyErr_Occurred() ? answer : Py_NewRef(Py_None);
 }
 

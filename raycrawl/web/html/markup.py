@@ -37,6 +37,7 @@ class Markup(NamedTuple):
     # These are html, title, meta, base, link, area, frame, iframe, object, embed and script. A link to a style sheet or
     # the like may be left out. A link in the head that may give the canonical URL is also there as `canonical`.
     elements: Sequence[Element]
+    form_offsets: Sequence[int] | None = None  # The `form` and `base` tags start here. Only the scanner knows this.
 
 
 def markup_of(html: bytes) -> Markup:
@@ -48,12 +49,12 @@ def scanned(html: bytes) -> Markup | None:
     """Reads the page with the scanner. Returns None if the scanner gives up or is not installed."""
     if not (HAS_SCANNER and (parts := _scanner.scan(html, KINDS, _REFERENCES))):
         return None
-    text, anchors, elements = parts
+    text, anchors, elements, form_offsets = parts
     try:
         text.decode()
     except UnicodeDecodeError:
         text = text.decode(errors="replace").encode()
-    return Markup(text, anchors, elements)
+    return Markup(text, anchors, elements, form_offsets)
 
 
 def parsed(html: bytes) -> Markup:

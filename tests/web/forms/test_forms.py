@@ -4,13 +4,16 @@ import pytest
 
 from raycrawl.web.forms.parser import MAX_FORMS, forms_in
 from raycrawl.web.forms.submission import entries, payload, url_of
+from raycrawl.web.html.markup import markup_of
 from raycrawl.web.http.payloads import payload_of
 
 URL = "http://a.test/dir/page?x=1"
 
 
 def forms(html, encoding="utf-8"):
-    return forms_in(URL, html.encode(), encoding)
+    found = forms_in(URL, html.encode(), encoding)
+    assert forms_in(URL, html.encode(), encoding, markup_of(html.encode()).form_offsets) == found
+    return found
 
 
 def submitted(html, encoding="utf-8", **values):
@@ -45,6 +48,8 @@ def test_a_form_sends_what_a_browser_would(controls, query):
         ("<base href='/other/'><form action=b></form><form></form>", ["http://a.test/other/b", URL]),
         ("<!-- <form action=a></form> --><script>'<form action=b>'</script><form-field>", []),
         ("<form action='javascript:go()'></form><form action='mailto:a@a.test'></form><form method=dialog>", []),
+        ("<textarea><form action=a></textarea><style><form></style><form action=/b></form>", ["http://a.test/b"]),
+        ("<form action=/a></form><form action=/a></form><form action=/a class=b></form>", ["http://a.test/a"]),
         ("<table><form action=/a><tr><td><form action=/b></table>", ["http://a.test/a"]),
     ],
 )
@@ -88,4 +93,4 @@ def test_a_multipart_form_can_be_read_back():
 
 
 def test_a_page_gives_a_limited_number_of_forms():
-    assert len(forms("<form></form>" * 10_000)) == MAX_FORMS
+    assert len(forms("".join(f"<form action=/{number}></form>" for number in range(10_000)))) == MAX_FORMS

@@ -77,7 +77,7 @@ def test_open_formatting_elements_are_not_copied_into_every_paragraph(opening):
     html = f"<title>a <b></title><p>{opening}{'<p>x' * 1000}<a href=/ok><i>k</i></a>".encode()
     assert len(LexborHTMLParser(with_bounded_copies(html)).html) < 20 * 2**20
     assert len(LexborHTMLParser(with_bounded_copies(html)).css("*")) < 2000
-    text, anchors, elements = parsed(html)
+    text, anchors, elements, _ = parsed(html)
     assert (text, anchors[-1], elements[-1][2]) == (b" ".join([b"x"] * 1000) + b"k", ("/ok", "", "k"), "a <b>")
     assert sum(len(href) for href, _, _ in anchors) < 20 * 2**20
 
