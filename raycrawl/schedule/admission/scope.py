@@ -11,6 +11,7 @@ from raycrawl.records.outcomes import Skip
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.seed_scope import SeedScope
 from raycrawl.web.documents.unsafe_links import unsafe_reason_of
+from raycrawl.web.extraction.cursors import is_next_page
 from raycrawl.web.http.logins import NamedHosts, headers_for_seeds
 from raycrawl.web.http.masking import Masking
 from raycrawl.web.http.payloads import MAX_BODY_BYTES, payload_of, without_payload
@@ -41,7 +42,7 @@ class Scope:
         self._hosts = NamedHosts(job)
         self._suffixes = tuple(map(dotted_suffix, job.scope.suffixes))
         self._switched_off = {kind for kind in Kind if not job.allows(kind)}
-        self._max_depth = job.limits.max_depth
+        self._max_depth, self._follow = job.limits.max_depth, job.follow
         path = self._filter_path = job.plugins.url_filter
         self._filter = plugins.load(path, "plugins.url_filter", job.plugins.path) if path else None
         self._filter_limit = TimeLimit(min(job.plugins.timeout, _FILTER_SECONDS))
@@ -139,7 +140,8 @@ class Scope:
         if not self._hosts.has_login(url) or not (request.depth or request.hops):
             return None
         marked = "its link is marked as one that logs out or changes something" if request.unsafe else None
-        sign = marked or unsafe_reason_of(request.url)
+        continues = request.via is not None and is_next_page(self._follow, request.url, request.via)
+        sign = marked or unsafe_reason_of(request.url, is_next_page=continues)
         if not sign or self._allow_unsafe.first_match(url) is not None:
             return None
         return Skip.UNSAFE, f"{sign}; scope.allow_unsafe overrides this"

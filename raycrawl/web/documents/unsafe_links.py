@@ -71,8 +71,11 @@ _LABELS = ("title", "aria-label", "alt")
 _LONGEST_LABEL = 60
 
 
-def unsafe_reason_of(url: str) -> str | None:
-    """Says in words what shows the URL to be unsafe. Returns None if nothing in the URL does."""
+def unsafe_reason_of(url: str, *, is_next_page: bool = False) -> str | None:
+    """Says in words what shows the URL to be unsafe. Returns None if nothing in the URL does.
+
+    A token is no sign in the next page of an API, where it is the cursor.
+    """
     segments = segments_of(url)
     is_dated_article = any(map(_IS_DATE, segments[:-2]))
     are_ids = [(segment.isdigit() or is_token(segment)) and not is_dated_article for segment in segments]
@@ -85,9 +88,8 @@ def unsafe_reason_of(url: str) -> str | None:
             return f'its path says "{words}"'
     for name, value in parameters_of(url):
         key = name.lower()
-        if value and (
-            _NAMES_CSRF_TOKEN.fullmatch(key) or (key == "token" and (is_token(value) or "<cookie." in value))
-        ):
+        is_csrf = _NAMES_CSRF_TOKEN.fullmatch(key) or (key == "token" and (is_token(value) or "<cookie." in value))
+        if value and is_csrf and not is_next_page:
             return f"its parameter {name[:_LONGEST_LABEL]} is a CSRF token"
         said = [_words_of(name)] if _NAMES_SEARCH(key) else [_words_of(name), _words_of(value.rpartition("/")[2])]
         action = _IS_ACTION(said[-1]) if _NAMES_ACTION(key) else value and _IS_ACTION_BEFORE_AN_ID(key)

@@ -1,11 +1,19 @@
 """Makes the request for an API's next page, by setting one parameter of the request for this page."""
 
 import json
+import re
+from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote, unquote_plus
 
+from raycrawl.config.selections import FollowRule
 from raycrawl.web.extraction.conversions import as_text
-from raycrawl.web.http.payloads import payload_of, with_payload
+from raycrawl.web.extraction.document import applies
+from raycrawl.web.http.payloads import payload_of, with_payload, without_payload
+from raycrawl.web.parameters import parameters_of
+
+# These are the parameters that an API may set in the URL of its next page, where no rule names them.
+_NAMES_PAGING = re.compile(r"token|cursor|after|offset|start|page|limit|count|(?:page_?)?size|per_?page", re.IGNORECASE)
 
 
 def with_parameter(url: str, name: str, value: str | float | list[Any] | dict[str, Any]) -> str:
@@ -27,6 +35,19 @@ def with_parameter(url: str, name: str, value: str | float | list[Any] | dict[st
             body = _with_pair(payload.body.decode("latin-1"), name, value).encode("latin-1")
             return with_payload(document, payload._replace(body=body))
     return f"{path}?{_with_pair(query, name, value)}{mark}{fragment}"
+
+
+def is_next_page(rules: Iterable[FollowRule], url: str, via: str) -> bool:
+    """Whether the URL is `via` with only its paging changed, and a rule with `json` could have made it."""
+    url, via = without_payload(url), without_payload(via)
+    if url.partition("?")[0] != via.partition("?")[0]:
+        return False
+    changed = {unquote_plus(name) for name, _ in set(parameters_of(url)) - set(parameters_of(via))}
+    return any(
+        changed <= {rule.parameter} if rule.parameter else all(map(_NAMES_PAGING.fullmatch, changed))
+        for rule in rules
+        if rule.json_path and applies(rule.urls, via)
+    )
 
 
 def _is_named(pair: str, name: str) -> bool:

@@ -79,6 +79,24 @@ def test_a_redirect_to_log_out_is_not_followed_but_a_seed_is():
     assert (list(crawl.skipped("unsafe")), crawl.paths[-1]) == (["/logout"], "/a/delete")
 
 
+@pytest.mark.parametrize(
+    ("rule", "link", "is_followed"),
+    [
+        ({"parameter": "token"}, "/?token=a8f7e6d5c4b3a2f1", True),
+        ({"parameter": "nonce"}, "/?nonce=7", True),
+        ({}, "/?token=a8f7e6d5c4b3a2f1&limit=20", True),
+        ({}, "/?token=a8f7e6d5c4b3a2f1&id=7", False),
+        ({"parameter": "token"}, "/?token=a8f7e6d5c4b3a2f1&id=7", False),
+        ({"parameter": "token"}, "/go?token=a8f7e6d5c4b3a2f1", False),
+        ({"parameter": "token", "urls": "/api"}, "/?token=a8f7e6d5c4b3a2f1", False),
+        ({"parameter": "page"}, "/?page=logout", False),
+    ],
+)
+def test_the_cursor_of_a_follow_rule_is_no_csrf_token(rule, link, is_followed):
+    crawl = PaperCrawl(linking_to(link), follow=[{"json": "next"} | rule], **LOGIN)
+    assert (link in crawl.pages) == is_followed
+
+
 def test_a_cookie_for_every_host_is_a_login_too():
     assert PaperCrawl(linking_to("/logout"), fetch__headers={"Cookie": "s=1"}).skipped("unsafe")
 
