@@ -114,6 +114,12 @@ def test_tables(crawled, tmp_path):
         assert found["packed"] == (guard + "=cmd|'/c calc'!A1", "é")
 
 
+@pytest.mark.parametrize("view", ["pages", "versions"])
+def test_json_columns_are_exported_as_json(crawled, view):
+    query = f"select distinct typeof(json_ld) as a, typeof(fields) as b, typeof(items) as c from {view}"
+    assert set(json.loads(run("export", crawled, "--jsonl", "-", "--query", query).stdout).values()) == {"JSON"}
+
+
 @pytest.mark.parametrize(
     "query", ["url from fetches", "url from versions", "url from pages_as_of(now())", "source from links"]
 )

@@ -26,12 +26,13 @@ alter view fetches rename to _every_fetch;
 alter view links rename to _every_link;
 
 create view pages as
-select * replace (json_ld::json as json_ld, fields::json as fields) from _every_page anti join _withheld using (fetch_id);
+select * replace (json_ld::json as json_ld, fields::json as fields, items::json as items)
+from _every_page anti join _withheld using (fetch_id);
 
 create view fetches as from _every_fetch anti join _withheld using (fetch_id);
 
 create view versions with (defer_binding) as
-select * replace (json_ld::json as json_ld, fields::json as fields) from _every_version;
+select * replace (json_ld::json as json_ld, fields::json as fields, items::json as items) from _every_version;
 
 create view links as
 from _every_link where source not in (select url from _pages semi join _withheld using (fetch_id));
