@@ -65,7 +65,7 @@ def test_corpus(example, server, tmp_path):
 
 
 def test_catalogue(example, server, tmp_path):
-    offer = json.dumps({"offers": {"availability": "https://schema.test/InStock"}})
+    offer = json.dumps({"offers": {"availability": "https://schema.org/InStock"}})
     pot = f"""<script type="application/ld+json">{offer}</script><div class="product"><h1>Tea pot</h1>
         <b class="price">$1,250.50</b><ul class="tags"><li>clay<li>red</ul><img src="pot.png"></div>"""
     server.add("shop.example.test", {"/": page("/pot", "/basket?add=1"), "/pot": response(200, pot)})
