@@ -13,7 +13,7 @@ from raycrawl.config.fields import MAX_COLUMNS
 from raycrawl.config.forms import Forms, LoginForm
 from raycrawl.config.section import Section
 from raycrawl.config.seeds import Seed
-from raycrawl.config.selections import FollowRule, Item, Selection
+from raycrawl.config.selections import FollowRule, Items, Selection
 from raycrawl.config.url_patterns import surely_matches
 from raycrawl.config.values import (
     ORDERS,
@@ -338,7 +338,7 @@ class Job(Section):
     extract: Annotated[dict[FieldName, Selection], Field(max_length=MAX_COLUMNS)] = {}
     """The [fields](extraction.md#selectors) to extract from each page, as a CSS selector for each name. A field can
     also have a [type](extraction.md#types), or come from JSON."""
-    items: Annotated[dict[str, Item], Field(max_length=100)] = {}
+    items: Items = {}
     """The [items](extraction.md#items) to extract, such as products. Each name becomes a view with a row for each."""
     follow: Annotated[list[FollowRule], Field(max_length=100), Listed] = []
     """[Rules](extraction.md#following) that take the next requests from JSON, or limit which links are followed."""

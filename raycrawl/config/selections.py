@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from raycrawl.config.fields import MAX_COLUMNS, checked_item_field_name
 from raycrawl.config.section import Section
@@ -133,6 +133,16 @@ class Item(_Source):
         return self
 
 
+def _named(items: Any) -> Any:
+    is_one_item = isinstance(items, dict) and any(isinstance(items.get(key), str) for key in ("selector", "json"))
+    if is_one_item or isinstance(items, list):
+        raise ValueError("give the item a name, as in `items: {products: {selector: .product, fields: {name: h2}}}`")
+    return items
+
+
+Items = Annotated[dict[str, Item], Field(max_length=100), BeforeValidator(_named)]
+
+
 class FollowRule(_Source):
     """One entry of `follow`. A plain string stands for a rule that has only a selector."""
 
@@ -146,6 +156,8 @@ class FollowRule(_Source):
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
+        if self.selector in ("true", "false"):  # As a selector it would match nothing, and so end the crawl.
+            raise ValueError(f"give a selector or json, not {self.selector}; with no rule, every link is followed")
         if self.parameter and not self.json_path:
             raise ValueError("parameter needs json, which says where the parameter's value is")
         if not (self.selector or self.json_path):

@@ -276,6 +276,8 @@ def _explain(problem: ErrorDetails) -> str:
     message = problem["msg"].removeprefix("Value error, ")
     if problem["type"] == "model_type":
         message = "should be a section of `key: value` lines"
+    elif problem["type"] == "dict_type":
+        message = "should be `name: value` lines"
     elif problem["type"] == "missing":
         message = "this key is required"
     secret = _MAY_HOLD_SECRETS(key)

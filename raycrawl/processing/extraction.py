@@ -133,8 +133,8 @@ class Extractor:
         items_text = self._attempt("items", _as_json, items) if items else None
         if (fields or items_text) and (fetch.result.features or fetch.result.hashes):
             fetch = fetch._replace(result=with_fields(url, fetch.result, (fields or "") + (items_text or "")))
-        if items_text and document.json is not None:
-            fetch = fetch._replace(result=with_records(fetch.result, items_text))
+        if items_text and any(rows and self._job.items[name].selector != "html" for name, rows in items.items()):
+            fetch = fetch._replace(result=with_records(fetch.result, items_text, is_json=document.json is not None))
         error, unconverted = "; ".join(self._errors) or None, tuple(reader.unconverted.items())
         columns += self._columns_of(items)
         return fetch._replace(extracted=Extracted(main_text, fields, error, columns, items_text, unconverted))
@@ -145,8 +145,11 @@ class Extractor:
         if fetch.dom is not None:
             return Document(url, len(fetch.dom), html=fetch.dom, language=language)
         if self._reads_json and is_json(fetch.content_type, body):
-            value = self._attempt("json", json_of_body, body, label, url) if body.strip() else None
-            return Document(url, len(body), json=value, language=language)
+            try:
+                return Document(url, len(body), json=json_of_body(body, label, url), language=language)
+            except ValueError as error:
+                self._errors.append(f"json: {error}")
+                return Document(url, len(body))
         html = html_of(body, label, url).utf8 if content_type in HTML_TYPES else None
         return Document(url, len(html or b""), html=html, language=language)
 

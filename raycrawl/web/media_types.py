@@ -27,7 +27,8 @@ _SIGNATURES = {
     b"\x1f\x8b\x08": "application/gzip",
 }
 _ANY_SIGNATURE = tuple(_SIGNATURES)
-_JSON_TYPES = ("application/json", "text/json", "application/x-json", "text/x-json")
+JSON_LINES_TYPES = ("application/x-ndjson", "application/ndjson", "application/jsonl", "application/x-jsonlines")
+_JSON_TYPES = ("application/json", "text/json", "application/x-json", "text/x-json", *JSON_LINES_TYPES)
 _SCRIPT_TYPES = ("text/javascript", "application/javascript", "application/x-javascript")
 # This is the start of an object or a list. It is strict enough to pass over text such as `[1] Notes` or `{{ title }}`.
 _JSON_START = re.compile(

@@ -22,6 +22,8 @@ _ELEMENT_NAME = re.compile(
 _MARK = "data-raycrawl-scope"
 _NAMES_CENTS = re.compile(r"cents|fraction|decimal", re.IGNORECASE).search
 _ENDS_IN_WHOLE_NUMBER = re.compile(r"(?<![\d.,])\d+(?:[.,]\d{3})*$").search
+# The group is the text in `:contains()`. The first branch passes over strings.
+_CONTAINS = re.compile(rf"""{_QUOTED.pattern}|:contains\(\s*+((?:{_QUOTED.pattern}|[^()"'\\])++)\)""", re.DOTALL)
 _TOKEN = re.compile(rf"{_QUOTED.pattern}|.", re.DOTALL)
 
 
@@ -31,7 +33,7 @@ def selector_problem(selector: str, *, is_relative: bool = False) -> str | None:
     if is_relative and any(part.removeprefix(SCOPE).lstrip().startswith("~") for part in _split(selector, ",")):
         return f"{selector!r} would match in the items that follow; use + for the next element"
     try:
-        LexborHTMLParser("").css(_relative(selector)[0] if is_relative else selector)
+        LexborHTMLParser("").css(_for_lexbor(_relative(selector)[0] if is_relative else selector))
     except (SelectolaxError, ValueError):
         hint = "; XPath is not supported" if bare.lstrip("(.").startswith("/") else ""
         return f"{selector!r} is not a CSS selector{hint}"
@@ -88,6 +90,7 @@ class Tree:
         return absolute(self._base_url.part_kept_by(value), value) if is_url else value.strip()
 
     def _for_this_page(self, selector: str) -> str:
+        selector = _for_lexbor(selector)
         return _for_renamed_elements(selector) if self._is_renamed else selector
 
 
@@ -137,6 +140,19 @@ def _split(selector: str, separators: str) -> list[str]:
         else:
             parts[-1] += token
     return [part.strip() for part in parts]
+
+
+@lru_cache(maxsize=4096)
+def _for_lexbor(selector: str) -> str:
+    """Spell `:contains()` in Lexbor's way. Its own test sees only the text that lies directly in an element."""
+
+    def spelled(part: re.Match[str]) -> str:
+        if part[1] is None:
+            return part[0]
+        text = part[1] if part[1].startswith(("'", '"')) else f'"{part[1].strip()}"'
+        return f":is(:lexbor-contains({text}), :has(:lexbor-contains({text})))"
+
+    return _CONTAINS.sub(spelled, selector)
 
 
 def _for_renamed_elements(selector: str) -> str:

@@ -106,14 +106,17 @@ def with_fields(url: str, result: Result, fields: str) -> Result:
     return result._replace(features=features, hashes=hashes)
 
 
-def with_records(result: Result, records: str) -> Result:
-    """The result of a JSON page, with its items as a line of content in which nothing is taken for an echo.
+def with_records(result: Result, records: str, *, is_json: bool) -> Result:
+    """The result of a page, with its items as content in which nothing is taken for an echo.
 
-    An API's ids often repeat its cursor, and each is still a new row of the user's table.
+    Ids often repeat a cursor or a page number, and each is still a new row of the user's table. In HTML the items count
+    only towards the arrangement, which a shard trusts for a limited number of pages, because a calendar has items too.
     """
     if not (features := result.features):
         return result
-    return result._replace(features=features._replace(lines=array("I", [*features.lines, _hash(records)])))
+    if is_json:
+        return result._replace(features=features._replace(lines=array("I", [*features.lines, _hash(records)])))
+    return result._replace(features=features._replace(arrangement=features.arrangement + _hash(records)))
 
 
 def _without_own_target(is_further_page: Callable[[str], bool], anchor: re.Match[str]) -> str:

@@ -37,6 +37,10 @@ def column(field, page=SHOP, content_type="text/html", **item):
         ("+ p", ["about tea", None, None]),
         ("div + div h2", [None, None, None]),
         ("h2 + span", [None, None, "inside"]),
+        ("h2:contains('Pot') + span", [None, None, "inside"]),
+        ("div:contains(deep) + a", ["more", None, None]),
+        ('i:not(:contains("1.299,00 €"))', [None, "Free", None]),
+        ('.p:has(b:contains(Größe 38)) h2, [title=":contains(a)"]', ["Tea", None, None]),
         ("::attr(data-id)", ["1", "2", "3"]),
         ({"attribute": "data-id", "type": "integer"}, [1, 2, 3]),
         ("::text", ["Tea deep more 1.299,00 €newGröße 38, 40", "Free", "Pot inside"]),
@@ -96,10 +100,17 @@ def test_a_bad_json_value_costs_only_itself():
     assert column("v", body, JSON, json="@") == [None, None, None, None, "?", 2**64]
 
 
-@pytest.mark.parametrize("body", ["[" * 100_000, '{"a": '], ids=["deep", "cut"])
+@pytest.mark.parametrize("body", ["[" * 100_000, '{"a": ', '{"a": 1} 2'], ids=["deep", "cut", "extra"])
 def test_a_body_that_is_not_json_is_an_error_of_its_page(body):
     result = extracted(body, content_type=JSON, extract={"a": {"json": "a"}}).extracted
-    assert result.error.startswith("json: ValueError") and result.fields is None
+    assert result.error.startswith("json: the ") and result.fields is None
+
+
+@pytest.mark.parametrize(
+    ("label", "ids"), [("application/x-ndjson", [1]), ("application/x-ndjson", [1, 2]), ("text/plain", [1, 2])]
+)
+def test_json_lines_are_a_list(label, ids):
+    assert column("id", "".join(f'{{"id": {each}}}\r\n' for each in ids), label, json="[]") == ids
 
 
 def test_untyped_json_fields_report_their_kinds():
@@ -152,6 +163,9 @@ def one_item(**item):
         ({"extract": {"a": {"attribute": "id"}}}, "extract.a: give a selector"),
         ({"follow": [{"selector": "a", "parameter": "p"}]}, "follow.0: parameter needs json"),
         ({"follow": [{"urls": "a"}]}, "follow.0: give a selector, json or both"),
+        ({"follow": "true"}, "follow.0: give a selector or json, not true"),
+        ({"items": one_item()["items"]["p"]}, "items: give the item a name"),
+        (one_item(json="a", fields=["id"]), "items.p.fields: should be `name: value` lines"),
         ({"follow": ["//a"]}, "follow.0.selector.*XPath"),
     ],
 )

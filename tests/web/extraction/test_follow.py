@@ -153,6 +153,23 @@ def test_a_long_chain_of_small_pages_is_followed_to_its_end(style, per_page, mon
         "items": {"rows": {"json": "rows", "fields": {"id": "id"}}},
         "follow": [{"json": "cursor", "parameter": "after"}],
     }
+    seed = with_payload(f"{ROOT}/api", Payload("POST", JSON, b"{}")) if style == "body" else f"{ROOT}/api"
+    assert ids_found(api, seed, settings, monkeypatch) == list(range(pages * per_page))
+
+
+@pytest.mark.parametrize(("selector", "is_whole"), [(".row", True), ("html", False)])
+def test_items_that_only_echo_the_page_s_number_are_no_trap(selector, is_whole, monkeypatch):
+    def shop(path):
+        if not path.startswith("/list"):
+            return None
+        page = int(path.partition("=")[2])
+        return f"<p class=row><b>{page}</b></p>" + f'<a href="/list?page={page + 1}">Next</a>' * (page < 100)
+
+    settings = {"items": {"rows": {"selector": selector, "fields": {"id": "b"}}}, "traps__patience": 5}
+    assert (len(ids_found(shop, f"{ROOT}/list?page=1", settings, monkeypatch)) == 100) == is_whole
+
+
+def ids_found(site, seed, settings, monkeypatch):
     read, extractor = ResponseReader.read, Extractor(terms := job(**settings))
 
     def read_and_extract(*arguments):
@@ -160,7 +177,5 @@ def test_a_long_chain_of_small_pages_is_followed_to_its_end(style, per_page, mon
         return extractor.extract(fetch) if needs_extraction(terms, fetch) else fetch
 
     monkeypatch.setattr(ResponseReader, "read", read_and_extract)
-    seed = with_payload(f"{ROOT}/api", Payload("POST", JSON, b"{}")) if style == "body" else f"{ROOT}/api"
-    crawl = PaperCrawl(api, [seed], traps__patience=20, **settings)
-    found = [row["id"] for fetch in crawl.fetches for row in json.loads(fetch.extracted.items or "{}").get("rows", [])]
-    assert found == list(range(pages * per_page))
+    crawl = PaperCrawl(site, [seed], **{"traps__patience": 20} | settings)
+    return [row["id"] for fetch in crawl.fetches for row in json.loads(fetch.extracted.items or "{}").get("rows", [])]
