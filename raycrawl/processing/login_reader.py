@@ -8,7 +8,9 @@ from raycrawl.records.fetches import Fetch
 from raycrawl.records.logins import LoginContext, LoginResult, Sign
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.rendering import Need
+from raycrawl.web.documents import login_notices
 from raycrawl.web.documents.walls import looks_like_login
+from raycrawl.web.forms.login_buttons import with_button_pressed
 from raycrawl.web.forms.login_forms import is_among_pages, login_form_among, refresh_of
 from raycrawl.web.forms.parser import forms_in
 from raycrawl.web.html.selectors import Tree
@@ -17,17 +19,26 @@ from raycrawl.web.urls import resolve
 # This is a page's markup in UTF-8, and the encoding that it came in.
 Html = tuple[bytes, str]
 
-_SIGNS_OF_STATUSES = {401: Sign.UNAUTHORIZED, 403: Sign.FORBIDDEN}
+_SIGNS_OF_STATUSES = {401: Sign.UNAUTHORIZED, 403: Sign.FORBIDDEN, 419: Sign.EXPIRED, 440: Sign.EXPIRED}
 _TEMPORARY_REDIRECTS = (302, 303, 307)
+_TOKEN_EXPIRED = 419
+_LONGEST_BESIDE_REFRESH = 150
+_LONGEST_STUB_BYTES = 2**15  # Only a page up to this size is read as a possible notice.
 
 
-def read_step(fetch: Fetch, context: LoginContext, html: Html | None) -> Fetch:
-    """Read the response to a request of the kind `login`."""
+def read_step(fetch: Fetch, context: LoginContext, html: Html | None, body: bytes) -> Fetch:
+    """Read the response to a request of the kind `login`. `body` may be of any type."""
     url, location = fetch.request.url, fetch.result.location
-    login = _findings(fetch, context, html)
+    text = login_notices.text_of(html[0] if html else body)
+    login = _findings(fetch._replace(body=body), context, html)._replace(
+        sets_cookie="set-cookie" in (fetch.headers or {}),
+        rejects_credentials=login_notices.rejects_credentials(text),
+        rejects_token=fetch.result.status == _TOKEN_EXPIRED or login_notices.rejects_token(text),
+    )
     if html and not login.is_logged_in and not location:
         forms = forms_in(url, *html)
         form = login_form_among(forms, context.field_names)
+        form = form and with_button_pressed(form, html[0], context.field_names)
         login = login._replace(form=form, other_forms=() if form else tuple(forms))
         target = None if form else refresh_of(html[0], fetch.headers or {})
         location = target and resolve(url, target)
@@ -53,8 +64,7 @@ def with_session_judged(fetch: Fetch, context: LoginContext, html: Html | None) 
 def _findings(fetch: Fetch, context: LoginContext, html: Html | None) -> LoginResult:
     url, result = fetch.request.url, fetch.result
     if location := result.location:
-        is_to_login = is_among_pages(location, context.login_pages) or looks_like_login(location)
-        if is_to_login and not looks_like_login(url):
+        if _leads_to_login(url, location, context):
             return LoginResult(sign=Sign.LOGIN_REDIRECT)
         return LoginResult(sign=Sign.REDIRECT if result.status in _TEMPORARY_REDIRECTS else None)
     if html and context.success and Tree(url, html[0]).select(context.success):
@@ -63,4 +73,25 @@ def _findings(fetch: Fetch, context: LoginContext, html: Html | None) -> LoginRe
         return LoginResult(sign=Sign.LOGIN_FORM)
     if html and context.success and result.outcome in (Outcome.OK, Outcome.UNCHANGED):
         return LoginResult(sign=Sign.NO_SUCCESS)
+    if result.outcome is Outcome.OK and _is_notice(fetch, context, html):
+        return LoginResult(sign=Sign.NOTICE)
     return LoginResult(sign=_SIGNS_OF_STATUSES.get(result.status or 0))
+
+
+def _leads_to_login(url: str, target: str, context: LoginContext) -> bool:
+    return (is_among_pages(target, context.login_pages) or looks_like_login(target)) and not looks_like_login(url)
+
+
+def _is_notice(fetch: Fetch, context: LoginContext, html: Html | None) -> bool:
+    """Whether a response with a good status only sends its visitor to log in, in words or with a refresh."""
+    url = fetch.request.url
+    if html is None:
+        return login_notices.json_asks_for_login(fetch.body or b"")
+    if len(html[0]) > _LONGEST_STUB_BYTES:
+        return False
+    text, target = login_notices.text_of(html[0]), refresh_of(html[0], fetch.headers or {})
+    location = target and resolve(url, target)
+    # A member's page may have a refresh too, for the time at which the session will end.
+    if location and len(text) <= _LONGEST_BESIDE_REFRESH and _leads_to_login(url, location, context):
+        return True
+    return login_notices.asks_for_login(text)

@@ -55,9 +55,9 @@ class ResponseReader:
         }
 
     def bytes_wanted(self, request: Request, status: int, headers: dict[str, str], start: bytes) -> int:
-        """How much of the body to download. A login form may come with the status 401 or 403."""
-        is_form_page = request.kind is Kind.LOGIN and status in walls.REFUSALS
-        return self._limits.bytes_wanted(request, 200 if is_form_page else status, headers, start)
+        """How much of the body to download. The error page of a login may have the form, or say what was wrong."""
+        is_login_error = request.kind is Kind.LOGIN and status >= 400
+        return self._limits.bytes_wanted(request, 200 if is_login_error else status, headers, start)
 
     def read(self, fetch: Fetch, raw: bytes) -> Fetch:
         """`raw` is the body as it was sent. If the fetch has the outcome TOO_LARGE, the transport hung up early."""
@@ -105,7 +105,8 @@ class ResponseReader:
         elif not 200 <= (result.status or 0) < 300:
             result = self._without_body(fetch, headers).result
         fetch = fetch._replace(result=result, content_type=media_type(headers))
-        return read_step(fetch, context, self._html_for_session(fetch, raw))
+        body = self._limits.decompressed(fetch.request, Result(Outcome.OK), raw, headers)[1]
+        return read_step(fetch, context, self._html_for_session(fetch, raw), body or b"")
 
     def _read_rendered(self, plain: Fetch, rendered: Rendered) -> Fetch:
         request, old = plain.request, plain.result

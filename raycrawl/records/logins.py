@@ -16,6 +16,8 @@ class Sign(StrEnum):
     LOGIN_FORM = "the login form in place of the page"
     UNAUTHORIZED = "HTTP 401"
     FORBIDDEN = "HTTP 403"
+    EXPIRED = "HTTP 419 or 440"  # Laravel and IIS use these for a session that has timed out.
+    NOTICE = "a notice that asks for a login"
     NO_SUCCESS = "a page that `success` does not match"
 
 
@@ -43,3 +45,6 @@ class LoginResult(NamedTuple):
     form: Form | None = None
     other_forms: tuple[Form, ...] = ()  # These are the page's forms, if none of them is the login form.
     location: str | None = None  # A redirect or a refresh leads here.
+    sets_cookie: bool = False
+    rejects_credentials: bool = False  # Its text says that a user name or a password was wrong.
+    rejects_token: bool = False  # It says that the form's CSRF token was not accepted.

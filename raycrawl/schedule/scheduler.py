@@ -77,7 +77,10 @@ class Scheduler:
         self.host_table = table = HostTable(job, spill_store, is_recrawl=is_recrawl)
         self.intake = Intake(table, self.admission, refused)
         scope, self._logins, self._headers_for_seeds = self.admission.scope, logins, headers_for_seeds(job)
-        self._cookie_jars = CookieJars(spill_store, job.store.hosts_in_memory, self._configured_cookie_names)
+        has_own_cookies = logins.has_own_cookies if logins else lambda origin: False
+        self._cookie_jars = CookieJars(
+            spill_store, job.store.hosts_in_memory, self._configured_cookie_names, has_own_cookies
+        )
         self._health = OriginHealth(table)
         self._setup = OriginSetup(table, self._health)
         self._content_checks = checks = ContentChecks(table, self.admission, refused)

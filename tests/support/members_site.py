@@ -94,9 +94,9 @@ class MembersSite:
 class LoginCrawl(PaperCrawl):
     """A `PaperCrawl` of a site that is given each whole request. With `runs` false, the test runs `driver` itself."""
 
-    def __init__(self, site, seeds=(ROOT + "/",), host="a.test", form=(), password=PASSWORD, runs=True, **settings):
+    def __init__(self, site, seeds=(ROOT + "/",), hosts=("a.test",), form=(), password=PASSWORD, runs=True, **settings):
         entry = {"form": FORM | dict(form), "own": settings.pop("own", False)}
-        self.job = job(**NO_DELAYS | dotted(settings) | {"fetch.hosts": {host: entry}})
+        self.job = job(**NO_DELAYS | dotted(settings) | {"fetch.hosts": dict.fromkeys(hosts, entry)})
         self.fetches, self.decisions, self._most, self.times = [], [], 3000, []
         self._site, self._reader = site, ResponseReader(self.job)
         logins, model = Logins(self.job.fetch.hosts, {"PASSWORD": password}), TaskModel(call_seconds=0.01, poll_gap=0.2)

@@ -23,21 +23,29 @@ class CookieJars:
     """
 
     def __init__(
-        self, spill_store: SpillStore, most_in_memory: int, configured_names: Callable[[str], Container[str]]
+        self,
+        spill_store: SpillStore,
+        most_in_memory: int,
+        configured_names: Callable[[str], Container[str]],
+        has_own_cookies: Callable[[str], bool],
     ) -> None:
-        """`configured_names` gives the names of the cookies that the job itself sends to an origin."""
+        """`configured_names` gives the names of the cookies that the job itself sends to an origin.
+
+        An origin for which `has_own_cookies` is true does not share its host's cookies with the host's other origins.
+        """
+        self._has_own_cookies, self._of_origins = has_own_cookies, dict[str, _Jar]()
         self._spill_store, self._most, self._configured_names = spill_store, most_in_memory, configured_names
         self._jars: dict[str, _Jar] = {}
         self._has_spilled = False
 
     def for_origin(self, origin: Origin) -> _Jar:
         """The cookies that an origin may be sent. No sibling's cookie takes the place of a configured login."""
-        host = origin.host
+        host, own = origin.host, self._own(origin)
         if not (self._jars and (jar := self._jar(domain_of(host.name)))):
-            return host.cookies
+            return own
         logins = self._configured_names(origin.name)
         shared = (cookie for cookie in jar if is_for_host(cookie, host.name) and cookie.name not in logins)
-        return (*shared, *host.cookies)
+        return (*shared, *own)
 
     def update(self, origin: Origin, given: _Jar, returned: _Jar) -> None:
         """Apply the changes between the cookies that a lease was given and those that it returned.
@@ -53,11 +61,18 @@ class CookieJars:
         logins = self._configured_names(origin.name)
         shared = [cookie for cookie in changed if cookie.domain_specified and cookie.name not in logins]
         own = [cookie for cookie in changed if cookie not in shared]
-        host, domain = origin.host, domain_of(origin.host.name)
-        host.cookies = (*(cookie for cookie in host.cookies if identity_of(cookie) not in outdated), *own)
+        renewed = (*(cookie for cookie in self._own(origin) if identity_of(cookie) not in outdated), *own)
+        if self._has_own_cookies(origin.name):
+            self._of_origins[origin.name] = renewed
+        else:
+            origin.host.cookies = renewed
+        domain = domain_of(origin.host.name)
         if (jar := self._jar(domain)) or shared:
             kept = (cookie for cookie in jar if identity_of(cookie) not in outdated)
             self._keep(domain, (*kept, *shared)[-MAX_COOKIES:])
+
+    def _own(self, origin: Origin) -> _Jar:
+        return self._of_origins.get(origin.name, ()) if self._has_own_cookies(origin.name) else origin.host.cookies
 
     def _jar(self, domain: str) -> _Jar:
         jar = self._jars.get(domain)

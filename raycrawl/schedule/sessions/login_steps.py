@@ -1,7 +1,8 @@
 """The steps of one login: to the form, the post, and on to the page where it ends.
 
 Each function moves the session to its next state. The rule behind them all is that no account may get locked. So a
-post that was answered is never repeated, and one that was not is repeated once, from a fresh form.
+post that was answered is never repeated. One that was not, or of which only the CSRF token was rejected, is repeated
+once, from a fresh form.
 """
 
 from raycrawl.records.fetches import Result
@@ -41,6 +42,8 @@ def fail(session: Session, cause: str) -> None:
 def take_answer(session: Session, step: Request, result: Result) -> None:
     """Take in a result for which the step is not tried again."""
     login = result.login or LoginResult()
+    if session.state is SessionState.POSTING or (login.location and not session.unmatched_landing):
+        session.post_set_cookie |= login.sets_cookie
     if session.state is SessionState.FINDING_FORM:
         _take_form_page(session, step, result, login)
     elif login.location:
@@ -59,7 +62,9 @@ def take_unanswered_post(session: Session, error: str | None) -> None:
 
 def take_unsent(session: Session, step: Request, cause: str) -> None:
     """The step may not be requested. If it only follows a post, the host's pages will show whether that has worked."""
-    if session.state is SessionState.LANDING and not looks_like_login(step.url):
+    if session.unmatched_landing:
+        _refuse(session, session.unmatched_landing)
+    elif session.state is SessionState.LANDING and not looks_like_login(step.url):
         _succeed(session)
     else:
         fail(session, f"cannot log in at {named(step.url)}: {cause}")
@@ -113,7 +118,7 @@ def _post(session: Session, page: Request, form: Form) -> None:
         step = new_step(session, form.action, is_private=True)._replace(method="POST", body=payload.body)
         headers += [("Origin", origin_of(page.url)), ("Content-Type", payload.content_type)]
     assert step.login is not None
-    session.posted_form = form
+    session.posted_form, session.post_set_cookie = form, False
     if page.hops and not is_among_pages(page.url, session.login_pages):
         session.login_pages = (session.login_pages[0], page.url)
     session.move_to(SessionState.POSTING, step._replace(login=step.login._replace(headers=tuple(headers))))
@@ -143,17 +148,40 @@ def _take_landing(session: Session, step: Request, result: Result, login: LoginR
         _succeed(session)
         if not is_post and pattern_of(step.url) not in session.useless:
             session.witness, session.is_witness_marked = step.url, True
+    elif session.unmatched_landing:
+        _refuse(session, session.unmatched_landing)
+    elif login.rejects_token and not _seems_accepted(session, result, login):
+        take_unanswered_post(session, "the site rejected the form's CSRF token")
     elif is_turned_away or result.outcome is Outcome.WALL:
         _refuse(session, f"{page} answered with {result.error}")
     elif login.form and (is_post or _is_the_posted_form(session, step, login.form)):
         _refuse(session, f"{page} shows the login form again")
+    elif login.rejects_credentials and not session.post_set_cookie:
+        _refuse(session, f"{page} says that the credentials are wrong")
     elif session.login.success:
-        error = f" ({result.error})" if result.error else ""
-        _refuse(session, f"`success` ({session.login.success}) matches nothing on {page}{error}")
+        _ask_front_page(session, step, result)
     else:
         _succeed(session)
+        session.may_be_refused = login.rejects_credentials or not session.post_set_cookie
         if not is_post and result.outcome is Outcome.OK:
             session.candidates[pattern_of(step.url)] = step.url
+
+
+def _seems_accepted(session: Session, result: Result, login: LoginResult) -> bool:
+    """A member's landing page may speak of CSRF tokens too, as that of a bug tracker does."""
+    return session.post_set_cookie and result.outcome is Outcome.OK and not login.form
+
+
+def _ask_front_page(session: Session, landing: Request, result: Result) -> None:
+    """`success` does not match the landing page. That may be JSON, a script that leads on, or a missing page."""
+    error = f" ({result.error})" if result.error else ""
+    evidence = f"`success` ({session.login.success}) matches nothing on {named(landing.url)}{error}"
+    front_page = origin_of(landing.url) + "/"
+    if landing.url == front_page and session.state is SessionState.LANDING:
+        _refuse(session, evidence)
+    else:
+        session.unmatched_landing = evidence
+        session.move_to(SessionState.LANDING, new_step(session, front_page))
 
 
 def _is_the_posted_form(session: Session, page: Request, form: Form) -> bool:
@@ -169,7 +197,7 @@ def _refuse(session: Session, evidence: str) -> None:
 
 def _succeed(session: Session) -> None:
     session.logins, session.unproven_logins = session.logins + 1, session.unproven_logins + 1
-    session.unanswered_posts = 0
+    session.unanswered_posts, session.unmatched_landing = 0, None
     session.move_to(SessionState.LOGGED_IN)
 
 

@@ -38,7 +38,7 @@ TRANSITIONS: dict[SessionState, set[SessionState]] = {
     _S.FINDING_FORM: {_S.FINDING_FORM, _S.POSTING, _S.LOGGED_IN, _S.FAILED},
     # A post that got no clear answer leads back to the form's page, which shows whether it has worked.
     _S.POSTING: {_S.POSTING, _S.LANDING, _S.LOGGED_IN, _S.FINDING_FORM, _S.FAILED},
-    _S.LANDING: {_S.LANDING, _S.LOGGED_IN, _S.FAILED},
+    _S.LANDING: {_S.LANDING, _S.LOGGED_IN, _S.FINDING_FORM, _S.FAILED},
     _S.LOGGED_IN: {_S.CHECKING, _S.FAILED},
     _S.CHECKING: {_S.CHECKING, _S.LOGGED_IN, _S.FINDING_FORM, _S.FAILED},
     _S.FAILED: set(),
@@ -60,6 +60,9 @@ class Session:
     failure: str | None = None  # In FAILED, this says why.
     login_pages: tuple[str, ...] = ()  # These are the page that the job names, and the one that it led to.
     posted_form: Form | None = None
+    post_set_cookie: bool = False  # The answer to the last post, or a redirect after it, set a cookie.
+    may_be_refused: bool = False  # The last login seemed to work, but set no cookie or spoke of a wrong password.
+    unmatched_landing: str | None = None  # While the front page is asked, this says where `success` did not match.
     logins: int = 0  # This many have succeeded.
     last_useful_login: int = 0  # This is what `logins` was when the host last gave a page with no sign.
     unanswered_posts: int = 0  # This many posts in a row got no clear answer.

@@ -91,7 +91,9 @@ def _take_login_page(session: Session, login: LoginResult) -> Verdict:
     if login.form is None and login.sign not in (Sign.UNAUTHORIZED, Sign.FORBIDDEN):
         session.unproven_logins = 0
         return Verdict.ALIVE
-    if not (session.last_useful_login or session.login.success):
+    # The pages that worked may all be public, so they do not outweigh a hint that the first login was refused.
+    is_doubtful = session.may_be_refused and session.logins == session.unproven_logins == 1
+    if is_doubtful or not (session.last_useful_login or session.login.success):
         return Verdict.DOES_NOT_HOLD  # Nothing has shown that the credentials are right.
     if session.unproven_logins < _MOST_UNPROVEN_LOGINS:
         return Verdict.LOST

@@ -178,6 +178,8 @@ class Sessions:
         if (session := self._owner_of(step)) is None:
             return
         is_trouble, was_sent = retries.is_trouble(result), not retries.never_left(result)
+        if session.state is SessionState.POSTING and result.login and result.login.rejects_credentials:
+            is_trouble = False  # Whatever its status, such an answer is a refusal.
         if is_trouble and was_sent and session.state is SessionState.POSTING:
             login_steps.take_unanswered_post(session, result.error)
         elif is_trouble and (not was_sent or step.attempt < self._host_table.job.fetch.retries):

@@ -165,6 +165,16 @@ class Logins:
         """The form of the most specific login that covers the URL."""
         return login.form if (login := self._login_for(url)) else None
 
+    def has_own_cookies(self, origin: str) -> bool:
+        """Whether the origin's form login is for its port alone, and another port of its host has one too.
+
+        Cookies know no ports (RFC 6265 §8.5), so two such applications would overwrite each other's sessions.
+        """
+        if len(self.forms) < 2 or (login := self._login_for(origin + "/")) is None:
+            return False
+        ports = {each.origins.port for each in self._by_host[login.origins.host] if each.form}
+        return login.form is not None and login.origins.port is not None and len(ports) > 1
+
     def _login_for(self, url: str) -> _Login | None:
         logins = self._by_host.get(host_of(url), ())
         return next((login for login in logins if login.origins.covers(origin_of(url))), None)
@@ -208,6 +218,11 @@ def _filled_in_form(
 ) -> tuple[FormLogin, list[Secret]]:
     key = f"fetch.hosts.{name}.form"
     look_up = partial(_value_of, key, environment)
+
+    def as_typed(variable: re.Match[str]) -> str:
+        """A password may begin or end with a space, but no line break can be typed into it."""
+        return look_up(variable) and environment[variable[1]].strip("\r\n")
+
     url = VARIABLE.sub(look_up, form.url)
     if (page := resolve(f"{origins.scheme or 'http'}://{origins.host}/", url)) is None:
         raise BadInput(f"{key}.url is not an HTTP(S) URL or a path")
@@ -215,7 +230,7 @@ def _filled_in_form(
         raise BadInput(f"{key}.url is on {host_of(page)}, whose cookies cannot reach {origins.host}")
     if origins.scheme == "https" and page.startswith("http:"):
         raise BadInput(f"{key}.url uses HTTP, but the host's credentials are for HTTPS alone")
-    fields = {field: VARIABLE.sub(look_up, value) for field, value in form.fields.items()}
+    fields = {field: VARIABLE.sub(as_typed, value) for field, value in form.fields.items()}
     variables = {field: whole[1] for field, value in form.fields.items() if (whole := VARIABLE.fullmatch(value))}
     login = FormLogin(key, origins.host, url, fields, form.success, has_headers)
     in_query = (Secret(look_up(variable), variable[1]) for variable in VARIABLE.finditer(form.url.partition("?")[2]))

@@ -19,7 +19,7 @@ _LONGEST_WORD = 15
 _LABEL = (
     r"(?:(?i:(?<![a-z])(?:api|access)?(?:pass(?:word|wd|phrase)?|pwd|secret|token|key|auth(?:orization)?|session))"
     r"""(?:[\s"'\\]|&quot;|value){0,12}(?:[:=>]|%3[ADad]|<[^<>]{1,200}>)(?:[\s"'\\:=]|&quot;|<[^<>]{1,200}>){0,12}"""
-    r"|(?i:bearer)\s)"
+    r"|(?i:bearer)\s|(?i:password\s(?:is|was))[:\s\"']{1,3})"
 )
 _PLACEHOLDER = re.compile(r"<([\w.-]+)(?:~(\d+))?>")
 _IS_SAFE_IN_A_URL = re.compile(r"[!$-;=?-~]").fullmatch
@@ -127,7 +127,9 @@ def _pattern(secret: Secret) -> re.Pattern[str]:
 
     def however_escaped(char: str) -> str:
         in_urls = sorted(_spellings_in_urls(char), key=len, reverse=True)
-        return rf"({'|'.join(map(re.escape, in_urls))}|&#?\w{{2,8}};|(?i:\\u{ord(char):04x})|\\?{re.escape(char)})"
+        # JSON writes a character beyond U+FFFF as two UTF-16 units.
+        in_json = "".join(rf"\\u{unit}" for unit in char.encode("utf-16-be").hex(" ", 2).split())
+        return rf"({'|'.join(map(re.escape, in_urls))}|&#?\w{{2,8}};|(?i:{in_json})|\\?{re.escape(char)})"
 
     value = "".join(char if _is_never_escaped(char) else however_escaped(char) for char in secret.value)
     if not secret.is_plain:

@@ -5,6 +5,7 @@ import pytest
 from raycrawl.records.history import HostHistory
 from raycrawl.records.leases import LeaseReport
 from raycrawl.store.tables.schema import fetch_row
+from raycrawl.web.urls import origin_of
 from tests.support.members_site import ACCOUNT, HTML, PASSWORD, LoginCrawl, MembersSite, redirect
 from tests.support.paper_crawl import ROOT, html
 from tests.support.virtual import REFUSED, TIMED_OUT
@@ -55,10 +56,51 @@ def test_a_refusal_stops_that_host_after_one_post(success, reply):
     assert len(crawl.scheduler.host_table.origins[ROOT].queue) == 1
 
 
-def test_a_refusal_that_looks_like_a_success_is_not_posted_again():
-    site = MembersSite(routes={"/login": on_post((200, HTML, html("Wrong password. Go back.")))})
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        ((200, HTML, html("Wrong password. Go back.")), "says that the credentials are wrong"),
+        ((200, HTML, html("No. Go back.")), "gave no access"),
+        (redirect("/"), "gave no access"),
+        (redirect("/flash", set_cookie="flash=1"), "gave no access"),
+        ((429, {}, "Wrong password"), "was refused"),
+        ((500, {}, '{"error": "invalid credentials"}'), "was refused"),
+        ((403, {}, "Invalid CSRF token or password"), "was refused"),
+    ],
+)
+def test_an_unusual_refusal_is_not_posted_again_on_a_site_with_public_pages(reply, cause):
+    site = MembersSite(routes={"/login": on_post(reply), "/flash": (200, HTML, html("Invalid email or password."))})
+    site.routes["/"] = (200, HTML, html("Public", *site.paths))
     crawl = LoginCrawl(site, form={"success": None})
-    assert len(site.posts) == 1 and not crawl.kept and "gave no access" in crawl.set_aside[0]
+    assert len(site.posts) == 1 and set(crawl.kept) <= {"/"} and cause in crawl.set_aside[0]
+
+
+@pytest.mark.parametrize("landing", [(200, {}, '{"ok": true}'), (200, HTML, html("Thanks")), (404, {}, "")])
+@pytest.mark.parametrize("success", ["a.account", "a.other"])
+def test_success_may_match_the_front_page_in_place_of_the_landing(landing, success):
+    members = MembersSite(3, routes={"/profile": landing})
+
+    def site(request, cookie):
+        status, headers, body = members(request, cookie)
+        return status, headers | {"location": "/profile"} if request.method == "POST" else headers, body
+
+    crawl = LoginCrawl(site, form={"success": success})
+    assert len(members.posts) == 1
+    if success == "a.account":
+        assert len(crawl.pages) == 4
+    else:
+        assert not crawl.kept and "matches nothing on http://a.test/profile" in crawl.set_aside[0]
+
+
+def test_two_ports_of_a_host_keep_their_sessions_apart():
+    members = {f"{ROOT}:{port}": MembersSite(80) for port in (81, 82)}
+
+    def site(request, cookie):
+        status, headers, body = members[origin_of(request.url)](request, cookie)
+        return status, {name: value.removesuffix("; Domain=a.test") for name, value in headers.items()}, body
+
+    crawl = LoginCrawl(site, [f"{origin}/" for origin in members], hosts=members)
+    assert [len(each.posts) for each in members.values()] == [1, 1] and len(crawl.pages) == 162
 
 
 @pytest.mark.parametrize(
@@ -129,8 +171,17 @@ def test_a_refresh_after_the_post_is_followed():
     assert len(LoginCrawl(site).pages) == 31 and len(site.posts) == 1
 
 
-@pytest.mark.parametrize("failure", [TIMED_OUT, (503, {}, "")])
-def test_a_post_with_no_clear_answer_is_repeated_once_from_a_fresh_form(failure):
+@pytest.mark.parametrize(
+    "failure",
+    [
+        TIMED_OUT,
+        (503, {}, ""),
+        (419, {}, ""),
+        (403, HTML, "<h1>Forbidden</h1><p>CSRF verification failed. Request aborted."),
+        (200, HTML, "<p>The form has expired.<form><input name=user><input name=password></form>"),
+    ],
+)
+def test_a_post_with_no_clear_answer_or_a_stale_token_is_repeated_once_from_a_fresh_form(failure):
     crawl = LoginCrawl(site := MembersSite(routes={"/login": on_post(failure)}))
     assert len({post["csrf"] for post in site.posts}) == 2 and len(crawl.pages) == 31
     crawl = LoginCrawl(site := MembersSite(routes={"/login": on_post(*[failure] * 9)}))

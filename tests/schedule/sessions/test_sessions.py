@@ -35,6 +35,23 @@ def test_a_session_that_keeps_ending_loses_no_page(way, success, lifetime):
 
 
 @either
+@pytest.mark.parametrize(
+    "reply",
+    [
+        (419, {}, ""),
+        (440, {}, ""),
+        (200, HTML, html("Your session has expired.")),
+        (200, HTML, '<meta http-equiv="refresh" content="0; url=/login">'),
+        (200, {"content-type": "application/json"}, '{"error": "not logged in"}'),
+    ],
+)
+def test_a_notice_in_place_of_a_page_is_a_sign_of_a_lost_session(success, reply):
+    site = MembersSite(12, lifetime=8)
+    site.routes = dict.fromkeys(["/", *site.paths], lambda request, is_member: None if is_member else reply)
+    assert_whole(LoginCrawl(site, form={"success": success}, follow=[{"json": "next"}]), site)
+
+
+@either
 @pytest.mark.parametrize("shows_form", [True, False])
 @pytest.mark.parametrize(
     ("reply", "outcome"),
@@ -42,6 +59,7 @@ def test_a_session_that_keeps_ending_loses_no_page(way, success, lifetime):
         ((403, {}, ""), "http_error"),
         ((401, {}, ""), "http_error"),
         (redirect("/login"), "redirect"),
+        ((200, HTML, html("You must be logged in as an editor.")), "ok"),
         ((200, HTML, "<form><input name=user><input type=password name=password></form>"), "ok"),
         ((200, HTML, "<title>Sign in to the forum</title><form><input type=password name=pin></form>"), "ok"),
     ],

@@ -35,6 +35,11 @@ def test_a_form_that_cannot_work_is_refused_before_the_crawl(form, message):
         Logins(with_form(**form).fetch.hosts, {})
 
 
+def test_a_password_keeps_its_spaces_but_not_the_end_of_its_line():
+    (form,) = Logins(with_form(fields={"p": "${WORD}"}).fetch.hosts, {"WORD": " open sesame \r\n"}).forms
+    assert form.fields == {"p": " open sesame "}
+
+
 def test_words_and_settings_do_not_damage_pages():
     masks = masking(user="administrator", p="${WORD}", next="/products/all", remember="true")
     text = 'The administrator runs postgresql at /products/all, key: administrator {"session": true}'

@@ -16,6 +16,10 @@ def test_an_echo_is_masked_however_it_is_escaped(echo):
     assert Secrets([Secret(ODD)]).masked(f"was {echo}.").replace("*", "") == "was ."
 
 
+def test_a_character_that_json_writes_as_two_escapes_is_masked():
+    assert Secrets([Secret("open\U0001f600sesame")]).masked(r'"open\ud83d\uDE00sesame"').replace("*", "") == '""'
+
+
 @pytest.mark.parametrize(
     ("text", "is_masked"),
     [
@@ -30,6 +34,7 @@ def test_an_echo_is_masked_however_it_is_escaped(echo):
         ('<input type="password" value="postgresql">', True),
         ("<th>Password</th><td>postgresql</td>", True),
         ("ann:postgresql", True),
+        ("Your password is postgresql.", True),
     ],
 )
 def test_a_plain_word_is_masked_only_where_it_is_given_as_a_credential(text, is_masked):
