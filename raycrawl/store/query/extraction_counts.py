@@ -68,5 +68,5 @@ def _unconverted(reader: Reader) -> dict[str, int]:
 
 def _json_not_kept(reader: Reader) -> int:
     """A page has no digest if its type was not kept. With `store.body: false` it has one, and is not counted."""
-    is_json = r"regexp_matches(content_type, '[/+](x-)?json$') and status <> 204"
+    is_json = r"regexp_matches(content_type, '[/+](x-)?(nd)?json(l|lines)?$') and status <> 204"
     return int(reader.value(f"select count(*) from {CURRENT_PAGES} where digest is null and {is_json}"))
