@@ -47,7 +47,7 @@ class Admission:
     def __init__(self, job: Job, seen: Seen, refused: RefusedUrls, masking: Masking | None = None) -> None:
         self._seen, self._checks_links = seen, job.check_links
         self.scope = Scope(job, masking)
-        self.parameter_filter = ParameterFilter(job.parameters, seen, refused)
+        self.parameter_filter = ParameterFilter(job, seen, refused)
         self.result_pages = ResultPages()
         self.only: frozenset[str] = frozenset()  # If it is set, all but these URLs and their redirects are ignored.
 

@@ -14,12 +14,13 @@ holds. The refused URLs are kept, and come back if the rule is lifted. The filte
 adding *marks*, which are fingerprints of keys and values, to the shard's seen set.
 """
 
+import glob
 from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
 from math import isqrt
 from typing import Protocol
 
-from raycrawl.config.job import Parameters
+from raycrawl.config.job import Job
 from raycrawl.records.outcomes import Skip
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.scope import Refusal
@@ -47,12 +48,14 @@ class ParameterFilter:
     """The parameter rules of one shard's hosts. It is false if no rule was ever made, so callers can skip it.
 
     A method that judges requests returns one entry for each: a refusal, or None if the request may go on. Rules apply
-    only to pages that a link led to. The job's `parameters.learn` and `parameters.keep` can forbid a rule.
+    only to pages that a link led to. The job's `parameters.learn` and `parameters.keep` can forbid a rule, and
+    none is made for the parameter of a `follow` rule.
     """
 
-    def __init__(self, settings: Parameters, seen: Seen, refused: RefusedUrls) -> None:
-        self._settings, self._seen, self._refused = settings, seen, refused
-        self._is_kept = name_test(settings.keep)
+    def __init__(self, job: Job, seen: Seen, refused: RefusedUrls) -> None:
+        self._settings, self._seen, self._refused = job.parameters, seen, refused
+        cursors = [glob.escape(rule.parameter) for rule in job.follow if rule.parameter]
+        self._is_kept = name_test(job.parameters.keep + cursors)
         self._rules: dict[str, dict[Rule, bool]] = {}  # These are by host. A value is true if the parameter is minted.
         self._lifts: Counter[tuple[str, Rule]] = Counter()
         # This counts the lifts by host and parameter. The count is part of every mark, so a lift voids the old marks.

@@ -51,6 +51,12 @@ def test_trap_control_ends_what_is_not_learned(size, style, settings):
     assert not learned(crawl)
 
 
+def test_the_parameter_of_a_follow_rule_is_not_learned():
+    settings = {"limits__max_pages": 100, "follow": [{"json": "cursor", "parameter": "zz"}]}
+    assert learned(PaperCrawl(with_sessions(30), limits__max_pages=100))
+    assert not learned(PaperCrawl(with_sessions(30), **settings))
+
+
 def test_a_session_parameter_is_learned_despite_noise():
     crawl = PaperCrawl(with_noise(with_sessions(200)), most=450, traps__enabled=False)
     assert set(map(page_number, crawl.pages)) == set(range(200))
