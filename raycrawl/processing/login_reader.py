@@ -19,7 +19,13 @@ from raycrawl.web.urls import resolve
 # This is a page's markup in UTF-8, and the encoding that it came in.
 Html = tuple[bytes, str]
 
-_SIGNS_OF_STATUSES = {401: Sign.UNAUTHORIZED, 403: Sign.FORBIDDEN, 419: Sign.EXPIRED, 440: Sign.EXPIRED}
+_SIGNS_OF_STATUSES = {
+    401: Sign.UNAUTHORIZED,
+    403: Sign.FORBIDDEN,
+    404: Sign.NOT_FOUND,
+    419: Sign.EXPIRED,
+    440: Sign.EXPIRED,
+}
 _TEMPORARY_REDIRECTS = (302, 303, 307)
 _TOKEN_EXPIRED = 419
 _LONGEST_BESIDE_REFRESH = 150

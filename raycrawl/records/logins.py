@@ -19,6 +19,12 @@ class Sign(StrEnum):
     EXPIRED = "HTTP 419 or 440"  # Laravel and IIS use these for a session that has timed out.
     NOTICE = "a notice that asks for a login"
     NO_SUCCESS = "a page that `success` does not match"
+    NOT_FOUND = "HTTP 404"  # Some sites hide from other visitors that a member's page exists.
+
+    @property
+    def turns_away(self) -> bool:
+        """Whether the visitor was denied the page. The other signs say only that something is missing."""
+        return self not in (Sign.NO_SUCCESS, Sign.NOT_FOUND)
 
 
 class LoginContext(NamedTuple):

@@ -110,7 +110,7 @@ def _has_only_redirects(session: Session) -> bool:
 
 
 def _turns_away(login: LoginResult) -> bool:
-    return login.sign not in (None, Sign.NO_SUCCESS)
+    return login.sign is not None and login.sign.turns_away
 
 
 def _give_up_on(session: Session, url: str) -> None:

@@ -214,6 +214,9 @@ class Sessions:
                 session.suspects.append(answer)
                 self._check(session, now)
         elif not request.rules.is_page:
+            if is_current and result.outcome is Outcome.OK and request.url in session.refetched:
+                # A short session may be used up by a probe or a sitemap, and that login was of use too.
+                session.unproven_logins, session.last_useful_login = 0, session.logins
             return False
         elif _is_doubt(session, request, login):
             session.doubts.append(answer)
@@ -287,22 +290,22 @@ def _accepted(session: Session, request: Request) -> frozenset[Sign]:
     if request.url in session.cleared or is_form(request.url):
         return _ALL_SIGNS
     accepted = set(session.usual_signs) if request.rules.is_page else session.usual_signs & {Sign.NO_SUCCESS}
-    accepted.add(Sign.REDIRECT)
+    accepted |= {Sign.REDIRECT, Sign.NOT_FOUND}
     if not session.is_witness_marked:
         accepted.add(Sign.NO_SUCCESS)
     return frozenset(accepted)
 
 
 def _is_doubt(session: Session, request: Request, login: LoginResult) -> bool:
-    """That `success` matches nothing says something only once there is a page that it should match."""
+    """A missing page or a missing `success` can be checked only once there is a page that `success` should match."""
     if login.sign is Sign.REDIRECT and is_form(request.url):
         return False  # This is the usual answer to a form that was accepted.
-    return login.sign is not None and (login.sign is not Sign.NO_SUCCESS or session.is_witness_marked)
+    return login.sign is not None and (login.sign.turns_away or session.is_witness_marked)
 
 
 def has_sign_of_loss(result: Result) -> bool:
-    """Whether the response turns its visitor away. A page that only lacks `success` does not."""
-    return result.login is not None and result.login.sign not in (None, Sign.NO_SUCCESS)
+    """Whether the response turns its visitor away. A 404, or a page that only lacks `success`, does not."""
+    return result.login is not None and result.login.sign is not None and result.login.sign.turns_away
 
 
 def _take_good_page(session: Session, answer: Answer, login: LoginResult) -> None:

@@ -26,7 +26,12 @@ def assert_whole(crawl, site):
 
 @pytest.mark.parametrize("lifetime", [4, 13])
 @pytest.mark.parametrize(
-    ("way", "success"), [*((way, each) for way in WAYS for each in ("a.account", None)), ("silent", "a.account")]
+    ("way", "success"),
+    [
+        *((way, each) for way in WAYS for each in ("a.account", None)),
+        ("silent", "a.account"),
+        ("bare 404", "a.account"),
+    ],
 )
 def test_a_session_that_keeps_ending_loses_no_page(way, success, lifetime):
     crawl = LoginCrawl(site := MembersSite(40, lifetime, way), form={"success": success})
@@ -143,6 +148,22 @@ def test_a_sitemap_waits_for_the_session_too():
     routes = {"/sitemap.xml": lambda request, is_member: sitemap if is_member else None, "/unlinked": members_page}
     site = MembersSite(3, 2, routes=routes)
     assert "/unlinked" in LoginCrawl(site).pages
+
+
+def test_sessions_that_are_used_up_by_sitemaps_count_as_useful():
+    def sitemap(request, is_member):
+        return (200, {}, "<urlset></urlset>") if is_member else None
+
+    sitemaps = [f"/map-{n}.xml" for n in range(6)]
+    robots = "".join(f"Sitemap: http://a.test{path}\n" for path in sitemaps)
+    site = MembersSite(3, 2, routes=dict.fromkeys(sitemaps, sitemap) | {"/robots.txt": (200, {}, robots)})
+    assert_whole(LoginCrawl(site), site)
+
+
+@either
+def test_broken_links_are_fetched_once_and_cause_no_login(success):
+    crawl = LoginCrawl(site := MembersSite(links=PRIVATE), form={"success": success})
+    assert len(site.posts) == 1 and all(crawl.paths.count(path) == 1 for path in PRIVATE)
 
 
 def test_links_that_end_the_session_or_change_things_are_not_followed():
