@@ -26,4 +26,4 @@ class ResultPages(dict[str, ResultLinks]):
             return True
         links = self.get(request.via or "")
         # A link that echoes the query is one of many to its record, so there the usual guesses are wanted.
-        return links is not None and links.record_of(request.url) == request.url
+        return links is not None and links.record_of(request.via or "", request.url) == request.url

@@ -46,6 +46,10 @@ class Menu:
     def is_named_for_sorting(self) -> bool:
         return bool(_NAMES_SORT(self.name))
 
+    def require_choice(self, option: str) -> None:
+        """The site refuses the option that seemed to mean "any", and has given results for this one."""
+        self.options, self.start, self.has_any, self.role = self.others, option, False, Role.SELECTS
+
     def take_trial(self, value: str, *, is_alike: bool) -> None:
         """One value may select all the records of a short list, but two different values cannot."""
         if not is_alike:
@@ -54,6 +58,10 @@ class Menu:
         self.alike.add(value)
         if len(self.alike) >= min(_TRIALS, len(self.others)):
             self.role = Role.SORTS
+
+
+def with_values(values: Values, changes: Mapping[str, str]) -> Values:
+    return tuple(sorted({**dict(values), **changes}.items()))
 
 
 def menus_of(form: Form, given: Mapping[str, Sequence[str]]) -> list[Menu]:

@@ -1,13 +1,17 @@
 """Which records a result page has, and which of them are new."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from raycrawl.web.urls import fingerprint
 
+NONSENSE = "qzxvjkwq"  # A search for this word gives the page for no results.
+
 _LINKS = ""  # This stands for the links, among the kinds of block.
 _MAX_HELD = 2_000_000
+_MOST_ROWS_OF_A_MESSAGE = 2
 
 Items = dict[str, set[int]]  # These are the fingerprints of a page's links and rows, by their kind.
 
@@ -17,6 +21,10 @@ class PageRecords(NamedTuple):
     new: int
     texts: list[str]  # These are the rows beyond the template.
     new_texts: list[str]
+    are_links: bool
+
+
+NO_RECORDS = PageRecords(frozenset(), 0, [], [], are_links=False)
 
 
 class RecordSet:
@@ -35,6 +43,8 @@ class RecordSet:
         self._most: Counter[str] = Counter()  # One page had this many items of each kind.
         self._distinct: Counter[str] = Counter()
         self._kind = _LINKS
+        self._echoes: list[tuple[str, ...]] = []  # Each is a block, and its text before and after the nonsense word.
+        self._short_pages: set[int] = set()
 
     @property
     def page_size(self) -> int:
@@ -42,17 +52,16 @@ class RecordSet:
         return max(self._most[self._kind], 1)
 
     @property
-    def are_links(self) -> bool:
-        return self._kind == _LINKS
-
-    @property
     def knows_template(self) -> bool:
         return bool(self._empty_page) or self._varies
 
-    def learn_empty_page(self, links: Iterable[str], rows: Iterable[tuple[str, str]]) -> None:
+    def learn_empty_page(self, links: Iterable[str], rows: Sequence[tuple[str, str]]) -> None:
         self._empty_page = set().union(*_items(links, rows).values())
+        self._echoes = [(block, *text.split(NONSENSE, 1)) for block, text in rows if NONSENSE in text]
 
-    def add(self, links: Iterable[str], rows: Iterable[tuple[str, str]]) -> PageRecords:
+    def add(self, links: Iterable[str], rows: Sequence[tuple[str, str]], word: str) -> PageRecords:
+        """Take in the page that a search for `word` gave."""
+        rows = [row for row in rows if not self._is_echo(*row, word)]
         texts = {fingerprint(text): text for _, text in rows}
         items = _items(links, rows)
         self._learn_template(items)
@@ -71,6 +80,26 @@ class RecordSet:
             len(found),
             [text for mark, text in texts.items() if mark in beyond],
             [text for mark, text in texts.items() if found and mark in unseen],
+            are_links=self._kind == _LINKS,
+        )
+
+    def is_message(self, page: PageRecords, word: str) -> bool:
+        """Whether the page only says something like "Enter a longer word", which it says for other words too."""
+        if page.are_links or len(page.records) > _MOST_ROWS_OF_A_MESSAGE:
+            return False
+        if not word:
+            self._short_pages.add(_wording(page.texts, NONSENSE))
+            return True
+        # Where records are known to be rows, a short page that comes again is a short list.
+        is_repeated = _wording(page.texts, word) in self._short_pages and self.page_size <= _MOST_ROWS_OF_A_MESSAGE
+        self._short_pages.add(_wording(page.texts, word))
+        return is_repeated
+
+    def _is_echo(self, block: str, text: str, word: str) -> bool:
+        """Whether a row repeats the query as the page for no results did. What follows the word may name the menus."""
+        return any(
+            block == kind and (text.startswith(before + word) if before else text == word + after)
+            for kind, before, after in self._echoes
         )
 
     def _learn_template(self, items: Items) -> None:
@@ -101,6 +130,11 @@ class RecordSet:
         else:
             frequent = [kind for kind, count in self._most.items() if count * 2 > most]
             self._kind = max(frequent, key=self._distinct.__getitem__, default=_LINKS)
+
+
+def _wording(texts: list[str], word: str) -> int:
+    """A fingerprint of the texts that ignores their numbers, and the word if it is quoted."""
+    return fingerprint(re.sub(rf"\d+|(?<=[^\w ]){re.escape(word)}\b", "", " ".join(texts)))
 
 
 def _items(links: Iterable[str], rows: Iterable[tuple[str, str]]) -> Items:

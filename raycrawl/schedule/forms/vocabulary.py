@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 _WORDS = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]{2}|(?<!\w)[^\W\d_]{2,24}(?!\w)").findall
 _MAX_WORDS = 30_000
-_MISSES_OF_A_DUD, _MISSES_BEFORE_COMMON_WORDS = 2, 3
+_MISSES_OF_A_DUD, _MISSES_BEFORE_COMMON_WORDS, _TEXTS_OF_A_COMMON_WORD = 2, 3, 3
 # These are tried when the site's own words have found nothing, as on a site that shows nothing but its form.
 _COMMON_WORDS = ("the", "and", "of", "in", "de", "a", "e", "s", "1")
 
@@ -51,12 +51,23 @@ class Vocabulary:
             self._counts = _bounded(self._counts, words)
             self._texts += 1
 
-    def note_result(self, word: str, *, has_matched: bool) -> None:
-        """A word that never matches is one of the site's template, or one that its search ignores."""
-        if has_matched:
-            self._hits.add(word)
-        else:
-            self._misses[word] += 1
+    def note_match(self, word: str) -> None:
+        self._hits.add(word)
+
+    def note_miss(self, word: str, *, is_certain: bool) -> bool:
+        """Return whether the word seems to be a stop word: it is common, and has never matched.
+
+        With `is_certain`, the query should have matched a known record, so the word is not tried again.
+        """
+        self._misses[word] += _MISSES_OF_A_DUD if is_certain else 1
+        return word not in self._hits and (is_certain or self._counts[word] >= _TEXTS_OF_A_COMMON_WORD)
+
+    def forget_misses(self) -> None:
+        self._misses.clear()
+
+    def likeliest(self, count: int) -> list[str]:
+        """Words that many sites' records have, whether or not they have missed here."""
+        return [_COMMON_WORDS[0], *(word for word, _ in self._counts.most_common(count - 1))]
 
     def share(self, word: str) -> float:
         return self._counts[word] / max(self._texts, 1)

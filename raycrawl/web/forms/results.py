@@ -22,7 +22,7 @@ _PAGE = r"p|pg|pn|page[ds]?|page_?(?:no|num|number|index)|\w+_page|start|offset|
 _NAMES_PAGE = re.compile(_PAGE, re.I).fullmatch
 _NAMES_VIEW = re.compile(r".*(?:sort|order).*|dir|direction|per_?page|limit|size|rows|layout", re.I).fullmatch
 _NAMES_RECORD = re.compile(r"id|rec|show|detail|slug|(?:item|record|doc|product|article)(?:_?id)?", re.I).fullmatch
-_NAMES_POSITION = re.compile(r"pos|position|rank|ref|from|back|return|hl|highlight", re.I).fullmatch
+_NAMES_POSITION = re.compile(r"pos|position|rank|back|return|hl|highlight", re.I).fullmatch
 _PAGE_IN_PATH = re.compile(r"/(?:page|seite|pagina)[/-]?(\d{1,9})/?$")
 _SAYS_NEXT = re.compile(
     r"\W*(?:next|more|older|(?:show|load) more|weiter|nächste|suivante?"
@@ -92,9 +92,13 @@ class ResultLinks(NamedTuple):
         # The server may keep the query. But without the query, `?p=7` is how some sites name an article.
         return any(name != "p" and (_NAMES_PAGE(name) or _NAMES_VIEW(name)) for name in values)
 
-    def record_of(self, url: str) -> str:
-        """A record's link without what only says how it was found."""
-        return without(url, lambda name, _: name in self.fields or bool(_NAMES_POSITION(name))) if "=" in url else url
+    def record_of(self, page: str, url: str) -> str:
+        """A record's link without what only says how it was found: its rank, and what it repeats of the query."""
+        if "=" not in url:
+            return url
+        asked, values = _values_of(page), _values_of(url)
+        repeated = {name for name in self.fields if name in values and values[name] == asked.get(name)}
+        return without(url, lambda name, _: unquote_plus(name) in repeated or bool(_NAMES_POSITION(name)))
 
     def next_page(self, page: str, links: Iterable[tuple[str, str]]) -> str | None:
         """The link to the page after `page`. It has the least greater page number or offset, or else it says so."""
