@@ -13,6 +13,8 @@ from typing import NamedTuple
 
 from raycrawl.config.forms import Forms
 from raycrawl.records.forms import Form, FormFindings, Submission
+from raycrawl.schedule.forms.cap import Cap
+from raycrawl.schedule.forms.empty_query import EmptyQuery
 from raycrawl.schedule.forms.menus import Role, Values, menus_of, with_values
 from raycrawl.schedule.forms.records import NO_RECORDS, NONSENSE, PageRecords, RecordSet
 from raycrawl.schedule.forms.slices import Query, Slice, Slices
@@ -24,7 +26,6 @@ from raycrawl.web.forms.submission import entries, url_of
 from raycrawl.web.forms.usage import form_id, search_box
 from raycrawl.web.urls import fingerprint
 
-_EMPTY_QUERIES_IN_VAIN = 3  # After so many, and none with results, the box is taken to need a word.
 _FAILURES_IN_A_ROW = 10
 _PAGES_OF_PATIENCE = 3  # A list that the site itself links to is left after this many pages with nothing new.
 _WORDS_COMPARED, _MAX_ROWS_COUNTED, _MAX_STOP_WORDS = 60, 20_000, 150
@@ -52,11 +53,10 @@ class Search:
         self._linked: dict[Values, Query] = {}  # The site's own links led to these lists.
         self._slices, self._stop_rule = Slices(self._menus, settings.max_requests), StopRule(self._records)
         self._trials = Trials(self._box, self._menus, self._slices, self.vocabulary, self._queries)
-        self._has_asked_nonsense = self._empty_query_works = self._has_pager = False
-        self._empty_in_vain = self._failures = self._rows_counted = self._stop_words = 0
-        self._longest = 0  # This is the size of the longest list, which is the best guess at the site's cap.
+        self._cap, self._empty_query = Cap(), EmptyQuery()
+        self._has_asked_nonsense = self._has_pager = False
+        self._failures = self._rows_counted = self._stop_words = 0
         self._lists: dict[int, Values] = {}  # These are the queries that were read to their end, by their checksums.
-        self._finished_words: set[str] = set()  # All their matches are known.
 
     @property
     def unread_pages(self) -> list[str]:
@@ -161,11 +161,10 @@ class Search:
         return self._slices.untried_required() if any(menu.is_given for menu in self._menus) else None
 
     def _new_query(self, slice_: Slice) -> Choice | None:
-        needs_word = self._box and not self._empty_query_works and self._empty_in_vain >= _EMPTY_QUERIES_IN_VAIN
-        if "" not in slice_.words and not needs_word:
+        if "" not in slice_.words and not (self._box and self._empty_query.is_refused):
             return Choice("search", slice_.values, "")
         words = self.vocabulary.candidates(slice_.share) if self._box else iter(())
-        unused = (each for each in words if each not in slice_.words and each not in self._finished_words)
+        unused = (each for each in words if each not in slice_.words and not self._has_all_matches(each, slice_))
         compared = islice(unused, _WORDS_COMPARED if slice_.share < 1 else 1)
         # Words with like shares match as many records, so the best is the one that matches the fewest known ones.
         counts = {each: self.vocabulary.count(each) for each in compared}
@@ -173,6 +172,13 @@ class Search:
         alike = (each for each, count in counts.items() if count >= least)
         word = min(alike, key=lambda each: (slice_.known[each] + 1) / (counts[each] + 1), default=None)
         return Choice("search", slice_.values, word) if word else None
+
+    def _has_all_matches(self, word: str, slice_: Slice) -> bool:
+        """Whether a slice that includes this one has given the word's whole list."""
+        wider = slice_.parent
+        while wider and word not in wider.finished:
+            wider = wider.parent
+        return wider is not None and not self._cap.may_cut(wider.finished[word])
 
     def _next_linked_page(self, submission: Submission, page: PageRecords, next_url: str | None) -> Step | None:
         query = self._linked.pop(submission.values, None) or Query(submission.values, "", None, 0.0)
@@ -195,12 +201,12 @@ class Search:
         self._stop_rule.take(page.new)
         if submission.purpose == "search" and query.slice:
             self._update_yields(query, query.slice, min(page.new / self._records.page_size, 1.0))
-        if self._records.knows_template:
-            if query.size > 1.2 * self._longest:
-                self._slices.forget_cap()
-            self._longest = max(self._longest, query.size)
+        if self._records.knows_template and self._cap.take(query):
+            self._slices.forget_cap()
         if query.slice is None:
             return
+        if self._empty_query.is_refuted_by(query, query.slice.finished.get("")):
+            self._slices.forget_empty_queries()
         if self._box:
             self._count_words(query.slice, page.texts)
         # A pager that leads on from a page with no records has run past the end.
@@ -215,8 +221,7 @@ class Search:
         is_whole = size * 2 < page_size if next_url else size < page_size or self._has_pager
         self._trials.take_first_page(submission.purpose, query, page, is_whole=is_whole)
         if not query.word:
-            self._empty_query_works = self._empty_query_works or size > 0
-            self._empty_in_vain += 0 if size else 1
+            self._empty_query.take(has_records=size > 0)
         elif size:
             self.vocabulary.note_match(query.word)
         elif submission.purpose != "trial":
@@ -231,7 +236,7 @@ class Search:
         if not query.word:
             query.expected = 0.85**query.barren_pages
             return
-        pages_of_a_query = self._longest / self._records.page_size
+        pages_of_a_query = self._cap.size / self._records.page_size
         slice_.expected += (gain - slice_.expected) * max(1 / (1.5 + pages_of_a_query), 0.1)
         query.recent += (gain - query.recent) / 2
         query.expected = max(1.5 * query.recent, 2 * slice_.expected * 0.8**query.barren_pages)
@@ -244,19 +249,16 @@ class Search:
                 slice_.known.update(words_in(text))
 
     def _finish(self, query: Query, slice_: Slice) -> None:
-        """All pages of the query are read. The cap is not known, so the longest lists are taken to have met it."""
-        if query.size >= max(0.9 * self._longest, self._records.page_size):
+        """All pages of the query are read."""
+        if query.size >= self._records.page_size and self._cap.has_cut(query):
             share = self.vocabulary.share(query.word) if query.word else 1.0
             slice_.share = min(slice_.share, share) / (1.5 if query.word else 4)
             slice_.expected = min(slice_.expected, _SPLIT_YIELD if self._slices.split(slice_) else _CAPPED_YIELD)
-        elif not query.word:
-            # The slice has no other records. If it seemed to have none at all, the box may need a word.
-            slice_.expected = 0.0 if query.size or self._empty_query_works else slice_.expected
-        else:
-            if query.size * 2 < self._longest:
-                slice_.share = min(slice_.share * 1.5, 1.0)
-            if slice_ is self._slices.root and all(menu.has_any or menu.role is Role.SORTS for menu in self._menus):
-                self._finished_words.add(query.word)
+        elif not query.word and (query.size or self._empty_query.works):
+            slice_.expected = 0.0  # It has no other records.
+        elif query.word and query.size * 2 < self._cap.size:
+            slice_.share = min(slice_.share * 1.5, 1.0)
+        slice_.finished[query.word] = query
         if query.size >= 3:
             self._compare_lists(query.values, self._lists.setdefault(query.checksum, query.values))
 

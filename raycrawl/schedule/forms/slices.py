@@ -21,9 +21,11 @@ _MAX_SLICES = 5000
 @dataclass(eq=False)
 class Slice:
     values: Values
+    parent: "Slice | None" = None  # This is the slice that was split to make it.
     expected: float = _NEW_SLICE_YIELD  # This is the expected yield of a new query.
     share: float = 1.0  # The next word should be in about this share of the records.
     words: set[str] = field(default_factory=set)  # These have been asked for. The empty query is "".
+    finished: dict[str, "Query"] = field(default_factory=dict)  # These have been read to their end, by their words.
     rows: set[int] = field(default_factory=set)  # These are the fingerprints of the rows that it has given.
     known: Counter[str] = field(default_factory=Counter)  # This counts the words of those rows.
     awaits_split: bool = False  # It met the cap while the menus were still on trial.
@@ -42,6 +44,7 @@ class Query:
     size: int = 0  # This counts the records of the pages that have been read.
     checksum: int = 0  # This is the same for the same records in any order.
     pages: int = 0
+    pages_with_records: int = 0
     barren_pages: int = 0  # So many of its latest pages had nothing new.
     next_url: str | None = None
 
@@ -50,8 +53,9 @@ class Query:
         self.size += len(page.records)
         self.checksum += sum(page.records)
         self.barren_pages = 0 if page.new else self.barren_pages + 1
-        self.first_page = page.records if self.pages == 1 else self.first_page
-        self.last_page = page.records
+        if page.records:
+            self.pages_with_records += 1
+            self.first_page, self.last_page = self.first_page or page.records, page.records
 
 
 class Slices:
@@ -105,15 +109,23 @@ class Slices:
             return False
         menu = max(free, key=lambda each: len(each.options))
         for option in menu.others[: max(_MAX_SLICES - len(self._slices), 0)]:
-            values_of_part = with_values(slice_.values, {menu.name: option})
-            self._slices.setdefault(values_of_part, Slice(values_of_part))
+            self[with_values(slice_.values, {menu.name: option})].parent = slice_
         return True
 
     def forget_cap(self) -> None:
-        """A list is longer than those that seemed to have met the cap, so they had not."""
-        self._slices = {each.values: each for each in self if each.words or each.is_required}
-        for slice_ in self:
+        """A list is longer than those that seemed to have met the cap, so they had not. Unused splits are undone."""
+        in_use = {each.parent for each in self if each.words}
+        for slice_ in list(self):
+            if slice_.parent and slice_.parent not in in_use and not slice_.is_required:
+                slice_.parent.expected = _NEW_SLICE_YIELD
+                del self._slices[slice_.values]
             slice_.share, slice_.awaits_split = 1.0, False
+
+    def forget_empty_queries(self) -> None:
+        """The slices that seemed to have no more records than their empty query gave are wanted again."""
+        for slice_ in self:
+            if "" in slice_.finished:
+                slice_.expected = _NEW_SLICE_YIELD
 
     def drop_other_values(self, menu: Menu) -> None:
         self._slices = {each.values: each for each in self if dict(each.values).get(menu.name) == menu.start}

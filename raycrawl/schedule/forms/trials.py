@@ -41,6 +41,7 @@ class Trials:
         self._witness: Query | None = None
         self._narrowed: Query | None = None  # Without a box, this query takes the place of a witness.
         self._sample_words: list[str] = []
+        self._witness_rows: set[str] = set()  # These show the witness's word.
         self._witness_queries = 0
 
     @property
@@ -90,6 +91,7 @@ class Trials:
             self._sample_words += islice(words_in(" ".join(page.texts)), _SAMPLE_WORDS - len(self._sample_words))
             if is_whole and self._witness is None:
                 self._witness = query
+                self._witness_rows = _rows_with(query.word, page) if query.word in self._sample_words else set()
 
     def _require_choices_of(self, sample: Query) -> None:
         chosen = dict(sample.values)
@@ -136,8 +138,12 @@ class Trials:
         menu = next((each for each in self._menus if values.get(each.name) != before.get(each.name)), None)
         if menu is None or menu.is_given:
             return
-        # The values of a menu that selects, and has no "any", share no record.
-        is_alike = page.records == base.first_page if self._witness else page.new * 2 < len(page.records)
+        if self._witness is None:
+            is_alike = page.new * 2 < len(page.records)  # If it selects and has no "any", its values share no record.
+        else:
+            # Suggestions may change from page to page, but they do not show the word.
+            has_same_rows = bool(self._witness_rows) and self._witness_rows == _rows_with(base.word, page)
+            is_alike = page.records == base.first_page or has_same_rows
         menu.take_trial(values[menu.name], is_alike=is_alike)
         if menu.role is Role.SELECTS and not menu.has_any:
             trial.slice = self._slices[self._menu_values(trial)]
@@ -151,6 +157,10 @@ class Trials:
 
     def _menu_values(self, query: Query) -> Values:
         return tuple(pair for pair in query.values if pair[0] != self._box)
+
+
+def _rows_with(word: str, page: PageRecords) -> set[str]:
+    return {text for text in page.texts if word in words_in(text)}
 
 
 def _diagonal(menus: list[Menu]) -> Iterator[dict[str, str]]:
