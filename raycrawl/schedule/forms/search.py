@@ -31,6 +31,7 @@ _PAGES_OF_PATIENCE = 3  # A list that the site itself links to is left after thi
 _WORDS_COMPARED, _MAX_ROWS_COUNTED, _MAX_STOP_WORDS = 60, 20_000, 150
 # These are the most that a slice is expected to yield after it has met the cap, and after it was split for that.
 _CAPPED_YIELD, _SPLIT_YIELD = 0.35, 0.12
+_COMMON_SHARE, _CUTS_BEFORE_SPLIT = 0.3, 5
 _YIELD_OF_LAST_SLICES = 0.2  # When the yield has ended but a required slice is untried, a request must promise this.
 
 
@@ -253,7 +254,11 @@ class Search:
         if query.size >= self._records.page_size and self._cap.has_cut(query):
             share = self.vocabulary.share(query.word) if query.word else 1.0
             slice_.share = min(slice_.share, share) / (1.5 if query.word else 4)
-            slice_.expected = min(slice_.expected, _SPLIT_YIELD if self._slices.split(slice_) else _CAPPED_YIELD)
+            slice_.cut_lists += 1
+            # In small slices, a word that few records have would leave most pages half empty.
+            may_split = slice_.parent is None or share >= _COMMON_SHARE or slice_.cut_lists >= _CUTS_BEFORE_SPLIT
+            is_split = may_split and self._slices.split(slice_)
+            slice_.expected = min(slice_.expected, _SPLIT_YIELD if is_split else _CAPPED_YIELD)
         elif not query.word and (query.size or self._empty_query.works):
             slice_.expected = 0.0  # It has no other records.
         elif query.word and query.size * 2 < self._cap.size:

@@ -28,6 +28,7 @@ class Slice:
     finished: dict[str, "Query"] = field(default_factory=dict)  # These have been read to their end, by their words.
     rows: set[int] = field(default_factory=set)  # These are the fingerprints of the rows that it has given.
     known: Counter[str] = field(default_factory=Counter)  # This counts the words of those rows.
+    cut_lists: int = 0  # So many of its queries have met the cap.
     awaits_split: bool = False  # It met the cap while the menus were still on trial.
     is_required: bool = False  # No other slice can have its records, so it is asked at least once.
 
