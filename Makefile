@@ -88,6 +88,7 @@ bench: install sites
 	$(ISOLATE) $(BIN)/python -m tests.benchmarks.large_crawl
 	$(ISOLATE) $(BIN)/python -m tests.benchmarks.large_log
 	$(ISOLATE) $(BIN)/python -m tests.benchmarks.main_text
+	$(ISOLATE) $(BIN)/python -m tests.benchmarks.forms
 	$(ISOLATE) $(BIN)/python -m tests.benchmarks.rendering
 	$(ISOLATE) $(BIN)/python -m tests.benchmarks.rendering --memory
 	$(ISOLATE) $(BIN)/pytest -m benchmark

@@ -1,20 +1,23 @@
 """How many records a crawl finds behind a search form, and how many result pages it requests for them.
 
-    python -m tests.benchmarks.forms [PART OF A VARIANT'S NAME ...]
+    python -m tests.benchmarks.forms [--virtual]
 
-The records are paragraphs of the installed manuals. Each crawl runs in virtual time, and the site counts the requests.
+The records are paragraphs of the installed manuals. The site counts the requests. With `--virtual`, the crawls run
+in virtual time, without Ray or sockets.
 """
 
 import random
 import re
 import sys
 from html import unescape
-from itertools import product
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from tests.support.jobs import MANUALS
+import raycrawl
+from tests.support.jobs import MANUALS, NO_DELAYS, ON_LOOPBACK, rows
 from tests.support.paper_crawl import PaperCrawl
 from tests.support.search_site import SearchSite
+from tests.support.server import Server, response
 
 RECORDS = 5000
 
@@ -31,38 +34,43 @@ def paragraphs():
     return random.Random(0).sample(sorted(found), RECORDS)
 
 
-def variants():
-    for cap, allows_empty, has_any in product((None, 200, 100, 50, 10), (True, False), (True, False)):
-        pager = None if cap == 10 else "next" if allows_empty == has_any else "numbers"
-        name = (
-            f"cap {cap or 'none'}, empty {'allowed' if allows_empty else 'refused'}, {'any' if has_any else 'no any'}"
-        )
-        yield (
-            f"{name}, pager {pager or 'none'}",
-            {"cap": cap, "allows_empty": allows_empty, "has_any": has_any, "pager": pager},
-        )
-    yield "cap 100, empty refused, any, pager next, no links", {"cap": 100, "allows_empty": False, "has_links": False}
+NEEDS_WORD = {"allows_empty": False}
+VARIANTS = {
+    "The box may be empty": {},
+    "The box may be empty, at most 100 results": {"cap": 100},
+    "It needs a word": NEEDS_WORD | {"pager": "numbers"},
+    "It needs a word, at most 100 results": NEEDS_WORD | {"cap": 100},
+    "It needs a word, at most 50 results": NEEDS_WORD | {"cap": 50, "pager": "numbers"},
+    'It needs a word, at most 100 results, no "any" in the menus': NEEDS_WORD | {"cap": 100, "has_any": False},
+    "It needs a word, at most 100 results, rows with no links": NEEDS_WORD | {"cap": 100, "has_links": False},
+    "It needs a word, at most 100 results, random suggestions": NEEDS_WORD | {"cap": 100, "has_suggestions": True},
+    "It needs a word, and ignores stop words": NEEDS_WORD | {"ignores_stop_words": True},
+    "It needs a word, at most 100 results, ignores stop words": NEEDS_WORD | {"cap": 100, "ignores_stop_words": True},
+    "It needs a word, at most 10 results": NEEDS_WORD | {"cap": 10, "pager": None},
+}
 
 
-def main(wanted):
-    texts = paragraphs()
-    print("| Variant | Found | Requests | Records a request | Requests to reach 90% | With another order |")
-    for name, settings in variants():
-        if wanted and not any(part in name for part in wanted):
-            continue
-        site, reached = SearchSite(texts, **settings), []
+def crawl_on_paper(site):
+    return PaperCrawl(site, forms__submit=True).pages
 
-        def serve(path, site=site, reached=reached):
-            page = site(path)
-            if not reached and len(site.shown) >= 0.9 * RECORDS:
-                reached.append(len(site.queries))
-            return page
 
-        crawl = PaperCrawl(serve, **{"forms.submit": True})
-        found = sum(path.startswith("/record/") for path in crawl.pages) if site.has_links else len(site.shown)
-        requests, sorted_ = len(site.queries), sum(query.get("view") != "id" for query in site.queries)
-        figures = f"{found / RECORDS:.1%} | {requests} | {found / requests:.2f}"
-        print(f"| {name} | {figures} | {reached[0] if reached else '-'} | {sorted_} |", flush=True)
+def crawl_for_real(site):
+    with Server() as server, TemporaryDirectory() as folder:
+        server.fallback = lambda hit, _: response(200, page) if (page := site(hit.path)) else response(404)
+        settings = {"seeds": [server.url("a.test")], "out": f"{folder}/out", "forms.submit": True}
+        raycrawl.crawl(ON_LOOPBACK | NO_DELAYS | settings)
+        return [url for (url,) in rows(f"{folder}/out", "select url from pages")]
+
+
+def main(arguments):
+    texts, crawl = paragraphs(), crawl_on_paper if "--virtual" in arguments else crawl_for_real
+    print("| The site | Found | Result pages | Records for each | In another order |")
+    for name, settings in VARIANTS.items():
+        site = SearchSite(texts, **settings)
+        pages = crawl(site)
+        found = sum("/record/" in page for page in pages) if site.has_links else len(site.shown)
+        requests, reordered = len(site.queries), sum(query.get("view") != "id" for query in site.queries)
+        print(f"| {name} | {found / RECORDS:.1%} | {requests:,} | {found / requests:.2f} | {reordered} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -32,6 +32,11 @@ def verdicts(crawl):
         {"cap": 30, "allows_empty": False},
         {"cap": 30, "allows_empty": False, "has_any": False},
         {"cap": 30, "has_links": False},
+        {"cap": 30, "has_box": False},
+        {"cap": 30, "pager": "endless"},
+        {"allows_empty": False, "needs_topic": True},
+        {"allows_empty": False, "ignores_stop_words": True},
+        {"cap": 30, "allows_empty": False, "has_suggestions": True},
     ],
     ids=str,
 )

@@ -39,6 +39,13 @@ def test_the_next_page(page, links, expected):
     assert found == (expected and ROOT + expected)
 
 
+@pytest.mark.parametrize(
+    ("link", "record"), [("/7?q=a&pos=3", "/7"), ("/show?q=b", "/show?q=b"), ("/show?ref=A7", "/show?ref=A7")]
+)
+def test_a_record_is_its_link_without_the_query_and_the_rank(link, record):
+    assert LINKS.record_of(f"{ROOT}?q=a", ROOT + link) == ROOT + record
+
+
 def test_a_row_is_a_block_without_its_ordinal():
     page = "<table><tr class=odd><td>Ada<td><b>1815</b></table><div class='hit a'>11. R&amp;D</div><script>x</script>"
     assert rows_of(page) == (("tr.", "Ada 1815"), ("div.hit", "R&D"))
