@@ -11,7 +11,7 @@ FOUND_TO_NEED_RENDERING = "it was stored before pages like it were found to need
 
 # Each reason has a description of its URLs, and the remedy that would fetch them.
 _EXPLANATIONS = {
-    "unreachable": ("waiting on hosts that were set aside", "run the same command again"),
+    "unreachable": ("waiting on hosts that were set aside", "crawl again once the cause is gone"),
     "failed": ("failed, other than by 404 or 410", "crawl with --retry-failed"),
     "too_large": ("over the limit on a body's size", "raise fetch.max_bytes, and crawl with --retry-failed"),
     "needs_rendering": (
@@ -24,6 +24,7 @@ _EXPLANATIONS = {
     "unsafe": ("that may log out or change something", "set scope.allow_unsafe"),
     "max_depth": ("too deep", "raise limits.max_depth"),
     "max_pages_per_host": ("on hosts that are full", "raise limits.max_pages_per_host"),
+    "answer_lost": ("of forms whose answer was lost", "a form is never posted twice, so crawl into a new folder"),
     "max_form_requests": ("of results of forms that reached their limit", "raise forms.max_requests"),
     "crawl_delay": ("on hosts with a long Crawl-delay", "raise politeness.max_wait"),
     "private_address": ("on hosts with no public address", "set network.allow"),

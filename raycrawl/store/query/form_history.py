@@ -19,7 +19,7 @@ _FORMS_AND_RESULTS = f"""
     select id, first.form as form, first.page as url, first.depth as depth, text, null::timestamptz as began
     from _forms join (select fetch_id, left(text, {TEXT_FOR_WORDS}) as text from _fetches where forms is not null) pages
         on pages.fetch_id = first.fetch_id
-    where not is_on_results_only
+    where not is_on_results_only and first.refusal is distinct from 'login'
     union all by name
     select id, url, began, submission, outcome, status, links, result_rows, settled.url is null as is_waiting
     from _submissions left join answers using (url) left join (select url from _settled) settled using (url)

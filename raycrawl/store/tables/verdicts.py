@@ -5,6 +5,7 @@ from raycrawl.records.fetches import Fetch, Result
 from raycrawl.records.kinds import KINDS, Kind, KindRules
 from raycrawl.records.outcomes import Outcome, Skip
 from raycrawl.records.requests import Request
+from raycrawl.web.documents.unsafe_links import logs_out
 from raycrawl.web.http.validators import GONE
 
 # A URL that is refused for one of these reasons does not make a crawl incomplete. The user's own settings or robots.txt
@@ -69,8 +70,8 @@ def left_out_by_fetch(fetch: Fetch) -> str | None:
 def left_out_by_decision(decision: Decision) -> str | None:
     """Why a decision keeps the crawl from being complete, or None. completeness.py explains the reasons."""
     if isinstance(decision, Skipped):
-        if decision.reason == Skip.ANSWER_LOST:
-            return "failed"
+        if decision.reason == Skip.UNSAFE and logs_out(decision.url):
+            return None  # There is no page to miss.
         return None if decision.reason in _HARMLESS_SKIPS else decision.reason
     if isinstance(decision, RequestFailed) or (isinstance(decision, RequestRefused) and decision.reason == Skip.TRAP):
         return "sitemap" if is_sitemap(KINDS[Kind(decision.kind)]) else None

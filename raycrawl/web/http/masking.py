@@ -15,6 +15,7 @@ import webencodings
 from raycrawl.config.job import Job
 from raycrawl.records.content import Noise, NoiseRule
 from raycrawl.records.fetches import Fetch, Result
+from raycrawl.records.forms import Control
 from raycrawl.records.kinds import Kind
 from raycrawl.records.links import Links
 from raycrawl.records.outcomes import Outcome
@@ -188,13 +189,18 @@ def _masked(fetch: Fetch, secrets: Secrets) -> Fetch:
 
 
 def _login_step_to_store(fetch: Fetch, step: Request, secrets: Secrets) -> Fetch:
-    """The row of a login's step says only that it was made. `Result.login` is for the shard, and is in no row."""
+    """The row of a login's step says only that it was made, and which form it read. `Result.login` is in no row."""
     url = _QUERY.sub("", step.url) if step.login and step.login.is_private else step.url
     error = fetch.result.error and secrets.masked(_QUERY.sub("", fetch.result.error))
     sent = fetch.headers or {}
     headers = {name: secrets.masked(sent[name]) for name in _HARMLESS_HEADERS if name in sent}
     request, result = step._replace(url=secrets.hidden(url), body=None), fetch.result._replace(error=error)
-    return Fetch(request, result, fetch.started, fetch.ip, fetch.http_version, headers or None, fetch.content_type)
+    stored = Fetch(request, result, fetch.started, fetch.ip, fetch.http_version, headers or None, fetch.content_type)
+    if not (form := result.login and result.login.form):
+        return stored
+    names_only = tuple(Control(each.name, each.kind) for each in form.controls)
+    form = form._replace(action=secrets.hidden(_QUERY.sub("", form.action)), controls=names_only, refusal="login")
+    return stored._replace(forms=[form])
 
 
 def _masked_links(links: Links, secrets: Secrets) -> Links:

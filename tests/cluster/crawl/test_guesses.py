@@ -126,7 +126,7 @@ def test_with_a_login_no_link_logs_out_or_deletes_even_after_a_resume(crawl, ser
     login = {"a.test": {"cookies": {"session": "s"}}}
     crawl(server.url("a.test", "/account"), fetch__hosts=login, limits__max_pages=1)
     summary = crawl(fetch__hosts=login)
-    assert (summary.pages, summary.skipped, counts(summary.left_out)) == (32, {"unsafe": 32}, {"unsafe": 32})
+    assert (summary.pages, summary.skipped, counts(summary.left_out)) == (32, {"unsafe": 32}, {"unsafe": 31})
     assert set(server.paths("a.test")) == {"/robots.txt", "/account", links[1], *orders}
 
 

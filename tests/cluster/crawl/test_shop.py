@@ -65,7 +65,7 @@ def test_the_job_gives_the_exact_typed_tables(shared_ray, server, job_file, out,
     for name, value in SECRETS.items():
         monkeypatch.setenv(name, value)
     summary = raycrawl.crawl(job_file)
-    assert (summary.ended, summary.failed) == ("finished", {})
+    assert (summary.ended, summary.failed, summary.left_out) == ("finished", {}, [])
     assert_exact_tables(out, server)
     types = {name: [row[1] for row in rows(out, f"describe items.{name}")][2:] for name in ("products", "offers")}
     assert types == {
@@ -74,6 +74,12 @@ def test_the_job_gives_the_exact_typed_tables(shared_ray, server, job_file, out,
     }
     assert (shop.logins, shop.refusals) == (3, 0), "the shop takes three sessions to crawl"
     assert posts_but_the_login(server) == [("/stock", f"town={town}") for town in goods.STOCK]
+    assert rows(out, "select split_part(action, '/', 4), used, reason, requests from forms order by action") == [
+        ("archive", True, "no_yield", 3),
+        ("login", True, "login", 3),
+        ("newsletter", False, "post", 0),
+        ("stock", True, "no_yield", 3),
+    ]
     assert not {"/logout", "/cart"} & set(server.paths("localhost"))
     assert server.least_rest() >= 0.01
     stored = (
