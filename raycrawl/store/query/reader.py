@@ -104,7 +104,7 @@ class Reader(Queries):
 
     def __init__(self, folder: Folder, *, is_fixed: bool = False) -> None:
         manifest = folder.require_crawl()
-        connection = connect(folder, view_fixed_files if is_fixed else view_own_files)
+        connection = connect(folder, view_fixed_files if is_fixed else view_own_files, is_for_user=False)
         super().__init__(connection, f"the crawl in {folder.name}")
         self.folder, self._run, self.settings = folder, manifest.get("runs"), manifest.get("job", {})
 

@@ -27,6 +27,12 @@ _VIEW_FILES = (
     "discovery",
     "forms",
 )
+# DuckDB binds a table macro as it is made, which takes a fifth of the time to open a crawl. Only users call this one.
+_PAGES_AS_OF = """
+    create macro pages_as_of(moment) as table
+    from versions where valid_from <= moment::timestamptz and (valid_to is null or valid_to > moment::timestamptz)"""
+
+_parsed_views: list[duckdb.Statement] = []  # A run opens its crawl many times, and parsing takes a third of each.
 
 
 def bare_connection() -> duckdb.DuckDBPyConnection:
@@ -51,7 +57,7 @@ def bare_connection() -> duckdb.DuckDBPyConnection:
 
 
 def connect(
-    folder: Folder, view_tables: Callable[[duckdb.DuckDBPyConnection, Folder], None]
+    folder: Folder, view_tables: Callable[[duckdb.DuckDBPyConnection, Folder], None], *, is_for_user: bool = True
 ) -> duckdb.DuckDBPyConnection:
     """Open a crawl. `view_tables` is a function of table_views.py, and decides which files the queries see."""
     manifest = folder.require_crawl()
@@ -61,9 +67,14 @@ def connect(
         view_tables(connection, folder)
         connection.execute(f"create macro _background_kinds() as {[kind.value for kind in background_kinds()]}")
         connection.execute(f"create macro _runs_when_opened() as {int(manifest.get('runs', 0))}")
-        connection.execute(";".join(view_definitions()))
-        for name in _VIEW_FILES:
-            connection.execute(sql_file(name))
+        if not _parsed_views:
+            _parsed_views[:] = connection.extract_statements(
+                ";".join([*view_definitions(), *map(sql_file, _VIEW_FILES)])
+            )
+        for statement in _parsed_views:
+            connection.execute(statement)
+        if is_for_user:
+            connection.execute(_PAGES_AS_OF)
     except duckdb.Error as error:
         raise CrawlError(f"cannot read the crawl in {folder.name}: {str(error).splitlines()[0]}") from None
     return connection

@@ -6,6 +6,7 @@ import json
 import re
 import shlex
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -39,7 +40,8 @@ def paths(out):
 
 
 def test_every_example_has_a_test():
-    assert [path.name for path in (ROOT / "jobs").glob("*.yaml") if f"test_{path.stem}" not in globals()] == []
+    names = [f"test_{path.stem}" for path in (ROOT / "jobs").glob("*.yaml")]
+    assert [name for name in names if name not in globals() and not Path(__file__).with_stem(name).exists()] == []
 
 
 def test_site(example, server):

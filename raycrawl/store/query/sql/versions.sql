@@ -39,9 +39,6 @@ select * exclude (ended_at, method, request_key, concluded, is_error), fetched_a
 from fetches left join (select fetch_id, ended_at from _states) using (fetch_id)
 where final and kind = 'page' and outcome = 'ok' and (ended_at is not null or fetch_id not in (from _superseded));
 
-create macro pages_as_of(moment) as table
-from versions where valid_from <= moment::timestamptz and (valid_to is null or valid_to > moment::timestamptz);
-
 -- The size of each edit, where a recrawl has recorded it.
 create view _judged with (defer_binding) as
 select fetch_id, min(size) as size from _edit_judged group by all;
