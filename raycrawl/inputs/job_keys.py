@@ -1,6 +1,7 @@
 """Follows a job key through the models of config/, to tell where its parts end and which keys may come next."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel
@@ -61,6 +62,7 @@ def _below(annotation: Any, part: str) -> Any:
     return _keys_of(annotation).get(part)
 
 
+@cache
 def _keys_of(annotation: Any) -> dict[str, Any]:
     fields = getattr(annotation, "model_fields", {})
     return {field.alias or name: _bare(field.annotation) for name, field in fields.items()}

@@ -30,6 +30,8 @@ _TOKEN = re.compile(rf"{_QUOTED.pattern}|.", re.DOTALL)
 def selector_problem(selector: str, *, is_relative: bool = False) -> str | None:
     """Why the text is not a valid selector, or None. One that is relative to an item may begin with `>` or `+`."""
     bare = _QUOTED.sub("", selector)
+    if "\xa0" in bare:  # CSS takes it for a letter, so the selector would silently match nothing.
+        return f"{selector!r} has a no-break space; type a plain one"
     if is_relative and any(part.removeprefix(SCOPE).lstrip().startswith("~") for part in _split(selector, ",")):
         return f"{selector!r} would match in the items that follow; use + for the next element"
     try:

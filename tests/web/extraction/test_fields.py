@@ -148,6 +148,7 @@ def one_item(**item):
         (one_item(fields={"a": "a", "A": "a"}), "items.p.fields: SQL cannot tell a from A"),
         (one_item(fields={"a": "a >"}), "items.p.fields.a: 'a >' is not a CSS selector"),
         (one_item(fields={"a": "a,"}), "not a CSS selector"),
+        (one_item(selector="ul\xa0li"), "items.p.selector: .* has a no-break space"),
         (one_item(fields={"a": "~ p"}), "items that follow"),
         (one_item(fields={"a": {"regex": "("}}), "items.p.fields.a.regex: not a regular expression"),
         (one_item(fields={"a": {"type": "float"}}), "items.p.fields.a.type.*'number'"),
