@@ -32,7 +32,7 @@ _PAGES_AS_OF = """
     create macro pages_as_of(moment) as table
     from versions where valid_from <= moment::timestamptz and (valid_to is null or valid_to > moment::timestamptz)"""
 
-_parsed_views: list[duckdb.Statement] = []  # A run opens its crawl many times, and parsing takes a third of each.
+_parsed: dict[str, list[duckdb.Statement]] = {}  # A run opens its crawl many times, and parsing takes a third of each.
 
 
 def bare_connection() -> duckdb.DuckDBPyConnection:
@@ -67,11 +67,10 @@ def connect(
         view_tables(connection, folder)
         connection.execute(f"create macro _background_kinds() as {[kind.value for kind in background_kinds()]}")
         connection.execute(f"create macro _runs_when_opened() as {int(manifest.get('runs', 0))}")
-        if not _parsed_views:
-            _parsed_views[:] = connection.extract_statements(
-                ";".join([*view_definitions(), *map(sql_file, _VIEW_FILES)])
-            )
-        for statement in _parsed_views:
+        script = ";".join([*view_definitions(), *map(sql_file, _VIEW_FILES)])
+        if script not in _parsed:
+            _parsed[script] = connection.extract_statements(script)
+        for statement in _parsed[script]:
             connection.execute(statement)
         if is_for_user:
             connection.execute(_PAGES_AS_OF)
