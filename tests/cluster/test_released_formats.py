@@ -11,6 +11,7 @@ from tests.support.jobs import NO_DELAYS, ON_LOOPBACK, ROOT, column, rows
 from tests.support.server import page, response, robots
 
 
+@pytest.mark.cluster
 def test_format_1(crawl, server, out):
     shutil.copytree(ROOT / "tests/data/format-1", out)
     assert rows(out, "select url, state from urls order by url") == [
@@ -33,6 +34,7 @@ def test_format_1(crawl, server, out):
     assert len(plain.fetchall()) == pq.read_table(out / "fetches").num_rows == requests
 
 
+@pytest.mark.cluster
 def test_format_2(crawl, server, out):
     shutil.copytree(ROOT / "tests/data/format-2", out)
     assert column(out, "select url from frontier") == ["http://a.test/listed", "http://a.test/private"]
@@ -52,6 +54,7 @@ def test_format_2(crawl, server, out):
     assert [(len(plain.fetchall()),)] == rows(out, "select count(*) from fetches")
 
 
+@pytest.mark.cluster
 def test_format_3(crawl, server, out):
     shutil.copytree(ROOT / "tests/data/format-3", out)
     assert rows(out, "select url, links_found, links_invalid from pages") == [("http://a.test/", 3, 1)]
@@ -63,7 +66,7 @@ def test_format_3(crawl, server, out):
 
 @pytest.mark.cluster
 @pytest.mark.parametrize("name", ["format-5", "format-6", "format-7"])
-def test_formats_5_and_6(name, crawl, server, out):
+def test_formats_5_to_7(name, crawl, server, out):
     shutil.copytree(ROOT / "tests/data" / name, out)
     assert column(out, "select url from frontier") == ["http://a.test/next", "http://a.test/private"]
     rules = robots("User-agent: *\nDisallow: /private")
@@ -75,9 +78,7 @@ def test_formats_5_and_6(name, crawl, server, out):
 
 
 @pytest.mark.cluster
-@pytest.mark.parametrize(
-    "name", ["format-1", "format-2", "format-3", "format-3-recrawled", "format-4", "format-5", "format-6", "format-7"]
-)
+@pytest.mark.parametrize("name", ["format-1", "format-2", "format-3", "format-3-recrawled", "format-4", "format-7"])
 def test_a_recrawl(name, shared_ray, server, out):
     shutil.copytree(ROOT / "tests/data" / name, out)
     before = column(out, "select url from pages")

@@ -55,7 +55,7 @@ class TouchyWeb(GeneratedWeb):
         return fetch._replace(result=result)
 
 
-@pytest.mark.parametrize("seed", range(21))
+@pytest.mark.parametrize("seed", [*range(8), *(pytest.param(seed, marks=pytest.mark.cluster) for seed in range(8, 21))])
 def test_no_site_is_hurt_and_no_page_is_lost(seed):
     chance = random.Random(seed)
     web = TouchyWeb(SyntheticWeb(seed, domains=15, largest_domain=50, topics=4, latency=chance.choice([0.01, 0.4, 3])))

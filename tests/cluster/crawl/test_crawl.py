@@ -199,6 +199,7 @@ def test_a_page_that_would_hold_the_parser_for_ever_costs_one_row(crawl, server)
     assert server.paths("a.test") == ["/robots.txt", "/", "/deep", "/after"]
 
 
+@pytest.mark.cluster
 def test_https_and_bare_domains(crawl, server, tls_server, ca_file, out):
     secure = tls_server("h2")
     secure.add("a.test", {"/": page()})

@@ -43,6 +43,7 @@ class WalledSite:
         return response(200, html(prose(hit.path), *[f"/{n}" for n in range(1, self.size)] * (hit.path == "/")))
 
 
+@pytest.mark.cluster
 def test_different_products_are_no_duplicates_and_an_article_about_errors_is_no_error(crawl, server, out):
     def product(title, detail):
         return response(200, html(f"{prose('phone', 50)} {detail}", title=title))
@@ -118,6 +119,7 @@ def test_a_recrawl_during_a_challenge_keeps_the_stored_versions(crawl, server, o
     assert (summary.ended, summary.hosts_set_aside) == (("budget", 0) if budget else ("hosts_set_aside", 1))
 
 
+@pytest.mark.cluster
 def test_with_a_login_no_link_logs_out_or_deletes_even_after_a_resume(crawl, server, out):
     orders = [f"/order/{n}" for n in range(30)]
     links = ["/logout", "/docs/how-to-delete-a-file", "<a href=/go/7>Remove</a>", *orders]

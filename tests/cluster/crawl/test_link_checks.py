@@ -47,6 +47,7 @@ def broken_links(out):
     return rows(out, "select source, target, final_url, status, reason from broken_links")
 
 
+@pytest.mark.cluster
 def test_every_reference_is_requested_once_and_the_broken_ones_are_listed(crawl, server, out, site):
     settings, broken = site
     summary = crawl(server.url("a.test"), shards=2, politeness__delay=0.05, **settings)

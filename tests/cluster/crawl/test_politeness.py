@@ -45,6 +45,7 @@ def test_hosts_and_their_shared_address_get_their_delays(crawl, server, out, tra
     assert rows(out, "select count(distinct split_part(fetch_id, '-', 2)) > 2 from fetches") == [(True,)]
 
 
+@pytest.mark.cluster
 def test_the_default_delays(crawl, server):
     for host in ("a.test", "b.test", "c.test"):
         server.add(host, star(1))

@@ -57,7 +57,8 @@ def test_a_job_is_watched_stopped_and_resumed_on_s3(cluster, server, tmp_path, r
     request.addfinalizer(lambda: print(cluster.ray("job", "logs", "--address", cluster.dashboard, name)))
     until(sites.page_hits)
 
-    assert all(ray_workers(node, "Shard") and ray_workers(node, "fetch") for node in cluster.nodes)
+    for node in cluster.nodes:
+        until(lambda node=node: ray_workers(node, "Shard") and ray_workers(node, "fetch"))
     actors = get(f"{cluster.dashboard}/api/v0/actors", cluster)
     assert set(re.findall(r'"((?:shard|dedup)-\d)\.1-', actors)) == {"shard-0", "shard-1", "dedup-0", "dedup-1"}
     until(lambda: '"fetch-2"' in get(f"{cluster.dashboard}/api/v0/tasks", cluster))

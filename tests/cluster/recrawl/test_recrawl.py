@@ -105,7 +105,8 @@ def test_a_budget_is_kept_retries_included_and_goes_where_the_sitemap_points(ser
     assert rows(out, "select count(*) from sitemap_urls") == [(41,)]
 
 
-@pytest.mark.parametrize("transport", ["curl", pytest.param("requests", marks=pytest.mark.cluster)])
+@pytest.mark.cluster
+@pytest.mark.parametrize("transport", ["curl", "requests"])
 def test_an_unchanged_body_is_not_stored_again(server, crawl, recrawl, out, transport):
     sites = [LivingSite(server, 2, f"{kind}.test", kind) for kind in ("honest", "restless", "none")]
     sites[0].write("file", "")

@@ -43,20 +43,24 @@ def assert_it_ends(name, wrap, order):
     assert crawl.skipped("trap")
 
 
-@pytest.mark.parametrize("name", TRAPS)
+def traps(mark, *marked):
+    return [pytest.param(name, marks=mark if name in marked else ()) for name in TRAPS]
+
+
+@pytest.mark.parametrize("name", traps(pytest.mark.cluster, "facets", "growing query", "months and days", "month grid"))
 def test_a_trap_ends_and_the_real_pages_are_fetched(name):
     assert_it_ends(name, lambda site: site, "blend")
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=() if name in ("years", "maze") else pytest.mark.benchmark) for name in TRAPS]
-)
+@pytest.mark.parametrize("name", traps(pytest.mark.benchmark, *TRAPS.keys() - {"years", "maze"}))
 def test_a_trap_ends_in_another_order_too(name):
     assert_it_ends(name, lambda site: site, "bfs")
 
 
-@pytest.mark.cluster
-@pytest.mark.parametrize("name", TRAPS)
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=pytest.mark.benchmark if "month" in name else pytest.mark.cluster) for name in TRAPS],
+)
 def test_a_trap_ends_despite_noise(name):
     assert_it_ends(name, with_noise, "blend")
 
@@ -68,6 +72,7 @@ def test_a_trap_ends_despite_a_slow_clock_and_unlabelled_noise(name, layout):
     assert_it_ends(name, lambda site: sites.with_bare_noise(site, layout), "blend")
 
 
+@pytest.mark.cluster
 def test_events_keep_a_calendar_open():
     events = [date(2025, 3, 9), date(2027, 1, 5), date(2029, 6, 1), date(2032, 2, 2)]
     crawl = PaperCrawl(with_articles(sites.months_and_days(events), "/calendar/2026/12"), most=3000)
@@ -89,6 +94,7 @@ def test_an_archive_stays_whole(options, size):
     assert sum(path.startswith("/item/") for path in PaperCrawl(sites.archive(size, **options)).pages) == size
 
 
+@pytest.mark.cluster
 def test_an_archive_with_a_long_gap_stays_whole():
     site = sites.archive(3000, item=lambda n: "Withdrawn" if 500 < n < 2500 else prose(n))
     assert sum(path.startswith("/item/") for path in PaperCrawl(site).pages) == 3000

@@ -55,6 +55,7 @@ def branching_trap(path):
     return None
 
 
+@pytest.mark.cluster
 def test_urls_that_are_held_as_a_trap():
     fetched, counts = set(), []
 

@@ -29,6 +29,7 @@ def test_ways_to_give_a_bandwidth(given, rate):
     assert job(fetch__bandwidth=given).fetch.bandwidth == rate
 
 
+@pytest.mark.cluster
 def test_a_large_host_starts_early(monkeypatch):
     web = Sites({"large.test": 300} | {f"h{n}.test": 6 for n in range(500)})
     machines = Machines(connections=3)

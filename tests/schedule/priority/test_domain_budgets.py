@@ -66,6 +66,7 @@ class _LinkedSites(Sites):
         return fetch
 
 
+@pytest.mark.cluster
 @pytest.mark.parametrize("settings", [{}, NO_DELAYS])
 def test_a_large_site_with_no_reputation_is_fetched_whole_in_good_time(settings):
     web = _LinkedSites({"named.test": 1, "large.test": 2000})

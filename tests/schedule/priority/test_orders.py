@@ -52,6 +52,7 @@ def test_links_move_a_waiting_url_also_when_it_is_on_disk(order, expected, in_me
     assert [url.removeprefix(A) for url in crawl.run().pages()[1:]] == expected.split()
 
 
+@pytest.mark.cluster
 def test_a_crawl_is_the_same_with_little_memory(web):
     crawls = [simulate(web, ["http://site0.test/"], scope__mode="any", store__urls_in_memory=n) for n in (20, 10**6)]
     assert sorted(pages_of(crawls[0])) == sorted(web.true_ranks)
@@ -86,6 +87,7 @@ def test_focused_triples_the_share_on_the_topic_though_every_host_could_be_asked
     assert share("focused") >= 3 * share("bfs") > 0
 
 
+@pytest.mark.cluster
 @pytest.mark.parametrize("keyword", ["astronomy", "nowhere"])
 def test_focused_puts_pages_off_and_drops_none(web, keyword):
     crawl = simulate(web, ["http://site0.test/"], scope__mode="any", order="focused", focus__keywords=keyword, shards=2)
