@@ -13,7 +13,7 @@ from raycrawl.web.patterns import is_token, segments_of
 from raycrawl.web.urls import fingerprint, origin_of
 
 _NAMES_SECRET = re.compile(r"token|key|secret|sess|sid|auth|nonce|[cx]srf|pass|sig|hash|sectok|state|code", re.I).search
-_IS_PLAIN_VALUE = re.compile(r"[A-Z]?[a-z]{0,16}(?:[_:/.][A-Z]?[a-z]{1,16}){0,2}|\d{1,3}").fullmatch
+_IS_PLAIN_VALUE = re.compile(r"[A-Z]?[a-z]{0,16}(?:[_:/. -][A-Z]?[a-z]{1,16}){0,2}|\d{1,3}").fullmatch
 _NAMES_QUERY = re.compile(r"^(?:q|s|k|kw|text|terms?|words?)$|query|search|keyword|find", re.I).search
 _NAMES_MESSAGE = re.compile(
     r"e-?mail|phone|message|comment|captcha|coupon|voucher|quantity|^qty$|^amount$", re.I
@@ -54,19 +54,22 @@ def may_be_secret(control: Control) -> bool:
 
 @lru_cache(maxsize=256)
 def stored_form(form: Form) -> tuple[str, str, str]:
-    """The form's id, its family's id, and the form as JSON, without what was typed in and what may be secret."""
-    controls = [
-        each._replace(defaults=()) if each.kind != "menu" and each.defaults and _is_private(each) else each
-        for each in form.controls
-    ]
+    """The form's id, its family's id, and the form as JSON, without what was typed in and what may be secret.
+
+    A form that is to be submitted keeps its hidden values. A resumed search needs them, and its URLs hold them anyway.
+    """
+    is_submitted = form.refusal is None
+    controls = [each if _is_stored(each, is_submitted) else each._replace(defaults=()) for each in form.controls]
     action = form.action if form.method == "POST" else form.action.partition("?")[0]
     fields = form._asdict() | {"action": action, "controls": [each._asdict() for each in controls]}
     del fields["refusal"]
     return form_id(form), family_id(form), json.dumps(fields)
 
 
-def _is_private(control: Control) -> bool:
-    return control.kind not in ("hidden", "checkbox") or may_be_secret(control)
+def _is_stored(control: Control, is_submitted: bool) -> bool:
+    if control.kind in ("hidden", "checkbox"):
+        return is_submitted or not may_be_secret(control)
+    return control.kind == "menu"
 
 
 def form_from_json(text: str) -> Form:

@@ -96,6 +96,18 @@ def test_a_search_goes_on_from_the_output(tmp_path, monkeypatch, lost, limit):
     assert rows(tmp_path, "select url from urls where state = 'waiting'") == []
 
 
+def test_a_resumed_search_sends_the_forms_hidden_values(tmp_path, monkeypatch):
+    site = SearchSite(TEXTS[:60], cap=10, pager=None)
+
+    def with_engine(path):
+        return (page := site(path)) and page.replace("<button>", "<input type=hidden name=cx value=0a7f3c9e21><button>")
+
+    StoredCrawl(tmp_path, with_engine, most=12, forms__submit=True)
+    before = len(site.queries)
+    resumed(tmp_path, with_engine, monkeypatch, forms__submit=True)
+    assert {query.get("cx") for query in site.queries[before:]} == {"0a7f3c9e21"}
+
+
 def test_forms_that_an_earlier_run_only_listed_are_filled_in(tmp_path, monkeypatch):
     site = SearchSite(TEXTS[:30])
     StoredCrawl(tmp_path, site)

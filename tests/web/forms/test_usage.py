@@ -42,6 +42,6 @@ def test_tokens_and_echoes_make_no_new_form_and_are_not_stored():
     markup += "<input type=hidden name=in value=all>"
     one, other = form(markup.format("k3Jq9xT2")), form(markup.format("p0Zr7mW4"))
     assert form_id(one) == form_id(other) != form_id(form("action=/other><input name=q>"))
-    _, _, stored = stored_form(one)
+    _, _, stored = stored_form(one._replace(refusal="not_enabled"))
     assert "k3Jq9xT2" not in stored
     assert [control.defaults for control in form_from_json(stored).controls] == [(), (), ("all",)]
