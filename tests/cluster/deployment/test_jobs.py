@@ -14,7 +14,7 @@ from tests.support.ray_cluster import RAY, RayCluster
 from tests.support.s3_server import BUCKET, s3_server
 from tests.support.sites import Sites
 
-pytestmark = [pytest.mark.cluster, pytest.mark.timeout(400)]
+pytestmark = pytest.mark.timeout(400)
 
 
 @pytest.fixture(scope="module")
@@ -28,9 +28,10 @@ INSTALLED = "--working-dir jobs -- raycrawl crawl broad.yaml"
 FROM_CLONE = "--working-dir . -- python -m raycrawl crawl jobs/broad.yaml"
 
 
-def submit(cluster, *arguments, wait=False, crawl=INSTALLED):
+def submit(cluster, *arguments, wait=False, crawl=INSTALLED, seconds_to_stop=3):
     name = secrets.token_hex(4)
     flags = ["--address", cluster.dashboard, "--submission-id", name, *["--no-wait"] * (not wait)]
+    flags += ["--runtime-env-json", json.dumps({"env_vars": {"RAY_JOB_STOP_WAIT_TIME_S": str(seconds_to_stop)}})]
     submission = [*RAY, "job", "submit", *flags, *crawl.split(), *map(str, arguments)]
     done = subprocess.run(submission, cwd=ROOT, env=cluster.environment, capture_output=True, text=True, timeout=200)
     return name, done
@@ -47,12 +48,18 @@ def get(url, cluster):
         return response.read().decode()
 
 
-@pytest.mark.deadline  # `ray job stop` allows the crawl three seconds to write what it has.
-@pytest.mark.xdist_group("first")
-def test_a_job_is_watched_stopped_and_resumed_on_s3(cluster, server, tmp_path, request):
-    sites, out = Sites(server), f"s3://{BUCKET}/job"
+# By default `ray job stop` allows the crawl three seconds to write what it has. That takes a machine that is not busy.
+@pytest.mark.parametrize(
+    "seconds_to_stop",
+    [
+        pytest.param(30, marks=[pytest.mark.cluster, pytest.mark.deadline, pytest.mark.xdist_group("first")]),
+        pytest.param(3, marks=pytest.mark.benchmark),
+    ],
+)
+def test_a_job_is_watched_stopped_and_resumed_on_s3(cluster, server, tmp_path, request, seconds_to_stop):
+    sites, out = Sites(server), f"s3://{BUCKET}/job-{seconds_to_stop}"
     flags = as_flags(sites.job(out, politeness__delay=1.5, store__flush_interval=600), tmp_path / "seeds.txt")
-    name, submitted = submit(cluster, *flags)
+    name, submitted = submit(cluster, *flags, seconds_to_stop=seconds_to_stop)
     assert submitted.returncode == 0, submitted.stdout + submitted.stderr
     request.addfinalizer(lambda: print(cluster.ray("job", "logs", "--address", cluster.dashboard, name)))
     until(sites.page_hits)
@@ -91,6 +98,7 @@ def test_a_job_is_watched_stopped_and_resumed_on_s3(cluster, server, tmp_path, r
     assert "fetched" in run("why", out, sites.urls[-1]).stdout
 
 
+@pytest.mark.cluster
 def test_output_in_the_jobs_own_folder_is_refused(cluster, server, tmp_path):
     _, done = submit(cluster, *as_flags(Sites(server).job("out"), tmp_path / "seeds.txt"), wait=True)
     assert done.returncode != 0
@@ -98,6 +106,7 @@ def test_output_in_the_jobs_own_folder_is_refused(cluster, server, tmp_path):
     assert server.connections == []
 
 
+@pytest.mark.cluster
 def test_a_store_that_goes_away_stops_the_crawl(cluster, server, tmp_path):
     sites, out = Sites(server), f"s3://{BUCKET}/gone"
     job = sites.job_file(tmp_path, out, politeness__delay=1)
