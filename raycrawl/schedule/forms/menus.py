@@ -64,6 +64,10 @@ def with_values(values: Values, changes: Mapping[str, str]) -> Values:
     return tuple(sorted({**dict(values), **changes}.items()))
 
 
+def without_field(values: Values, name: str | None) -> Values:
+    return tuple(pair for pair in values if pair[0] != name)
+
+
 def menus_of(form: Form, given: Mapping[str, Sequence[str]]) -> list[Menu]:
     menus = {}
     for control in form.controls:

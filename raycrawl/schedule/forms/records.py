@@ -87,13 +87,11 @@ class RecordSet:
         """Whether the page only says something like "Enter a longer word", which it says for other words too."""
         if page.are_links or len(page.records) > _MOST_ROWS_OF_A_MESSAGE:
             return False
-        if not word:
-            self._short_pages.add(_wording(page.texts, NONSENSE))
-            return True
+        wording = _wording(page.texts, word or NONSENSE)
         # Where records are known to be rows, a short page that comes again is a short list.
-        is_repeated = _wording(page.texts, word) in self._short_pages and self.page_size <= _MOST_ROWS_OF_A_MESSAGE
-        self._short_pages.add(_wording(page.texts, word))
-        return is_repeated
+        is_repeated = wording in self._short_pages and self.page_size <= _MOST_ROWS_OF_A_MESSAGE
+        self._short_pages.add(wording)
+        return is_repeated or not word
 
     def _is_echo(self, block: str, text: str, word: str) -> bool:
         """Whether a row repeats the query as the page for no results did. What follows the word may name the menus."""

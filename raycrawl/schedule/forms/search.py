@@ -15,7 +15,7 @@ from raycrawl.config.forms import Forms
 from raycrawl.records.forms import Form, FormFindings, Submission
 from raycrawl.schedule.forms.cap import Cap
 from raycrawl.schedule.forms.empty_query import EmptyQuery
-from raycrawl.schedule.forms.menus import Role, Values, menus_of, with_values
+from raycrawl.schedule.forms.menus import Role, Values, menus_of, without_field
 from raycrawl.schedule.forms.records import NO_RECORDS, NONSENSE, PageRecords, RecordSet
 from raycrawl.schedule.forms.slices import Query, Slice, Slices
 from raycrawl.schedule.forms.stop_rule import StopRule
@@ -75,7 +75,7 @@ class Search:
             case Query():
                 return Step(wanted.next_url or "", Submission(self.id, "search", wanted.values, wanted.pages + 1))
             case Choice():
-                values = with_values(wanted.values, {self._box: wanted.word} if self._box else {})
+                values = wanted.with_word_in(self._box)
                 url = url_of(self.form, entries(self.form, dict(values)))
                 return Step(url, Submission(self.id, wanted.purpose, values))
 
@@ -183,7 +183,7 @@ class Search:
 
     def _next_linked_page(self, submission: Submission, page: PageRecords, next_url: str | None) -> Step | None:
         query = self._linked.pop(submission.values, None) or Query(submission.values, "", None, 0.0)
-        query.barren_pages = 0 if page.new else query.barren_pages + 1
+        query.add_page(page)
         if not next_url or query.barren_pages >= _PAGES_OF_PATIENCE:
             return None
         self._linked[submission.values] = query
@@ -279,7 +279,7 @@ class Search:
     def _query(self, submission: Submission) -> Query:
         if (query := self._queries.get(submission.values)) is None:
             word = dict(submission.values).get(self._box or "", "")
-            menu_values = tuple(pair for pair in submission.values if pair[0] != self._box)
+            menu_values = without_field(submission.values, self._box)
             slice_ = None if submission.purpose == "trial" else self._slices[menu_values]
             query = Query(submission.values, word, slice_, slice_.expected if slice_ else 1.0)
             self._queries[submission.values] = query

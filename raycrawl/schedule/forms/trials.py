@@ -11,7 +11,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from raycrawl.records.forms import Purpose
-from raycrawl.schedule.forms.menus import MAX_BOUND, Menu, Role, Values, with_values
+from raycrawl.schedule.forms.menus import MAX_BOUND, Menu, Role, Values, with_values, without_field
 from raycrawl.schedule.forms.records import PageRecords
 from raycrawl.schedule.forms.slices import Query, Slices
 from raycrawl.schedule.forms.vocabulary import Vocabulary, words_in
@@ -28,6 +28,10 @@ class Choice(NamedTuple):
     purpose: Purpose
     values: Values  # These are the menus' values.
     word: str
+
+    def with_word_in(self, box: str | None) -> Values:
+        """All the values to submit."""
+        return with_values(self.values, {box: self.word} if box else {})
 
 
 class Trials:
@@ -52,7 +56,7 @@ class Trials:
         """If the root gives nothing, an "any" may be only a prompt, as in "Choose a town". So try a real option."""
         if len(self._slices.root.words) < (_QUERIES_BEFORE_CHOICES if self._box else 1):
             return None
-        menus = [menu for menu in self._menus if menu.has_any and not menu.is_named_for_sorting][:MAX_BOUND]
+        menus = self._narrowing_menus()
         changes = [{menu.name: menu.others[0]} for menu in menus] + [{menu.name: menu.others[0] for menu in menus}]
         words = ["", *self._vocabulary.likeliest(_WORDS_FOR_A_CHOICE - 1)] if self._box else [""]
         start = self._slices.root.values
@@ -67,7 +71,8 @@ class Trials:
             return wanted
         for menu in untried:
             if (base := self._base()) and self._can_judge(menu):
-                values = (with_values(self._menu_values(base), {menu.name: each}) for each in menu.others)
+                start = without_field(base.values, self._box)
+                values = (with_values(start, {menu.name: each}) for each in menu.others)
                 trials = (Choice("trial", each, base.word) for each in islice(values, _VALUES_ON_TRIAL))
                 if choice := self._first_unasked(trials):
                     return choice
@@ -117,7 +122,7 @@ class Trials:
 
     def _narrow_by_menus(self) -> Choice | Query | None:
         """Choose a value in the menus that have an "any", and read that list, which is hoped to be short."""
-        menus = [menu for menu in self._menus if menu.has_any and not menu.is_named_for_sorting][:MAX_BOUND]
+        menus = self._narrowing_menus()
         if (query := self._narrowed if menus else self.sample) is not None:
             return query if query.next_url and query.pages < _WITNESS_PAGES else None
         values = (with_values(self._slices.root.values, each) for each in _diagonal(menus))
@@ -146,17 +151,14 @@ class Trials:
             is_alike = page.records == base.first_page or has_same_rows
         menu.take_trial(values[menu.name], is_alike=is_alike)
         if menu.role is Role.SELECTS and not menu.has_any:
-            trial.slice = self._slices[self._menu_values(trial)]
+            trial.slice = self._slices[without_field(trial.values, self._box)]
             trial.slice.words.add(trial.word)
 
     def _first_unasked(self, choices: Iterator[Choice]) -> Choice | None:
-        for choice in choices:
-            if with_values(choice.values, {self._box: choice.word} if self._box else {}) not in self._asked:
-                return choice
-        return None
+        return next((each for each in choices if each.with_word_in(self._box) not in self._asked), None)
 
-    def _menu_values(self, query: Query) -> Values:
-        return tuple(pair for pair in query.values if pair[0] != self._box)
+    def _narrowing_menus(self) -> list[Menu]:
+        return [menu for menu in self._menus if menu.has_any and not menu.is_named_for_sorting][:MAX_BOUND]
 
 
 def _rows_with(word: str, page: PageRecords) -> set[str]:
