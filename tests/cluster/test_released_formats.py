@@ -78,7 +78,9 @@ def test_formats_5_to_7(name, crawl, server, out):
 
 
 @pytest.mark.cluster
-@pytest.mark.parametrize("name", ["format-1", "format-2", "format-3", "format-3-recrawled", "format-4", "format-7"])
+@pytest.mark.parametrize(
+    "name", ["format-1", "format-2", "format-3", "format-3-recrawled", "format-4", "format-5", "format-6", "format-7"]
+)
 def test_a_recrawl(name, shared_ray, server, out):
     shutil.copytree(ROOT / "tests/data" / name, out)
     before = column(out, "select url from pages")
