@@ -29,6 +29,7 @@ A whole driver is therefore this:
 Processing (rendering, selectors and plug-ins) is a second stage, and no state of the visit, because the host must not
 wait for it. A driver that has this stage calls `defer_processing` in place of `finish_reading`. The visit goes on at
 once, and the page's row is written when the driver calls `finish_processing`, which may be after the visit has ended.
+The host waits only for the row of a posted form, whose answer cannot be had a second time.
 """
 
 import math

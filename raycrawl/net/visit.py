@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from time import monotonic, time  # The loop's own clock stands still while callbacks run.
 
@@ -19,11 +20,13 @@ from raycrawl.processing.rendering.page_assets import PageToRender
 from raycrawl.processing.rendering.render_queue import RenderQueue
 from raycrawl.processing.responses import ResponseReader
 from raycrawl.records.fetches import Fetch, Result
+from raycrawl.records.leases import REPORT_GRACE
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.rendering import Trial
 from raycrawl.records.requests import Request
 from raycrawl.web.http.body_variables import with_variables
 from raycrawl.web.http.logins import Logins, headers_for_proxy, headers_for_seeds, with_page_headers
+from raycrawl.web.http.payloads import is_form
 from raycrawl.web.patterns import pattern_of
 from raycrawl.web.urls import is_address
 
@@ -63,6 +66,7 @@ class VisitDriver:
         self._visit, self._context, self._on_processed = visit, context, on_processed
         self._held_gate: AddressGate | None = None  # The gate is held from a request's start until it has been sent.
         self._transfers = 0
+        self._is_processed = asyncio.Event()
 
     async def look_up(self, resolver: Resolver) -> None:
         """Carry out a lease that has no address."""
@@ -204,6 +208,16 @@ class VisitDriver:
             context.processing.add(fetch, partial(self._finish_processing, page))
         else:
             visit.finish_reading(fetch, transfer.session_headers)
+        if is_form(fetch.request.url):
+            await self._wait_for_rows()
+
+    async def _wait_for_rows(self) -> None:
+        """Hold the host until the visit's pages have their rows, but not so long that the shard takes it back."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(REPORT_GRACE / 2):
+                while self._visit.has_pages_in_processing:
+                    self._is_processed.clear()
+                    await self._is_processed.wait()
 
     def _extract(self, page: UnprocessedPage, fetch: Fetch | None) -> None:
         """Pass a page on to the selectors and plug-ins, if they want it. None means that it has been dropped."""
@@ -215,6 +229,7 @@ class VisitDriver:
 
     def _finish_processing(self, page: UnprocessedPage, processed: Fetch | None) -> None:
         self._visit.finish_processing(page, processed)
+        self._is_processed.set()
         if self._on_processed:
             self._on_processed(self._visit)
 

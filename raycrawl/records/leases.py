@@ -12,6 +12,8 @@ from raycrawl.records.outcomes import Outcome
 from raycrawl.records.rendering import Trial
 from raycrawl.records.requests import Request
 
+REPORT_GRACE = 30.0  # A lease is taken back if it is not reported this long after its last request must have ended.
+
 # A request is a suspect when this many tasks have died holding it, and fails without being sent after one more death.
 # schedule/failures/crash_suspects.py has the rule.
 LOSSES_OF_A_SUSPECT, LOSSES_OF_A_CULPRIT = 2, 3

@@ -10,7 +10,7 @@ from raycrawl.records.fetches import Result
 from raycrawl.records.forms import FormSighting
 from raycrawl.records.history import HostHistory
 from raycrawl.records.kinds import Kind, ScopeRule
-from raycrawl.records.leases import LOSSES_OF_A_SUSPECT, Lease, LeaseReport, ProcessingReport
+from raycrawl.records.leases import REPORT_GRACE, LOSSES_OF_A_SUSPECT, Lease, LeaseReport, ProcessingReport
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.admission import Admission
@@ -44,7 +44,6 @@ from raycrawl.web.http.cookies import cookie_names
 from raycrawl.web.http.logins import Logins, headers_for_seeds
 from raycrawl.web.http.masking import Masking
 
-REPORT_GRACE = 30.0  # A lease is taken back if it is not reported this long after its last request must have ended.
 _RATE_WINDOW = 5.0
 _MOST_AWAITED_LEASES = 32  # A task that waits for assets gets up to this many leases more than it has room for.
 _ANY_TAKER = Taker()

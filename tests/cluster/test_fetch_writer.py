@@ -10,7 +10,6 @@ from raycrawl.records.outcomes import Skip
 from raycrawl.records.requests import Request
 from raycrawl.web.http.payloads import FORM_TYPE, Payload, with_payload
 from tests.support.jobs import begin, rows
-from tests.support.processes import until
 from tests.support.virtual import OK, REFUSED, status
 
 FORM = Request(with_payload("http://a.test/", Payload("POST", FORM_TYPE, b"q=1", True)), 1)
@@ -33,7 +32,7 @@ def test_a_form_is_settled_from_just_before_it_is_sent(out):
     )
     assert rows(out, state) == [("failed", "answer_lost")]
     recorder.record(Fetch(FORM, status(503), 200.0))
-    until(lambda: writer.committed == writer.file_number)
+    assert writer.committed == writer.file_number
     assert rows(out, state) == [("failed", "http_error")]
 
 

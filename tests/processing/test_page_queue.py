@@ -17,6 +17,7 @@ from raycrawl.records.requests import Request
 from raycrawl.schedule.scheduler import Scheduler
 from raycrawl.store.local.seen import SeenSet
 from raycrawl.store.local.sqlite_spill import SqliteSpillStore
+from raycrawl.web.http.payloads import FORM_TYPE, Payload, with_payload
 from tests.support.jobs import job
 from tests.support.virtual import own_address
 from tests.support.virtual_loop import VirtualLoop
@@ -91,6 +92,19 @@ def test_a_lease_is_reported_without_waiting_for_a_processor_that_takes_70_secon
         assert (len(task.requests), task.rows) == (4, [(Outcome.OK, True)] * 4)
 
     run(scenario)
+
+
+@pytest.mark.parametrize(("seconds_per_page", "next_request_at"), [(0, 1.1), (4, 4.1), (70, 15.1)])
+def test_a_host_waits_for_the_row_of_a_posted_form(run, seconds_per_page, next_request_at):
+    form = with_payload("http://a.test/", Payload("POST", FORM_TYPE, b"q=1", True))
+    requests = (Request(form, 1), Request("http://a.test/next", 1))
+
+    async def scenario():
+        task = Task(seconds_per_page)
+        await task.carry_out(Lease(1, "http://a.test", "192.0.2.1", requests, 1.0, 0.0, 30.0))
+        return [at for at, _ in task.requests]
+
+    assert run(scenario) == pytest.approx([0, next_request_at], abs=0.05)
 
 
 @pytest.mark.parametrize("seconds_per_page", [job().plugins.timeout, 70, 3600])

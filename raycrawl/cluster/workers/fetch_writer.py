@@ -36,7 +36,7 @@ class FetchWriter(Writer):
         row = fetch_row(fetch, fetch_id, run.number, final=final, keep_body=run.job.store.body, round=run.round)
         self.add(row, size_in_memory(fetch))
         if is_form(fetch.request.url):  # Its answer cannot be had a second time.
-            self.commit()
+            self.flush()
         elif has_payload(fetch.request.url):
             self.commit_by = min(self.commit_by, monotonic() + _PAYLOAD_SECONDS)
 
