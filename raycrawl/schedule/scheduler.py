@@ -10,7 +10,7 @@ from raycrawl.records.fetches import Result
 from raycrawl.records.forms import FormSighting
 from raycrawl.records.history import HostHistory
 from raycrawl.records.kinds import Kind, ScopeRule
-from raycrawl.records.leases import REPORT_GRACE, LOSSES_OF_A_SUSPECT, Lease, LeaseReport, ProcessingReport
+from raycrawl.records.leases import LOSSES_OF_A_SUSPECT, REPORT_GRACE, Lease, LeaseReport, ProcessingReport
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.admission import Admission

@@ -6,20 +6,22 @@ import os
 import re
 import shutil
 import signal
-import subprocess
 import tempfile
 import threading
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import psutil
 import pytest
 
-from tests.support.jobs import column, command, rows, run_process
-from tests.support.processes import send
+from tests.support.jobs import column, rows, run_process
+from tests.support.processes import Crawl, family, send
 from tests.support.server import hang, in_turn, page
 
 QUICK = ["--set", "politeness={delay: 0, address_delay: 0}"]
+# Ray gives each of the dashboard's processes half a minute to start. The group is that of the only other test with a
+# dashboard that runs this late, so the two never compete for Ray's fixed ports.
+FLAGS = [[], pytest.param(["--dashboard"], marks=[pytest.mark.deadline, pytest.mark.xdist_group("first")])]
 
 
 @pytest.fixture
@@ -35,51 +37,55 @@ def is_loopback(text):
     return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
-def start_and_hold(server, out, environment, *flags, prefix=()):
-    """Start a crawl, and return when it is waiting for a page. Setting the event lets that page go."""
+@pytest.fixture
+def start_and_hold(server, out, environment, tmp_path):
+    """Starts a crawl, and returns when it is waiting for a page. Setting the event lets that page go."""
     arrived, release = threading.Event(), threading.Event()
 
     def hold(hit, connection):
         arrived.set()
         return page() if release.wait(20) else hang
 
+    def start(*flags, prefix=()):
+        arguments = [server.url("127.0.0.1"), "--out", out, *QUICK, *flags]
+        crawl = Crawl(tmp_path / "log", *arguments, prefix=prefix, env=environment, start_new_session=True)
+        crawls.enter_context(crawl).until(arrived.is_set)
+        return crawl, release
+
     server.add("127.0.0.1", {"/": page("/held"), "/held": in_turn(hold, page())})
-    arguments = [*prefix, *command("crawl", server.url("127.0.0.1"), "--out", out, *QUICK, *flags)]
-    crawl = psutil.Popen(arguments, env=environment, stderr=subprocess.PIPE, text=True, start_new_session=True)
-    assert arrived.wait(90)
-    return crawl, release
+    with ExitStack() as crawls:
+        yield start
 
 
-@pytest.mark.parametrize("flags", [[], ["--dashboard"]])
+@pytest.mark.parametrize("flags", FLAGS)
 @pytest.mark.cluster
-def test_it_listens_on_loopback_alone_and_leaves_nothing_behind(server, out, environment, flags):
-    crawl, release = start_and_hold(server, out, environment, *flags)
-    family, listening = [crawl, *crawl.children(recursive=True)], []
-    for process in family:
+def test_it_listens_on_loopback_alone_and_leaves_nothing_behind(start_and_hold, environment, flags):
+    crawl, release = start_and_hold(*flags)
+    processes, listening = family(crawl.process), []
+    for process in processes:
         with suppress(psutil.NoSuchProcess):
             listening += [c.laddr.ip for c in process.net_connections() if not c.raddr]
     release.set()
-    errors = crawl.communicate(timeout=60)[1]
 
-    assert crawl.returncode == 0
+    assert crawl.end() == 0
     assert len(listening) > 3
     assert all(map(is_loopback, listening))
-    assert ("Ray dashboard: http://127.0.0.1:" in errors) == bool(flags)
-    assert "no contact is set" in errors
-    assert "Finished" in errors
-    assert "\x1b" not in errors
-    assert [p for p in psutil.wait_procs(family, timeout=10)[1] if p.status() != psutil.STATUS_ZOMBIE] == []
+    assert ("Ray dashboard: http://127.0.0.1:" in crawl.log) == bool(flags)
+    assert "no contact is set" in crawl.log
+    assert "Finished" in crawl.log
+    assert "\x1b" not in crawl.log
+    assert [p for p in psutil.wait_procs(processes, timeout=10)[1] if p.status() != psutil.STATUS_ZOMBIE] == []
     assert list(Path(environment["HOME"]).iterdir()) == []
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="strace is not installed")
-@pytest.mark.parametrize("flags", [[], ["--dashboard"]])
+@pytest.mark.parametrize("flags", FLAGS)
 @pytest.mark.cluster
-def test_it_contacts_nothing_but_the_crawls_hosts(server, out, environment, tmp_path, flags):
+def test_it_contacts_nothing_but_the_crawls_hosts(start_and_hold, server, tmp_path, flags):
     trace = ["strace", "-f", "--seccomp-bpf", "-qq", "-e", "trace=connect,sendto,sendmsg,sendmmsg", "-s0", "-o"]
-    crawl, release = start_and_hold(server, out, environment, *flags, prefix=[*trace, tmp_path / "calls"])
+    crawl, release = start_and_hold(*flags, prefix=[*trace, tmp_path / "calls"])
     release.set()
-    crawl.communicate(timeout=60)
+    assert crawl.end() == 0
     calls = (tmp_path / "calls").read_text()
     contacted = set(re.findall(r'_port=htons\((\d+)\),[^}]*?(?:inet_addr\(|AF_INET6, )"([^"]+)"', calls))
     assert (str(server.port), "127.0.0.1") in contacted
@@ -88,11 +94,11 @@ def test_it_contacts_nothing_but_the_crawls_hosts(server, out, environment, tmp_
 
 
 @pytest.mark.cluster
-def test_ctrl_c_keeps_what_was_fetched_and_the_crawl_resumes(server, out, environment):
-    crawl, _ = start_and_hold(server, out, environment)
-    os.killpg(crawl.pid, signal.SIGINT)
-    assert "Interrupted" in crawl.communicate(timeout=60)[1]
-    assert crawl.returncode == 130
+def test_ctrl_c_keeps_what_was_fetched_and_the_crawl_resumes(start_and_hold, server, out, environment):
+    crawl, _ = start_and_hold()
+    os.killpg(crawl.process.pid, signal.SIGINT)
+    assert crawl.end() == 130
+    assert "Interrupted" in crawl.log
     assert column(out, "select url from frontier") == [server.url("127.0.0.1", "/held")]
     resumed = run_process("crawl", "--out", out, "--format", "json", env=environment)
     assert (resumed.returncode, json.loads(resumed.stdout)["pages"]) == (0, 2)
@@ -100,13 +106,14 @@ def test_ctrl_c_keeps_what_was_fetched_and_the_crawl_resumes(server, out, enviro
 
 
 @pytest.mark.cluster
-def test_the_next_command_removes_the_temporary_folder_of_a_killed_crawl(server, out, environment):
-    crawl, _ = start_and_hold(server, out, environment)
-    home, family = Path(environment["TMPDIR"]), [crawl, *crawl.children(recursive=True)]
+def test_the_next_command_removes_the_temporary_folder_of_a_killed_crawl(start_and_hold, out, environment):
+    crawl, _ = start_and_hold()
+    home = Path(environment["TMPDIR"])
     assert run_process("sql", out, "select 1", env=environment).returncode == 0
     assert list(home.glob("raycrawl-*/ray_bootstrap_config.yaml"))
-    send(family)
-    crawl.communicate(timeout=60)
+    send(processes := family(crawl.process))
+    crawl.end()
+    psutil.wait_procs(processes, timeout=10)
     assert run_process("sql", out, "select 1", env=environment).returncode == 0
     assert list(home.iterdir()) == []
 

@@ -62,10 +62,11 @@ def send(processes, number=signal.SIGKILL):
 class Crawl:
     """A crawl or a recrawl in the background. On leaving the context, its processes are killed and its log printed."""
 
-    def __init__(self, log, *arguments, verb="crawl", **options):
+    def __init__(self, log, *arguments, verb="crawl", prefix=(), **options):
         self._log = log
         with log.open("w") as file:
-            self.process = psutil.Popen(command(verb, *arguments), stderr=file, stdout=subprocess.DEVNULL, **options)
+            line = [*prefix, *command(verb, *arguments)]
+            self.process = psutil.Popen(line, stderr=file, stdout=subprocess.DEVNULL, **options)
 
     def __enter__(self):
         return self
