@@ -158,6 +158,9 @@ def test_the_hydrated_site_is_not_rendered_apart_from_a_trial(crawled):
     # The site's script reports each page that it runs on, so this also sees a trial whose DOM was thrown away.
     tried = [hit.path.partition("=")[2] for hit in crawled.server.hits if hit.path.startswith("/views?")]
     assert [path for path in tried if path.startswith("/posts/")] == []
-    assert len([path for path in tried if path.startswith("/notes/")]) <= TRIAL_PAGES
+    # Each fetch task makes its own trial. The middle part of a `fetch_id` is the task's number.
+    task_of = dict(rows(crawled.out, "select url, split_part(fetch_id, '-', 2) from pages"))
+    notes = [crawled.server.url("hydrated.test", path) for path in tried if path.startswith("/notes/")]
+    assert 0 < max(Counter(task_of[url] for url in notes).values()) <= TRIAL_PAGES
     rendered = column(crawled.out, "select url from pages where host = 'hydrated.test' and rendered")
     assert set(rendered) <= {crawled.server.url("hydrated.test", path) for path in tried}
