@@ -21,6 +21,7 @@ from raycrawl.store.runs.setup import begin_run
 from raycrawl.store.tables.command_log import CommandLog
 
 ROOT = Path(__file__).parents[2]
+PATIENCE = 400  # A wait that lasts this many seconds is a hang. The longest takes 160 on a busy machine with two cores.
 MANUALS = ["/usr/share/doc/postgresql-doc-15/html", "/usr/share/doc/python3.11/html"]
 ON_LOOPBACK = {
     "contact": "tests@raycrawl.test",
@@ -99,7 +100,7 @@ def run(*arguments, cwd=".", env=None, input=""):
 
 def run_process(*arguments, **options):
     """Run the command line in a new process. A command that needs Ray starts its own."""
-    return subprocess.run(command(*arguments), capture_output=True, text=True, timeout=120, **options)
+    return subprocess.run(command(*arguments), capture_output=True, text=True, timeout=PATIENCE, **options)
 
 
 def shared_data_path(name):

@@ -11,14 +11,14 @@ from contextlib import suppress
 
 import psutil
 
-from tests.support.jobs import command
+from tests.support.jobs import PATIENCE, command
 
 # Linux gives out ports from 32768 up. Each process of a parallel run has its own thousand below that.
 _FIRST_PORT = 11_000 + 1000 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 21)
 _port_numbers = itertools.count(random.SystemRandom().randrange(1000))
 
 
-def until(condition, seconds=90):
+def until(condition, seconds=PATIENCE):
     """Poll the condition, and return its first true value. Fail if there is none within `seconds`."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
@@ -80,9 +80,9 @@ class Crawl:
     def log(self):
         return self._log.read_text()
 
-    def until(self, condition, seconds=90):
+    def until(self, condition, seconds=PATIENCE):
         until(lambda: self.process.poll() is not None or condition(), seconds)
         assert self.process.poll() is None, "the crawl ended too early"
 
-    def end(self, seconds=150):
+    def end(self, seconds=PATIENCE):
         return self.process.wait(seconds)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psutil
 
+from tests.support.jobs import PATIENCE
 from tests.support.processes import family, free_port, send, until
 
 RAY = [sys.executable, "-m", "ray.scripts.scripts"]
@@ -100,7 +101,12 @@ class RayCluster:
 
     def ray(self, *arguments, **options):
         done = subprocess.run(
-            [*RAY, *map(str, arguments)], env=self.environment, capture_output=True, text=True, timeout=150, **options
+            [*RAY, *map(str, arguments)],
+            env=self.environment,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE,
+            **options,
         )
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout

@@ -8,13 +8,11 @@ import urllib.request
 
 import pytest
 
-from tests.support.jobs import ROOT, rows, run
+from tests.support.jobs import PATIENCE, ROOT, rows, run
 from tests.support.processes import Crawl, family, ray_workers, send, until
 from tests.support.ray_cluster import RAY, RayCluster
 from tests.support.s3_server import BUCKET, s3_server
 from tests.support.sites import Sites
-
-pytestmark = pytest.mark.timeout(400)
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +31,9 @@ def submit(cluster, *arguments, wait=False, crawl=INSTALLED, seconds_to_stop=3):
     flags = ["--address", cluster.dashboard, "--submission-id", name, *["--no-wait"] * (not wait)]
     flags += ["--runtime-env-json", json.dumps({"env_vars": {"RAY_JOB_STOP_WAIT_TIME_S": str(seconds_to_stop)}})]
     submission = [*RAY, "job", "submit", *flags, *crawl.split(), *map(str, arguments)]
-    done = subprocess.run(submission, cwd=ROOT, env=cluster.environment, capture_output=True, text=True, timeout=200)
+    done = subprocess.run(
+        submission, cwd=ROOT, env=cluster.environment, capture_output=True, text=True, timeout=PATIENCE
+    )
     return name, done
 
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.support.jobs import NO_DELAYS, ON_LOOPBACK, ROOT
+from tests.support.jobs import NO_DELAYS, ON_LOOPBACK, PATIENCE, ROOT
 from tests.support.ray_cluster import RayCluster
 from tests.support.server import page
 
@@ -22,7 +22,7 @@ def program(server, tmp_path):
 
     def run(code, **options):
         arguments = [sys.executable, "-c", f"import raycrawl\njob = {job!r}\n{code}"]
-        done = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True, timeout=170, **options)
+        done = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True, timeout=PATIENCE, **options)
         assert done.returncode == 0, done.stderr
         return done.stdout.splitlines()
 

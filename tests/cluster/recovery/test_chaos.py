@@ -15,8 +15,6 @@ from tests.support.processes import Crawl, family, ray_workers, send, until
 from tests.support.ray_cluster import RayCluster
 from tests.support.sites import DELAY, Sites
 
-pytestmark = pytest.mark.timeout(400)
-
 # Every seed kills each kind of victim once. Further seeds only change the order and the moments.
 SEEDS = (
     [pytest.param(seed, marks=pytest.mark.cluster) for seed in range(int(os.environ["CHAOS_SEEDS"]))]

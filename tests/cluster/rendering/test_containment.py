@@ -15,7 +15,7 @@ import pytest
 
 from raycrawl.processing.browser.launch import find_browser
 from tests.support.apps import app, data, needs_browser, script, shell
-from tests.support.jobs import NO_DELAYS, ON_LOOPBACK, column, command, job, rows, run_process
+from tests.support.jobs import NO_DELAYS, ON_LOOPBACK, PATIENCE, column, command, job, rows, run_process
 from tests.support.paper_crawl import prose
 from tests.support.processes import Crawl, family, free_port, until
 from tests.support.ray_cluster import RayCluster
@@ -117,7 +117,7 @@ def test_a_page_that_tries_every_way_out_reaches_nothing_forbidden(server, out, 
         settings |= {"politeness.address_delay": DELAY / 2, "limits.max_depth": 0}
         trace = ["strace", "-f", "-qq", "-e", "trace=connect,sendto,sendmsg,sendmmsg", "-s0", "-o", tmp_path / "calls"]
         crawl = command("crawl", job_file(tmp_path, home, **settings), "--out", out)
-        done = subprocess.run([*trace, "--seccomp-bpf", *crawl], capture_output=True, text=True, timeout=170)
+        done = subprocess.run([*trace, "--seccomp-bpf", *crawl], capture_output=True, text=True, timeout=PATIENCE)
         assert done.returncode == 0, done.stderr
         udp.setblocking(False)
         with pytest.raises(BlockingIOError):
