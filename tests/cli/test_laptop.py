@@ -19,8 +19,7 @@ from tests.support.processes import Crawl, family, send
 from tests.support.server import hang, in_turn, page
 
 QUICK = ["--set", "politeness={delay: 0, address_delay: 0}"]
-# Ray gives each of the dashboard's processes half a minute to start. The group is that of the only other test with a
-# dashboard that runs this late, so the two never compete for Ray's fixed ports.
+# With the dashboard, a node's agent has many modules to load, and Ray ends the node if that takes over 15 seconds.
 FLAGS = [[], pytest.param(["--dashboard"], marks=[pytest.mark.deadline, pytest.mark.xdist_group("first")])]
 
 

@@ -7,6 +7,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
+import warnings
 from pathlib import Path
 
 import psutil
@@ -15,6 +17,7 @@ from tests.support.jobs import PATIENCE
 from tests.support.processes import family, free_port, send, until
 
 RAY = [sys.executable, "-m", "ray.scripts.scripts"]
+_START_SECONDS = 150  # A start takes 20 seconds on a busy machine with two cores.
 # Ray would take half a minute to miss a node.
 QUICK_TO_NOTICE = {
     "health_check_initial_delay_ms": 2000,
@@ -36,8 +39,12 @@ started.all_processes["raylet"][0].process.wait()
 """
 
 
+class NodeFailed(Exception):
+    pass
+
+
 class RayCluster:
-    def __init__(self, *, dashboard=False):
+    def __init__(self, nodes=1, *, dashboard=False):
         self._home = Path(tempfile.mkdtemp(prefix="rc-", dir="/tmp"))
         (self._home / "ray_bootstrap_config.yaml").write_text("{}\n")
         self.environment = os.environ | {
@@ -53,34 +60,25 @@ class RayCluster:
             "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
             "RAY_metrics_report_interval_ms": "1000",
         }
-        self._port, self._dashboard_port, self.metrics_port = free_port(), free_port(), free_port()
-        self._has_dashboard = dashboard
-        self.address, self.dashboard = f"127.0.0.1:{self._port}", f"http://127.0.0.1:{self._dashboard_port}"
+        self._has_dashboard, self._first_nodes = dashboard, nodes
         self.nodes = []
 
     def __enter__(self):
+        """Ray's start can fail on a busy machine. No code of raycrawl takes part in it, so it gets a second try."""
         try:
-            flags = {
-                "num-cpus": 1,
-                "object-store-memory": 2**27,
-                "port": self._port,
-                "min-worker-port": 0,
-                "max-worker-port": 0,
-                "include-dashboard": self._has_dashboard,
-                "dashboard-port": self._dashboard_port,
-                "dashboard-agent-listen-port": free_port(),
-                "metrics-export-port": self.metrics_port,
-                "system-config": json.dumps(QUICK_TO_NOTICE),
-            }
-            self._start([*RAY, "start", "--head", "--block", *(f"--{name}={value}" for name, value in flags.items())])
+            try:
+                self._start_cluster()
+            except NodeFailed as failure:
+                warnings.warn(f"the cluster is started again: {failure}", stacklevel=2)
+                self._kill_all()
+                self._start_cluster()
         except BaseException:
             self.__exit__()
             raise
         return self
 
     def __exit__(self, *exception):
-        for node in list(self.nodes):
-            self.kill(node)
+        self._kill_all()
         shutil.rmtree(self._home, ignore_errors=True)
 
     def add_node(self, **variables):
@@ -111,13 +109,42 @@ class RayCluster:
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
+    def _kill_all(self):
+        for node in list(self.nodes):
+            self.kill(node)
+
+    def _start_cluster(self):
+        port, dashboard_port, self.metrics_port = free_port(), free_port(), free_port()
+        self.address, self.dashboard = f"127.0.0.1:{port}", f"http://127.0.0.1:{dashboard_port}"
+        flags = {
+            "num-cpus": 1,
+            "object-store-memory": 2**27,
+            "port": port,
+            "min-worker-port": 0,
+            "max-worker-port": 0,
+            "include-dashboard": self._has_dashboard,
+            "dashboard-port": dashboard_port,
+            "dashboard-agent-listen-port": free_port(),
+            "metrics-export-port": self.metrics_port,
+            "ray-client-server-port": free_port(),
+            "system-config": json.dumps(QUICK_TO_NOTICE),
+        }
+        self._start([*RAY, "start", "--head", "--block", *(f"--{name}={value}" for name, value in flags.items())])
+        self.grow_to(self._first_nodes)
+
     def _start(self, arguments, variables=()):
-        log = self._home / f"{secrets.token_hex(4)}.log"
+        log, deadline = self._home / f"{secrets.token_hex(4)}.log", time.monotonic() + _START_SECONDS
         with log.open("w") as file:
             node = psutil.Popen(
                 arguments, env=self.environment | dict(variables), cwd=self._home, stdout=file, stderr=file
             )
         self.nodes.append(node)
-        until(lambda: "Ray runtime started" in log.read_text() or node.poll() is not None)
-        assert node.poll() is None, log.read_text()
+
+        def has_failed():  # A node whose head has died keeps trying to reach it.
+            return node.poll() is not None or self.nodes[0].poll() is not None or time.monotonic() > deadline
+
+        until(lambda: "Ray runtime started" in log.read_text() or has_failed())
+        if has_failed():
+            logs = [*self._home.glob("*.log"), *self._home.glob("ray/session_latest/logs/raylet*.err")]
+            raise NodeFailed("a node did not start" + "".join(f"\n{each}:\n{each.read_text()}" for each in logs))
         return node

@@ -17,8 +17,7 @@ from tests.support.sites import Sites
 
 @pytest.fixture(scope="module")
 def cluster(s3):
-    with RayCluster(dashboard=True) as cluster:
-        cluster.add_node()
+    with RayCluster(2, dashboard=True) as cluster:
         yield cluster
 
 

@@ -45,6 +45,5 @@ def test_twice_in_one_process_within_an_event_loop_as_in_a_notebook_and_on_a_thr
 def test_in_the_callers_ray_which_goes_on_to_run_the_recipes(program, tmp_path):
     code = f"import ray\nray.init(ADDRESS)\nraycrawl.crawl(job)\n{RECIPES['pandas']}{RECIPES['Ray Data']}"
     code += "print(len(frame), sorted(row['words'] for row in counted.take_all()))"
-    with RayCluster() as cluster:
-        cluster.add_node()
+    with RayCluster(2) as cluster:
         assert program(code.replace("ADDRESS", repr(cluster.address)), env=cluster.environment)[-1] == "2 [1, 1]"

@@ -26,7 +26,7 @@ TITLES = {"task": "fetch", "shard": "Shard", "dedup": "SeenSet"}
 
 @pytest.fixture(scope="module")
 def shared_cluster():
-    with RayCluster() as cluster:
+    with RayCluster(3) as cluster:
         yield cluster
 
 
