@@ -24,6 +24,15 @@ QUICK_TO_NOTICE = {
     "health_check_period_ms": 1000,
     "health_check_failure_threshold": 3,
 }
+# No test needs the server for ray:// addresses, and no flag turns it off. It exits if the dashboard takes over 30
+# seconds to start, and `ray start --block` then ends the whole node.
+HEAD_NODE = """
+import sys
+from ray._private import node
+from ray.scripts import scripts
+node.Node.start_ray_client_server = lambda self: None
+scripts.cli(["start", "--head", "--block", *sys.argv[1:]])
+"""
 # `ray start --address` refuses to run where Ray is kept to loopback, so this starts a node as ray.cluster_utils does.
 WORKER_NODE = """
 import sys
@@ -126,10 +135,9 @@ class RayCluster:
             "dashboard-port": dashboard_port,
             "dashboard-agent-listen-port": free_port(),
             "metrics-export-port": self.metrics_port,
-            "ray-client-server-port": free_port(),
             "system-config": json.dumps(QUICK_TO_NOTICE),
         }
-        self._start([*RAY, "start", "--head", "--block", *(f"--{name}={value}" for name, value in flags.items())])
+        self._start([sys.executable, "-c", HEAD_NODE, *(f"--{name}={value}" for name, value in flags.items())])
         self.grow_to(self._first_nodes)
 
     def _start(self, arguments, variables=()):
