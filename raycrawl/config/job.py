@@ -7,13 +7,13 @@ To add a key, add a field with a default and such a string, and run `make refere
 
 from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import ByteSize, Field, IPvAnyAddress, IPvAnyNetwork, model_validator
+from pydantic import ByteSize, Field, IPvAnyAddress, IPvAnyNetwork, field_validator, model_validator
 
 from raycrawl.config.fields import MAX_COLUMNS
 from raycrawl.config.forms import Forms, LoginForm
 from raycrawl.config.section import Section
 from raycrawl.config.seeds import Seed
-from raycrawl.config.selections import FollowRule, Items, Selection
+from raycrawl.config.selections import FollowRule, Items, Selection, require_distinct
 from raycrawl.config.url_patterns import surely_matches
 from raycrawl.config.values import (
     ORDERS,
@@ -356,11 +356,11 @@ class Job(Section):
             raise ValueError("order: focused needs focus.keywords or focus.examples")
         return self
 
-    @model_validator(mode="after")
-    def _fields_differ(self) -> Self:
-        if len({name.lower() for name in self.extract}) < len(self.extract):
-            raise ValueError("extract: two names differ only in case, and SQL cannot tell such columns apart")
-        return self
+    @field_validator("extract")
+    @classmethod
+    def _fields_differ(cls, fields: dict[str, Selection]) -> dict[str, Selection]:
+        require_distinct(fields)
+        return fields
 
     @property
     def extracts(self) -> bool:

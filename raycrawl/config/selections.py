@@ -63,7 +63,9 @@ def require_distinct(names: Iterable[str]) -> None:
     seen: dict[str, str] = {}
     for name in names:
         if seen.setdefault(name.lower(), name) != name:
-            raise ValueError(f"SQL cannot tell {seen[name.lower()]} from {name}, so rename one of them")
+            raise ValueError(
+                f"SQL cannot tell {seen[name.lower()]} from {name}: they differ only in case, so rename one"
+            )
 
 
 class _Source(Section):
