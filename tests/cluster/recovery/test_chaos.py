@@ -88,7 +88,9 @@ def test_a_frozen_node_starts_no_request_when_it_thaws(cluster, start, server, o
     frozen = what(node)
     send(frozen, signal.SIGSTOP)
     try:
+        # The kernel may give one of these ports to another task later, so the connections are noted now.
         its_ports = ports_of(frozen, server)
+        its_connections = {hit.connection for hit in server.hits if hit.port in its_ports}
         crawl.until(lambda: "was lost" in crawl.log)
         crawl.until(lambda: re.search(r"rebuilding a shard\n.* left for", crawl.log))
     finally:
@@ -96,8 +98,8 @@ def test_a_frozen_node_starts_no_request_when_it_thaws(cluster, start, server, o
         send(frozen, signal.SIGCONT)
     assert crawl.end() == 0
     cluster.kill(node)  # Ray may already have given the node up.
-    assert any(hit.port in its_ports for hit in server.hits)
-    assert [hit for hit in server.hits if hit.port in its_ports and hit.arrived > thawed_at] == []
+    assert its_connections
+    assert [hit for hit in server.hits if hit.connection in its_connections and hit.arrived > thawed_at] == []
     sites.assert_whole_and_polite(out)
 
 
