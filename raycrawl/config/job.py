@@ -5,7 +5,7 @@ entry in the manual: `make reference` copies it into the table in docs/jobs.md, 
 To add a key, add a field with a default and such a string, and run `make reference`.
 """
 
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import ByteSize, Field, IPvAnyAddress, IPvAnyNetwork, field_validator, model_validator
 
@@ -291,16 +291,6 @@ class Plugins(Section):
     s."""
 
 
-class CashFlow(NamedTuple):
-    """How much cash a fetched page divides among its links: its own cash times `factor`, plus `bonus`."""
-
-    factor: float = 1.0
-    bonus: float = 0.0
-
-    def passed_on(self, cash: float) -> float:
-        return self.factor * cash + self.bonus
-
-
 class Job(Section):
     """All the settings of a crawl. Make one from a user's input with `make_job`, which explains any mistake."""
 
@@ -381,11 +371,6 @@ class Job(Section):
         paths |= {f"plugins.parsers.{content_type}": path for content_type, path in self.plugins.parsers.items()}
         paths["order"] = None if self.order in ORDERS else self.order
         return {key: path for key, path in paths.items() if path}
-
-    @property
-    def cash_flow(self) -> CashFlow:
-        """Under the order `pagerank`, cash is passed on with PageRank's damping of 0.85."""
-        return CashFlow(0.85, 0.85 * 0.15) if self.order == "pagerank" else CashFlow()
 
     def allows(self, kind: Kind) -> bool:
         """Whether requests of a kind may be made. A kind's row can name a key that turns it off."""

@@ -8,7 +8,7 @@ from raycrawl.records.fetches import Fetch
 from raycrawl.records.kinds import Kind
 from raycrawl.records.links import FoundUrls, LinkContext, LinkScores
 from raycrawl.records.requests import Request
-from raycrawl.schedule.priority.cash import entry_shares, link_share
+from raycrawl.schedule.priority.cash import cash_flow, entry_shares, link_share
 from raycrawl.web.documents.sitemaps import owner_of
 from raycrawl.web.topics import Topic
 from raycrawl.web.urls import domain_of, host_of, origin_of
@@ -24,7 +24,7 @@ class LinkBatch:
     """
 
     def __init__(self, job: Job) -> None:
-        self._flow, self._counts_votes = job.cash_flow, job.has_budgets
+        self._flow, self._counts_votes = cash_flow(job.order), job.has_budgets
         self._topic = Topic(job.focus.keywords) if job.focus.keywords else None
         self._contexts: dict[str, LinkContext] = {}
         self._unfollowed: dict[tuple[str, int], Request] = {}

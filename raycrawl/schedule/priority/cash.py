@@ -1,11 +1,27 @@
-"""How a page or a sitemap divides the cash that it passes on.
+"""How much cash a page passes on, and how a page or a sitemap divides it.
 
 The shares are stored with the row, so that a resumed crawl gives each waiting URL the cash that it had.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from raycrawl.records.links import Links, SitemapEntry
+
+
+class CashFlow(NamedTuple):
+    """How much cash a fetched page divides among its links: its own cash times `factor`, plus `bonus`."""
+
+    factor: float = 1.0
+    bonus: float = 0.0
+
+    def passed_on(self, cash: float) -> float:
+        return self.factor * cash + self.bonus
+
+
+def cash_flow(order: str) -> CashFlow:
+    """Under the order `pagerank`, cash is passed on with PageRank's damping of 0.85."""
+    return CashFlow(0.85, 0.85 * 0.15) if order == "pagerank" else CashFlow()
 
 
 def link_share(links: Links) -> float:

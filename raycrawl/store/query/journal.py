@@ -11,6 +11,7 @@ from raycrawl.records.logins import LOGIN_FAILED
 from raycrawl.records.outcomes import Skip
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.scope import MAX_REDIRECTS
+from raycrawl.schedule.priority.cash import cash_flow
 from raycrawl.store.query.reader import FrugalReader, Record
 from raycrawl.store.query.views import sql_file
 
@@ -101,8 +102,9 @@ class Journal(FrugalReader):
         """
         # A form's search decides which of its result pages are fetched, for as long as forms are filled in.
         governed = _IS_RESULT_PAGE if job.forms.submit else "false"
+        flow = cash_flow(job.order)
         self.run(f"""
-            set variable _cash_factor = {job.cash_flow.factor}; set variable _cash_bonus = {job.cash_flow.bonus};
+            set variable _cash_factor = {flow.factor}; set variable _cash_bonus = {flow.bonus};
             set variable _counts_origin_links = {job.order == "blend"};
             create or replace temp view _done as select url from _settled where {_IS_DONE} or {governed}""")
         # Each statement is run by itself, so that one which runs out of memory can be run again.
