@@ -70,7 +70,7 @@ def extract(
 ) -> ExtractSummary:
     """Extract again from the bodies stored in `folder`.
 
-    `settings` may hold `extract`, `items`, `main_text` and `plugins`.
+    `settings` may hold `extract`, `items`, `main_text`, `markdown`, `content` and `plugins`.
     """
     from raycrawl.cluster.extract import run_extraction
     from raycrawl.cluster.runner import RunOptions

@@ -30,7 +30,7 @@ from raycrawl.store.tables.merge import settle_merges
 from raycrawl.store.tables.writer import write_empty_tables
 from raycrawl.summaries import ExtractSummary
 
-KEYS = ("extract", "items", "main_text", "plugins")
+KEYS = ("extract", "items", "main_text", "markdown", "content", "plugins")
 
 _GROUPS_PER_CPU = 3  # This many row groups are under way at once for each CPU, which bounds the memory.
 

@@ -335,6 +335,10 @@ class Job(Section):
     forms: Forms = Forms()
     main_text: bool = False
     """Whether to find the [main text](extraction.md#main-text) of each page."""
+    markdown: bool = False
+    """Whether to store the main content of each page as Markdown."""
+    content: Annotated[str, Field(min_length=1, max_length=2000)] | None = None
+    """A CSS selector for the part of each page from which `markdown` and `main_text` are made."""
     plugins: Plugins = Plugins()
     shards: Annotated[PositiveCount, Field(le=1024)] | None = None
     """The number of shards, which are the actors that own the hosts. The default depends on the [size of the
@@ -355,9 +359,12 @@ class Job(Section):
     @property
     def extracts(self) -> bool:
         """Whether pages need extraction, beyond the parsing that every page gets."""
-        return any(
-            (self.extract, self.items, self.follow, self.main_text, self.plugins.processor, self.plugins.parsers)
-        )
+        selects = self.extract or self.items or self.follow
+        return any((selects, self.finds_main_content, self.plugins.processor, self.plugins.parsers))
+
+    @property
+    def finds_main_content(self) -> bool:
+        return self.main_text or self.markdown
 
     @property
     def render_mode(self) -> Literal["auto", "always", "never"]:

@@ -58,7 +58,7 @@ def size_in_memory(fetch: Fetch) -> int:
     """Estimate how many bytes a fetch holds."""
     extracted, urls = fetch.extracted, len(fetch.links.anchors) + len(fetch.links.assets) + len(fetch.entries)
     content = len(fetch.body or b"") + len(fetch.text or b"") + _BYTES_PER_URL * urls
-    texts = (extracted.fields, extracted.items, extracted.main_text)
+    texts = (extracted.fields, extracted.items, extracted.main_text, extracted.markdown)
     return content + len(fetch.dom or b"") + sum(len(text or "") for text in texts)
 
 

@@ -34,6 +34,8 @@ class Extracted(NamedTuple):
     columns: tuple[tuple[str, str], ...] = ()  # These are the name and the kind of each field: see config/fields.py.
     items: str | None = None  # This is the text of a JSON object, with a list of objects for each name in `items`.
     unconverted: tuple[tuple[str, int], ...] = ()  # This counts the values that did not convert, by their job key.
+    markdown: str | None = None
+    detected_language: str | None = None
 
 
 class RobotsRules(NamedTuple):

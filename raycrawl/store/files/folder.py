@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from raycrawl.config.job import Job
     from raycrawl.web.http.logins import Logins
 
-FORMAT = 8
+FORMAT = 9
 TABLES = ("fetches", "decisions")
 MERGES = "merges"
 MANIFEST = "crawl.json"

@@ -128,6 +128,8 @@ FETCH_COLUMNS = (
     Column("forms", pa.list_(_FORM), since=8),
     Column("submission", pa.string(), since=8),
     Column("result_rows", pa.list_(pa.list_(pa.string())), since=8),
+    Column("markdown", pa.string(), since=9),
+    Column("detected_language", pa.string(), since=9),
 )
 
 DECISION_COLUMNS = (

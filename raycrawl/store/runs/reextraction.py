@@ -1,5 +1,5 @@
 """The reading and writing that `raycrawl extract` does. It replaces each file whole, and changes only these columns:
-the title, the text, the metadata and the extracted fields and items.
+the title, the text, the metadata, the main content and the extracted fields and items.
 """
 
 from collections.abc import Iterable, Sequence
@@ -17,7 +17,8 @@ from raycrawl.store.tables.columns import Column, columns_in
 from raycrawl.store.tables.schema import FETCHES
 from raycrawl.store.tables.writer import open_parquet
 
-_REPLACED = ("title", "text", *PageMetadata._fields, "main_text", "fields", "items", "unconverted", "plugin_error")
+_MAIN_CONTENT = ("main_text", "markdown", "detected_language")
+_REPLACED = ("title", "text", *PageMetadata._fields, *_MAIN_CONTENT, "fields", "items", "unconverted", "plugin_error")
 _READ = ("url", "kind", "outcome", "status", "headers", "content_type", "body", "dom", *_REPLACED)
 
 
@@ -73,6 +74,8 @@ class RowGroup:
                 title=page.title,
                 text=page.text,
                 main_text=page.extracted.main_text,
+                markdown=page.extracted.markdown,
+                detected_language=page.extracted.detected_language,
                 fields=page.extracted.fields,
                 items=page.extracted.items,
                 unconverted=list(page.extracted.unconverted) or None,

@@ -126,6 +126,8 @@ def fetch_row(fetch: Fetch, fetch_id: str, run: int, *, final: bool, keep_body: 
         forms=[(*stored_form(form), submits_to(form, request.url), form.refusal) for form in fetch.forms] or None,
         submission=submission.to_json() if submission else None,
         result_rows=result.form_findings.rows if submission and result.form_findings else None,
+        markdown=extracted.markdown,
+        detected_language=extracted.detected_language,
     )
 
 

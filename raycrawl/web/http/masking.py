@@ -180,6 +180,7 @@ def _masked(fetch: Fetch, secrets: Secrets) -> Fetch:
         ),
         extracted=extracted._replace(
             main_text=masked(extracted.main_text),
+            markdown=masked(extracted.markdown),
             fields=_masked_json(extracted.fields, secrets),
             items=_masked_json(extracted.items, secrets),
             error=masked(extracted.error),
