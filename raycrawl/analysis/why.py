@@ -142,12 +142,15 @@ def _check_in_words(sql: DuckDBPyConnection, url: str, check: Check) -> str:
 
 
 def _explain_unlisted(sql: DuckDBPyConnection, url: str) -> Explanation:
-    """Explain a URL that is not in the view `urls`. It is a sitemap, or the crawl has never seen it."""
+    """Explain a URL that is not in the view `urls`. It is a sitemap, a link on a page of a list, or unseen."""
     query = "select state, reason, detail, via from sitemaps where url = ? order by state"
     if sitemap := sql.execute(query, [url]).fetchone():
         state, reason, detail, via = sitemap
         rule = f"a sitemap of {via}" + (f": {detail}" if detail else "")
         return Explanation(url, state, reason, rule, None, [], _requests(sql, url))
+    if via := _value(sql, "select min(source) from links where target = ? and not _judges_links()", url):
+        rule = "scope.mode: list follows no link"
+        return Explanation(url, "skipped", Skip.OUT_OF_SCOPE.value, rule, None, [*_chain(sql, via), url], [])
     return Explanation(url, "unseen", None, "no seed, link, redirect or sitemap names this URL", None, [], [])
 
 

@@ -46,13 +46,16 @@ from raycrawl.records.kinds import KINDS, Kind, background_kinds
 from raycrawl.version import __version__
 
 _MAX_LATENCY_PAUSE = 30.0
+_PAGE_TYPES = ("text/html", "application/xhtml+xml")
+_DOCUMENT_TYPES = ("application/pdf", "text/plain", "text/markdown")
 
 
 class Scope(Section):
     """Which URLs belong to the crawl."""
 
-    mode: Annotated[Literal["prefix", "host", "domain", "any"], AnyCase] = "host"
-    """Which URLs the seeds bring into [scope](#scope): their `prefix`, `host` or `domain`, or `any` URL."""
+    mode: Annotated[Literal["prefix", "host", "domain", "any", "list"], AnyCase] = "host"
+    """Which URLs the seeds bring into [scope](#scope): their `prefix`, `host` or `domain`, or `any` URL. With `list`,
+    only the seeds and their redirects are fetched."""
     include: Patterns = []
     """Regular expressions. If any are given, a URL must match one of them, unless it is a seed."""
     exclude: Patterns = []
@@ -61,6 +64,11 @@ class Scope(Section):
     """With `scope.mode: any`, only hosts whose names have these endings are crawled, such as `[cl]`."""
     allow_unsafe: Patterns = []
     """Regular expressions. With a login, a URL that matches one is fetched even if it looks [unsafe](#unsafe-links)."""
+
+    @property
+    def grows_with_seeds(self) -> bool:
+        """Whether each seed brings other URLs into scope, which a shard then has to remember."""
+        return self.mode not in ("any", "list")
 
     @model_validator(mode="after")
     def _suffixes_need_any(self) -> Self:
@@ -171,9 +179,10 @@ class FetchSettings(Section):
     own](politeness.md#your-own-site)."""
     proxy: Proxy | None = None
     """The URL of an `http://` proxy. Some [protections](politeness.md#proxies) do not work through a proxy."""
-    content_types: Annotated[list[str], Listed] = ["text/html", "application/xhtml+xml"]
+    content_types: Annotated[list[str], Listed] | None = None
     """The content types whose bodies are kept, with `*` as a wildcard. A URL of another type is stored as a page with
-    no body."""
+    no body. The default is `[text/html, application/xhtml+xml]`. With `markdown` it also has PDF, plain text and
+    Markdown, and with `scope.mode: list` it is every type."""
     bandwidth: Rate | None = None
     """The most bytes a second for the whole crawl, such as `5 MB/s` or `40 Mbit/s`."""
 
@@ -183,7 +192,7 @@ class Render(Section):
 
     mode: Annotated[Literal["auto", "always", "never"], AnyCase] | None = None
     """Which pages are [rendered](rendering.md): those that need it (`auto`), all (`always`) or none (`never`). The
-    default is `auto`, but `never` with `scope.mode: any`."""
+    default is `auto`, but `never` with `scope.mode: any` or `list`."""
     wait_for: Annotated[str, Field(min_length=1, max_length=2000)] | None = None
     """A CSS selector. A page is not read until an element matches it, or its time is up."""
     scroll: Annotated[Count, Field(le=1000)] = 0
@@ -350,6 +359,13 @@ class Job(Section):
             raise ValueError("order: focused needs focus.keywords or focus.examples")
         return self
 
+    @model_validator(mode="after")
+    def _a_list_finds_no_urls(self) -> Self:
+        finders = {"follow": self.follow, "forms.submit": self.forms.submit, "sitemaps": self.sitemaps}
+        if self.is_list and (key := next(filter(finders.get, finders), None)):
+            raise ValueError(f"scope.mode: list fetches only the seeds, so it does not work with {key}")
+        return self
+
     @field_validator("extract")
     @classmethod
     def _fields_differ(cls, fields: dict[str, Selection]) -> dict[str, Selection]:
@@ -369,7 +385,31 @@ class Job(Section):
     @property
     def render_mode(self) -> Literal["auto", "always", "never"]:
         """A crawl of the open web renders nothing unless it is asked to, since a browser would set its pace."""
-        return self.render.mode or ("never" if self.scope.mode == "any" else "auto")
+        return self.render.mode or ("never" if self.scope.mode in ("any", "list") else "auto")
+
+    @property
+    def is_list(self) -> bool:
+        return self.scope.mode == "list"
+
+    @property
+    def judges_links(self) -> bool:
+        """Whether a page's links go to the shards. Those of a list are only stored, unless they are to be checked."""
+        return not self.is_list or self.check_links
+
+    @property
+    def detects_traps(self) -> bool:
+        return self.traps.enabled and not self.is_list
+
+    @property
+    def learns_parameters(self) -> bool:
+        return self.parameters.learn and not self.is_list
+
+    @property
+    def kept_types(self) -> tuple[str, ...]:
+        """The patterns of the content types whose bodies are kept, in lower case."""
+        default = ("*",) if self.is_list else _PAGE_TYPES + (_DOCUMENT_TYPES if self.markdown else ())
+        named = default if self.fetch.content_types is None else self.fetch.content_types
+        return tuple(pattern.lower() for pattern in (*named, *self.plugins.parsers))
 
     @property
     def import_paths(self) -> dict[str, str]:
@@ -398,7 +438,8 @@ class Job(Section):
         """Whether to look for sitemaps. They put a whole site at depth 1, which would undo a limit on links."""
         if self.sitemaps is not None:
             return self.sitemaps
-        return self.limits.max_depth is None and not any(rule.limits_links for rule in self.follow)
+        limits_links = self.limits.max_depth is not None or any(rule.limits_links for rule in self.follow)
+        return not (limits_links or self.is_list)
 
     @property
     def user_agent(self) -> str:

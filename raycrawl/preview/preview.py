@@ -48,7 +48,7 @@ def preview(url: str, job: Job, notify: Callable[[str], None]) -> Preview:
     scope = Scope(job, masking)
     for seed in seeds:
         scope.add_seed(seed)
-    if not (seeds and (job.scope.mode == "any" or scope.seed_scope.holds(page.request.url))):
+    if not (seeds and (not job.scope.grows_with_seeds or scope.seed_scope.holds(page.request.url))):
         scope = scheduler.admission.scope  # The job's own seeds do not lead here, so the page counts as a seed.
     reasons = {link: _reason_to_skip(link, page, scope, scheduler, masking) for link in page.links.anchors}
     return Preview(

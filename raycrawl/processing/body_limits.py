@@ -32,8 +32,8 @@ class BodyLimits:
             Body.ROBOTS: robots.MAX_BYTES,
             Body.SITEMAP: sitemaps.MAX_BYTES,
         }
-        self._content_types = (*job.fetch.content_types, *job.plugins.parsers)
-        self._reads_json = reads_json(job)
+        self._content_types = job.kept_types
+        self._reads_json, self._is_list = reads_json(job), job.is_list
         if any(rule.selector for rule in job.follow):  # Links cannot be limited without the page's body.
             self._content_types += HTML_TYPES
 
@@ -55,7 +55,7 @@ class BodyLimits:
         sample = sample_of(start, headers)
         if len(sample) < SNIFFED_BYTES and len(start) < 4 * _DRAIN_BYTES:
             return len(start) + SNIFFED_BYTES
-        if is_seed_sitemap(request, sample):
+        if self.is_seed_sitemap(request, sample):
             return self.most[Body.SITEMAP]
         return self.most[body] if self.is_wanted(request, label, sample) else 0
 
@@ -65,11 +65,21 @@ class BodyLimits:
         return is_read or self.is_wanted_json(request, label, sample)
 
     def is_wanted_json(self, request: Request, label: str | None, sample: bytes) -> bool:
-        return (self._reads_json or request.depth == 0) and is_json(label, sample)
+        return (self._reads_json or self._is_starting_point(request)) and is_json(label, sample)
 
     def needs_sniffing(self, request: Request, label: str | None) -> bool:
         """Whether the first bytes must decide. An unwanted type may be a wrong label, and a seed may be a sitemap."""
-        return request.rules.body is Body.PAGE and not (self.is_read(label) and request.depth)
+        return request.rules.body is Body.PAGE and (self._is_starting_point(request) or not self.is_read(label))
+
+    def is_seed_sitemap(self, request: Request, sample: bytes) -> bool:
+        try:
+            return self._is_starting_point(request) and sitemaps.looks_like_sitemap(sample)
+        except BadCompression:
+            return False
+
+    def _is_starting_point(self, request: Request) -> bool:
+        """Whether the request is for a seed that may lead to other URLs. A URL of a list is only wanted for itself."""
+        return request.depth == 0 and not self._is_list
 
     def is_kept(self, content_type: str | None) -> bool:
         return content_type is None or _matches(content_type, self._content_types)
@@ -109,13 +119,6 @@ def sample_of(start: bytes, headers: dict[str, str]) -> bytes:
         return b""
 
 
-def is_seed_sitemap(request: Request, sample: bytes) -> bool:
-    try:
-        return request.depth == 0 and sitemaps.looks_like_sitemap(sample)
-    except BadCompression:
-        return False
-
-
 @lru_cache(maxsize=1024)
 def _matches(content_type: str, patterns: tuple[str, ...]) -> bool:
-    return any(fnmatchcase(content_type, pattern.lower()) for pattern in patterns)
+    return any(fnmatchcase(content_type, pattern) for pattern in patterns)

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 
 from raycrawl.config.job import Job
-from raycrawl.processing.body_limits import BodyLimits, failed, is_seed_sitemap, sample_of
+from raycrawl.processing.body_limits import BodyLimits, failed, sample_of
 from raycrawl.processing.inspections import inspected_certificate
 from raycrawl.processing.login_reader import Html, read_step, with_session_judged
 from raycrawl.processing.page_reader import PageReader, as_file, as_wall, described_by_headers
@@ -141,7 +141,7 @@ class ResponseReader:
         label = media_type(headers)
         if self._limits.needs_sniffing(request, label):
             sample = sample_of(raw, headers)
-            if is_seed_sitemap(request, sample):
+            if self._limits.is_seed_sitemap(request, sample):
                 request = request._replace(kind=Kind.SITEMAP)
             elif not self._limits.is_wanted(request, label, sample):
                 whole = raw if result.outcome is Outcome.OK and not codings_of(headers) else None

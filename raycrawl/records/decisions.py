@@ -70,7 +70,10 @@ class RequestRefused(NamedTuple):
 
 
 class RequestFailed(NamedTuple):
-    """A request that is no page has failed without a final answer, because its origin could not be reached."""
+    """A request has failed without a final answer, because its origin could not be reached.
+
+    A page fails in this way only with `scope.mode: list`. In other crawls it stays waiting.
+    """
 
     kind: Kind
     url: str

@@ -25,6 +25,7 @@ class LinkBatch:
 
     def __init__(self, job: Job) -> None:
         self._flow, self._counts_votes = cash_flow(job.order), job.has_budgets
+        self._judges_links = job.judges_links
         self._topic = Topic(job.focus.keywords) if job.focus.keywords else None
         self._contexts: dict[str, LinkContext] = {}
         self._unfollowed: dict[tuple[str, int], Request] = {}
@@ -47,6 +48,8 @@ class LinkBatch:
             self._add_votes(fetch)
         if fetch.result.location:
             return self._add_redirect(source, fetch.result.location)
+        if not self._judges_links:
+            return None
         followed = [url for url in anchors if url not in nofollow] if nofollow else anchors.keys()
         depth, share = source.depth + 1, self._flow.passed_on(source.cash) * link_share(fetch.links)
         known_depths, cash, deeper = self._known_depths, self._scores.cash, depth + 1

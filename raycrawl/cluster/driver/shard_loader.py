@@ -51,7 +51,7 @@ class _Loader:
         for hosts in journal.hosts(self._round):
             self._send(Shard.restore_hosts, hosts, lambda history: shard_of_host(history.host, self._shards))
         self._remember_finished()
-        if job.scope.mode != "any":
+        if job.scope.grows_with_seeds:
             self._restore_scope()
         if job.forms.submit:  # The searches come before the waiting URLs, since they govern some of those.
             for events in form_history(journal, job):

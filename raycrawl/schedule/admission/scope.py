@@ -36,6 +36,7 @@ class Scope:
 
     def __init__(self, job: Job, masking: Masking | None = None) -> None:
         self._mode, self._masking = job.scope.mode, masking or Masking(job)
+        self._grows_with_seeds = job.scope.grows_with_seeds
         self._include = UrlPatterns("scope.include", job.scope.include)
         self._exclude = UrlPatterns("scope.exclude", job.scope.exclude)
         self._allow_unsafe = UrlPatterns("scope.allow_unsafe", job.scope.allow_unsafe)
@@ -58,7 +59,7 @@ class Scope:
             self._trusted.add(origin_of(seed.url))
         if seed.hops == 0 and self._notes_seed_hosts:
             self._seed_hosts.add((seed.url.partition(":")[0], host))
-        if self._mode == "any":
+        if not self._grows_with_seeds:
             return
         if seed.hops == 0:
             self.seed_scope.add_seed(seed.url)
@@ -89,7 +90,7 @@ class Scope:
             if request.kind in self._switched_off:
                 return Skip.EXCLUDED, f"{request.rules.switch}: false"
         elif self._mode != "any":
-            if not self.seed_scope.holds(url):
+            if not (request.depth == 0 if self._mode == "list" else self.seed_scope.holds(url)):
                 return Skip.OUT_OF_SCOPE, f"scope.mode: {self._mode}"
         elif self._suffixes and not f".{host_of(url)}".endswith(self._suffixes):
             return Skip.OUT_OF_SCOPE, "scope.suffixes"

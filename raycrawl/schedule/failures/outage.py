@@ -54,7 +54,12 @@ class NetworkMonitor:
         return self._silence is not None and 0 <= now - self._silence.since < self._patience
 
     def down(self, now: float) -> bool:
-        return self.suspicious(now) and self._silence is not None and self._silence.failed_probes >= 2
+        return self.suspicious(now) and self.has_failed_probes
+
+    @property
+    def has_failed_probes(self) -> bool:
+        """Whether the network was found to be down, and nothing has answered since. This outlasts the patience."""
+        return self._silence is not None and self._silence.failed_probes >= 2
 
     def answered(self, origin: str, now: float) -> Silence | None:
         """Note an answer. If it ends an outage, return what is to be pardoned."""

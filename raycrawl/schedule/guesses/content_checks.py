@@ -46,7 +46,7 @@ class ContentChecks:
 
     def trap_detector(self, host: Host) -> TrapDetector | None:
         """The host's detector, which is made at the first call. None means that the job needs none."""
-        if host.traps is None and (self._host_table.job.traps.enabled or self._inspects_all):
+        if host.traps is None and (self._host_table.job.detects_traps or self._inspects_all):
             # A site's links often go to one of its two names and are redirected to the other, so the two share one.
             site = site_of(host.name)
             twin = self._host_table.hosts.get(f"www.{site}" if site == host.name else site)
@@ -55,7 +55,8 @@ class ContentChecks:
 
     def holds_back(self, traps: TrapDetector, request: Request, pattern: str) -> bool:
         """Whether trap control holds back a page that is about to be leased."""
-        return traps.holds_back(request, pattern) and not self._admission.result_pages.exempts(request)
+        is_suspect = self._host_table.job.detects_traps and traps.holds_back(request, pattern)
+        return is_suspect and not self._admission.result_pages.exempts(request)
 
     def inspection_for(self, host: Host, request: Request, pattern: str) -> Inspection | None:
         """What the task should measure in a page that is about to be leased. `pattern` is that of its URL."""

@@ -42,7 +42,7 @@ class ParameterRules:
 
     def wants_hashes(self, host: Host, url: str) -> bool:
         """Whether the page could support or contradict a rule. Hashing a page costs more than parsing it."""
-        if not (self._host_table.job.parameters.learn and ("?" in url or ";" in url)) or has_payload(url):
+        if not (self._host_table.job.learns_parameters and ("?" in url or ";" in url)) or has_payload(url):
             return False
         evidence = _evidence_of(host)
         if self._filter.ignored_parameters(url):

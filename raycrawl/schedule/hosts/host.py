@@ -40,6 +40,7 @@ class GiveUp(NamedTuple):
     reason: str
     detail: str | None
     is_unreachable: bool = False  # It failed to answer. Otherwise it told us to go away, and its URLs may be fine.
+    may_be_our_fault: bool = False  # Our own resolver or network was down, and did not come back in time.
 
 
 @dataclass(slots=True, eq=False)
@@ -61,7 +62,7 @@ class Origin:
     sitemaps: list[Request] = field(default_factory=list)
     retries: list[Request] = field(default_factory=list)  # These wait for a good answer, or for an empty queue.
     held: dict[str, RequestList] = field(default_factory=dict)  # Trap control holds these back, by URL pattern.
-    abandoned: RequestList | None = None  # These background requests were failed, but a pardon would bring them back.
+    abandoned: RequestList | None = None  # These requests ended with the origin, but a pardon would bring them back.
 
     # Only `HostTable` changes the fields of this group. `state` decides, and the others give its details.
     state: State = State.UNRESOLVED

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from raycrawl.config.commands import Overrides, with_parents
 from raycrawl.config.job import Job
 from raycrawl.config.quiet_hours import Hours
-from raycrawl.records.decisions import Decision, RequestFailed, RequestQueued, SetAside
+from raycrawl.records.decisions import Decision, RequestFailed, RequestQueued, Requeued, SetAside
 from raycrawl.records.kinds import Kind
 from raycrawl.records.outcomes import Skip
 from raycrawl.records.requests import Request
@@ -230,9 +230,16 @@ class HostTable:
             origin.push(request._replace(attempt=0))
         for batch in origin.abandoned.take_all() if origin.abandoned else ():
             for request in batch:
-                self.decisions.append(RequestQueued.of(request))
+                self.record_second_chance(request)
                 origin.push(request._replace(attempt=0))
         self._apply(origin, Event.PARDONED)
+
+    def record_second_chance(self, request: Request) -> None:
+        """Record that a request which failed in an outage is waiting again. A failed revisit had changed nothing."""
+        if not request.rules.is_page:
+            self.decisions.append(RequestQueued.of(request))
+        elif not request.stored_version:
+            self.decisions.append(Requeued(request.url, "outage", request.depth, request.via))
 
     def _apply(self, origin: Origin, event: Event) -> None:
         origin.state = TRANSITIONS[origin.state].get(event, origin.state)
@@ -286,9 +293,15 @@ class HostTable:
         origin.probes_and_trials, origin.wall = [], WallState()
 
     def _record_give_up(self, origin: Origin, give_up: GiveUp) -> None:
-        """Background requests do not wait for a later run. They end with the origin, so that the crawl can finish."""
+        """Background requests do not wait for a later run. They end with the origin, so that the crawl can finish.
+
+        So do the pages of a list if their origin is dead, since each of them is to get a result.
+        """
         for batch in origin.background.take_all():
             for request in batch:
+                self._abandon(origin, request, give_up)
+        if self.job.is_list and give_up.is_unreachable and not give_up.may_be_our_fault:
+            for request in origin.drain():
                 self._abandon(origin, request, give_up)
         # An origin that was only asked about links leaves nothing waiting, so it is not recorded as set aside.
         if origin.is_crawled and not origin.is_give_up_recorded:
@@ -296,10 +309,10 @@ class HostTable:
             self.decisions.append(SetAside(origin.name + "/", give_up.reason, give_up.detail))
 
     def _abandon(self, origin: Origin, request: Request, give_up: GiveUp) -> None:
-        if give_up.is_unreachable:
-            self.decisions.append(RequestFailed(request.kind, request.url, give_up.reason, give_up.detail, request.via))
-        else:
+        if not give_up.is_unreachable:
             self.skip(request, (Skip.HOST_UNAVAILABLE, give_up.detail or give_up.reason))
+        elif not request.stored_version:
+            self.decisions.append(RequestFailed(request.kind, request.url, give_up.reason, give_up.detail, request.via))
         if origin.abandoned is None:
             origin.abandoned = RequestList(f"abandoned {origin.name}", self._spill_store)
         origin.abandoned.append(request)

@@ -2,7 +2,6 @@
 
 import math
 
-from raycrawl.records.decisions import RequestQueued, Requeued
 from raycrawl.records.fetches import Result
 from raycrawl.records.kinds import Kind
 from raycrawl.records.outcomes import Outcome
@@ -38,7 +37,9 @@ class OriginHealth:
         if result.outcome is Outcome.CONNECT_ERROR:  # The next try goes to the origin's next address.
             self._host_table.resolved(origin, origin.addresses[1:] + origin.addresses[:1], origin.addresses_expire)
 
-    def strike(self, origin: Origin, request: Request, result: Result, now: float) -> None:
+    def strike(
+        self, origin: Origin, request: Request, result: Result, now: float, *, is_resolver_down: bool = False
+    ) -> None:
         """Count a failure against an origin. It then rests, and after too many failures it is set aside."""
         job = self._host_table.job
         origin.strikes += retries.strikes_for(request, result)
@@ -52,7 +53,8 @@ class OriginHealth:
             # either.
             is_no_evidence = result.outcome in (Outcome.WALL, Outcome.PROXY_ERROR) or result.status == 429
             is_unreachable = (is_robots or not was_sent) and not is_no_evidence
-            self._host_table.set_aside(origin, GiveUp(result.outcome, detail, is_unreachable))
+            may_be_our_fault = is_resolver_down or self.network.has_failed_probes
+            self._host_table.set_aside(origin, GiveUp(result.outcome, detail, is_unreachable, may_be_our_fault))
 
     def back_off(self, origin: Origin, request: Request, result: Result, now: float) -> None:
         """Give an origin its rest after a failure."""
@@ -77,10 +79,7 @@ class OriginHealth:
     def _pardon(self, silence: Silence) -> None:
         """An outage has ended, so what failed during it gets another chance."""
         for request in silence.failed:
-            if not request.rules.is_page:
-                self._host_table.decisions.append(RequestQueued.of(request))
-            elif not request.stored_version:
-                self._host_table.decisions.append(Requeued(request.url, "outage", request.depth, request.via))
+            self._host_table.record_second_chance(request)
             self._host_table.origin(origin_of(request.url)).push(request)
         for name in silence.origins:
             self._host_table.pardon(self._host_table.origin(name))

@@ -48,7 +48,7 @@ class OriginSetup:
         elif self._health.resolver.excuses(origin.host.name, now, crawl_is_working=self._health.network.ever_answered):
             origin.not_before = now + _RESOLVER_RETRY
         else:
-            self._take_failed_lookup(origin, lookup._replace(outcome=Outcome.DNS_ERROR), now)
+            self._take_failed_lookup(origin, lookup, now)
 
     def take_robots_result(self, origin: Origin, request: Request, result: Result, now: float) -> None:
         """`origin` made the request. `request.via` wants the answer, and is None if this only tested our network."""
@@ -116,7 +116,8 @@ class OriginSetup:
             self.seek_sitemaps(origin)
 
     def _take_failed_lookup(self, origin: Origin, lookup: Lookup, now: float) -> None:
-        result = Result(lookup.outcome, error=lookup.error)
+        is_resolver_down = lookup.outcome is Outcome.RESOLVER_DOWN
+        result = Result(Outcome.DNS_ERROR if is_resolver_down else lookup.outcome, error=lookup.error)
         if lookup.has_www:
             self._replace_bare_seeds(origin, "https://www.", Skip.WWW_ONLY, lookup.error)
         self.fail_robots_requests(origin, result, now)
@@ -128,7 +129,7 @@ class OriginSetup:
         if lookup.outcome is Outcome.PRIVATE_ADDRESS:
             self._host_table.refuse(origin, (Skip.PRIVATE_ADDRESS, lookup.error or ""))
         elif origin.waiting:
-            self._health.strike(origin, robots_request(origin.name), result, now)
+            self._health.strike(origin, robots_request(origin.name), result, now, is_resolver_down=is_resolver_down)
 
     def _replace_bare_seeds(self, origin: Origin, start: str, reason: Skip, cause: str | None) -> None:
         """A seed with no scheme was our guess at a URL. The next guess has `start` in place of `https://`."""

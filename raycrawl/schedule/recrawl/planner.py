@@ -186,7 +186,7 @@ def _lack_wanted_bodies(job: Job, pages: Any) -> Flags:
 
     If the content type is vague, only the body can show whether it is a wanted file.
     """
-    patterns = [pattern.lower() for pattern in (*job.fetch.content_types, *job.plugins.parsers)]
+    patterns = job.kept_types
     wants_files = not set(patterns) <= set(HTML_TYPES)
 
     @cache

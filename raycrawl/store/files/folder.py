@@ -63,6 +63,10 @@ class Folder:
             raise BadInput(f"{self.name} is not a crawl folder: its {MANIFEST} is not one of ours")
         if manifest["format"] > FORMAT:
             raise BadInput(f"{self.name} has format {manifest['format']}, newer than {FORMAT}: upgrade raycrawl")
+        fetch = manifest.get("job", {}).get("fetch", {})
+        # Before format 9 this default was stored spelled out. It now depends on other keys, which a run may change.
+        if manifest["format"] < 9 and fetch.get("content_types") == ["text/html", "application/xhtml+xml"]:
+            fetch["content_types"] = None
         return manifest
 
     def require_crawl(self) -> dict[str, Any]:

@@ -32,6 +32,11 @@ def define_functions(connection: duckdb.DuckDBPyConnection, job: dict[str, Any])
     connection.execute(f"create macro _scope_settings() as {duckdb.ConstantExpression(settings)}")
 
 
+def judges_links(job: dict[str, Any]) -> bool:
+    """This is `Job.judges_links` for stored settings. A query would take much longer to start if it made a `Job`."""
+    return bool(job.get("scope", {}).get("mode") != "list" or job.get("check_links"))
+
+
 def _domain_of(host: str) -> str:
     from raycrawl.web.urls import domain_of
 
@@ -70,7 +75,7 @@ def _origins_in_scope(settings: str, origins: list[str], seed_origins: list[str]
     from raycrawl.schedule.admission.seed_scope import SeedScope
 
     mode = json.loads(settings)["mode"]
-    if mode == "any":
+    if mode in ("any", "list"):
         return [origin for origin in origins if _seedless_scope(settings).refusal(Request(f"{origin}/")) is None]
     scope = SeedScope(mode, tries=1)
     for origin in seed_origins:

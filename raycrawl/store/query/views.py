@@ -9,7 +9,7 @@ from raycrawl.errors import CrawlError
 from raycrawl.records.kinds import background_kinds
 from raycrawl.store.files.folder import Folder
 from raycrawl.store.files.scratch import Scratch
-from raycrawl.store.query.functions import define_functions
+from raycrawl.store.query.functions import define_functions, judges_links
 from raycrawl.store.query.table_views import keep_alive
 from raycrawl.store.tables.decision_columns import view_definitions
 
@@ -67,6 +67,7 @@ def connect(
         view_tables(connection, folder)
         connection.execute(f"create macro _background_kinds() as {[kind.value for kind in background_kinds()]}")
         connection.execute(f"create macro _runs_when_opened() as {int(manifest.get('runs', 0))}")
+        connection.execute(f"create macro _judges_links() as {judges_links(manifest.get('job', {}))}")
         script = ";".join([*view_definitions(), *map(sql_file, _VIEW_FILES)])
         if script not in _parsed:
             _parsed[script] = connection.extract_statements(script)

@@ -73,6 +73,8 @@ def left_out_by_decision(decision: Decision) -> str | None:
         if decision.reason == Skip.UNSAFE and logs_out(decision.url):
             return None  # There is no page to miss.
         return None if decision.reason in _HARMLESS_SKIPS else decision.reason
+    if isinstance(decision, RequestFailed) and KINDS[Kind(decision.kind)].is_page:
+        return None if decision.outcome == Outcome.DNS_NOT_FOUND else "failed"  # Like a 404, that is an answer.
     if isinstance(decision, RequestFailed) or (isinstance(decision, RequestRefused) and decision.reason == Skip.TRAP):
         return "sitemap" if is_sitemap(KINDS[Kind(decision.kind)]) else None
     return None

@@ -36,7 +36,8 @@ create macro _step_of(cause) as case
 end;
 
 -- This counts the URLs by the step and the cause of their loss. Both are null for the URLs that passed every step.
--- The three parts of `causes` are the skipped URLs, the fetched or failed ones, and the waiting ones.
+-- The parts of `causes` are the skipped URLs, the fetched or failed ones, those of a list that failed with their host,
+-- and the others.
 create view _fates with (defer_binding) as
 with chunked as (
     select fetch_id from _fetches where outcome = 'incomplete' and headers['transfer-encoding'] ilike '%chunked%'
@@ -49,12 +50,17 @@ with chunked as (
     from (select url from _settled where state <> 'skipped') join _finishes finishes using (url)
     left join _is_html using (fetch_id)
     union all
-    select 'tried', case
+    select 'response', if(starts_with(detail, 'robots.txt: '), 'robots_unreachable', _cause(reason, 0, '', false))
+    from _settled anti join _finishes using (url) where state = 'failed' and reason <> 'answer_lost'
+    union all
+    select if(is_unfollowed, 'admitted', 'tried'), case
+        when is_unfollowed then 'out_of_scope'
         when fault is null then 'waiting'
         when starts_with(detail, 'robots.txt: ') then 'robots_unreachable'
         when fault in ('connect_error', 'tls_error', 'dns_error', 'dns_not_found') then _cause(fault, 0, '', false)
         else 'host_set_aside' end
-    from _nodes join _scoped_origins using (origin) where not is_settled
+    from (select *, url_state = 'out' and not _judges_links() as is_unfollowed from _nodes)
+    join _scoped_origins using (origin) where not is_settled
 )
 select if(cause is null, null, coalesce(_step_of(cause), default_step)) as step, cause, sum(urls)::bigint as urls
 from (select default_step, cause, count(*) as urls from causes group by all)

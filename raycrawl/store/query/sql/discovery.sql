@@ -34,14 +34,23 @@ from _settled settled left join (from _steps where is_current) steps
 create macro _is_in_part(url) as
     (url & coalesce(getvariable('_parts') - 1, 0)::ubigint) = coalesce(getvariable('_part'), 0)::ubigint;
 
+-- The fingerprints of the URLs that only the pages of a list name. Nothing is ever decided about them.
+create view _unfollowed with (defer_binding) as
+select url from _arrivals where not _judges_links() and _is_in_part(url)
+except select _fingerprint(url) from _sightings where not _judges_links();
+
 -- Each URL, with the step at which it was first seen, how often it was seen (up to 3), and its state.
 create view _nodes with (defer_binding) as
 select url, origin, coalesce(least(turn // 2 - 1, finished_at), (select max(step) from _steps), 0) as seen_at,
     finished_at, turn % 2 = 0 as is_from_page,
     verdicts.url_state is not null as is_settled, is_listed is null as is_unsighted,
-    if(is_listed, 3, least(coalesce(sightings, 1), 3))::utinyint as sightings,
+    if(is_listed or not _judges_links(), 3, least(coalesce(sightings, 1), 3))::utinyint as sightings,
     coalesce(url_state,
-        case when not is_in_scope then 'out' when fault is null then 'waiting' else 'unreachable' end::_url_state
+        case
+            when not is_in_scope or url in (from _unfollowed) then 'out'
+            when fault is null then 'waiting'
+            else 'unreachable'
+        end::_url_state
     ) as url_state
 from (
     -- `turn` orders the sightings. It is even for a page, which comes before the other requests of its step.

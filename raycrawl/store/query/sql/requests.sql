@@ -65,7 +65,8 @@ from _request_queued
 union all
 select kind, url, 'skipped', reason, detail, depth, via, left_out_as, run, decided_at from _request_refused
 union all
-select kind, url, 'failed', outcome, error, null, via, left_out_as, run, decided_at from _request_failed;
+select kind, url, 'failed', outcome, error, null, via, left_out_as, run, decided_at from _request_failed
+where kind <> 'page';
 
 create view refused_assets with (defer_binding) as
 select url, via, reason, detail from _request_refused where kind = 'asset'

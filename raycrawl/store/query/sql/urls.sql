@@ -1,6 +1,7 @@
 -- The state of every URL that the crawl has seen. Each URL is fetched, failed, skipped or waiting.
 
 -- Every way in which a URL has been seen: as a link or a redirect, as a seed, in a sitemap, or from a form.
+-- The links on the pages of a list are only stored, so they do not count.
 -- The URL gets the fraction `share` of `cash`. For a link, backlog.sql first applies the crawl order's `cash_flow`.
 create view _sightings with (defer_binding) as
 select link.target as url, source as via, link.nofollow,
@@ -11,7 +12,7 @@ select link.target as url, source as via, link.nofollow,
     false as is_listed
 from (
     select url as source, round, unsafe_links, outcome, depth, hops, fetched_at, cash, link_share, unnest(links) as link
-    from _fetches where final
+    from _fetches where final and (outcome = 'redirect' or _judges_links())
 )
 union all by name
 select url, via, false as nofollow, depth, 0 as hops, 1.0 as cash, 1.0 as share, false as is_link,
@@ -20,7 +21,7 @@ from _seed_added
 union all by name
 select entry.url, sitemap as via, false as nofollow, 1 as depth, 0 as hops, share as cash, 1.0 as share,
     false as is_link, false as bare, entry.is_foreign, round, false as is_unsafe, true as is_listed
-from _entries where not entry.is_sitemap
+from _entries where not entry.is_sitemap and _judges_links()
 union all by name
 -- A page that is to be rendered is seen here too, since the row that linked to it may have been lost in a crash.
 select url, via, false as nofollow, depth, 0 as hops, 0.0 as cash, 0.0 as share, false as is_link, false as bare,
@@ -50,6 +51,10 @@ with decisions as (
     from (
         select *, true as is_skip from _skipped
         union all by name
+        select url, outcome as reason, error as detail, 0 as depth, via, run, decided_at, left_out_as, true as is_skip,
+            true as is_failure
+        from _request_failed where kind = 'page'
+        union all by name
         select *, false as is_skip from _requeued
     )
     where reason = 'answer_lost' or url not in (from _sent_forms)
@@ -67,7 +72,7 @@ with decisions as (
 select url,
     case
         when is_finished then if(finish.is_good, 'fetched', 'failed')
-        when decision.reason = 'answer_lost' then 'failed'
+        when decision.is_failure or decision.reason = 'answer_lost' then 'failed'
         else 'skipped'
     end as state,
     if(is_finished, finish.outcome, decision.reason) as reason,
