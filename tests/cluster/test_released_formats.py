@@ -65,8 +65,8 @@ def test_format_3(crawl, server, out):
 
 
 @pytest.mark.cluster
-@pytest.mark.parametrize("name", ["format-5", "format-6", "format-7"])
-def test_formats_5_to_7(name, crawl, server, out):
+@pytest.mark.parametrize("name", ["format-5", "format-6", "format-7", "format-8"])
+def test_formats_5_to_8(name, crawl, server, out):
     shutil.copytree(ROOT / "tests/data" / name, out)
     assert column(out, "select url from frontier") == ["http://a.test/next", "http://a.test/private"]
     rules = robots("User-agent: *\nDisallow: /private")
@@ -78,9 +78,7 @@ def test_formats_5_to_7(name, crawl, server, out):
 
 
 @pytest.mark.cluster
-@pytest.mark.parametrize(
-    "name", ["format-1", "format-2", "format-3", "format-3-recrawled", "format-4", "format-5", "format-6", "format-7"]
-)
+@pytest.mark.parametrize("name", ["format-3-recrawled", *(f"format-{number}" for number in range(1, 9))])
 def test_a_recrawl(name, shared_ray, server, out):
     shutil.copytree(ROOT / "tests/data" / name, out)
     before = column(out, "select url from pages")
@@ -111,8 +109,14 @@ def test_format_4(crawl, server, out):
     assert (summary.ended, column(out, "select heading from pages")) == ("finished", ["Pot", "Tea"])
 
 
+def test_format_8():
+    folder = ROOT / "tests/data/format-8"
+    assert rows(folder, "select markdown, detected_language from pages") == [("T", None)]  # `markdown` is a field.
+    assert column(folder, "select target from items.anchors") == ["/next", "/private", "http://b.test/"]
+
+
 @pytest.mark.cluster
-@pytest.mark.parametrize("name", ["format-1", "format-2", "format-3", "format-3-recrawled"])
+@pytest.mark.parametrize("name", ["format-1", "format-2", "format-3", "format-3-recrawled", "format-8"])
 def test_extracting_again(name, shared_ray, out):
     shutil.copytree(ROOT / "tests/data" / name, out)
     before = rows(out, "from urls order by url")
