@@ -22,7 +22,7 @@ COMMANDS = {
     "recrawl": "Bring a crawl up to date: visit its pages again, follow new links, and list what has changed.",
     "sql": "Query a crawl: pages, links, fetches, urls, skipped, frontier, hosts, broken_links, changes and more.",
     "extract": "Extract fields and text again, from the stored bodies. No request is made.",
-    "export": "Write a crawl as WARC, or a query as JSON Lines, CSV or Parquet.",
+    "export": "Write a crawl as WARC or Markdown, or a query as JSON Lines, CSV or Parquet.",
     "why": "Say what became of a URL, and which links led to it.",
     "status": "Show a crawl's progress, its freshness, its busiest and failing hosts, and what limits its rate.",
     "coverage": "Say how complete a crawl is, and what more crawling would bring.",

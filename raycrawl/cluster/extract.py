@@ -18,6 +18,7 @@ from raycrawl.errors import BadInput, CrawlError
 from raycrawl.inputs.job_file import Settings, make_job, merged_settings
 from raycrawl.processing.plugin_process import MAX_BATCH, PluginProcess
 from raycrawl.records.fetches import Fetch
+from raycrawl.store.export.views_file import ViewsFile
 from raycrawl.store.files.claim import FolderClaim
 from raycrawl.store.files.folder import Folder, Run
 from raycrawl.store.query.extraction_counts import extraction_counts
@@ -57,6 +58,7 @@ def run_extraction(location: str, given: Settings, options: RunOptions) -> Extra
         ColumnRegistry(folder).announce(selected_columns(job))
         columns, pages, without_body = _extract_all(Run(job, folder, manifest["runs"], manifest["token"]), home, claim)
         withdraw_all_but(folder, columns | selected_columns(job))
+        ViewsFile(folder).update()
     reader = SummaryReader(folder)
     errors, causes = reader.plugin_errors(MAX_PROBLEMS)
     counts, seconds = extraction_counts(reader), round(time.monotonic() - started, 1)
@@ -75,6 +77,8 @@ def _extract_all(run: Run, home: str | None, claim: FolderClaim) -> tuple[set[Co
     pending: dict[Any, list[Any]] = {}  # This maps the task that replaces a file to the tasks for its row groups.
     columns: set[Column] = set()
     pages = without_body = 0
+    views_file = ViewsFile(run.folder)
+    views_file.update()
     try:
         nodes.check_files(run, lambda: False)
         while files or pending:
@@ -87,6 +91,7 @@ def _extract_all(run: Run, home: str | None, claim: FolderClaim) -> tuple[set[Co
                 del pending[done]
                 found, extracted, left = ray.get(done)
                 columns, pages, without_body = columns | found, pages + extracted, without_body + left
+                views_file.update()
     except RayError as error:
         raise explained(error) from None
     finally:

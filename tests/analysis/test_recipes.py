@@ -2,7 +2,6 @@
 
 import re
 
-import duckdb
 import pytest
 
 from tests.support.jobs import ROOT, rows
@@ -11,7 +10,7 @@ RECIPES = dict(re.findall(r"^## (.+?)\n.*?```sql\n(.+?)```", (ROOT / "docs/recip
 
 
 @pytest.mark.cluster
-def test_each_recipe_answers_its_question(faulty, monkeypatch):
+def test_each_recipe_answers_its_question(faulty):
     out, server = faulty
     home, recipes = server.url("a.test"), dict(RECIPES)
 
@@ -32,7 +31,4 @@ def test_each_recipe_answers_its_question(faulty, monkeypatch):
     assert answer("The least complete hosts")[0] == ("busy.b.test", 0, 1, 0, 0.0)
     assert answer("The discovery curve")[-1][::3] == (1.0, 26)
     assert answer("The size of each graph") == [("page", 30), ("host", 17), ("domain", 6), ("tld", 2)]
-    monkeypatch.chdir(out.parent)
-    plain = duckdb.connect().sql(recipes.pop("Without raycrawl")).fetchall()
-    assert plain == rows(out, "from host_graph order by all")
     assert recipes == {}

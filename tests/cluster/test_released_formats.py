@@ -112,7 +112,7 @@ def test_format_4(crawl, server, out):
 def test_format_8():
     folder = ROOT / "tests/data/format-8"
     assert rows(folder, "select markdown, detected_language from pages") == [("T", None)]  # `markdown` is a field.
-    assert column(folder, "select target from items.anchors") == ["/next", "/private", "http://b.test/"]
+    assert column(folder, "select target[8:] from items.anchors") == ["a.test/next", "a.test/private", "b.test/"]
 
 
 @pytest.mark.cluster

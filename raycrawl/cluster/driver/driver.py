@@ -37,6 +37,7 @@ from raycrawl.net.address_gates import with_margin
 from raycrawl.records.links import FoundUrls
 from raycrawl.schedule.leases.lease_maker import LEASE_SECONDS, lease_horizon
 from raycrawl.schedule.partition import by_shard
+from raycrawl.store.export.views_file import ViewsFile
 from raycrawl.store.files.claim import FolderClaim
 from raycrawl.store.files.folder import Run
 from raycrawl.store.tables.command_log import CommandLog
@@ -47,6 +48,7 @@ _POLL_GAP, _URGENT_POLL_GAP = 0.2, 0.03
 # A longer gap between two polls means that the driver itself stood still, so it does not count as others' silence.
 _LONGEST_POLL_GAP = 2.0
 _COMMANDS_GAP = 0.5
+_NEW_FIELDS_GAP = 1.0
 
 
 class Callbacks(NamedTuple):
@@ -80,6 +82,7 @@ class Driver:
         self._nodes, self._monitor, self._background = Nodes(), Monitor(run), Background()
         self._reranker = Reranker(run, self._background, callbacks.notify)
         self._loading: Future[None] | None = None
+        self._views_file, self._update_views_at = ViewsFile(run.folder), 0.0
         self._read_commands_at = 0.0
         self._commands_in_force = 0  # Every task now obeys this many files of commands.
         self._last_retired_task = 0
@@ -110,6 +113,7 @@ class Driver:
             while True:
                 ending = self._poll_until_the_end()
                 self._wind_down()
+                self._show_new_fields(at_once=True)
                 if is_complete(ending):
                     return ending
                 self._replace(self._shards.handles)
@@ -152,6 +156,7 @@ class Driver:
             statuses = self._poll()
             self._replace_the_dead(min(gap, _LONGEST_POLL_GAP))
             self._report(statuses)
+            self._show_new_fields()
             if ending := self._decide(statuses):
                 return ending
             self._tasks.wait(_URGENT_POLL_GAP if loop.is_urgent else min(_POLL_GAP, max(loop.seconds_left, 0)))
@@ -207,6 +212,12 @@ class Driver:
         if self._revisiter:
             news |= {"round": self._run.round, "freshness": self._revisiter.freshness}
         self._claim.publish(news, at_once=self._commands_in_force > were_in_force)
+
+    def _show_new_fields(self, *, at_once: bool = False) -> None:
+        """Rewrite views.sql if the tasks have found a new field, or a new type of value for one."""
+        if self._run.job.extracts and (at_once or time.monotonic() >= self._update_views_at):
+            self._update_views_at = time.monotonic() + _NEW_FIELDS_GAP
+            self._views_file.update()
 
     def _take_commands(self) -> bool:
         """Pass on an operator's new commands and seeds. Return whether one of the commands is `stop`."""

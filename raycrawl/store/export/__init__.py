@@ -1,4 +1,6 @@
-"""A crawl in the forms that are handed on to others: views without the pages that opt out, and WARC files.
+"""A crawl in the forms that are handed on to others: views without the pages that opt out, WARC and Markdown files,
+and the views for plain DuckDB.
 
-The package only reads a crawl. It may import `store.files`, `store.tables`, `store.query` and the layers below `store`.
+The package changes no row of a crawl. It may import `store.files`, `store.tables`, `store.query` and the layers
+below `store`.
 """

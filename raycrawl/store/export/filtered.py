@@ -17,6 +17,8 @@ from raycrawl.store.query.views import connect
 from raycrawl.store.tables.columns import quoted, show_fields
 
 _USUAL_COLUMNS = ["url", "fetched_at", "title", "description", "language", "text", "main_text", "json_ld"]
+# These follow the fields, so that each column of a CSV file stays where earlier releases put it.
+_LATER_COLUMNS = ["markdown", "detected_language"]
 
 
 class Export:
@@ -29,7 +31,8 @@ class Export:
     def __init__(self, folder: Folder, *, keeps_all: bool) -> None:
         sql = self.connection = connect(folder, view_fixed_files)
         self.job = folder.require_crawl().get("job", {})
-        columns = _USUAL_COLUMNS + show_fields(sql, folder)
+        fields = show_fields(sql, folder)
+        columns = _USUAL_COLUMNS + fields + [name for name in _LATER_COLUMNS if name not in map(str.lower, fields)]
         self.usual_query = f"select {', '.join(map(quoted, columns))} from pages"
         types = ["varchar", "map(varchar, varchar)", "blob"]
         sql.create_function("_asks_not_to_be_kept", _asks_not_to_be_kept, list(map(duckdb.sqltype, types)), "boolean")
@@ -38,6 +41,14 @@ class Export:
         sql.execute(files(__package__).joinpath("sql/export.sql").read_text())
         kept_pages = f"(from {CURRENT_PAGES} anti join main._withheld using (fetch_id))"
         self.item_views = {view.name: view.sql_name for view in show_items(sql, folder, kept_pages)}
+
+    def markdown_pages(self) -> str:
+        """Return a query for each page's `url`, `title` and `markdown`.
+
+        An extracted field called `markdown` stands in for the column, as in `pages`, unless the job fills that itself.
+        """
+        pages = "_pages anti join _withheld using (fetch_id)" if self.job.get("markdown") else "pages"
+        return f"select url, title, markdown::varchar as markdown from {pages}"
 
     def pages_withheld(self) -> int:
         [(count,)] = self.connection.sql("select count(*) from _pages semi join _withheld using (fetch_id)").fetchall()

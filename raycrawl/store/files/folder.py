@@ -19,6 +19,7 @@ FORMAT = 9
 TABLES = ("fetches", "decisions")
 MERGES = "merges"
 MANIFEST = "crawl.json"
+VIEWS_FILE = "views.sql"
 # As `Run.only`, this admits no URL at all. Such a run fetches just the stored pages that are waiting to be rendered.
 NO_NEW_URLS = frozenset({""})
 
@@ -92,9 +93,12 @@ class Folder:
         return int(manifest.get(key, manifest["format"]))
 
     def write_json(self, name: str, content: Any) -> None:
+        self.write_text(name, json.dumps(content, indent=2) + "\n")
+
+    def write_text(self, name: str, text: str) -> None:
         with self.writing():
             file = self.storage.new_file(name)
-            file.stream.write(json.dumps(content, indent=2).encode() + b"\n")
+            file.stream.write(text.encode())
             file.commit()
 
     def read_json(self, name: str) -> Any:

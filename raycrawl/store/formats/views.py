@@ -1,5 +1,8 @@
 """The SQL views `_fetches` and `_decisions`, which show the rows of every format with the present columns."""
 
+from collections.abc import Iterator
+from functools import cache
+
 import duckdb
 
 from raycrawl.store.files.folder import FORMAT
@@ -20,23 +23,30 @@ _IS_HTML = """
     from _fetches where outcome = 'ok'"""
 
 
-def view_parquet(connection: duckdb.DuckDBPyConnection, table: str, paths: str, first_format: int) -> None:
-    """Make a table's view over local files. `paths` is an SQL expression that lists them."""
-    added = [column.name for column in COLUMNS[table] if column.since > first_format]
-    rows = f"from read_parquet({paths}, hive_partitioning = false, union_by_name = {bool(added)})"
-    if added:  # It may be that no file has these columns yet.
-        types = connection.from_arrow(SCHEMAS[table].empty_table().select(added)).types
-        nulls = ", ".join(f"null::{type_} as {name}" for name, type_ in zip(added, types, strict=True))
-        rows += f" union all by name select {nulls} where false"
-    view_rows(connection, table, rows, first_format)
+def parquet_rows(table: str, paths: str, first_format: int) -> str:
+    """Return a query that reads a table's files, for `table_view`. `paths` is an SQL expression that lists them."""
+    is_mixed = any(column.since > first_format for column in COLUMNS[table])
+    rows = f"from read_parquet({paths}, hive_partitioning = false, union_by_name = {is_mixed})"
+    # It may be that no file has the later columns yet.
+    return f"{rows} union all by name {no_rows(table, after=first_format)}" if is_mixed else rows
 
 
-def view_rows(connection: duckdb.DuckDBPyConnection, table: str, rows: str, first_format: int) -> None:
-    """Make a table's view over the query `rows`, which has every column, with nulls where a file lacks one."""
+@cache
+def no_rows(table: str, after: int = 0) -> str:
+    """Return a query with no rows, which has the columns that the table gained after that format."""
+    names = [column.name for column in COLUMNS[table] if column.since > after]
+    with duckdb.connect() as connection:
+        types = connection.from_arrow(SCHEMAS[table].empty_table().select(names)).types
+    nulls = ", ".join(f"null::{type_} as {name}" for name, type_ in zip(names, types, strict=True))
+    return f"select {nulls} where false"
+
+
+def table_view(table: str, rows: str, first_format: int) -> Iterator[str]:
+    """Yield the SQL for a table's view of the query `rows`, which has every column, null where a file lacks it."""
     values = [_with_default(column) if first_format < FORMAT else column.name for column in COLUMNS[table]]
-    connection.execute(f"create view _{table} as select {', '.join(values + _DERIVED[table])} from ({rows})")
+    yield f"create view _{table} as select {', '.join(values + _DERIVED[table])} from ({rows})"
     if table == "fetches":
-        connection.execute(_IS_HTML)
+        yield _IS_HTML
 
 
 def _with_default(column: Column) -> str:

@@ -4,7 +4,7 @@ The job of the latest run says which views there are, and which columns they hav
 the values.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import duckdb
@@ -54,15 +54,21 @@ def item_views(folder: Folder) -> list[ItemView]:
 
 def show_items(connection: duckdb.DuckDBPyConnection, folder: Folder, pages: str = CURRENT_PAGES) -> list[ItemView]:
     """Make the schema `items` and its views. `pages` is SQL for the rows whose items they show."""
-    connection.execute("create schema items")
     views = item_views(folder)
+    for statement in item_definitions(views, pages):
+        connection.execute(statement)
+    return views
+
+
+def item_definitions(views: Iterable[ItemView], pages: str = CURRENT_PAGES) -> Iterator[str]:
+    """Yield the SQL that makes the schema `items` and these views."""
+    yield "create schema if not exists items"
     for view in views:
         columns = ", ".join(
             f"{type_.read(f'item.stored[{number}]')} as {quoted(field)}"
             for number, (field, type_) in enumerate(view.types.items(), 1)
         )
-        connection.execute(
+        yield (
             f"create view {view.sql_name} with (defer_binding) as "
             f"select item.url, item.position, {columns} from ({view.stored_values(pages)}) item"
         )
-    return views

@@ -15,7 +15,7 @@ import pyarrow as pa
 from raycrawl.store.files.folder import TABLES, Folder
 from raycrawl.store.files.storage import LocalStorage
 from raycrawl.store.formats.columns import SCHEMAS
-from raycrawl.store.formats.views import view_parquet, view_rows
+from raycrawl.store.formats.views import parquet_rows, table_view
 from raycrawl.store.tables.merge_intents import current_files
 from raycrawl.store.tables.pins import Pins, TableFile
 
@@ -58,7 +58,7 @@ def view_latest_files(connection: duckdb.DuckDBPyConnection, folder: Folder) -> 
     for table in TABLES:
         # DuckDB evaluates this whenever it binds the view, which it does anew for each run of a query.
         paths = f"_latest_paths({id(follower)}, '{table}', current_connection_id(), txid_current())"
-        view_parquet(connection, table, paths, folder.first_format())
+        _view_rows(connection, folder, table, parquet_rows(table, paths, folder.first_format()))
 
 
 class _Follower:
@@ -90,10 +90,15 @@ def _latest_paths(follower: int, table: str, cursor: int, transaction: int) -> l
 def _view_files(connection: duckdb.DuckDBPyConnection, folder: Folder, table: str, files: list[TableFile]) -> None:
     if isinstance(folder.storage, LocalStorage):
         literals = ("'" + path.replace("'", "''") + "'" for path in _local_paths(folder.storage.root, files))
-        view_parquet(connection, table, f"[{', '.join(literals)}]", folder.first_format())
+        rows = parquet_rows(table, f"[{', '.join(literals)}]", folder.first_format())
     else:
         connection.from_arrow(_dataset(folder, table, files)).create_view(f"_stored_{table}")
-        view_rows(connection, table, f"from _stored_{table}", folder.first_format())
+        rows = f"from _stored_{table}"
+    _view_rows(connection, folder, table, rows)
+
+
+def _view_rows(connection: duckdb.DuckDBPyConnection, folder: Folder, table: str, rows: str) -> None:
+    connection.execute(";".join(table_view(table, rows, folder.first_format())))
 
 
 def _local_paths(root: Path, files: list[TableFile]) -> list[str]:

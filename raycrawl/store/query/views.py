@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from importlib.resources import files
+from typing import Any
 
 import duckdb
 
@@ -28,7 +29,7 @@ _VIEW_FILES = (
     "forms",
 )
 # DuckDB binds a table macro as it is made, which takes a fifth of the time to open a crawl. Only users call this one.
-_PAGES_AS_OF = """
+PAGES_AS_OF = """
     create macro pages_as_of(moment) as table
     from versions where valid_from <= moment::timestamptz and (valid_to is null or valid_to > moment::timestamptz)"""
 
@@ -65,19 +66,31 @@ def connect(
     try:
         define_functions(connection, manifest.get("job", {}))
         view_tables(connection, folder)
-        connection.execute(f"create macro _background_kinds() as {[kind.value for kind in background_kinds()]}")
-        connection.execute(f"create macro _runs_when_opened() as {int(manifest.get('runs', 0))}")
-        connection.execute(f"create macro _judges_links() as {judges_links(manifest.get('job', {}))}")
-        script = ";".join([*view_definitions(), *map(sql_file, _VIEW_FILES)])
+        connection.execute(";".join(manifest_macros(manifest)))
+        script = definitions()
         if script not in _parsed:
             _parsed[script] = connection.extract_statements(script)
         for statement in _parsed[script]:
             connection.execute(statement)
         if is_for_user:
-            connection.execute(_PAGES_AS_OF)
+            connection.execute(PAGES_AS_OF)
     except duckdb.Error as error:
         raise CrawlError(f"cannot read the crawl in {folder.name}: {str(error).splitlines()[0]}") from None
     return connection
+
+
+def definitions() -> str:
+    """Return the SQL of the views and macros that are the same for every crawl."""
+    kinds = f"create macro _background_kinds() as {[kind.value for kind in background_kinds()]}"
+    return ";\n".join([kinds, *view_definitions(), *map(sql_file, _VIEW_FILES)])
+
+
+def manifest_macros(manifest: dict[str, Any]) -> list[str]:
+    """Return the SQL of the macros that tell the views about a crawl's latest run."""
+    return [
+        f"create macro _runs_when_opened() as {int(manifest.get('runs', 0))}",
+        f"create macro _judges_links() as {judges_links(manifest.get('job', {}))}",
+    ]
 
 
 def sql_file(name: str) -> str:

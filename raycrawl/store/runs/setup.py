@@ -9,6 +9,7 @@ from raycrawl.config.job import Job, Traps
 from raycrawl.inputs.job_file import Settings
 from raycrawl.records.decisions import Command, SeedAdded
 from raycrawl.records.outcomes import Skip
+from raycrawl.store.export.views_file import ViewsFile
 from raycrawl.store.files.folder import FORMAT, Folder, Run
 from raycrawl.store.query.journal import Journal
 from raycrawl.store.runs import upgrade
@@ -38,6 +39,7 @@ def begin_run(plan: CheckedInput, overrides: Overrides, *, retry_failed: bool = 
     ColumnRegistry(folder).announce(selected_columns(job))
     write_empty_tables(folder)
     settle_merges(folder)
+    ViewsFile(folder).update()
     decisions = DecisionWriter(folder, number, "start")
     known: set[tuple[str, int]] = set()
     if manifest:

@@ -10,7 +10,7 @@ import hashlib
 import json
 import secrets
 from collections import defaultdict
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
 
@@ -98,7 +98,15 @@ def withdraw_all_but(folder: Folder, kept: Set[Column]) -> None:
 
 
 def show_fields(connection: duckdb.DuckDBPyConnection, folder: Folder) -> list[str]:
-    """Give `pages` and `versions` a column for each field, those of `extract` first. Return their names.
+    """Give `pages` and `versions` a column for each field. Return their names."""
+    columns = field_columns(folder)
+    for statement in field_views(columns):
+        connection.execute(statement)
+    return list(columns)
+
+
+def field_columns(folder: Folder) -> dict[str, str]:
+    """Return the SQL for each field's value, by the field's name. Those of `extract` come first.
 
     A field has the type that the latest job declares for it, or else the type that holds all its values.
     """
@@ -112,25 +120,24 @@ def show_fields(connection: duckdb.DuckDBPyConnection, folder: Folder) -> list[s
     found = {name for name, _ in announced}
     for name in dict.fromkeys([name for name in selected if name in found] + sorted(found)):
         spellings[name.lower()].append(name)
-    names = [each[0] for each in spellings.values()]
-    columns = []
+    columns = {}
     for key, each in spellings.items():
         type_ = type_of(typed[key], kinds[key]) if key in typed else type_of_kinds(kinds[key])
         values = (type_.read(f"json_extract(fields, {pointer(name)})") for name in each)
-        columns.append(f"coalesce({', '.join(values)}) as {quoted(each[0])}")
-    for view in ("pages", "versions") if names else ():
-        connection.execute(f"alter view {view} rename to _plain_{view}")
-        own = _columns_not_hidden(connection, f"_plain_{view}", spellings.keys())
-        query = f"select {own}, {', '.join(columns)} from _plain_{view}"
-        connection.execute(f"create view {view} with (defer_binding) as {query}")
-    return names
+        columns[each[0]] = f"coalesce({', '.join(values)})"
+    return columns
 
 
-def _columns_not_hidden(connection: duckdb.DuckDBPyConnection, view: str, fields: Set[str]) -> str:
-    """A field may be older than the column of its name. It then hides that column, so that its queries still work."""
-    if fields.isdisjoint(SCHEMAS["fetches"].names):  # This spares most crawls the binding of the view.
-        return "*"
-    return ", ".join(quoted(name) for name in connection.sql(f"from {view}").columns if name not in fields)
+def field_views(columns: Mapping[str, str]) -> Iterator[str]:
+    """Yield the SQL that adds the result of `field_columns` to the views `pages` and `versions`."""
+    # A field may be older than the column of its name. It then hides that column, so that its queries still work.
+    hidden = [name.lower() for name in columns if name.lower() in SCHEMAS["fetches"].names]
+    own = f"columns(lambda name: name not in {hidden})" if hidden else "*"
+    fields = ", ".join(f"{value} as {quoted(name)}" for name, value in columns.items())
+    for view in ("pages", "versions") if columns else ():
+        yield f"drop view if exists _plain_{view}"
+        yield f"alter view {view} rename to _plain_{view}"
+        yield f"create view {view} with (defer_binding) as select {own}, {fields} from _plain_{view}"
 
 
 def quoted(name: str) -> str:

@@ -32,6 +32,9 @@ select f.*
         if(cause is null, outcome, 'wall') as outcome, coalesce(cause, error) as error)
 from _fetches f left join _walls w on w.url = f.url and w.started = epoch_us(f.fetched_at);
 
+create view decisions with (defer_binding) as
+select * exclude (left_out_as, format) from _decisions;
+
 -- The row that gives each URL its state. A URL can have several final rows after a crash, --retry-failed or a recrawl.
 -- The latest row that `overrules` wins, or else the latest row.
 create view _finishes with (defer_binding) as
