@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from raycrawl.cluster.session import import_ray, ray_session
 from raycrawl.config.job import Job
 from raycrawl.errors import CrawlError
+from raycrawl.processing.body_limits import reads_documents
 from raycrawl.processing.browser.launch import find_browser
 from raycrawl.records.decisions import RunEnded
 from raycrawl.store.files.claim import FolderClaim
@@ -96,7 +97,8 @@ def problems_in(reader: SummaryReader) -> tuple[int, list[str]]:
 
 def plugin_errors_in(reader: SummaryReader, job: Job) -> tuple[int, list[str]]:
     """Return the number of URLs on which a plug-in failed, and the commonest causes."""
-    return reader.plugin_errors(MAX_PROBLEMS) if job.extracts or job.import_paths else (0, [])
+    may_have_errors = job.extracts or job.import_paths or reads_documents(job)
+    return reader.plugin_errors(MAX_PROBLEMS) if may_have_errors else (0, [])
 
 
 class _Audit:

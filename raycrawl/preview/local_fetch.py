@@ -47,7 +47,7 @@ class LocalFetch:
         reader = ResponseReader(job, BoundedParser().markup)
         self._resolver, self._transports = Resolver(job), Transports(job, _CONNECTIONS)
         self._rendering = RenderQueue(job, reader, self._ask_for_asset)
-        self._processing = ProcessingQueue(processors_for(job))
+        self._processing = ProcessingQueue(processors_for(job), for_all_pages=job.extracts)
         self._context = VisitContext(
             self._recorder, self._transports, reader, logins, self._processing, self._rendering
         )

@@ -12,7 +12,7 @@ from raycrawl.web import robots
 from raycrawl.web.documents import sitemaps
 from raycrawl.web.http.codings import BadCompression, decompress
 from raycrawl.web.http.headers import codings_of, media_type
-from raycrawl.web.media_types import HTML_TYPES, SNIFFED_BYTES, is_json, true_type
+from raycrawl.web.media_types import ALIASES, DOCUMENT_TYPES, HTML_TYPES, SNIFFED_BYTES, is_json, true_type
 
 # A body that is not wanted is still read if it is this short, since hanging up costs the server a new connection.
 _DRAIN_BYTES = 64 * 1024
@@ -61,7 +61,7 @@ class BodyLimits:
 
     def is_wanted(self, request: Request, label: str | None, sample: bytes) -> bool:
         """Whether a page with this label and these first bytes is read."""
-        is_read = self.is_read(label) or self.is_read(true_type(label, sample))
+        is_read = self.is_read(label) or self.is_read(true_type(label, sample, request.url))
         return is_read or self.is_wanted_json(request, label, sample)
 
     def is_wanted_json(self, request: Request, label: str | None, sample: bytes) -> bool:
@@ -84,6 +84,11 @@ class BodyLimits:
     def is_kept(self, content_type: str | None) -> bool:
         return content_type is None or _matches(content_type, self._content_types)
 
+    def keeps_body(self, label: str | None, content_type: str | None) -> bool:
+        """`content_type` is the true type. A document is also kept by its label, as Markdown is by `text/plain`."""
+        goes_by_label = content_type in DOCUMENT_TYPES and label not in HTML_TYPES
+        return self.is_kept(content_type) or (goes_by_label and self.is_kept(label))
+
     def is_read(self, content_type: str | None) -> bool:
         return content_type in HTML_TYPES or self.is_kept(content_type)
 
@@ -104,6 +109,11 @@ class BodyLimits:
 def reads_json(job: Job) -> bool:
     """Whether any field, item or rule is for JSON bodies."""
     return any(each.selector is None for each in (*job.extract.values(), *job.items.values(), *job.follow))
+
+
+def reads_documents(job: Job) -> bool:
+    """Whether the job keeps any type for which there is a built-in reader."""
+    return any(_matches(name, job.kept_types) for name in (*DOCUMENT_TYPES, *ALIASES))
 
 
 def failed(result: Result, outcome: Outcome, error: str) -> Result:

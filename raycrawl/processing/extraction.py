@@ -15,6 +15,7 @@ from raycrawl.config.job import Job
 from raycrawl.config.plugins import Page, Parsed
 from raycrawl.errors import BadInput
 from raycrawl.processing.body_limits import reads_json
+from raycrawl.processing.documents.reader import PDF_MEMORY_BYTES, read_document
 from raycrawl.records.fetches import Extracted, Fetch
 from raycrawl.records.links import Links
 from raycrawl.records.outcomes import Outcome
@@ -25,7 +26,7 @@ from raycrawl.web.extraction.fields import FieldReader, Row
 from raycrawl.web.extraction.follow import Follower, limits_links
 from raycrawl.web.extraction.json_values import json_of_body
 from raycrawl.web.html.xhtml import html_of
-from raycrawl.web.media_types import HTML_TYPES, is_json, true_type
+from raycrawl.web.media_types import DOCUMENT_TYPES, HTML_TYPES, PDF, is_json, true_type
 from raycrawl.web.parameters import LinkCleaner
 from raycrawl.web.similarity.features import with_fields, with_records
 
@@ -50,13 +51,21 @@ def has_content(fetch: Fetch) -> bool:
 
 def needs_extraction(job: Job, fetch: Fetch) -> bool:
     """A page that came only in part gets no fields, but `follow` must still limit the links that were read from it."""
+    if not job.extracts:
+        return has_content(fetch) and _type_of(fetch) in DOCUMENT_TYPES
     is_part = fetch.body is not None and fetch.request.rules.is_page and bool(fetch.link_count.found)
     return has_content(fetch) or (is_part and limits_links(job, fetch.request.url))
 
 
 def without_extraction(job: Job, fetch: Fetch, error: str) -> Fetch:
     """The page as it is stored if extraction crashed. If `follow` would have limited its links, it keeps none."""
+    if _type_of(fetch) == PDF:
+        error += f"; the PDF may be broken, or too complex to read in time and in {PDF_MEMORY_BYTES >> 20} MiB"
     return _without_limited_links(job, fetch)._replace(extracted=Extracted(error=error))
+
+
+def _type_of(fetch: Fetch) -> str | None:
+    return true_type(fetch.content_type, fetch.body or b"", fetch.request.url)
 
 
 def _without_limited_links(job: Job, fetch: Fetch) -> Fetch:
@@ -68,8 +77,9 @@ class Extractor:
     """Runs a job's `extract`, `items`, `follow`, `main_text` and page plug-ins on one page at a time.
 
     HTML, or the DOM of a rendered page, gets the selectors and the main-text finder. JSON gets the JMESPath
-    expressions. All but HTML gets the parser for its type. The processor runs last, and sees the fields so far. The
-    results and any errors go into `Fetch.extracted`, and `follow` changes `Fetch.links`.
+    expressions. All but HTML gets the user's parser for its type, or else the built-in reader of documents. The
+    processor runs last, and sees the fields so far. The results and any errors go into `Fetch.extracted`, and `follow`
+    changes `Fetch.links`.
 
     Making an Extractor imports the user's code, and nothing here limits its time, so a crawl uses it only inside a
     `PluginProcess`.
@@ -90,7 +100,7 @@ class Extractor:
 
     def extract(self, fetch: Fetch) -> Fetch:
         url, headers, body = fetch.request.url, fetch.headers or {}, fetch.body or b""
-        content_type, html, main_text = true_type(fetch.content_type, body), "", None
+        content_type, html, main_text = _type_of(fetch), "", None
         self._errors, self._fields = [], {}
 
         def page() -> Page:
@@ -124,7 +134,12 @@ class Extractor:
                 main_text = self._attempt("main_text", self._main_text, html)
         elif key := self._parser_of(content_type, fetch.content_type):
             fetch = self._attempt(key, self._parse, key, page(), fetch) or fetch
-            main_text = fetch.text.decode() if self._main_text and fetch.text else None
+        elif content_type in DOCUMENT_TYPES and document.json is None:
+            fetch = self._attempt("document", self._read_document, fetch, content_type) or fetch
+        markdown = None
+        if document.html is None and fetch.text:  # A file has no navigation, so all of its text is main content.
+            text = fetch.text.decode()
+            main_text, markdown = text if self._job.main_text else None, text if self._job.markdown else None
         fetch = self._follow(fetch, document)
         if processor := self._plugins.get("plugins.processor"):
             self._attempt("plugins.processor", lambda: self._add_fields(processor(page())))
@@ -137,7 +152,7 @@ class Extractor:
             fetch = fetch._replace(result=with_records(fetch.result, items_text, is_json=document.json is not None))
         error, unconverted = "; ".join(self._errors) or None, tuple(reader.unconverted.items())
         columns += self._columns_of(items)
-        return fetch._replace(extracted=Extracted(main_text, fields, error, columns, items_text, unconverted))
+        return fetch._replace(extracted=Extracted(main_text, fields, error, columns, items_text, unconverted, markdown))
 
     def _document_of(self, fetch: Fetch, content_type: str | None) -> Document:
         url, body, language = fetch.request.url, fetch.body or b"", fetch.metadata.language
@@ -191,11 +206,22 @@ class Extractor:
         are_strings = isinstance(parsed.title, str | None) and isinstance(parsed.text, str | None)
         if isinstance(parsed.links, str) or not are_strings:
             raise TypeError("title and text are strings, and links is a list of them")
-        fetch = with_links_of_file(fetch, islice(parsed.links, _MAX_LINKS))
+        fetch = with_links_of_file(fetch, ((link, "", "") for link in islice(parsed.links, _MAX_LINKS)))
         self._add_fields(parsed.fields)
         return fetch._replace(
             title=parsed.title and parsed.title.encode(errors="replace").decode(),
             text=None if parsed.text is None else parsed.text.encode(errors="replace"),
+            links=self._cleaner.links(fetch.links),
+        )
+
+    def _read_document(self, fetch: Fetch, content_type: str) -> Fetch:
+        content = read_document(self._job, fetch, content_type)
+        if content.problem:
+            self._errors.append(content.problem)
+        fetch = with_links_of_file(fetch, islice(content.anchors, _MAX_LINKS))
+        return fetch._replace(
+            title=content.title and content.title.encode(errors="replace").decode(),
+            text=content.text.encode(errors="replace") or None,
             links=self._cleaner.links(fetch.links),
         )
 

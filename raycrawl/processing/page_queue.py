@@ -3,8 +3,7 @@
 A host is released when its response has been read, so slow work here neither delays the host nor makes a lease
 run out. The queue is bounded, and a full queue holds back fetching. A page that is dropped from it is fetched again.
 
-To add a kind of work, such as reading documents, write a class that fits `Processor`, and list it in
-`processors_for`.
+To add a kind of work, write a class that fits `Processor`, and list it in `processors_for`.
 """
 
 import asyncio
@@ -17,6 +16,7 @@ from time import monotonic
 from typing import NamedTuple, Protocol
 
 from raycrawl.config.job import Job
+from raycrawl.processing.body_limits import reads_documents
 from raycrawl.processing.plugin_process import MAX_BATCH, PluginProcess
 from raycrawl.records.fetches import Fetch
 
@@ -37,7 +37,7 @@ class Processor(Protocol):
     def wants(self, fetch: Fetch) -> bool: ...
 
     async def start(self) -> None:
-        """Get ready for the first page. An exception ends the crawl."""
+        """Get ready for the first page. An exception ends the crawl. `process` must work without this call, too."""
 
     async def process(self, pages: Sequence[Fetch]) -> list[Fetch]:
         """Return the first pages, at least one, with the results added. The others will be passed again.
@@ -51,7 +51,7 @@ class Processor(Protocol):
 
 def processors_for(job: Job) -> list[Processor]:
     """The job's processors, in the order in which a page passes through them."""
-    return [PluginProcess(job)] if job.extracts else []
+    return [PluginProcess(job)] if job.extracts or reads_documents(job) else []
 
 
 def size_in_memory(fetch: Fetch) -> int:
@@ -75,10 +75,14 @@ class ProcessingQueue:
     a `reservation` until it has added the response. Pages and reservations together stay within `capacity`, however
     many visits are open. The size of a response is not known in advance, so MAX_BYTES can be passed, but only by
     responses that were already on their way when it was reached.
+
+    A queue that is not `for_all_pages` may get hardly any of the responses, so it must not limit how many are on their
+    way. It ignores reservations, holds back fetching only while it is full, and leaves a processor to start when its
+    first page comes.
     """
 
-    def __init__(self, processors: Sequence[Processor]) -> None:
-        self._processors = processors
+    def __init__(self, processors: Sequence[Processor], *, for_all_pages: bool = True) -> None:
+        self._processors, self._is_for_all_pages = processors, for_all_pages
         self._entries: deque[_Entry] = deque()
         self._bytes = self._reservations = 0
         self._mean_seconds, self._mean_bytes = _FIRST_GUESS_SECONDS, 0.0
@@ -110,12 +114,14 @@ class ProcessingQueue:
 
         Asking for a lease as soon as each place is free would cost one call to a shard for every page.
         """
-        return self.free_places if 4 * self.free_places >= self.capacity else 0
+        if 4 * self.free_places < self.capacity:
+            return 0
+        return self.free_places if self._is_for_all_pages else MAX_PAGES
 
     @property
     def has_room(self) -> bool:
         """Whether one more page may be requested."""
-        return self._reservations < self.free_places
+        return self.free_places > (self._reservations if self._is_for_all_pages else 0)
 
     @contextmanager
     def reservation(self) -> Iterator[None]:
@@ -143,7 +149,7 @@ class ProcessingQueue:
     async def run(self) -> None:
         """Process pages until this is cancelled, and then close the processors."""
         try:
-            for processor in self._processors:
+            for processor in self._processors if self._is_for_all_pages else ():
                 await processor.start()
             while True:
                 await self._has_pages.wait()

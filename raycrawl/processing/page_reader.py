@@ -47,9 +47,9 @@ class PageReader:
     def read(self, fetch: Fetch, headers: dict[str, str], body: bytes) -> Steps[Fetch]:
         """A page that may need rendering gets `unrendered`, and is complete as a plain page all the same."""
         url = fetch.request.url
-        content_type = true_type(fetch.content_type, body)
+        content_type = true_type(fetch.content_type, body, url)
         is_json = self._limits.is_wanted_json(fetch.request, fetch.content_type, body)
-        kept = body if is_json or self._limits.is_kept(content_type) else None
+        kept = body if is_json or self._limits.keeps_body(fetch.content_type, content_type) else None
         if is_json or content_type not in HTML_TYPES:
             fetch, (directives, canonical) = with_links_of_file(fetch), _said_in_headers(url, headers)
             fetch = fetch._replace(body=kept, canonical=canonical, links=self._cleaner.links(fetch.links))

@@ -38,7 +38,7 @@ T = TypeVar("T")
 
 
 class PluginProcess:
-    """A `Processor` (see page_queue.py) that runs selectors, the main-text finder, parsers and the page processor.
+    """A `Processor` (see page_queue.py) that runs an `Extractor`: selectors, readers of documents and plug-ins.
 
     A call to the process costs more than most pages do, so each call takes a batch, and starts no further page after
     _BATCH_SECONDS. The process notes in shared memory which page it is on. If it hangs or dies, that page is blamed,

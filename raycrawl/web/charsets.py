@@ -59,6 +59,12 @@ def decode(body: bytes, content_type: str = "", url: str | None = None, *, is_xm
     return _transcode(body, stated or declared_in(body) or _guess(body, url))
 
 
+def decode_text(body: bytes, content_type: str, url: str) -> str:
+    """Decodes a file that is no HTML. A meta tag in such a file is only a quotation, so it does not count."""
+    bom, name = next(((bom, name) for bom, name in _BOMS if body.startswith(bom)), (b"", _from_header(content_type)))
+    return _transcode(body[len(bom) :], name or _guess(body, url)).utf8.decode(errors="replace")
+
+
 def with_query_encoded(reference: str, encoding: str) -> str:
     """The reference with its query percent-encoded in the page's encoding.
 

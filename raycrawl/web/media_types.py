@@ -8,9 +8,17 @@ import re
 SNIFFED_BYTES = 2048
 HTML = "text/html"
 HTML_TYPES = (HTML, "application/xhtml+xml")
+PDF, PLAIN_TEXT, MARKDOWN = DOCUMENT_TYPES = ("application/pdf", "text/plain", "text/markdown")
+# Each of these labels is another name for a type of document.
+ALIASES = {"application/x-pdf": PDF, "application/acrobat": PDF, "text/x-markdown": MARKDOWN}
 
 # Servers send these labels when they do not know what a file is.
-_VAGUE_TYPES = {None, "text/plain", "application/octet-stream", "application/unknown", "unknown/unknown", "*/*"}
+_VAGUE_TYPES = {
+    *(None, "text/plain", "application/octet-stream", "application/unknown", "unknown/unknown", "*/*"),
+    *("binary/octet-stream", "application/download", "application/x-download", "application/force-download"),
+}
+_IS_PDF = re.compile(rb"(?:\xef\xbb\xbf|\s){0,1000}%PDF-").match  # A script may print blank lines before the file.
+_ENDING = re.compile(r"[^/]*+//[^/]*+/[^?#]*\.(md|markdown|txt)(?:[?#]|\Z)", re.IGNORECASE).match
 _PROLOG = re.compile(rb"(?:\xef\xbb\xbf|\s|<\?[^>]*+>|<!--.*?-->)*+", re.DOTALL)
 _DOCUMENT = re.compile(rb"<(?:!doctype\s+html|html[\s>])", re.IGNORECASE)
 _FRAGMENT = re.compile(
@@ -18,7 +26,6 @@ _FRAGMENT = re.compile(
     re.IGNORECASE,
 )
 _SIGNATURES = {
-    b"%PDF-": "application/pdf",
     b"\x89PNG\r\n": "image/png",
     b"\xff\xd8\xff": "image/jpeg",
     b"GIF87a": "image/gif",
@@ -42,19 +49,31 @@ def is_vague(label: str | None) -> bool:
     return label in _VAGUE_TYPES or "/" not in (label or "")
 
 
-def true_type(label: str | None, body: bytes) -> str | None:
+def true_type(label: str | None, body: bytes, url: str = "") -> str | None:
     """The label, unless the body shows that it is wrong.
 
     A vague label or one of HTML gives way to the signature of a binary file, and a vague one also to a fragment of
-    HTML. Any other label gives way only to a whole HTML document.
+    HTML. Any other label gives way only to a PDF, or to a whole HTML document. Text and Markdown have no signature, so
+    under a vague label they are known by the ending of `url`. Markdown often begins with a fragment of HTML.
     """
+    if _IS_PDF(body):
+        return PDF
     if label in HTML_TYPES or is_vague(label):
         if body.startswith(_ANY_SIGNATURE):
             return next(name for signature, name in _SIGNATURES.items() if body.startswith(signature))
         if label in HTML_TYPES:
             return label
     start = after_prolog(body)
-    return HTML if _DOCUMENT.match(start) or (is_vague(label) and _FRAGMENT.match(start)) else label
+    if _DOCUMENT.match(start):
+        return HTML
+    if not is_vague(label):
+        return label and ALIASES.get(label, label)
+    ending = _ENDING(url)
+    if ending and ending[1].lower() != "txt":
+        return MARKDOWN
+    if _FRAGMENT.match(start):
+        return HTML
+    return PLAIN_TEXT if ending else label
 
 
 def is_json(label: str | None, body: bytes) -> bool:

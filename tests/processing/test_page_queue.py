@@ -28,10 +28,10 @@ class Task:
 
     is_strict = True
 
-    def __init__(self, seconds_per_page, body=b"<p>text"):
+    def __init__(self, seconds_per_page, body=b"<p>text", **options):
         self._seconds_per_page, self._body = seconds_per_page, body
         self.rows, self.requests, self.is_closed = [], [], False
-        self.queue = ProcessingQueue([self])
+        self.queue = ProcessingQueue([self], **options)
         self._recorder = FetchRecorder(job(), lambda fetch, final: self.rows.append((fetch.result.outcome, final)))
         self._context = VisitContext(self._recorder, self, ResponseReader(job()), processing=self.queue)
         self.processing = asyncio.create_task(self.queue.run())
@@ -80,6 +80,16 @@ def run(monkeypatch):
         for module in ("raycrawl.net.visit", "raycrawl.processing.page_queue"):
             monkeypatch.setattr(f"{module}.monotonic", runner.get_loop().time)
         yield lambda scenario: runner.run(scenario())
+
+
+def test_a_queue_for_documents_holds_back_fetching_only_when_it_is_full(run):
+    async def scenario():
+        task = Task(70, for_all_pages=False)
+        assert task.queue.room_for_leases > 1000
+        await asyncio.gather(*(task.visit(f"h{n}", 3) for n in range(100)))
+        assert (len(task.requests), task.queue.room_for_leases) == (100, 0)
+
+    run(scenario)
 
 
 def test_a_lease_is_reported_without_waiting_for_a_processor_that_takes_70_seconds(run):

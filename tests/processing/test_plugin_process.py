@@ -15,6 +15,7 @@ from raycrawl.errors import CrawlError
 from raycrawl.processing.plugin_process import PluginProcess
 from tests.support.fetched import fetched
 from tests.support.jobs import job
+from tests.support.pdfs import deflated_spaces, lines, pdf
 
 PLUGINS = "tests.support.plugins"
 
@@ -102,6 +103,7 @@ import asyncio
 from raycrawl.processing.plugin_process import PluginProcess
 from tests.support.fetched import fetched
 from tests.support.jobs import job
+from tests.support.pdfs import deflated_spaces, lines, pdf
 
 async def main():
     process = PluginProcess(job(plugins__processor="tests.support.plugins:measure", plugins__timeout=1))
@@ -136,3 +138,15 @@ def test_a_crash_does_not_lift_the_limit_on_links():
         return [list((await process.process([page]))[0].links.anchors) for page in pages]
 
     assert run_with(work, follow=[".next"], plugins__processor=f"{PLUGINS}:measure") == [["http://a.test/a"], []]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits a process's memory")
+def test_a_pdf_that_inflates_without_end_costs_one_row():
+    bodies = [pdf(deflated_spaces(4000), is_deflated=True), pdf(lines("Tea"))]
+
+    async def work(process):
+        return [(await process.process([fetched(body, "application/pdf")]))[0] for body in bodies]
+
+    bomb, letter = run_with(work, fetch__content_types=["*"], plugins__timeout=300)
+    assert bomb.extracted.error.endswith("too complex to read in time and in 512 MiB")
+    assert (letter.text, letter.extracted.error) == (b"Tea", None)

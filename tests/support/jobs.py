@@ -23,6 +23,7 @@ from raycrawl.store.tables.command_log import CommandLog
 ROOT = Path(__file__).parents[2]
 PATIENCE = 400  # A wait that lasts this many seconds is a hang. The longest takes 160 on a busy machine with two cores.
 MANUALS = ["/usr/share/doc/postgresql-doc-15/html", "/usr/share/doc/python3.11/html"]
+PDF_MANUAL = Path("/usr/share/doc/libtasn1-doc/libtasn1.pdf")
 ON_LOOPBACK = {
     "contact": "tests@raycrawl.test",
     "network.allow": ["127.0.0.0/8"],

@@ -94,7 +94,8 @@ class FetchTask:
         self._resolver = Resolver(job)
         self._writer = FetchWriter(run, number)
         self._recorder = FetchRecorder(job, self._writer.add_fetch, run.logins, self._writer.store_decision)
-        self._processing = ProcessingQueue(processors) if (processors := processors_for(job)) else None
+        processors = processors_for(job)
+        self._processing = ProcessingQueue(processors, for_all_pages=job.extracts) if processors else None
         reader = ResponseReader(job, parser.markup)
         self._rendering = RenderQueue(job, reader, self._ask_for_asset, hands_back=not takes_shells)
         self._context = VisitContext(

@@ -22,7 +22,7 @@ from raycrawl.schedule.recrawl.revisits import PageEstimates, choose_revisits, r
 from raycrawl.summaries import Freshness
 from raycrawl.web.http.payloads import has_payload
 from raycrawl.web.http.validators import conditions_from, version_hash_of
-from raycrawl.web.media_types import HTML_TYPES, is_vague
+from raycrawl.web.media_types import ALIASES, HTML_TYPES, is_vague
 
 _DAY, _MONTH = 86400.0, 30 * 86400.0
 # A page is requested without conditions after this many 304s in a row: the first time, and each later time.
@@ -191,7 +191,8 @@ def _lack_wanted_bodies(job: Job, pages: Any) -> Flags:
 
     @cache
     def is_wanted(label: str | None) -> bool:
-        return (wants_files and is_vague(label)) or any(fnmatchcase(label or "", pattern) for pattern in patterns)
+        names = label or "", ALIASES.get(label or "", label or "")
+        return (wants_files and is_vague(label)) or any(fnmatchcase(name, each) for name in names for each in patterns)
 
     was_read = np.array([digest is not None for digest in pages["digest"].to_pylist()], bool)
     is_kept = np.array(list(map(is_wanted, pages["content_type"].to_pylist())), bool)

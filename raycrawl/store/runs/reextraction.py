@@ -1,5 +1,5 @@
 """The reading and writing that `raycrawl extract` does. It replaces each file whole, and changes only these columns:
-the title, the text, the metadata, the main content and the extracted fields and items.
+the title, the text and its sketch, the metadata, the main content and the extracted fields and items.
 """
 
 from collections.abc import Iterable, Sequence
@@ -16,9 +16,11 @@ from raycrawl.store.formats.columns import conformed
 from raycrawl.store.tables.columns import Column, columns_in
 from raycrawl.store.tables.schema import FETCHES
 from raycrawl.store.tables.writer import open_parquet
+from raycrawl.web.similarity.sketches import sketch_of
 
 _MAIN_CONTENT = ("main_text", "markdown", "detected_language")
-_REPLACED = ("title", "text", *PageMetadata._fields, *_MAIN_CONTENT, "fields", "items", "unconverted", "plugin_error")
+_TEXT = ("title", "text", "sketch")
+_REPLACED = (*_TEXT, *PageMetadata._fields, *_MAIN_CONTENT, "fields", "items", "unconverted", "plugin_error")
 _READ = ("url", "kind", "outcome", "status", "headers", "content_type", "body", "dom", *_REPLACED)
 
 
@@ -73,6 +75,7 @@ class RowGroup:
                 page.metadata._asdict(),
                 title=page.title,
                 text=page.text,
+                sketch=sketch_of(page.text) if page.text else None,
                 main_text=page.extracted.main_text,
                 markdown=page.extracted.markdown,
                 detected_language=page.extracted.detected_language,

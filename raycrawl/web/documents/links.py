@@ -74,14 +74,14 @@ def _type_of(attributes: Attributes) -> str:
     return (attributes.get("type") or "").partition(";")[0].strip().lower()
 
 
-def with_links_of_file(fetch: Fetch, references: Iterable[str] = ()) -> Fetch:
-    """Adds links to a response that is not HTML: those in its headers, and the `references` that a parser found.
+def with_links_of_file(fetch: Fetch, found: Iterable[Anchor] = ()) -> Fetch:
+    """Adds links to a response that is not HTML: those in its headers, and those that a parser has `found`.
 
     A row that has counts of links is taken for an HTML page's. So a file gets them only if some links had to be left
     out.
     """
     headers, limit = fetch.headers or {}, LinkLimit(len(fetch.body or b""))
-    anchors = [(reference, "", "") for reference in references] + anchors_in_headers(headers)
+    anchors = [*found, *anchors_in_headers(headers)]
     if not anchors:
         return fetch
     is_nofollow = "nofollow" in robots_directives(headers.get("x-robots-tag", ""))

@@ -16,7 +16,7 @@ from xxhash import xxh3_128_hexdigest
 from raycrawl.records.content import NoiseRule
 from raycrawl.web.html.content import Content, content_of
 from raycrawl.web.html.xhtml import html_of
-from raycrawl.web.media_types import HTML_TYPES, true_type
+from raycrawl.web.media_types import DOCUMENT_TYPES, HTML_TYPES, PDF, true_type
 from raycrawl.web.parameters import without
 from raycrawl.web.similarity.noise import masked
 from raycrawl.web.similarity.stamps import differ_in_stamps, without_stamps, without_the_time, without_tokens
@@ -28,6 +28,9 @@ _MAJOR_SHARE, _FEWEST_MAJOR_WORDS, _ALWAYS_MAJOR_WORDS = 0.2, 6, 200
 _MAJOR_GROWTH = 0.1  # For a file without text, a change of size by more than this share is major.
 _WORDS = re.compile(r"[\u0e00-\u0eff\u2e80-\u9fff]|[^\s\u0e00-\u0eff\u2e80-\u9fff]+").findall
 _IS_SESSION_ID = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[A-Za-z0-9]{16,}").fullmatch
+# This finds the data of each picture, which a PDF never packs into another stream. A match cannot fail once it has
+# begun, so the time is linear.
+_PICTURES_IN_PDF = re.compile(rb"/Subtype\s*+/Image.*?(?:stream|\Z)(.*?)(?:endstream|\Z)", re.DOTALL).findall
 _BUSTS_CACHES = re.compile(r"_|t|ts|time(?:stamp)?|cb|rand(?:om)?|nocache|cache(?:bust(?:er)?)?", re.I).fullmatch
 
 
@@ -75,7 +78,7 @@ def size_of_edit(old: Version, new: Version, noise: Sequence[NoiseRule] = ()) ->
 def content_key(page: Version, noise: Sequence[NoiseRule] = ()) -> str | None:
     """A hash that two pages share if they differ only in noise, or in naming their own URLs.
 
-    It is None if the HTML was not stored, since the text alone cannot show that the pictures and the data are the same.
+    It is None if the body was not stored, since the text alone cannot show that the pictures and the data are the same.
     """
     if (content := _content(page, noise)) is None:
         return None
@@ -99,7 +102,14 @@ def content_key(page: Version, noise: Sequence[NoiseRule] = ()) -> str | None:
 
 def _content(page: Version, noise: Sequence[NoiseRule]) -> Content | None:
     label = page.content_type or ""
-    if page.body is None or true_type(label.partition(";")[0].strip().lower() or None, page.body) not in HTML_TYPES:
+    if page.body is None:
+        return None
+    content_type = true_type(label.partition(";")[0].strip().lower() or None, page.body, page.url)
+    if content_type in DOCUMENT_TYPES:
+        pictures = list(map(xxh3_128_hexdigest, _PICTURES_IN_PDF(page.body))) if content_type == PDF else []
+        links = [target.removeprefix(origin_of(page.url)) for target in page.targets or ()]
+        return Content([page.title or "", page.text or ""], [], pictures, links, "")
+    if content_type not in HTML_TYPES:
         return None
     return content_of(masked(html_of(page.body, label, page.url).utf8.decode(errors="replace"), noise))
 
