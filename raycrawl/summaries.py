@@ -83,6 +83,7 @@ class Summary(NamedTuple):
     never_matched: Sequence[str] = ()  # These are the job keys of the fields and items that no current page has.
     stored_as_other_type: Mapping[str, int] = {}  # This counts the values that are null since their type was changed.
     json_not_kept: int = 0  # This many of the pages are JSON whose body was dropped, since the job does not read it.
+    bodies_not_kept: Mapping[str, int] = {}  # This counts the pages whose bodies were dropped, by content type.
 
 
 class RecrawlSummary(NamedTuple):
@@ -111,6 +112,7 @@ class RecrawlSummary(NamedTuple):
     never_matched: Sequence[str] = ()
     stored_as_other_type: Mapping[str, int] = {}
     json_not_kept: int = 0
+    bodies_not_kept: Mapping[str, int] = {}
 
 
 class ExtractSummary(NamedTuple):
@@ -130,3 +132,4 @@ class ExtractSummary(NamedTuple):
     never_matched: Sequence[str] = ()
     stored_as_other_type: Mapping[str, int] = {}
     json_not_kept: int = 0
+    bodies_not_kept: Mapping[str, int] = {}

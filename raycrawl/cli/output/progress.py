@@ -88,7 +88,7 @@ def problem_lines(summary: Summary | RecrawlSummary | ExtractSummary) -> list[st
 
 
 def extraction_lines(summary: Summary | RecrawlSummary | ExtractSummary) -> list[str]:
-    """Say what `items` and `extract` found, and what they missed."""
+    """Say what `items` and `extract` found and what they missed, and which bodies were dropped."""
     lines = []
     if summary.items:
         lines.append(f"items    {_counts_in_words(summary.items)}")
@@ -99,10 +99,11 @@ def extraction_lines(summary: Summary | RecrawlSummary | ExtractSummary) -> list
     if summary.stored_as_other_type:
         counts = _counts_in_words(summary.stored_as_other_type)
         lines.append(f"values that were stored with another type, and are null until `raycrawl extract`: {counts}")
-    if summary.json_not_kept:
+    if counts_by_type := summary.bodies_not_kept:
+        for_json = ", or read JSON with `json` in the job" if summary.json_not_kept else ""
         lines.append(
-            f"JSON responses whose bodies were not kept: {summary.json_not_kept:,}; "
-            "add application/json to fetch.content_types, or read them with `json` in the job"
+            f"bodies not kept {sum(counts_by_type.values()):,}: {_counts_in_words(counts_by_type)}; "
+            f"to keep them, add their types to fetch.content_types{for_json}"
         )
     return [f"  {printable(line)}" for line in lines]
 

@@ -183,7 +183,7 @@ def test_the_counts_of_a_summary(out):
     items = products(name="h2", price=typed("number"), badge="b", free=typed("boolean"), day=typed("date"))
     items["offers"] = {"json": "results", "fields": {"id": "id"}}
     folder = begin(out, items=items, extract={"heading": "h1", "tags": typed("text", many=True), "note": "i"}).folder
-    assert extraction_counts(Reader(folder)) == ({"products": 0, "offers": 0}, {}, [], {}, 0)
+    assert extraction_counts(Reader(folder)) == ({"products": 0, "offers": 0}, {}, [], {}, 0, {})
     item = {"name": "null", "price": None, "badge": "", "free": False, "day": None}
     found = page("", {"products": [item, item]}, {"heading": "a", "tags": []}, (("items.products.price", 2),))
     api = answer(HOME + "api")._replace(content_type="application/vnd.api+json")
@@ -193,9 +193,22 @@ def test_the_counts_of_a_summary(out):
         "  items    products 2, offers 0",
         "  values that did not convert, and are null: items.products.price 2",
         "  never matched: extract.tags, extract.note, items.products.badge, items.products.day, items.offers",
-        "  JSON responses whose bodies were not kept: 1; "
-        "add application/json to fetch.content_types, or read them with `json` in the job",
+        "  bodies not kept 1: application/vnd.api+json 1; "
+        "to keep them, add their types to fetch.content_types, or read JSON with `json` in the job",
     ]
+
+
+def test_the_types_of_the_bodies_that_were_not_kept_are_few_short_and_printable(out):
+    types = ["image/png"] * 3 + ["text/html"] * 2 + ["a/\x1b" + "x" * 500] + [f"z/{n}" for n in range(100)]
+    files = [answer(f"{HOME}{n}")._replace(content_type=name) for n, name in enumerate(types)]
+    folder = begin(out).folder
+    write(folder, [*files, answer(HOME + "empty", 204), answer(HOME + "gone", 404)])
+    write(folder, [answer(HOME + "read")._replace(body=b"a")], keep_body=False)
+    counts = extraction_counts(Reader(folder))
+    assert (len(counts.bodies_not_kept), counts.bodies_not_kept["other types"]) == (9, 95)
+    (line,) = extraction_lines(ExtractSummary("", 0, 0, 0, 0, [], **counts._asdict()))
+    assert line.startswith("  bodies not kept 106: image/png 3, files mislabelled as text/html 2, a/\\x1bx")
+    assert len(line) < 300
 
 
 def test_export(out, tmp_path):
