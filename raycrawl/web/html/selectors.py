@@ -55,8 +55,22 @@ class Tree:
         self.base = (resolve(url, base.attrs["href"] or "") if base else None) or url
         self._base_url = BaseUrl(self.base)
 
+    @property
+    def body(self) -> LexborNode | None:
+        return self._tree.body
+
+    @property
+    def title(self) -> str:
+        element = self._tree.css_first("title")
+        return element.text() if element else ""
+
     def select(self, selector: str) -> list[LexborNode]:
         return _distinct(self._tree.css(self._for_this_page(selector)))
+
+    def select_outermost(self, selector: str) -> list[LexborNode]:
+        """The matches that lie in no other match."""
+        inner = {node.mem_id for node in self.select(f":is({selector}) :is({selector})")}
+        return [node for node in self.select(selector) if node.mem_id not in inner]
 
     def select_with_descendants(self, selector: str, wanted: str) -> list[LexborNode]:
         """The elements that match `wanted`, and that match `selector` or lie inside an element that does."""

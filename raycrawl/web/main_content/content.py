@@ -1,0 +1,39 @@
+"""The main content of one HTML page, in the forms that a job can ask for."""
+
+from raycrawl.web.html.selectors import Tree
+from raycrawl.web.languages import SAMPLE_LENGTH, language_of
+from raycrawl.web.main_content.articles import is_article
+from raycrawl.web.main_content.blocks import TEXT, Block
+from raycrawl.web.main_content.reader import blocks_of
+from raycrawl.web.main_content.selection import main_content
+from raycrawl.web.main_content.writers import MarkdownWriter, PlainTextWriter
+from raycrawl.web.urls import host_of
+
+
+class MainContent:
+    """`selector` is the job's `content`. On a page where it matches nothing, the content is found as without it."""
+
+    def __init__(self, tree: Tree, url: str, page_size: int, selector: str | None = None) -> None:
+        self._base, self._page_size = tree.base, page_size
+        if selector and (elements := tree.select_outermost(selector)):
+            self._block = Block("div", children=[blocks_of(element) for element in elements])
+        elif body := tree.body:
+            self._block = main_content(blocks_of(body), tree.title, host_of(url), is_article=is_article(tree))
+        else:
+            self._block = Block("div")
+
+    def plain_text(self) -> str | None:
+        return PlainTextWriter().write(self._block) or None
+
+    def language(self) -> str | None:
+        """Code is left out of the judgement, since it looks like English on a page in any language."""
+        words, length = [], 0
+        for leaf in self._block.walk():
+            if leaf.tag == TEXT:
+                words.append("".join([text for text, style, image in leaf.runs if not (style.is_code or image)]))
+                if (length := length + len(words[-1])) > SAMPLE_LENGTH:
+                    break
+        return language_of(" ".join(words))
+
+    def markdown(self) -> str | None:
+        return MarkdownWriter(self._base, self._page_size).write(self._block) or None
