@@ -1,9 +1,12 @@
 """The main content of one HTML page, in the forms that a job can ask for."""
 
+from selectolax.lexbor import LexborNode
+
 from raycrawl.web.html.selectors import Tree
 from raycrawl.web.languages import SAMPLE_LENGTH, language_of
 from raycrawl.web.main_content.articles import is_article
 from raycrawl.web.main_content.blocks import TEXT, Block
+from raycrawl.web.main_content.boilerplate import is_unseen
 from raycrawl.web.main_content.reader import blocks_of
 from raycrawl.web.main_content.selection import main_content
 from raycrawl.web.main_content.writers import MarkdownWriter, PlainTextWriter
@@ -15,8 +18,10 @@ class MainContent:
 
     def __init__(self, tree: Tree, url: str, page_size: int, selector: str | None = None) -> None:
         self._base, self._page_size = tree.base, page_size
-        if selector and (elements := tree.select_outermost(selector)):
-            self._block = Block("div", children=[blocks_of(element) for element in elements])
+        elements = tree.select_outermost(selector) if selector else []
+        self.is_selected = bool(elements)
+        if elements:
+            self._block = Block("div", children=[_seen_part_of(element) for element in elements])
         elif body := tree.body:
             self._block = main_content(blocks_of(body), tree.title, host_of(url), is_article=is_article(tree))
         else:
@@ -37,3 +42,12 @@ class MainContent:
 
     def markdown(self) -> str | None:
         return MarkdownWriter(self._base, self._page_size).write(self._block) or None
+
+
+def _seen_part_of(element: LexborNode) -> Block:
+    """The user chose the element, so it is kept even if it is hidden. Only the hidden blocks in it are left out."""
+    holder = blocks_of(element)
+    for block in holder.walk():
+        if block is not holder:
+            block.children = [child for child in block.children if not is_unseen(child)]
+    return holder

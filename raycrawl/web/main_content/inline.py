@@ -16,7 +16,7 @@ WholeUrl = Callable[[str], str | None]
 # The lookahead at the start lets the search pass quickly over ordinary characters.
 _MARKUP = re.compile(
     r"(?=[\\`*_<&~\]])(?:`|\\(?![^\W_]| \S)|(?<! )[*~]|[*~](?! )|(?<![^\W_])_|_(?![^\W_])"
-    r"|<(?!=? )|&(?=#?\w*(?:;|\Z))|\](?=[(:]))"
+    r"|<(?!=? )|&(?=#?\w+;|\Z)|\](?=[(:]))"
 )
 _MARKUP_IN_LINK = re.compile(rf"[\[\]]|{_MARKUP.pattern}")
 # The place that this matches is before the character that would begin a heading, a list, a quote or a rule.

@@ -22,7 +22,7 @@ _BLOCKS = HEADINGS | frozenset(
 )
 _NOT_TEXT = frozenset(
     """
-    audio canvas datalist embed head iframe input map noembed noframes noscript object rp rt script select style svg
+    audio canvas datalist embed head iframe input map noembed noframes object rp rt script select style svg
     template textarea title video
     """.split()
 )
@@ -36,7 +36,7 @@ _NAMES_LINE_NUMBERS = re.compile(r"line-?n(?:o|um)|\blnt?\b|gutter").search
 # These classes mark text that is not shown, or that is a control: a heading's edit link, or the name of an icon.
 _NAMES_UNSEEN = re.compile(
     r"(?:^|\s)(?:sr-only|visually-?hidden|screen-?reader[\w-]*|(?:\w+-)?editsection|skip-?link|material-icons"
-    r"|off-?screen)(?:\s|$)"
+    r"|off-?screen|katex-html)(?:\s|$)"
 ).search
 _HIDES = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE).search
 _PERMALINK_SIGNS = "#¶§⚓🔗◆\u200b\ufe0e\ufe0f\uf0c1 \t\n"
@@ -47,7 +47,7 @@ _NEEDS_SPACING = re.compile(r"[\t\n\r\f\xa0]|  ").search
 
 
 def is_hidden(attributes: Attributes) -> bool:
-    if attributes.get("hidden", "until-found") != "until-found" or attributes.get("aria-hidden") == "true":
+    if attributes.get("hidden", "until-found") != "until-found":
         return True
     return "style" in attributes and bool(_HIDES(attributes["style"] or ""))
 
@@ -100,8 +100,10 @@ class _Reader:
             return None
         if attributes and _NAMES_LINE_NUMBERS(attributes.get("class") or "") and tag not in ("pre", "code") and _is_numbers(node):
             return None
-        if tag in _BLOCKS or ("-" in tag and _holds_blocks(node)):
+        if tag in _BLOCKS or (("-" in tag or tag == "noscript") and _holds_blocks(node)):
             return self._enter_block(tag, attributes, place)
+        if tag == "noscript":
+            return None
         if tag == "img":
             self._add_image(attributes, place)
             return None

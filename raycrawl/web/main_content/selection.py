@@ -12,6 +12,7 @@ there is a reason against it. There are four steps:
 *Prose* is text in long stretches that are not mostly links, together with code and the text of table cells.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import pairwise, takewhile
 
@@ -41,7 +42,7 @@ class _Selection:
     def __init__(self, page: Block, title: str, is_article: bool) -> None:
         self._page, self._is_article = page, is_article
         self._parents = {child: block for block in page.walk() for child in block.children}
-        marks = marks_in(page).items()
+        marks = marks_in(page)
         self._marks = {block: mark for block, mark in marks if is_article or mark is not Mark.ARTICLE_EXTRA}
         self.title = min(outline.title_headings(page, title), key=self._rank_as_title, default=None)
         self.around_title = list(self._ancestors(self.title)) if self.title else []
@@ -82,26 +83,43 @@ class _Selection:
     def _unmark_content(self, root: Block) -> None:
         """Names mislead, so take the mark from each block that its text shows to be content."""
         marked = [block for block in root.walk() if block in self._marks]
-        comments: set[Block] = set()
-        for block in marked:
-            if self._marks[block] is Mark.COMMENTS and block not in comments:
-                comments.update(block.walk())
-        best = max((block for block in marked if block not in comments), key=lambda block: block.prose, default=None)
-        in_comments = sum(block.prose for block in marked if block in comments)
+        comments = self._blocks_within(marked, Mark.COMMENTS)
+        # A long footer outweighs the text of a short page, so the site's own parts are doubted only in a main area.
+        certain = self._blocks_within(marked, Mark.SITE) if root is self._page and self.title else set()
+        doubted = [block for block in marked if block not in comments and block not in certain]
+        best = max(doubted, key=lambda block: block.prose, default=None)
         if best and best.prose > max(2 * root.prose, PARAGRAPH):
             self._unmark(self._ancestors(best))
-        elif in_comments > root.prose and not (self._is_article and root.prose):  # The page is a discussion.
-            self._unmark([block for block in marked if self._marks[block] is Mark.COMMENTS])
+        elif sum(block.prose for block in marked if block in comments) > root.prose:
+            if not (self._is_article and root.prose):  # The page is a discussion.
+                self._unmark([block for block in marked if self._marks[block] is Mark.COMMENTS])
         in_text = {parent for parent in {self._parents[block] for block in marked} if own_prose(parent)}
         self._unmark([block for block in marked if self._parents[block] in in_text and self._belongs_in_text(block)])
+        if not self._is_article:
+            self._unmark(self._listed(marked))
+
+    def _blocks_within(self, marked: list[Block], mark: Mark) -> set[Block]:
+        inside: set[Block] = set()
+        for block in marked:
+            if self._marks[block] is mark and block not in inside:
+                inside.update(block.walk())
+        return inside
 
     def _belongs_in_text(self, block: Block) -> bool:
         """Whether a marked block that stands among paragraphs holds code, a table, or the prose of a box."""
         mark = self._marks.get(block)
-        if mark is Mark.COMMENTS or block.tag in ("nav", "footer") or not block.prose:
+        if mark in (Mark.COMMENTS, Mark.SITE) or block.is_links or not block.prose:
             return False
-        is_box = mark is Mark.ASIDE and not self._is_article and 2 * block.prose > block.size
+        is_box = mark is Mark.ASIDE and not self._is_article and self._parents[block].tag != "body"
         return is_box or has_code_or_data(block)
+
+    def _listed(self, marked: list[Block]) -> list[Block]:
+        """The marked blocks that repeat with different texts, as classified ads do, or the prices in cards' footers."""
+        texts: defaultdict[tuple[str, str], dict[Block, str]] = defaultdict(dict)
+        for block in marked:
+            if self._marks.get(block) not in (None, Mark.COMMENTS, Mark.UNSEEN) and not block.is_links:
+                texts[outline.build_of(block)][block] = block.text()
+        return [block for alike in texts.values() if len(set(alike.values())) > 2 for block in alike]
 
     def _remove_marked(self, block: Block) -> None:
         if block.children:

@@ -1,0 +1,93 @@
+"""Which parts of a page are its main content. In these pages, text that must stay says KEEP, and the rest says DROP."""
+
+import pytest
+
+from tests.support.main_content import content_of
+
+ARTICLE = '<meta property="og:type" content="article">'
+TITLE = "<title>KEEP the title - Site</title>"
+H1 = "<h1>KEEP the title</h1>"
+
+
+def prose(word, paragraphs=3):
+    return f"<p>{word} {'is a word in a sentence that goes on for long enough to be prose. ' * 3}</p>" * paragraphs
+
+
+def links(word, count=5):
+    return "<ul>" + "".join(f"<li><a href=/{n}>{word} page {n}</a>" for n in range(count)) + "</ul>"
+
+
+TEXT = prose("KEEP")
+PAGES = {
+    "landmarks": f"<header>DROP</header><nav>DROP</nav>{H1}{TEXT}<aside>DROP</aside><footer>DROP</footer>",
+    "main area": f"<div>{prose('DROP', 1)}</div><div role=main>{H1}{TEXT}{links('KEEP')}</div>",
+    "main area that holds only a part": f"<main>{H1}</main><div>{prose('KEEP', 9)}</div>",
+    "title before the main area": f"<div>{H1}</div><main>{TEXT}</main>",
+    "names": f"<div class=siteNav>{links('DROP')}</div>{H1}{TEXT}<div id=cookie-bar>{prose('DROP')}</div>",
+    "unnamed menus": f"<div><img src=logo.png>DROP</div>{links('DROP')}<div>{H1}{TEXT}</div><div>{links('DROP')}</div>",
+    "layout table": f"<table><tr><td>{links('DROP')}<td>{H1}{TEXT}</table>",
+    "links to the next page": f"<p>DROP: <a rel=next href=/b>DROP</a></p>{H1}{TEXT}",
+    "short page with a long footer": f"{H1}<p>KEEP</p><div class=footer>{prose('DROP', 9)}</div>",
+    "misnamed wrapper": f"<div class=sidebar-layout><div>{TEXT}</div><div class=sidebar>DROP</div></div>",
+    "unclosed nav": f"<nav><div class=menu>{links('DROP')}</div><div>{H1}{TEXT}</div>",
+    "content for crawlers alone": f"<noscript><div>{H1}{TEXT}</div></noscript><footer>DROP</footer>",
+    "sections named like boilerplate": f"<main><section>{H1}{TEXT}"
+    + "".join(f"<section id={name}><h2>KEEP</h2>KEEP</section>" for name in ("comments", "cookies", "sharing-state"))
+    + "</section></main>",
+    "a short section beside a long one": f"<div>{H1}<div class=s><h2>KEEP</h2>{TEXT}</div>"
+    f"<div class=s><h2>KEEP</h2>{links('KEEP', 1)}</div></div>",
+    "table of contents": f"<div><div>{H1}{TEXT}</div><div>{links('KEEP', 90)}</div></div>",
+    "notes and boxes": f"<main>{H1}{TEXT}<aside class=footnote>KEEP</aside><div class=sidebar>{prose('KEEP', 1)}</div>"
+    "<div class=warning><h3>KEEP</h3>KEEP</div><blockquote>KEEP<footer>KEEP</footer></blockquote></main>",
+    "tabs and folded answers": f"{H1}{TEXT}<div role=tabpanel hidden>KEEP</div><div hidden>DROP</div>"
+    "<div class=accordion-body style=display:none>KEEP</div><details><summary>KEEP</summary>KEEP</details>",
+    "columns named like boilerplate": f"{ARTICLE}{H1}{TEXT}<table><tr><th>KEEP<th>KEEP<tr><td class=date>KEEP"
+    "<td class=comment>KEEP</table>",
+    "product": f'{ARTICLE}<script type="application/ld+json">{{"@type": "Product"}}</script><main><div>{H1}'
+    f"<div class=meta>KEEP 9.99</div></div><div>{TEXT}</div><div class=related-products>{links('DROP')}</div></main>",
+    "classified ads": H1 + "".join(f"<div class=ad>KEEP {n}<div class=card-footer>KEEP {n}</div></div>" for n in "123"),
+    "restaurant": f"{H1}<div id=menu>KEEP the soup of the day, 5.50</div><div class=menu>{links('DROP')}</div>",
+    "discussion": H1 + f"<div class=comment>{TEXT}</div>" * 2 + f"<div class=comment>KEEP</div><nav>{links('DROP')}</nav>",
+    "blog's front page": f"{ARTICLE}<article><h2>KEEP</h2>{prose('KEEP', 9)}</article><article><h2>KEEP</h2>{TEXT}</article>",
+    "article": f"{ARTICLE}<div><div>{H1}<div>DROP on Monday</div></div><div>{TEXT}<p class=byline>DROP</p>"
+    f"<div class=share>DROP</div><div>{links('DROP')}</div><h2><a href=/x>KEEP</a></h2>{TEXT}"
+    f"<p><a href=//source.test/>KEEP</a></p></div><div class=more>{prose('DROP', 1)}</div></div>",
+    "article with more comments than text": f"{ARTICLE}{H1}{TEXT}<div id=comments>{prose('DROP', 30)}</div>",
+    "article in two parts": f"{ARTICLE}{H1}<div class=part>{prose('KEEP', 9)}</div><div class=part>{prose('KEEP', 1)}</div>",
+    "article before longer ones": f"{ARTICLE}<article>{H1}{TEXT}</article><article>{prose('DROP', 9)}</article>",
+    "manual that calls itself an article": f"{ARTICLE}{H1}{TEXT}<pre>KEEP</pre><h2>KEEP</h2>{links('KEEP')}",
+}
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_the_content_is_kept_and_the_rest_is_dropped(name):
+    content = content_of(TITLE + PAGES[name])
+    for text in (content.plain_text(), content.markdown()):
+        assert (text.count("KEEP"), text.count("DROP")) == (PAGES[name].count("KEEP"), 0)
+
+
+@pytest.mark.parametrize("html", ["", "<nav><a href=/>Home</a></nav><div id=app></div>", "<frameset></frameset>"])
+def test_a_page_without_content_has_none(html):
+    content = content_of(html)
+    assert (content.plain_text(), content.markdown(), content.language()) == (None, None, None)
+
+
+def test_a_selector_keeps_each_match_once_and_whole():
+    html = f"<main>{TEXT}</main><aside class=c>a<nav class=c>b</nav><p hidden>x</aside><span class=c>c</span>"
+    assert content_of(html, ".c").markdown() == "a\n\nb\n\nc"
+
+
+@pytest.mark.parametrize(
+    ("html", "language"),
+    [
+        ("<html lang=en><p>Der schnelle braune Fuchs springt über den faulen Hund.", "de"),
+        ("<p>これは短い文です。<pre>" + "print('the quick brown fox jumps over the lazy dog')\n" * 20, "ja"),
+        (f"<nav>{TEXT}</nav><h1>Le chat</h1>Le chat dort sur le canapé pendant que la pluie tombe.", "fr"),
+        ("<p>זה משפט קצר בעברית.", "he"),
+        ("<p>這是一個簡短的句子。", "zh"),
+        ("<p>Это короткое\x01\x85\ufffe\U0005ffff предложение.", "ru"),
+        ("<p>12 345", None),
+    ],
+)
+def test_the_language_is_that_of_the_contents_words(html, language):
+    assert content_of(html).language() == language
