@@ -343,9 +343,9 @@ class Job(Section):
     """[Rules](extraction.md#following) that take the next requests from JSON, or limit which links are followed."""
     forms: Forms = Forms()
     main_text: bool = False
-    """Whether to find the [main text](extraction.md#main-text) of each page."""
+    """Whether to find the [main content](corpus.md#the-main-content) of each page, and store it as plain text."""
     markdown: bool = False
-    """Whether to store the main content of each page as Markdown."""
+    """Whether to store the main content of each page as [Markdown](corpus.md#the-markdown)."""
     content: Annotated[str, Field(min_length=1, max_length=2000)] | None = None
     """A CSS selector for the part of each page from which `markdown` and `main_text` are made."""
     plugins: Plugins = Plugins()

@@ -28,6 +28,9 @@ class Preview(NamedTuple):
     content_type: str | None
     title: str | None
     rendered: bool
+    main_text: str | None
+    markdown: str | None
+    detected_language: str | None
     fields: dict[str, Any]
     items: dict[str, list[dict[str, Any]]]
     unconverted: dict[str, int]
@@ -57,6 +60,9 @@ def preview(url: str, job: Job, notify: Callable[[str], None]) -> Preview:
         content_type=page.content_type,
         title=page.title,
         rendered=page.dom is not None,
+        main_text=extracted.main_text,
+        markdown=extracted.markdown,
+        detected_language=extracted.detected_language,
         fields=json.loads(extracted.fields or "{}"),
         items={name: [] for name in job.items} | json.loads(extracted.items or "{}"),
         unconverted=dict(extracted.unconverted),

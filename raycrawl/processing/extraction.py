@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Mapping
 from fnmatch import fnmatchcase
-from importlib.util import find_spec
 from itertools import islice
 from typing import Any
 
@@ -13,9 +12,9 @@ from raycrawl.config import plugins
 from raycrawl.config.fields import MAX_COLUMNS, checked_field_name, kind_of
 from raycrawl.config.job import Job
 from raycrawl.config.plugins import Page, Parsed
-from raycrawl.errors import BadInput
 from raycrawl.processing.body_limits import reads_json
 from raycrawl.processing.documents.reader import PDF_MEMORY_BYTES, read_document
+from raycrawl.processing.main_content import main_content_of
 from raycrawl.records.fetches import Extracted, Fetch
 from raycrawl.records.links import Links
 from raycrawl.records.outcomes import Outcome
@@ -37,10 +36,6 @@ _MAX_LINKS = 10**6
 def check_extraction(job: Job) -> None:
     """Raise BadInput if the job's selectors or plug-ins cannot work on this machine."""
     check_selections(job)
-    if job.main_text and find_spec("trafilatura") is None:
-        raise BadInput(
-            "main_text needs trafilatura: install raycrawl with its extra `text`, as in pip install '.[text]'"
-        )
     plugins.check(job.import_paths, job.plugins.path)
 
 
@@ -74,9 +69,9 @@ def _without_limited_links(job: Job, fetch: Fetch) -> Fetch:
 
 
 class Extractor:
-    """Runs a job's `extract`, `items`, `follow`, `main_text` and page plug-ins on one page at a time.
+    """Runs a job's `extract`, `items`, `follow`, main content and page plug-ins on one page at a time.
 
-    HTML, or the DOM of a rendered page, gets the selectors and the main-text finder. JSON gets the JMESPath
+    HTML, or the DOM of a rendered page, gets the selectors and the search for its content. JSON gets the JMESPath
     expressions. All but HTML gets the user's parser for its type, or else the built-in reader of documents. The
     processor runs last, and sees the fields so far. The results and any errors go into `Fetch.extracted`, and `follow`
     changes `Fetch.links`.
@@ -92,7 +87,6 @@ class Extractor:
             for key, path in job.import_paths.items()
             if key.startswith(("plugins.processor", "plugins.parsers"))
         }
-        self._main_text = _main_text_finder() if job.main_text else None
         self._follower = Follower(job)
         self._reads_json = reads_json(job)
         self._errors: list[str] = []
@@ -100,7 +94,7 @@ class Extractor:
 
     def extract(self, fetch: Fetch) -> Fetch:
         url, headers, body = fetch.request.url, fetch.headers or {}, fetch.body or b""
-        content_type, html, main_text = _type_of(fetch), "", None
+        content_type, html = _type_of(fetch), ""
         self._errors, self._fields = [], {}
 
         def page() -> Page:
@@ -130,16 +124,11 @@ class Extractor:
         }
         if document.html is not None:
             html = document.html.decode(errors="replace")
-            if self._main_text:
-                main_text = self._attempt("main_text", self._main_text, html)
         elif key := self._parser_of(content_type, fetch.content_type):
             fetch = self._attempt(key, self._parse, key, page(), fetch) or fetch
         elif content_type in DOCUMENT_TYPES and document.json is None:
             fetch = self._attempt("document", self._read_document, fetch, content_type) or fetch
-        markdown = None
-        if document.html is None and fetch.text:  # A file has no navigation, so all of its text is main content.
-            text = fetch.text.decode()
-            main_text, markdown = text if self._job.main_text else None, text if self._job.markdown else None
+        extracted = self._main_content(fetch, document)
         fetch = self._follow(fetch, document)
         if processor := self._plugins.get("plugins.processor"):
             self._attempt("plugins.processor", lambda: self._add_fields(processor(page())))
@@ -152,7 +141,16 @@ class Extractor:
             fetch = fetch._replace(result=with_records(fetch.result, items_text, is_json=document.json is not None))
         error, unconverted = "; ".join(self._errors) or None, tuple(reader.unconverted.items())
         columns += self._columns_of(items)
-        return fetch._replace(extracted=Extracted(main_text, fields, error, columns, items_text, unconverted, markdown))
+        extracted = extracted._replace(fields=fields, items=items_text, columns=columns, unconverted=unconverted)
+        return fetch._replace(extracted=extracted._replace(error=error))
+
+    def _main_content(self, fetch: Fetch, document: Document) -> Extracted:
+        if not self._job.finds_main_content:
+            return Extracted()
+        key = "markdown" if self._job.markdown else "main_text"
+        found = self._attempt(key, main_content_of, self._job, document, fetch.text) or Extracted()
+        self._errors += [found.error] if found.error else []
+        return found
 
     def _document_of(self, fetch: Fetch, content_type: str | None) -> Document:
         url, body, language = fetch.request.url, fetch.body or b"", fetch.metadata.language
@@ -254,9 +252,3 @@ def _from_numpy(value: Any) -> Any:
     if not hasattr(value, "tolist"):
         raise TypeError(f"a field cannot hold a {type(value).__name__}")
     return value.tolist()
-
-
-def _main_text_finder() -> Callable[[str], str | None]:
-    import trafilatura  # This takes a second, so it is done while loading and not in a page's time.
-
-    return lambda html: trafilatura.extract(html, include_comments=False, fast=True)

@@ -6,7 +6,9 @@ import pycld2
 
 SAMPLE_LENGTH = 20_000  # This many characters from the start of a text are judged.
 # CLD2 refuses a text that has a control character or a noncharacter, and it needs nothing but the letters.
-_REFUSED = re.compile("[\0-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef\ufffe\uffff\U0001fffe\U0001ffff\U0002fffe-\U0010ffff]")
+_REFUSED = re.compile(
+    "[\0-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef\ufffe\uffff\U0001fffe\U0001ffff\U0002fffe-\U0010ffff]"
+)
 _ISO_CODES = {"iw": "he", "jw": "jv", "zh-Hant": "zh", "un": None, "xxx": None, "zzp": None}
 
 

@@ -1,59 +1,71 @@
-"""Compare two libraries that extract the main text, on real manuals: python -m tests.benchmarks.main_text
+"""Score the main content beside two libraries, on real manuals and articles: python -m tests.benchmarks.main_text
 
-The right answer is the part of a page that its generator marks as the content, and the rest is boilerplate.
-The scores count words.
+Every page of each set is read. tests/support/content_scores.py says how the scores are made.
 """
 
-import random
-import re
-import statistics
 import time
-from collections import Counter
 
 import trafilatura
 from resiliparse.extract.html2text import extract_plain_text
-from selectolax.lexbor import LexborHTMLParser
 
-from tests.benchmarks.support.prerequisites import require_manuals
+from tests.benchmarks.support.prerequisites import data_set, require_manuals
+from tests.support.content_scores import ManualScore, f1_of, labelled_articles, rendered
+from tests.support.main_content import URL, content_of
 
-PAGES = 150
+
+def ours(form):
+    def extract(html, url):
+        content = content_of(html, url=url)
+        content.language()  # A crawl always detects it, so it is a part of the cost.
+        return getattr(content, form)()
+
+    return extract
+
+
 EXTRACTORS = {
-    "whole text": lambda html: LexborHTMLParser(html).body.text(separator=" "),
-    "resiliparse": lambda html: extract_plain_text(html, main_content=True, alt_texts=False, list_bullets=False),
-    "trafilatura": lambda html: trafilatura.extract(html, include_comments=False) or "",
-    "trafilatura, fast": lambda html: trafilatura.extract(html, include_comments=False, fast=True) or "",
+    "markdown": ours("markdown"),
+    "main_text": ours("plain_text"),
+    "trafilatura, fast": lambda html, url: trafilatura.extract(html, include_comments=False, fast=True),
+    "resiliparse": lambda html, url: extract_plain_text(html, main_content=True, alt_texts=False, list_bullets=False),
 }
 
 
-def words(text):
-    return Counter(re.findall(r"[^\W_]+", text))
+def outputs_of(pages):
+    """Each extractor's outputs, and its milliseconds of CPU a page. They take turns, so a noisy machine is fair."""
+    outputs, seconds = {name: [] for name in EXTRACTORS}, dict.fromkeys(EXTRACTORS, 0.0)
+    for url, html in pages:
+        for name, extract in EXTRACTORS.items():
+            began = time.process_time()
+            outputs[name].append(extract(html, url) or "")
+            seconds[name] += time.process_time() - began
+    return [(name, outputs[name], 1000 * seconds[name] / len(pages)) for name in EXTRACTORS]
 
 
-def content_and_boilerplate(html):
-    tree = LexborHTMLParser(html)
-    tree.strip_tags(["script", "style"])
-    whole = words(tree.body.text(separator=" "))
-    for node in tree.css(".navheader, .navfooter"):
-        node.decompose()
-    content = words((tree.css_first("[role=main]") or tree.body).text(separator=" "))
-    return content, whole - content
+def score_manual(folder):
+    pages = [(URL, path.read_text()) for path in sorted(folder.rglob("*.html"))]
+    print(f"{folder}, {len(pages)} pages")
+    for name, outputs, milliseconds in outputs_of(pages):
+        score = ManualScore()
+        for (_, html), output in zip(pages, outputs, strict=True):
+            score.add(html, output, is_markdown=name == "markdown")
+        shares = ", ".join(f"{kind} {share:.2%}" for kind, share in score.shares().items())
+        print(f"  {name:18} {shares}, {milliseconds:.1f} ms a page", flush=True)
+
+
+def score_articles(folder):
+    articles = list(labelled_articles(folder))
+    print(f"{folder.name}, {len(articles)} pages")
+    for name, outputs, milliseconds in outputs_of([(url, html.decode(errors="replace")) for url, html, _ in articles]):
+        texts = [rendered(output).text() for output in outputs] if name == "markdown" else outputs
+        f1 = f1_of(zip(texts, (truth for _, _, truth in articles), strict=True))
+        print(f"  {name:18} F1 {f1:.3f}, {milliseconds:.1f} ms a page", flush=True)
 
 
 def main():
-    for manual in require_manuals():
-        pages = [path.read_text() for path in random.Random(9).sample(sorted(manual.rglob("*.html")), PAGES)]
-        truths = list(map(content_and_boilerplate, pages))
-        print(manual)
-        for name, extract in EXTRACTORS.items():
-            began = time.process_time()
-            texts = list(map(extract, pages))
-            seconds = time.process_time() - began
-            kept, leaked = [], []
-            for found, (content, boilerplate) in zip(map(words, texts), truths, strict=True):
-                kept.append((found & content).total() / max(content.total(), 1))
-                leaked.append(((found - content) & boilerplate).total() / max(boilerplate.total(), 1))
-            scores = f"content kept {statistics.mean(kept):.3f}, boilerplate kept {statistics.mean(leaked):.3f}"
-            print(f"  {name:18} {scores}, {1000 * seconds / PAGES:.1f} ms a page")
+    for folder in require_manuals():
+        score_manual(folder)
+    if folder := data_set("real-pages"):
+        score_articles(folder)
 
 
 if __name__ == "__main__":

@@ -94,3 +94,31 @@ def test_main_text_has_no_menu_or_footer():
     fetch = extracted(f"<html><body>{html}</body></html>", main_text=True)
     assert fetch.extracted.main_text == article.strip()
     assert b"Home" in fetch.text
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"markdown": True}, (None, "# Der Tee\n\nDas Wasser kocht schon.", "de", None)),
+        ({"main_text": True, "content": "p"}, ("Das Wasser kocht schon.", None, "de", None)),
+        ({"extract": {"heading": "h1"}}, (None, None, None, None)),
+    ],
+)
+def test_the_job_says_which_forms_of_the_main_content_are_made(settings, expected):
+    found = extracted("<nav>Home</nav><h1>Der Tee</h1><p>Das Wasser kocht schon.", **settings).extracted
+    assert (found.main_text, found.markdown, found.detected_language, found.error) == expected
+
+
+def test_a_content_selector_that_matches_nothing_loses_nothing_and_says_so():
+    found = extracted("<nav>Home</nav><h1>Tea</h1>", markdown=True, content="#absent").extracted
+    assert found.markdown == "# Tea"
+    assert found.error.startswith("content: the selector matches nothing")
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [({"markdown": True, "content": "//div"}, "content: .* XPath"), ({"content": "main"}, "content: .* markdown")],
+)
+def test_a_content_selector_that_cannot_work_is_refused(settings, message):
+    with pytest.raises(BadInput, match=message):
+        check_extraction(job(**settings))

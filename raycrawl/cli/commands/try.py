@@ -42,6 +42,10 @@ def _print_page(page: Preview) -> None:
 
 
 def _print_extracted(page: Preview) -> None:
+    if content := page.markdown or page.main_text:
+        print(f"\n{'markdown' if page.markdown else 'main_text'}")
+        for line in content.expandtabs().split("\n"):
+            print(f"  {printable(line)}".rstrip())
     if page.fields:
         print("\nfields")
         print_table(

@@ -28,6 +28,9 @@ def check_selections(job: Job) -> None:
             _check_selector(f"items.{name}.fields.{column}", field.selector, is_relative=True)
     for number, rule in enumerate(job.follow):
         _check_selector(f"follow.{number}.selector", rule.selector)
+    _check_selector("content", job.content)
+    if job.content and not job.finds_main_content:
+        raise BadInput("content: it chooses what goes into markdown and main_text, so set one of those to true")
     for host, login in job.fetch.hosts.items():
         _check_selector(f"fetch.hosts.{host}.form.success", login.form.success if login.form else None)
 

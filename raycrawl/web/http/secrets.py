@@ -16,9 +16,11 @@ _SHORTEST = 4
 _SHORTEST_UNLABELLED = 8
 _LONGEST_WORD = 15
 # A label introduces a credential, as in `password: `, `"token":"`, `?key=`, `name=pwd value=` or `<td>Secret<td>`.
+# In Markdown it may be in bold, or in a table cell of its own.
 _LABEL = (
     r"(?:(?i:(?<![a-z])(?:api|access)?(?:pass(?:word|wd|phrase)?|pwd|secret|token|key|auth(?:orization)?|session))"
-    r"""(?:[\s"'\\]|&quot;|value){0,12}(?:[:=>]|%3[ADad]|<[^<>]{1,200}>)(?:[\s"'\\:=]|&quot;|<[^<>]{1,200}>){0,12}"""
+    r"""(?:[\s"'\\*`]|&quot;|value){0,12}(?:[:=>|]|%3[ADad]|<[^<>]{1,200}>)"""
+    r"""(?:[\s"'\\:=*`]|&quot;|<[^<>]{1,200}>){0,12}"""
     r"|(?i:bearer)\s|(?i:password\s(?:is|was))[:\s\"']{1,3})"
 )
 _PLACEHOLDER = re.compile(r"<([\w.-]+)(?:~(\d+))?>")

@@ -23,7 +23,9 @@ def is_article(tree: Tree) -> bool:
         return True
     if "Product" in types:
         return False
-    return bool(tree.select(_ARTICLE_MARKUP + ("" if "WebPage" in types else ', meta[property="og:type"][content=article i]')))
+    return bool(
+        tree.select(_ARTICLE_MARKUP + ("" if "WebPage" in types else ', meta[property="og:type"][content=article i]'))
+    )
 
 
 def narrow_to_article(root: Block, around_title: list[Block], host: str) -> None:

@@ -34,7 +34,9 @@ _ROLES = frozenset("navigation banner contentinfo complementary dialog alertdial
 _BY_WORDS = {
     Mark.COMMENTS: r"comments?|commentlist|disqus|respond",
     Mark.SITE: r"\w*footer|masthead|topbar|(?:site|global|top) (?:header|bar)|cookies?|consent|gdpr|modal|popup|skip",
-    Mark.NAVIGATION: r"nav\w*|\w*nav(?:igation|bar)?|\w*menu|menubar|toolbar|\w*breadcrumbs?|pagination|pager|prev next",
+    Mark.NAVIGATION: (
+        r"nav\w*|\w*nav(?:igation|bar)?|\w*menu|menubar|toolbar|\w*breadcrumbs?|pagination|pager|prev next"
+    ),
     Mark.PROMOTION: (
         r"ads?|advert\w*|adsense|sponsor\w*|promo\w*|cta|newsletter\w*|subscri\w+|sign ?up|shar(?:e|es|ing|ebar)"
         r"|social\w*(?!.* embed)|recirc\w*|most (?:read|popular)|more (?:stories|from)|no ?print"

@@ -98,7 +98,12 @@ class _Reader:
         tag, attributes = (node.tag or "").removeprefix(RENAMED_PREFIX), node.attributes
         if tag in _NOT_TEXT:
             return None
-        if attributes and _NAMES_LINE_NUMBERS(attributes.get("class") or "") and tag not in ("pre", "code") and _is_numbers(node):
+        if (
+            attributes
+            and _NAMES_LINE_NUMBERS(attributes.get("class") or "")
+            and tag not in ("pre", "code")
+            and _is_numbers(node)
+        ):
             return None
         if tag in _BLOCKS or (("-" in tag or tag == "noscript") and _holds_blocks(node)):
             return self._enter_block(tag, attributes, place)
@@ -187,7 +192,10 @@ class _Reader:
             leaf.size += size
             if style.href is not None:
                 leaf.linked += size
-        leaf.is_paging, self._has_paging_link = self._has_paging_link and leaf.size - leaf.linked < _LONGEST_PAGING, False
+        leaf.is_paging, self._has_paging_link = (
+            self._has_paging_link and leaf.size - leaf.linked < _LONGEST_PAGING,
+            False,
+        )
         if leaf.size or any(run.image for run in leaf.runs):
             block.children.append(leaf)
 

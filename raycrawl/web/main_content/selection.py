@@ -88,11 +88,11 @@ class _Selection:
         certain = self._blocks_within(marked, Mark.SITE) if root is self._page and self.title else set()
         doubted = [block for block in marked if block not in comments and block not in certain]
         best = max(doubted, key=lambda block: block.prose, default=None)
+        in_comments = sum(block.prose for block in marked if block in comments)
         if best and best.prose > max(2 * root.prose, PARAGRAPH):
             self._unmark(self._ancestors(best))
-        elif sum(block.prose for block in marked if block in comments) > root.prose:
-            if not (self._is_article and root.prose):  # The page is a discussion.
-                self._unmark([block for block in marked if self._marks[block] is Mark.COMMENTS])
+        elif in_comments > root.prose and not (self._is_article and root.prose):  # The page is a discussion.
+            self._unmark([block for block in marked if self._marks[block] is Mark.COMMENTS])
         in_text = {parent for parent in {self._parents[block] for block in marked} if own_prose(parent)}
         self._unmark([block for block in marked if self._parents[block] in in_text and self._belongs_in_text(block)])
         if not self._is_article:

@@ -58,12 +58,14 @@ def test_section(example, server):
 
 
 def test_corpus(example, server, tmp_path):
-    html = f'<html lang="en"><body><nav><a href="/copy">Menu</a></nav><main><p>{PROSE}</main><footer>Imprint</footer>'
+    html = f'<title>Tea</title><nav><a href="/copy">Menu</a></nav><h1>Tea</h1><p>{PROSE}<footer>Imprint</footer>'
     server.add("www.example.test", dict.fromkeys(["/", "/copy"], response(200, html)))
     example("corpus.yaml")
     lines = gzip.decompress((tmp_path / "corpus.jsonl.gz").read_bytes()).splitlines()
-    home = server.url("www.example.test")
-    assert list(map(json.loads, lines)) == [{"url": home, "language": "en", "main_text": PROSE.strip()}]
+    home, markdown = server.url("www.example.test"), f"# Tea\n\n{PROSE.strip()}"
+    assert list(map(json.loads, lines)) == [{"url": home, "detected_language": "en", "markdown": markdown}]
+    files = [path.read_text() for path in (tmp_path / "corpus").rglob("*.md")]
+    assert files and all(text.endswith(f"{markdown}\n") for text in files)
 
 
 def test_catalogue(example, server, tmp_path):

@@ -33,6 +33,8 @@ def test_a_character_that_json_writes_as_two_escapes_is_masked():
         ("/login?pwd=postgresql", True),
         ('<input type="password" value="postgresql">', True),
         ("<th>Password</th><td>postgresql</td>", True),
+        ("**Password:** `postgresql`", True),
+        ("| **Password** | postgresql |", True),
         ("ann:postgresql", True),
         ("Your password is postgresql.", True),
     ],

@@ -47,13 +47,15 @@ PAGES = {
     f"<div class=meta>KEEP 9.99</div></div><div>{TEXT}</div><div class=related-products>{links('DROP')}</div></main>",
     "classified ads": H1 + "".join(f"<div class=ad>KEEP {n}<div class=card-footer>KEEP {n}</div></div>" for n in "123"),
     "restaurant": f"{H1}<div id=menu>KEEP the soup of the day, 5.50</div><div class=menu>{links('DROP')}</div>",
-    "discussion": H1 + f"<div class=comment>{TEXT}</div>" * 2 + f"<div class=comment>KEEP</div><nav>{links('DROP')}</nav>",
-    "blog's front page": f"{ARTICLE}<article><h2>KEEP</h2>{prose('KEEP', 9)}</article><article><h2>KEEP</h2>{TEXT}</article>",
+    "discussion": H1
+    + f"<div class=comment>{TEXT}</div>" * 2
+    + f"<div class=comment>KEEP</div><nav>{links('DROP')}</nav>",
+    "blog's front page": f"{ARTICLE}<article><h2>KEEP</h2>{TEXT * 3}</article><article>{TEXT}</article>",
     "article": f"{ARTICLE}<div><div>{H1}<div>DROP on Monday</div></div><div>{TEXT}<p class=byline>DROP</p>"
     f"<div class=share>DROP</div><div>{links('DROP')}</div><h2><a href=/x>KEEP</a></h2>{TEXT}"
     f"<p><a href=//source.test/>KEEP</a></p></div><div class=more>{prose('DROP', 1)}</div></div>",
     "article with more comments than text": f"{ARTICLE}{H1}{TEXT}<div id=comments>{prose('DROP', 30)}</div>",
-    "article in two parts": f"{ARTICLE}{H1}<div class=part>{prose('KEEP', 9)}</div><div class=part>{prose('KEEP', 1)}</div>",
+    "article in two parts": f"{ARTICLE}{H1}<div class=part>{TEXT * 3}</div><div class=part>{TEXT}</div>",
     "article before longer ones": f"{ARTICLE}<article>{H1}{TEXT}</article><article>{prose('DROP', 9)}</article>",
     "manual that calls itself an article": f"{ARTICLE}{H1}{TEXT}<pre>KEEP</pre><h2>KEEP</h2>{links('KEEP')}",
 }

@@ -26,8 +26,11 @@ def markdown_of(html):
         ("<p>a<br>b<br><br>c", "a  \nb\n\nc"),
         ("<p>10<sup>6</sup> on the 1<sup>st</sup>", "10^6 on the 1st"),
         ("<p><code>a<em>b</em></code> <code>`</code>", "`ab` `` ` ``"),
-        ("<p>snake_case, 2 * 3, a < b, [1], C:\\Temp, R&D", "snake_case, 2 * 3, a < b, [1], C:\\Temp, R&D"),
-        ("<p>__init__ &lt;script> *a* [x](y)<p>1. a<p># b", "\\_\\_init\\_\\_ \\<script> \\*a\\* [x\\](y)\n\n1\\. a\n\n\\# b"),
+        ("<p>snake_case, 2 * 3, a < b, [1], C:\\Temp, R&D.", "snake_case, 2 * 3, a < b, [1], C:\\Temp, R&D."),
+        (
+            "<p>__init__ &lt;script> *a* [x](y)<p>1. a<p># b",
+            "\\_\\_init\\_\\_ \\<script> \\*a\\* [x\\](y)\n\n1\\. a\n\n\\# b",
+        ),
         ("<blockquote><p>a<p>b</blockquote>", "> a\n>\n> b"),
         ("<dl><dt>term<dd>meaning</dl>", "term\n\nmeaning"),
         ("<ul><li>a<ul><li>b</ul><li></li><li>c</ul>", "- a\n  - b\n- c"),
@@ -51,7 +54,10 @@ def test_text_and_lists(html, markdown):
         ('<a href=" JavaScript:go()">x</a> <a href="mailto:a@b.test">y</a>', "x [y](mailto:a@b.test)"),
         ("Look!<a href=/a>x</a>", "Look\\![x](https://site.test/a)"),
         ("<a href=/a><h2>Card</h2>text</a>", "## [Card](https://site.test/a)\n\n[text](https://site.test/a)"),
-        ('<img src="data:image/gif;base64,R0lG" data-src=p.png alt="A cat">', "![A cat](https://site.test/guide/p.png)"),
+        (
+            '<img src="data:image/gif;base64,R0lG" data-src=p.png alt="A cat">',
+            "![A cat](https://site.test/guide/p.png)",
+        ),
         ("a<img src=/pixel.gif width=1 height=1><img src='data:image/png;base64,AAAA'>", "a"),
     ],
 )
