@@ -2,7 +2,7 @@
 
 import json
 
-from raycrawl.records.decisions import RequestFailed, Requeued
+from raycrawl.records.decisions import RequestFailed, Requeued, RunEnded
 from raycrawl.records.kinds import Kind
 from raycrawl.store.query.journal import Journal
 from raycrawl.store.query.summary import SummaryReader
@@ -24,7 +24,7 @@ def list_crawl(out):
         RequestFailed(Kind.PAGE, GONE, "dns_not_found", "no address", None),
         RequestFailed(Kind.PAGE, REFUSED, "connect_error", "refused", None),
     ]
-    write(began.folder, fetches, failures)
+    write(began.folder, fetches, [*failures, RunEnded("finished", 1, 1.0)])
     return began
 
 
@@ -46,6 +46,7 @@ def test_links_are_stored_but_do_not_wait(tmp_path):
     assert (totals.is_all_done, totals.left_out, waiting(began)) == (True, {"failed": 1}, [])
     coverage = json.loads(run("coverage", tmp_path, "--format", "json").stdout)
     assert (coverage["waiting"], coverage["failed"], coverage["urls"]["seen"]) == (0, 2, 5)
+    assert "Finished: no URL is waiting, but 1 URL was left out." in run("status", tmp_path).stdout
     assert "scope.mode: list follows no link" in run("why", tmp_path, LINK).stdout
 
 

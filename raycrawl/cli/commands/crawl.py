@@ -47,7 +47,7 @@ def crawl_with_progress(
         summary = run_crawl(job, RunOptions(line.say, line.show, address, dashboard), retry_failed=retry_failed)
     finally:
         line.clear()
-    say(closing_words(summary, checks_links=job.check_links))
+    say(closing_words(summary, checks_links=job.check_links, is_list=job.is_list))
     return summary
 
 

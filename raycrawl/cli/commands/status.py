@@ -25,12 +25,14 @@ BOTTLENECKS: dict[Bottleneck, str] = {
 
 
 def main(folder: FolderArgument, form: FormatOption = Format.TABLE) -> None:
-    status = status_of(Folder(folder))
+    crawl = Folder(folder)
+    status = status_of(crawl)
     tables = {"busiest": status.busiest, "failing": status.failing}
     if form is Format.JSON:
         print(to_json(status._asdict() | {name: [host._asdict() for host in hosts] for name, hosts in tables.items()}))
         return
-    for label, text in _lines(status).items():
+    is_list = crawl.require_crawl().get("job", {}).get("scope", {}).get("mode") == "list"
+    for label, text in ({"state": _state(status, is_list=is_list)} | _lines(status)).items():
         if text:
             print(f"{label:11} {printable(text)}")
     for name, hosts in tables.items():
@@ -44,7 +46,6 @@ def _lines(status: Status) -> dict[str, str]:
     settings = [f"{key}={value:g}" for key, value in status.settings.items()]
     settings += [f"politeness.delay={delay:g} for {domain}" for domain, delay in status.delays.items()]
     return {
-        "state": _state(status),
         "pages": f"{status.pages:,}" + ("" if status.rate is None else f", at {status.rate:,} a second"),
         "rendered": f"{status.rendered:,}" if status.rendered else "",
         "waiting": f"{status.waiting:,}",
@@ -60,9 +61,9 @@ def _lines(status: Status) -> dict[str, str]:
     }
 
 
-def _state(status: Status) -> str:
+def _state(status: Status, *, is_list: bool) -> str:
     if status.ended:
-        return f"{status.state}. {ending_in_words(status.ended, status.left_out)}"
+        return f"{status.state}. {ending_in_words(status.ended, status.left_out, is_list=is_list)}"
     return "died. The same command resumes." if status.state == "died" else status.state
 
 

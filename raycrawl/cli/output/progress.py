@@ -112,9 +112,10 @@ def _counts_in_words(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{name} {count:,}" for name, count in counts.items())
 
 
-def ending_in_words(ending: Ending, left_out: Sequence[LeftOut]) -> str:
+def ending_in_words(ending: Ending, left_out: Sequence[LeftOut], *, is_list: bool) -> str:
+    """A URL that is left out may hide links to others. That cannot cut a list short."""
     if ending == "finished" and left_out:
-        return f"Cut short: no URL is waiting, but {headline(left_out)}."
+        return f"{'Finished' if is_list else 'Cut short'}: no URL is waiting, but {headline(left_out)}."
     return ENDINGS[ending]
 
 
@@ -127,9 +128,9 @@ def render_errors_in_words(errors: Mapping[str, int]) -> list[str]:
     return [f"{pages:,}: {printable(cause)}" for cause, pages in errors.items()]
 
 
-def closing_words(summary: Summary, *, checks_links: bool = False) -> str:
-    """Return the lines that `raycrawl crawl` prints when it ends. `checks_links` is the job's `check_links`."""
-    lines = [ending_in_words(summary.ended, summary.left_out)]
+def closing_words(summary: Summary, *, checks_links: bool = False, is_list: bool = False) -> str:
+    """Return the lines that `raycrawl crawl` prints when it ends. The two flags come from the job."""
+    lines = [ending_in_words(summary.ended, summary.left_out, is_list=is_list)]
     if not summary.pages:
         lines.insert(0, "No page was fetched.")
     this_run = "" if summary.new_pages == summary.pages else f" ({summary.new_pages:,} in this run)"

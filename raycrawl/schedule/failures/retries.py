@@ -15,6 +15,7 @@ from raycrawl.web.http.validators import replaces_stored_state
 
 MAX_STRIKES = 6
 MAX_BACKOFF = 60.0
+STRIKES_BEFORE_A_CHECK = 2  # In a list, so many strikes for faults of single pages lead to a check of the origin.
 
 _SERVER_STATUSES = {429, 502, 503, 504}
 _NOT_SENT = {Outcome.CONNECT_ERROR, Outcome.TLS_ERROR, Outcome.DNS_ERROR, Outcome.DNS_NOT_FOUND, Outcome.PROXY_ERROR}
@@ -93,7 +94,7 @@ def is_final(request: Request, result: Result, retries: int) -> bool:
     return request.attempt >= retries or not is_trouble(result) or is_form(request.url)
 
 
-def _blames_server(result: Result) -> bool:
+def blames_server(result: Result) -> bool:
     return was_not_sent(result) or result.status in _SERVER_STATUSES or result.outcome is Outcome.WALL
 
 
@@ -102,7 +103,7 @@ def strikes_for(request: Request, result: Result) -> float:
         return 1.0
     if request.attempt:
         return 0.0  # A few broken pages that are tried again at the end of a crawl are no sign of a dead host.
-    if _blames_server(result):
+    if blames_server(result):
         return 1.0
     return 0.5 if result.outcome is Outcome.TIMEOUT else 0.25
 
@@ -119,7 +120,7 @@ def strikes_allowed(request: Request, result: Result, retries: int, *, has_answe
 
 def backoff(request: Request, result: Result, strikes: float, delay: float) -> float:
     """The seconds that an origin rests after a failure. `delay` is its usual delay."""
-    first = max(2 * delay, 1.0 if _blames_server(result) else 0.1)
+    first = max(2 * delay, 1.0 if blames_server(result) else 0.1)
     doublings = max(strikes - 1, request.attempt)
     return doubled(first, doublings)
 

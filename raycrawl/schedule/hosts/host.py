@@ -40,7 +40,7 @@ class GiveUp(NamedTuple):
     reason: str
     detail: str | None
     is_unreachable: bool = False  # It failed to answer. Otherwise it told us to go away, and its URLs may be fine.
-    may_be_our_fault: bool = False  # Our own resolver or network was down, and did not come back in time.
+    may_be_our_fault: bool = False  # Our own resolver or network was down, or may have been.
 
 
 @dataclass(slots=True, eq=False)

@@ -44,6 +44,12 @@ class OriginHealth:
         job = self._host_table.job
         origin.strikes += retries.strikes_for(request, result)
         self.back_off(origin, request, result, now)
+        if job.is_list and request.rules.is_page and not retries.blames_server(result):
+            # Some broken URLs of a list must not cost the others their turn. So robots.txt is asked for again: an
+            # answer clears the strikes, and failures of that request show that the origin is dead.
+            if origin.strikes >= retries.STRIKES_BEFORE_A_CHECK:
+                self._host_table.robots_expired(origin)
+            return
         has_answered = origin.has_answered or result.status is not None
         allowed = retries.strikes_allowed(request, result, job.fetch.retries, has_answered=has_answered)
         if origin.strikes >= allowed and origin.waiting:
@@ -53,7 +59,9 @@ class OriginHealth:
             # either.
             is_no_evidence = result.outcome in (Outcome.WALL, Outcome.PROXY_ERROR) or result.status == 429
             is_unreachable = (is_robots or not was_sent) and not is_no_evidence
-            may_be_our_fault = is_resolver_down or self.network.has_failed_probes
+            # One host that goes silent raises no suspicion of an outage, although it may be the only sign of one.
+            has_gone_silent = origin.has_answered and result.status is None
+            may_be_our_fault = is_resolver_down or has_gone_silent or self.network.has_failed_probes
             self._host_table.set_aside(origin, GiveUp(result.outcome, detail, is_unreachable, may_be_our_fault))
 
     def back_off(self, origin: Origin, request: Request, result: Result, now: float) -> None:

@@ -9,7 +9,7 @@ from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
 from tests.support.jobs import job
 from tests.support.paper_crawl import ROOT, PaperCrawl, html
-from tests.support.virtual import NO_ROBOTS, OK, REFUSED, TIMED_OUT, Virtual, own_address
+from tests.support.virtual import NO_ROBOTS, OK, REFUSED, TIMED_OUT, Virtual, own_address, status
 
 LIST = {"scope__mode": "list"}
 SITEMAP = f'<urlset xmlns="http://www.sitemaps.org/schemas/sitemap/0.9"><url><loc>{ROOT}/listed</loc></url></urlset>'
@@ -79,6 +79,24 @@ def test_every_url_of_a_dead_host_fails_with_its_reason():
         crawl = Virtual(*alive, *dead, answer=answer, look_up=look_up, **LIST).run()
         assert crawl.decided("request_failed") == {url: reason_for(url) for url in dead}
         assert (crawl.pages(), crawl.now < 20) == (alive, True)
+
+
+@pytest.mark.parametrize("failure", [status(500), TIMED_OUT])
+def test_a_long_row_of_broken_urls_does_not_cost_the_others_their_turn(failure):
+    def answer(url, now):
+        return failure if "broken" in url else NO_ROBOTS if url.endswith("/robots.txt") else OK
+
+    broken = [f"http://a.test/broken/{n}" for n in range(40)]
+    crawl = Virtual(*broken, *urls_of("a"), answer=answer, **LIST).run()
+    assert sorted(crawl.pages()) == sorted(3 * broken + urls_of("a"))
+    assert crawl.decided("set_aside") == {}
+
+
+def test_a_host_that_goes_silent_is_left_for_the_next_run_since_our_network_may_be_down():
+    seeds = [f"http://a.test/{n}" for n in range(100)]
+    crawl = Virtual(*seeds, answer=lambda url, now: TIMED_OUT if now else NO_ROBOTS, **LIST).run()
+    assert (crawl.decided("request_failed"), len(crawl.requests)) == ({}, 8)
+    assert crawl.decided("set_aside") == {"http://a.test/": "timeout"}
 
 
 @pytest.mark.parametrize("first_failure", [0, 1])
