@@ -32,8 +32,9 @@ def _texts(element, selector):
 class ManualScore:
     """Adds up the pages of a manual. `shares` has the share that was kept of each kind of structure, and of the menus.
 
-    In plain text a heading, a code block or a cell is kept if its text is there. In Markdown it must also be a heading,
-    a code block or a cell again when the Markdown is parsed.
+    In plain text a heading, a code block or a cell is kept if its text is there. In Markdown a heading or a code block
+    must be one again when the Markdown is parsed. A cell need not, because a Markdown cell cannot hold a code block or
+    a list, so the share that are cells again is given apart.
     """
 
     def __init__(self):
@@ -51,14 +52,18 @@ class ManualScore:
         letters = _letters(text)
         for kind, selector in STRUCTURE.items():
             wanted = _texts(content, selector)
-            found = (
-                _texts(parsed, selector) if is_markdown else {each: n for each, n in wanted.items() if each in letters}
-            )
-            self._kept[kind] += (wanted & Counter(found)).total()
-            self._all[kind] += wanted.total()
+            found = Counter({each: count for each, count in wanted.items() if each in letters})
+            if is_markdown and kind == "table cells":
+                self._count("cells as cells", wanted, _texts(parsed, selector))
+            elif is_markdown:
+                found = _texts(parsed, selector)
+            self._count(kind, wanted, found)
         own = _words(content.text(separator=" "))
-        self._kept["menus"] += ((_words(text) - (own | _words(content.text()))) & (whole - own)).total()
-        self._all["menus"] += (whole - own).total()
+        self._count("menus", whole - own, _words(text) - (own | _words(content.text())))
+
+    def _count(self, kind, wanted, found):
+        self._kept[kind] += (wanted & found).total()
+        self._all[kind] += wanted.total()
 
     def shares(self):
         return {kind: self._kept[kind] / count for kind, count in self._all.items()}

@@ -18,10 +18,13 @@ def rows_of(table: Block) -> Iterator[Block]:
 
 
 def is_layout(table: Block) -> bool:
-    """Whether the table is no table to a reader: it says so, or it has one cell, or one column and no header."""
+    """Whether the table is no table to a reader: it says so, or it is a frame around one column of content."""
     if table.attribute("role") in ("presentation", "none"):
         return True
-    return not has_header(table) and all(len(row.children) < 2 for row in rows_of(table))
+    rows = list(rows_of(table))
+    if has_header(table) or any(len(row.children) > 1 for row in rows):
+        return False
+    return len(rows) < 2 or not all(fits_on_a_line(row, is_data=False) for row in rows)
 
 
 def holds_data(table: Block) -> bool:

@@ -95,7 +95,9 @@ def test_code_is_fenced_and_kept_as_it_is(html, markdown):
             "| a | b |\n| --- | --- |\n| 1 | 2 |\n\n3\n\n```\nx\ny\n```\n\n| a | b |\n| --- | --- |\n| 5 | 6 |",
         ),
         ("<tr><td>side<td><h1>Title</h1><table><tr><th>a<tr><td>1</table>", "side\n\n# Title\n\n| a |\n| --- |\n| 1 |"),
-        ("<tr><td>a<tr><td>b", "a\n\nb"),
+        ("<tr><td>a<tr><td>b", "|  |\n| --- |\n| a |\n| b |"),
+        ("<tr><td><h1>a</h1><tr><td>b", "# a\n\nb"),
+        ("<tr><td><p>a<p>b", "a\n\nb"),
     ],
 )
 def test_tables(html, markdown):
