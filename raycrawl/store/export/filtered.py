@@ -30,6 +30,9 @@ class Export:
 
     def __init__(self, folder: Folder, *, keeps_all: bool) -> None:
         sql = self.connection = connect(folder, view_fixed_files)
+        # DuckDB builds a join's hash table from the side that it guesses has fewer rows, which can be the one with
+        # all the text. The views have the text on the left, which streams as long as the sides are not swapped.
+        sql.execute("set disabled_optimizers = 'build_side_probe_side'")
         self.job = folder.require_crawl().get("job", {})
         fields = show_fields(sql, folder)
         columns = _USUAL_COLUMNS + fields + [name for name in _LATER_COLUMNS if name not in map(str.lower, fields)]

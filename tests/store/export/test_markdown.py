@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from raycrawl.records.fetches import Extracted
+from raycrawl.store.export.filtered import Export
 from raycrawl.store.export.markdown import write_markdown
 from raycrawl.store.export.page_paths import page_path
 from raycrawl.store.files.folder import Folder
@@ -113,3 +114,13 @@ def test_a_field_called_markdown_stands_in_for_the_column(out, tmp_path):
     assert list(row.items())[-3:] == [("json_ld", None), ("Markdown", "Mine"), ("detected_language", None)]
     run("export", out, "--markdown", tmp_path / "corpus")
     assert read(tmp_path / "corpus") == {HOME + "tea": ("tea", "Mine\n")}
+
+
+def test_no_join_of_an_export_keeps_the_pages_in_memory(out):
+    write(folder := begin(out, markdown=True).folder, [page("tea", "# Tea")])
+    export = Export(folder, keeps_all=False)
+    [(_, plan)] = export.connection.sql(f"explain (format json) {export.usual_query}").fetchall()
+    [step] = json.loads(plan)
+    while step["children"]:
+        step = step["children"][0]  # A join streams its first input, and holds its second.
+    assert "markdown" in step["extra_info"]["Projections"]

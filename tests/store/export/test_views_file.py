@@ -67,6 +67,7 @@ def table(connection, view):
     return relation.columns, relation.types, sorted(map(repr, relation.fetchall()))
 
 
+@pytest.mark.cluster
 def test_every_view_that_needs_no_python_is_the_same_in_a_moved_folder(crawled, tmp_path):
     moved = shutil.copytree(crawled, tmp_path / "it's [moved]*" / "fetches=1")
     plain, own = opened(moved), raycrawl.open(crawled)
