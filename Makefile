@@ -85,6 +85,7 @@ bench: install sites
 	$(ISOLATE) $(BIN)/python -m tests.benchmarks.orders
 	$(ISOLATE) $(BIN)/python -m tests.benchmarks.forecasts
 	$(ISOLATE) $(BIN)/python -m tests.benchmarks.revisits
+	$(ISOLATE) $(BIN)/python -m tests.benchmarks.long_list
 	$(ISOLATE) $(BIN)/python -m tests.benchmarks.large_crawl
 	$(ISOLATE) $(BIN)/python -m tests.benchmarks.large_log
 	$(ISOLATE) $(BIN)/python -m tests.benchmarks.main_text

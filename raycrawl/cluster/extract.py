@@ -20,7 +20,7 @@ from raycrawl.processing.plugin_process import MAX_BATCH, PluginProcess
 from raycrawl.records.fetches import Fetch
 from raycrawl.store.export.views_file import ViewsFile
 from raycrawl.store.files.claim import FolderClaim
-from raycrawl.store.files.folder import Folder, Run
+from raycrawl.store.files.folder import LACKS_SEEDS, Folder, Run
 from raycrawl.store.query.extraction_counts import extraction_counts
 from raycrawl.store.query.summary import SummaryReader
 from raycrawl.store.runs.input_checks import with_plugins_checked
@@ -51,7 +51,7 @@ def run_extraction(location: str, given: Settings, options: RunOptions) -> Extra
         home = stack.enter_context(ray_session(options.address, dashboard=options.dashboard, notify=options.notify))
         manifest = folder.require_crawl()
         folder.remove_partial_files()
-        kept = {key: manifest[key] for key in ("runs", "token", "body_variables") if key in manifest}
+        kept = {key: manifest[key] for key in ("runs", "token", "body_variables", LACKS_SEEDS) if key in manifest}
         folder.write_manifest(**kept, job=to_store(job))
         write_empty_tables(folder)
         settle_merges(folder)

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 from raycrawl.cluster.runner import MAX_PROBLEMS, Runner, RunOptions, plugin_errors_in, problems_in
 from raycrawl.cluster.session import require_lasting_folder
@@ -16,6 +16,7 @@ from raycrawl.store.query.summary import SummaryReader, Totals
 from raycrawl.store.runs.examples import ExampleReader, with_examples_read
 from raycrawl.store.runs.input_checks import check_input
 from raycrawl.store.runs.rendering import queue_for_rendering
+from raycrawl.store.runs.seed_lists import LongList
 from raycrawl.store.runs.setup import begin_run
 from raycrawl.store.tables.command_log import CommandLog
 from raycrawl.summaries import Ending, Summary
@@ -24,7 +25,7 @@ from raycrawl.summaries import Ending, Summary
 def run_crawl(job: Job, options: RunOptions, *, retry_failed: bool = False) -> Summary:
     """Begin or resume the crawl in the job's output folder, and run it until it ends or is stopped."""
     started = time.monotonic()
-    plan = check_input(job, options.notify)
+    plan = check_input(job, options.notify, may_defer=not job.focus.examples)
     require_lasting_folder(plan.folder)
     # The log is read before the folder is claimed. So a `stop` that is given once the claim shows is a new command.
     commands = CommandLog(plan.folder)
@@ -36,6 +37,8 @@ def run_crawl(job: Job, options: RunOptions, *, retry_failed: bool = False) -> S
             reader = SummaryReader(run.folder)
             pages_before, seconds_before = reader.pages(), reader.seconds_spent()
         runner, seconds = Runner(stack, options, claim, commands), (job.limits.max_time or math.inf) - seconds_before
+        if plan.long_list:
+            runner.long_list = stack.enter_context(closing(LongList(run, plan.long_list)))
         for prepare in _preparations(run, runner):
             if short_run := prepare(run):
                 ending, totals = runner.drive(short_run, seconds - runner.seconds)

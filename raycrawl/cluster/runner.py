@@ -18,6 +18,7 @@ from raycrawl.store.files.folder import Run
 from raycrawl.store.query.history import History
 from raycrawl.store.query.summary import SummaryReader, Totals
 from raycrawl.store.runs.duplicates import record_near_duplicates
+from raycrawl.store.runs.seed_lists import LongList
 from raycrawl.store.tables.command_log import CommandLog
 from raycrawl.store.tables.merge import merge_small_files
 from raycrawl.store.tables.writer import DecisionWriter
@@ -56,6 +57,7 @@ class Runner:
         )
         self.is_interrupted = stack.enter_context(_interruptions()).is_set
         self._callbacks = Callbacks(options.notify, options.on_progress, self.is_interrupted)
+        self.long_list: LongList | None = None  # A run ends only when this is stored.
         self.seconds = 0.0  # This is the time that all the runs so far have spent crawling.
 
     def can_render(self, job: Job) -> bool:
@@ -67,8 +69,10 @@ class Runner:
 
     def drive(self, run: Run, seconds: float, revisiter: "Revisiter | None" = None) -> tuple[Ending, Totals | None]:
         """Crawl for at most `seconds`, and record the ending. The totals are returned if the audit has read them."""
-        audit = _Audit(run)
-        driver = self._driver(run, seconds, self._claim, self._commands, self._home, self._callbacks, revisiter)
+        audit = _Audit(run, self._await_long_list)
+        driver = self._driver(
+            run, seconds, self._claim, self._commands, self._home, self._callbacks, revisiter, self.long_list
+        )
         ending = driver.crawl(audit.is_complete)
         ending = "budget" if run.round and ending == "max_pages" else ending
         self.seconds += driver.seconds
@@ -84,6 +88,12 @@ class Runner:
         if run.round and not self._should_stop():
             History(run.folder).record_edits(run, "end")
         merge_small_files(run.folder, self._should_stop)
+
+    def _await_long_list(self) -> None:
+        if self.long_list:
+            if not self.long_list.stored.done():
+                self._callbacks.notify("fetching has stopped; storing the rest of the list")
+            self.long_list.stored.result()
 
     def _should_stop(self) -> bool:
         return self.is_interrupted() or not self._claim.is_held()
@@ -104,12 +114,13 @@ def plugin_errors_in(reader: SummaryReader, job: Job) -> tuple[int, list[str]]:
 class _Audit:
     """It checks a run's ending against the output, since a task that dies can take links with it."""
 
-    def __init__(self, run: Run) -> None:
-        self._run = run
+    def __init__(self, run: Run, await_seeds: Callable[[], None]) -> None:
+        self._run, self._await_seeds = run, await_seeds
         self.totals: Totals | None = None
 
     def is_complete(self, ending: Ending) -> bool:
         """Return False if the output shows work that the shards have missed. Raise if a rebuild did not find it."""
+        self._await_seeds()
         before, self.totals = self.totals, None
         if self._run.only or self._run.limits_new_urls or ending not in ("finished", "max_pages"):
             return True

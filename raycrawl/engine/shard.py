@@ -23,6 +23,7 @@ FENCING_LEASE_SECONDS = 5.0
 
 # A task that asked for leases within this many seconds is counted when the ready hosts are shared out.
 _STILL_ASKING = 1.0
+_MOST_EARLY_URLS = 50_000  # A shard that has saved this many links for later gives no leases that would bring more.
 
 
 class Shard:
@@ -33,6 +34,9 @@ class Shard:
     **Its life.** A new shard is closed. The driver loads it from the output with the `remember_` and `restore_`
     methods, and then calls `open`. A closed shard gives no leases, and saves the links and messages that arrive until
     it opens. After `stop` it gives no leases again, and tells each task that calls to stop.
+
+    With a long list, `open_for_seeds` comes first. The shard then gives leases but still saves the links, because a
+    seed that is yet to come may bring a link into scope, or make its address a trusted one.
 
     **Its caller** passes the time to every method, from one clock that never goes back. After each method it must
     empty two outboxes: it sends `take_messages()` to the other shards, and writes `take_decisions()` to the output.
@@ -49,7 +53,7 @@ class Shard:
         self.is_open = False
         self.overview = HostOverview()
         self._index, self._shards = index, shards
-        self._is_fully_loaded = self._is_stopping = False
+        self._takes_links = self._is_fully_loaded = self._is_stopping = False
         self._lives: tuple[int, ...] = ()
         self._fencing_lease_ends = -math.inf
         self._turns = AddressTurns(0.0)
@@ -84,7 +88,7 @@ class Shard:
         for processed in call.processed:
             scheduler.finish_processing(processed, now)
         for scores in call.scores:
-            if self.is_open:
+            if self._takes_links:
                 scheduler.intake.credit(scores, now)
             else:
                 self._early_scores.add(scores)
@@ -107,11 +111,14 @@ class Shard:
             return Answer([], [], refused, math.inf, drain=is_retired, stop=self._is_stopping)
         turns = [turn for address in call.turns_wanted if (turn := self._turns.ask(call.task, address, now))]
         scheduler.unix_offset = unix_time - now
-        most = min(call.room, self._fair_share(call.task, now))
+        is_held_back = sum(map(len, self._early_urls)) >= _MOST_EARLY_URLS
+        most = 0 if is_held_back else min(call.room, self._fair_share(call.task, now))
         leases = scheduler.lease(call.task, most, now, Taker(call.takes_suspect, call.takes_shells, call.awaits_assets))
         self._route_messages(now)
         assets = scheduler.assets.take_answers(call.task)
-        return Answer(leases, turns, refused, scheduler.next_wakeup(now) - now, assets=assets)
+        return Answer(
+            leases, turns, refused, math.inf if is_held_back else scheduler.next_wakeup(now) - now, assets=assets
+        )
 
     # These are the two outboxes, and the inbox for the messages of other shards.
 
@@ -187,7 +194,7 @@ class Shard:
         """Take in seeds or links, and return the URLs that were not admitted. A closed shard admits none yet."""
         if any(found_urls):
             self._activity += 1
-        if not self.is_open:
+        if not self._takes_links:
             self._early_urls.add(found_urls)
             return {*found_urls.contexts, *(request.url for request in found_urls.requests)}
         return self.scheduler.intake.take_in(found_urls, now)
@@ -264,15 +271,20 @@ class Shard:
     def restore_relevance(self, relevance: Iterable[tuple[str, float]], now: float) -> None:
         self.scheduler.intake.credit(LinkScores.none()._replace(relevance=dict(relevance)), now)
 
-    def open(self, is_fully_loaded: bool, now: float) -> None:
-        """Begin to give leases. A shard that opens before it is fully loaded is opened again when it is."""
-        self.is_open, self._is_fully_loaded = True, is_fully_loaded
-        self.offer(self._early_urls, now)
-        self.scheduler.intake.credit(self._early_scores, now)
+    def open_for_seeds(self, now: float) -> None:
+        """Begin to give leases, but take in no link before `open`."""
+        self.is_open = True
         self.receive(self._early_messages, now)
         self.scheduler.offer_assets(self._early_assets, now)
-        self._early_urls, self._early_scores = FoundUrls([], {}), LinkScores.none()
         self._early_messages, self._early_assets = [], []
+
+    def open(self, is_fully_loaded: bool, now: float) -> None:
+        """Give leases and take in links. A shard that opens before it is fully loaded is opened again when it is."""
+        self._takes_links, self._is_fully_loaded = True, is_fully_loaded
+        self.offer(self._early_urls, now)
+        self.scheduler.intake.credit(self._early_scores, now)
+        self._early_urls, self._early_scores = FoundUrls([], {}), LinkScores.none()
+        self.open_for_seeds(now)
 
     def _note_caller(self, call: Call, now: float) -> None:
         self._counters.add(call.counters)

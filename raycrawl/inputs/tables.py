@@ -26,7 +26,8 @@ _DECLARED_DELIMITER = re.compile(r'"?sep=([^"])"?[,;\t]*', re.IGNORECASE)
 # Neither a spreadsheet's error in the first cell nor a header whose first column is `#` is a comment.
 _IS_COMMENT = re.compile(r'[\t"]*#(?!(?:N/A|[A-Z/0]+[!?])"?[,;\t]|"?(?:[,;]|\t[^\t]*\t)[^.]*$)').match
 
-_Line = tuple[int, str]  # These are a line's number and its text.
+Line = tuple[int, str]  # These are a line's number and its text.
+WrittenRow = tuple[int, list[str], str]  # This has the fields of a `Row`, with any padding left in.
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
 
@@ -35,6 +36,11 @@ class Row(NamedTuple):
     line: int  # The row begins on this line, counting from 1.
     cells: list[str]
     text: str  # This is that line as it was written.
+
+    @staticmethod
+    def of(row: WrittenRow) -> "Row":
+        line, cells, text = row
+        return Row(line, [cell.strip(PADDING) for cell in cells], text.strip(_LINE_PADDING))
 
 
 class Table:
@@ -47,22 +53,24 @@ class Table:
 
     def __init__(self, name: str | Path, kind: str, is_comment: Callable[[str], object] = _IS_COMMENT) -> None:
         self._is_comment = is_comment
-        lines = enumerate((line.strip(_LINE_PADDING) for line in read_lines(name, kind)), 1)
-        self._rest = dropwhile(lambda line: self._is_skipped(line[1]), lines)
+        lines = enumerate(read_lines(name, kind), 1)
+        self._rest = dropwhile(lambda line: self._is_skipped(line[1].strip(_LINE_PADDING)), lines)
         self._start = list(_sample(self._rest))
-        first_text = next((text for _, text in self._start), "")
-        declaration = _DECLARED_DELIMITER.fullmatch(first_text)
+        texts = [text.strip(_LINE_PADDING) for _, text in self._start]
+        declaration = _DECLARED_DELIMITER.fullmatch(texts[0]) if texts else None
         self.declared_delimiter = declaration[1] if declaration else None
         if self.declared_delimiter:
             del self._start[0]
             delimiters = [self.declared_delimiter]
         else:
-            delimiters = [each for each in _DELIMITERS if any(each in text for _, text in self._start)]
+            delimiters = [each for each in _DELIMITERS if any(each in text for text in texts)]
         self.samples = {delimiter: self.sample(delimiter) for delimiter in delimiters}
 
     def sample(self, delimiter: str | None) -> list[Row]:
         """The first rows. Without a delimiter, each line is one cell."""
-        return [row._replace(cells=row.cells[:_SAMPLE_COLUMNS]) for row in self._rows(iter(self._start), delimiter)]
+        lines = iter(self._start)
+        rows = self.written_rows(lines, lines, delimiter)
+        return [Row.of((line, cells[:_SAMPLE_COLUMNS], text)) for line, cells, text in rows]
 
     def best_delimiter(self, score: Callable[[list[Row]], float]) -> str | None:
         """The delimiter whose sample scores highest, or None if the file has none."""
@@ -70,29 +78,41 @@ class Table:
 
     def rows(self, delimiter: str | None) -> Iterator[Row]:
         """Every row, from the first."""
-        return self._rows(chain(self._start, self._rest), delimiter)
+        lines = self.lines()
+        return map(Row.of, self.written_rows(lines, lines, delimiter))
+
+    def lines(self) -> Iterator[Line]:
+        """Every line, from the first row's."""
+        return chain(self._start, self._rest)
 
     def _is_skipped(self, text: str) -> bool:
         return bool(not text.strip(_FILLER) or self._is_comment(text) or text.startswith("```"))
 
-    def _rows(self, lines: Iterator[_Line], delimiter: str | None) -> Iterator[Row]:
-        again: list[_Line] = []  # Lines after an unclosed quote are read again from here. The next one is last.
+    def written_rows(
+        self, lines: Iterator[Line], following: Iterator[Line], delimiter: str | None
+    ) -> Iterator[WrittenRow]:
+        """The rows that begin on `lines`. A quoted cell with a line break takes its other lines from `following`."""
+        again: list[Line] = []  # Lines after an unclosed quote are read again from here. The next one is last.
         while line := again.pop() if again else next(lines, None):
             number, text = line
-            if not text[:1].isalnum() and self._is_skipped(text):
-                continue
+            if delimiter == SPACES or not text[:1].isalnum():
+                stripped = text.strip(_LINE_PADDING)
+                if not stripped[:1].isalnum() and self._is_skipped(stripped):
+                    continue
+                # A file that was joined from several has a byte order mark at the start of each part.
+                text = stripped if delimiter == SPACES or stripped[0] == '"' else text.lstrip("\ufeff")
             if delimiter is None:
                 cells = [text]
             elif '"' not in text:
                 cells = _split(text, delimiter)
             else:
                 # Only the last of the lines that are read again may look ahead, which keeps the time linear.
-                cells, unused = _quoted_cells(text, iter(()) if again else lines, delimiter)
+                cells, unused = _quoted_cells(text, iter(()) if again else following, delimiter)
                 again.extend(reversed(unused))
-            yield Row(number, [cell.strip(PADDING) for cell in cells], text)
+            yield number, cells, text
 
 
-def _sample(lines: Iterator[_Line]) -> Iterator[_Line]:
+def _sample(lines: Iterator[Line]) -> Iterator[Line]:
     """The first lines, up to a limit on their number and on their total length."""
     size = 0
     for number, text in islice(lines, SAMPLE_LINES):
@@ -106,15 +126,16 @@ def _split(text: str, delimiter: str) -> list[str]:
     return text.split(None if delimiter == SPACES else delimiter)
 
 
-def _quoted_cells(text: str, following: Iterator[_Line], delimiter: str) -> tuple[list[str], list[_Line]]:
+def _quoted_cells(text: str, following: Iterator[Line], delimiter: str) -> tuple[list[str], list[Line]]:
     """The cells of the row that begins with `text`, and any lines that were taken from `following` but not used.
 
     A quote that is not closed as CSV demands is an ordinary character, so that it cannot swallow the rows after it.
     """
-    cells = next(csv.reader([text + "\n"], delimiter=delimiter, skipinitialspace=True))
+    is_padded = delimiter == SPACES or f'{delimiter} "' in text or '  "' in text  # Otherwise spaces stay as written.
+    cells = next(csv.reader([text + "\n"], delimiter=delimiter, skipinitialspace=is_padded))
     if not cells[-1].endswith("\n"):
         return cells, []
-    taken: list[_Line] = []
+    taken: list[Line] = []
 
     def row_lines() -> Iterator[str]:
         yield text + "\n"
@@ -123,9 +144,10 @@ def _quoted_cells(text: str, following: Iterator[_Line], delimiter: str) -> tupl
             taken.append(line)
             _, more_text = line
             size += len(more_text) + 100  # A line that is held takes about 100 bytes of memory beside its text.
-            yield more_text + "\n"
+            stripped = more_text.rstrip(_LINE_PADDING)
+            yield (stripped if stripped.endswith('"') else more_text) + "\n"
 
     try:
-        return next(csv.reader(row_lines(), delimiter=delimiter, skipinitialspace=True, strict=True)), []
+        return next(csv.reader(row_lines(), delimiter=delimiter, skipinitialspace=is_padded, strict=True)), []
     except csv.Error:
         return _split(text, delimiter), taken

@@ -8,6 +8,7 @@ import uvloop
 
 from raycrawl.config.job import Job, Limits
 from raycrawl.errors import CrawlError
+from raycrawl.inputs.lists.seed_lists import seeds_in
 from raycrawl.inputs.seeds import request_for
 from raycrawl.preview.local_fetch import LocalFetch
 from raycrawl.records.fetches import Fetch
@@ -41,8 +42,8 @@ class Preview(NamedTuple):
 
 def preview(url: str, job: Job, notify: Callable[[str], None]) -> Preview:
     """Fetch one page under the job's rules. Raises CrawlError if it gives no page."""
-    job, given_seeds, logins, _ = check_job(job, notify)
-    masking, seeds, tried = Masking(job, logins), list(map(Request, given_seeds)), request_for(url, {})
+    job, lists, logins, _ = check_job(job, notify)
+    masking, seeds, tried = Masking(job, logins), list(seeds_in(lists)), request_for(url, {})
     request = _with_body_of_seed(Request(masking.hidden_url(tried.url), bare=tried.bare), seeds)
     page, scheduler = uvloop.run(_fetch(request, _for_one_page(job), logins, notify))
     result, extracted = page.result, page.extracted

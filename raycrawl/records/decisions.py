@@ -201,7 +201,10 @@ class RunEnded(NamedTuple):
 
 
 class Command(NamedTuple):
-    """An operator used `raycrawl control`. The verb `set` with no value withdraws an earlier `set`."""
+    """An operator used `raycrawl control`. The verb `set` with no value withdraws an earlier `set`.
+
+    The verb `add` says that a long list of seeds was added. The seeds of a short one are stored in its place.
+    """
 
     verb: str
     domain: str | None = None

@@ -52,6 +52,18 @@ def test_a_closed_shard_gives_no_lease_and_keeps_links_until_it_opens():
     assert [lease.origin for lease in exchange(shard).leases] == ["http://a.test"]
 
 
+def test_a_shard_that_awaits_more_seeds_fetches_and_saves_a_bounded_number_of_links(monkeypatch):
+    monkeypatch.setattr("raycrawl.engine.shard._MOST_EARLY_URLS", 2)
+    shard, links = new_shard(is_open=False), [Request(f"http://c.test/{n}", depth=1) for n in range(2)]
+    shard.restore_requests([Request(SEED), Request("http://b.test/")], True, 0.0)
+    shard.open_for_seeds(0.0)
+    assert len(exchange(shard, found_urls=FoundUrls(links[:1], {}), room=1).leases) == 1
+    assert exchange(shard, found_urls=FoundUrls(links[1:], {})).leases == []
+    shard.restore_requests([Request("http://c.test/")], True, 0.0)
+    shard.open(True, 0.0)
+    assert (status(shard).queued, shard.take_decisions(), len(exchange(shard).leases)) == (5, [], 2)
+
+
 def test_leases_and_turns_are_given_only_while_the_fencing_lease_lasts():
     shard, late = new_shard(SEED), FENCING_LEASE_SECONDS
     status(shard, now=late, last_clock=0.0)  # This request was held up on its way, so it renews nothing.

@@ -5,8 +5,10 @@ import re
 
 import pytest
 
+from raycrawl.config.job import Job
 from raycrawl.errors import BadInput
-from raycrawl.inputs.seed_files import read_seed_file
+from raycrawl.inputs.lists.seed_files import read_text_list
+from raycrawl.web.http.masking import Masking
 
 CLEAN = "a.test\nhttp://b.test/x,y\n"
 EXPECTED = [("https://a.test/", True), ("http://b.test/x,y", False)]
@@ -17,7 +19,12 @@ def read(tmp_path):
     def read_saved(content, column=None):
         warnings, path = [], tmp_path / "seeds"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return [(seed.url, seed.bare) for seed in read_seed_file(str(path), warnings.append, column)], warnings
+        rows = [
+            row
+            for batch in read_text_list(str(path), warnings.append, column, Masking(Job()))
+            for row in batch.to_pylist()
+        ]
+        return [(row["url"], row["_bare"]) for row in rows if row["url"]], warnings
 
     return read_saved
 
@@ -104,7 +111,6 @@ A, B = "https://a.test/", "https://b.test/"
         (f'url,notes\n{A},"See ""this"":\n\n# and\nhttps://c.test/,too"\n{B},\n', [A, B]),
         ("rank,domain\n1,a.test\nrank,domain\n2,b.test\n", [A, B]),
         (f"| Name | URL |\n|---|---|\n| Node.js | {A} |\n", [A]),
-        ("name;url\nCafé;a.test\n# né\nMüller;b.test\n".encode("cp1252"), [A, B]),
         ("1,a.test\r\n2,b.test\r\n", [A, B]),
         ("origin,rank\nhttps://a.test,1000\nhttps://b.test,1000\n", [A, B]),
         (
@@ -121,6 +127,7 @@ def test_the_delimiter_and_the_column_are_chosen_for_the_whole_file(read, conten
 @pytest.mark.parametrize(
     ("content", "urls", "message"),
     [
+        ("name;url\nCafé;a.test\n# né\nMüller;b.test\n".encode("cp1252"), [A, B], "line 2 has a cell that is in"),
         (b"a.test\n" + "пример.test".encode("cp1251"), [A], "line 2 is in another encoding than UTF-8"),
         ("Node.js,пример.рф\n".encode("cp1251"), [], "line 1 is in another encoding than UTF-8"),
         (f"{A}\n{B}café\n".encode("cp1252"), [A], "line 2 is in another encoding than UTF-8"),

@@ -4,12 +4,17 @@ import pytest
 
 from raycrawl.errors import BadInput
 from raycrawl.inputs.job_file import assign, make_job, read_job_file
+from raycrawl.inputs.lists.seed_lists import read_lists, seeds_in
 from raycrawl.inputs.seeds import parse_seed
-from raycrawl.store.runs.input_checks import read_seeds
+from raycrawl.web.http.masking import Masking
 from raycrawl.web.http.payloads import FORM_TYPE, Payload, payload_of
 from tests.support.jobs import begin, job
 
 JSON = "application/json"
+
+
+def seed_urls(given):
+    return list(dict.fromkeys(seed.url for seed in seeds_in(read_lists(given, Masking(given), print))))
 
 
 @pytest.fixture
@@ -19,7 +24,7 @@ def payloads(tmp_path):
         settings = read_job_file(tmp_path / "job.yaml")
         for assignment in assignments:
             assign(settings, assignment)
-        return list(map(payload_of, read_seeds(make_job(settings), print)))
+        return list(map(payload_of, seed_urls(make_job(settings))))
 
     return read
 
@@ -81,7 +86,7 @@ def test_a_mistake_is_named_and_the_body_is_not_repeated(payloads, seed, message
 
 def test_one_url_with_two_bodies_is_two_seeds():
     seeds = [{"url": "a.test", "json": {"page": page}} for page in (1, 2, 2)]
-    assert len(read_seeds(job(seeds=seeds), print)) == 2
+    assert len(seed_urls(job(seeds=seeds))) == 2
 
 
 @pytest.mark.parametrize("fragment", ["#Top", "#POST;text/plain;x", "#POST-form;;"])

@@ -17,12 +17,14 @@ from raycrawl.config.commands import OVERRIDABLE
 from raycrawl.config.job import Job, Login
 from raycrawl.errors import BadInput
 from raycrawl.inputs.job_file import Settings, assign, make_job
+from raycrawl.inputs.lists.seed_lists import LONG_LIST, read_lists, seeds_in
 from raycrawl.inputs.seeds import parse_seed
-from raycrawl.records.decisions import Command, Decision
+from raycrawl.records.decisions import Command, SeedAdded
+from raycrawl.records.requests import Request
 from raycrawl.store.files.claim import live_progress
 from raycrawl.store.files.folder import Folder
-from raycrawl.store.runs.input_checks import read_seeds
-from raycrawl.store.runs.setup import seed_decision
+from raycrawl.store.query.journal import Journal
+from raycrawl.store.runs.seed_lists import new_lists, record_seeds, store_rows
 from raycrawl.store.runs.stored_job import require_secrets, stored_settings
 from raycrawl.store.tables.command_log import CommandLog, give_commands
 from raycrawl.web.http.logins import VARIABLE, Logins
@@ -42,6 +44,9 @@ class Verb(StrEnum):
     BLOCK = "block"
     UNBLOCK = "unblock"
     SET = "set"
+
+
+_FOR_THE_WHOLE_CRAWL = (Verb.PAUSE, Verb.RESUME, Verb.STOP)
 
 
 def main(
@@ -72,14 +77,16 @@ def control(
     if seeds_column and not seeds_file:
         raise BadInput("--seeds-column goes only with --seeds")
     seeds_column = seeds_column or manifest.get("job", {}).get("seeds_column")
-    decisions = _decisions(folder, verb, values, seeds_file, seeds_column, domain)
-    if live_progress(folder) is not None:
-        say(_wait_until_obeyed(folder, verb, give_commands(folder, run, decisions)))
-    elif verb == Verb.STOP:
+    _check_arguments(verb, values, seeds_file, domain)
+    if verb == Verb.ADD:
+        number = _add(folder, run, make_job({"seeds": values, "seeds_file": seeds_file, "seeds_column": seeds_column}))
+    elif verb == Verb.STOP and live_progress(folder) is None:
         say("No crawl is running there.")
+        return
     else:
-        give_commands(folder, run, decisions)
-        say(f"No crawl is running there. {_KEPT}")
+        number = give_commands(folder, run, _commands(folder, verb, values, domain))
+    is_running = verb == Verb.STOP or live_progress(folder) is not None
+    say(_wait_until_obeyed(folder, verb, number) if is_running else f"No crawl is running there. {_KEPT}")
 
 
 def _wait_until_obeyed(folder: Folder, verb: str, number: int) -> str:
@@ -95,23 +102,42 @@ def _wait_until_obeyed(folder: Folder, verb: str, number: int) -> str:
     return "The crawl has stopped." if verb == Verb.STOP else f"The crawl has stopped. {_KEPT}"
 
 
-def _decisions(
-    folder: Folder, verb: str, values: list[str], seeds_file: str | None, seeds_column: str | None, domain: str | None
-) -> list[Decision]:
-    """Check the arguments, and return the decisions that record the command."""
+def _check_arguments(verb: str, values: list[str], seeds_file: str | None, domain: str | None) -> None:
     if (seeds_file and verb != Verb.ADD) or (domain is not None and verb != Verb.SET):
         raise BadInput("--seeds goes only with add, and --domain only with set")
-    if verb in (Verb.PAUSE, Verb.RESUME, Verb.STOP):
+    if verb in _FOR_THE_WHOLE_CRAWL:
         if values:
             raise BadInput(f"{verb} acts on the whole crawl, and takes no arguments")
-        return [Command(verb)]
-    if not (values or seeds_file):
+    elif not (values or seeds_file):
         wanted = {"add": "URLs, or --seeds FILE", "set": "KEY=VALUE, such as politeness.delay=2"}.get(verb, "a domain")
         raise BadInput(f"{verb} takes {wanted}")
-    if verb == Verb.ADD:
-        seeds = read_seeds(make_job({"seeds": values, "seeds_file": seeds_file, "seeds_column": seeds_column}), say)
-        masking = _masking_for(folder, seeds)
-        return [seed_decision(masking.hidden_url(url), is_bare) for url, is_bare in seeds.items()]
+
+
+def _add(folder: Folder, run: int, given: Job) -> int:
+    """Store the seeds of `given`, and return the number of the file of commands that announces them.
+
+    A driver holds a whole file of commands in memory. So a long list goes into the journal, from which the driver is
+    told to load its shards again.
+    """
+    job = _job_with_logins(folder)
+    lists = read_lists(given, _masking_for(job), say)
+    for each in lists:
+        each.finish()
+    _check_for_unknown_secrets(job, seeds_in(lists))
+    if sum(each.seeds for each in lists) > LONG_LIST:
+        record_seeds(folder, run, lists, Journal(folder, is_fixed=True).seed_urls())
+        number = give_commands(folder, run, [Command(Verb.ADD)])
+    else:
+        seeds = {seed.url: SeedAdded(seed.url, "bare" if seed.bare else None) for seed in seeds_in(lists)}
+        number = give_commands(folder, run, seeds.values())
+    for rows in new_lists(folder, lists):
+        store_rows(folder, rows)
+    return number
+
+
+def _commands(folder: Folder, verb: str, values: list[str], domain: str | None) -> list[Command]:
+    if verb in _FOR_THE_WHOLE_CRAWL:
+        return [Command(verb)]
     if verb == Verb.SET:
         return [_set_command(value, None if domain is None else _parse_domain(domain)) for value in values]
     domains = list(map(_parse_domain, values))
@@ -150,33 +176,41 @@ def _set_command(assignment: str, domain: str | None) -> Command:
     return Command("set", domain=domain, key=key, value=checked)
 
 
-def _masking_for(folder: Folder, seeds: Iterable[str]) -> Masking:
-    """Return a masking that knows the crawl's secrets, as far as their variables are set for this command too.
-
-    The folder stores no secret, so any other secret in a seed cannot be recognised. A seed is refused where that is
-    most likely and the user can mend it: on a host whose login takes a variable that is not set. Otherwise the user
-    is warned. A seed that is only an origin holds no secret, and needs neither.
-    """
+def _job_with_logins(folder: Folder) -> Job:
     stored = stored_settings(folder.name).get("fetch", {})
-    job = make_job({"fetch": {key: stored[key] for key in ("hosts", "headers") if key in stored}})
-    environment = {name: value for name, value in os.environ.items() if value}
-    unset = {host: _variables_in(login) - environment.keys() for host, login in job.fetch.hosts.items()}
-    hosts_at_risk = {host_of(url) for url in seeds if url != origin_of(url) + "/"}
-    for host, variables in unset.items():
-        if variables and _parse_domain(host) in hosts_at_risk:
+    return make_job({"fetch": {key: stored[key] for key in ("hosts", "headers") if key in stored}})
+
+
+def _masking_for(job: Job) -> Masking:
+    """Return a masking that knows the crawl's secrets, as far as their variables are set for this command too."""
+    # `Logins` refuses a variable that is not set. A dash satisfies it, and is too short to be masked.
+    dashes = {name: "-" for login in job.fetch.hosts.values() for name in _unset_variables(login)}
+    return Masking(job, Logins(job.fetch.hosts, os.environ | dashes))
+
+
+def _check_for_unknown_secrets(job: Job, seeds: Iterable[Request]) -> None:
+    """The folder stores no secret, so one whose variable is not set for this command cannot be recognised in a seed.
+
+    A seed is refused where that is most likely and the user can mend it: on a host whose login takes such a variable.
+    Otherwise the user is warned. A seed that is only an origin holds no secret, and needs neither.
+    """
+    unset = {host: variables for host, login in job.fetch.hosts.items() if (variables := _unset_variables(login))}
+    if not (unset or _has_withheld_secrets(job)):
+        return
+    named, is_any_at_risk = {_parse_domain(host): host for host in unset}, False
+    for url in (seed.url for seed in seeds if seed.url != origin_of(seed.url) + "/"):
+        is_any_at_risk = True
+        if host := named.get(host_of(url)):
             raise BadInput(
-                f"fetch.hosts.{host}: set {' and '.join(sorted(variables))} in the environment as for the crawl, "
+                f"fetch.hosts.{host}: set {' and '.join(sorted(unset[host]))} in the environment as for the crawl, "
                 "so that a secret in these seeds is recognised and not stored"
             )
-    if hosts_at_risk and (any(unset.values()) or _has_withheld_secrets(job)):
+    if is_any_at_risk:
         say("the crawl has secrets that this command does not know; if a seed holds one, it is stored as you typed it")
-    # `Logins` refuses a variable that is not set. A dash satisfies it, and is too short to be masked.
-    dashes = {name: "-" for variables in unset.values() for name in variables}
-    return Masking(job, Logins(job.fetch.hosts, dashes | environment))
 
 
-def _variables_in(login: Login) -> set[str]:
-    return set(VARIABLE.findall(login.model_dump_json()))
+def _unset_variables(login: Login) -> set[str]:
+    return {name for name in VARIABLE.findall(login.model_dump_json()) if not os.environ.get(name)}
 
 
 def _has_withheld_secrets(job: Job) -> bool:

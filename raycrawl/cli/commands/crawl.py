@@ -15,7 +15,7 @@ from raycrawl.inputs.job_file import Settings, assign, make_job, read_job_file
 from raycrawl.store.runs.stored_job import stored_settings
 from raycrawl.summaries import Summary
 
-_SEED_LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".gz", ".bz2", ".xz", ".zst")
+_SEED_LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".parquet", ".gz", ".bz2", ".xz", ".zst")
 
 
 def main(

@@ -40,6 +40,7 @@ from raycrawl.schedule.partition import by_shard
 from raycrawl.store.export.views_file import ViewsFile
 from raycrawl.store.files.claim import FolderClaim
 from raycrawl.store.files.folder import Run
+from raycrawl.store.runs.seed_lists import LongList
 from raycrawl.store.tables.command_log import CommandLog
 from raycrawl.summaries import Ending, Progress
 
@@ -75,9 +76,10 @@ class Driver:
         home: str | None,
         callbacks: Callbacks,
         revisiter: Revisiter | None,
+        long_list: LongList | None = None,
     ) -> None:
         self._run, self._claim, self._commands, self._home = run, claim, commands, home
-        self._callbacks, self._revisiter = callbacks, revisiter
+        self._callbacks, self._revisiter, self._long_list = callbacks, revisiter, long_list
         self._overridden_run = run  # This is the run with the operator's overrides applied to its job.
         self._nodes, self._monitor, self._background = Nodes(), Monitor(run), Background()
         self._reranker = Reranker(run, self._background, callbacks.notify)
@@ -224,8 +226,10 @@ class Driver:
         if time.monotonic() < self._read_commands_at:
             return False
         self._read_commands_at, before = time.monotonic() + _COMMANDS_GAP, self._commands.overrides
-        seeds, stop = self._commands.catch_up()
-        if self._commands.overrides != before:
+        seeds, stop, reload = self._commands.catch_up()
+        if reload:
+            self._replace(self._shards.handles)
+        elif self._commands.overrides != before:
             self._configure_shards()
         if seeds:
             actors = self._shards.actors
@@ -273,7 +277,7 @@ class Driver:
         has_predecessor = self._run.number > 1 or any(handle.life > 1 for handle in due)
         wait = with_margin(self._overridden_run.job.politeness.address_delay) if has_predecessor else 0.0
         actors = {handle.index: handle.actor for handle in due}
-        work = partial(load_shards, self._run, actors, len(self._shards.handles), wait)
+        work = partial(load_shards, self._run, actors, len(self._shards.handles), self._long_list, wait)
         self._loading = self._background.start("loader", work)
         for handle in due:
             handle.loading_has_begun = True

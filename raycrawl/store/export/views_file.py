@@ -17,9 +17,10 @@ from string import Template
 
 import duckdb
 
-from raycrawl.store.files.folder import TABLES, VIEWS_FILE, Folder
+from raycrawl.store.files.folder import SEEDS, TABLES, VIEWS_FILE, Folder
 from raycrawl.store.formats.views import no_rows, parquet_rows, table_view
 from raycrawl.store.query.items import item_definitions, item_views
+from raycrawl.store.query.stored_seeds import stored_seeds_view
 from raycrawl.store.query.views import PAGES_AS_OF, definitions, manifest_macros
 from raycrawl.store.tables.columns import announced_kinds, field_columns, field_views
 from raycrawl.store.tables.merge_intents import MERGED
@@ -47,9 +48,9 @@ class ViewsFile:
 def _script(folder: Folder) -> str:
     manifest, first_format = folder.require_crawl(), folder.first_format()
     listing = Template(files(__package__).joinpath("sql/listing.sql").read_text(encoding="utf-8")).substitute(
-        token=duckdb.ConstantExpression(manifest["token"]), directories=list(TABLES), merged=f"'/{MERGED}'"
+        token=duckdb.ConstantExpression(manifest["token"]), directories=[*TABLES, SEEDS], merged=f"'/{MERGED}'"
     )
-    given = manifest_macros(manifest)
+    given = [*manifest_macros(manifest), stored_seeds_view(folder, f"_paths_in('{SEEDS}')")]
     given += (statement for table in TABLES for statement in table_view(table, no_rows(table), first_format))
     statements = [
         *given,

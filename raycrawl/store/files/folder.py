@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 FORMAT = 9
 TABLES = ("fetches", "decisions")
 MERGES = "merges"
+SEEDS = "seeds"
 MANIFEST = "crawl.json"
+LACKS_SEEDS = "lacks_seeds"  # The manifest has this key while a list is not stored: see store/runs/seed_lists.py.
 VIEWS_FILE = "views.sql"
 # As `Run.only`, this admits no URL at all. Such a run fetches just the stored pages that are waiting to be rendered.
 NO_NEW_URLS = frozenset({""})
@@ -128,7 +130,7 @@ class Folder:
         """Remove what killed processes left here. The caller holds the folder's claim."""
         if isinstance(self.storage, LocalStorage):
             remove_abandoned(self.storage.root, HIDDEN_PREFIX)
-            for directory in (*TABLES, MERGES, "columns"):
+            for directory in (*TABLES, MERGES, SEEDS, "columns"):
                 for name in self.files(directory, PARTIAL):
                     self.delete(name)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import groupby
+from typing import Any
 
 from raycrawl.config.job import Job
 from raycrawl.records.decisions import RENDER, RequestQueued, Requeued
@@ -18,10 +19,13 @@ from raycrawl.store.query.views import sql_file
 # It took requests to decide on these refusals, so they stand. Each run judges every other refusal anew.
 _LASTING_SKIPS = f"('{Skip.ROBOTS}', '{Skip.NO_HTTPS}', '{Skip.WWW_ONLY}', '{Skip.TRAP}')"
 # A user who gives a URL as a seed overrules the guess that it is a trap.
-_IS_TRAPPED_SEED = f"(reason = '{Skip.TRAP}' and url in (select url from _seed_added))"
+_IS_TRAPPED_SEED = f"""(reason = '{Skip.TRAP}' and url in (
+    select url from _seed_added where url in (select url from _skipped where reason = '{Skip.TRAP}')))"""
 _IS_RESULT_PAGE = f"reason in ('{Skip.RESULT_PAGE}', '{Skip.MAX_FORM_REQUESTS}')"
 # This is the condition, on a URL, a sitemap or a link check, that no later run needs to look at it.
 _IS_DONE = f"(state <> 'waiting' and (state <> 'skipped' or (reason in {_LASTING_SKIPS} and not {_IS_TRAPPED_SEED})))"
+
+SEEDS_AT_ONCE = 2000  # A shard that is open gives no leases while it takes in a batch.
 
 
 class Journal(FrugalReader):
@@ -31,25 +35,52 @@ class Journal(FrugalReader):
     method's batches before you call another.
     """
 
-    def seeds(self) -> set[tuple[str, int]]:
-        """Return the URL and the depth of each seed."""
-        return set(self._rows("select url, depth from _seed_added"))
+    def seed_urls(self) -> Any:
+        """Return the URL of each seed, as a stream of Arrow batches."""
+        return self.stream("select url from _seed_added where depth = 0")
 
-    def seeds_and_landings(self) -> Iterator[list[Request]]:
-        """Yield the seeds, and then each URL to which a seed has redirected, as if it had done so in one hop."""
+    def not_added(self, urls: list[str]) -> list[str]:
+        """Return those of the URLs that are neither seeds nor examples yet."""
+        known = {url for (url,) in self._rows("select url from _seed_added where url in (select unnest(?))", urls)}
+        return [url for url in dict.fromkeys(urls) if url not in known]
+
+    def count_seeds(self) -> int:
+        return int(self.value("select count(*) from _seed_added where depth = 0"))
+
+    def seeds(self, *, done: bool | None = None) -> Iterator[list[Request]]:
+        """Yield all the seeds, or those that need nothing more, or the others. They are neither sorted nor grouped.
+
+        So the first batch of a long list comes at once, and the list's length costs no memory.
+        """
+        finished = f"select _fingerprint(url) from _settled where {_IS_DONE}"
+        return self._seeds("true" if done is None else f"(_fingerprint(url) in ({finished})) = {done}")
+
+    def seeds_given_to(self, run: int) -> Iterator[list[Request]]:
+        """Yield the seeds that were new in that run, as `seeds` does."""
+        return self._seeds(f"run = {run} and via is null")
+
+    def _seeds(self, wanted: str) -> Iterator[list[Request]]:
+        query = f"select url, via, reason is not distinct from 'bare' from _seed_added where depth = 0 and {wanted}"
+        for rows in self.batches(query, batch=SEEDS_AT_ONCE):
+            yield [Request(url, via=via, bare=bare) for url, via, bare in rows]
+
+    def landings(self) -> Iterator[list[Request]]:
+        """Yield each URL to which a seed has redirected, as if it had done so in one hop."""
         query = f"""
             with recursive redirects as materialized (
                 select distinct url, links[1].target as target from _fetches
                 where final and depth = 0 and outcome = 'redirect' and len(links) > 0
             ), landings(url, seed, hops, via) as (
-                select distinct url, url, 0, null::varchar from _seed_added where depth = 0
+                select distinct url, url, 0, null::varchar from _seed_added semi join redirects using (url)
+                where depth = 0
                 union
                 select target, seed, hops + 1, url from landings join redirects using (url)
                 where hops <= {MAX_REDIRECTS}
             )
-            select url, seed, arg_min_null(via, hops) from landings group by url, seed order by min(hops)"""
+            select url, seed, arg_min(via, hops) from landings
+            group by url, seed having min(hops) > 0 order by min(hops)"""
         for rows in self.batches(query):
-            yield [Request(url, via=via, hops=1, trail=(seed,)) if via else Request(url) for url, seed, via in rows]
+            yield [Request(url, via=via, hops=1, trail=(seed,)) for url, seed, via in rows]
 
     def front_pages(self) -> Iterator[list[tuple[str, str]]]:
         """Yield each front page that was probed, with the URLs that it led to as a JSON list."""
@@ -95,17 +126,18 @@ class Journal(FrugalReader):
         for rows in self.batches(f"select url from _settled where {_IS_DONE} <> ?", refused):
             yield [url for (url,) in rows]
 
-    def backlog(self, job: Job) -> Iterator[tuple[list[Request], bool]]:
+    def backlog(self, job: Job, *, with_seeds: bool = True) -> Iterator[tuple[list[Request], bool]]:
         """Yield the pages that are left to judge or fetch. All seeds come first, done or not, as they make the scope.
 
         Each batch comes with whether it is the crawl's own backlog. If it is not, only a recrawl has found its URLs.
+        `with_seeds` is false if the caller has read `seeds` instead.
         """
         # A form's search decides which of its result pages are fetched, for as long as forms are filled in.
         governed = _IS_RESULT_PAGE if job.forms.submit else "false"
         flow = cash_flow(job.order)
         self.run(f"""
             set variable _cash_factor = {flow.factor}; set variable _cash_bonus = {flow.bonus};
-            set variable _counts_origin_links = {job.order == "blend"};
+            set variable _counts_origin_links = {job.order == "blend"}; set variable _with_seeds = {with_seeds};
             create or replace temp view _done as select url from _settled where {_IS_DONE} or {governed}""")
         # Each statement is run by itself, so that one which runs out of memory can be run again.
         for statement in filter(None, sql_file("backlog").split(";\n")):

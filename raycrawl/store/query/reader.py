@@ -9,7 +9,7 @@ from typing import Any
 import duckdb
 
 from raycrawl.errors import CrawlError
-from raycrawl.store.files.folder import Folder
+from raycrawl.store.files.folder import LACKS_SEEDS, SEEDS, Folder
 from raycrawl.store.query.table_views import view_fixed_files, view_own_files
 from raycrawl.store.query.views import connect
 
@@ -18,6 +18,8 @@ Record = dict[str, Any]  # This is a row, with its values by column name.
 _BATCH = 20_000
 _LEAST_MEMORY_PER_THREAD = 4 * 10**8
 _FRUGAL_MEMORY_PER_CPU = 5 * 10**8
+_MEMORY_FOR_A_LIST, _MEMORY_PER_SEED = 35 * 10**7, 35
+_LARGE_LIST_BYTES = 10**6
 
 
 class OutOfMemory(CrawlError):
@@ -107,6 +109,7 @@ class Reader(Queries):
         connection = connect(folder, view_fixed_files if is_fixed else view_own_files, is_for_user=False)
         super().__init__(connection, f"the crawl in {folder.name}")
         self.folder, self._run, self.settings = folder, manifest.get("runs"), manifest.get("job", {})
+        self.lacks_seeds = LACKS_SEEDS in manifest
 
 
 class FrugalReader(Reader):
@@ -114,7 +117,13 @@ class FrugalReader(Reader):
 
     def __init__(self, folder: Folder, *, is_fixed: bool = False) -> None:
         super().__init__(folder, is_fixed=is_fixed)
-        self.limit_memory(_FRUGAL_MEMORY_PER_CPU * max(os.cpu_count() or 1, 2))
+        memory = _FRUGAL_MEMORY_PER_CPU * max(os.cpu_count() or 1, 2)
+        if sum(folder.files(SEEDS).values()) > _LARGE_LIST_BYTES:
+            seeds = self.value("select count(*) from _seed_added")
+            # Only links need much memory. DuckDB would fill it all the same, with seeds that it can well spill.
+            if self.value("select not _judges_links() or 100 * count(*) < ? from _fetches", seeds):
+                memory = min(memory, max(_MEMORY_FOR_A_LIST, _MEMORY_PER_SEED * seeds))
+        self.limit_memory(memory)
 
     def batches(self, query: str, *parameters: Any, **options: Any) -> Iterator[list[Any]]:
         """Lift the limit if a query runs out of memory. Not every query can spill to disk, and a crawl must resume."""

@@ -31,10 +31,11 @@ class Totals(NamedTuple):
     sitemaps_waiting: int = 0
     left_out: Mapping[str, int] = {}  # These keep the crawl from being complete. Waiting URLs are not among them.
     background_waiting: int = 0
+    lacks_seeds: bool = False  # A list is not stored yet, so its URLs are not counted.
 
     @property
     def is_all_done(self) -> bool:
-        return not (self.waiting or self.sitemaps_waiting or self.background_waiting)
+        return not (self.waiting or self.sitemaps_waiting or self.background_waiting or self.lacks_seeds)
 
     def verdict_on(self, ending: Ending) -> Ending:
         """Correct the ending that a run reported. A crawl is finished only if the output shows nothing left."""
@@ -79,6 +80,7 @@ class SummaryReader(FrugalReader):
             sitemaps_waiting=sitemaps["waiting"],
             left_out=dict(left_out.most_common()),
             background_waiting=self.value("select count(*) from _background_requests where state = 'waiting'"),
+            lacks_seeds=self.lacks_seeds,
         )
 
     def left_out(self, totals: Totals) -> list[LeftOut]:

@@ -11,6 +11,7 @@ from raycrawl.records.kinds import background_kinds
 from raycrawl.store.files.folder import Folder
 from raycrawl.store.files.scratch import Scratch
 from raycrawl.store.query.functions import define_functions, judges_links
+from raycrawl.store.query.stored_seeds import view_stored_seeds
 from raycrawl.store.query.table_views import keep_alive
 from raycrawl.store.tables.decision_columns import view_definitions
 
@@ -27,6 +28,7 @@ _VIEW_FILES = (
     "graphs",
     "discovery",
     "forms",
+    "seeds",
 )
 # DuckDB binds a table macro as it is made, which takes a fifth of the time to open a crawl. Only users call this one.
 PAGES_AS_OF = """
@@ -66,6 +68,8 @@ def connect(
     try:
         define_functions(connection, manifest.get("job", {}))
         view_tables(connection, folder)
+        if is_for_user:
+            view_stored_seeds(connection, folder)
         connection.execute(";".join(manifest_macros(manifest)))
         script = definitions()
         if script not in _parsed:

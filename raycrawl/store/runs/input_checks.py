@@ -10,10 +10,11 @@ from raycrawl.config.job import Job, PageRank
 from raycrawl.config.plugins import module_folder
 from raycrawl.config.values import ORDERS
 from raycrawl.errors import BadInput
-from raycrawl.inputs.seed_files import read_seed_file
+from raycrawl.inputs.job_file import Settings
+from raycrawl.inputs.lists.seed_lists import SeedList, read_lists
 from raycrawl.inputs.seeds import request_for
 from raycrawl.processing.extraction import check_extraction
-from raycrawl.store.files.folder import Folder
+from raycrawl.store.files.folder import LACKS_SEEDS, Folder
 from raycrawl.store.runs.examples import example_urls, read_example_file
 from raycrawl.store.runs.stored_job import require_secrets
 from raycrawl.web.html.markup import HAS_SCANNER
@@ -25,7 +26,7 @@ from raycrawl.web.urls import normalise_route
 
 class CheckedJob(NamedTuple):
     job: Job
-    seeds: dict[str, bool]  # This says of each seed's URL whether it was given with no scheme.
+    seeds: list[SeedList]
     logins: Logins
     body_variables: Sequence[Variable]  # The bodies of this run's seeds and of earlier ones name these.
 
@@ -35,22 +36,32 @@ class CheckedInput(NamedTuple):
 
     job: Job
     folder: Folder
-    seeds: dict[str, bool]
+    seeds: list[SeedList]
     logins: Logins
     body_variables: Sequence[Variable] = ()
 
+    @property
+    def long_list(self) -> SeedList | None:
+        """The list that has not been read to its end, if there is one."""
+        return next((each for each in self.seeds if not each.digest), None)
 
-def check_input(job: Job, warn: Callable[[str], None]) -> CheckedInput:
-    """Check everything that the user gave, and read the seeds. This raises `BadInput`, and writes nothing."""
+
+def check_input(job: Job, warn: Callable[[str], None], *, may_defer: bool = False) -> CheckedInput:
+    """Check everything that the user gave, and read the seeds. This raises `BadInput`, and writes nothing.
+
+    With `may_defer`, only the start of a long list is read.
+    """
     if job.out is None:
         raise BadInput("no output folder: give --out DIR, or `out` in the job")
     folder = Folder(job.out)
     manifest = folder.manifest()
     is_new = manifest is None
     earlier = {(host, name) for host, name in (manifest or {}).get("body_variables", ())}
-    job, seeds, logins, variables = check_job(job, warn, earlier)
+    job, seeds, logins, variables = check_job(_with_unstored_list(job, manifest or {}, warn), warn, earlier)
+    for each in () if may_defer else seeds:
+        each.finish()
     if not seeds and is_new:
-        seeds = dict.fromkeys(example_urls(job), False)
+        seeds = read_lists(job.model_copy(update={"seeds": list(example_urls(job))}), Masking(job, logins), warn)
     if not seeds and is_new:
         raise BadInput("no seeds: give a URL, --seeds FILE, or `seeds` in the job")
     if not job.contact:
@@ -65,26 +76,27 @@ def check_job(job: Job, warn: Callable[[str], None], earlier_variables: Set[Vari
     require_secrets(job)
     job = _with_order_checked(with_plugins_checked(_with_ca_file_checked(job)), warn)
     logins = Logins(job.fetch.hosts, os.environ)
-    given = read_seeds(job, warn)
-    variables = sorted(earlier_variables | variables_in(given))
-    hidden = Masking(job, logins).hidden_url
-    seeds = {hidden(url): bare for url, bare in given.items()}
+    with_bodies = (request_for(seed, job.fetch.headers).url for seed in job.seeds if not isinstance(seed, str))
+    variables = sorted(earlier_variables | variables_in(with_bodies))
+    seeds = read_lists(job, Masking(job, logins), warn)
     logins.secrets += secrets_for(variables, os.environ)
     return CheckedJob(job, seeds, logins, variables)
 
 
-def read_seeds(job: Job, warn: Callable[[str], None]) -> dict[str, bool]:
-    """Return each seed's URL, with whether it was given with no scheme."""
-    seeds: dict[str, bool] = {}
-    for given in job.seeds:
-        seed = request_for(given, job.fetch.headers)
-        seeds[seed.url] = seed.bare
+def _with_unstored_list(job: Job, manifest: Settings, warn: Callable[[str], None]) -> Job:
+    """If the last run was killed before it had stored its list, this run reads that list again."""
+    if not (lack := manifest.get(LACKS_SEEDS)):
+        return job
+    path = Path(lack) if isinstance(lack, str) else None
+    problem = f"the last run ended before it had stored {path or 'its seeds'}"
     if job.seeds_file:
-        listed = {seed.url: seed.bare for seed in read_seed_file(job.seeds_file, warn, job.seeds_column)}
-        if not listed and not seeds:
-            raise BadInput(f"no seeds in {job.seeds_file}")
-        seeds |= listed
-    return seeds
+        if path and path.name != Path(job.seeds_file).expanduser().resolve().name:
+            warn(f"{problem}; if you still want that list, give it to a later run")
+    elif path and path.exists():
+        return job.model_copy(update={"seeds_file": lack})
+    elif path or not job.seeds:
+        raise BadInput(f"{problem}: give {'that list' if path else 'them'} again")
+    return job
 
 
 def _with_ca_file_checked(job: Job) -> Job:

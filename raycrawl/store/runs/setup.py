@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Iterable
-from itertools import chain
 
 from raycrawl.config.commands import Overrides
 from raycrawl.config.job import Job, Traps
@@ -15,6 +14,7 @@ from raycrawl.store.query.journal import Journal
 from raycrawl.store.runs import upgrade
 from raycrawl.store.runs.examples import example_urls
 from raycrawl.store.runs.input_checks import CheckedInput
+from raycrawl.store.runs.seed_lists import lack_of, new_lists, note_all_stored, store_lists, write_empty_list
 from raycrawl.store.runs.stored_job import to_store
 from raycrawl.store.tables.columns import ColumnRegistry, selected_columns
 from raycrawl.store.tables.command_log import give_commands
@@ -24,8 +24,11 @@ from raycrawl.web.http.logins import NamedHosts
 
 
 def begin_run(plan: CheckedInput, overrides: Overrides, *, retry_failed: bool = False) -> Run:
-    """Tidy up after the run before, and record the new run and its new seeds. The caller holds the folder's claim."""
-    job, folder, seeds = plan.job, plan.folder, plan.seeds
+    """Tidy up after the run before, and record the new run and its new seeds. The caller holds the folder's claim.
+
+    If the plan has a `long_list`, the caller must store it with a `LongList`.
+    """
+    job, folder, lists = plan.job, plan.folder, new_lists(plan.folder, plan.seeds)
     manifest = folder.manifest()
     number, token = manifest.get("runs", 0) + 1 if manifest else 1, secrets.token_hex(8)
     folder.remove_partial_files()
@@ -34,25 +37,30 @@ def begin_run(plan: CheckedInput, overrides: Overrides, *, retry_failed: bool = 
     if manifest:  # This comes before the new manifest is written, since only the old one tells what has changed.
         _reconsider(folder, number, job, manifest)
     folder.write_manifest(
-        run_format=FORMAT, runs=number, token=token, job=to_store(job), body_variables=plan.body_variables
+        run_format=FORMAT,
+        runs=number,
+        token=token,
+        job=to_store(job),
+        body_variables=plan.body_variables,
+        **lack_of(lists),
     )
+    run = Run(job.model_copy(update={"seeds": []}), folder, number, token, logins=plan.logins)
     ColumnRegistry(folder).announce(selected_columns(job))
     write_empty_tables(folder)
     settle_merges(folder)
+    write_empty_list(folder)
+    store_lists(run, [each for each in lists if each.digest])
+    if lists and not plan.long_list:
+        note_all_stored(folder)
     ViewsFile(folder).update()
     decisions = DecisionWriter(folder, number, "start")
-    known: set[tuple[str, int]] = set()
-    if manifest:
-        journal = Journal(folder)
-        known = journal.seeds()
-        if retry_failed:
-            decisions.record(journal.requeue_failed())
-    # An example gets depth 1, so that it brings nothing into the scope as a seed would.
-    examples = (SeedAdded(url, "example", depth=1) for url in example_urls(job) if url not in seeds)
-    given = chain((seed_decision(url, bare) for url, bare in seeds.items()), examples)
-    decisions.record(seed for seed in given if (seed.url, seed.depth) not in known)
+    if manifest and retry_failed:
+        decisions.record(Journal(folder).requeue_failed())
+    if examples := list(example_urls(job)):
+        # An example gets depth 1, so that it brings nothing into the scope as a seed would.
+        decisions.record(SeedAdded(url, "example", depth=1) for url in Journal(folder).not_added(examples))
     decisions.flush()
-    return Run(job.model_copy(update={"seeds": []}), folder, number, token, logins=plan.logins)
+    return run
 
 
 def _reconsider(folder: Folder, run: int, job: Job, manifest: Settings) -> None:
@@ -71,10 +79,6 @@ def _reconsider(folder: Folder, run: int, job: Job, manifest: Settings) -> None:
         is_own = NamedHosts(job).is_own
         decisions.record(each for each in Journal(folder).requeue_skipped(Skip.ROBOTS) if is_own(each.url))
     decisions.flush()
-
-
-def seed_decision(url: str, bare: bool) -> SeedAdded:
-    return SeedAdded(url, "bare" if bare else None)
 
 
 def _changed_keys(keys: Iterable[str], before: Settings, job: Job) -> list[str]:

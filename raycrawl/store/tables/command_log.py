@@ -50,6 +50,7 @@ class NewCommands(NamedTuple):
 
     seeds: list[Request]
     stop: bool
+    reload: bool  # A long list of seeds has been written straight to the journal.
 
 
 class CommandLog:
@@ -79,7 +80,8 @@ class CommandLog:
         for command in commands:
             self.overrides = self.overrides.after(command)
         seeds = [Request(each.url, bare=each.reason == "bare") for each in decisions if isinstance(each, SeedAdded)]
-        return NewCommands(seeds, stop=any(command.verb == "stop" for command in commands))
+        verbs = {command.verb for command in commands}
+        return NewCommands(seeds, stop="stop" in verbs, reload="add" in verbs)
 
     def _places(self) -> dict[str, list[str]]:
         """Return the places where each file of commands may be, by its lasting name, with the oldest file first.

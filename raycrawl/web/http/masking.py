@@ -55,6 +55,10 @@ class Masking:
         """The text with asterisks in place of the configured secrets."""
         return self._secrets.masked(text)
 
+    def clues(self) -> set[str]:
+        """`masked` and `hidden_url` change only a text that holds one of these."""
+        return self._secrets.clues()
+
     def hidden_url(self, url: str) -> str:
         """The URL with placeholders in place of the configured secrets."""
         return self._secrets.hidden(url)

@@ -102,6 +102,10 @@ class Secrets:
         """The names of the URL's placeholders whose secrets are not known."""
         return [name for name, _ in _PLACEHOLDER.findall(url) if name not in self._values]
 
+    def clues(self) -> set[str]:
+        """A text that holds none of these holds no secret. They let a caller pass over many texts at once."""
+        return {_longest_run(secret.value) for secret in self._all}
+
     def _maybe_in(self, text: str) -> list[Secret]:
         """A quick first test, which keeps the secrets whose longest run of letters and digits is in the text."""
         return [secret for secret in self._all if _longest_run(secret.value) in text]

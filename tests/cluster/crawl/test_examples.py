@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.jobs import NO_DELAYS, ON_LOOPBACK, ROOT, column, run
-from tests.support.server import in_turn, page, response
+from tests.support.server import in_turn, page, redirect, response
 
 pytestmark = pytest.mark.cluster
 
@@ -24,7 +24,7 @@ def example(shared_ray, server, tmp_path, monkeypatch):
     """Run the commands in a job's comments, and return what the last one printed."""
     monkeypatch.chdir(tmp_path)
     for path in shutil.copytree(ROOT / "jobs", tmp_path / "jobs").glob("*.[yc]*"):
-        path.write_text(re.sub(r"(?:https://|(?<=\d,))([\w.]+\.test)", rf"http://\1:{server.port}", path.read_text()))
+        path.write_text(re.sub(r"(?:https?://|(?<=\d,))([\w.]+\.test)", rf"http://\1:{server.port}", path.read_text()))
 
     def run_commands(name):
         for line in re.findall(r"^#   raycrawl (.*)", (ROOT / "jobs" / name).read_text(), re.MULTILINE):
@@ -85,6 +85,32 @@ def test_broad(example, server):
     example("broad.yaml")
     hosts = ["another.test", "example.test", "linked.test", "news.example.test"]
     assert column("out/broad", "select host from pages") == hosts
+
+
+def test_list(example, server, tmp_path):
+    sencha, assam = server.url("www.example.test", "/teas/sencha"), server.url("shop.test", "/assam")
+    picture = server.url("www.example.test", path := "/teas/l%C3%BCch%C3%A1.jpg")
+    routes = {"/teas/sencha": page("/link"), "/old/assam": redirect(assam), path: response(200, "x", (), "image/jpeg")}
+    server.add("www.example.test", routes)
+    server.add("shop.test", {"/assam": page()})
+    listed = tmp_path / "jobs/list.csv"
+    listed.write_text(listed.read_text().replace(f"closed.example.test:{server.port}", "closed.example.test:9"))
+    example("list.yaml")
+    given, results = (
+        list(csv.DictReader(each.read_text().splitlines())) for each in (listed, tmp_path / "results.csv")
+    )
+    assert [{"id": row["id"], "url": row["input"], "label": row["label"]} for row in results] == given
+    assert [(row["line"], row["final_url"], row["state"], row["reason"], row["title"]) for row in results] == [
+        ("2", sencha, "fetched", "ok", "T"),
+        ("3", sencha, "fetched", "ok", "T"),
+        ("4", assam, "fetched", "ok", "T"),
+        ("5", picture, "fetched", "ok", ""),
+        ("6", server.url("www.example.test", "/teas/gone"), "failed", "http_error", ""),
+        ("7", "http://closed.example.test:9/", "failed", "connect_error", ""),
+        ("8", "", "skipped", "invalid_url", ""),
+        ("9", sencha, "fetched", "ok", "T"),
+    ]
+    assert sorted(server.paths("www.example.test")) == sorted([*routes, "/robots.txt", "/teas/gone"])
 
 
 def test_focused(example, server):

@@ -5,8 +5,8 @@ import json
 import pytest
 
 import raycrawl
+from raycrawl.records.decisions import SeedAdded
 from raycrawl.store.files.folder import Folder
-from raycrawl.store.runs.setup import seed_decision
 from raycrawl.store.tables.writer import DecisionWriter
 from raycrawl.web.http.payloads import FORM_TYPE, Payload, with_payload
 from tests.support.jobs import NO_DELAYS, ON_LOOPBACK, begin, column, rows, run, run_process
@@ -25,7 +25,7 @@ def queue_forms(out, server, *paths):
     begin(out, [server.url("a.test")])
     urls = [with_payload(server.url("a.test", path), Payload("POST", FORM_TYPE, b"q=1", True)) for path in paths]
     decisions = DecisionWriter(Folder(out), 1, "forms")
-    decisions.record(seed_decision(url, False) for url in urls)
+    decisions.record(map(SeedAdded, urls))
     decisions.flush()
     return urls
 

@@ -300,5 +300,5 @@ def test_a_kill_while_an_old_folder_is_moved_loses_and_doubles_no_row_and_no_com
     folder.storage = storage
     settle_merges(folder)
     assert (rows(anywhere, EVERYTHING), CommandLog(folder).overrides) == (expected, log.overrides)
-    assert (log.overrides.blocked, log.catch_up(), len(log)) == ({"blocked.test"}, ([], False), 2)
+    assert (log.overrides.blocked, log.catch_up(), len(log)) == ({"blocked.test"}, ([], False, False), 2)
     assert [name for name in folder.files("fetches") | folder.files("decisions") if name.count("/") > 1] == []

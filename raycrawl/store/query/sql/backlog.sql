@@ -17,7 +17,7 @@ from (from _sightings where depth > 0) anti join _done using (url)
 union all by name
 select _fingerprint(url) as target, url, via, depth, hops, nofollow, is_foreign, is_unsafe, is_listed, bare, round,
     false as is_inlink, share * cash as cash
-from _sightings where depth = 0;
+from _sightings where depth = 0 and (hops > 0 or getvariable('_with_seeds'));
 
 create or replace temp table _first_links as
 select target, arg_min(family, seen_at) as family, arg_min(share, seen_at) as share from _followed_links group by target;
@@ -53,5 +53,6 @@ select url, depth, via, _open_urls.cash, hops, nofollow, _open_urls.bare, listed
     coalesce(new_origin_links, 0) as new_origin_links, inlinks, is_backlog
 from _open_urls join _open_sightings on _open_sightings.rowid = nearest
 left join _link_contexts on _link_contexts.target = _open_urls.target
-left join (select url, min(decided_at) as seeded_at from _seed_added group by url) using (url)
+left join (select url, min(decided_at) as seeded_at from _seed_added
+    where depth > 0 or getvariable('_with_seeds') group by url) using (url)
 order by depth, is_backlog, seeded_at, _origin(url);

@@ -10,7 +10,7 @@ from collections import Counter
 from enum import Enum, auto
 
 from raycrawl.errors import BadInput
-from raycrawl.inputs.seed_columns import header_of, is_plain_heading, seed_like, without_comment
+from raycrawl.inputs.lists.seed_columns import header_of, is_plain_heading, seed_like, without_comment
 from raycrawl.inputs.tables import SPACES, Row, Table
 
 _IS_RANK = re.compile(r"\d+[.)]?|[-*\u2022]").fullmatch

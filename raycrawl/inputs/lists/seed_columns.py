@@ -84,9 +84,10 @@ def named_column(column: str, header: Row | None, rows: list[Row]) -> int:
     if not places:
         first = header or rows[0]
         encoding = f". That line {NOT_UTF8}" if UNDECODED in first.text else ""
+        shown = f"Line {first.line} is" if first.line else "The headings are"  # Parquet has no line for its header.
         raise BadInput(
             f"seeds_column is {column!r}, but no column has that heading; give a heading or a number from 1. "
-            f"Line {first.line} is {first.text[:200]!r}{encoding}"
+            f"{shown} {first.text[:200]!r}{encoding}"
         )
     return places[0]
 
