@@ -22,9 +22,9 @@ def read(body, content_type=PDF, path="/file", **settings):
 def test_a_real_pdf():
     if not PDF_MANUAL.exists():
         pytest.skip(f"there is no manual at {PDF_MANUAL}")
-    page = read(PDF_MANUAL.read_bytes())
+    page = read(PDF_MANUAL.read_bytes(), markdown=True)
     text = page.text.decode()
-    assert (page.title, page.extracted.error) == ("Libtasn1", None)
+    assert (page.title, page.extracted.detected_language, page.extracted.error) == ("Libtasn1", "en", None)
     assert "Distinguished Encoding Rules (DER) manipulation" in text  # The last word is hyphenated in the file.
     assert (len(text.split()) > 10_000, text.replace("\n", "").isprintable()) == (True, True)
     assert any("gnu.org" in url or "fsf.org" in url for url in page.links.anchors)
@@ -70,7 +70,7 @@ def test_odd_characters_are_mended_or_dropped():
         ),
         (pdf(LOGO + lines("Tea")), b"Tea", None),
         (pdf(WHOLE_PAGE_PICTURE, lines("a"), lines("b")), b"a\n\nb", None),
-        (pdf(b""), None, "the PDF has no text"),
+        (pdf(b""), None, "the PDF has no text: its pages are blank, drawn or broken"),
     ],
     ids=range(11),
 )

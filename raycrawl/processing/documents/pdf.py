@@ -76,7 +76,7 @@ class _Pages:
         found = [f"the PDF is broken: {self._broken:,} of {total:,} pages cannot be read"] if self._broken else []
         if self._scanned and (2 * self._scanned >= total or not has_text):
             found.append(f"the PDF seems to be scanned: {self._scanned:,} of {total:,} pages are pictures, not text")
-        return found or ([] if has_text else ["the PDF has no text"])
+        return found or ([] if has_text else ["the PDF has no text: its pages are blank, drawn or broken"])
 
 
 def _why_not_opened(code: int | None, body: bytes, *, is_cut_off: bool) -> str:
