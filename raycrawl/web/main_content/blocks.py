@@ -41,11 +41,16 @@ class Block:
     linked: int = 0  # This much of that text is in links.
     prose: int = 0  # This much of it is prose, once prose.py has weighed it.
     is_paging: bool = False  # It is a leaf that only links to the next or previous page.
+    follows_toggle: bool = False  # It is the first block after a button that unfolds something.
 
     @property
     def is_links(self) -> bool:
         """Whether most of its text is in links."""
         return 2 * self.linked > self.size
+
+    @property
+    def has_few_links(self) -> bool:
+        return 4 * self.linked < self.size
 
     def attribute(self, name: str) -> str:
         return self.attributes.get(name) or ""

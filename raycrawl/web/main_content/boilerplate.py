@@ -7,14 +7,15 @@ from functools import lru_cache
 
 from raycrawl.web.main_content import tables
 from raycrawl.web.main_content.blocks import HEADINGS, Block
-from raycrawl.web.main_content.outline import sections_of
-from raycrawl.web.main_content.reader import is_hidden
+from raycrawl.web.main_content.elements import is_hidden
+from raycrawl.web.main_content.outline import first_heading, is_named_after_heading, sections_of
 
 
 class Mark(Enum):
     """What a block's markup says that it is."""
 
-    SITE = auto()  # It is on every page of the site: a header, a footer, a dialog or a notice about cookies.
+    SITE = auto()  # It is on every page of the site: a header, a footer or a dialog.
+    CONSENT = auto()  # It asks the reader to accept cookies.
     NAVIGATION = auto()
     PROMOTION = auto()  # It advertises, or asks the reader to subscribe or to share.
     ASIDE = auto()  # It is beside the content, or it is a box in the middle of the text.
@@ -33,7 +34,8 @@ _ROLES = frozenset("navigation banner contentinfo complementary dialog alertdial
 # The first pattern that matches any of a block's words decides.
 _BY_WORDS = {
     Mark.COMMENTS: r"comments?|commentlist|disqus|respond",
-    Mark.SITE: r"\w*footer|masthead|topbar|(?:site|global|top) (?:header|bar)|cookies?|consent|gdpr|modal|popup|skip",
+    Mark.CONSENT: r"cookie\w*|consent|gdpr",
+    Mark.SITE: r"(?<!card )\w*footer|masthead|topbar|(?:site|global|top) (?:header|bar)|modal|popup|skip",
     Mark.NAVIGATION: (
         r"nav\w*|\w*nav(?:igation|bar)?|\w*menu|menubar|toolbar|\w*breadcrumbs?|pagination|pager|prev next"
     ),
@@ -49,18 +51,22 @@ _BY_WORDS = {
     ),
 }
 _SEARCHES = {mark: re.compile(f" (?:{words}) ").search for mark, words in _BY_WORDS.items()}
-# Such a class says what a block has or is about, as in `has-sidebar` or `tag-social-media`, and not what it is.
+# Such a class says what a block has, is about or looks like, and not what it is.
 _DESCRIBES = re.compile(
-    r"(?:^|[-_])(?:has|with|without|no|is)[-_](?!print)|^(?:tag|category|topic|format|language|highlight)-|[:\[]"
+    r"(?:^|[-_])(?:has|with|without|no|is)(?:[-_](?!print)|[A-Z])|[a-z]With[A-Z]"  # has-sidebar
+    r"|^(?:tag|category|topic|format|language|highlight)-"  # tag-social-media
+    r"|^(?:bg|scroll|[mp][trblxy])-|[:\[]"  # bg-sidebar, md:pl-sidebar
 ).search
-_NAMES_NOTE = re.compile(r" (?:admonition|callout|(?:foot|end|side)?notes?|tip|warning|caution|danger|topic) ").search
-_NAMES_PANEL = re.compile(r"accordion|collaps|answer|tab-?(?:pane|content)", re.IGNORECASE).search
+_NAMES_NOTE = re.compile(
+    r" (?:admonition|callout|(?:foot|end|side)?notes?|tip|warning|caution|danger|topic|references|bibliography) "
+).search
+_NAMES_PANEL = re.compile(r" (?:accordion|collaps\w*|answer|faq|tab|tabpane\w*|tabcontent) ").search
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _LONGEST_NAMES = 300
 # The id of an element with such a tag or first class is there to be linked to, and is made from its text.
 _LINK_TARGETS = HEADINGS | {"dl", "dt", "dd", "p", "li", "tr", "figure"}
 _NAMES_TARGET = ("table", "example", "figure", "section")
-_SHORT_LABEL = 20
+_SHORT_LABEL = 20  # This is a size of text, in bytes.
 _SECTIONING = ("main", "article", "section")
 
 
@@ -79,7 +85,8 @@ def marks_in(parent: Block, *, is_in_section: bool = False) -> Iterator[tuple[Bl
         if mark is None and "id" in block.attributes and (by_id := _by_id(block)):
             # In a manual, the section on comments has the id `comments`.
             sections = set(sections_of(parent)) if sections is None else sections
-            mark = None if block in sections else by_id
+            is_headed_so = by_id is not Mark.COMMENTS and block.has_few_links and is_named_after_heading(block)
+            mark = None if block in sections or is_headed_so else by_id
         if mark:
             yield block, mark
         if len(block.children) > 1 or block.children[0].children or block.children[0].is_paging:
@@ -90,15 +97,23 @@ def is_main(block: Block) -> bool:
     return block.tag == "main" or block.attributes.get("role") == "main"
 
 
+def is_note(block: Block) -> bool:
+    """Whether the block is named as a warning, a footnote or the like."""
+    return bool(_NAMES_NOTE(_words_in(f"{block.attribute('class')} {block.attribute('role')}")))
+
+
 def is_unseen(block: Block) -> bool:
     """A tab or a folded answer is content, since it is hidden only until a reader asks for it."""
-    if not is_hidden(block.attributes) and block.attributes.get("aria-hidden") != "true":
+    # A few words with `aria-hidden`, such as a price, are shown. A screen reader gets them in another form.
+    if not is_hidden(block.attributes) and (block.attribute("aria-hidden") != "true" or block.size <= _SHORT_LABEL):
         return False
-    return block.attribute("role") not in ("tabpanel", "region") and not _NAMES_PANEL(block.attribute("class"))
+    if block.attribute("role") in ("tabpanel", "region") or (block.follows_toggle and not block.is_links):
+        return False
+    return not _NAMES_PANEL(_words_in(f"{block.attribute('class')} {block.attribute('id')}"))
 
 
 def _mark_of(block: Block, parent: Block, is_in_section: bool) -> Mark | None:
-    if block.tag == "header" and not is_in_section:  # HTML defines such a header as the site's.
+    if not is_in_section and _is_site_header(block):
         return Mark.SITE
     if parent.tag == "blockquote":  # A footer there names who is quoted.
         return None
@@ -107,9 +122,19 @@ def _mark_of(block: Block, parent: Block, is_in_section: bool) -> Mark | None:
     role, classes = block.attribute("role"), block.attribute("class")
     if role in _ROLES:
         return Mark.SITE
-    if block.tag == "aside" and _NAMES_NOTE(_words_in(f"{classes} {role}")):
+    if block.tag in HEADINGS and "id" in block.attributes and not block.linked:  # It is made to be linked to.
+        return Mark.UNSEEN if is_unseen(block) else None
+    if role == "tablist" or (block.tag in ("aside", "footer") and is_note(block)):
         return None
     return _BY_TAG.get(block.tag) or _by_names(block, classes) or (Mark.UNSEEN if is_unseen(block) else None)
+
+
+def _is_site_header(block: Block) -> bool:
+    """HTML defines a `header` outside all sections as the site's, but pages also put one around a `div`'s heading."""
+    if block.tag != "header":
+        return block.attributes.get("id") == "header" and block.linked > 0
+    heading = first_heading(block)
+    return heading is None or heading.tag == "h1" or block.linked > 0
 
 
 def _by_id(block: Block) -> Mark | None:
@@ -131,5 +156,5 @@ def _by_short_names(names: str) -> Mark | None:
 
 def _words_in(names: str) -> str:
     """`siteNav main_menu` gives ` site nav main menu `."""
-    words = (word for name in names.split() if not _DESCRIBES(name) for word in _WORDS.findall(name))
+    words = (word for name in names[:_LONGEST_NAMES].split() if not _DESCRIBES(name) for word in _WORDS.findall(name))
     return f" {' '.join(words).lower()} "

@@ -4,9 +4,9 @@ from selectolax.lexbor import LexborNode
 
 from raycrawl.web.html.selectors import Tree
 from raycrawl.web.languages import SAMPLE_LENGTH, language_of
-from raycrawl.web.main_content.articles import is_article
 from raycrawl.web.main_content.blocks import TEXT, Block
 from raycrawl.web.main_content.boilerplate import is_unseen
+from raycrawl.web.main_content.page_kinds import kind_of
 from raycrawl.web.main_content.reader import blocks_of
 from raycrawl.web.main_content.selection import main_content
 from raycrawl.web.main_content.writers import MarkdownWriter, PlainTextWriter
@@ -23,7 +23,7 @@ class MainContent:
         if elements:
             self._block = Block("div", children=[_seen_part_of(element) for element in elements])
         elif body := tree.body:
-            self._block = main_content(blocks_of(body), tree.title, host_of(url), is_article=is_article(tree))
+            self._block = main_content(blocks_of(body), tree.title, host_of(url), kind_of(tree))
         else:
             self._block = Block("div")
 

@@ -32,6 +32,8 @@ def whole_urls(base: str, page_size: int) -> WholeUrl:
     base_url, limit = BaseUrl(base), LinkLimit(page_size)
 
     def whole_url(reference: str) -> str | None:
+        if reference == "#":  # A script handles such a link.
+            return None
         part = base_url.part_kept_by(reference)
         if not limit.spend(len(part) + len(reference)):
             return None

@@ -1,5 +1,6 @@
 """Measures how much prose a block has, which is the best sign of where a page's content lies."""
 
+import re
 from collections.abc import Container
 
 from raycrawl.web.main_content import outline, tables
@@ -10,6 +11,7 @@ _SENTENCE, PARAGRAPH = 60, 200
 TEXT_TAGS = HEADINGS | LISTS | {TEXT, "p", "pre", "blockquote", "dl"}
 _DOMINANT_SHARE = 0.6
 _CUT_SHORT = ("...", "…", "...]", "…]")  # The excerpt of another page ends so.
+_PRICE = re.compile(r"(?:[$€£¥₹₩₪₽]|USD|EUR|CHF) ?\d|\d ?(?:[€₪₽円元]|USD|EUR|CHF|kr\b|zł)").search
 
 
 def weigh(block: Block, left_out: Container[Block], *, is_in_cell: bool = False) -> None:
@@ -41,6 +43,10 @@ def dominant_child(block: Block) -> Block | None:
     if best.tag in TEXT_TAGS or (best.tag == "table" and tables.holds_data(best)):
         return None
     return None if best.tag != "article" and best in outline.sections_of(block) else best
+
+
+def has_price(block: Block) -> bool:
+    return bool(_PRICE(block.text()))
 
 
 def has_code_or_data(block: Block) -> bool:

@@ -1,19 +1,22 @@
 """Turns a parsed page into blocks. What no reader would take for text, such as scripts and controls, is left out."""
 
 import re
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
 
 from raycrawl.web.html.formatting_elements import RENAMED_PREFIX
+from raycrawl.web.main_content import elements
 from raycrawl.web.main_content.blocks import HEADINGS, TEXT, Block, Run, Style
-
-Attributes = Mapping[str, str | None]
+from raycrawl.web.main_content.elements import Attributes
 
 # Elements that lie deeper only begin a new line. So the code that works on blocks can be recursive.
 _MAX_DEPTH = 100
+# Deeper than this, no element is searched for line numbers or a formula, since each search would cover the same text.
+_MAX_SEARCHED_DEPTH = 300
 _LONGEST_PAGING = 50
+_LONGEST_CLASSES = 300
+_TITLES = HEADINGS | {"dt", "th", "summary"}
 _BLOCKS = HEADINGS | frozenset(
     """
     address article aside blockquote body caption center dd details dialog div dl dt fieldset figcaption figure footer
@@ -22,7 +25,7 @@ _BLOCKS = HEADINGS | frozenset(
 )
 _NOT_TEXT = frozenset(
     """
-    audio canvas datalist embed head iframe input map noembed noframes object rp rt script select style svg
+    audio canvas datalist embed head iframe map noembed noframes object rp rt select style svg
     template textarea title video
     """.split()
 )
@@ -32,29 +35,18 @@ _STYLES = {
     **dict.fromkeys(["s", "del", "strike"], "is_struck"),
     **dict.fromkeys(["code", "tt", "kbd", "samp"], "is_code"),
 }
-_NAMES_LINE_NUMBERS = re.compile(r"line-?n(?:o|um)|\blnt?\b|gutter").search
-# These classes mark text that is not shown, or that is a control: a heading's edit link, or the name of an icon.
-_NAMES_UNSEEN = re.compile(
-    r"(?:^|\s)(?:sr-only|visually-?hidden|screen-?reader[\w-]*|(?:\w+-)?editsection|skip-?link|material-icons"
-    r"|off-?screen|katex-html)(?:\s|$)"
-).search
-_HIDES = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE).search
-_PERMALINK_SIGNS = "#¶§⚓🔗◆\u200b\ufe0e\ufe0f\uf0c1 \t\n"
+_INLINE_BOXES = ("a", "button", "input", "label")  # Two of these in a row are shown apart.
+# A style sheet sets two elements apart if the first ends and the second begins so, as in `Price` and `$5`.
+_IS_WORD_BREAK = re.compile(r"[a-z][A-Z\d$€£]|[\d%][A-Za-z$€£]").fullmatch
+_ENDS_IN_WHOLE_PRICE = re.compile(r"[$€£] ?[\d,]+$").search
 _IS_EXPONENT = re.compile(r"[-+\N{MINUS SIGN}]?\d+|\w").fullmatch
-_LAZY_SOURCES = ("data-src", "data-lazy-src", "data-original", "src")
 _SPACES = re.compile(r"[ \t\n\r\f\xa0]+")
 _NEEDS_SPACING = re.compile(r"[\t\n\r\f\xa0]|  ").search
 
 
-def is_hidden(attributes: Attributes) -> bool:
-    if attributes.get("hidden", "until-found") != "until-found":
-        return True
-    return "style" in attributes and bool(_HIDES(attributes["style"] or ""))
-
-
 def blocks_of(element: LexborNode) -> Block:
     """A block that holds the element."""
-    return _Reader().read(element)
+    return _Reader(element).read()
 
 
 class _Place(NamedTuple):
@@ -64,23 +56,30 @@ class _Place(NamedTuple):
     depth: int
     style: Style
     is_line: bool  # The nearest element begins and ends a line.
+    element: LexborNode | None = None  # The block was made from it.
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, top: LexborNode) -> None:
+        self._top = top
         self._runs: list[Run] = []  # These are the runs since the last edge of a block.
-        self._has_paging_link = False
+        self._has_paging_link = self._follows_toggle = False
+        # React sends a slow part of a page at the end, hidden, as `S:1`. A script moves it to the template `B:1`.
+        self._late_parts = {(part.id or "").replace("S:", ""): part for part in top.css('div[hidden][id*="S:"]')}
 
-    def read(self, top: LexborNode) -> Block:
+    def read(self) -> Block:
         """This is a loop and not a recursion, because pages with unclosed tags nest thousands deep."""
         root = Block("div")
-        place, node = _Place(root, 0, Style(), True), top
+        place, node = _Place(root, 0, Style(), True), self._top
         outer: list[tuple[LexborNode | None, _Place]] = []
         following: LexborNode | None = None
         while True:
             if node.is_text_node:
                 self._add_text(node.text_content or "", place)
-            elif node.is_element_node and (inner := self._enter(node, place)):
+            elif self._late_parts and (part := self._late_part_for(node)):
+                outer.append((following, place))
+                place, following = place._replace(is_line=False), part.first_child
+            elif node.is_element_node and (inner := self._enter(node, place, len(outer) < _MAX_SEARCHED_DEPTH)):
                 outer.append((following, place))
                 place, following = inner, node.first_child
             while following is None:
@@ -93,65 +92,80 @@ class _Reader:
                 place = around
             node, following = following, following.next
 
-    def _enter(self, node: LexborNode, place: _Place) -> _Place | None:
+    def _late_part_for(self, node: LexborNode) -> LexborNode | None:
+        return self._late_parts.pop(re.sub("[BP]:", "", node.id or ""), None) if node.tag == "template" else None
+
+    def _enter(self, node: LexborNode, place: _Place, may_search: bool) -> _Place | None:
         """Return the place inside an element, or None if its children are not to be read."""
         tag, attributes = (node.tag or "").removeprefix(RENAMED_PREFIX), node.attributes
-        if tag in _NOT_TEXT:
-            return None
-        if (
-            attributes
-            and _NAMES_LINE_NUMBERS(attributes.get("class") or "")
-            and tag not in ("pre", "code")
-            and _is_numbers(node)
-        ):
+        if tag in _NOT_TEXT or (may_search and attributes and elements.is_line_numbers(node, tag, attributes)):
             return None
         if tag in _BLOCKS or (("-" in tag or tag == "noscript") and _holds_blocks(node)):
-            return self._enter_block(tag, attributes, place)
-        if tag == "noscript":
-            return None
+            return self._enter_block(node, tag, attributes, place)
         if tag == "img":
             self._add_image(attributes, place)
             return None
-        if attributes and (is_hidden(attributes) or _NAMES_UNSEEN(attributes.get("class") or "")):
+        if may_search and tag in ("math", "script") and (source := elements.tex_of(node, tag, attributes)):
+            self._add_text(source, place._replace(style=place.style._replace(is_code=True)))
+            return None
+        if tag in ("noscript", "script") or (attributes and elements.is_unseen_inline(node, attributes)):
             return None
         style = self._style_in(node, tag, attributes, place)
-        return None if style is None else _Place(place.block, place.depth, style, False)
+        if style is None:
+            return None
+        if self._runs and place.block.tag != "pre" and not style.is_code and (mark := self._mark_before(node, tag)):
+            self._runs.append(Run(mark, place.style))
+        return _Place(place.block, place.depth, style, False)
 
-    def _enter_block(self, tag: str, attributes: dict[str, str | None], place: _Place) -> _Place:
+    def _enter_block(self, node: LexborNode, tag: str, attributes: dict[str, str | None], place: _Place) -> _Place:
         self._end_line(place.block)
+        tag = _shown_as(node, tag, attributes) if attributes else tag
         is_too_deep = place.depth > _MAX_DEPTH and (place.block.tag in HEADINGS or tag not in (*HEADINGS, "pre"))
         if is_too_deep or place.block.tag == "pre":
             return place._replace(is_line=True)
-        block = Block(tag, attributes)
+        block = Block(tag, attributes, follows_toggle=self._follows_toggle)
+        self._follows_toggle = False
         place.block.children.append(block)
-        return _Place(block, place.depth + 1, place.style, True)
+        return _Place(block, place.depth + 1, place.style, True, node)
 
     def _style_in(self, node: LexborNode, tag: str, attributes: Attributes, place: _Place) -> Style | None:
-        """The style of the text in an inline element, or None if that text has been dealt with."""
+        """The style of the text in an inline element, or None if that text is left out."""
         style = place.style
-        if tag == "span":
-            return style
         if tag in _STYLES:
-            if tag == "code" and place.block.tag == "pre":  # The language is named on either of the two.
-                classes = f"{place.block.attribute('class')} {attributes.get('class') or ''}"
+            if tag == "code" and place.block.tag == "pre" and not self._runs:  # Either may name the language.
+                classes = f"{attributes.get('class') or ''} {place.block.attribute('class')[:_LONGEST_CLASSES]}"
                 place.block.attributes |= {**attributes, "class": classes}
             return style._replace(**{_STYLES[tag]: True})  # type: ignore[arg-type]
         if tag == "a" and (href := attributes.get("href")) is not None:
-            if "#" in href and (text := node.text()) and not text.strip(_PERMALINK_SIGNS):
+            if elements.is_permalink(node, href):
                 return None
             self._has_paging_link |= attributes.get("rel") in ("next", "prev", "previous", "up")
-            is_self_link = href.startswith("#") and place.block.tag in HEADINGS
-            return style if is_self_link else style._replace(href=href)
+            is_label = attributes.get("role") == "tab" or (href.startswith("#") and place.block.tag in HEADINGS)
+            return style if is_label else style._replace(href=href)
         if tag == "br":
             self._runs.append(Run("\n", style))
-        elif tag == "button":  # The button in a heading opens a section, and its text is the heading's.
-            return style if place.block.tag in HEADINGS or place.block.tag in ("dt", "th") else None
-        elif tag == "math" and (source := _tex_of(node)):
-            self._add_text(source, place._replace(style=style._replace(is_code=True)))
-            return None
-        elif tag == "sup" and (text := node.text(deep=False)) and _IS_EXPONENT(text):
-            self._add_text("^", place)  # Without it, 10<sup>6</sup> would read as 106.
+        elif tag == "button":
+            is_title = place.block.tag in _TITLES and not self._runs  # Beside a title's text, it is a control.
+            if not is_title and (place.block.tag == "pre" or not elements.opens_panel(node, attributes)):
+                return None
+            self._follows_toggle = True
+        elif tag == "input" and "disabled" in attributes and attributes.get("type") == "checkbox" and not self._runs:
+            self._add_text("[x] " if "checked" in attributes else "[ ] ", place)  # It begins an item of a task list.
         return style
+
+    def _mark_before(self, node: LexborNode, tag: str) -> str:
+        """What keeps an inline element's text from running into the text before it, as a style sheet does."""
+        last, first = self._runs[-1].text[-1:], node.first_child
+        if tag == "sup" and first and _IS_EXPONENT(text := first.text(deep=False)):
+            before = "".join([run.text[-20:] for run in self._runs[-3:]])
+            is_cents = len(text) == 2 and text.isdecimal() and _ENDS_IN_WHOLE_PRICE(before)
+            return "." if is_cents else "^"  # Without it, 10<sup>6</sup> would read as 106.
+        if last.isspace() or tag == "sub" or (previous := node.prev) is None or not previous.is_element_node:
+            return ""
+        if tag in _INLINE_BOXES and previous.tag in _INLINE_BOXES:
+            return " "
+        is_break = first and first.is_text_node and _IS_WORD_BREAK(last + (first.text_content or "")[:1])
+        return " " if is_break and previous.tag not in ("sub", "sup", "wbr") else ""
 
     def _add_text(self, text: str, place: _Place) -> None:
         if place.block.tag != "pre":
@@ -159,13 +173,12 @@ class _Reader:
                 return
             if _NEEDS_SPACING(text):
                 text = _SPACES.sub(" ", text)
+        elif text == "\n" and place.element and place.element.tag != "pre":
+            return  # Its lines are elements, which have ended the line already.
         self._runs.append(Run(text, place.style))
 
     def _add_image(self, attributes: Attributes, place: _Place) -> None:
-        sources = ((attributes.get(name) or "").strip() for name in _LAZY_SOURCES)
-        source = next((each for each in sources if each and not each.startswith("data:")), None)
-        is_tracker = attributes.get("width") in ("0", "1") or attributes.get("height") in ("0", "1")
-        if source and not is_tracker and place.block.tag != "pre":
+        if place.block.tag != "pre" and (source := elements.image_source(attributes)):
             self._runs.append(Run(" ".join((attributes.get("alt") or "").split()), place.style, source))
 
     def _leave(self, place: _Place, outer_block: Block | None) -> None:
@@ -177,6 +190,9 @@ class _Reader:
             block.size = len("".join(run.text for run in block.runs).strip().encode())
         else:
             self._end_line(block)
+            if block.tag == "td" and place.element and not block.children:
+                self._add_text(elements.icon_label(place.element), place)
+                self._end_line(block)
             block.count_children()
 
     def _end_line(self, block: Block) -> None:
@@ -200,15 +216,14 @@ class _Reader:
             block.children.append(leaf)
 
 
-def _is_numbers(element: LexborNode) -> bool:
-    return "".join(element.text().split()).isdecimal()
+def _shown_as(element: LexborNode, tag: str, attributes: Attributes) -> str:
+    """The tag that says what a block is, since a `div` may stand for a heading or for lines of code."""
+    if attributes.get("role") == "heading":
+        return level if (level := f"h{attributes.get('aria-level')}") in HEADINGS else "h2"
+    first = element.first_child if attributes.get("class") == "fragment" else None
+    return "pre" if first and first.is_element_node and first.attributes.get("class") == "line" else tag
 
 
 def _holds_blocks(element: LexborNode) -> bool:
     """A custom element may be a whole section of the page, or a word in a sentence."""
     return any(child.tag in _BLOCKS for child in element.iter())
-
-
-def _tex_of(formula: LexborNode) -> str | None:
-    annotation = formula.css_first("annotation")
-    return annotation.text() if annotation else formula.attributes.get("alttext")

@@ -165,7 +165,8 @@ class PlainTextWriter(_Writer):
         return marker + _indented(self.GAP.join(pieces), len(marker))
 
     def _cell(self, runs: list[Run]) -> str:
-        return " ".join(_text_of(runs).split())
+        """A picture that is all of a cell, such as a tick, is written as its alternative text."""
+        return " ".join(_text_of(runs).split()) or " ".join("".join([run.text for run in runs]).split())
 
     def _table(self, header: list[str], rows: list[list[str]]) -> str:
         return "\n".join(" | ".join(cells).strip() for cells in [header, *rows] if any(cells))

@@ -17,7 +17,18 @@ def links(word, count=5):
     return "<ul>" + "".join(f"<li><a href=/{n}>{word} page {n}</a>" for n in range(count)) + "</ul>"
 
 
+def typed(*names):
+    items = ", ".join(f'{{"@type": "{name}"}}' for name in names)
+    return f'<script type="application/ld+json">[{items}]</script>'
+
+
+def part(name, inside="KEEP"):
+    return f"<div class={name}><h2>KEEP</h2>{inside}</div>"
+
+
 TEXT = prose("KEEP")
+BODY = f"<div class=body>{TEXT * 2}</div>"
+ITEMS = "<ul><li>KEEP<li>KEEP</ul>"
 PAGES = {
     "landmarks": f"<header>DROP</header><nav>DROP</nav>{H1}{TEXT}<aside>DROP</aside><footer>DROP</footer>",
     "main area": f"<div>{prose('DROP', 1)}</div><div role=main>{H1}{TEXT}{links('KEEP')}</div>",
@@ -58,6 +69,41 @@ PAGES = {
     "article in two parts": f"{ARTICLE}{H1}<div class=part>{TEXT * 3}</div><div class=part>{TEXT}</div>",
     "article before longer ones": f"{ARTICLE}<article>{H1}{TEXT}</article><article>{prose('DROP', 9)}</article>",
     "manual that calls itself an article": f"{ARTICLE}{H1}{TEXT}<pre>KEEP</pre><h2>KEEP</h2>{links('KEEP')}",
+    "article with parts beside its body": f"{ARTICLE}<article>{H1}<div>{prose('KEEP', 1)}</div>{part('needs', ITEMS)}"
+    f"{BODY}{ITEMS}<div class=warning>KEEP</div><div>KEEP $5</div><footer class=footnotes>{ITEMS}</footer></article>",
+    "news with parts beside its body": f"{typed('NewsArticle')}{H1}{BODY}{part('facts')}"
+    f"<div><a href=/report.pdf>KEEP</a></div><div><h2>DROP</h2><form>DROP</form></div>",
+    "links in an article": f"{ARTICLE}{H1}{TEXT}<p><a href=/apply>KEEP</a></p>{links('KEEP')}"
+    "<ul><li><a href=/other><h3>DROP</h3></a></ul>",
+    "links in news": f"{typed('NewsArticle')}{H1}{TEXT}<p><a href=/other>DROP</a></p>{links('DROP')}",
+    "boxes and captions in an article": f"{ARTICLE}<main>{H1}{TEXT}<aside>KEEP</aside><figure><pre>KEEP</pre>"
+    "<figcaption>KEEP</figure><figure><img src=a.png><figcaption>DROP</figure>",
+    "recipe": f"{typed('Article', 'Recipe')}{H1}<div class=prep-time>KEEP</div>{BODY}"
+    f"<div id=comments>{prose('DROP', 30)}</div>",
+    "product in microdata": f"{ARTICLE}<div itemtype=https://schema.org/Product><div>{H1}KEEP</div>{BODY}</div>",
+    "question with short answers": f"{typed('QAPage')}{ARTICLE}{H1}{BODY}<div class=comment>KEEP</div>",
+    "thread with short replies": f"{ARTICLE}{H1}<div><article>{TEXT}</article></div><div><article>KEEP</article></div>",
+    "list of dated posts": f"{H1}{TEXT}" + "<article><a href=/a><h2>KEEP</h2></a><time>KEEP</time></article>" * 3,
+    "cards beside a text": f"<div>{H1}{TEXT}</div><div>{'<a href=/a><h3>KEEP</h3></a>' * 3}</div>",
+    "prices with misleading names": f"<main>{H1}<div class='plan popular'>KEEP $9</div><aside>KEEP 5 €</aside>"
+    "<div class=card-footer>KEEP</div><div class=promo hidden>DROP $1</div></main>",
+    "price that a screen reader gets apart": f"{H1}<span class=sr-only>DROP</span><div aria-hidden=true>KEEP $5</div>",
+    "questions in buttons": f"{H1}<button aria-expanded=false>KEEP</button><div hidden>KEEP</div><button>KEEP?</button>"
+    "<div style=display:none>KEEP</div><button>DROP</button><div hidden>DROP</div>",
+    "names of tabs": f"{H1}<ul class=nav role=tablist><li><button role=tab>KEEP</button></ul><div class=tab>KEEP</div>"
+    "<div id=tab-sizes hidden>KEEP</div>",
+    "parts that React sends late": f"<main>{H1}{TEXT}<template id=B:0></template></main>"
+    "<div hidden id=S:0>KEEP<template id=P:1></template></div><div hidden id=S:1>KEEP</div>",
+    "headings named like boilerplate": f"{H1}<h2 class=anchorWithStickyNavbar>KEEP</h2><h2 id=a class=share>KEEP</h2>"
+    "<div><header><h2>KEEP</h2></header></div><div id=keep-related><h2>KEEP related</h2>KEEP</div>",
+    "lead before the main area": f"<div>{H1}<p>KEEP</p></div><main><h2>KEEP</h2>{TEXT}</main>",
+    "two main areas": f"<main>{H1}{TEXT}</main><main>{TEXT}</main>",
+    "index in a nav": f"<main>{H1}<nav>{links('KEEP', 30)}</nav></main>",
+    "title that is no heading": f"<div>{links('DROP')}<div class=title>KEEP the title</div></div><div>{TEXT}</div>",
+    "unnamed footer and notice": f"<div>{H1}KEEP</div><div>KEEP our cookies</div><div>{links('DROP')}© DROP</div>"
+    "<div><p>DROP: this site uses cookies.</div>",
+    "notice that outweighs the page": f"<p>KEEP</p><div id=cookiebanner>{prose('DROP')}</div>",
+    "table of cookies": f"<main>{H1}{TEXT}<div class=cookie-list><table><tr><th>KEEP<tr><td>KEEP</table></div></main>",
 }
 
 

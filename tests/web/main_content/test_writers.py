@@ -39,6 +39,13 @@ def markdown_of(html):
         ("<math alttext='x^2'><mi>x</mi></math>", "`x^2`"),
         ("<p>a<span hidden>b</span><script>c</script><svg><text>d</text></svg><div style='display: none'>e</div>", "a"),
         ("<p><span class=sr-only>5 dollars</span><span aria-hidden=true>$5</span>", "$5"),
+        ("<span>$</span><span>19</span><sup>99</sup>", "$19.99"),
+        ("<span>Price</span><span>$5</span> <span>un</span><span>do</span>", "Price $5 undo"),
+        ("<input type=radio><label>npm</label><input type=radio><label>yarn</label>", "npm yarn"),
+        ("<h1>Cell<button>Copy path</button></h1><div role=heading aria-level=3>a</div>", "# Cell\n\n### a"),
+        ("<ul><li><input type=checkbox disabled checked>a<li><input type=checkbox disabled>b", "- [x] a\n- [ ] b"),
+        ("a <script type=math/tex>x^2</script>", "a `x^2`"),
+        ("<span hidden><math alttext=x></math></span><img src=x.svg aria-hidden=true>", "`x`"),
     ],
 )
 def test_text_and_lists(html, markdown):
@@ -52,6 +59,8 @@ def test_text_and_lists(html, markdown):
         ('<base href="//cdn.test/d/"><a href="?q=é"> x </a>', "[x](https://cdn.test/d/?q=%C3%A9)"),
         ('<a href="#part">[1]</a>', "[\\[1\\]](https://site.test/guide/page.html#part)"),
         ('<a href=" JavaScript:go()">x</a> <a href="mailto:a@b.test">y</a>', "x [y](mailto:a@b.test)"),
+        ('<a href="#">x</a>', "x"),
+        ("2020<sup><a href=/n>1</a></sup>", "2020^[1](https://site.test/n)"),
         ("Look!<a href=/a>x</a>", "Look\\![x](https://site.test/a)"),
         ("<a href=/a><h2>Card</h2>text</a>", "## [Card](https://site.test/a)\n\n[text](https://site.test/a)"),
         (
@@ -73,6 +82,7 @@ def test_links_and_pictures_have_whole_urls(html, markdown):
         ('<div class="highlight-python3"><div><pre>x</pre></div></div>', "```python3\nx\n```"),
         ('<pre><code class="hljs language-c++">x</code><button>Copy</button></pre>', "```c++\nx\n```"),
         ("<pre><div>a</div><div> b</div><span>c<br></span>d</pre>", "```\na\n b\nc\nd\n```"),
+        ("<div class=fragment><div class=line>a</div>\n<div class=line> b</div>\n</div>", "```\na\n b\n```"),
         ("<pre><span class=linenos>1</span>a\n<span class=linenos>2</span>b</pre>", "```\na\nb\n```"),
         ("<table><tr><td class=gutter><pre>1\n2</pre><td><pre>a\nb</pre></table>", "```\na\nb\n```"),
     ],
@@ -95,6 +105,10 @@ def test_code_is_fenced_and_kept_as_it_is(html, markdown):
             "| a | b |\n| --- | --- |\n| 1 | 2 |\n\n3\n\n```\nx\ny\n```\n\n| a | b |\n| --- | --- |\n| 5 | 6 |",
         ),
         ("<tr><td>side<td><h1>Title</h1><table><tr><th>a<tr><td>1</table>", "side\n\n# Title\n\n| a |\n| --- |\n| 1 |"),
+        (
+            "<tr><th>a<th>b<tr><td><svg aria-label=Yes></svg><td><i></i><span class=sr-only>No</span>",
+            "| a | b |\n| --- | --- |\n| Yes | No |",
+        ),
         ("<tr><td>a<tr><td>b", "|  |\n| --- |\n| a |\n| b |"),
         ("<tr><td><h1>a</h1><tr><td>b", "# a\n\nb"),
         ("<tr><td><p>a<p>b", "a\n\nb"),
@@ -107,7 +121,7 @@ def test_tables(html, markdown):
 def test_plain_text_has_a_line_for_each_block_and_no_markup():
     html = (
         "<h1>A *b*</h1><p>See <a href=/x><b>this</b></a>.<img src=p.png alt=p><ol><li>one<li>two</ol>"
-        "<pre>if a:\n  b</pre><table><tr><th>k<th>v<tr><td>x<td>1</table>"
+        "<pre>if a:\n  b</pre><table><tr><th>k<th>v<tr><td>x<td><img src=1.png alt=1></table>"
     )
     assert content_of(html, "body").plain_text() == "A *b*\nSee this.\n1. one\n2. two\nif a:\n  b\nk | v\nx | 1"
 
