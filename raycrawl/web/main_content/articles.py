@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
-from raycrawl.web.main_content.blocks import HEADINGS, TEXT, Block
+from raycrawl.web.main_content.blocks import HEADINGS, LISTS, TEXT, Block
 from raycrawl.web.main_content.boilerplate import is_note
 from raycrawl.web.main_content.outline import build_of, first_heading, sections_of, title_with_lead
 from raycrawl.web.main_content.prose import PARAGRAPH, TEXT_TAGS, dominant_child, has_code_or_data, has_price, own_prose
@@ -22,7 +22,7 @@ def narrow_to_article(root: Block, around_title: list[Block], host: str, *, is_n
     block = root
     while own_prose(block) < 2 * PARAGRAPH:
         body = next((child for child in block.children if child in towards_titled), None) or dominant_child(block)
-        if body is None or (not titled and _is_one_of_several_posts(body, block)):
+        if body is None or (body not in towards_titled and _is_one_of_several(body, block)):
             break
         block.children = list(_belonging(block.children, body, around_title, is_news))
         block = body
@@ -30,16 +30,18 @@ def narrow_to_article(root: Block, around_title: list[Block], host: str, *, is_n
         _remove_teasers(block, around_title, host, is_news)
 
 
-def _is_one_of_several_posts(body: Block, parent: Block) -> bool:
-    """A blog's front page or a forum's thread has several posts, and none of them is the page's own."""
-    if not _is_post(body):
-        return False
-    others = [child for child in parent.children if child is not body and _is_post(child)]
-    return any(build_of(other) == build_of(body) or (other.tag == body.tag and other.prose) for other in others)
+def _is_one_of_several(body: Block, parent: Block) -> bool:
+    """A blog's front page, a forum's thread or a page of sections has several like parts, and none is the body."""
+    others = [child for child in parent.children if child is not body and child.size]
+    if body.tag == "article":
+        return any(other.tag == "article" and (other.prose or build_of(other) == build_of(body)) for other in others)
+    frame = _frame_of(body)
+    return any(build != ("div", "") for build in frame[1:]) and any(_frame_of(other) == frame for other in others)
 
 
-def _is_post(block: Block) -> bool:
-    return block.tag == "article" or [child.tag for child in block.children] == ["article"]
+def _frame_of(block: Block) -> list[tuple[str, str]]:
+    """The block's tag and first class, and the builds of its children. The posts of a thread have these in common."""
+    return [(block.tag, block.attribute("class").partition(" ")[0]), *map(build_of, block.children)]
 
 
 def _belonging(siblings: list[Block], body: Block, around_title: list[Block], is_news: bool) -> Iterator[Block]:
@@ -73,9 +75,16 @@ def _is_own_part(block: Block, is_news: bool) -> bool:
         return True
     if not block.has_few_links:
         return 2 * _size_of_links(block, _NAMES_DOCUMENT) > block.linked
-    if heading := first_heading(block):
-        return not heading.linked and not any(map(_invites_elsewhere, block.walk()))
-    return not is_news and ((block.tag in TEXT_TAGS and block.tag != TEXT) or (not block.prose and has_price(block)))
+    inside = list(block.walk())
+    if any(map(_invites_elsewhere, inside)):
+        return False
+    if first_heading(block):
+        return True
+    if is_news or block.tag == TEXT:
+        return False
+    if block.tag in TEXT_TAGS or any(each.tag in (*LISTS, "dl", "details") for each in inside):
+        return True
+    return not block.prose and (block.size > PARAGRAPH or has_price(block))  # It is many short lines, as a poem is.
 
 
 def _invites_elsewhere(block: Block) -> bool:

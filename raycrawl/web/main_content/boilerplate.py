@@ -41,7 +41,7 @@ _BY_WORDS = {
     ),
     Mark.PROMOTION: (
         r"ads?|advert\w*|adsense|sponsor\w*|promo\w*|cta|newsletter\w*|subscri\w+|sign ?up|shar(?:e|es|ing|ebar)"
-        r"|social\w*(?!.* embed)|recirc\w*|most (?:read|popular)|more (?:stories|from)|no ?print"
+        r"|social\w*(?!.* embed| proof)|recirc\w*|most (?:read|popular)|more (?:stories|from)|no ?print"
     ),
     Mark.ASIDE: r"\w*sidebar\w*|side bar|rail|related\w*|recommend(?:ed|ations?)|popular|trending|copyright",
     Mark.UNSEEN: r"sr only|visually ?hidden|screen reader",
@@ -54,7 +54,7 @@ _SEARCHES = {mark: re.compile(f" (?:{words}) ").search for mark, words in _BY_WO
 # Such a class says what a block has, is about or looks like, and not what it is.
 _DESCRIBES = re.compile(
     r"(?:^|[-_])(?:has|with|without|no|is)(?:[-_](?!print)|[A-Z])|[a-z]With[A-Z]"  # has-sidebar
-    r"|^(?:tag|category|topic|format|language|highlight)-"  # tag-social-media
+    r"|^(?:tag|category|topic|format|language|highlight)-|_(?:cat|tag)-"  # tag-social-media
     r"|^(?:bg|scroll|[mp][trblxy])-|[:\[]"  # bg-sidebar, md:pl-sidebar
 ).search
 _NAMES_NOTE = re.compile(
@@ -115,7 +115,7 @@ def is_unseen(block: Block) -> bool:
 def _mark_of(block: Block, parent: Block, is_in_section: bool) -> Mark | None:
     if not is_in_section and _is_site_header(block):
         return Mark.SITE
-    if parent.tag == "blockquote":  # A footer there names who is quoted.
+    if block.tag == "body" or parent.tag == "blockquote":  # A footer in a quotation names who is quoted.
         return None
     if not block.attributes:
         return _BY_TAG.get(block.tag)
@@ -124,6 +124,8 @@ def _mark_of(block: Block, parent: Block, is_in_section: bool) -> Mark | None:
         return Mark.SITE
     if block.tag in HEADINGS and "id" in block.attributes and not block.linked:  # It is made to be linked to.
         return Mark.UNSEEN if is_unseen(block) else None
+    if "toc" in classes and " toc " in _words_in(classes) and _only_links_within_page(block):
+        return Mark.NAVIGATION
     if role == "tablist" or (block.tag in ("aside", "footer") and is_note(block)):
         return None
     return _BY_TAG.get(block.tag) or _by_names(block, classes) or (Mark.UNSEEN if is_unseen(block) else None)
@@ -135,6 +137,11 @@ def _is_site_header(block: Block) -> bool:
         return block.attributes.get("id") == "header" and block.linked > 0
     heading = first_heading(block)
     return heading is None or heading.tag == "h1" or block.linked > 0
+
+
+def _only_links_within_page(block: Block) -> bool:
+    runs = (run for leaf in block.walk() for run in leaf.runs if run.text.strip())
+    return all((run.style.href or "").startswith("#") for run in runs)
 
 
 def _by_id(block: Block) -> Mark | None:

@@ -45,9 +45,10 @@ def is_permalink(link: LexborNode, href: str) -> bool:
 
 def opens_panel(button: LexborNode, attributes: Attributes) -> bool:
     """Whether the button's text is the name of a tab or of a folded section, or a question."""
-    if attributes.get("role") == "tab" or ("aria-expanded" in attributes and "aria-haspopup" not in attributes):
+    text = button.text().rstrip(" \t\n+")
+    if attributes.get("role") == "tab" or text.endswith(_QUESTION_MARKS):
         return True
-    return button.text().rstrip(" \t\n+").endswith(_QUESTION_MARKS)
+    return "aria-expanded" in attributes and "aria-haspopup" not in attributes and "menu" not in text.lower()
 
 
 def image_source(attributes: Attributes) -> str | None:

@@ -9,7 +9,7 @@ from raycrawl.web.html.selectors import Tree
 class PageKind(Enum):
     NEWS = auto()  # Its content is a title and one body of prose.
     ARTICLE = auto()  # Many sites call every page an article, so it may have other parts than its body.
-    RECORD = auto()  # It describes one recipe, event or job, in many short parts.
+    RECORD = auto()  # It has many short parts, as a recipe, an event or a list of questions does.
     DISCUSSION = auto()  # Its comments are its content.
     OTHER = auto()
 
@@ -22,7 +22,7 @@ class PageKind(Enum):
 _BY_TYPE = {
     PageKind.DISCUSSION: re.compile(r"DiscussionForumPosting|QAPage"),
     PageKind.NEWS: re.compile(r"\w*NewsArticle"),
-    PageKind.RECORD: re.compile(r"Recipe|HowTo|Event|JobPosting|Course"),
+    PageKind.RECORD: re.compile(r"Recipe|HowTo|Event|JobPosting|Course|FAQPage|LiveBlogPosting"),
     PageKind.OTHER: re.compile(r"Product|CollectionPage|TechArticle"),
     PageKind.ARTICLE: re.compile(r"\w*Article|\w*BlogPosting"),
 }

@@ -96,7 +96,10 @@ class _Reader:
         return self._late_parts.pop(re.sub("[BP]:", "", node.id or ""), None) if node.tag == "template" else None
 
     def _enter(self, node: LexborNode, place: _Place, may_search: bool) -> _Place | None:
-        """Return the place inside an element, or None if its children are not to be read."""
+        """Return the place inside an element, or None if its children are not to be read.
+
+        `may_search` is false below `_MAX_SEARCHED_DEPTH`.
+        """
         tag, attributes = (node.tag or "").removeprefix(RENAMED_PREFIX), node.attributes
         if tag in _NOT_TEXT or (may_search and attributes and elements.is_line_numbers(node, tag, attributes)):
             return None
@@ -217,7 +220,7 @@ class _Reader:
 
 
 def _shown_as(element: LexborNode, tag: str, attributes: Attributes) -> str:
-    """The tag that says what a block is, since a `div` may stand for a heading or for lines of code."""
+    """The tag that says what a block is, since a `div` may stand for a heading or for Doxygen's lines of code."""
     if attributes.get("role") == "heading":
         return level if (level := f"h{attributes.get('aria-level')}") in HEADINGS else "h2"
     first = element.first_child if attributes.get("class") == "fragment" else None

@@ -43,10 +43,6 @@ def _lacks_title(root: Block, title: Block) -> bool:
     return own is None or (own.tag > title.tag and not title.linked)
 
 
-def _holds_text(figure: Block) -> bool:
-    return any(block.tag in ("pre", "table", "blockquote") for block in figure.walk())
-
-
 def _is_offer(block: Block) -> bool:
     """A plan that is called `popular`, or a price that is called `promo`, is what the page is for."""
     return block.has_few_links and has_price(block) and not is_unseen(block)
@@ -105,7 +101,7 @@ class _Selection:
         """Names mislead, so take the mark from each block that its text shows to be content."""
         marked = [block for block in root.walk() if block in self._marks]
         comments = self._blocks_within(marked, Mark.COMMENTS)
-        certain = comments | self._blocks_within([block for block in marked if block.tag != "body"], Mark.CONSENT)
+        certain = comments | self._blocks_within(marked, Mark.CONSENT)
         if root is self._page and self.title:
             # A long footer outweighs the text of a short page, so the site's own parts are doubted only in a main area.
             certain |= self._blocks_within(marked, Mark.SITE)
@@ -114,28 +110,43 @@ class _Selection:
             self._unmark([block for block in marked if self._marks[block] is Mark.COMMENTS])
         if bulk := self._bulk_of(root, doubted):
             self._unmark(self._ancestors(bulk))
-        parents = {self._parents[block] for block in marked}
-        texts = {parent for parent in parents if own_prose(parent) or any(each.tag == "p" for each in parent.children)}
-        self._unmark([block for block in marked if self._parents[block] in texts and self._belongs_in_text(block)])
-        # Only the caption of a picture is no part of the text.
-        figures = {parent for parent in parents if parent.tag == "figure" and _holds_text(parent)}
-        self._unmark([block for block in marked if block.tag == "figcaption" and self._parents[block] in figures])
+        self._unmark(self._within_text(marked))
         if not self._kind.is_article:
             self._unmark(self._listed(marked))
             self._unmark([block for block in doubted if _is_offer(block)])
 
     def _bulk_of(self, root: Block, doubted: list[Block]) -> Block | None:
-        """The marked block that has most of the prose, or nearly all of a main area without prose, as an index does."""
+        """The marked block that has most of the prose, or nearly all the text of a page that has no other prose."""
         best = max(doubted, key=lambda block: (block.prose, block.size), default=None)
         if best is None or best.prose > max(2 * root.prose, PARAGRAPH):
             return best
-        is_index = self.title and is_main(root) and not root.prose and best.size > max(0.8 * root.size, PARAGRAPH)
-        return best if is_index else None
+        if root.prose or best.size < 0.8 * root.size:
+            return None
+        is_index = self.title and is_main(root) and best.size > PARAGRAPH
+        is_wrapper = not best.is_links and self._marks.get(best) in (Mark.ASIDE, Mark.NAVIGATION, Mark.ARTICLE_EXTRA)
+        return best if is_index or is_wrapper else None
 
     def _is_discussion(self, root: Block, in_comments: int) -> bool:
-        if self._kind is PageKind.DISCUSSION:
+        """Comments are content if the page says so, or if it has little else and does not call itself an article."""
+        if self._kind is not PageKind.OTHER:
+            return self._kind is PageKind.DISCUSSION or (in_comments > 0 and not root.prose)
+        is_post = any(block.tag == "article" for block in self.around_title)
+        return in_comments > root.prose or (root.prose < 3 * PARAGRAPH and not is_post)
+
+    def _within_text(self, marked: list[Block]) -> list[Block]:
+        """The marked blocks that are part of the text around them: boxes, code, tables and some captions."""
+        parents = {self._parents[block] for block in marked}
+        texts = {parent for parent in parents if own_prose(parent) or any(each.tag == "p" for each in parent.children)}
+        figures = {parent for parent in parents if parent.tag == "figure" and self._needs_caption(parent)}
+        boxes = [block for block in marked if self._parents[block] in texts and self._belongs_in_text(block)]
+        return boxes + [block for block in marked if block.tag == "figcaption" and self._parents[block] in figures]
+
+    def _needs_caption(self, figure: Block) -> bool:
+        """The picture in a story only decorates it. A plain caption elsewhere is the author's, and explains."""
+        if any(block.tag in ("pre", "table", "blockquote") for block in figure.walk()):
             return True
-        return in_comments > root.prose and (self._kind is PageKind.OTHER or not root.prose)
+        captions = (child for child in figure.children if child.tag == "figcaption")
+        return self._kind is not PageKind.NEWS and not any(caption.attributes for caption in captions)
 
     def _blocks_within(self, marked: list[Block], mark: Mark) -> set[Block]:
         inside: set[Block] = set()
@@ -145,7 +156,7 @@ class _Selection:
         return inside
 
     def _belongs_in_text(self, block: Block) -> bool:
-        """Whether a marked block that stands among paragraphs holds code, a table, or the prose of a box."""
+        """Whether a marked block that stands among paragraphs holds code, a table, or the text of a box."""
         mark = self._marks.get(block)
         if mark in (Mark.COMMENTS, Mark.SITE) or block.is_links:
             return False

@@ -4,22 +4,25 @@ import re
 from itertools import pairwise, takewhile
 
 from raycrawl.web.main_content.blocks import HEADINGS, TEXT, Block
+from raycrawl.web.main_content.outline import first_heading, sections_of
 from raycrawl.web.main_content.prose import PARAGRAPH, dominant_child, has_code_or_data, has_price, own_prose
 
 _LONGEST_NOTICE = 3 * PARAGRAPH
+_NAMES_PRIVACY = re.compile(r"cookie|privacy", re.IGNORECASE).search
 _ASKS_CONSENT = re.compile(r"site|privacy|consent|accept|akzept|polic", re.IGNORECASE).search
 
 
 def remove_surroundings(page: Block, around_title: list[Block]) -> None:
     """`around_title` holds the title's heading and then each block around it."""
-    is_about_cookies = bool(around_title) and "cookie" in around_title[0].text().lower()
     for inner, outer in pairwise(around_title):
         before = outer.children[: outer.children.index(inner)]
         first = list(takewhile(lambda child: not child.prose or child.is_links, before))
         outer.children[: len(first)] = [child for child in first if not _is_banner(child)]
-        if not is_about_cookies and (outer.tag == "body" or not own_prose(outer)):
-            outer.children = [child for child in outer.children if child is inner or not _is_cookie_notice(child)]
-    _remove_footer(page, around_title)
+        if outer.tag == "header":  # The title is the site's name, or it stands beside the site's menu.
+            outer.children = [child for child in outer.children if child is inner or not child.is_links]
+    if around_title:
+        _remove_cookie_notices(around_title)
+        _remove_footer(around_title)
     block = page
     while (best := dominant_child(block)) and not own_prose(block):
         if block in around_title and best not in around_title:
@@ -29,15 +32,26 @@ def remove_surroundings(page: Block, around_title: list[Block]) -> None:
         block = best
 
 
-def _remove_footer(page: Block, around_title: list[Block]) -> None:
-    """The footer is the outermost block at the end of the page that has a copyright sign, and little but links."""
-    block = page
-    while last := next((child for child in reversed(block.children) if child.size), None):
-        is_small = last.size < 5 * PARAGRAPH and last.size - last.linked < PARAGRAPH
-        if is_small and around_title and last not in around_title and "©" in last.text() and not has_price(last):
-            block.children.remove(last)
-            return
-        block = last
+def _remove_cookie_notices(around_title: list[Block]) -> None:
+    if _NAMES_PRIVACY(around_title[0].text()):
+        return
+    for inner, outer in pairwise(around_title):
+        if outer.tag == "body" or not own_prose(outer):
+            own = {inner, *sections_of(outer)}
+            outer.children = [child for child in outer.children if child in own or not _is_cookie_notice(child)]
+
+
+def _remove_footer(around_title: list[Block]) -> None:
+    """The footer is the last part of the page, if it has a copyright sign and little but links."""
+    for outer in around_title[:0:-1]:
+        last = next((child for child in reversed(outer.children) if child.size), None)
+        if last in around_title:
+            continue
+        if last and last.size < 5 * PARAGRAPH and last.size - last.linked < PARAGRAPH and "©" in last.text():
+            is_section = first_heading(last) and not last.linked
+            if not is_section and not has_price(last):
+                outer.children.remove(last)
+        return
 
 
 def _is_cookie_notice(block: Block) -> bool:

@@ -165,8 +165,9 @@ class PlainTextWriter(_Writer):
         return marker + _indented(self.GAP.join(pieces), len(marker))
 
     def _cell(self, runs: list[Run]) -> str:
-        """A picture that is all of a cell, such as a tick, is written as its alternative text."""
-        return " ".join(_text_of(runs).split()) or " ".join("".join([run.text for run in runs]).split())
+        """A picture that is all of a cell, such as a tick, is written as its alternative text, unless it is a link."""
+        text = _text_of(runs).strip() or " ".join(run.text for run in runs if run.style.href is None)
+        return " ".join(text.split())
 
     def _table(self, header: list[str], rows: list[list[str]]) -> str:
         return "\n".join(" | ".join(cells).strip() for cells in [header, *rows] if any(cells))

@@ -77,7 +77,8 @@ PAGES = {
     "<ul><li><a href=/other><h3>DROP</h3></a></ul>",
     "links in news": f"{typed('NewsArticle')}{H1}{TEXT}<p><a href=/other>DROP</a></p>{links('DROP')}",
     "boxes and captions in an article": f"{ARTICLE}<main>{H1}{TEXT}<aside>KEEP</aside><figure><pre>KEEP</pre>"
-    "<figcaption>KEEP</figure><figure><img src=a.png><figcaption>DROP</figure>",
+    "<figcaption>KEEP</figure><figure><img src=a.png><figcaption class=credit>DROP</figure>"
+    "<figure><img src=a.png><figcaption>KEEP</figure>",
     "recipe": f"{typed('Article', 'Recipe')}{H1}<div class=prep-time>KEEP</div>{BODY}"
     f"<div id=comments>{prose('DROP', 30)}</div>",
     "product in microdata": f"{ARTICLE}<div itemtype=https://schema.org/Product><div>{H1}KEEP</div>{BODY}</div>",
@@ -103,6 +104,18 @@ PAGES = {
     "unnamed footer and notice": f"<div>{H1}KEEP</div><div>KEEP our cookies</div><div>{links('DROP')}© DROP</div>"
     "<div><p>DROP: this site uses cookies.</div>",
     "notice that outweighs the page": f"<p>KEEP</p><div id=cookiebanner>{prose('DROP')}</div>",
+    "thread of divs": f"{ARTICLE}{H1}<div class='post odd'><div class=text>{TEXT}</div></div>"
+    "<div class='post even'><div class=text>KEEP</div></div>",
+    "short question with comments": f"{H1}{prose('KEEP', 1)}<div class=comment>KEEP</div>",
+    "short post with comments": f"<article>{H1}{prose('KEEP', 1)}</article><div class=comment>DROP</div>",
+    "short lines beside the body": f"{ARTICLE}{H1}{BODY}<div>{ITEMS}</div><div>{'KEEP<div></div>' * 60}</div>",
+    "categories named like boilerplate": f"{H1}<div class='product product_cat-cookies'>KEEP</div>",
+    "misnamed wrappers of a short page": "<body class=modal-open><div class=right-sidebar>KEEP</div>",
+    "sections on cookies and copyright": f"{H1}{part('s')}{part('s', 'KEEP this site uses cookies')}"
+    + part("s", "KEEP ©"),
+    "title beside a menu": f"<header>{H1}{links('DROP')}</header><button aria-expanded>DROP menu</button>{TEXT}",
+    "links to the page's own headings": f"<main>{H1}{TEXT}<div class=doc-toc><a href=#a>DROP</a></div>"
+    f"<div class=toc>{links('KEEP')}</div></main>",
     "table of cookies": f"<main>{H1}{TEXT}<div class=cookie-list><table><tr><th>KEEP<tr><td>KEEP</table></div></main>",
 }
 
