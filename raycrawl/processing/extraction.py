@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Mapping
 from fnmatch import fnmatchcase
-from itertools import islice
 from typing import Any
 
 from pydantic_core import to_json
@@ -13,24 +12,23 @@ from raycrawl.config.fields import MAX_COLUMNS, checked_field_name, kind_of
 from raycrawl.config.job import Job
 from raycrawl.config.plugins import Page, Parsed
 from raycrawl.processing.body_limits import reads_json
+from raycrawl.processing.documents.content import DocumentContent, with_content
 from raycrawl.processing.documents.reader import PDF_MEMORY_BYTES, read_document
-from raycrawl.processing.main_content import main_content_of
+from raycrawl.processing.main_content import main_content_of_file, main_content_of_html
 from raycrawl.records.fetches import Extracted, Fetch
 from raycrawl.records.links import Links
 from raycrawl.records.outcomes import Outcome
-from raycrawl.web.documents.links import with_links_of_file
 from raycrawl.web.extraction.checks import check_selections
 from raycrawl.web.extraction.document import Document
 from raycrawl.web.extraction.fields import FieldReader, Row
 from raycrawl.web.extraction.follow import Follower, limits_links
 from raycrawl.web.extraction.json_values import json_of_body
 from raycrawl.web.html.xhtml import html_of
-from raycrawl.web.media_types import DOCUMENT_TYPES, HTML_TYPES, PDF, is_json, true_type
+from raycrawl.web.media_types import DOCUMENT_TYPES, HTML_TYPES, MARKDOWN, PDF, is_json, true_type
 from raycrawl.web.parameters import LinkCleaner
 from raycrawl.web.similarity.features import with_fields, with_records
 
 _MAX_FIELDS_BYTES = 64 * 2**20
-_MAX_LINKS = 10**6
 
 
 def check_extraction(job: Job) -> None:
@@ -122,13 +120,15 @@ class Extractor:
             for name, item in self._job.items.items()
             if (rows := self._attempt(f"items.{name}", reader.items, name, item)) is not None
         }
+        parser = self._parser_of(content_type, fetch.content_type)
         if document.html is not None:
             html = document.html.decode(errors="replace")
-        elif key := self._parser_of(content_type, fetch.content_type):
-            fetch = self._attempt(key, self._parse, key, page(), fetch) or fetch
+        elif parser:
+            fetch = self._attempt(parser, self._parse, parser, page(), fetch) or fetch
         elif content_type in DOCUMENT_TYPES and document.json is None:
             fetch = self._attempt("document", self._read_document, fetch, content_type) or fetch
-        extracted = self._main_content(fetch, document)
+        # A user's parser may write Markdown, so its text is not escaped.
+        extracted = self._main_content(fetch, document, is_markdown=content_type == MARKDOWN or bool(parser))
         fetch = self._follow(fetch, document)
         if processor := self._plugins.get("plugins.processor"):
             self._attempt("plugins.processor", lambda: self._add_fields(processor(page())))
@@ -144,11 +144,14 @@ class Extractor:
         extracted = extracted._replace(fields=fields, items=items_text, columns=columns, unconverted=unconverted)
         return fetch._replace(extracted=extracted._replace(error=error))
 
-    def _main_content(self, fetch: Fetch, document: Document) -> Extracted:
+    def _main_content(self, fetch: Fetch, document: Document, *, is_markdown: bool) -> Extracted:
         if not self._job.finds_main_content:
             return Extracted()
         key = "markdown" if self._job.markdown else "main_text"
-        found = self._attempt(key, main_content_of, self._job, document, fetch.text) or Extracted()
+        if document.html is None:
+            text = (fetch.text or b"").decode()
+            return self._attempt(key, main_content_of_file, self._job, text, is_markdown) or Extracted()
+        found = self._attempt(key, main_content_of_html, self._job, document) or Extracted()
         self._errors += [found.error] if found.error else []
         return found
 
@@ -204,24 +207,16 @@ class Extractor:
         are_strings = isinstance(parsed.title, str | None) and isinstance(parsed.text, str | None)
         if isinstance(parsed.links, str) or not are_strings:
             raise TypeError("title and text are strings, and links is a list of them")
-        fetch = with_links_of_file(fetch, ((link, "", "") for link in islice(parsed.links, _MAX_LINKS)))
+        content = DocumentContent(parsed.title, parsed.text, ((link, "", "") for link in parsed.links))
+        fetch = with_content(fetch, content, self._cleaner)
         self._add_fields(parsed.fields)
-        return fetch._replace(
-            title=parsed.title and parsed.title.encode(errors="replace").decode(),
-            text=None if parsed.text is None else parsed.text.encode(errors="replace"),
-            links=self._cleaner.links(fetch.links),
-        )
+        return fetch
 
     def _read_document(self, fetch: Fetch, content_type: str) -> Fetch:
         content = read_document(self._job, fetch, content_type)
         if content.problem:
             self._errors.append(content.problem)
-        fetch = with_links_of_file(fetch, islice(content.anchors, _MAX_LINKS))
-        return fetch._replace(
-            title=content.title and content.title.encode(errors="replace").decode(),
-            text=content.text.encode(errors="replace") or None,
-            links=self._cleaner.links(fetch.links),
-        )
+        return with_content(fetch, content, self._cleaner)
 
     def _add_fields(self, fields: object) -> None:
         """Keep what a plug-in returned, as JSON values. A bad name raises, but only after the others are kept."""

@@ -2,20 +2,27 @@
 
 from raycrawl.config.job import Job
 from raycrawl.records.fetches import Extracted
+from raycrawl.web.documents.markdown import markdown_of_text, split_front_matter
 from raycrawl.web.extraction.document import Document
 from raycrawl.web.languages import language_of
 from raycrawl.web.main_content.content import MainContent
 
 
-def main_content_of(job: Job, document: Document, text: bytes | None) -> Extracted:
-    """`text` is all the text of a page that is not HTML. Such a file has no menus, so all of it is main content."""
-    if document.html is None:
-        whole = (text or b"").decode() or None
-        return Extracted(
-            main_text=whole if job.main_text else None,
-            markdown=whole if job.markdown else None,
-            detected_language=whole and language_of(whole),
-        )
+def main_content_of_file(job: Job, text: str, is_markdown: bool) -> Extracted:
+    """A file that is not HTML has no menus, so all of its text is main content."""
+    if is_markdown:
+        _, text = split_front_matter(text)
+    if not text.strip():
+        return Extracted()
+    markdown = markdown_of_text(text) if job.markdown and not is_markdown else text
+    return Extracted(
+        main_text=text if job.main_text else None,
+        markdown=markdown if job.markdown else None,
+        detected_language=language_of(text),
+    )
+
+
+def main_content_of_html(job: Job, document: Document) -> Extracted:
     content = MainContent(document.tree, document.url, document.size, job.content)
     is_missing = job.content is not None and not content.is_selected
     return Extracted(

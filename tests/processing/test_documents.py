@@ -1,10 +1,13 @@
 """PDFs, plain text and Markdown: which are kept, and what is read from them."""
 
+import zlib
+
 import pytest
 
 from raycrawl.processing.documents.pdf import read_pdf
-from raycrawl.processing.extraction import needs_extraction
+from raycrawl.processing.extraction import Extractor, needs_extraction
 from raycrawl.processing.page_queue import processors_for
+from raycrawl.web.http.masking import Masking
 from raycrawl.web.similarity.edits import Version, content_key, size_of_edit
 from tests.support.fetched import extracted, fetched
 from tests.support.jobs import PDF_MANUAL, job
@@ -112,7 +115,31 @@ def test_a_users_parser_wins():
 )
 def test_plain_text(body, content_type, text):
     page = extracted(body, "/a.txt", content_type, markdown=True)
-    assert (page.title, page.text.decode(), page.extracted.markdown) == (None, text, text)
+    assert (page.title, page.text.decode(), page.extracted.markdown) == (None, text, text.replace("<", "\\<"))
+
+
+def test_text_from_a_file_is_escaped_only_in_its_markdown():
+    for page in (
+        read(pdf(lines("# rm", "<script>")), markdown=True, main_text=True),
+        read("# rm\n<script>", "text/plain", markdown=True, main_text=True),
+    ):
+        assert (page.extracted.main_text, page.extracted.markdown) == ("# rm\n<script>", "\\# rm\n\\<script>")
+
+
+def test_front_matter_is_text_but_not_main_content():
+    source = "---\ntitle: Tea\n---\n\n# Green\n"
+    page = read(source, "text/markdown", markdown=True, main_text=True)
+    assert (page.text.decode(), page.extracted.markdown, page.extracted.main_text) == (source, *["# Green\n"] * 2)
+
+
+def test_reading_a_stored_pdf_again_does_not_undo_the_masking():
+    terms = job(markdown=True, fetch__headers={"X-Token": "a1b2-c3d4-e5f6"})
+    extractor = Extractor(terms)
+    body = pdf(zlib.compress(lines("Key a1b2-c3d4-e5f6")), is_deflated=True)
+    page = extractor.extract(fetched(body, PDF, "/a.pdf", terms))
+    again = extractor.extract(Masking(terms).to_store(page, page.request, []))
+    assert (page.title, again.title, again.text) == ("Key a1b2-c3d4-e5f6", "Key " + "*" * 14, b"Key " + b"*" * 14)
+    assert "c3d4" not in again.extracted.markdown
 
 
 def test_a_binary_file_that_is_labelled_as_text_has_none():

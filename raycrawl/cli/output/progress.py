@@ -83,7 +83,7 @@ def exit_code(summary: Summary | RecrawlSummary) -> int:
 
 
 def problem_lines(summary: Summary | RecrawlSummary | ExtractSummary) -> list[str]:
-    lines = [f"  plug-in errors {summary.plugin_errors:,}"] if summary.plugin_errors else []
+    lines = [f"  document, selector or plug-in errors {summary.plugin_errors:,}"] if summary.plugin_errors else []
     return lines + [f"  {printable(problem)}" for problem in summary.problems]
 
 

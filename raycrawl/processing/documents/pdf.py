@@ -43,7 +43,7 @@ def read_pdf(body: bytes, max_characters: int, seconds: float) -> DocumentConten
                 break
         text = _clean("\n\n".join(pages.texts)[:max_characters])
         problem = "; ".join(problems + pages.problems(has_text=bool(text))) or None
-        return DocumentContent(_title(document, text), text, list(pages.anchors.values()), problem)
+        return DocumentContent(_title(document, text), text or None, list(pages.anchors.values()), problem)
 
 
 class _Pages:

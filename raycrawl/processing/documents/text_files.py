@@ -1,17 +1,14 @@
 """Reading plain text and Markdown. The text of a Markdown file is its source."""
 
-import re
-
-import yaml
 from markdown_it import MarkdownIt
 from selectolax.lexbor import LexborHTMLParser
 
 from raycrawl.processing.documents.content import DocumentContent
 from raycrawl.web.charsets import decode_text
+from raycrawl.web.documents.markdown import split_front_matter
 from raycrawl.web.media_types import SNIFFED_BYTES
 
 _MAX_PARSED = 1_000_000  # The parser is in Python, and more characters could use up a page's time limit.
-_FRONT_MATTER = re.compile(r"---[ \t]*\n((?:.*\n){1,200}?)(?:---|\.\.\.)[ \t]*(?:\n|\Z)").match
 _MARKDOWN = MarkdownIt("commonmark").enable("table")
 
 
@@ -20,30 +17,20 @@ def read_text(body: bytes, content_type: str, url: str) -> DocumentContent:
     text = decode_text(body, content_type, url)
     if "\0" in text[:SNIFFED_BYTES]:  # Many servers call every unknown file plain text.
         return DocumentContent(problem="the file is labelled as text, but it holds binary data")
-    return DocumentContent(text=text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", ""))
+    return DocumentContent(text=text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "") or None)
 
 
 def read_markdown(body: bytes, content_type: str, url: str) -> DocumentContent:
     """The title is that of the front matter, or else the first heading. One of the top level is preferred."""
     content = read_text(body, content_type, url)
-    source, settings = content.text[:_MAX_PARSED], None
-    if len(content.text) > _MAX_PARSED:
-        source = source.rpartition("\n")[0]
+    settings, source = split_front_matter(content.text or "")
+    if len(source) > _MAX_PARSED:
+        source = source[:_MAX_PARSED].rpartition("\n")[0]
         content = content._replace(problem=f"links were read only from the first {_MAX_PARSED:,} characters")
-    if (front_matter := _FRONT_MATTER(source)) and (settings := _settings_in(front_matter[1])):
-        source = source[front_matter.end() :]
     tree = LexborHTMLParser(_MARKDOWN.render(source))
-    title = settings and settings.get("title")
+    title = settings.get("title")
     if not isinstance(title, str):
         heading = tree.css_first("h1") or tree.css_first("h2, h3, h4, h5, h6")
         title = heading.text() if heading else ""
     links = [(a.attributes["href"] or "", a.attributes.get("rel") or "", a.text()) for a in tree.css("a[href]")]
     return content._replace(title=" ".join(title.split()) or None, anchors=links)
-
-
-def _settings_in(front_matter: str) -> dict[str, object] | None:
-    try:
-        settings = yaml.load(front_matter, yaml.BaseLoader)  # This loader makes nothing but strings, lists and dicts.
-    except (yaml.YAMLError, RecursionError, ValueError):
-        return None
-    return settings if isinstance(settings, dict) else None

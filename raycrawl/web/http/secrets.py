@@ -13,6 +13,7 @@ from typing import NamedTuple
 from raycrawl.web.urls import origin_of
 
 _SHORTEST = 4
+SHORTEST_MASK = "*" * _SHORTEST  # Every text in which a secret was masked holds this.
 _SHORTEST_UNLABELLED = 8
 _LONGEST_WORD = 15
 # A label introduces a credential, as in `password: `, `"token":"`, `?key=`, `name=pwd value=` or `<td>Secret<td>`.
