@@ -64,6 +64,7 @@ def test_odd_characters_are_mended_or_dropped():
         (LETTER[:200], None, "the PDF is broken: it is cut off before its end"),
         (LETTER[:-8], b"Dear reader\nGreen tea\n\nSecond page", "the PDF is cut off, so a part of it may be missing"),
         (b"%PDF-1.4\nnothing\n%%EOF", None, "the PDF is broken, and cannot be read"),
+        (b"", None, "the PDF is broken: the file is empty"),
         (b"Not found", None, "the PDF is broken: the file does not begin as a PDF does"),
         (pdf(WHOLE_PAGE_PICTURE), None, "the PDF seems to be scanned: 1 of 1 pages are pictures, not text"),
         (
@@ -75,7 +76,7 @@ def test_odd_characters_are_mended_or_dropped():
         (pdf(WHOLE_PAGE_PICTURE, lines("a"), lines("b")), b"a\n\nb", None),
         (pdf(b""), None, "the PDF has no text: its pages are blank, drawn or broken"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_pdf_says_why_it_has_no_text(body, text, error):
     page = read(body)

@@ -24,7 +24,10 @@ _LEFT_OUT = {
     "withheld": "as noindex or noarchive: {:,}; --include-noindex keeps them",
     "not_chosen": "by the query: {:,}",
     "without_body": "for having no stored body: {:,}",
-    "without_markdown": "for having no Markdown: {:,}; they are no text, or were stored without `markdown: true`",
+    "without_markdown": (
+        "for having no Markdown: {:,}; they hold no text, have a plugin_error, "
+        "or are older than `markdown: true` and need `raycrawl extract`"
+    ),
     "empty": "for having no content: {:,}",
 }
 

@@ -103,7 +103,7 @@ def extraction_lines(summary: Summary | RecrawlSummary | ExtractSummary) -> list
         for_json = ", or read JSON with `json` in the job" if summary.json_not_kept else ""
         lines.append(
             f"bodies not kept {sum(counts_by_type.values()):,}: {_counts_in_words(counts_by_type)}; "
-            f"to keep them, add their types to fetch.content_types{for_json}"
+            f"to keep them, add their types to fetch.content_types{for_json}, and recrawl"
         )
     return [f"  {printable(line)}" for line in lines]
 

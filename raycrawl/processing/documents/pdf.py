@@ -84,6 +84,8 @@ def _why_not_opened(code: int | None, body: bytes, *, is_cut_off: bool) -> str:
         return "the PDF is encrypted, and needs a password"
     if code == api.FPDF_ERR_SECURITY:
         return "the PDF is encrypted, in a way that only its publisher's software can read"
+    if not body:
+        return "the PDF is broken: the file is empty"
     if b"%PDF-" not in body[:_END_BYTES]:
         return "the PDF is broken: the file does not begin as a PDF does"
     return "the PDF is broken: it is cut off before its end" if is_cut_off else "the PDF is broken, and cannot be read"

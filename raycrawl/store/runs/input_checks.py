@@ -68,6 +68,7 @@ def check_input(job: Job, warn: Callable[[str], None], *, may_defer: bool = Fals
         warn("no contact is set, so site owners cannot reach you; add --set contact=YOUR-URL-OR-ADDRESS")
     if not HAS_SCANNER:
         warn("this copy of raycrawl has no compiled HTML scanner, so it is slower: see docs/performance.md")
+    _warn_of_missing_content(job, manifest, warn)
     return CheckedInput(job, folder, seeds, logins, variables)
 
 
@@ -97,6 +98,20 @@ def _with_unstored_list(job: Job, manifest: Settings, warn: Callable[[str], None
     elif path or not job.seeds:
         raise BadInput(f"{problem}: give {'that list' if path else 'them'} again")
     return job
+
+
+def _warn_of_missing_content(job: Job, manifest: Settings | None, warn: Callable[[str], None]) -> None:
+    """A resume does not fetch a stored page again, and a recrawl does not read one that is unchanged."""
+    if job.markdown and "markdown" in map(str.lower, job.extract):
+        warn("extract.markdown hides the column markdown in the view pages; give the field another name")
+    if manifest is None:
+        return
+    before = manifest.get("job", {})
+    has_bodies = before.get("store", {}).get("body", True)
+    remedy = "run `raycrawl extract` on the folder afterwards" if has_bodies else "crawl into a new folder"
+    for key in ("markdown", "main_text"):
+        if getattr(job, key) and not before.get(key):
+            warn(f"the pages that are already stored get no {key} unless they change; to fill it in, {remedy}")
 
 
 def _with_ca_file_checked(job: Job) -> Job:

@@ -194,7 +194,7 @@ def test_the_counts_of_a_summary(out):
         "  values that did not convert, and are null: items.products.price 2",
         "  never matched: extract.tags, extract.note, items.products.badge, items.products.day, items.offers",
         "  bodies not kept 1: application/vnd.api+json 1; "
-        "to keep them, add their types to fetch.content_types, or read JSON with `json` in the job",
+        "to keep them, add their types to fetch.content_types, or read JSON with `json` in the job, and recrawl",
     ]
 
 
