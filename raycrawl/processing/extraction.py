@@ -132,17 +132,23 @@ class Extractor:
         fetch = self._follow(fetch, document)
         if processor := self._plugins.get("plugins.processor"):
             self._attempt("plugins.processor", lambda: self._add_fields(processor(page())))
-        columns = tuple((name, kind_of(value)) for name, value in self._fields.items())
+        fetch = fetch._replace(extracted=extracted._replace(unconverted=tuple(reader.unconverted.items())))
+        return self._with_results(fetch, items, is_json=document.json is not None)
+
+    def _with_results(self, fetch: Fetch, items: Mapping[str, list[Row]], *, is_json: bool) -> Fetch:
+        """Add the fields, items and errors to the page. Fields and items also count when pages are compared."""
+        columns = tuple((name, kind_of(value)) for name, value in self._fields.items()) + self._columns_of(items)
         fields = to_json(self._fields).decode() if self._fields else None
         items_text = self._attempt("items", _as_json, items) if items else None
         if (fields or items_text) and (fetch.result.features or fetch.result.hashes):
-            fetch = fetch._replace(result=with_fields(url, fetch.result, (fields or "") + (items_text or "")))
+            fetch = fetch._replace(
+                result=with_fields(fetch.request.url, fetch.result, (fields or "") + (items_text or ""))
+            )
         if items_text and any(rows and self._job.items[name].selector != "html" for name, rows in items.items()):
-            fetch = fetch._replace(result=with_records(fetch.result, items_text, is_json=document.json is not None))
-        error, unconverted = "; ".join(self._errors) or None, tuple(reader.unconverted.items())
-        columns += self._columns_of(items)
-        extracted = extracted._replace(fields=fields, items=items_text, columns=columns, unconverted=unconverted)
-        return fetch._replace(extracted=extracted._replace(error=error))
+            fetch = fetch._replace(result=with_records(fetch.result, items_text, is_json=is_json))
+        error = "; ".join(self._errors) or None
+        extracted = fetch.extracted._replace(fields=fields, items=items_text, columns=columns, error=error)
+        return fetch._replace(extracted=extracted)
 
     def _main_content(self, fetch: Fetch, document: Document, *, is_markdown: bool) -> Extracted:
         if not self._job.finds_main_content:

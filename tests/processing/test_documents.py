@@ -141,6 +141,8 @@ def test_reading_a_stored_pdf_again_does_not_undo_the_masking():
     again = extractor.extract(Masking(terms).to_store(page, page.request, []))
     assert (page.title, again.title, again.text) == ("Key a1b2-c3d4-e5f6", "Key " + "*" * 14, b"Key " + b"*" * 14)
     assert "c3d4" not in again.extracted.markdown
+    for stored, text in [(b"Key ******", b"Key ******3d4-e5f6"), (b"Old ****", b"Key a1b2-c3d4-e5f6")]:
+        assert extractor.extract(page._replace(text=stored)).text == text
 
 
 def test_a_binary_file_that_is_labelled_as_text_has_none():

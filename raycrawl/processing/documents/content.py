@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import islice
-from typing import NamedTuple
+from typing import AnyStr, NamedTuple
 
 from raycrawl.records.fetches import Fetch
 from raycrawl.web.documents.links import with_links_of_file
@@ -21,14 +21,22 @@ class DocumentContent(NamedTuple):
 
 
 def with_content(fetch: Fetch, content: DocumentContent, cleaner: LinkCleaner) -> Fetch:
-    """The page with the document's title, text and links.
-
-    A stored page that is read again keeps a title or a text in which a secret may have been masked. The secret is
-    still in a compressed body, and may no longer be known.
-    """
+    """The page with the document's title, text and links."""
     fetch = with_links_of_file(fetch, islice(content.anchors, _MAX_LINKS))
-    if SHORTEST_MASK not in (fetch.title or ""):
-        fetch = fetch._replace(title=content.title and content.title.encode(errors="replace").decode())
-    if SHORTEST_MASK.encode() not in (fetch.text or b""):
-        fetch = fetch._replace(text=None if content.text is None else content.text.encode(errors="replace"))
-    return fetch._replace(links=cleaner.links(fetch.links))
+    title = content.title and content.title.encode(errors="replace").decode()
+    text = None if content.text is None else content.text.encode(errors="replace")
+    return fetch._replace(
+        title=title and _masked_as_before(title, fetch.title or "", SHORTEST_MASK),
+        text=text and _masked_as_before(text, fetch.text or b"", SHORTEST_MASK.encode()),
+        links=cleaner.links(fetch.links),
+    )
+
+
+def _masked_as_before(new: AnyStr, stored: AnyStr, mask: AnyStr) -> AnyStr:
+    """Give a text that was read again the asterisks of the stored one, if the two agree in all else.
+
+    A secret is still in a compressed body, and `raycrawl extract` does not know the secrets.
+    """
+    if mask in stored and all(old in (char, mask[0]) for old, char in zip(stored, new, strict=False)):
+        return stored[: len(new)] + new[len(stored) :]
+    return new

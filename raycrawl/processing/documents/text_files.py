@@ -5,7 +5,7 @@ from selectolax.lexbor import LexborHTMLParser
 
 from raycrawl.processing.documents.content import DocumentContent
 from raycrawl.web.charsets import decode_text
-from raycrawl.web.documents.markdown import split_front_matter
+from raycrawl.web.main_content.text_files import split_front_matter
 from raycrawl.web.media_types import SNIFFED_BYTES
 
 _MAX_PARSED = 1_000_000  # The parser is in Python, and more characters could use up a page's time limit.

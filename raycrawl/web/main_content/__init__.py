@@ -1,5 +1,5 @@
 """Finds the main content of a page, and writes it as Markdown or as plain text.
 
-reader.py turns the page's HTML into blocks, selection.py chooses among them, and writers.py writes those that were
-chosen. So both forms hold the same content.
+tree/ turns the page's HTML into blocks, selection/ chooses among them, and writers.py writes those that were chosen.
+So both forms hold the same content. content.py joins the three steps. text_files.py is for files that are not HTML.
 """

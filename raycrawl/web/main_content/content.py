@@ -4,11 +4,11 @@ from selectolax.lexbor import LexborNode
 
 from raycrawl.web.html.selectors import Tree
 from raycrawl.web.languages import SAMPLE_LENGTH, language_of
-from raycrawl.web.main_content.blocks import TEXT, Block
-from raycrawl.web.main_content.boilerplate import is_unseen
-from raycrawl.web.main_content.page_kinds import kind_of
-from raycrawl.web.main_content.reader import blocks_of
-from raycrawl.web.main_content.selection import main_content
+from raycrawl.web.main_content.selection.boilerplate import is_unseen
+from raycrawl.web.main_content.selection.choice import main_content
+from raycrawl.web.main_content.selection.page_kinds import kind_of
+from raycrawl.web.main_content.tree.blocks import TEXT, Block
+from raycrawl.web.main_content.tree.reader import blocks_of
 from raycrawl.web.main_content.writers import MarkdownWriter, PlainTextWriter
 from raycrawl.web.urls import host_of
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 
 from raycrawl.web.link_limit import BaseUrl, LinkLimit
-from raycrawl.web.main_content.blocks import Run, Style
+from raycrawl.web.main_content.tree.blocks import Run, Style
 from raycrawl.web.urls import absolute
 
 WholeUrl = Callable[[str], str | None]

@@ -5,8 +5,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from itertools import groupby
 
-from raycrawl.web.main_content import inline, tables
-from raycrawl.web.main_content.blocks import HEADINGS, LISTS, TEXT, Block, Run, Style
+from raycrawl.web.main_content import inline
+from raycrawl.web.main_content.tree import tables
+from raycrawl.web.main_content.tree.blocks import HEADINGS, LISTS, TEXT, Block, Run, Style
 
 _NAMES_LANGUAGE = re.compile(r"(?:^|\s)(?:lang(?:uage)?-|highlight-(?:source-)?|brush: ?)([\w+#.-]{1,30})").search
 _NO_LANGUAGE = ("default", "none", "undefined", "plaintext", "nohighlight")

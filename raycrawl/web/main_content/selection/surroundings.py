@@ -3,9 +3,9 @@
 import re
 from itertools import pairwise, takewhile
 
-from raycrawl.web.main_content.blocks import HEADINGS, TEXT, Block
-from raycrawl.web.main_content.outline import first_heading, sections_of
-from raycrawl.web.main_content.prose import PARAGRAPH, dominant_child, has_code_or_data, has_price, own_prose
+from raycrawl.web.main_content.selection.outline import first_heading, sections_of
+from raycrawl.web.main_content.selection.prose import PARAGRAPH, dominant_child, has_code_or_data, has_price, own_prose
+from raycrawl.web.main_content.tree.blocks import HEADINGS, TEXT, Block
 
 _LONGEST_NOTICE = 3 * PARAGRAPH
 _NAMES_PRIVACY = re.compile(r"cookie|privacy", re.IGNORECASE).search

@@ -3,10 +3,17 @@
 import re
 from collections.abc import Callable, Iterator
 
-from raycrawl.web.main_content.blocks import HEADINGS, LISTS, TEXT, Block
-from raycrawl.web.main_content.boilerplate import is_note
-from raycrawl.web.main_content.outline import build_of, first_heading, sections_of, title_with_lead
-from raycrawl.web.main_content.prose import PARAGRAPH, TEXT_TAGS, dominant_child, has_code_or_data, has_price, own_prose
+from raycrawl.web.main_content.selection.boilerplate import is_note
+from raycrawl.web.main_content.selection.outline import build_of, first_heading, sections_of, title_with_lead
+from raycrawl.web.main_content.selection.prose import (
+    PARAGRAPH,
+    TEXT_TAGS,
+    dominant_child,
+    has_code_or_data,
+    has_price,
+    own_prose,
+)
+from raycrawl.web.main_content.tree.blocks import HEADINGS, LISTS, TEXT, Block
 
 _HOST_IN_LINK = re.compile(r"\s*(?:https?:)?//([^/?#:]*)|\s*[a-z]+:|#", re.IGNORECASE).match
 _NAMES_DOCUMENT = re.compile(r"\.(?:pdf|docx?|xlsx?|csv|od[ts]|zip)\b", re.IGNORECASE).search

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from functools import lru_cache
 
-from raycrawl.web.main_content import tables
-from raycrawl.web.main_content.blocks import HEADINGS, Block
-from raycrawl.web.main_content.elements import is_hidden
-from raycrawl.web.main_content.outline import first_heading, is_named_after_heading, sections_of
+from raycrawl.web.main_content.selection.outline import first_heading, is_named_after_heading, sections_of
+from raycrawl.web.main_content.tree import tables
+from raycrawl.web.main_content.tree.blocks import HEADINGS, Block
+from raycrawl.web.main_content.tree.elements import is_hidden
 
 
 class Mark(Enum):

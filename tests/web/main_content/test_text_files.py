@@ -4,7 +4,7 @@ import pytest
 from markdown_it import MarkdownIt
 from selectolax.lexbor import LexborHTMLParser
 
-from raycrawl.web.documents.markdown import markdown_of_text
+from raycrawl.web.main_content.text_files import markdown_of_text
 
 
 @pytest.mark.parametrize(

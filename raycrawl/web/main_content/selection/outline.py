@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from raycrawl.web.main_content.blocks import HEADINGS, Block
+from raycrawl.web.main_content.tree.blocks import HEADINGS, Block
 
 _LONGEST_TITLE = 3000
 _NOT_LETTERS = re.compile(r"[\W_]+")

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from selectolax.lexbor import LexborNode
 
 from raycrawl.web.html.formatting_elements import RENAMED_PREFIX
-from raycrawl.web.main_content import elements
-from raycrawl.web.main_content.blocks import HEADINGS, TEXT, Block, Run, Style
-from raycrawl.web.main_content.elements import Attributes
+from raycrawl.web.main_content.tree import elements
+from raycrawl.web.main_content.tree.blocks import HEADINGS, TEXT, Block, Run, Style
+from raycrawl.web.main_content.tree.elements import Attributes
 
 # Elements that lie deeper only begin a new line. So the code that works on blocks can be recursive.
 _MAX_DEPTH = 100

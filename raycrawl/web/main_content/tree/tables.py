@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from raycrawl.web.main_content.blocks import CELLS, HEADINGS, Block
+from raycrawl.web.main_content.tree.blocks import CELLS, HEADINGS, Block
 
 _ROW_GROUPS = ("thead", "tbody", "tfoot")
 _MAX_SPANNED_COLUMNS = 100  # Spans count only this far, so that a short page cannot ask for a million empty cells.

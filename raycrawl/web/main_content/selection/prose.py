@@ -3,8 +3,9 @@
 import re
 from collections.abc import Container
 
-from raycrawl.web.main_content import outline, tables
-from raycrawl.web.main_content.blocks import CELLS, HEADINGS, LISTS, TEXT, Block
+from raycrawl.web.main_content.selection import outline
+from raycrawl.web.main_content.tree import tables
+from raycrawl.web.main_content.tree.blocks import CELLS, HEADINGS, LISTS, TEXT, Block
 
 # These are sizes of text, in bytes.
 _SENTENCE, PARAGRAPH = 60, 200

@@ -15,13 +15,13 @@ there is a reason against it. There are four steps:
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from raycrawl.web.main_content import outline
-from raycrawl.web.main_content.articles import narrow_to_article
-from raycrawl.web.main_content.blocks import HEADINGS, Block
-from raycrawl.web.main_content.boilerplate import Mark, is_main, is_unseen, marks_in
-from raycrawl.web.main_content.page_kinds import PageKind
-from raycrawl.web.main_content.prose import PARAGRAPH, has_code_or_data, has_price, own_prose, weigh
-from raycrawl.web.main_content.surroundings import remove_surroundings
+from raycrawl.web.main_content.selection import outline
+from raycrawl.web.main_content.selection.articles import narrow_to_article
+from raycrawl.web.main_content.selection.boilerplate import Mark, is_main, is_unseen, marks_in
+from raycrawl.web.main_content.selection.page_kinds import PageKind
+from raycrawl.web.main_content.selection.prose import PARAGRAPH, has_code_or_data, has_price, own_prose, weigh
+from raycrawl.web.main_content.selection.surroundings import remove_surroundings
+from raycrawl.web.main_content.tree.blocks import HEADINGS, Block
 
 
 def main_content(page: Block, title: str, host: str, kind: PageKind) -> Block:

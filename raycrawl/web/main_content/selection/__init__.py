@@ -1,0 +1,1 @@
+"""Chooses the blocks that are main content. choice.py applies the rules of the other files in turn."""
