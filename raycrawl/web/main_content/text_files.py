@@ -11,7 +11,7 @@ _FRONT_MATTER = re.compile(r"---[ \t]*\n((?:.*\n){1,200}?)(?:---|\.\.\.)[ \t]*(?
 _PARAGRAPH = re.compile(r"^[ \t]*+[^ \t\n].*(?:\n[ \t]*+[^ \t\n].*)*+", re.MULTILINE)
 _IS_INDENTED = re.compile(r" {0,3}\t| {4}").match
 # A list item's marks, a rule and a title's underline mean the same in plain text, so they are left alone.
-_LINE = re.compile(r"^([ \t]*+(?:[*_]{3,}+$|(?:[-+*]|\d{1,9}[.)])[ \t]++)*+)(.*)", re.MULTILINE)
+_LINE = re.compile(r"^([ \t]*+(?:\*{3,}+$|_{3,}+$|(?:[-+*]|\d{1,9}[.)])[ \t]++)*+)(.*)", re.MULTILINE)
 # This is the start of a heading, a quote, a short underline or the line below a table's header.
 _IS_BLOCK_MARKUP = re.compile(r"#{1,6}(?:[ \t]|$)|>|[-=]{1,2}[ \t]*$|(?=.*[|:])[-:|][-:| \t]*$").match
 

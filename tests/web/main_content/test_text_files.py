@@ -33,6 +33,7 @@ def test_ordinary_text_is_unchanged(text):
         "[1]: http://b.test/",
         "```",
         "~~~",
+        "***_***",
         "__init__ *.txt *a* `b` &amp; \\* <a@b.test>",
         "a | b\n--|--\n1 | 2 | 3",
         "x\n=",
