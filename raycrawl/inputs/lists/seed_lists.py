@@ -31,9 +31,12 @@ _COMPRESSED = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
 class SeedList:
     """The rows of one list, without their secrets. One thread at a time may use it, but any thread may `cancel` it.
 
-    A new one has read the start of its list, with over `LONG_LIST` seeds if there are that many. `finish` reads the
-    rest, and gives the list its `digest`, which is the same for two lists with the same rows. `name` is the file's, and
-    is empty for the seeds that are named in a job or a command.
+    A new one has read its `first_seeds`, which are over `LONG_LIST` if there are that many. `finish` reads the rest,
+    and gives the list its `digest`, which is the same for two lists with the same rows. `name` is the file's, and is
+    empty for the seeds that are named in a job or a command.
+
+    Only a long list with a `path` is left unfinished. A pipe is read to its end at once, because the Ctrl-C that stops
+    a crawl also ends the program that fills the pipe, and a part of the list would then look like the whole.
     """
 
     def __init__(self, name: str, batches: Iterable[pa.Table], masking: Masking) -> None:
@@ -49,9 +52,20 @@ class SeedList:
             for batch in self._unread:
                 self._keep(batch)
                 self.first_seeds += _seeds_of(batch)
-                if self.seeds > LONG_LIST:
-                    return
-        self.finish()
+                if self.is_long:
+                    break
+        if not (self.is_long and self.path):
+            self.finish()
+
+    @property
+    def is_long(self) -> bool:
+        return self.seeds > LONG_LIST
+
+    @property
+    def path(self) -> Path | None:
+        """Where the list can be read again. Named seeds, standard input and pipes have no such place."""
+        path = Path(self.name).expanduser().resolve()
+        return path if self.name not in ("", "-") and (path.is_file() or path.is_dir()) else None
 
     @property
     def source(self) -> str:
@@ -102,8 +116,7 @@ def read_lists(job: Job, masking: Masking, warn: Callable[[str], None]) -> list[
     """The job's `seeds` and its `seeds_file`, as far as it has them. A long file is left unfinished."""
     lists = []
     if job.seeds:
-        lists.append(named := SeedList("", _named_seeds(job), masking))
-        named.finish()
+        lists.append(SeedList("", _named_seeds(job), masking))
     if name := job.seeds_file:
         read = read_parquet_list if is_parquet(name) else read_text_list
         listed = SeedList(name, read(name, warn, job.seeds_column, masking), masking)

@@ -39,17 +39,13 @@ class CheckedInput(NamedTuple):
     seeds: list[SeedList]
     logins: Logins
     body_variables: Sequence[Variable] = ()
-
-    @property
-    def long_list(self) -> SeedList | None:
-        """The list that has not been read to its end, if there is one."""
-        return next((each for each in self.seeds if not each.digest), None)
+    long_list: SeedList | None = None  # This one of `seeds` is to be stored while the run fetches.
 
 
 def check_input(job: Job, warn: Callable[[str], None], *, may_defer: bool = False) -> CheckedInput:
     """Check everything that the user gave, and read the seeds. This raises `BadInput`, and writes nothing.
 
-    With `may_defer`, only the start of a long list is read.
+    With `may_defer`, a long list becomes the `long_list`, and may not have been read to its end.
     """
     if job.out is None:
         raise BadInput("no output folder: give --out DIR, or `out` in the job")
@@ -58,8 +54,10 @@ def check_input(job: Job, warn: Callable[[str], None], *, may_defer: bool = Fals
     is_new = manifest is None
     earlier = {(host, name) for host, name in (manifest or {}).get("body_variables", ())}
     job, seeds, logins, variables = check_job(_with_unstored_list(job, manifest or {}, warn), warn, earlier)
-    for each in () if may_defer else seeds:
-        each.finish()
+    long_list = next((each for each in seeds if may_defer and each.name and each.is_long), None)
+    for each in seeds:
+        if each is not long_list:
+            each.finish()
     if not seeds and is_new:
         seeds = read_lists(job.model_copy(update={"seeds": list(example_urls(job))}), Masking(job, logins), warn)
     if not seeds and is_new:
@@ -69,7 +67,7 @@ def check_input(job: Job, warn: Callable[[str], None], *, may_defer: bool = Fals
     if not HAS_SCANNER:
         warn("this copy of raycrawl has no compiled HTML scanner, so it is slower: see docs/performance.md")
     _warn_of_missing_content(job, manifest, warn)
-    return CheckedInput(job, folder, seeds, logins, variables)
+    return CheckedInput(job, folder, seeds, logins, variables, long_list)
 
 
 def check_job(job: Job, warn: Callable[[str], None], earlier_variables: Set[Variable] = frozenset()) -> CheckedJob:
@@ -86,18 +84,19 @@ def check_job(job: Job, warn: Callable[[str], None], earlier_variables: Set[Vari
 
 def _with_unstored_list(job: Job, manifest: Settings, warn: Callable[[str], None]) -> Job:
     """If the last run was killed before it had stored its list, this run reads that list again."""
-    if not (lack := manifest.get(LACKS_SEEDS)):
+    lack, problem = manifest.get(LACKS_SEEDS), "the last run ended before it had stored"
+    if not isinstance(lack, str):
+        if lack and not (job.seeds or job.seeds_file):
+            raise BadInput(f"{problem} its seeds: give them again")
         return job
-    path = Path(lack) if isinstance(lack, str) else None
-    problem = f"the last run ended before it had stored {path or 'its seeds'}"
+    path = None if lack == "-" else Path(lack)
     if job.seeds_file:
         if path and path.name != Path(job.seeds_file).expanduser().resolve().name:
-            warn(f"{problem}; if you still want that list, give it to a later run")
-    elif path and path.exists():
+            warn(f"{problem} {path}; if you still want that list, give it to a later run")
+        return job
+    if path and path.exists():
         return job.model_copy(update={"seeds_file": lack})
-    elif path or not job.seeds:
-        raise BadInput(f"{problem}: give {'that list' if path else 'them'} again")
-    return job
+    raise BadInput(f"{problem} {path or 'the list that was piped to it'}: give that list again")
 
 
 def _warn_of_missing_content(job: Job, manifest: Settings | None, warn: Callable[[str], None]) -> None:

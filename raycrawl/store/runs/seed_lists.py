@@ -4,7 +4,8 @@ Each list is one file, which is never changed or merged. Its name has the list's
 digest of its rows. The decisions are written first, so every seed of a stored list is in the journal.
 
 While a run has a list that is not stored yet, the manifest has the key `lacks_seeds`. Its value is the list's path if
-the list can be read again, and otherwise true. So after a kill, the crawl is not taken for finished.
+the list can be read again, `-` for a pipe, and true for named seeds. So after a kill, the crawl is not taken for
+finished.
 """
 
 import re
@@ -13,7 +14,6 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -64,9 +64,8 @@ class LongList:
 
 def lack_of(lists: Sequence[SeedList]) -> dict[str, str | bool]:
     """Return what the manifest says of the lists until they are stored."""
-    paths = [Path(each.name).expanduser().resolve() for each in lists if each.name not in ("", "-")]
-    lasting = (str(path) for path in paths if path.is_file() or path.is_dir())
-    return {LACKS_SEEDS: next(lasting, True)} if lists else {}
+    files = (str(each.path or "-") for each in lists if each.name)
+    return {LACKS_SEEDS: next(files, True)} if lists else {}
 
 
 def note_all_stored(folder: Folder) -> None:

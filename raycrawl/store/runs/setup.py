@@ -49,7 +49,7 @@ def begin_run(plan: CheckedInput, overrides: Overrides, *, retry_failed: bool = 
     write_empty_tables(folder)
     settle_merges(folder)
     write_empty_list(folder)
-    store_lists(run, [each for each in lists if each.digest])
+    store_lists(run, [each for each in lists if each is not plan.long_list])
     if lists and not plan.long_list:
         note_all_stored(folder)
     ViewsFile(folder).update()

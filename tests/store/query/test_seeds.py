@@ -3,6 +3,7 @@
 import shutil
 from concurrent.futures import CancelledError
 from contextlib import closing
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -146,6 +147,16 @@ def test_a_long_list_that_was_cut_short_is_read_again_by_the_next_run(out, long_
     shutil.move(f"{long_list}.away", long_list)
     begin(out, [])
     assert rows(out, "select count(*), (select count(*) from decisions) from seeds") == [(12, 9)]
+
+
+def test_a_piped_list_is_read_whole_and_not_forgotten_after_a_kill(out, long_list, monkeypatch):
+    with Path(long_list).open() as piped:
+        monkeypatch.setattr("sys.stdin", piped)
+        plan = check_input(job(seeds=[A], seeds_file="-", out=out), print, may_defer=True)
+    assert plan.long_list.rows == 12
+    setup.begin_run(plan, Overrides())
+    with pytest.raises(BadInput, match="piped to it: give that list again"):
+        begin(out, [A])
 
 
 def test_a_long_list_that_an_operator_adds_goes_to_the_journal(out, long_list, monkeypatch):
