@@ -7,7 +7,7 @@ the caller picks one, and the file is then streamed with that one.
 import csv
 import re
 from collections.abc import Callable, Iterator
-from itertools import chain, dropwhile, islice
+from itertools import chain, dropwhile, islice, tee
 from pathlib import Path
 from typing import NamedTuple
 
@@ -131,8 +131,7 @@ def _quoted_cells(text: str, following: Iterator[Line], delimiter: str) -> tuple
 
     A quote that is not closed as CSV demands is an ordinary character, so that it cannot swallow the rows after it.
     """
-    is_padded = delimiter == SPACES or f'{delimiter} "' in text or '  "' in text  # Otherwise spaces stay as written.
-    cells = next(csv.reader([text + "\n"], delimiter=delimiter, skipinitialspace=is_padded))
+    cells = _csv_cells(text + "\n", delimiter)
     if not cells[-1].endswith("\n"):
         return cells, []
     taken: list[Line] = []
@@ -147,7 +146,15 @@ def _quoted_cells(text: str, following: Iterator[Line], delimiter: str) -> tuple
             stripped = more_text.rstrip(_LINE_PADDING)
             yield (stripped if stripped.endswith('"') else more_text) + "\n"
 
+    to_find_end, to_read = tee(row_lines())
     try:
-        return next(csv.reader(row_lines(), delimiter=delimiter, skipinitialspace=is_padded, strict=True)), []
+        next(csv.reader(to_find_end, delimiter=delimiter, skipinitialspace=True, strict=True))
     except csv.Error:
         return _split(text, delimiter), taken
+    return _csv_cells("".join(islice(to_read, 1 + len(taken))), delimiter), []
+
+
+def _csv_cells(row: str, delimiter: str) -> list[str]:
+    """The spaces after a delimiter stay as written, unless the row has some before a quote."""
+    is_padded = delimiter == SPACES or f'{delimiter} "' in row or '  "' in row
+    return next(csv.reader([row], delimiter=delimiter, skipinitialspace=is_padded))

@@ -114,6 +114,11 @@ def test_each_row_has_its_line_and_its_cells_as_they_were_written(tmp_path):
     ]
 
 
+def test_a_quote_after_a_space_counts_on_any_line_of_a_row(tmp_path):
+    path = saved(tmp_path, f'title, tags, url\n"two\nlines", "a,b", {A}\n')
+    assert read(path, "title", "tags", "url") == [("two\nlines", "a,b", A)]
+
+
 def test_a_cell_in_another_encoding_is_reported(tmp_path):
     warnings = []
     assert read(saved(tmp_path, b"url,name\na.test,caf\xe9\n"), "name", warn=warnings.append) == [("caf\ufffd",)]
