@@ -18,7 +18,7 @@ from raycrawl.store.files.folder import Run
 from raycrawl.store.query.history import History
 from raycrawl.store.query.summary import SummaryReader, Totals
 from raycrawl.store.runs.duplicates import record_near_duplicates
-from raycrawl.store.runs.seed_lists import LongList
+from raycrawl.store.runs.long_list import LongList
 from raycrawl.store.tables.command_log import CommandLog
 from raycrawl.store.tables.merge import merge_small_files
 from raycrawl.store.tables.writer import DecisionWriter

@@ -24,7 +24,8 @@ from raycrawl.records.requests import Request
 from raycrawl.store.files.claim import live_progress
 from raycrawl.store.files.folder import Folder
 from raycrawl.store.query.journal import Journal
-from raycrawl.store.runs.seed_lists import new_lists, record_seeds, store_rows
+from raycrawl.store.runs.seed_decisions import record_seeds
+from raycrawl.store.runs.seed_lists import new_lists, store_rows
 from raycrawl.store.runs.stored_job import require_secrets, stored_settings
 from raycrawl.store.tables.command_log import CommandLog, give_commands
 from raycrawl.web.http.logins import VARIABLE, Logins

@@ -40,7 +40,7 @@ from raycrawl.schedule.partition import by_shard
 from raycrawl.store.export.views_file import ViewsFile
 from raycrawl.store.files.claim import FolderClaim
 from raycrawl.store.files.folder import Run
-from raycrawl.store.runs.seed_lists import LongList
+from raycrawl.store.runs.long_list import LongList
 from raycrawl.store.tables.command_log import CommandLog
 from raycrawl.summaries import Ending, Progress
 

@@ -21,7 +21,7 @@ from raycrawl.store.files.folder import NO_NEW_URLS, Folder, Run
 from raycrawl.store.query.form_history import form_history
 from raycrawl.store.query.journal import SEEDS_AT_ONCE, Journal
 from raycrawl.store.query.link_graph import earlier_ranks
-from raycrawl.store.runs.seed_lists import LongList
+from raycrawl.store.runs.long_list import LongList
 from raycrawl.web.topics import Topic
 
 T = TypeVar("T")
@@ -76,15 +76,10 @@ class _Loader:
             self._send(Shard.restore_earlier_ranks, ranks.items(), self._owner_of_pair)
         if self._only_renders:
             self._restore_unrendered()
-        elif streams_seeds:
-            self._stream_seeds()
-            if long_list:
-                self._stream_long_list(long_list)
-            if job.scope.grows_with_seeds:
-                self._restore_landings()
-            self._restore_waiting(with_seeds=False)
         else:
-            self._restore_waiting(with_seeds=True)
+            if streams_seeds:
+                self._stream_seeds(long_list)
+            self._restore_waiting(with_seeds=not streams_seeds)
         if job.has_budgets:
             for votes in journal.votes():
                 self._send(Shard.restore_votes, votes, self._owner_of_vote)
@@ -106,11 +101,15 @@ class _Loader:
         for requests in self._journal.landings():
             self._send(Shard.restore_scope, requests, self._owner_of_request)
 
-    def _stream_seeds(self) -> None:
-        """Send a long list, the waiting seeds first. The others are sent too, since they are a part of the scope."""
+    def _stream_seeds(self, long_list: LongList | None) -> None:
+        """Send very many seeds while the shards fetch, the waiting ones first. The others are a part of the scope."""
         self._send_waiting_seeds(self._journal.seeds(done=False))
         for seeds in self._journal.seeds(done=True):
             self._restore(seeds, is_backlog=True)
+        if long_list:
+            self._stream_long_list(long_list)
+        if self._job.scope.grows_with_seeds:
+            self._restore_landings()
 
     def _stream_long_list(self, long_list: LongList) -> None:
         """Send the first seeds of a list that is being stored, and the others once they are in the journal."""

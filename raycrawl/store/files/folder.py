@@ -20,7 +20,7 @@ TABLES = ("fetches", "decisions")
 MERGES = "merges"
 SEEDS = "seeds"
 MANIFEST = "crawl.json"
-LACKS_SEEDS = "lacks_seeds"  # The manifest has this key while a list is not stored: see store/runs/seed_lists.py.
+LACKS_SEEDS = "lacks_seeds"  # The manifest has this key while a list is not stored: see store/runs/long_list.py.
 VIEWS_FILE = "views.sql"
 # As `Run.only`, this admits no URL at all. Such a run fetches just the stored pages that are waiting to be rendered.
 NO_NEW_URLS = frozenset({""})

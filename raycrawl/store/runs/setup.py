@@ -14,7 +14,8 @@ from raycrawl.store.query.journal import Journal
 from raycrawl.store.runs import upgrade
 from raycrawl.store.runs.examples import example_urls
 from raycrawl.store.runs.input_checks import CheckedInput
-from raycrawl.store.runs.seed_lists import lack_of, new_lists, note_all_stored, store_lists, write_empty_list
+from raycrawl.store.runs.long_list import lack_of, note_all_stored
+from raycrawl.store.runs.seed_lists import new_lists, store_lists, write_empty_list
 from raycrawl.store.runs.stored_job import to_store
 from raycrawl.store.tables.columns import ColumnRegistry, selected_columns
 from raycrawl.store.tables.command_log import give_commands

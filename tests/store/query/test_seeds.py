@@ -17,7 +17,7 @@ from raycrawl.store.files.folder import Folder
 from raycrawl.store.query.summary import SummaryReader
 from raycrawl.store.runs import setup
 from raycrawl.store.runs.input_checks import check_input
-from raycrawl.store.runs.seed_lists import LongList
+from raycrawl.store.runs.long_list import LongList
 from raycrawl.store.tables.command_log import CommandLog
 from raycrawl.web.urls import host_of
 from tests.support.jobs import ROOT, begin, column, job, rows, run
