@@ -46,8 +46,6 @@ from raycrawl.records.kinds import KINDS, Kind, background_kinds
 from raycrawl.version import __version__
 
 _MAX_LATENCY_PAUSE = 30.0
-_PAGE_TYPES = ("text/html", "application/xhtml+xml")
-_DOCUMENT_TYPES = ("application/pdf", "text/plain", "text/markdown")
 
 
 class Scope(Section):
@@ -403,13 +401,6 @@ class Job(Section):
     @property
     def learns_parameters(self) -> bool:
         return self.parameters.learn and not self.is_list
-
-    @property
-    def kept_types(self) -> tuple[str, ...]:
-        """The patterns of the content types whose bodies are kept, in lower case."""
-        default = ("*",) if self.is_list else _PAGE_TYPES + (_DOCUMENT_TYPES if self.markdown else ())
-        named = default if self.fetch.content_types is None else self.fetch.content_types
-        return tuple(pattern.lower() for pattern in (*named, *self.plugins.parsers))
 
     @property
     def import_paths(self) -> dict[str, str]:

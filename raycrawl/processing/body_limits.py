@@ -1,8 +1,5 @@
 """How much of a response's body is downloaded and decompressed. The `body` column of the table of kinds decides."""
 
-from fnmatch import fnmatchcase
-from functools import lru_cache
-
 from raycrawl.config.job import Job
 from raycrawl.records.fetches import Result
 from raycrawl.records.kinds import Body
@@ -12,6 +9,7 @@ from raycrawl.web import robots
 from raycrawl.web.documents import sitemaps
 from raycrawl.web.http.codings import BadCompression, decompress
 from raycrawl.web.http.headers import codings_of, media_type
+from raycrawl.web.kept_types import kept_types, matches_any
 from raycrawl.web.media_types import ALIASES, DOCUMENT_TYPES, HTML_TYPES, SNIFFED_BYTES, is_json, true_type
 
 # A body that is not wanted is still read if it is this short, since hanging up costs the server a new connection.
@@ -32,7 +30,7 @@ class BodyLimits:
             Body.ROBOTS: robots.MAX_BYTES,
             Body.SITEMAP: sitemaps.MAX_BYTES,
         }
-        self._content_types = job.kept_types
+        self._content_types = kept_types(job)
         self._reads_json, self._is_list = reads_json(job), job.is_list
         if any(rule.selector for rule in job.follow):  # Links cannot be limited without the page's body.
             self._content_types += HTML_TYPES
@@ -82,7 +80,7 @@ class BodyLimits:
         return request.depth == 0 and not self._is_list
 
     def is_kept(self, content_type: str | None) -> bool:
-        return content_type is None or _matches(content_type, self._content_types)
+        return content_type is None or matches_any(content_type, self._content_types)
 
     def keeps_body(self, label: str | None, content_type: str | None) -> bool:
         """`content_type` is the true type. A document is also kept by its label, as Markdown is by `text/plain`."""
@@ -113,7 +111,7 @@ def reads_json(job: Job) -> bool:
 
 def reads_documents(job: Job) -> bool:
     """Whether the job keeps any type for which there is a built-in reader."""
-    return any(_matches(name, job.kept_types) for name in (*DOCUMENT_TYPES, *ALIASES))
+    return any(matches_any(name, kept_types(job)) for name in (*DOCUMENT_TYPES, *ALIASES))
 
 
 def failed(result: Result, outcome: Outcome, error: str) -> Result:
@@ -127,8 +125,3 @@ def sample_of(start: bytes, headers: dict[str, str]) -> bytes:
         return decompress(start, codings_of(headers), SNIFFED_BYTES, whole=False)
     except BadCompression:
         return b""
-
-
-@lru_cache(maxsize=1024)
-def _matches(content_type: str, patterns: tuple[str, ...]) -> bool:
-    return any(fnmatchcase(content_type, pattern) for pattern in patterns)

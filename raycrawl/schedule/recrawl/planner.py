@@ -7,7 +7,6 @@ changed. A recrawl with a budget or a rate uses `Planner`, and one with neither 
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -22,6 +21,7 @@ from raycrawl.schedule.recrawl.revisits import PageEstimates, choose_revisits, r
 from raycrawl.summaries import Freshness
 from raycrawl.web.http.payloads import has_payload
 from raycrawl.web.http.validators import conditions_from, version_hash_of
+from raycrawl.web.kept_types import kept_types, matches_any
 from raycrawl.web.media_types import ALIASES, HTML_TYPES, is_vague
 
 _DAY, _MONTH = 86400.0, 30 * 86400.0
@@ -186,13 +186,13 @@ def _lack_wanted_bodies(job: Job, pages: Any) -> Flags:
 
     If the content type is vague, only the body can show whether it is a wanted file.
     """
-    patterns = job.kept_types
+    patterns = kept_types(job)
     wants_files = not set(patterns) <= set(HTML_TYPES)
 
     @cache
     def is_wanted(label: str | None) -> bool:
         names = label or "", ALIASES.get(label or "", label or "")
-        return (wants_files and is_vague(label)) or any(fnmatchcase(name, each) for name in names for each in patterns)
+        return (wants_files and is_vague(label)) or any(matches_any(name, patterns) for name in names)
 
     was_read = np.array([digest is not None for digest in pages["digest"].to_pylist()], bool)
     is_kept = np.array(list(map(is_wanted, pages["content_type"].to_pylist())), bool)

@@ -7,6 +7,7 @@ import pytest
 from raycrawl.records.decisions import Skipped
 from raycrawl.store.files.folder import Folder
 from raycrawl.store.runs.stored_job import stored_settings
+from raycrawl.web.kept_types import kept_types
 from tests.support.jobs import ROOT, begin, column, job
 from tests.support.stored_rows import write
 
@@ -30,6 +31,6 @@ def test_an_old_trap_is_queued_again_but_a_new_one_stands(out, is_extracted_firs
 
 def test_the_default_content_types_of_an_older_crawl_follow_the_job(tmp_path):
     html = ["text/html", "application/xhtml+xml"]
-    assert "application/pdf" in job(**stored_settings(ROOT / "tests/data/format-7") | {"markdown": True}).kept_types
+    assert "application/pdf" in kept_types(job(**stored_settings(ROOT / "tests/data/format-7") | {"markdown": True}))
     begin(tmp_path, fetch__content_types=html)
-    assert list(job(**stored_settings(tmp_path) | {"markdown": True}).kept_types) == html
+    assert list(kept_types(job(**stored_settings(tmp_path) | {"markdown": True}))) == html
