@@ -14,7 +14,6 @@ from raycrawl.config.plugins import Page, Parsed
 from raycrawl.processing.body_limits import reads_json
 from raycrawl.processing.documents.content import DocumentContent, with_content
 from raycrawl.processing.documents.reader import PDF_MEMORY_BYTES, read_document
-from raycrawl.processing.main_content import main_content_of_file, main_content_of_html
 from raycrawl.records.fetches import Extracted, Fetch
 from raycrawl.records.links import Links
 from raycrawl.records.outcomes import Outcome
@@ -85,6 +84,11 @@ class Extractor:
             for key, path in job.import_paths.items()
             if key.startswith(("plugins.processor", "plugins.parsers"))
         }
+        self._main_content_of: Callable[..., Extracted] | None = None
+        if job.finds_main_content:  # The import takes 50 ms, which the driver and the fetch tasks need not spend.
+            from raycrawl.processing.main_content import main_content_of
+
+            self._main_content_of = main_content_of
         self._follower = Follower(job)
         self._reads_json = reads_json(job)
         self._errors: list[str] = []
@@ -151,13 +155,10 @@ class Extractor:
         return fetch._replace(extracted=extracted)
 
     def _main_content(self, fetch: Fetch, document: Document, *, is_markdown: bool) -> Extracted:
-        if not self._job.finds_main_content:
+        if self._main_content_of is None:
             return Extracted()
         key = "markdown" if self._job.markdown else "main_text"
-        if document.html is None:
-            text = (fetch.text or b"").decode()
-            return self._attempt(key, main_content_of_file, self._job, text, is_markdown) or Extracted()
-        found = self._attempt(key, main_content_of_html, self._job, document) or Extracted()
+        found = self._attempt(key, self._main_content_of, self._job, document, fetch.text, is_markdown) or Extracted()
         self._errors += [found.error] if found.error else []
         return found
 

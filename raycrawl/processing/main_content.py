@@ -8,7 +8,12 @@ from raycrawl.web.main_content.content import MainContent
 from raycrawl.web.main_content.text_files import markdown_of_text, split_front_matter
 
 
-def main_content_of_file(job: Job, text: str, is_markdown: bool) -> Extracted:
+def main_content_of(job: Job, document: Document, text: bytes | None, is_markdown: bool) -> Extracted:
+    """`text` and `is_markdown` describe a page that is not HTML."""
+    return _of_file(job, (text or b"").decode(), is_markdown) if document.html is None else _of_html(job, document)
+
+
+def _of_file(job: Job, text: str, is_markdown: bool) -> Extracted:
     """A file that is not HTML has no menus, so all of its text is main content."""
     if is_markdown:
         _, text = split_front_matter(text)
@@ -22,7 +27,7 @@ def main_content_of_file(job: Job, text: str, is_markdown: bool) -> Extracted:
     )
 
 
-def main_content_of_html(job: Job, document: Document) -> Extracted:
+def _of_html(job: Job, document: Document) -> Extracted:
     content = MainContent(document.tree, document.url, document.size, job.content)
     is_missing = job.content is not None and not content.is_selected
     return Extracted(
