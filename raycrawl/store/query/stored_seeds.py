@@ -27,7 +27,7 @@ def view_stored_seeds(connection: duckdb.DuckDBPyConnection, folder: Folder) -> 
     storage = folder.storage
     if isinstance(storage, LocalStorage):
         pattern = f"{glob.escape(str(storage.root))}/{SEEDS}/*.parquet"
-        connection.execute(stored_seeds_view(folder, "'" + pattern.replace("'", "''") + "'"))
+        connection.execute(stored_seeds_view(folder, str(duckdb.ConstantExpression(pattern))))
         return
     # DuckDB reads S3 only with an extension that it would have to download, so Arrow reads for it.
     from pyarrow import dataset

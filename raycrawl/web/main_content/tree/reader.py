@@ -211,10 +211,8 @@ class _Reader:
             leaf.size += size
             if style.href is not None:
                 leaf.linked += size
-        leaf.is_paging, self._has_paging_link = (
-            self._has_paging_link and leaf.size - leaf.linked < _LONGEST_PAGING,
-            False,
-        )
+        leaf.is_paging = self._has_paging_link and leaf.size - leaf.linked < _LONGEST_PAGING
+        self._has_paging_link = False
         if leaf.size or any(run.image for run in leaf.runs):
             block.children.append(leaf)
 
