@@ -70,8 +70,9 @@ class LinkScores(NamedTuple):
 class Links(NamedTuple):
     """The URLs that a page leads to. A redirect leads to its Location."""
 
-    anchors: Mapping[str, str] = {}  # This maps each target to the text of the link to it.
-    nofollow: Set[str] = frozenset()
+    # This maps each target to the text of the link to it. An HTML page has it as columns: see anchors.py.
+    anchors: Mapping[str, str] = {}
+    nofollow: Set[str] = frozenset()  # These are among the targets in `anchors`.
     unsafe: Set[str] = frozenset()  # These may log out or change something. It is filled only under a login.
     assets: Mapping[str, str] = {}  # This maps the URL of each image, script and stylesheet to its sort.
 

@@ -6,6 +6,7 @@ A reference is the text as the page wrote it. A link is the URL that one or more
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
+from raycrawl.records.anchors import Anchors
 from raycrawl.records.fetches import Fetch
 from raycrawl.records.links import LinkCount, Links
 from raycrawl.web.html.assets import asset_references
@@ -131,4 +132,4 @@ def links_of(
             text = texts[target] = texts.get(target) or " ".join(text.split(None, _MAX_ANCHOR_TEXT))[:_MAX_ANCHOR_TEXT]
             if text and target not in nofollow:
                 done.add(reference)
-    return Links(texts, set(texts) if all_nofollow else nofollow), LinkCount(found, invalid)
+    return Links(Anchors.of(texts), set(texts) if all_nofollow else nofollow), LinkCount(found, invalid)
