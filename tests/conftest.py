@@ -8,8 +8,7 @@ import trustme
 from hypothesis import settings
 
 import raycrawl
-from raycrawl.cluster.session import import_ray, ray_session
-from tests.support.fork_server import forked_workers
+from raycrawl.cluster.session import ray_session
 from tests.support.jobs import NO_DELAYS, ON_LOOPBACK, dotted
 from tests.support.processes import free_port
 from tests.support.s3_server import BUCKET, s3_server
@@ -108,8 +107,7 @@ def tls_server(authority):
 @pytest.fixture(scope="session")
 def shared_ray():
     """One Ray for all the tests of this process, started as laptop mode starts it."""
-    import_ray(None)
-    with forked_workers(), ray_session(None, dashboard=False, notify=print):
+    with ray_session(None, dashboard=False, notify=print):
         yield
 
 

@@ -3,6 +3,8 @@
 To add a command, write a module in cli/commands/ with a function `main`, and give it a line in `COMMANDS`.
 """
 
+import atexit
+import gc
 import importlib
 import io
 import sys
@@ -67,6 +69,9 @@ def _options(
 
 def main() -> None:
     """Run the command line. Bad input exits with the code 2, and any other `CrawlError` with the code 1."""
+    # Most objects of a command are those of its modules, so collections find little, while importing or at exit.
+    gc.set_threshold(50_000, 20, 100)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:

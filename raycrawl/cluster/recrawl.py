@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from typing import NamedTuple
 
 from raycrawl.cluster.runner import MAX_PROBLEMS, Runner, RunOptions, plugin_errors_in, problems_in
-from raycrawl.cluster.session import import_ray, require_lasting_folder
+from raycrawl.cluster.session import RayLauncher, import_ray, require_lasting_folder
 from raycrawl.config.job import Job
 from raycrawl.errors import BadInput
 from raycrawl.inputs.job_file import Settings, make_job, merged_settings, nested
@@ -43,6 +43,7 @@ def run_recrawl(location: str, given: Settings, terms: RecrawlOptions, options: 
     plan, seconds = _checked(Folder(location), given, terms, options)
     commands = CommandLog(plan.folder)
     with ExitStack() as stack:
+        launcher = stack.enter_context(RayLauncher(options.address))
         claim = stack.enter_context(FolderClaim(plan.folder, options.notify))
         run = _begin_round(plan, commands, terms, options)
         first_round, request_budget = run.round, RateBudget(plan.job.recrawl.rate, plan.job.recrawl.discovery)
@@ -50,7 +51,7 @@ def run_recrawl(location: str, given: Settings, terms: RecrawlOptions, options: 
         # This is imported before the cluster is joined, for the reason that `Runner` gives.
         from raycrawl.cluster.driver.revisiter import ContinuousRevisiter, OneRoundRevisiter
 
-        runner = Runner(stack, options, claim, commands)
+        runner = Runner(stack, launcher, options, claim, commands)
         while True:
             if terms.is_continuous:
                 length = min(plan.job.recrawl.round_time, seconds - runner.seconds)

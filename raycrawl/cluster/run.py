@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 
 from raycrawl.cluster.runner import MAX_PROBLEMS, Runner, RunOptions, plugin_errors_in, problems_in
-from raycrawl.cluster.session import require_lasting_folder
+from raycrawl.cluster.session import RayLauncher, require_lasting_folder
 from raycrawl.config.job import Job
 from raycrawl.records.outcomes import Skip
 from raycrawl.store.files.claim import FolderClaim
@@ -25,18 +25,20 @@ from raycrawl.summaries import Ending, Summary
 def run_crawl(job: Job, options: RunOptions, *, retry_failed: bool = False) -> Summary:
     """Begin or resume the crawl in the job's output folder, and run it until it ends or is stopped."""
     started = time.monotonic()
-    plan = check_input(job, options.notify, may_defer=not job.focus.examples)
-    require_lasting_folder(plan.folder)
-    # The log is read before the folder is claimed. So a `stop` that is given once the claim shows is a new command.
-    commands = CommandLog(plan.folder)
     with ExitStack() as stack:
+        launcher = stack.enter_context(RayLauncher(options.address))
+        plan = check_input(job, options.notify, may_defer=not job.focus.examples)
+        require_lasting_folder(plan.folder)
+        # The log is read before the folder is claimed. So a `stop` that comes once the claim shows is a new command.
+        commands = CommandLog(plan.folder)
         claim = stack.enter_context(FolderClaim(plan.folder, options.notify))
         run = begin_run(plan, commands.overrides, retry_failed=retry_failed)
         pages_before, seconds_before = 0, 0.0
         if run.number > 1:
             reader = SummaryReader(run.folder)
             pages_before, seconds_before = reader.pages(), reader.seconds_spent()
-        runner, seconds = Runner(stack, options, claim, commands), (job.limits.max_time or math.inf) - seconds_before
+        runner = Runner(stack, launcher, options, claim, commands)
+        seconds = (job.limits.max_time or math.inf) - seconds_before
         if plan.long_list:
             runner.long_list = stack.enter_context(closing(LongList(run, plan.long_list)))
         for prepare in _preparations(run, runner):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
-from raycrawl.cluster.session import import_ray, ray_session
+from raycrawl.cluster.session import RayLauncher, import_ray
 from raycrawl.config.job import Job
 from raycrawl.errors import CrawlError
 from raycrawl.processing.body_limits import reads_documents
@@ -45,16 +45,17 @@ class Runner:
     The session, and the handlers of Ctrl-C and SIGTERM, last until `stack` is closed.
     """
 
-    def __init__(self, stack: ExitStack, options: RunOptions, claim: FolderClaim, commands: CommandLog) -> None:
-        self._has_cluster_address = bool(import_ray(options.address))
+    def __init__(
+        self, stack: ExitStack, launcher: RayLauncher, options: RunOptions, claim: FolderClaim, commands: CommandLog
+    ) -> None:
+        self._has_cluster_address = bool(launcher.address)
+        import_ray(launcher.address)
         # The driver is imported before the cluster is joined. After that, each node that shares this machine unpacks
         # a Ray job's code again, over the copy that this process runs from.
         from raycrawl.cluster.driver.driver import Callbacks, Driver
 
         self._driver, self._claim, self._commands = Driver, claim, commands
-        self._home = stack.enter_context(
-            ray_session(options.address, dashboard=options.dashboard, notify=options.notify)
-        )
+        self._home = stack.enter_context(launcher.session(dashboard=options.dashboard, notify=options.notify))
         self.is_interrupted = stack.enter_context(_interruptions()).is_set
         self._callbacks = Callbacks(options.notify, options.on_progress, self.is_interrupted)
         self.long_list: LongList | None = None  # A run ends only when this is stored.

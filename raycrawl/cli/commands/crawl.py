@@ -41,7 +41,9 @@ def crawl_with_progress(
     """Run the job, and write its progress and its closing summary to stderr."""
     from raycrawl.cluster.run import run_crawl
     from raycrawl.cluster.runner import RunOptions
+    from raycrawl.cluster.workers.process import keep_arrow_from_pandas
 
+    keep_arrow_from_pandas()
     line = ProgressLine()
     try:
         summary = run_crawl(job, RunOptions(line.say, line.show, address, dashboard), retry_failed=retry_failed)

@@ -28,7 +28,7 @@ def prepare_worker(home: str | None) -> None:
     """Tune a worker for crawling. In laptop mode it has inherited the private HOME of Ray, and gets the user's back."""
     if home is not None:
         os.environ["HOME"] = home
-        _keep_arrow_from_pandas()
+        keep_arrow_from_pandas()
 
     gc.set_threshold(50_000, 20, 100)  # Rows and queues hold many small objects and few cycles, so collect seldom.
     # Without these settings, glibc gives each web page's memory back to the kernel, and faults it in for the next.
@@ -44,7 +44,7 @@ def prepare_shard(home: str | None) -> None:
     gc.set_threshold(500_000)
 
 
-def _keep_arrow_from_pandas() -> None:
+def keep_arrow_from_pandas() -> None:
     """Hide pandas during Arrow's one search for it, because importing it costs each process 0.3 s and 50 MB."""
     import pyarrow as pa
 

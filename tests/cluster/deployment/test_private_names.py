@@ -10,13 +10,21 @@ import ray
 
 import raycrawl
 
-# The attributes that cluster/session.py reads, calls or replaces.
+# The attributes that cluster/laptop/ reads, calls or replaces.
 PRIVATE_NAMES = [
     "ray._private.ray_constants:ENABLE_RAY_CLUSTER",
     "ray._private.node:Node.start_api_server",
     "ray._private.node:Node.start_monitor",
     "ray._private.node:Node.start_log_monitor",
+    "ray._private.services:start_raylet",
+    "ray._private.services:_build_python_executable_command_memory_profileable",
+    "ray._private.workers.default_worker:initialize_default_worker",
     "ray._private.utils:get_dashboard_dependency_error",
+    "ray._raylet:persist_port",
+    "ray._raylet:DASHBOARD_AGENT_LISTEN_PORT_NAME",
+    "ray._raylet:METRICS_AGENT_PORT_NAME",
+    "ray._raylet:METRICS_EXPORT_PORT_NAME",
+    "ray._raylet:RUNTIME_ENV_AGENT_PORT_NAME",
     "ray._raylet:AuthenticationTokenLoader.instance",
     "ray._raylet:AuthenticationTokenLoader.reset_cache",
 ]
