@@ -76,6 +76,8 @@ ISOLATE ?= $(wildcard ../shared/bin/loopback-only)
 bench: install sites
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[bench]'
 	$(ISOLATE) $(BIN)/python -m tests.benchmarks.throughput
+	$(ISOLATE) $(BIN)/python -m tests.benchmarks.throughput --sites manuals
+	$(ISOLATE) $(BIN)/python -m tests.benchmarks.first_result
 	$(ISOLATE) $(BIN)/python -m tests.benchmarks.polite
 	$(ISOLATE) $(BIN)/python -m tests.benchmarks.long_crawl --in-flight
 	$(ISOLATE) $(BIN)/python -m tests.benchmarks.long_crawl

@@ -12,6 +12,8 @@ class Verdict(NamedTuple):
     pages: int  # This counts the distinct URLs that were answered with 200, apart from robots.txt.
     repeats: int  # This counts the requests for a page that had been served already.
     least_gap: float | None  # This is the shortest time, in seconds, between the ends of two responses of one host.
+    requests: int
+    span: tuple[float, float]  # These are the Unix times at which the first and the last response ended.
 
 
 def judge(lines):
@@ -23,4 +25,6 @@ def judge(lines):
         if status == "200" and path != "/robots.txt":
             served[address, path] += 1
     gaps = (round(later - earlier, 3) for times in times_by_host.values() for earlier, later in pairwise(times))
-    return Verdict(len(served), served.total() - len(served), min(gaps, default=None))
+    ends = [time for times in times_by_host.values() for time in times]
+    span = min(ends, default=0.0), max(ends, default=0.0)
+    return Verdict(len(served), served.total() - len(served), min(gaps, default=None), len(ends), span)

@@ -30,8 +30,8 @@ SETTINGS = {
 }
 
 
-class Manuals(scrapy.Spider):
-    name = "manuals"
+class Sites(scrapy.Spider):
+    name = "sites"
 
     def __init__(self, seeds):
         super().__init__()
@@ -44,7 +44,10 @@ class Manuals(scrapy.Spider):
         yield {"url": response.url, "title": response.xpath("//title/text()").get()}
         origin = "{}://{}/".format(*urlsplit(response.url))
         for href in {href.partition("#")[0] for href in response.selector.root.xpath("//a/@href")}:
-            url = response.urljoin(href)
+            try:
+                url = response.urljoin(href)
+            except ValueError:  # One malformed link must not cost the page's other links.
+                continue
             if url.startswith(origin) and url not in self.seen:
                 self.seen.add(url)
                 yield scrapy.Request(url, dont_filter=True)
@@ -52,13 +55,13 @@ class Manuals(scrapy.Spider):
 
 def crawl(seeds, feed):
     process = AsyncCrawlerProcess(SETTINGS | {"FEEDS": {str(feed): {"format": "jsonlines"}}})
-    process.crawl(Manuals, seeds=seeds)
+    process.crawl(Sites, seeds=seeds)
     process.start()
 
 
 if __name__ == "__main__":
     seeds, out = Path(sys.argv[1]).read_text().split(), Path(sys.argv[2])
-    # Share out the seeds four at a time, because every fourth host has the large pages and both processes need some.
+    # Share out the seeds four at a time, because every fourth host of the manuals is large, and both need some.
     shares = [[seed for n, seed in enumerate(seeds) if n // 4 % PROCESSES == i] for i in range(PROCESSES)]
     workers = [multiprocessing.Process(target=crawl, args=(s, out / f"{i}.jsonl")) for i, s in enumerate(shares)]
     for worker in workers:

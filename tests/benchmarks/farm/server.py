@@ -15,7 +15,7 @@ import trustme
 
 from raycrawl.cluster.workers.process import raise_open_file_limit
 from tests.benchmarks.farm.access_log import LOG_FORMAT, judge
-from tests.benchmarks.farm.sites import HOME_PAGE, Site
+from tests.benchmarks.farm.sites import Site
 from tests.benchmarks.support.nginx_process import running
 from tests.benchmarks.support.prerequisites import require_program
 from tests.benchmarks.support.usage import Usage, cpu_seconds
@@ -46,6 +46,7 @@ class Host(NamedTuple):
     name: str
     address: str
     site: Site
+    entry: str
 
 
 class Farm:
@@ -58,10 +59,14 @@ class Farm:
     def __init__(self, sites, hosts, *, tls=False):
         self._nginx = require_program("nginx", "nginx-light")
         self.hosts = [
-            Host(f"{site.name}{number}.test", str(_FIRST_ADDRESS + number), site)
+            Host(
+                f"{site.name}{number}.test",
+                str(_FIRST_ADDRESS + number),
+                site,
+                site.entries[number % len(site.entries)],
+            )
             for number, site in zip(range(hosts), cycle(sites))
         ]
-        self.pages = sum(host.site.pages for host in self.hosts)
         self._tls, self._port = tls, free_port()
 
     def __enter__(self):
@@ -76,13 +81,17 @@ class Farm:
     def __exit__(self, *exception):
         self._cleanup.close()
 
-    def seeds(self, *, by_address=False):
-        """Return the path of a file that lists each host's home page."""
-        scheme = "https" if self._tls else "http"
-        names = (host.address if by_address else host.name for host in self.hosts)
-        path = self._home / "seeds.txt"
-        path.write_text("".join(f"{scheme}://{name}:{self._port}{HOME_PAGE}\n" for name in names))
+    def seeds(self, *, by_address=False, hosts=None):
+        """Return the path of a file that lists the entry of each host, or of each of the first `hosts`."""
+        scheme, path = "https" if self._tls else "http", self._home / "seeds.txt"
+        with path.open("w") as file:
+            for host in self.hosts[:hosts]:
+                print(f"{scheme}://{host.address if by_address else host.name}:{self._port}{host.entry}", file=file)
         return path
+
+    def pages(self, hosts=None):
+        """Count the pages of all hosts, or of the first `hosts`."""
+        return sum(host.site.pages for host in self.hosts[:hosts])
 
     def measure(self, command, env=None):
         """Run a crawler to its end, and return its figures. Exit with the crawler's output if it fetched nothing.
@@ -91,23 +100,27 @@ class Farm:
         """
         output = self._home / "crawler.log"
         with self.serving() as nginx, output.open("w") as file:
-            began, cpu_before = time.monotonic(), _cpu_apart_from(nginx)
+            began, cpu_before = time.time(), _cpu_apart_from(nginx)
             crawler = psutil.Popen(command, cwd=self._home, env=env, stdout=file, stderr=subprocess.STDOUT)
             try:
                 usage = Usage(crawler.pid)
                 status = crawler.wait(_LONGEST_CRAWL)
             finally:
                 send(family(crawler))
-            seconds, cpu = time.monotonic() - began, _cpu_apart_from(nginx) - cpu_before
-        verdict = self.verdict()
+            ended, cpu = time.time(), _cpu_apart_from(nginx) - cpu_before
+        verdict, seconds = self.verdict(), ended - began
+        first_response, last_response = verdict.span
         if not verdict.pages:
             sys.exit(f"{' '.join(map(str, command))}\nfetched nothing:\n{output.read_text()[-3000:]}")
         return {
             "exit": status,
             "pages": verdict.pages,
             "repeats": verdict.repeats,
+            "requests": verdict.requests,
             "least_gap_s": verdict.least_gap,
             "wall_s": round(seconds, 1),
+            "to_first_request_s": round(first_response - began, 2),
+            "after_last_request_s": round(ended - last_response, 2),
             "pages_per_s": round(verdict.pages / seconds, 1),
             "pages_per_cpu_s": round(verdict.pages / cpu) if cpu > 0 else None,
             "cpu_s": {role: round(used, 1) for role, used in usage.cpu().items()},

@@ -11,17 +11,18 @@ from selectolax.lexbor import LexborHTMLParser
 
 from tests.benchmarks.support.prerequisites import require_manuals
 
-HOME_PAGE = "/index.html"
-GZIP_LEVEL = 6
+_HOME_PAGE = "/index.html"
+_GZIP_LEVEL = 6
 _ROBOTS_TXT = "User-agent: *\nDisallow: /private/\n"
 
 
 class Site(NamedTuple):
-    """`pages` counts the pages that links lead to from the home page, which a whole crawl must fetch."""
+    """`pages` counts the pages that a whole crawl must fetch. Links lead to all of them from each of the `entries`."""
 
     name: str
     root: Path
     pages: int
+    entries: tuple[str, ...] = (_HOME_PAGE,)
 
 
 @contextmanager
@@ -38,16 +39,20 @@ def manual_sites():
 
 
 def copy_site(source, root):
-    """Copy the HTML pages under `source` to `root`, each with a gzipped twin, and add a robots.txt."""
-    links = {}
-    for file in source.rglob("*.html"):
-        name, html = file.relative_to(source), file.read_bytes()
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes(html)
-        (root / f"{name}.gz").write_bytes(gzip.compress(html, GZIP_LEVEL))
-        links[f"/{name}"] = _linked_paths(f"/{name}", html)
+    """Copy the HTML pages under `source` to `root`."""
+    pages = {f"/{file.relative_to(source)}": file.read_bytes() for file in source.rglob("*.html")}
+    write_site(root, pages)
+    return Site(root.name, root, _count_reachable({path: _linked_paths(path, html) for path, html in pages.items()}))
+
+
+def write_site(root, pages):
+    """Write each page with a gzipped twin, and add a robots.txt. `pages` maps the path of a URL to its HTML."""
+    for path, html in pages.items():
+        file = root / path.removeprefix("/")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(html)
+        file.with_name(f"{file.name}.gz").write_bytes(gzip.compress(html, _GZIP_LEVEL))
     (root / "robots.txt").write_text(_ROBOTS_TXT)
-    return Site(root.name, root, _count_reachable(links))
 
 
 def _linked_paths(path, html):
@@ -57,7 +62,7 @@ def _linked_paths(path, html):
 
 
 def _count_reachable(links):
-    reached, waiting = {HOME_PAGE}, [HOME_PAGE]
+    reached, waiting = {_HOME_PAGE}, [_HOME_PAGE]
     while waiting:
         new = (links[waiting.pop()] & links.keys()) - reached
         reached |= new
