@@ -1,7 +1,8 @@
 """What a fetch task and a shard say to each other. The task makes every call, and the shard answers."""
 
+import pickle
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from raycrawl.records.leases import AddressReport, AddressTurn, Lease, LeaseReport, ProcessingReport
@@ -27,6 +28,18 @@ class Counters(defaultdict[Any, float]):
     def add(self, other: Mapping[Any, float]) -> None:
         for key, amount in other.items():
             self[key] += amount
+
+
+_Reduction = tuple[Callable[..., object], tuple[type, bytes]]
+
+
+def _packed(message: tuple[object, ...]) -> _Reduction:
+    """Pickle a message as one string. Ray's pickler would call Python code for each of the objects in it."""
+    return _unpacked, (type(message), pickle.dumps(tuple(message), pickle.HIGHEST_PROTOCOL))
+
+
+def _unpacked(message_type: Callable[..., object], fields: bytes) -> object:
+    return message_type(*pickle.loads(fields))
 
 
 class Call(NamedTuple):
@@ -55,6 +68,9 @@ class Call(NamedTuple):
     withdrawn_assets: Sequence[int] = ()  # It no longer waits for the requests with these numbers.
     awaits_assets: bool = False  # It waits for some shard's answer, and takes leases for assets even with no `room`.
 
+    def __reduce__(self) -> _Reduction:
+        return _packed(self)
+
 
 class Answer(NamedTuple):
     """A shard's answer to a `Call`."""
@@ -66,3 +82,6 @@ class Answer(NamedTuple):
     drain: bool = False  # The task must start no more requests.
     stop: bool = False  # The task must also abandon its requests and its unprocessed pages, after a short grace.
     assets: Mapping[int, AssetAnswer] = {}  # The keys are the numbers of the task's requests.
+
+    def __reduce__(self) -> _Reduction:
+        return _packed(self)

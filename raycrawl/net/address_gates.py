@@ -37,6 +37,12 @@ class AddressGate:
         self._in_flight = self._reported_in_flight = 0
         self.visits = 0
 
+    @property
+    def is_open(self) -> bool:
+        """Whether `enter` would return without waiting."""
+        now = monotonic()
+        return not (self._waiting or self._is_sending) and now >= self._free_at and self._allows_request(now)
+
     async def enter(self) -> None:
         """Wait until a request may start. If this is cancelled, the caller owes no further call."""
         self._waiting += 1

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from time import monotonic, time  # The loop's own clock stands still while callbacks run.
 
@@ -51,6 +51,12 @@ class VisitContext:
         self.rendering, self.readings = rendering, ReadingQueue()
         self.headers_for_seeds, self.headers_for_proxy = headers_for_seeds(job), headers_for_proxy(job)
 
+    @property
+    def has_room(self) -> bool:
+        """Whether the stages after fetching can take another page."""
+        rendering, processing = self.rendering, self.processing
+        return (rendering is None or rendering.has_room) and (processing is None or processing.has_room)
+
 
 class VisitDriver:
     """Takes one `Visit` from its beginning to its end on the real network.
@@ -78,20 +84,21 @@ class VisitDriver:
 
     async def make_requests(self, gate: AddressGate | None) -> None:
         """Carry out a lease that has an address. `gate` is None if the job has no address delay."""
-        visit, processing, rendering = self._visit, self._context.processing, self._context.rendering
+        visit, processing = self._visit, self._context.processing
         visit.begin(monotonic(), time())
         while visit.state is VisitState.WAITING:
             while (rest := visit.due - monotonic()) > 0:
                 await asyncio.sleep(rest)
             is_page = visit.next_request.rules.is_page
-            if is_page and not all(queue is None or queue.has_room for queue in (rendering, processing)):
+            if is_page and not self._context.has_room:
                 visit.stop()  # The host goes back to its shard, which can give it to a task that has room.
             elif is_page and processing is not None:
                 with processing.reservation():
                     await self._request(gate)
             else:
                 await self._request(gate)
-            await self._give_way()
+            if visit.state is VisitState.WAITING and visit.due <= monotonic():
+                await self._give_way()
 
     async def _request(self, gate: AddressGate | None) -> None:
         if gate and not await self._enter(gate):
@@ -108,7 +115,7 @@ class VisitDriver:
     async def _enter(self, gate: AddressGate) -> bool:
         """Wait until the address may get a request. Returns False if the lease runs out first."""
         try:
-            async with asyncio.timeout(self._visit.deadline - monotonic()):
+            async with nullcontext() if gate.is_open else asyncio.timeout(self._visit.deadline - monotonic()):
                 await gate.enter()
         except TimeoutError:
             self._visit.stop()

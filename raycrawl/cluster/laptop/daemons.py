@@ -9,8 +9,15 @@ from typing import Any
 
 from raycrawl.cluster.laptop import worker_stub
 
-# The raylet often tries to reach its object store a moment too early, and would then wait a second for its next try.
-SETTINGS = {"raylet_client_connect_timeout_milliseconds": 10, "raylet_client_num_connect_attempts": 1000}
+SETTINGS = {
+    # The raylet often tries to reach its object store a moment too early, and would wait a second for its next try.
+    "raylet_client_connect_timeout_milliseconds": 10,
+    "raylet_client_num_connect_attempts": 1000,
+    # A batch of links goes within its call. By default, one of over 100 KB takes a detour through the object store.
+    "max_direct_call_object_size": 2**22,
+    # One node has no other to tell of its resources.
+    "raylet_report_resources_period_milliseconds": 1000,
+}
 # Without the dashboard, nothing reads the metrics, events and statistics that each of Ray's processes keeps.
 LEAN_SETTINGS = SETTINGS | {
     "enable_metrics_collection": False,

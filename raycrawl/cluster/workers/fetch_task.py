@@ -44,7 +44,7 @@ from raycrawl.records.requests import Request
 from raycrawl.schedule.partition import deal, shard_of_address, shard_of_url
 from raycrawl.store.files.folder import Run
 
-LIFETIME = 60.0
+LIFETIME = 300.0  # A successor has to connect to every host again, and to learn which links are known.
 
 _MAX_VISITS = 2000
 _MAX_NEW_LEASES = 250  # A task asks for no more than this many from all the shards together.
@@ -59,6 +59,7 @@ _REBUILD_GRACE = 10.0  # This is twice the work that the processing queue aims t
 _BUSY_CALL_GAP = 0.05  # An actor call costs more than a page, so a task with many visits saves its reports up.
 _IDLE_CALL_GAP = 0.1  # A task calls at least this often, even if it has nothing to say.
 _URGENT_CALL_GAP = 0.02
+_TIMER_STEP = 0.001  # uvloop rounds a shorter sleep to none.
 
 
 def fetch(run: Run, number: int, shards: list[Any], home: str | None, lifetime: float, takes_shells: bool) -> None:
@@ -197,14 +198,19 @@ class FetchTask:
     async def _wait_for_next_call(self, client: ShardClient, call: Call, answer: Answer) -> None:
         # With more shards each is called less often, so that the task's calls per second stay the same.
         slowdown = max(1.0, len(self._clients) / 4)
-        least_gap = min(_BUSY_CALL_GAP, 0.001 * len(self._visits)) * (4 if self._is_saturated else 1)
-        await asyncio.sleep(least_gap * slowdown)
+        answered_at = monotonic()
+        # The gap shrinks as visits end, so the task does not sit out a long one with nothing to do.
+        while (rest := answered_at + self._least_call_gap() * slowdown - monotonic()) > 0:
+            await asyncio.sleep(min(max(rest, _TIMER_STEP), _URGENT_CALL_GAP))
         gap = min(max(answer.call_again_in, _URGENT_CALL_GAP), _IDLE_CALL_GAP * slowdown)
         is_waiting = len(answer.turns) < len(call.turns_wanted) or client.awaits_assets
         may_have_become_idle = call.is_busy and not self._visits and not self._has_unprocessed_pages
         with suppress(TimeoutError):
             async with asyncio.timeout(_URGENT_CALL_GAP if is_waiting or may_have_become_idle else gap):
                 await client.has_news.wait()
+
+    def _least_call_gap(self) -> float:
+        return min(_BUSY_CALL_GAP, 0.001 * len(self._visits)) * (4 if self._is_saturated else 1)
 
     def _distribute_links(self) -> None:
         parts = deal(*self._recorder.links.take(), len(self._clients))

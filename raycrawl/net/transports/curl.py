@@ -13,6 +13,7 @@ from raycrawl.records.outcomes import Outcome
 from raycrawl.web.http.headers import decode_field, fields_of
 from raycrawl.web.urls import origin_of, path_and_query
 
+_RECEIVE_BYTES = 2**17  # Most responses then take one read. libcurl has one such buffer for all its transfers.
 _STATUS_LINE = re.compile(rb"HTTP/([\d.]+)\s+([2-9]\d\d)", re.IGNORECASE)
 _TLS_ERRORS = {pycurl.E_SSL_CONNECT_ERROR, pycurl.E_PEER_FAILED_VERIFICATION, pycurl.E_SSL_CIPHER}
 _UNCONNECTED = {pycurl.E_COULDNT_CONNECT, pycurl.E_COULDNT_RESOLVE_PROXY}
@@ -98,6 +99,10 @@ class _Handle:
         curl.setopt(pycurl.TIMEOUT_MS, round(job.fetch.timeout * 1000))
         curl.setopt(pycurl.PROXY, job.fetch.proxy or "")  # The empty string overrides the environment.
         curl.setopt(pycurl.NOPROXY, "")
+        curl.setopt(pycurl.BUFFERSIZE, _RECEIVE_BYTES)
+        if not self._proxied:
+            # libcurl is given addresses, which it would cache, and it goes through that cache after every transfer.
+            curl.setopt(pycurl.DNS_CACHE_TIMEOUT, 0)
         curl.setopt(pycurl.CAINFO, ca_file(job))
         curl.unsetopt(pycurl.CAPATH)  # With a CAPATH, libcurl reloads the certificates for every connection.
         curl.setopt(pycurl.SSL_CIPHER_LIST, CIPHERS)

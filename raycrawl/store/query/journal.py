@@ -1,6 +1,7 @@
 """The output read as a journal: what a run must be told about the runs before it, in order to resume the crawl."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import groupby
 from typing import Any
 
@@ -34,6 +35,18 @@ class Journal(FrugalReader):
     A crawl may not fit in memory, so most methods yield batches. The reader runs one query at a time: use up one
     method's batches before you call another.
     """
+
+    @cached_property
+    def has_history(self) -> bool:
+        """Whether the output holds anything but seeds. If it does not, only the seeds need to be read back."""
+        return bool(self.value("select exists (from _fetches) or exists (from _decisions where kind <> 'seed')"))
+
+    def _history(self, query: str, *parameters: Any) -> Iterable[list[Any]]:
+        """Run a query that has no rows in a new crawl. Merely planning all of these would delay its first request."""
+        return self.batches(query, *parameters) if self.has_history else ()
+
+    def _history_records(self, query: str, *parameters: Any) -> Iterable[list[Record]]:
+        return self.record_batches(query, *parameters) if self.has_history else ()
 
     def seed_urls(self) -> Any:
         """Return the URL of each seed, as a stream of Arrow batches."""
@@ -79,7 +92,7 @@ class Journal(FrugalReader):
             )
             select url, seed, arg_min(via, hops) from landings
             group by url, seed having min(hops) > 0 order by min(hops)"""
-        for rows in self.batches(query):
+        for rows in self._history(query):
             yield [Request(url, via=via, hops=1, trail=(seed,)) for url, seed, via in rows]
 
     def front_pages(self) -> Iterator[list[tuple[str, str]]]:
@@ -118,12 +131,12 @@ class Journal(FrugalReader):
                 select host, min(detail) as login_failure from _origin_set_aside
                 where reason = $2 and run = $3 group by host
             ) using (host)"""
-        for records in self.record_batches(query, round, LOGIN_FAILED, self._run):
+        for records in self._history_records(query, round, LOGIN_FAILED, self._run):
             yield list(map(_host_history, records))
 
     def settled(self, *, refused: bool) -> Iterator[list[str]]:
         """Yield the URLs that need nothing more. With `refused`, yield the skipped URLs that a run judges anew."""
-        for rows in self.batches(f"select url from _settled where {_IS_DONE} <> ?", refused):
+        for rows in self._history(f"select url from _settled where {_IS_DONE} <> ?", refused):
             yield [url for (url,) in rows]
 
     def backlog(self, job: Job, *, with_seeds: bool = True) -> Iterator[tuple[list[Request], bool]]:
@@ -154,7 +167,7 @@ class Journal(FrugalReader):
     def sitemaps(self, *, done: bool) -> Iterator[list[Request]]:
         """Yield the sitemaps that need nothing more, or else those that are waiting or that a run judges anew."""
         query = f'select url, via, cash, hops, is_foreign as "foreign" from _sitemaps where {_IS_DONE} = ?'
-        for records in self.record_batches(query, done):
+        for records in self._history_records(query, done):
             yield [Request(kind=Kind.SITEMAP, depth=1, **record) for record in records]
 
     def background_requests(self, *, done: bool) -> Iterator[list[Request]]:
@@ -165,7 +178,7 @@ class Journal(FrugalReader):
         query = f"""
             select kind, url, depth, via, hops, reason is not distinct from '{Skip.UNSAFE}' as unsafe
             from _background_requests where {_IS_DONE} = ?"""
-        for records in self.record_batches(query, done):
+        for records in self._history_records(query, done):
             yield [Request(kind=Kind(record.pop("kind")), cash=0.0, **record) for record in records]
 
     def origins_not_searched(self) -> list[str]:
@@ -173,7 +186,7 @@ class Journal(FrugalReader):
         query = """
             select _origin(url) from _fetches where final and outcome <> 'redirect' and not predates_sitemaps
             except select origin from _sitemap_named"""
-        return [origin for (origin,) in self._rows(query)]
+        return [origin for rows in self._history(query) for (origin,) in rows]
 
     def votes(self) -> Iterator[list[tuple[str, str]]]:
         """Yield each pair of domains of which the first links to the second."""

@@ -34,9 +34,15 @@ def record_near_duplicates(run: Run, should_stop: Callable[[], bool]) -> None:
     if not digests:
         return
     journal.take("_candidates", pa.table({"digest": list(digests)}))
-    query = f"""
-        select _version(page), coalesce(noise, '{{}}') from {_COMPARED} page left join _noise using (host)
-        where body is not null and digest in (from _candidates)"""
+    # One copy of each body is enough. It is taken from each run, since a run may have stored no bodies.
+    journal.run(f"""
+        create table _chosen as select arg_min(fetch_id, fetched_at) as fetch_id, min(fetched_at) as fetched_at
+        from {_COMPARED} semi join _candidates using (digest) group by digest, run""")
+    # The files have statistics of `fetched_at`, by which DuckDB can pass over row groups without reading their bodies.
+    query = """
+        select _version(page), coalesce(noise, '{}')
+        from (from _fetches semi join _chosen using (fetch_id, fetched_at)) page left join _noise using (host)
+        where body is not null"""
     decisions = DecisionWriter(run.folder, run.number, "duplicates")
     for rows in journal.batches(query, batch=_BODIES_AT_ONCE):
         if should_stop():
