@@ -6,6 +6,7 @@ them, such as `errors`.
 
 - The modules at this level deal with URLs, robots.txt, encodings, media types, topics and PageRank.
 - `http` reads headers and compressed bodies, and handles cookies, logins and secrets.
+- `compiled` has faster versions, in Cython, of the code that runs for every page.
 - `html` reads markup.
 - `forms` reads forms, and says what submitting one sends.
 - `similarity` compares the content of pages.

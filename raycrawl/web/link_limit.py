@@ -24,6 +24,13 @@ _KIND = re.compile(
 _WITHOUT_BREAKS = str.maketrans("", "", "\t\n\r")  # The URL Standard ignores these characters.
 
 
+def free_folder_of(base: str) -> str:
+    """The base up to its last slash, or "" if that is so long that a relative reference must be charged for it."""
+    path = without_route(base).partition("?")[0]
+    folder = path[: path.rindex("/") + 1]
+    return folder if len(folder) <= _FREE_LENGTH else ""
+
+
 class BaseUrl:
     """A base URL, cut into the parts that the different kinds of reference keep of it."""
 

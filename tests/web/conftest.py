@@ -5,4 +5,4 @@ import pytest
 def either_reader(request, monkeypatch):
     """Runs a test twice: with the compiled scanner, and with Lexbor alone."""
     if request.param == "lexbor":
-        monkeypatch.setattr("raycrawl.web.html.markup.HAS_SCANNER", False)
+        monkeypatch.setattr("raycrawl.web.compiled.IS_BUILT", False)

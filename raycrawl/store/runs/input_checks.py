@@ -17,7 +17,7 @@ from raycrawl.processing.extraction import check_extraction
 from raycrawl.store.files.folder import LACKS_SEEDS, Folder
 from raycrawl.store.runs.examples import example_urls, read_example_file
 from raycrawl.store.runs.stored_job import require_secrets
-from raycrawl.web.html.markup import HAS_SCANNER
+from raycrawl.web import compiled
 from raycrawl.web.http.body_variables import Variable, secrets_for, variables_in
 from raycrawl.web.http.logins import Logins
 from raycrawl.web.http.masking import Masking
@@ -64,7 +64,7 @@ def check_input(job: Job, warn: Callable[[str], None], *, may_defer: bool = Fals
         raise BadInput("no seeds: give a URL, --seeds FILE, or `seeds` in the job")
     if not job.contact:
         warn("no contact is set, so site owners cannot reach you; add --set contact=YOUR-URL-OR-ADDRESS")
-    if not HAS_SCANNER:
+    if not compiled.IS_BUILT:
         warn("this copy of raycrawl has no compiled HTML scanner, so it is slower: see docs/performance.md")
     _warn_of_missing_content(job, manifest, warn)
     return CheckedInput(job, folder, seeds, logins, variables, long_list)

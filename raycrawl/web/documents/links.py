@@ -9,24 +9,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from raycrawl.records.anchors import Anchors
 from raycrawl.records.fetches import Fetch
 from raycrawl.records.links import LinkCount, Links
+from raycrawl.web import compiled
 from raycrawl.web.html.assets import asset_references
-from raycrawl.web.html.markup import Anchor
+from raycrawl.web.html.markup import RELATED_PAGES, Anchor, unpack
 from raycrawl.web.http.headers import link_fields, refresh_target, robots_directives
-from raycrawl.web.link_limit import LinkLimit, Resolve
+from raycrawl.web.link_limit import LinkLimit, Resolve, free_folder_of
 from raycrawl.web.media_types import HTML_TYPES
 from raycrawl.web.urls import without_anchor
 
 Attributes = Mapping[str, str | None]
 
 _MAX_ANCHOR_TEXT = 300
-# These values of `rel` name another page. Those that name a copy of this page (canonical, shortlink, amphtml), a feed
-# or an API are left out: a blog has several on every post, and following them would multiply its crawl.
-_LEADS_TO_A_PAGE = frozenset(
-    """
-    next prev previous first last start begin end up parent top home index contents toc chapter section subsection
-    appendix glossary archives bookmark help author license copyright privacy-policy terms-of-service
-    """.split()
-)
 _IS_PAGE_ENDING = re.compile(r"[sx]?html?|xht|php\d?|aspx?|jsp|cfm|cgi|pl|do", re.IGNORECASE).fullmatch
 _SCHEME_AND_HOST = re.compile(r"\A(?:https?:)?//[^/?#]*", re.IGNORECASE)
 
@@ -57,7 +50,7 @@ def anchors_in_headers(headers: Mapping[str, str]) -> list[Anchor]:
 def _is_related_page(attributes: Attributes) -> bool:
     relations = (attributes.get("rel") or "").lower().split()
     is_translation = "alternate" in relations and attributes.get("hreflang") and not attributes.get("media")
-    if "stylesheet" in relations or (_LEADS_TO_A_PAGE.isdisjoint(relations) and not is_translation):
+    if "stylesheet" in relations or (RELATED_PAGES.isdisjoint(relations) and not is_translation):
         return False
     return _type_of(attributes) in ("", *HTML_TYPES)
 
@@ -100,6 +93,16 @@ def assets_of(html: bytes, resolve: Resolve) -> dict[str, str]:
     return assets
 
 
+def links_of_packed(anchors: bytes, base: str, resolve: Resolve, *, all_nofollow: bool) -> tuple[Links, LinkCount]:
+    """The same as `links_of` for one group, which is packed as in `Markup`. `resolve` must be the one for `base`."""
+    if not compiled.IS_BUILT:
+        return links_of([(unpack(anchors), resolve)], all_nofollow=all_nofollow)
+    folder = free_folder_of(base).encode()
+    targets, texts, length, nofollow, found, invalid = compiled.core.merged_links(anchors, folder, resolve)
+    merged = Anchors(targets, texts, length)
+    return Links(merged, set(merged) if all_nofollow else nofollow), LinkCount(found, invalid)
+
+
 def links_of(
     groups: Iterable[tuple[Sequence[Anchor], Resolve]], *, all_nofollow: bool, keeps_routes: bool = False
 ) -> tuple[Links, LinkCount]:
@@ -115,7 +118,6 @@ def links_of(
         found += len(anchors)
         done = {""}  # Another mention of these references can add nothing.
         for href, rel, text in anchors:
-            # The scanner gives one object for all repeats of an anchor. `partition` would copy its fragment for each.
             reference = href
             if "#" in href:
                 reference = without_anchor(href) if keeps_routes else href[: href.index("#")]

@@ -6,18 +6,17 @@ from typing import NamedTuple
 from raycrawl.records.fetches import PageMetadata
 from raycrawl.records.links import LinkCount, Links
 from raycrawl.web.charsets import UTF8, with_query_encoded
-from raycrawl.web.documents.links import anchor_of, assets_of, links_of
+from raycrawl.web.documents.links import anchor_of, assets_of, links_of, links_of_packed
 from raycrawl.web.documents.metadata import metadata_of
 from raycrawl.web.documents.routes import anchors_with_routes, without_heading_ids
 from raycrawl.web.documents.soft_404 import says_not_found
 from raycrawl.web.documents.unsafe_links import unsafe_links
-from raycrawl.web.html.markup import Anchor, Element, Markup, markup_of
+from raycrawl.web.html.markup import DESCRIBING_METAS, Anchor, Element, Markup, markup_of, pack, unpack, with_line_feeds
 from raycrawl.web.http.headers import refresh_target, robots_directives
 from raycrawl.web.link_limit import LinkLimit, Resolve
 from raycrawl.web.robots import TOKEN
 from raycrawl.web.urls import resolve
 
-_DESCRIBING = ("description", "og:description", "content-language")
 # The scanner and Lexbor list these elements in different orders. Their links are put in this order, so that both agree.
 _LINKING = ("area", "meta", "frame", "iframe", "object", "embed", "link")
 
@@ -58,12 +57,11 @@ class HtmlPage(NamedTuple):
 
 def read_page(source: Source, markup: Markup | None = None) -> HtmlPage:
     """Reads a page. If `markup` is not given, the page is parsed here, with no limit on the time."""
-    text, anchors, elements, _ = markup or markup_of(source.html)
+    text, anchors, elements, scripts, _ = markup or markup_of(source.html)
     url, directives = source.url, source.directives
     title = base = language = canonical = None
     metas: dict[str, str] = {}
     json_ld: list[str] = []
-    scripts: list[Element] = []
     others: dict[str, list[Anchor]] = {}
     for tag, attributes, content in elements:
         if tag == "canonical":
@@ -78,13 +76,10 @@ def read_page(source: Source, markup: Markup | None = None) -> HtmlPage:
             elif header == "refresh":
                 if target := refresh_target(content):
                     others.setdefault(tag, []).append((target, "", ""))
-            elif (name or header) in _DESCRIBING and content.strip():
+            elif (name or header) in DESCRIBING_METAS and content.strip():
                 metas.setdefault(name or header, content)
-        elif tag == "script":
-            if "ld+json" in (attributes.get("type") or "").lower():
-                json_ld.append(content.replace("\r\n", "\n"))
-            else:
-                scripts.append((tag, attributes, content))
+        elif tag == "json-ld":
+            json_ld.append(with_line_feeds(content))
         elif tag == "title" and title is None:
             title = " ".join(content.split())
         elif tag == "html":
@@ -95,16 +90,19 @@ def read_page(source: Source, markup: Markup | None = None) -> HtmlPage:
             others.setdefault(tag, []).append(anchor)
     limit = LinkLimit(len(source.html))
     if source.is_rendered:
-        anchors = anchors_with_routes(source.html, anchors)
         resolve_link = without_heading_ids(limit.route_resolver(base or url), url, source.html, scripts)
     else:
         resolve_link = limit.resolver(base or url)
     resolve_link = _in_encoding(resolve_link, source.encoding)
     canonical = None if canonical is None else resolve_link(canonical)
-    groups = [(anchors, resolve_link), *((others[tag], resolve_link) for tag in _LINKING if tag in others)]
-    if source.header_anchors:
-        groups.append((source.header_anchors, limit.resolver(url)))
-    links, count = links_of(groups, all_nofollow="nofollow" in directives, keeps_routes=source.is_rendered)
+    further = [anchor for tag in _LINKING for anchor in others.get(tag, ())]
+    all_nofollow = "nofollow" in directives
+    if source.is_rendered or source.header_anchors:
+        own = anchors_with_routes(source.html, unpack(anchors)) if source.is_rendered else unpack(anchors)
+        groups = [([*own, *further], resolve_link), (source.header_anchors, limit.resolver(url))]
+        links, count = links_of(groups, all_nofollow=all_nofollow, keeps_routes=source.is_rendered)
+    else:
+        links, count = links_of_packed(anchors + pack(further), base or url, resolve_link, all_nofollow=all_nofollow)
     if source.has_login:
         unsafe = unsafe_links(source.html.decode(errors="replace"), resolve_link, keeps_routes=source.is_rendered)
         links = links._replace(unsafe=unsafe.intersection(links.anchors))

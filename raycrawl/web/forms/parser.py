@@ -14,17 +14,13 @@ from raycrawl.records.forms import Control, ControlKind, Form
 from raycrawl.web.charsets import UTF8, encoding_named, with_query_encoded
 from raycrawl.web.html.content import raw_attributes_of
 from raycrawl.web.html.entities import unescape, unescape_attribute
+from raycrawl.web.forms.offsets import form_offsets_in
 from raycrawl.web.html.tokens import Token, tokens_of
 from raycrawl.web.urls import resolve, without_route
 
 MAX_FORMS, MAX_CONTROLS, MAX_OPTIONS = 100, 200, 5000
 _MOST_FORM_BYTES, _MOST_BASE_BYTES, _MOST_REMEMBERED_BYTES = 2**20, 8 * 2**10, 16 * 2**10
 
-# Comments, and elements whose content is no markup, are matched only to pass over them.
-_FORMS_AND_BASES = re.compile(
-    rb"<(?:!--(?:[^-]++|-(?!->))*+|(script|style|textarea)[\s>](?:[^<]++|<(?!/\1))*+|(?P<name>form|base)[\s/>])",
-    re.IGNORECASE,
-).finditer
 _FORM_END = re.compile(rb"</form[\s/>]", re.IGNORECASE).search
 _TAG_WITH_OWNER = re.compile(r"<(?:input|select|textarea|button)\s[^<>]*?(?<=\s)form\s*=", re.IGNORECASE)
 _INPUT_KINDS: dict[str, ControlKind | None] = {
@@ -48,7 +44,7 @@ def forms_in(url: str, html: bytes, encoding: str, offsets: Iterable[int] | None
     `html` is UTF-8, and `encoding` is what it came in. `offsets` are those of `Markup`, and save a pass over the page.
     """
     if offsets is None:
-        offsets = (tag.start() for tag in _FORMS_AND_BASES(html) if tag["name"])
+        offsets = form_offsets_in(html)
     forms: dict[bytes, Form | None] = {}
     base, end = None, 0
     for start in islice(offsets, MAX_FORMS):

@@ -8,18 +8,20 @@ sequence of tags and texts, with no tree, so the time is in proportion to its le
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from types import SimpleNamespace
 from typing import NamedTuple
 
+from raycrawl.web import compiled
 from raycrawl.web.html.entities import unescape
 from raycrawl.web.html.tags import BLOCKS
 
 _PARTS = re.compile(
     r"(<!--(?:[^-]++|-(?!->))*+(?:-->)?|<script\b(?:[^<]++|<(?!/script))*+|<style\b(?:[^<]++|<(?!/style))*+"
     r"|<[a-z/!][^>]*+>?)",
-    re.IGNORECASE,
+    re.IGNORECASE | re.ASCII,
 )
-_NAME = re.compile(r"</?(\w*)").match
-_ATTRIBUTES = re.compile(r"""\s([^\s=/>]++)(?:\s*+=\s*+("[^"]*+"?|'[^']*+'?|[^\s>]*+))?""").findall
+_NAME = re.compile(r"</?(\w*)", re.ASCII).match
+_ATTRIBUTES = re.compile(r"""\s([^\s=/>]++)(?:\s*+=\s*+("[^"]*+"?|'[^']*+'?|[^\s>]*+))?""", re.ASCII).findall
 _CSS_PICTURES = re.compile(r"""url\(\s*+["']?([^"'()]++)""", re.IGNORECASE).findall
 _IS_PICTURE = re.compile(r"(?:data-(?:[\w-]*-)?)?(?:src|srcset|poster|original|background|bg|image)|data").fullmatch
 _IS_DATA = re.compile(r"data-.*|content|value|alt|title|datetime|aria-label|checked|on[a-z]+|srcdoc").fullmatch
@@ -27,10 +29,19 @@ _NAMES_PICTURE = re.compile(r"image|video|audio|thumbnail", re.IGNORECASE).searc
 _STATEMENTS = re.compile(r"[^\n;{}]+").findall
 
 # The cells of a table's row stay on one line, since a cell means little without the rest of its row.
-_CELLS = {"td", "th"}
-_LINE_ENDS = (BLOCKS - _CELLS) | {"tr", "title", "body"}
+_GAPS = dict.fromkeys(BLOCKS | {"tr", "title", "body"}, "\0") | {"td": " ", "th": " "}
 _SHAPES = {"path", "rect", "circle", "ellipse", "line", "polyline", "polygon"}  # These elements draw in SVG.
 _LONGEST_CACHED_TAG = 200
+# The compiled reader is given these rules, so that each is written once.
+_RULES = SimpleNamespace(
+    gaps=_GAPS,
+    shapes=_SHAPES,
+    css_pictures=_CSS_PICTURES,
+    is_picture=_IS_PICTURE,
+    is_data=_IS_DATA,
+    names_picture=_NAMES_PICTURE,
+    unescape=unescape,
+)
 
 
 class Content(NamedTuple):
@@ -54,6 +65,14 @@ class _Tag(NamedTuple):
 
 
 def content_of(html: str) -> Content:
+    parts = compiled.core.content_parts(html.encode(), _RULES) if compiled.IS_BUILT else _parts_of(html)
+    text, data, pictures, links, layouts = parts
+    lines = map(" ".join, map(str.split, unescape(text).split("\0")))
+    return Content(list(filter(None, lines)), data, pictures, links, " ".join(layouts))
+
+
+def _parts_of(html: str) -> tuple[str, list[str], list[str], list[str], list[str]]:
+    """The page's text with a gap in place of each tag, and its data, pictures, links and layouts."""
     parts = _PARTS.split(html)
     # Most tags of a page are repeats, so each distinct one is read once.
     read = {
@@ -61,13 +80,12 @@ def content_of(html: str) -> Content:
     }
     tags = list(map(read.__getitem__, parts[1::2]))
     parts[1::2] = [tag.gap for tag in tags]
-    lines = map(" ".join, map(str.split, unescape("".join(parts)).split("\0")))
-    return Content(
-        text=list(filter(None, lines)),
-        data=[value for tag in tags if tag.data for value in tag.data],
-        pictures=[url for tag in tags if tag.pictures for url in tag.pictures],
-        links=[tag.link for tag in tags if tag.link is not None],
-        layout=" ".join([tag.layout for tag in tags if tag.layout]),
+    return (
+        "".join(parts),
+        [value for tag in tags if tag.data for value in tag.data],
+        [url for tag in tags if tag.pictures for url in tag.pictures],
+        [tag.link for tag in tags if tag.link is not None],
+        [tag.layout for tag in tags if tag.layout],
     )
 
 
@@ -88,7 +106,7 @@ def raw_attributes_of(tag: str) -> list[tuple[str, str]]:
 def _read_tag(tag: str) -> _Tag:
     match = _NAME(tag)
     name = match[1].lower() if match else ""
-    gap = "\0" if name in _LINE_ENDS else " " if name in _CELLS else ""
+    gap = _GAPS.get(name, "")
     if not name or tag.startswith("</"):
         return _Tag(gap)
     if name == "style":

@@ -1,43 +1,61 @@
 """Gets the text, anchors and other elements that a crawl reads out of a page, in one of two ways that agree.
 
-The scanner (_scanner.c) builds no tree, and takes a time in proportion to the page. It is compiled on install if there
-is a compiler. The full HTML parser, Lexbor, reads the pages on which the scanner gives up, and all pages where the
-scanner is missing.
+The scanner (compiled/scanner.pxi) builds no tree, and takes a time in proportion to the page. The full HTML parser,
+Lexbor, reads the pages on which the scanner gives up, and all pages where the scanner is not built.
 """
 
-from collections.abc import Mapping, Sequence
-from html.entities import html5
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
+from raycrawl.records.anchors import END, column_of
+from raycrawl.web import compiled
 from raycrawl.web.html.formatting_elements import with_bounded_copies
-from raycrawl.web.html.tags import KINDS, RARE, survey
+from raycrawl.web.html.tags import BLOCK_TABLE, BREAK, with_breaks
+from raycrawl.web.robots import TOKEN
 
-try:
-    from raycrawl.web.html import _scanner
-except ImportError:
-    HAS_SCANNER = False
-else:
-    HAS_SCANNER = True
-
-Anchor = tuple[str, str, str]  # These are the href, the rel and the text. The scanner makes plain tuples.
+Anchor = tuple[str, str, str]  # These are the href, the rel and the text.
 Element = tuple[str, Mapping[str, str | None], str]  # These are the name, the attributes and the text.
 
+DESCRIBING_METAS = frozenset(["description", "og:description", "content-language"])
+# These values of `rel` name another page. Those that name a copy of this page (canonical, shortlink, amphtml), a feed
+# or an API are left out: a blog has several on every post, and following them would multiply its crawl.
+RELATED_PAGES = frozenset(
+    """
+    next prev previous first last start begin end up parent top home index contents toc chapter section subsection
+    appendix glossary archives bookmark help author license copyright privacy-policy terms-of-service
+    """.split()
+)
+_WANTED_METAS, _WANTED_RELATIONS = DESCRIBING_METAS | {"robots", TOKEN, "refresh"}, RELATED_PAGES | {"alternate"}
+_LISTED = "meta, base, link, area, frame, object, embed, title, iframe, script"
+_UNSEEN = "script, style, iframe, noembed, noframes"
 _ANCHOR_TEXT_PER_BYTE = 4
-_REFERENCES = {name.encode(): meaning.encode() for name, meaning in html5.items()}
 
 
 class Markup(NamedTuple):
     """The parts of a page from which `read_page` works."""
 
     text: bytes  # This is the visible text, with its spaces collapsed.
-    anchors: Sequence[Anchor]  # Those that point within the page are left out.
-    # These are html, title, meta, base, link, area, frame, iframe, object, embed and script. A link to a style sheet or
-    # the like may be left out. A link in the head that may give the canonical URL is also there as `canonical`.
+    anchors: bytes  # These are packed: see `pack`. Those that point within the page are left out.
+    # These are html, title, meta, base, link, area, frame, iframe, object and embed. A meta or a link that a crawl does
+    # not read may be left out. A link in the head that may give the canonical URL is also there as `canonical`, and a
+    # script with JSON-LD as `json-ld`.
     elements: Sequence[Element]
+    scripts: Sequence[Element]  # These are the other scripts.
     form_offsets: Sequence[int] | None = None  # The `form` and `base` tags start here. Only the scanner knows this.
+
+
+def pack(anchors: Iterable[Anchor]) -> bytes:
+    """The anchors as one column (see records/anchors.py), in which each has three values in a row."""
+    return column_of(chain.from_iterable(anchors))
+
+
+def unpack(anchors: bytes) -> list[Anchor]:
+    values = [value.decode(errors="replace") for value in anchors.split(END)[:-1]]
+    return list(zip(values[::3], values[1::3], values[2::3], strict=True))
 
 
 def markup_of(html: bytes) -> Markup:
@@ -46,76 +64,106 @@ def markup_of(html: bytes) -> Markup:
 
 
 def scanned(html: bytes) -> Markup | None:
-    """Reads the page with the scanner. Returns None if the scanner gives up or is not installed."""
-    if not (HAS_SCANNER and (parts := _scanner.scan(html, KINDS, _REFERENCES))):
+    """Reads the page with the scanner. Returns None if the scanner gives up or is not built."""
+    if not (compiled.IS_BUILT and (parts := compiled.core.scan(html, BLOCK_TABLE, _WANTED_METAS, _WANTED_RELATIONS))):
         return None
-    text, anchors, elements, form_offsets = parts
+    text, anchors, elements, scripts, form_offsets = parts
     try:
-        text.decode()
+        text.isascii() or text.decode()
     except UnicodeDecodeError:
         text = text.decode(errors="replace").encode()
-    return Markup(text, anchors, elements, form_offsets)
+    return Markup(text, anchors, elements, _ScannedScripts(html, scripts), form_offsets)
+
+
+class _ScannedScripts(Sequence[Element]):
+    """Makes a script's element only when it is asked for, since most pages are judged by their first script or none."""
+
+    def __init__(self, html: bytes, offsets: list[tuple[int, int, int]]) -> None:
+        self._html, self._offsets = html, offsets
+
+    def __len__(self) -> int:
+        return len(self._offsets)
+
+    def __getitem__(self, index: int) -> Element:  # type: ignore[override]
+        attributes, start, end = self._offsets[index]
+        code = with_line_feeds(self._html[start:end].decode(errors="replace"))
+        return "script", compiled.core.attributes_at(self._html, attributes, start), code
+
+
+def with_line_feeds(text: str) -> str:
+    """The text with its line breaks as a parser gives them."""
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def parsed(html: bytes) -> Markup:
     """Reads the page with Lexbor."""
-    spaced, rare = survey(with_bounded_copies(html))
-    tree = LexborHTMLParser(spaced, options=LexborDocumentOptions.WO_EVENTS)
-    elements: list[Element] = [("html", tree.root.attributes, "")] if tree.root else []
-    for node in _rare_elements(tree, rare):
-        tag = node.tag or ""
-        if tag != "title" or not (node.parent and node.parent.tag in ("svg", "g", "symbol", "path")):
-            elements.append((tag, node.attributes, node.text(deep=False) if tag in ("title", "script") else ""))
-        if tag not in ("title", "object") and (unseen := node.first_child) and unseen.is_text_node:
+    tree = _tree_of(html)
+    elements: list[Element] = [("html", _attributes(tree.root), "")] if tree.root else []
+    scripts: list[Element] = []
+    for node in tree.css(_LISTED):
+        tag, attributes = node.tag or "", _attributes(node)
+        text = node.text(deep=False).replace(BREAK, "") if tag in ("title", "script") else ""
+        if tag == "script" and "ld+json" in (attributes.get("type") or "").lower():
+            elements.append(("json-ld", attributes, text))
+        elif tag == "script":
+            scripts.append((tag, attributes, text))
+        elif tag != "title" or not _is_in_drawing(node):
+            elements.append((tag, attributes, text))
+    elements += (("canonical", _attributes(link), "") for link in _links_of_head(tree, html))
+    _keep_only_visible_text(tree)
+    anchors = pack(_anchors(tree, _ANCHOR_TEXT_PER_BYTE * len(html)))
+    return Markup(_collapse_spaces(body.text() if (body := tree.body) else ""), anchors, elements, scripts)
+
+
+def _tree_of(html: bytes) -> LexborHTMLParser:
+    return LexborHTMLParser(with_breaks(with_bounded_copies(html)), options=LexborDocumentOptions.WO_EVENTS)
+
+
+def _attributes(node: LexborNode) -> dict[str, str]:
+    return {name: (value or "").replace(BREAK, "") for name, value in node.attributes.items()}
+
+
+def _is_in_drawing(title: LexborNode) -> bool:
+    """The title of an icon is not the page's."""
+    node = title.parent
+    while node and node.tag not in ("svg", "math"):
+        node = node.parent
+    return node is not None
+
+
+def _keep_only_visible_text(tree: LexborHTMLParser) -> None:
+    for node in tree.css(_UNSEEN):
+        if (unseen := node.first_child) and unseen.is_text_node:
             unseen.decompose()
-    if canonical := _canonical(tree, html):
-        elements.append(("canonical", canonical.attributes, ""))
-    anchors = _anchors(tree, _ANCHOR_TEXT_PER_BYTE * len(html))
-    return Markup(_collapse_spaces(body.text() if (body := tree.body) else ""), anchors, elements)
+    for node in tree.css("textarea, title"):
+        if (child := node.first_child) and child.is_text_node and BREAK in (text := node.text(deep=False)):
+            child.replace_with(text.replace(BREAK, ""))
 
 
-def _anchors(tree: LexborHTMLParser, room: int) -> list[Anchor]:
+def _anchors(tree: LexborHTMLParser, room: int) -> Iterator[Anchor]:
     """The anchors of the page, with their texts.
 
     Nested anchors repeat each other's text. So once `room` characters are used, each gives only the text directly in
     it.
     """
-    anchors = []
     for node in tree.css("a"):
         attributes = node.attributes
         href = attributes.get("href", attributes.get("xlink:href", "#")) or ""
         if not href.startswith("#"):
             text = node.text_lexbor() if room > 0 else node.text(deep=False)
             room -= len(text)
-            anchors.append((href, attributes.get("rel") or "", text))
-    return anchors
+            yield href.replace(BREAK, ""), (attributes.get("rel") or "").replace(BREAK, ""), text
 
 
-def _canonical(tree: LexborHTMLParser, html: bytes) -> LexborNode | None:
-    """The link that gives the canonical URL, which counts only in the head.
+def _links_of_head(tree: LexborHTMLParser, html: bytes) -> list[LexborNode]:
+    """The links that may give the canonical URL, which counts only in the head.
 
     The head is taken to end at the `<body` tag if there is one. A tracker's image in the head ends it earlier for a
     parser, which is not what the author meant.
     """
-    body_start = html.find(b"<body")
-    if body_start >= 0 and b"canonical" not in html[:body_start].lower():
-        return None
-    head = tree.root if body_start >= 0 else tree.head
-    return head.css_first("link[rel~=canonical i][href]") if head else None
-
-
-def _rare_elements(tree: LexborHTMLParser, in_source: list[str]) -> list[LexborNode]:
-    """The elements whose names are in `RARE`. `in_source` lists those that the survey of the source saw.
-
-    Most are children of the head. The whole tree is searched only for the names of which some are elsewhere.
-    """
-    in_head = [(tag, node) for node in tree.head.iter() if (tag := node.tag) in RARE] if tree.head else []
-    tags = [tag for tag, _ in in_head]
-    if tags == in_source:
-        return [node for _, node in in_head]
-    elsewhere = [tag for tag in RARE if in_source.count(tag) > tags.count(tag)]
-    found = tree.css(",".join(elsewhere)) if elsewhere else []
-    return [node for tag, node in in_head if tag not in elsewhere] + found
+    before_body, body_tag, _ = html.partition(b"<body")
+    head = _tree_of(before_body).root if body_tag else tree.head
+    return head.css("link[rel][href]") if head else []
 
 
 def _collapse_spaces(text: str) -> bytes:

@@ -9,6 +9,7 @@ import re
 from functools import lru_cache
 from urllib.parse import unquote
 
+from raycrawl.web import compiled
 from raycrawl.web.patterns import is_token
 
 _WORDS = re.compile(r"[a-z0-9]++|[^\x00-\x7f]++").findall
@@ -52,6 +53,13 @@ class Echoes:
         self._range_ends = set().union(*self._ranges)
         self.years: set[int] = set()
         self.dates: list[str] = []
+
+    def removed_from_each(self, lines: list[str]) -> list[str | None]:
+        """What `removed_from` gives for each of the lines."""
+        if not compiled.IS_BUILT:
+            return list(map(self.removed_from, lines))
+        is_dated = bool(self._own_years)
+        return compiled.core.lines_without_echoes(lines, self._words, self._range_ends, is_dated, plain, self.removed_from)
 
     def removed_from(self, line: str) -> str | None:
         """The words of the line without its echoes, or None if the line has no echo."""

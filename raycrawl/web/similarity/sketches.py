@@ -11,12 +11,7 @@ Sketches are stored, so none of this may change within a format.
 
 import numpy as np
 
-try:
-    from raycrawl.web.similarity import _sketcher
-except ImportError:
-    _IS_COMPILED = False
-else:
-    _IS_COMPILED = True
+from raycrawl.web import compiled
 
 BITS = 512
 MAX_DISTANCE = 32  # Changing one word flips about five bits.
@@ -31,12 +26,12 @@ _HALF, _TOP_BITS = np.uint64(32), np.uint64(55)
 
 def sketch_of(text: bytes) -> bytes | None:
     """The 512 bits, and then the number of features in four bytes. It is None if the text is too short to compare."""
-    bits, features = (_sketcher.parities if _IS_COMPILED else _parities)(b"".join([_GAP, text, _GAP]))
+    bits, features = (compiled.core.parities if compiled.IS_BUILT else _parities)(b"".join([_GAP, text, _GAP]))
     return bits + features.to_bytes(4) if features >= _FEWEST_FEATURES else None
 
 
 def _parities(padded: bytes) -> tuple[bytes, int]:
-    """The bits and the number of features. _sketcher.c computes the same, faster."""
+    """The bits and the number of features. compiled/sketch.pxi computes the same, faster."""
     octets = np.frombuffer(padded, np.uint8, offset=8)
     # The subtraction wraps around, so one comparison finds both the bytes below "0" and those from 0xE0 on.
     edges = (octets - np.uint8(ord("0")) >= 0xE0 - ord("0")).nonzero()[0]

@@ -1,0 +1,337 @@
+# Follows which elements are open, by the rules of the HTML Standard's tree construction (13.2.6), but builds no tree.
+#
+# The scanner takes a page's text in the order of its source, and a link's text from its start tag to its end tag. A
+# tree gives the same unless the parser moves or copies something. It does so for text that lies between the cells of a
+# table, and for a link that overlaps another element. `enter` and `leave` return False when that may happen, and the
+# scanner then gives up.
+#
+# The stack holds only the elements that the standard calls special, because no other element changes what those do.
+# While a link or a drawing (`svg` or `math`) is open, it holds every element.
+
+cdef enum Role:
+    OTHER, LINK, PARAGRAPH, LIST_ITEM, DEFINITION, HEADING, BUTTON, FORM, SELECT, OPTION, TEMPLATE, DRAWING, NOSCRIPT
+    TABLE, ROW_GROUP, ROW, CELL, CAPTION, COLUMN
+    HTML, HEAD, BODY, BREAK, TITLE, META, BASE, RELATION, EMBEDDED, SCRIPT, IFRAME, TEXTAREA, UNSUPPORTED
+
+cdef enum:
+    SPECIAL = 1
+    VOID = 2
+    RAW = 4  # What looks like a tag within it is text.
+    ENDS_PARAGRAPH = 8
+    BOUNDS_SCOPE = 16  # An end tag within it does not close what is outside it.
+    LIST = 32
+    HOLDS_ITEMS = 64  # It is special, and yet a list item within it closes an earlier item outside it.
+    ENDS_DRAWING = 128
+    HOLDS_HTML = 256  # Within a drawing, its children are HTML again.
+    IN_HEAD = 512  # It does not begin the body.
+    IN_TABLE = 1024  # It stays where it is if it lies between the cells of a table.
+
+cdef struct Tag:
+    uint64_t key  # This stands for the name.
+    int flags
+    Role role
+
+cdef struct OpenElement:
+    Tag tag
+    int paragraph  # This is the place in the stack of the `p` that a block here would close, or NOWHERE.
+    int table  # This is the place of the innermost `table`, or NOWHERE.
+
+cdef enum:
+    NOWHERE = 0  # The first place of the stack stands for the body.
+    DEEPEST = 250  # This bounds the time that one tag can take.
+    TAG_SLOTS = 1024
+
+cdef Tag TAGS[TAG_SLOTS]  # This is a hash table of the names that have a role or a flag.
+
+
+cdef inline uint64_t key_of(Span name) noexcept:
+    """A name of up to seven bytes is its own key. A longer one is hashed."""
+    cdef uint64_t key = 0
+    while name.start < name.end:
+        key = (key * 0x9E3779B97F4A7C15ULL if key >> 48 else key << 8) + LOWER[name.start[0]]
+        name.start += 1
+    return key
+
+
+cdef inline Tag *slot_of(uint64_t key) noexcept:
+    cdef size_t slot = key * 0x9E3779B97F4A7C15ULL >> 54
+    while TAGS[slot].key and TAGS[slot].key != key:
+        slot = (slot + 1) % TAG_SLOTS
+    return &TAGS[slot]
+
+
+cdef inline Tag tag_named(Span name) noexcept:
+    cdef uint64_t key = key_of(name)
+    cdef Tag *slot = slot_of(key)
+    return Tag(key, slot.flags, slot.role)
+
+
+cdef void declare(bytes names, int flags, Role role=OTHER):
+    cdef Tag *slot
+    for name in names.split():
+        slot = slot_of(key_of(span_of(name)))
+        slot.key = key_of(span_of(name))
+        slot.flags |= flags
+        if role != OTHER:
+            slot.role = role
+
+
+declare(b"""article aside blockquote center details dir dl fieldset figcaption figure footer header hgroup main
+    menu nav pre search section summary""", SPECIAL | ENDS_PARAGRAPH)
+declare(b"address dialog div", SPECIAL | ENDS_PARAGRAPH | HOLDS_ITEMS)
+declare(b"ol ul", SPECIAL | ENDS_PARAGRAPH | LIST)
+declare(b"p", SPECIAL | ENDS_PARAGRAPH | HOLDS_ITEMS, PARAGRAPH)
+declare(b"li", SPECIAL | ENDS_PARAGRAPH, LIST_ITEM)
+declare(b"dd dt", SPECIAL | ENDS_PARAGRAPH, DEFINITION)
+declare(b"h1 h2 h3 h4 h5 h6", SPECIAL | ENDS_PARAGRAPH, HEADING)
+declare(b"form", SPECIAL | ENDS_PARAGRAPH | IN_TABLE, FORM)
+declare(b"button", SPECIAL, BUTTON)
+declare(b"applet marquee", SPECIAL | BOUNDS_SCOPE)
+declare(b"object", SPECIAL | BOUNDS_SCOPE, EMBEDDED)
+declare(b"select", SPECIAL | BOUNDS_SCOPE, SELECT)
+declare(b"noscript", SPECIAL | IN_HEAD, NOSCRIPT)
+declare(b"option optgroup rb rp rt rtc nobr", 0, OPTION)  # Each of these can close an element that is not special.
+declare(b"a", 0, LINK)
+declare(b"svg math", 0, DRAWING)
+declare(b"template", IN_HEAD | IN_TABLE, TEMPLATE)
+declare(b"table", SPECIAL | BOUNDS_SCOPE | IN_TABLE, TABLE)
+declare(b"tbody thead tfoot", SPECIAL, ROW_GROUP)
+declare(b"tr", SPECIAL, ROW)
+declare(b"td th", SPECIAL | BOUNDS_SCOPE, CELL)
+declare(b"caption", SPECIAL | BOUNDS_SCOPE, CAPTION)
+declare(b"col colgroup", 0, COLUMN)
+declare(b"br", VOID, BREAK)
+declare(b"image img keygen param source track wbr", VOID)
+declare(b"hr", VOID | ENDS_PARAGRAPH)
+declare(b"input", VOID | IN_TABLE)
+declare(b"area embed", VOID, EMBEDDED)
+declare(b"basefont bgsound", VOID | IN_HEAD)
+declare(b"meta", VOID | IN_HEAD, META)
+declare(b"base", VOID | IN_HEAD, BASE)
+declare(b"link", VOID | IN_HEAD, RELATION)
+declare(b"html", VOID | IN_HEAD, HTML)  # These three are never put on the stack.
+declare(b"head", VOID | IN_HEAD, HEAD)
+declare(b"body", VOID, BODY)
+declare(b"script", RAW | IN_HEAD | IN_TABLE, SCRIPT)
+declare(b"style", RAW | IN_HEAD | IN_TABLE)
+declare(b"title", RAW | IN_HEAD | HOLDS_HTML, TITLE)
+declare(b"noframes", RAW | IN_HEAD)
+declare(b"noembed", RAW)
+declare(b"iframe", RAW, IFRAME)
+declare(b"textarea", RAW, TEXTAREA)
+declare(b"frame frameset listing plaintext selectedcontent xmp", 0, UNSUPPORTED)
+declare(b"foreignobject desc mi mo mn ms mtext annotation-xml", HOLDS_HTML)
+declare(b"""b big blockquote body br center code dd div dl dt em embed font h1 h2 h3 h4 h5 h6 head hr i img li
+    menu meta nobr ol p pre ruby s small span strong strike sub sup table tt u ul var""", ENDS_DRAWING)
+
+cdef Tag IMPLIED_ROW_GROUP = tag_named(span_of(b"tbody"))
+cdef Tag IMPLIED_ROW = tag_named(span_of(b"tr"))
+
+
+@cython.final
+cdef class Nesting:
+    cdef OpenElement stack[DEEPEST + 4]  # One tag pushes at most three elements.
+    cdef int top  # This is the place of the innermost open element.
+    cdef int link  # These two are the places of the open link and of the outermost open drawing, or NOWHERE.
+    cdef int drawing
+    cdef int templates  # This counts the open `template` elements. Only drawings are followed within one.
+    cdef bint has_form  # A parser ignores a `form` from here until the next `</form>`.
+
+    cdef inline Role top_role(self) noexcept:
+        return self.stack[self.top].tag.role
+
+    cdef inline bint is_between_cells(self) noexcept:
+        return self.top_role() in (TABLE, ROW_GROUP, ROW)
+
+    cdef bint enter(self, Tag tag, bint closes_itself) noexcept:
+        """Takes a start tag. A raw element is not put on the stack, and its end tag must not be passed to `leave`."""
+        if tag.role == UNSUPPORTED or self.top >= DEEPEST:
+            return False
+        if self.drawing:
+            return self.enter_in_drawing(tag, closes_itself)
+        if self.templates and tag.role != DRAWING:
+            if tag.role == TEMPLATE:
+                self.templates += 1
+            return tag.role != COLUMN
+        if not (self.templates or self.make_room_for(tag)):
+            return False
+        if tag.role == TEMPLATE:
+            self.templates += 1
+        elif tag.role == DRAWING:
+            if not closes_itself:
+                self.push(tag)
+                self.drawing = self.top
+        elif tag.role == LINK:
+            if self.link:
+                return False
+            self.push(tag)
+            self.link = self.top
+        elif tag.role == FORM:
+            if not (self.has_form or self.is_between_cells()):
+                self.push(tag)
+            self.has_form = True
+        elif ROW_GROUP <= tag.role <= COLUMN:
+            if self.stack[self.top].table and tag.role != COLUMN:
+                self.push(tag)
+        elif tag.flags & SPECIAL or (self.link and not tag.flags & (VOID | RAW)):
+            self.push(tag)
+        return True
+
+    cdef bint leave(self, Tag tag) noexcept:
+        """Takes an end tag."""
+        cdef int place
+        if self.drawing:
+            return self.leave_in_drawing(tag)
+        if self.templates:
+            if tag.role == TEMPLATE:
+                self.templates -= 1
+            return True
+        if self.stack[self.top].tag.key == tag.key and tag.role != FORM:
+            return self.close(self.top) if self.top != self.link else self.close_link()
+        if self.top_role() == SELECT:
+            return tag.role == OPTION
+        if tag.role == FORM:
+            return self.leave_form()
+        if tag.role == LINK:
+            return not self.link or self.close_link()
+        if not tag.flags & SPECIAL:  # Within a link, this could close an element outside it that the stack lacks.
+            return not self.link or tag.flags & VOID
+        place = self.stack[self.top].paragraph if tag.role == PARAGRAPH else self.place_in_scope(tag)
+        return not place or self.close(place)
+
+    cdef inline void push(self, Tag tag) noexcept:
+        cdef OpenElement *element = &self.stack[self.top + 1]
+        element[0] = self.stack[self.top]
+        element.tag = tag
+        self.top += 1
+        if tag.role == PARAGRAPH:
+            element.paragraph = self.top
+        elif tag.flags & BOUNDS_SCOPE or tag.role == BUTTON:
+            element.paragraph = NOWHERE
+        if tag.role == TABLE:
+            element.table = self.top
+
+    cdef inline bint close(self, int place) noexcept:
+        """Closes the element at this place and those within it, unless the open link is among them."""
+        self.top = place - 1
+        return self.link < place
+
+    cdef bint close_link(self) noexcept:
+        """The parser would copy the link into any special element that is still open within it."""
+        while self.top > self.link:
+            if self.stack[self.top].tag.flags & SPECIAL:
+                return False
+            self.top -= 1
+        self.top, self.link = self.link - 1, NOWHERE
+        return True
+
+    cdef bint make_room_for(self, Tag tag) noexcept:
+        """Closes the elements that this start tag ends."""
+        cdef int place = NOWHERE
+        if self.top_role() == SELECT:
+            return tag.role in (OPTION, SCRIPT, TEMPLATE)
+        if ROW_GROUP <= tag.role <= COLUMN:
+            return self.make_room_in_table(tag)
+        if self.is_between_cells():
+            return self.close(self.stack[self.top].table) if tag.role == TABLE else tag.flags & IN_TABLE
+        if tag.role in (OPTION, SELECT):
+            return not self.link
+        if tag.role == TABLE:  # Whether it ends a paragraph depends on the doctype.
+            return not (self.link and self.stack[self.top].paragraph)
+        if tag.role == FORM and self.has_form:
+            return True
+        if tag.role == BUTTON:
+            place = self.place_in_scope(tag)
+        elif tag.role in (LIST_ITEM, DEFINITION):
+            place = self.place_of_earlier_item(tag.role)
+        if place and not self.close(place):
+            return False
+        place = self.stack[self.top].paragraph if tag.flags & ENDS_PARAGRAPH else NOWHERE
+        if place and not self.close(place):
+            return False
+        # One heading ends another only if no element lies between them, and the stack may lack that element.
+        return not (tag.role == HEADING and self.top_role() == HEADING)
+
+    cdef bint make_room_in_table(self, Tag tag) noexcept:
+        """Leaves the parent of this part of a table on top, and supplies a `tbody` or a `tr` that the page left out."""
+        cdef int parent = self.stack[self.top].table
+        if not parent:
+            return True
+        if tag.role in (ROW, CELL) and parent < self.top and self.stack[parent + 1].tag.role == ROW_GROUP:
+            parent += 1
+            if tag.role == CELL and parent < self.top:
+                parent += 1
+        if not self.close(parent + 1):
+            return False
+        if tag.role in (ROW, CELL) and self.top_role() == TABLE:
+            self.push(IMPLIED_ROW_GROUP)
+        if tag.role == CELL and self.top_role() == ROW_GROUP:
+            self.push(IMPLIED_ROW)
+        return True
+
+    cdef int place_in_scope(self, Tag tag) noexcept:
+        """The place of the element that an end tag of this name closes, or NOWHERE."""
+        cdef int place = self.top
+        cdef Tag other
+        cdef bint is_of_table = TABLE <= tag.role <= CAPTION
+        while place:
+            other = self.stack[place].tag
+            if other.key == tag.key or (other.role == HEADING and tag.role == HEADING):
+                return place
+            if other.role == TABLE or (other.flags & BOUNDS_SCOPE and not is_of_table):
+                break
+            if other.flags & LIST and tag.role == LIST_ITEM:
+                break
+            place -= 1
+        return NOWHERE
+
+    cdef int place_of_earlier_item(self, Role role) noexcept:
+        cdef int place = self.top
+        while place and self.stack[place].tag.role != role:
+            if self.stack[place].tag.flags & (SPECIAL | HOLDS_ITEMS) == SPECIAL:
+                return NOWHERE
+            place -= 1
+        return place
+
+    cdef bint leave_form(self) noexcept:
+        """`</form>` takes the form out of the stack, and leaves open what is within it."""
+        cdef int place = self.top
+        cdef int top = self.top
+        if not self.has_form:
+            return True
+        self.has_form = False
+        while place and self.stack[place].tag.role != FORM and not self.stack[place].tag.flags & BOUNDS_SCOPE:
+            place -= 1
+        if self.stack[place].tag.role != FORM:
+            return True
+        if self.top_role() in (PARAGRAPH, LIST_ITEM, DEFINITION) or (self.link and place != top):
+            return False
+        self.top = place - 1
+        for place in range(place + 1, top + 1):
+            self.push(self.stack[place].tag)
+        return True
+
+    cdef bint enter_in_drawing(self, Tag tag, bint closes_itself) noexcept:
+        if tag.flags & ENDS_DRAWING or self.stack[self.top].tag.flags & HOLDS_HTML:
+            return False
+        if tag.flags & RAW:
+            return tag.flags & IN_HEAD and not closes_itself
+        if tag.role == LINK and (self.link or closes_itself):
+            return False
+        if not closes_itself:
+            self.push(tag)
+            if tag.role == LINK:
+                self.link = self.top
+        return tag.role in (OTHER, LINK, DRAWING)
+
+    cdef bint leave_in_drawing(self, Tag tag) noexcept:
+        cdef int place = self.top
+        while place >= self.drawing and self.stack[place].tag.key != tag.key:
+            place -= 1
+        if place < self.drawing:
+            return False
+        if place == self.link:
+            self.link = NOWHERE
+        if place == self.drawing:
+            self.drawing = NOWHERE
+        return self.close(place)

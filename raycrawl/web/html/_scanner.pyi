@@ -1,3 +1,0 @@
-def scan(
-    html: bytes, kinds: bytes, references: dict[bytes, bytes], /
-) -> tuple[bytes, list[tuple[str, str, str]], list[tuple[str, dict[str, str], str]], list[int]] | None: ...
