@@ -2,17 +2,18 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 LOWEST = .venv/lowest
+COMPILED_SOURCES = $(wildcard raycrawl/web/compiled/*.pyx raycrawl/web/compiled/*.pxi)
 # Tests spend part of their time waiting, so more processes than cores pay off. Each process starts a Ray of its own.
 TEST_PROCESSES ?= 3
 CLUSTER_TEST_PROCESSES ?= 4
 # The slow tests in these folders run in virtual time, so they need only CPU time and can take it whenever it is free.
 VIRTUAL_TIME = tests/schedule tests/sim
 
-.PHONY: install install-lowest sites demo test test-cluster test-deadlines test-virtual-time test-lowest lint bench reference constraints
+.PHONY: install install-lowest sites demo test test-cluster test-deadlines test-virtual-time test-lowest lint bench fuzz reference constraints
 
 install: $(VENV)/installed
 
-$(VENV)/installed: pyproject.toml constraints.txt $(wildcard raycrawl/web/*/*.c)
+$(VENV)/installed: pyproject.toml constraints.txt $(COMPILED_SOURCES)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "raycrawl needs Python 3.11 or newer; set PYTHON")'
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
@@ -53,7 +54,7 @@ test-virtual-time: install
 # A second environment, with the lowest version of each dependency that pyproject.toml allows.
 install-lowest: $(LOWEST)/installed
 
-$(LOWEST)/installed: pyproject.toml $(wildcard raycrawl/web/*/*.c) | $(VENV)/installed
+$(LOWEST)/installed: pyproject.toml $(COMPILED_SOURCES) | $(VENV)/installed
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
 	$(PYTHON) -m venv --clear --without-pip $(LOWEST)
 	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable .
@@ -96,6 +97,11 @@ bench: install sites
 	$(ISOLATE) $(BIN)/python -m tests.benchmarks.rendering --memory
 	$(ISOLATE) $(BIN)/pytest -m benchmark
 	$(ISOLATE) $(BIN)/python -m tests.benchmarks.real_apps
+
+# This takes an hour, and needs the Debian packages clang and libclang-rt-dev.
+fuzz: install
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[fuzz]'
+	$(ISOLATE) $(BIN)/python -m tests.web.compiled.fuzz
 
 reference: install
 	$(BIN)/python -m tests.job_reference

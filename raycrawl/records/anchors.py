@@ -17,6 +17,14 @@ def values_of(column: bytes) -> list[str]:
     return list(map(bytes.decode, column.split(END)[:-1]))
 
 
+def each_value(column: bytes) -> Iterator[str]:
+    """This is for a caller that may stop after a few values."""
+    start = 0
+    while (end := column.find(END, start)) >= 0:
+        yield column[start:end].decode()
+        start = end + 1
+
+
 class Anchors(Mapping[str, str]):
     """Maps each distinct target of a page to the text of its link, in the order of the page. It cannot be changed.
 

@@ -6,8 +6,10 @@ A parameter is a `name=value` in the query, or after a semicolon in the path. A 
 import re
 from collections.abc import Callable, Container
 from fnmatch import translate
+from functools import lru_cache
 
 from raycrawl.config.job import Parameters
+from raycrawl.records.anchors import END, Anchors
 from raycrawl.records.links import Links
 from raycrawl.web.http.payloads import has_payload
 from raycrawl.web.urls import normalise_route, origin_of, route_as_path, route_of
@@ -21,6 +23,8 @@ _KNOWN = (
     "oscsid zenid cftoken"
 ).split()
 _IN_PATH = re.compile(r";([^;/=]+)=([^;/]*)")
+_NAMES_IN_QUERY = re.compile(r"([^&=]*+)[^&]*+&?").findall
+_EQUALS, _BRACKET = b"=("  # Searching bytes for a number is several times as fast as for a bytes object.
 _ASP_NET_SESSION = re.compile(r"(?<!/)/\((?:[ASF]\([\w-]{20,}\))+\)(?=/)")
 
 
@@ -65,13 +69,15 @@ class LinkCleaner:
     def __init__(self, settings: Parameters) -> None:
         self._is_known = name_test(_KNOWN + settings.drop)
         self._is_kept = name_test(settings.keep)
+        self._is_unwanted = lru_cache(maxsize=1024)(self._is_unwanted_name)
 
     def url(self, url: str) -> str:
         if has_payload(url):
             document, mark, payload = url.partition("#")
             return self.url(document) + mark + payload
         clean = _ASP_NET_SESSION.sub("", url) if "/(" in url and not self._is_kept("asp.net") else url
-        clean = without(clean, self._is_unwanted) if "=" in url else clean
+        if "=" in url and (";" in url or "#" in url or any(map(self._is_unwanted, _NAMES_IN_QUERY(url.partition("?")[2])))):
+            clean = without(clean, lambda name, _: self._is_unwanted(name))
         # The result is normalised again, since cleaning `..;jsessionid=1` leaves a dot segment.
         return url if clean == url else normalise_route(clean) or url
 
@@ -82,22 +88,25 @@ class LinkCleaner:
             for given, kind in links.assets.items():
                 assets.setdefault(self.url(given), kind)
             links = links._replace(assets=assets)
-        # Most pages have nothing to clean, so two cheap tests come first.
-        joined = "".join(links.anchors)
-        if "=" not in joined and "/(" not in joined:
+        anchors = Anchors.of(links.anchors)
+        if b"=" not in anchors.targets and b"/(" not in anchors.targets:
             return links
-        if all(self.url(url) == url for url in links.anchors if "=" in url or "/(" in url):
+        targets = anchors.targets.split(END)[:-1]
+        clean = [self.url(url.decode()).encode() if _EQUALS in url or _BRACKET in url else url for url in targets]
+        if clean == targets:
             return links
-        anchors: dict[str, str] = {}
-        followed = set()
-        for given, text in links.anchors.items():
-            url = self.url(given)
-            anchors[url] = anchors.get(url) or text
-            if given not in links.nofollow:
-                followed.add(url)
-        unsafe = set(map(self.url, links.unsafe))
-        return links._replace(anchors=anchors, nofollow=anchors.keys() - followed, unsafe=unsafe)
+        texts: dict[bytes, bytes] = {}
+        for url, text in zip(clean, anchors.texts.split(END), strict=False):
+            texts[url] = texts.get(url) or text
+        # A link stays nofollow only if all those that became it were.
+        barred = set(map(str.encode, links.nofollow))
+        followed = {url for url, given in zip(clean, targets, strict=True) if given not in barred} if barred else texts
+        return links._replace(
+            anchors=Anchors(END.join([*texts, b""]), END.join([*texts.values(), b""]), len(texts)),
+            nofollow={url.decode() for url in texts.keys() - followed},
+            unsafe=set(map(self.url, links.unsafe)),
+        )
 
-    def _is_unwanted(self, name: str, _value: str) -> bool:
+    def _is_unwanted_name(self, name: str) -> bool:
         name = name.removeprefix("amp;")  # Some pages escape their links twice.
         return bool(self._is_known(name)) and not self._is_kept(name)

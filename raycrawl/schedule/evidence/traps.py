@@ -98,15 +98,17 @@ class TrapDetector:
     def wants_inspection(self, request: Request, pattern: str) -> bool:
         """Whether to inspect this page. Call it once for each request, because it counts those that it passes over."""
         self._uninspected += 1
-        may_skip = (
-            self._new_in_a_row >= _GOOD_RUN and self._uninspected < _SAMPLE_GAP and not self._is_from_barren(request)
-        )
-        if may_skip and looks_generated(request.url):
-            needed = _GOOD_RUN_IF_GENERATED if len(parameters_of(request.url)) < 2 else _GOOD_RUN_IF_FACETED
-            may_skip = self._records.get(pattern, _NO_RECORD).new_in_a_row >= needed
-        if not may_skip:
+        is_sampled = self._uninspected >= _SAMPLE_GAP
+        if is_sampled or self._is_from_barren(request) or self._run_lacks(request, pattern) > 0:
             self._uninspected = 0
-        return not may_skip
+        return self._uninspected == 0
+
+    def has_enough_under_way(self, request: Request, pattern: str, inspected: int) -> bool:
+        """Whether a lease should end after this page, since its inspected pages may spare the next ones theirs.
+
+        They seldom do on a host that has had a barren page, so its leases are not cut short.
+        """
+        return not self._barren and 0 < self._run_lacks(request, pattern) <= inspected
 
     def add_page(self, request: Request, pattern: str, features: Features) -> bool:
         """Learn from an inspected page. Returns whether it had new content."""
@@ -171,6 +173,15 @@ class TrapDetector:
     def verdict(self, pattern: str) -> str:
         """The reason that is stored for a URL that is skipped as a trap."""
         return f"{pattern}: no new content in {self._tried} of the host's suspect URLs; traps.allow overrides this"
+
+    def _run_lacks(self, request: Request, pattern: str) -> int:
+        """How many more pages in a row must have new content, before pages like this one are only sampled."""
+        lacking = _GOOD_RUN - self._new_in_a_row
+        in_pattern = self._records.get(pattern, _NO_RECORD).new_in_a_row
+        if in_pattern < _GOOD_RUN_IF_FACETED and looks_generated(request.url):
+            needed = _GOOD_RUN_IF_GENERATED if len(parameters_of(request.url)) < 2 else _GOOD_RUN_IF_FACETED
+            return max(lacking, needed - in_pattern)
+        return lacking
 
     def _restore(self, request: Request, record: _PatternRecord) -> None:
         """After new content, give the patience back to the host, the page's pattern and the linking page's pattern."""

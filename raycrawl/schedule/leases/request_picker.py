@@ -135,10 +135,12 @@ class RequestPicker:
                 continue
             if inspection := self._content_checks.inspection_for(host, request, pattern):
                 request = request._replace(inspection=inspection)
-                if inspection.wants_features:
-                    inspected += 1
             requests.append(request)
             new_pages += 1
+            if traps and inspection and inspection.wants_features:
+                inspected += 1
+                if traps.has_enough_under_way(request, pattern, inspected):
+                    break
         return requests
 
     def _ask_for_cookies(self, origin: Origin, request: Request, name: str) -> bool:

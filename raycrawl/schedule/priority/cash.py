@@ -26,7 +26,7 @@ def cash_flow(order: str) -> CashFlow:
 
 def link_share(links: Links) -> float:
     """Return the fraction that each link gets. A nofollow link gets nothing, and the others get equal shares."""
-    followed = len(links.anchors.keys() - links.nofollow) if links.nofollow else len(links.anchors)
+    followed = len(links.anchors) - len(links.nofollow)
     return 1 / max(followed, 1)
 
 

@@ -3,14 +3,17 @@
 store/formats/columns.py declares the columns. A row is a named tuple that is made from those declarations.
 """
 
+from array import array
 from collections import namedtuple
 from collections.abc import Callable, Sequence
-from itertools import accumulate, chain
+from itertools import accumulate, groupby
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from xxhash import xxh3_128_hexdigest
 
+from raycrawl.records.anchors import END, Anchors
 from raycrawl.records.decisions import Decision
 from raycrawl.records.fetches import Fetch
 from raycrawl.records.links import Links, SitemapEntry
@@ -37,6 +40,7 @@ def _row_type(name: str, schema: pa.Schema) -> Callable[..., Row]:
 
 _FetchRow, _DecisionRow = _row_type("_FetchRow", FETCHES), _row_type("_DecisionRow", DECISIONS)
 _NO_LINKS = Links()
+_LARGE_BODY = 2**15
 
 # Arrow fills a struct from a tuple by position, and a sitemap has too many entries to make a dict of each.
 assert tuple(field.name for field in FETCHES.field("entries").type.value_type) == SitemapEntry._fields
@@ -156,22 +160,48 @@ def table_of(rows: Sequence[Row], schema: pa.Schema) -> pa.Table:
     return pa.table([_array(column, field) for column, field in zip(columns, schema, strict=True)], schema=schema)
 
 
-def _array(column: Sequence[Any], field: pa.Field) -> pa.Array:
+def _array(column: Sequence[Any], field: pa.Field) -> pa.Array | pa.ChunkedArray:
     if field.name == "links":
         return _links_array(column)
+    if field.name == "body":
+        return _bodies_array(column)
     if field.name == "text":  # The text is known to be UTF-8, and Arrow is slow to check that.
         return pa.array(column, pa.binary()).view(pa.string())
     return pa.array(column, field.type)
 
 
+def _bodies_array(bodies: Sequence[bytes | None]) -> pa.ChunkedArray:
+    """A large body becomes a chunk of its own that shares its memory, since a copy costs a tenth of compressing it."""
+    chunks = []
+    for is_large, group in groupby(bodies, lambda body: body is not None and len(body) >= _LARGE_BODY):
+        chunks += map(_array_of_one, group) if is_large else [pa.array(list(group), pa.binary())]
+    return pa.chunked_array(chunks, pa.binary())
+
+
+def _array_of_one(value: bytes) -> pa.Array:
+    return pa.Array.from_buffers(pa.binary(), 1, [None, pa.py_buffer(array("i", [0, len(value)])), pa.py_buffer(value)])
+
+
 def _links_array(pages: Sequence[Links]) -> pa.Array:
-    """Build the column from flat lists, which Arrow reads several times as fast as nested ones."""
-    targets = pa.array(list(chain.from_iterable(page.anchors for page in pages)), pa.string())
-    anchors = pa.array(list(chain.from_iterable(page.anchors.values() for page in pages)), pa.string())
-    nofollow: list[bool] = []
-    for page in pages:
-        nofollow += [url in page.nofollow for url in page.anchors] if page.nofollow else [False] * len(page.anchors)
-    arrays = {"target": targets, "anchor": anchors, "nofollow": pa.array(nofollow, pa.bool_())}
+    """Join the pages' columns. Only a link that is nofollow ever becomes a Python object."""
+    anchors = [Anchors.of(page.anchors) for page in pages]
+    nofollow = b"".join(map(_nofollow_flags, pages, anchors))
+    arrays = {
+        "target": _strings_array(b"".join([each.targets for each in anchors])),
+        "anchor": _strings_array(b"".join([each.texts for each in anchors])),
+        "nofollow": pa.array(np.frombuffer(nofollow, np.bool_)),
+    }
     links = pa.StructArray.from_arrays([arrays[field.name] for field in LINK], fields=list(LINK))
-    offsets = pa.array(list(accumulate((len(page.anchors) for page in pages), initial=0)), pa.int32())
-    return pa.ListArray.from_arrays(offsets, links)
+    return pa.ListArray.from_arrays(pa.array(accumulate(map(len, anchors), initial=0), pa.int32()), links)
+
+
+def _nofollow_flags(links: Links, anchors: Anchors) -> bytes:
+    if not links.nofollow:
+        return bytes(len(anchors))
+    return bytes(map(set(map(str.encode, links.nofollow)).__contains__, anchors.targets.split(END)[:-1]))
+
+
+def _strings_array(column: bytes) -> pa.Array:
+    ends = np.flatnonzero(np.frombuffer(END + column, np.uint8) == ord(END))
+    offsets = (ends - np.arange(len(ends))).astype(np.int32)
+    return pa.StringArray.from_buffers(len(ends) - 1, pa.py_buffer(offsets), pa.py_buffer(column.replace(END, b"")))

@@ -34,7 +34,7 @@ cdef class Scanner:
     cdef list elements, scripts, form_offsets
     cdef dict root_attributes
     cdef Cursor link_text  # The text of the open link starts here in `text`. It is NULL if that link is not wanted.
-    cdef Cursor body_tag  # This is the first `<body`, or NULL.
+    cdef Cursor body_tag  # This is the first `<body`, or the end of the page. It is NULL until it is needed.
     cdef bint is_in_body, is_after_head
 
     def __cinit__(self, bytes html, bytes blocks, frozenset meta_names, frozenset relations):
@@ -45,7 +45,6 @@ cdef class Scanner:
         self.text, self.anchors, self.scratch = Buffer(2 * len(html)), Buffer(2 * len(html)), Buffer(2 * len(html))
         self.root_attributes = {}
         self.elements, self.scripts, self.form_offsets = [("html", self.root_attributes, "")], [], []
-        self.body_tag = <Cursor>strstr(<const char *>self.at, b"<body")
 
     cdef bint read_page(self) except -1:
         cdef Cursor at
@@ -232,11 +231,19 @@ cdef class Scanner:
         if is_word(rel, b"stylesheet"):
             return 0
         words = self.decoded(rel).lower().split()
-        if "canonical" in words and (self.at <= self.body_tag if self.body_tag else not self.is_in_body):
+        if "canonical" in words and self.is_in_head():
             self.elements.append(("canonical", attributes_of(name.end, self.scratch), ""))
         if not self.relations.isdisjoint(words):
             self.elements.append(("link", attributes_of(name.end, self.scratch), ""))
         return 0
+
+    cdef bint is_in_head(self) noexcept:
+        """Judges the tag that was just read, as `_links_of_head` in html/markup.py does."""
+        if not self.body_tag:
+            self.body_tag = find(self.page.start, self.page.end, b"<")
+            while self.body_tag < self.page.end and strncmp(<const char *>self.body_tag, b"<body", 5):
+                self.body_tag = find(self.body_tag + 1, self.page.end, b"<")
+        return self.at <= self.body_tag if self.body_tag < self.page.end else not self.is_in_body
 
     cdef bint is_wanted_meta(self, Cursor attributes) except -1:
         cdef Span name, value

@@ -23,6 +23,7 @@ cdef enum:
     IN_PATH = 512
     IN_QUERY = 1024
     IN_SCHEME = 2048
+    ENDS_STATEMENT = 4096
 
 cdef unsigned short CLASSES[256]
 cdef unsigned char LOWER[256]
@@ -43,6 +44,7 @@ cdef void fill_classes():
         IN_PATH: letters + digits + b"-._~!$&'()*+,;=:@/%[]",
         IN_QUERY: letters + digits + b"-._~!$&()*+,;=:@/%[]?|",
         IN_SCHEME: letters + digits + b"+-.",
+        ENDS_STATEMENT: b"\n;{}",
     }.items():
         for member in members:
             CLASSES[member] |= byte_class

@@ -9,6 +9,7 @@ Lengths of text are in bytes of UTF-8.
 
 import re
 
+from raycrawl.records.anchors import Anchors, each_value
 from raycrawl.records.fetches import Fetch
 from raycrawl.records.rendering import Need
 from raycrawl.web.documents.pages import HtmlPage
@@ -106,7 +107,7 @@ def _has_site_links(page: HtmlPage) -> bool:
     """Whether the page links to a few other pages of its own site. A logo's link alone is no navigation."""
     url, found = page.url, 0
     origin = origin_of(url) + "/"
-    for link in page.links.anchors:
+    for link in each_value(Anchors.of(page.links.anchors).targets):
         if link != url and (link.startswith(origin) or site_of(host_of(link)) == site_of(host_of(url))):
             found += 1
             if found == _FEW_LINKS:
@@ -121,8 +122,8 @@ def _mentions(page: HtmlPage) -> int:
 
 def _is_plainly_filled(page: HtmlPage, html: bytes) -> bool:
     """Whether the page has content of its own, as far as that can be told without reading it tag by tag."""
-    texts = page.links.anchors.values()
-    text = len(page.text) - len("".join(texts).encode()) * _mentions(page) // len(texts)
+    anchors = Anchors.of(page.links.anchors)
+    text = len(page.text) - (len(anchors.texts) - len(anchors)) * _mentions(page) // len(anchors)
     return text >= _MORE_THAN_SURROUNDINGS or opens_with_prose(html, _SOME_TEXT) or has_no_empty_place(html)
 
 

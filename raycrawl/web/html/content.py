@@ -22,7 +22,7 @@ _PARTS = re.compile(
 )
 _NAME = re.compile(r"</?(\w*)", re.ASCII).match
 _ATTRIBUTES = re.compile(r"""\s([^\s=/>]++)(?:\s*+=\s*+("[^"]*+"?|'[^']*+'?|[^\s>]*+))?""", re.ASCII).findall
-_CSS_PICTURES = re.compile(r"""url\(\s*+["']?([^"'()]++)""", re.IGNORECASE).findall
+_CSS_PICTURES = re.compile(r"""\((?<=url\()\s*+["']?([^"'()]++)""", re.IGNORECASE | re.ASCII).findall
 _IS_PICTURE = re.compile(r"(?:data-(?:[\w-]*-)?)?(?:src|srcset|poster|original|background|bg|image)|data").fullmatch
 _IS_DATA = re.compile(r"data-.*|content|value|alt|title|datetime|aria-label|checked|on[a-z]+|srcdoc").fullmatch
 _NAMES_PICTURE = re.compile(r"image|video|audio|thumbnail", re.IGNORECASE).search

@@ -6,7 +6,7 @@ has no date, every year is taken out and noted, and the shard judges whether the
 """
 
 import re
-from functools import lru_cache
+from collections.abc import Callable
 from urllib.parse import unquote
 
 from raycrawl.web import compiled
@@ -15,8 +15,9 @@ from raycrawl.web.patterns import is_token
 _WORDS = re.compile(r"[a-z0-9]++|[^\x00-\x7f]++").findall
 _SPACES_BETWEEN_WORDS = bytes(code if code < 128 and _WORDS(chr(code)) else ord(" ") for code in range(256))
 _RUNS = re.compile(r"[a-z]++|[0-9]++").findall
-_FOREIGN_DIGIT = re.compile(r"[^\D0-9]")
-_YEAR = r"(?<![\d.,])[12]\d{3}(?![.,]?\d)"
+# The first class rules out the commonest scripts, and is much faster to test than `\d`.
+_FOREIGN_DIGIT = re.compile(r"[^\x00-\u065f\u2000-\ua61f\uac00-\uff0f](?<=\d)")
+_YEAR = r"[12](?<![\d.,].)\d{3}(?![.,]?\d)"  # It begins with the digit, so that a search can skip to one.
 _DAY_AND_MONTH = r"(?:\d\d?(?:st|nd|rd|th|\.)? (?:de )?[^\W\d]++\.?(?: de)?|[^\W\d]++\.? \d\d?(?:st|nd|rd|th)?)"
 _DATE = re.compile(
     rf"\b(?:[^\W\d]++,? )?(?:{_DAY_AND_MONTH},? [12]\d{{3}}|[12]\d{{3}}[-/.\u5e74]\d\d?[-/.\u6708]\d\d?"
@@ -25,6 +26,8 @@ _DATE = re.compile(
 _LONE_YEAR = re.compile(_YEAR)
 _MONTH_AND_YEAR = re.compile(rf"(?:\b[^\W\d]++\.? )?{_YEAR}")
 _FOUR_DIGITS = re.compile(r"[12]\d{3}").findall
+_EACH_YEAR = re.compile(r"[12](?<!\d.)\d{3}(?!\d)").finditer
+_BEFORE_YEAR, _AFTER_YEAR = 48, 7  # A date lies within this many characters of its year.
 _IS_PACKED_DATE = re.compile(r"([12]\d{3})(?:0\d|1[0-2])(?:[0-3]\d(?:t\d{4,6}z?)?)?").fullmatch
 _UNIX_TIME = re.compile(r"(\d{8,10})(?:000)?").fullmatch
 _YEAR_WORDS = frozenset(map(str, range(1000, 3000)))
@@ -33,7 +36,6 @@ _YEARS_AROUND = 10  # A calendar's menu of years is taken to reach this far from
 _PAGE_SIZES = (5, 10, 12, 15, 20, 24, 25, 30, 36, 40, 48, 50, 60, 100)
 _LAST_DAY = 31
 _MOST_NUMBERS = 16
-_LONGEST_CACHED_LINE = 200
 
 
 class Echoes:
@@ -63,8 +65,9 @@ class Echoes:
 
     def removed_from(self, line: str) -> str | None:
         """The words of the line without its echoes, or None if the line has no echo."""
-        line, words, has_year = _read_short_line(line) if len(line) <= _LONGEST_CACHED_LINE else _read_line(line)
-        undated = self._without_dates(line) if has_year else line
+        line = plain(line)
+        words = words_of(line)
+        undated = line if _YEAR_WORDS.isdisjoint(words) else self._without_dates(line)
         kept = words if undated == line else words_of(undated)
         if self._ranges and len(shown := self._range_ends.intersection(kept)) > 1:
             ends = set().union(*filter(shown.issuperset, self._ranges))
@@ -77,16 +80,30 @@ class Echoes:
 
     def _without_dates(self, line: str) -> str:
         if self._own_years:
-            return _MONTH_AND_YEAR.sub(self._unless_far, _DATE.sub(self._unless_far, line))
-        self.dates += (dates := _DATE.findall(line))
+            return _replaced(_MONTH_AND_YEAR, self._unless_far, _replaced(_DATE, self._unless_far, line))
         self.years.update(map(int, _LONE_YEAR.findall(line)))
-        return _LONE_YEAR.sub(" ", _DATE.sub(" ", line) if dates else line)
+        return _LONE_YEAR.sub(" ", _replaced(_DATE, self._note_date, line))
+
+    def _note_date(self, date: re.Match[str]) -> str:
+        self.dates.append(date[0])
+        return " "
 
     def _unless_far(self, date: re.Match[str]) -> str:
         return " " if self._is_near(int(_FOUR_DIGITS(date[0])[-1]), _YEARS_AROUND) else date[0]
 
     def _is_near(self, year: int | None, most: int) -> bool:
         return year is not None and any(abs(year - own) <= most for own in self._own_years)
+
+
+def _replaced(date: re.Pattern[str], replace: Callable[[re.Match[str]], str], line: str) -> str:
+    """Like `date.sub`, but it looks only around each year, since the pattern is slow to fail on other words."""
+    parts, done = [], 0
+    for year in _EACH_YEAR(line):
+        start = max(done, year.start() - _BEFORE_YEAR)
+        if year.start() >= done and (found := date.search(line, start, year.end() + _AFTER_YEAR)):
+            parts += line[done : found.start()], replace(found)
+            done = found.end()
+    return "".join([*parts, line[done:]])
 
 
 def words_of(text: str) -> list[str]:
@@ -120,14 +137,3 @@ def _year_in(word: str) -> int | None:
         return int(packed[1])
     unix = _UNIX_TIME(word)
     return 1970 + int(unix[1]) // _SECONDS_A_YEAR if unix else None
-
-
-def _read_line(line: str) -> tuple[str, list[str], bool]:
-    """The line in its plain form, its words, and whether one of them may be a year."""
-    line = plain(line)
-    words = words_of(line)
-    return line, words, not _YEAR_WORDS.isdisjoint(words)
-
-
-# Most lines belong to a site's template, and so recur on each of its pages.
-_read_short_line = lru_cache(maxsize=8192)(_read_line)

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from urllib.parse import unquote
 
+import numpy as np
 from xxhash import xxh3_64_intdigest, xxh32_intdigest
 
 from raycrawl.records.content import Features, PageHashes
@@ -24,10 +25,12 @@ from raycrawl.web.urls import after_origin, host_of, site_of, without_anchor
 
 _MAX_LINES = 2048  # A longer page keeps the lines with the smallest hashes, so that all pages are sampled alike.
 
-_NUMBERED_CLASSES = re.compile(r"(?<=[a-z_-])\d[\d-]*+(?= |$)")  # This finds the 57 of `post-57`.
+_NUMBERED_CLASSES = re.compile(r"[0-9](?<=[a-z_-].)[0-9-]*+(?= |$)")  # This finds the 57 of `post-57`.
 _LEADS_AWAY = re.compile(r"(?:[a-z][a-z+.-]*:|//)", re.IGNORECASE).match
-_ANCHOR = re.compile(r"""(<a\s[^<>]*?href=("[^"]*+"|'[^']*+'|[^\s>]++)[^<>]*+>)([^<]++)""", re.IGNORECASE)
-_QUERY_VALUE = re.compile(r"(?<==)[^&]+")
+_ANCHOR = re.compile(
+    r"""(<[aA]\s(?:[^<>hH]++|(?!(?i:href=))[hH])*+(?i:href=)("[^"]*+"|'[^']*+'|[^\s>]++)[^<>]*+>)([^<]++)""", re.ASCII
+)
+_QUERY_VALUE = re.compile(r"=([^&]+)")
 
 
 def features_of(url: str, html: str) -> Features:
@@ -44,24 +47,24 @@ def features_of(url: str, html: str) -> Features:
     own_path = unquote(after_origin(url))
     # A counting pixel or a share button has the page's own URL in its query, so such a value is dropped.
     pictures = [
-        _QUERY_VALUE.sub(lambda value: "" if unquote(value[0]).endswith(own_path) else value[0], picture)
+        _QUERY_VALUE.sub(lambda value: "=" if unquote(value[1]).endswith(own_path) else value[0], picture)
         for picture in content.pictures
     ]
-    lines, echoing, arrangement = set(), [], 0
-    for place, line in enumerate(pictures + content.text + content.data):
-        written = _hash(line)
-        if place >= len(pictures) and (bare := echoes.removed_from(line)) is not None:
-            echoing.append((place, written, _hash(bare)))
-        else:
-            lines.add(written)
-            arrangement += in_place(place, written)
+    # A real page has about 1,500 lines, so they are handled as whole lists.
+    written = _hashes(pictures + content.text + content.data)
+    bare_lines = echoes.removed_from_each(content.text + content.data)
+    places = [place for place, bare in enumerate(bare_lines, len(pictures)) if bare is not None]
+    bare = _hashes([line for line in bare_lines if line is not None][:_MAX_LINES])
+    echoing = list(zip(places, written[places].tolist(), bare.tolist(), strict=False))
+    lines, weights = np.delete(written, places), np.delete(np.arange(1, 2 * len(written), 2, np.uint32), places)
+    arrangement = int((weights * lines).sum(dtype=np.uint64))  # This is the sum of `in_place` for each line.
     # An endless site can vary these too, so they count only towards the arrangement, which the shard trusts less.
     site = site_of(host_of(url))
     away = [link for link in content.links if _LEADS_AWAY(link) and site not in link.split("/")[:3][-1]]
     others = [*echoes.dates, _NUMBERED_CLASSES.sub("", content.layout), *(_bare(echoes, link) for link in away)]
     arrangement += _hash("\n".join(others))
-    sample, exact = array("I", sorted(lines)[:_MAX_LINES]), _hash("\n".join(content.text))
-    return Features(sample, echoing[:_MAX_LINES], frozenset(echoes.years), arrangement, exact)
+    sample, exact = array("I", np.unique(lines)[:_MAX_LINES].tobytes()), _hash("\n".join(content.text))
+    return Features(sample, echoing, frozenset(echoes.years), arrangement, exact)
 
 
 def _bare(echoes: Echoes, line: str) -> str:
@@ -128,9 +131,9 @@ def _without_own_target(is_further_page: Callable[[str], bool], anchor: re.Match
     if anchor[3].isspace():
         return anchor[0]
     words, href = words_of(plain(unescape(anchor[3]))), unescape(anchor[2].strip("\"'"))
-    if not any(map(plain(href).__contains__, words)) or not is_further_page(without_anchor(href)):
+    if not any(map(plain(href).__contains__, words)) or not (repeated := words_in(href).intersection(words)):
         return anchor[0]
-    if not (repeated := words_in(href).intersection(words)):
+    if not is_further_page(without_anchor(href)):
         return anchor[0]
     return f"{anchor[1]} {' '.join(word for word in words if word not in repeated)} "
 
@@ -140,6 +143,10 @@ def _without_tokens(url: str, text: str) -> str:
         if is_token(value):
             text = text.replace(value, "").replace(unquote(value), "")
     return text
+
+
+def _hashes(lines: list[str]) -> np.ndarray:
+    return np.fromiter(map(xxh32_intdigest, map(str.encode, lines)), np.uint32, len(lines))
 
 
 def _hash(line: str) -> int:

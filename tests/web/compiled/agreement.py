@@ -39,6 +39,10 @@ PIECES = [
     *(f"<{slash}{name}>" for name in _PAIRED for slash in ("", "/")),
     *_SINGLE.replace("\n<", "|<").replace("\n-->", "|-->").split("|"),
 ]
+URL_PIECES = [
+    *"http: https: HTTP: mailto: 1: // / / . .. ./ ../ %2e %2E % ? # a b.test A xn-- 0x1 1 - @ : :80 :443 [ ] & = '".split(),
+    *" \t\n\\|^{`\0é",
+]
 
 
 def soup(choices):

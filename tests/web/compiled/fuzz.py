@@ -44,13 +44,17 @@ def fuzz(extension, corpus, seconds):
         lambda choices: agreement.check_page(agreement.soup(choices)),
         agreement.check_content,
         agreement.check_links,
+        agreement.scanned,  # This one is far faster than the others, because it compares nothing.
     ]
     for number, piece in enumerate(agreement.PIECES):
         for check in (0, 2):
             (corpus / f"piece-{check}-{number}").write_bytes(bytes([check]) + piece.encode())
-    (corpus / "links").write_bytes(b"\x03https://a.test/b/../c?d#e\xffnofollow\xffa  b\xff../../f\xff\xff\xff//g.test")
-    limits = [f"-max_total_time={seconds}", f"-max_len={LONGEST_INPUT}", "-timeout=60", "-print_final_stats=1"]
-    atheris.Setup(["fuzz", *limits, str(corpus)], lambda data: data and checks[data[0] % len(checks)](data[1:]))
+    words = Path(extension).with_name("words")
+    quoted = ("".join(f"\\x{byte:02x}" for byte in word.encode()[:60]) for word in agreement.PIECES + agreement.URL_PIECES)
+    words.write_text("".join(f'"{word}"\n' for word in quoted))
+    flags = [f"-max_total_time={seconds}", f"-max_len={LONGEST_INPUT}", "-len_control=20", f"-dict={words}"]
+    flags += ["-timeout=600", "-print_final_stats=1"]
+    atheris.Setup(["fuzz", *flags, str(corpus)], lambda data: data and checks[data[0] % len(checks)](data[1:]))
     atheris.Fuzz()
 
 

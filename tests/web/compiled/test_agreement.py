@@ -1,72 +1,100 @@
-"""The scanner must read from a page what Lexbor does."""
+"""The compiled parts must give what their counterparts in Python give. fuzz.py searches for longer."""
 
+import gzip
+import json
 import random
 from pathlib import Path
 
 import pytest
 
-from raycrawl.web.documents.pages import Source, read_page
-from raycrawl.web.html import markup
-from raycrawl.web.html.markup import parsed, scanned
-from tests.support.jobs import MANUALS
+from raycrawl.web import compiled
+from raycrawl.web.html.markup import scanned
+from tests.support.jobs import MANUALS, shared_data_path
+from tests.web.compiled.agreement import PIECES, URL_PIECES, check_content, check_links, check_page, soup
 
-pytestmark = pytest.mark.skipif(not markup.HAS_SCANNER, reason="the scanner was not compiled")
+pytestmark = pytest.mark.skipif(not compiled.IS_BUILT, reason="the compiled parts were not built")
 
-PIECES = """<p>|</p>|<div class='a b'>|</div>|<span>|</span>|<b>|</b>|<br/>|<ul><li>|</ul>|text| more |&amp;|&|<|2 > 1
-1 < 2|<a href=/1>one</a>|<a href="/2" rel=nofollow><i>two</i></a>|<a title="a > b" href=/3>3</a>|<img alt="<b>">
-<!-- <a href=/no> -->|<!-->|<script>if (a<b) x='<a href=/no>'</script>|<style>a>b{}</style>|<title>a <b>&lt;</title>
-<textarea><i></textarea>|<svg><title>icon</title></svg>|<iframe src=/f><p></iframe>|<template><p>t</template>
-<meta name=robots content=noindex>|<base href=/b/>|<a href=open>|</a>|<span title=it's>
-<A HREF = '?a=1&copy=2&amp;b&lt'>q</A>
-&copy 1|&notit;|&notin;|&#x1F600;|&#233;|&#146;|&#;|&nGt;|&unknown;|é|<!--a--!>|<!--->|<?php 1 ?>|</ 1>|<![CDATA[x]]>
-<script><!-- <script></script> --></script>|<area href=/m>|<html lang=de>|<a href=/4 href=/5>4</a>|<a href="#top">^</a>
-<script type=application/ld+json>{"a": "&amp;<"}</script>|<meta name=description content='a &amp; b'>
-<noframes>n</noframes>|<a href=/1#x rel=nofollow>1</a>|<a href=/2#y></a>|<a href=&#47;5>5</a>|<a href=&#47;6>6</a>
-<link rel=next href=/n>|<LINK href=/p REL='Prev nofollow'>|<link rel=stylesheet href=/s>|<link rel=n&#101;xt href=/e>
-<link rel=alternate hreflang=de href=/de>|<object data=/o.html>o</object>|<embed src=/e type=text/html>
-<svg><a xlink:href=/x><text>x</text></a><line/></svg>|<a xlink:href=/y href=/z>z</a>|<a XLINK:HREF=#y>y</a>
-<meta http-equiv=refresh content=0;/2>"""
-MARKUP = PIECES.replace("\n", "|").split("|")
-
-
-def readings(html):
-    """The page as the scanner reads it and as Lexbor does, or None if the scanner gives up."""
-    source, found = Source("http://a.test/x/", html), scanned(html)
-    return found and (read_page(source, found), read_page(source, parsed(html)))
+READ_BY_THE_SCANNER = [
+    "<a href=/1><svg><g><polygon points=1></polygon><path/></g><title>Icon</title></svg>One</a>",
+    "<svg><style><![CDATA[a > b {}]]></style><a xlink:href=/1><text>One</text></a></svg>",
+    "<script><!-- document.write('<script src=/s></script>'); --></script>text",
+    "<script type=application/ld+json>{\"text\": \"a<p>b\"}</script><meta name=description content='a<br>b'>",
+    "<ul><li>Next ></li><li>Last</ul><p>It&#146;s &#x1F600 &#0;<textarea>\n<p></textarea>",
+    "<div><p>a</div><a href=/1><div><h2>Title</h2><p>Text</div></a>",
+    "<table><form><tr><td><a href=/1><b>One</a></b><td>Two</form></table>",
+    "<head><noscript><img src=/pixel></noscript><link rel=canonical href=/c></head><body><link rel=canonical href=/d>",
+]
+LEFT_TO_THE_TREE = [
+    "<table><tr><td>after</td>before</table>",
+    "<p><a href=/1>One<div>Two</div></a>",
+    "<a href=/1><div>One</a>Two</div>",
+    "<li><a href=/1>One<li>Two</a>",
+    "<svg><foreignObject><style><a href=/1></style></foreignObject></svg>",
+    "<div>" * 300,
+]
 
 
-def without_anchor_texts(page):
-    """Lexbor splits a link that is badly nested with a block, and then finds a part of its text, and a repeat."""
-    return page._replace(links=(list(page.links.anchors), page.links.nofollow), link_count=None)
+@pytest.mark.parametrize("html", READ_BY_THE_SCANNER)
+def test_what_real_pages_contain(html):
+    assert check_page(html.encode())
 
 
-@pytest.mark.parametrize("start", ["", "<head><link rel=Canonical href=/c></head><body>"])
-def test_tag_soup(start):
+@pytest.mark.parametrize("html", LEFT_TO_THE_TREE, ids=range(len(LEFT_TO_THE_TREE)))
+def test_the_scanner_gives_up_where_a_tree_would_differ(html):
+    assert scanned(html.encode()) is None
+
+
+def test_tag_soup():
+    """Each soup is made of a few kinds of piece, so that they meet each other often."""
     chance = random.Random(1)
-    soups = [start + "".join(chance.choices(MARKUP, k=chance.randint(1, 12))) for _ in range(3000)]
-    pairs = {soup: pair for soup in soups if (pair := readings(soup.encode()))}
-    assert len(pairs) > 1000
-    assert [
-        soup for soup, (ours, tree) in pairs.items() if without_anchor_texts(ours) != without_anchor_texts(tree)
-    ] == []
+    links = [PIECES.index(piece) for piece in ("text", "<a href=/1>", "</a>")]
+    kinds = (links + chance.choices(range(len(PIECES)), k=8) for _ in range(4000))
+    assert sum(check_page(soup(chance.choices(each, k=chance.randint(1, 12)))) for each in kinds) > 1200
 
 
-def test_pages_that_are_cut_and_garbled_give_text_or_are_given_up():
-    chance, answers = random.Random(2), []
-    for _ in range(20_000):
-        html = bytearray("".join(chance.choices(MARKUP, k=4)).encode())
+def test_pages_that_are_cut_and_garbled():
+    chance, read = random.Random(2), 0
+    for _ in range(1000):
+        html = bytearray(soup(chance.randbytes(4)))
         html[chance.randrange(len(html))] = chance.choice(b"\0\xff\xc3<>&\"'/=#; -!")
-        if found := scanned(bytes(html[: chance.randrange(2 * len(html))])):
-            answers.append(len(found.text.decode()) <= len(html))
-    assert len(answers) > 5000
-    assert all(answers)
+        html = bytes(html[: chance.randrange(2 * len(html))])
+        read += check_page(html)
+        check_content(html)
+    assert read > 300
+
+
+def test_references():
+    chance = random.Random(3)
+    for _ in range(300):
+        starts = chance.choices(["", "/", "//", "https://", "https://b.test/"], k=20)
+        hrefs = (start + "".join(chance.choices(URL_PIECES, k=chance.randint(0, 4))) for start in starts)
+        texts = ["", " a \x1c b ", "é\xa0é", "word " * 70, "x" * 299 + " é"]
+        anchors = ((href, chance.choice(["", "", "NoFollow,ugc"]), chance.choice(texts)) for href in hrefs)
+        check_links(b"\xff".join(value.encode() for anchor in anchors for value in anchor))
+
+
+def test_the_references_of_the_url_standards_tests():
+    path = shared_data_path("wpt-url/urltestdata.json")
+    if not path.exists():
+        pytest.skip(f"there is no {path}")
+    inputs = [case["input"] for case in json.loads(path.read_text()) if isinstance(case, dict)]
+    assert len(inputs) > 500
+    for reference in inputs:
+        check_links(reference.encode(errors="replace"))
+
+
+def test_real_pages():
+    pages = [gzip.decompress(file.read_bytes()) for file in sorted(shared_data_path("real-pages").glob("*.html.gz"))]
+    if not pages:
+        pytest.skip("the data set real-pages is missing")
+    assert all(map(check_page, pages))
+    for html in pages[::20]:
+        check_content(html)
 
 
 @pytest.mark.parametrize("manual", MANUALS)
-def test_real_pages(manual):
-    files = sorted(Path(manual).rglob("*.html"))[::3]
+def test_manuals(manual):
+    files = sorted(Path(manual).rglob("*.html"))[::6]
     if not files:
         pytest.skip(f"there is no manual in {manual}")
-    pairs = {file.name: pair for file in files if (pair := readings(file.read_bytes()))}
-    assert len(pairs) > 0.95 * len(files)
-    assert [name for name, (ours, tree) in pairs.items() if ours != tree] == []
+    assert sum(check_page(file.read_bytes()) for file in files) > 0.95 * len(files)

@@ -9,7 +9,7 @@ from selectolax.lexbor import LexborHTMLParser
 
 from raycrawl.web.html import selectors
 from raycrawl.web.html.formatting_elements import with_bounded_copies
-from raycrawl.web.html.markup import parsed
+from raycrawl.web.html.markup import parsed, unpack
 from raycrawl.web.link_limit import LinkLimit
 from raycrawl.web.urls import resolve
 from tests.support.fetched import extracted, fetched
@@ -77,7 +77,8 @@ def test_open_formatting_elements_are_not_copied_into_every_paragraph(opening):
     html = f"<title>a <b></title><p>{opening}{'<p>x' * 1000}<a href=/ok><i>k</i></a>".encode()
     assert len(LexborHTMLParser(with_bounded_copies(html)).html) < 20 * 2**20
     assert len(LexborHTMLParser(with_bounded_copies(html)).css("*")) < 2000
-    text, anchors, elements, _ = parsed(html)
+    text, packed, elements, *_ = parsed(html)
+    anchors = unpack(packed)
     assert (text, anchors[-1], elements[-1][2]) == (b" ".join([b"x"] * 1000) + b"k", ("/ok", "", "k"), "a <b>")
     assert sum(len(href) for href, _, _ in anchors) < 20 * 2**20
 
@@ -103,7 +104,7 @@ def test_a_files_links_are_counted_only_if_some_are_left_out():
 
 def test_nested_anchors_do_not_each_hold_the_whole_text():
     html = f"<svg>{numbered('<a href={}>', 1000)}{LONG}".encode()
-    anchors = parsed(html).anchors
+    anchors = unpack(parsed(html).anchors)
     assert len(anchors) == 1000
     assert sum(len(text) for _, _, text in anchors) < 7 * len(html)
 

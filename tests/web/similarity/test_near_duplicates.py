@@ -10,7 +10,7 @@ import pytest
 
 from raycrawl.records.content import NoiseRule, Sketched
 from raycrawl.web.documents.pages import Source, read_page
-from raycrawl.web.similarity import sketches
+from raycrawl.web import compiled
 from raycrawl.web.similarity.edits import Version, content_key
 from raycrawl.web.similarity.near_duplicates import candidates_among
 from raycrawl.web.similarity.sketches import are_near, sketch_of
@@ -113,13 +113,13 @@ def test_measured_noise_and_a_pages_own_url_are_not_content():
     assert key(one, "http://a.test/one", rules) == key(other, "http://b.test/other", rules)
 
 
-@pytest.mark.skipif(not sketches._IS_COMPILED, reason="the sketcher was not compiled")
+@pytest.mark.skipif(not compiled.IS_BUILT, reason="the sketcher was not compiled")
 def test_the_compiled_sketch_is_the_one_defined(monkeypatch):
     chance = random.Random(1)
     texts = [f"-{prose(n, n * 37 % 900)}.".encode() for n in range(100)] + [chance.randbytes(n) for n in range(600)]
-    compiled = list(map(sketch_of, texts))
-    monkeypatch.setattr(sketches, "_IS_COMPILED", False)
-    assert compiled == list(map(sketch_of, texts))
+    in_compiled_code = list(map(sketch_of, texts))
+    monkeypatch.setattr(compiled, "IS_BUILT", False)
+    assert in_compiled_code == list(map(sketch_of, texts))
 
 
 def test_a_short_text_allows_only_a_short_edit():
