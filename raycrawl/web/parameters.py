@@ -76,7 +76,9 @@ class LinkCleaner:
             document, mark, payload = url.partition("#")
             return self.url(document) + mark + payload
         clean = _ASP_NET_SESSION.sub("", url) if "/(" in url and not self._is_kept("asp.net") else url
-        if "=" in url and (";" in url or "#" in url or any(map(self._is_unwanted, _NAMES_IN_QUERY(url.partition("?")[2])))):
+        if "=" in url and (
+            ";" in url or "#" in url or any(map(self._is_unwanted, _NAMES_IN_QUERY(url.partition("?")[2])))
+        ):
             clean = without(clean, lambda name, _: self._is_unwanted(name))
         # The result is normalised again, since cleaning `..;jsessionid=1` leaves a dot segment.
         return url if clean == url else normalise_route(clean) or url

@@ -172,9 +172,10 @@ def _array(column: Sequence[Any], field: pa.Field) -> pa.Array | pa.ChunkedArray
 
 def _bodies_array(bodies: Sequence[bytes | None]) -> pa.ChunkedArray:
     """A large body becomes a chunk of its own that shares its memory, since a copy costs a tenth of compressing it."""
-    chunks = []
+    chunks: list[pa.Array] = []
     for is_large, group in groupby(bodies, lambda body: body is not None and len(body) >= _LARGE_BODY):
-        chunks += map(_array_of_one, group) if is_large else [pa.array(list(group), pa.binary())]
+        values: list[Any] = list(group)
+        chunks += map(_array_of_one, values) if is_large else [pa.array(values, pa.binary())]
     return pa.chunked_array(chunks, pa.binary())
 
 

@@ -12,9 +12,9 @@ from itertools import islice
 
 from raycrawl.records.forms import Control, ControlKind, Form
 from raycrawl.web.charsets import UTF8, encoding_named, with_query_encoded
+from raycrawl.web.forms.offsets import form_offsets_in
 from raycrawl.web.html.content import raw_attributes_of
 from raycrawl.web.html.entities import unescape, unescape_attribute
-from raycrawl.web.forms.offsets import form_offsets_in
 from raycrawl.web.html.tokens import Token, tokens_of
 from raycrawl.web.urls import resolve, without_route
 

@@ -61,7 +61,9 @@ class Echoes:
         if not compiled.IS_BUILT:
             return list(map(self.removed_from, lines))
         is_dated = bool(self._own_years)
-        return compiled.core.lines_without_echoes(lines, self._words, self._range_ends, is_dated, plain, self.removed_from)
+        return compiled.core.lines_without_echoes(
+            lines, self._words, self._range_ends, is_dated, plain, self.removed_from
+        )
 
     def removed_from(self, line: str) -> str | None:
         """The words of the line without its echoes, or None if the line has no echo."""
@@ -97,7 +99,8 @@ class Echoes:
 
 def _replaced(date: re.Pattern[str], replace: Callable[[re.Match[str]], str], line: str) -> str:
     """Like `date.sub`, but it looks only around each year, since the pattern is slow to fail on other words."""
-    parts, done = [], 0
+    parts: list[str] = []
+    done = 0
     for year in _EACH_YEAR(line):
         start = max(done, year.start() - _BEFORE_YEAR)
         if year.start() >= done and (found := date.search(line, start, year.end() + _AFTER_YEAR)):

@@ -56,7 +56,8 @@ def features_of(url: str, html: str) -> Features:
     places = [place for place, bare in enumerate(bare_lines, len(pictures)) if bare is not None]
     bare = _hashes([line for line in bare_lines if line is not None][:_MAX_LINES])
     echoing = list(zip(places, written[places].tolist(), bare.tolist(), strict=False))
-    lines, weights = np.delete(written, places), np.delete(np.arange(1, 2 * len(written), 2, np.uint32), places)
+    lines = np.delete(written, places)
+    weights = np.delete(2 * np.arange(len(written), dtype=np.uint32) + 1, places)
     arrangement = int((weights * lines).sum(dtype=np.uint64))  # This is the sum of `in_place` for each line.
     # An endless site can vary these too, so they count only towards the arrangement, which the shard trusts less.
     site = site_of(host_of(url))

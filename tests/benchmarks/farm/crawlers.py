@@ -38,7 +38,7 @@ def prepare_checkout(checkout):
     if not (package / "__main__.py").exists():
         sys.exit(f"{checkout} is not a checkout of raycrawl")
     if not any(package.rglob("*.so")):
-        print(f"Warning: the C extensions in {checkout} are not built, so it runs slower code.", flush=True)
+        print(f"Warning: the compiled parts in {checkout} are not built, so it runs slower code.", flush=True)
     compileall.compile_dir(package, quiet=2)
 
 

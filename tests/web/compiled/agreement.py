@@ -40,8 +40,8 @@ PIECES = [
     *_SINGLE.replace("\n<", "|<").replace("\n-->", "|-->").split("|"),
 ]
 URL_PIECES = [
-    *"http: https: HTTP: mailto: 1: // / / . .. ./ ../ %2e %2E % ? # a b.test A xn-- 0x1 1 - @ : :80 :443 [ ] & = '".split(),
-    *" \t\n\\|^{`\0é",
+    *"http: https: HTTP: mailto: 1: // / / . .. ./ ../ %2e %2E % ? # a b.test A xn-- 0x1 1 :80 :443".split(),
+    *"-@:[]&=' \t\n\\|^{`\0é",
 ]
 
 

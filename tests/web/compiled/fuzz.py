@@ -50,7 +50,9 @@ def fuzz(extension, corpus, seconds):
         for check in (0, 2):
             (corpus / f"piece-{check}-{number}").write_bytes(bytes([check]) + piece.encode())
     words = Path(extension).with_name("words")
-    quoted = ("".join(f"\\x{byte:02x}" for byte in word.encode()[:60]) for word in agreement.PIECES + agreement.URL_PIECES)
+    quoted = (
+        "".join(f"\\x{byte:02x}" for byte in word.encode()[:60]) for word in agreement.PIECES + agreement.URL_PIECES
+    )
     words.write_text("".join(f'"{word}"\n' for word in quoted))
     flags = [f"-max_total_time={seconds}", f"-max_len={LONGEST_INPUT}", "-len_control=20", f"-dict={words}"]
     flags += ["-timeout=600", "-print_final_stats=1"]

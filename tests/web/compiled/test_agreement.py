@@ -18,7 +18,7 @@ READ_BY_THE_SCANNER = [
     "<a href=/1><svg><g><polygon points=1></polygon><path/></g><title>Icon</title></svg>One</a>",
     "<svg><style><![CDATA[a > b {}]]></style><a xlink:href=/1><text>One</text></a></svg>",
     "<script><!-- document.write('<script src=/s></script>'); --></script>text",
-    "<script type=application/ld+json>{\"text\": \"a<p>b\"}</script><meta name=description content='a<br>b'>",
+    '<script type=application/ld+json>{"text": "a<p>b"}</script><meta name=description content=\'a<br>b\'>',
     "<ul><li>Next ></li><li>Last</ul><p>It&#146;s &#x1F600 &#0;<textarea>\n<p></textarea>",
     "<div><p>a</div><a href=/1><div><h2>Title</h2><p>Text</div></a>",
     "<table><form><tr><td><a href=/1><b>One</a></b><td>Two</form></table>",

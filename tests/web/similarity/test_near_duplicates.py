@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from raycrawl.records.content import NoiseRule, Sketched
-from raycrawl.web.documents.pages import Source, read_page
 from raycrawl.web import compiled
+from raycrawl.web.documents.pages import Source, read_page
 from raycrawl.web.similarity.edits import Version, content_key
 from raycrawl.web.similarity.near_duplicates import candidates_among
 from raycrawl.web.similarity.sketches import are_near, sketch_of
