@@ -16,7 +16,7 @@ from raycrawl.store.formats.file_names import put_oldest_schema_first
 from raycrawl.store.tables.schema import DECISIONS, Row, decision_row, table_of
 
 GROUP_BYTES = 16 * 2**20  # This is the size of a row group before compression.
-_BATCH_BYTES = GROUP_BYTES // 4  # Rows are converted to Arrow in batches of this size, so that no pause is long.
+_BATCH_ROWS = 512  # Rows are converted to Arrow in batches of this size, so that no pause is long.
 _ROW_BYTES = 500  # This is about the size of a row without its body, its text and its links.
 _MAX_BACKLOG = 3  # The caller has to wait while more row groups than this are still to be written.
 # Only these columns get a dictionary and statistics. For a column of bodies those cost time and gain nothing.
@@ -61,7 +61,7 @@ class Writer:
         self._bytes += size + _ROW_BYTES
         if self._bytes >= GROUP_BYTES:
             self._submit(commit=False)
-        elif self._bytes >= (len(self._batches) + 1) * _BATCH_BYTES:
+        elif len(self._rows) >= _BATCH_ROWS:
             self._end_batch()
 
     def commit(self) -> None:

@@ -33,7 +33,7 @@ _SPEAKS_OF_A_CHECK = re.compile(
 _IS_LOGIN = re.compile(
     r"(?i)[/_=-](?:log[-_]?[io]n|sign[-_]?[io]n|sso|o?auth(?:orize|enticate)?|anmelden|sessions?/new)(?:[/.?&]|$)"
 ).search
-_WITH_A_DIGIT = re.compile(rb"(?<!\S)\S*?\d\S*+")
+_HAS_DIGIT = re.compile(rb"\d").search
 # This matches an id, an address or a time. The look-behind keeps the search linear.
 _RANDOM = re.compile(r"(?<![\w.:-])(?=[\w.:-]{6})[\w.:-]*?\d[\w.:-]*+", re.ASCII)
 _PICTURES = re.compile(rb"""<img\s[^<>]{0,500}?src=["']?([^\s"'<>]++)""", re.IGNORECASE).findall
@@ -104,8 +104,9 @@ def appearance_of_page(
     pictures = b" ".join(_PICTURES(html)).decode(errors="replace")
     references = fingerprint(_without_ids(" ".join([*sorted(map(after_origin, paths)), pictures.replace(".", "/")])))
     own_path = after_origin(url).encode()
-    words = _WITH_A_DIGIT.sub(b"#", text if own_path == b"/" else text.replace(own_path, b"0"))
-    appearance = appearance_of_stored(title, sketch_of(words))
+    words = (text if own_path == b"/" else text.replace(own_path, b"0")).split(b" ")
+    without_numbers = b" ".join([word if word.isalpha() or not _HAS_DIGIT(word) else b"#" for word in words])
+    appearance = appearance_of_stored(title, sketch_of(without_numbers))
     leads_on = any(path.startswith(origin_of(url) + "/") for path in paths)
     return appearance._replace(kind="page" if leads_on else "stub", references=references)
 
