@@ -42,11 +42,13 @@ def crawl(
     """Run or resume a crawl. `job` is a mapping of job keys, or the path of a job file."""
     from raycrawl.cluster.run import run_crawl
     from raycrawl.cluster.runner import RunOptions
+    from raycrawl.cluster.session import RayLauncher
     from raycrawl.inputs.job_file import make_job, nested, read_job_file
 
     settings = nested(job) if isinstance(job, Mapping) else read_job_file(Path(job))
-    warn = logging.getLogger(__name__).warning
-    return run_crawl(make_job(settings), RunOptions(warn, address=address), retry_failed=retry_failed)
+    checked, options = make_job(settings), RunOptions(logging.getLogger(__name__).warning, address=address)
+    with RayLauncher(address) as launcher:
+        return run_crawl(checked, launcher, options, retry_failed=retry_failed)
 
 
 def recrawl(

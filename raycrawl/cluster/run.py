@@ -22,15 +22,14 @@ from raycrawl.store.tables.command_log import CommandLog
 from raycrawl.summaries import Ending, Summary
 
 
-def run_crawl(job: Job, options: RunOptions, *, retry_failed: bool = False) -> Summary:
+def run_crawl(job: Job, launcher: RayLauncher, options: RunOptions, *, retry_failed: bool = False) -> Summary:
     """Begin or resume the crawl in the job's output folder, and run it until it ends or is stopped."""
     started = time.monotonic()
+    plan = check_input(job, options.notify, may_defer=not job.focus.examples)
+    require_lasting_folder(plan.folder)
+    # The log is read before the folder is claimed. So a `stop` that is given once the claim shows is a new command.
+    commands = CommandLog(plan.folder)
     with ExitStack() as stack:
-        launcher = stack.enter_context(RayLauncher(options.address))
-        plan = check_input(job, options.notify, may_defer=not job.focus.examples)
-        require_lasting_folder(plan.folder)
-        # The log is read before the folder is claimed. So a `stop` that comes once the claim shows is a new command.
-        commands = CommandLog(plan.folder)
         claim = stack.enter_context(FolderClaim(plan.folder, options.notify))
         run = begin_run(plan, commands.overrides, retry_failed=retry_failed)
         pages_before, seconds_before = 0, 0.0

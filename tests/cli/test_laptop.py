@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import signal
+import sys
 import tempfile
 import threading
 from contextlib import ExitStack, suppress
@@ -15,7 +16,7 @@ import psutil
 import pytest
 
 from tests.support.jobs import column, rows, run_process
-from tests.support.processes import Crawl, family, send
+from tests.support.processes import Crawl, family, ray_workers, send
 from tests.support.server import hang, in_turn, page
 
 QUICK = ["--set", "politeness={delay: 0, address_delay: 0}"]
@@ -115,6 +116,18 @@ def test_the_next_command_removes_the_temporary_folder_of_a_killed_crawl(start_a
     psutil.wait_procs(processes, timeout=10)
     assert run_process("sql", out, "select 1", env=environment).returncode == 0
     assert list(home.iterdir()) == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="workers are forked only on Linux")
+@pytest.mark.cluster
+def test_the_crawl_goes_on_with_ordinary_workers_if_the_fork_server_dies(start_and_hold, out):
+    crawl, release = start_and_hold("--set", "fetch.timeout=3")  # The lost task's lease ends soon after this.
+    [fork_server] = {worker.parent() for worker in ray_workers(crawl.process)}
+    assert "fork_server" in " ".join(fork_server.cmdline())
+    fork_server.kill()
+    release.set()
+    assert crawl.end() == 0
+    assert rows(out, "select count(*) from pages") == [(2,)]
 
 
 @pytest.mark.cluster

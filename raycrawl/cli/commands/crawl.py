@@ -1,5 +1,6 @@
 """`raycrawl crawl`: make a job from the arguments, and run it."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +10,8 @@ import typer
 from raycrawl.cli.options import AddressOption, DashboardOption, Format, SetOption, SummaryOption
 from raycrawl.cli.output.formats import say, to_json
 from raycrawl.cli.output.progress import ProgressLine, closing_words, exit_code
+from raycrawl.cluster.session import RayLauncher
+from raycrawl.cluster.workers.process import keep_arrow_from_pandas
 from raycrawl.config.job import Job
 from raycrawl.errors import BadInput
 from raycrawl.inputs.job_file import Settings, assign, make_job, read_job_file
@@ -39,16 +42,19 @@ def crawl_with_progress(
     job: Job, *, address: str | None = None, dashboard: bool = False, retry_failed: bool = False
 ) -> Summary:
     """Run the job, and write its progress and its closing summary to stderr."""
-    from raycrawl.cluster.run import run_crawl
-    from raycrawl.cluster.runner import RunOptions
-    from raycrawl.cluster.workers.process import keep_arrow_from_pandas
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its other threads would only spin while numpy is imported.
+    # The launcher comes before the slow imports, so that the workers' imports run beside them.
+    with RayLauncher(address) as launcher:
+        from raycrawl.cluster.run import run_crawl
+        from raycrawl.cluster.runner import RunOptions
 
-    keep_arrow_from_pandas()
-    line = ProgressLine()
-    try:
-        summary = run_crawl(job, RunOptions(line.say, line.show, address, dashboard), retry_failed=retry_failed)
-    finally:
-        line.clear()
+        keep_arrow_from_pandas()
+        line = ProgressLine()
+        try:
+            options = RunOptions(line.say, line.show, address, dashboard)
+            summary = run_crawl(job, launcher, options, retry_failed=retry_failed)
+        finally:
+            line.clear()
     say(closing_words(summary, checks_links=job.check_links, is_list=job.is_list))
     return summary
 

@@ -23,7 +23,15 @@ from pathlib import Path
 from raycrawl.cluster.laptop.worker_stub import WORKER_MODULE
 
 _PR_SET_PDEATHSIG = 1
-_PRELOADED = ["ray", "raycrawl.cluster.workers.fetch_task", "raycrawl.cluster.workers.shard_actor"]
+_PRELOADED = [
+    "ray",
+    "raycrawl.cluster.workers.fetch_task",
+    "raycrawl.cluster.workers.shard_actor",
+    "raycrawl.store.local.seen",
+    # Ray imports these in each worker, before it pickles anything.
+    "pydantic.v1",
+    "pyarrow.json",
+]
 # The server gets the driver's `sys.path`, so that it imports the same raycrawl.
 _PROGRAM = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import serve; serve(int(sys.argv[1]))"
 
@@ -52,11 +60,7 @@ def fork_server(path: Path, environment: Mapping[str, str]) -> Iterator[None]:
 
 def serve(descriptor: int) -> None:
     """This runs in the server's process. It also returns in each worker, when that has ended."""
-    gc.disable()
-    for name in _PRELOADED:
-        importlib.import_module(name)
-    gc.freeze()  # A collection in a worker would otherwise copy every page that it shares with the server.
-    gc.enable()
+    _preload()
     signal.signal(signal.SIGCHLD, _reap)
     listener = socket.socket(fileno=descriptor)
     while select.select([listener, sys.stdin], [], [])[0] == [listener]:
@@ -66,6 +70,17 @@ def serve(descriptor: int) -> None:
                 listener.close()
                 _become_worker(stub)
                 return
+
+
+def _preload() -> None:
+    gc.disable()
+    for name in _PRELOADED:
+        importlib.import_module(name)
+    from raycrawl.web.urls import domain_of
+
+    domain_of("a.test")  # This loads the Public Suffix List.
+    gc.freeze()  # A collection in a worker would otherwise copy every page that it shares with the server.
+    gc.enable()
 
 
 def _reap(_number: int, _frame: object) -> None:

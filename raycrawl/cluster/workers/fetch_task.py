@@ -45,6 +45,7 @@ from raycrawl.schedule.partition import deal, shard_of_address, shard_of_url
 from raycrawl.store.files.folder import Run
 
 LIFETIME = 300.0  # A successor has to connect to every host again, and to learn which links are known.
+_BROWSER_LIFETIME = 60.0  # A task that renders drains this soon, because only its end gives it a fresh browser.
 
 _MAX_VISITS = 2000
 _MAX_NEW_LEASES = 250  # A task asks for no more than this many from all the shards together.
@@ -108,7 +109,7 @@ class FetchTask:
         # client whose call may bring one.
         self._suspect_holder: ShardClient | Visit | None = None
         self._lag = 0.0
-        self._is_draining = self._is_retired = self._is_stopping = self._is_saturated = False
+        self._is_draining = self._is_retired = self._is_stopping = self._is_saturated = self._has_rendered = False
         self._shard_lost_at = math.inf
 
     async def run(self, lifetime: float) -> None:
@@ -158,6 +159,9 @@ class FetchTask:
             if before >= min(commit_at, self._writer.commit_by):
                 commit_at = before + interval
                 self._writer.commit()
+            if len(self._rendering) > 0 and not self._has_rendered:
+                self._has_rendered = True
+                self._loop.call_later(_BROWSER_LIFETIME, self._drain)
             delays_rebuild = before >= self._shard_lost_at + _REBUILD_GRACE and not self._visits
             if delays_rebuild or self._parser.has_runaway:
                 self._stop()
