@@ -77,7 +77,6 @@ class Answer(NamedTuple):
 
     leases: list[Lease]
     turns: list[AddressTurn]
-    refused: set[str]  # These URLs of the call's `found_urls` were not admitted.
     call_again_in: float  # The shard expects to have another lease in this many seconds.
     drain: bool = False  # The task must start no more requests.
     stop: bool = False  # The task must also abandon its requests and its unprocessed pages, after a short grace.

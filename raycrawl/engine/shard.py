@@ -60,11 +60,12 @@ class Shard:
         self._outbox: defaultdict[int, list[ShardMessage]] = defaultdict(list)
         self._activity = 0
 
-        # These four hold what arrives before the shard opens.
-        self._early_urls = FoundUrls([], {})
-        self._early_scores = LinkScores.none()
+        # These hold what arrives before the shard opens.
+        self._early_urls = FoundUrls([], [])
+        self._early_scores: list[LinkScores] = []
         self._early_messages: list[ShardMessage] = []
         self._early_assets: list[Request] = []
+        self._early_links = 0
 
         self._last_retired_task = 0
         self._asked_at: dict[int, float] = {}  # This is when each task that has room for leases last called.
@@ -77,21 +78,17 @@ class Shard:
 
     # A fetch task's call is handled by `accept` and then `answer`.
 
-    def accept(self, call: Call, now: float) -> set[str]:
-        """Take in all that a call brings, and return those of its URLs that were not admitted."""
-        scheduler, refused = self.scheduler, self.offer(call.found_urls, now)
+    def accept(self, call: Call, now: float) -> None:
+        """Take in all that a call brings."""
+        self._take_in(call.found_urls, call.scores, now)
         if call.task in self._lost_tasks:
-            return refused  # Its leases have been taken back, so only its links are of use.
+            return  # Its leases have been taken back, so only its links are of use.
+        scheduler = self.scheduler
         self._note_caller(call, now)
         for report in call.reports:
             scheduler.settle(report, now)
         for processed in call.processed:
             scheduler.finish_processing(processed, now)
-        for scores in call.scores:
-            if self._takes_links:
-                scheduler.intake.credit(scores, now)
-            else:
-                self._early_scores.add(scores)
         if not self.is_open:
             self._early_assets += call.assets
         elif call.assets:
@@ -100,25 +97,22 @@ class Shard:
         scheduler.active_leases.confirm_written(call.task, call.committed)
         self._turns.take_back(call.task, call.address_reports, now)
         self._route_messages(now)
-        return refused
 
-    def answer(self, call: Call, refused: set[str], now: float, unix_time: float) -> Answer:
+    def answer(self, call: Call, now: float, unix_time: float) -> Answer:
         """Give leases and address turns for a call that was accepted. Quiet hours are read from `unix_time`."""
         if call.task in self._lost_tasks:
-            return Answer([], [], refused, math.inf, stop=True)
+            return Answer([], [], math.inf, stop=True)
         scheduler, is_retired = self.scheduler, call.task <= self._last_retired_task
         if self._is_stopping or is_retired or not self.is_open or now >= self._fencing_lease_ends:
-            return Answer([], [], refused, math.inf, drain=is_retired, stop=self._is_stopping)
+            return Answer([], [], math.inf, drain=is_retired, stop=self._is_stopping)
         turns = [turn for address in call.turns_wanted if (turn := self._turns.ask(call.task, address, now))]
         scheduler.unix_offset = unix_time - now
-        is_held_back = sum(map(len, self._early_urls)) >= _MOST_EARLY_URLS
+        is_held_back = self._early_links >= _MOST_EARLY_URLS
         most = 0 if is_held_back else min(call.room, self._fair_share(call.task, now))
         leases = scheduler.lease(call.task, most, now, Taker(call.takes_suspect, call.takes_shells, call.awaits_assets))
         self._route_messages(now)
         assets = scheduler.assets.take_answers(call.task)
-        return Answer(
-            leases, turns, refused, math.inf if is_held_back else scheduler.next_wakeup(now) - now, assets=assets
-        )
+        return Answer(leases, turns, math.inf if is_held_back else scheduler.next_wakeup(now) - now, assets=assets)
 
     # These are the two outboxes, and the inbox for the messages of other shards.
 
@@ -190,14 +184,8 @@ class Shard:
         leased_pages = {active.origin.host.name: active.pages for active in self.scheduler.active_leases}
         self.overview = overview_of(self.scheduler.host_table, leased_pages)
 
-    def offer(self, found_urls: FoundUrls, now: float) -> set[str]:
-        """Take in seeds or links, and return the URLs that were not admitted. A closed shard admits none yet."""
-        if any(found_urls):
-            self._activity += 1
-        if not self._takes_links:
-            self._early_urls.add(found_urls)
-            return {*found_urls.contexts, *(request.url for request in found_urls.requests)}
-        return self.scheduler.intake.take_in(found_urls, now)
+    def offer(self, seeds: list[Request], now: float) -> None:
+        self._take_in(FoundUrls(seeds, []), [], now)
 
     def revisit(self, requests: list[Request], now: float) -> None:
         """Queue a recrawl's revisits. A closed shard has no scope yet, so it drops them for a later plan to name."""
@@ -281,10 +269,19 @@ class Shard:
     def open(self, is_fully_loaded: bool, now: float) -> None:
         """Give leases and take in links. A shard that opens before it is fully loaded is opened again when it is."""
         self._takes_links, self._is_fully_loaded = True, is_fully_loaded
-        self.offer(self._early_urls, now)
-        self.scheduler.intake.credit(self._early_scores, now)
-        self._early_urls, self._early_scores = FoundUrls([], {}), LinkScores.none()
+        self._take_in(self._early_urls, self._early_scores, now)
+        self._early_urls, self._early_scores, self._early_links = FoundUrls([], []), [], 0
         self.open_for_seeds(now)
+
+    def _take_in(self, found_urls: FoundUrls, scores: list[LinkScores], now: float) -> None:
+        if any(found_urls):
+            self._activity += 1
+        if self._takes_links:
+            self.scheduler.intake.take_in(found_urls, scores, now)
+        else:
+            self._early_urls.add(found_urls)
+            self._early_scores += scores
+            self._early_links += found_urls.count_urls()
 
     def _note_caller(self, call: Call, now: float) -> None:
         self._counters.add(call.counters)

@@ -19,7 +19,6 @@ from raycrawl.processing.responses import ResponseReader
 from raycrawl.records.decisions import SetAside, Skipped
 from raycrawl.records.fetches import Fetch
 from raycrawl.records.leases import Lease
-from raycrawl.records.links import FoundUrls
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.rendering import AssetAnswer
 from raycrawl.records.requests import Request
@@ -90,7 +89,7 @@ class LocalFetch:
                 scheduler.finish_processing(report, monotonic())
         self._visits = [visit for visit in self._visits if visit.has_pages_in_processing]
         found, _scores = self._recorder.links.take()
-        scheduler.intake.take_in(FoundUrls([each for each in found.requests if each.hops], {}), monotonic())
+        scheduler.intake.offer([each for each in found.requests if each.hops], monotonic())
         while messages := scheduler.take_messages():
             scheduler.receive(messages, monotonic())
         for number, answer in scheduler.assets.take_answers(_TASK).items():

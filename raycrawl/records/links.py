@@ -1,7 +1,7 @@
 """The links of a page, and the forms in which they travel from a fetch task to the shards.
 
-A task sends a shard two things. `FoundUrls` are the URLs that may be new to it. `LinkScores` are the scores to add to
-URLs, whether they are new or already queued. So a link to a known URL costs only its score.
+Nearly all links travel as columns, in one `PageLinks` for each page. Any other URL, such as a redirect's target or a
+sitemap's entry, travels as a whole request, and its scores in `LinkScores`.
 """
 
 from collections import Counter, defaultdict
@@ -9,44 +9,39 @@ from collections.abc import Mapping, Set
 from datetime import datetime
 from typing import NamedTuple
 
+from raycrawl.records.anchors import END
 from raycrawl.records.requests import Request
 
 
-class LinkContext(NamedTuple):
-    """What the links of one page have in common. They all share one such value, in place of a `Request` each."""
+class PageLinks(NamedTuple):
+    """The links of one page that are for one shard."""
 
-    via: str  # This is the URL of the page.
+    url: str  # This is the URL of the page.
     depth: int  # This is the depth of the URLs that it links to.
-    fan_out: int  # The page has this many links.
-    origin_links: Mapping[str, int]  # This counts its links by the origin that they go to.
-
-    def to(self, url: str, origin: str) -> Request:
-        """The request for one of the page's links. It has no cash yet, because that comes in `LinkScores`."""
-        return Request(
-            url, self.depth, self.via, 0.0, fan_out=self.fan_out, origin_links=self.origin_links.get(origin, 0)
-        )
+    cash: float  # Each link that is not nofollow brings this much.
+    fan_out: int  # The page has this many such links, for all the shards.
+    by_origin: dict[str, bytes]  # The URLs of each origin are a column, as in anchors.py.
+    nofollow: Set[int] = frozenset()  # These are the fingerprints of the URLs whose links are marked so.
+    unsafe: Set[int] = frozenset()
 
 
 class FoundUrls(NamedTuple):
-    """URLs that may be new to the crawl.
-
-    A plain link is by far the most common, so it travels cheaply as an entry in `contexts`. Any other URL, such as a
-    redirect's target or a link marked nofollow, travels as a whole request.
-    """
+    """URLs that may be new to the crawl."""
 
     requests: list[Request]
-    contexts: dict[str, LinkContext]
+    pages: list[PageLinks]
 
     def add(self, other: "FoundUrls") -> None:
-        """Merge the other URLs into these. A URL that is in both `contexts` keeps the one with the lesser depth."""
         self.requests.extend(other.requests)
-        for url, context in other.contexts.items():
-            if context.depth < self.contexts.setdefault(url, context).depth:
-                self.contexts[url] = context
+        self.pages.extend(other.pages)
+
+    def count_urls(self) -> int:
+        """The number of URLs, with repeats included."""
+        return len(self.requests) + sum(urls.count(END) for page in self.pages for urls in page.by_origin.values())
 
 
 class LinkScores(NamedTuple):
-    """What links add to the scores of URLs and domains, whether those are new or known."""
+    """What is added to the scores of URLs and domains, apart from the cash and the inlinks that `PageLinks` bring."""
 
     cash: dict[str, float]
     inlinks: Counter[str]  # This counts the links to each URL, but only for the URLs in `cash`.
@@ -57,14 +52,6 @@ class LinkScores(NamedTuple):
     def none(cls) -> "LinkScores":
         """Empty scores, to which others can be added."""
         return cls(defaultdict(float), Counter(), {}, [])
-
-    def add(self, other: "LinkScores") -> None:
-        for url, cash in other.cash.items():
-            self.cash[url] += cash
-        for url, relevance in other.relevance.items():
-            self.relevance[url] = max(self.relevance.get(url, 0.0), relevance)
-        self.inlinks.update(other.inlinks)
-        self.votes.extend(other.votes)
 
 
 class Links(NamedTuple):

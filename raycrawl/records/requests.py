@@ -82,20 +82,6 @@ class Request(NamedTuple):
             return False
         return self.asset is None or self.asset.has_credentials
 
-    def with_new_origin_links(self, count: int) -> "Request":
-        fields: list[object] = list(self)
-        fields[_NEW_ORIGIN_LINKS] = count
-        return tuple.__new__(Request, fields)
-
-    def with_score_added(self, cash: float, inlinks: int) -> "Request":
-        fields: list[object] = list(self)
-        fields[_CASH], fields[_INLINKS] = self.cash + cash, self.inlinks + inlinks
-        return tuple.__new__(Request, fields)
-
-
-# The two `with_` methods run for most links. They avoid `_replace`, which takes about five times as long.
-_CASH, _INLINKS, _NEW_ORIGIN_LINKS = map(Request._fields.index, ("cash", "inlinks", "new_origin_links"))
-
 
 class Candidate(NamedTuple):
     """A waiting URL, as a user's own order function sees it. Read its fields by name."""

@@ -1,18 +1,20 @@
 """What seeds and links do to a shard: new URLs join its queues, and URLs that are waiting move up."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from raycrawl.records.fetches import Result
-from raycrawl.records.links import FoundUrls, LinkScores
+from raycrawl.records.links import FoundUrls, LinkScores, PageLinks
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.admission import Admission
+from raycrawl.schedule.admission.link_admission import LinkAdmission
 from raycrawl.schedule.hosts.host import Origin
 from raycrawl.schedule.hosts.host_table import HostTable
+from raycrawl.schedule.priority.order import ranks_links_alike
+from raycrawl.schedule.priority.waiting_url import Credit
 from raycrawl.schedule.queues.refused_urls import RefusedUrls
-from raycrawl.schedule.queues.url_queue import UrlQueue
 from raycrawl.schedule.recrawl.pending_urls import PendingUrls
-from raycrawl.web.urls import domain_of, host_of, origin_of
+from raycrawl.web.urls import domain_of, fingerprint, host_of, origin_of
 
 
 class Intake:
@@ -21,46 +23,33 @@ class Intake:
     `pending_urls` is set in a recrawl that limits its requests. New URLs then wait there until `release` queues them.
     """
 
-    def __init__(self, host_table: HostTable, admission: Admission, refused: RefusedUrls) -> None:
-        self._host_table, self._admission, self._refused = host_table, admission, refused
+    def __init__(
+        self, host_table: HostTable, admission: Admission, link_admission: LinkAdmission, refused: RefusedUrls
+    ) -> None:
+        self._host_table, self._refused = host_table, refused
+        self._admission, self._link_admission = admission, link_admission
+        self._links_rank_alike = ranks_links_alike(host_table.job)
         self._seed_scope = admission.scope.seed_scope
         self.pending_urls: PendingUrls | None = None
 
-    def take_in(self, found: FoundUrls, now: float) -> set[str]:
-        """Take in the links that a task has found, and return the URLs that were refused.
+    def take_in(self, found: FoundUrls, all_scores: Sequence[LinkScores], now: float) -> None:
+        """Take in what a task has found. Nothing is spilled in between, so a new URL is ranked with all its scores."""
+        if not (any(found) or any(map(any, all_scores))):
+            return
+        with self._host_table.changing(now):
+            self.offer(found.requests, now)  # These go first, because a seed's redirect may widen the scope.
+            if found.pages:
+                self._take_links(found.pages, now)
+            for scores in all_scores:
+                self.credit(scores, now)
 
-        Most links lead to a URL that was admitted before. Those are recognised first, because they need no `Request`
-        object and no test of the scope.
-        """
-        if not (found.contexts or found.requests):
-            return set()
-        table, origins, contexts = self._host_table, self._host_table.origins, found.contexts
-        not_waiting: dict[str, str] = {}  # The value is the URL's origin.
-        with table.changing(now):
-            table.load_urls(contexts, accepts_delay=True)
-            for url, context in contexts.items():
-                origin = origins.get(name := origin_of(url))
-                if origin and origin.queue.record_path(url, context.depth, context.via, 0):
-                    table.touch(origin.host)
-                else:
-                    not_waiting[url] = name
-            # A link from a seed frees a URL that trap control holds, so it is offered although the URL is known.
-            requests = [
-                contexts[url].to(url, name)
-                for (url, name), is_known in zip(
-                    not_waiting.items(), self._admission.were_admitted(not_waiting), strict=True
-                )
-                if not is_known or (contexts[url].depth <= 1 and name in origins and origins[name].held)
-            ]
-            return self.offer(found.requests + requests, now)
-
-    def offer(self, requests: Sequence[Request], now: float, *, is_backlog: bool = False) -> set[str]:
-        """Take in any requests, and return the URLs of the pages that were refused.
+    def offer(self, requests: Sequence[Request], now: float, *, is_backlog: bool = False) -> None:
+        """Take in any requests.
 
         `is_backlog` says that an earlier crawl left them waiting, which matters only to `pending_urls`.
         """
         if not requests:
-            return set()
+            return
         table, admitted = self._host_table, self._admission.admit(requests)
         table.decisions += admitted.decisions
         with table.changing(now):
@@ -71,7 +60,7 @@ class Intake:
                 self.pending_urls.hold([each for each in new if _may_wait(each, is_backlog)], is_backlog=is_backlog)
                 new = [each for each in new if not _may_wait(each, is_backlog)]
             self._queue_new(new)
-            table.load_urls([request.url for request in admitted.repeated], accepts_delay=True)
+            table.load_origins(origin_of(request.url) for request in admitted.repeated)
             for request in admitted.repeated:
                 origin = table.origins.get(origin_of(request.url))
                 if origin and origin.record_path(request):
@@ -79,7 +68,6 @@ class Intake:
         if table.job.has_budgets:
             for seed in (request for request in requests if request.depth == 0):
                 table.budgets.domain(domain_of(host_of(seed.url))).is_named_by_seed = True
-        return admitted.refused
 
     def revisit(self, requests: Sequence[Request], now: float) -> None:
         """Queue a recrawl's revisits. They bypass the seen test, but not the scope, which may have narrowed."""
@@ -98,11 +86,11 @@ class Intake:
 
     def credit(self, scores: LinkScores, now: float) -> None:
         """Add what links say in favour of waiting URLs and of domains. Scores for other URLs are dropped."""
-        with self._host_table.changing(now):
-            self._host_table.load_urls(scores.cash, accepts_delay=True)
-            self._update(scores.cash, lambda queue, url, cash: queue.credit(url, cash, scores.inlinks[url]))
-            self._host_table.load_urls(scores.relevance)
-            self._update(scores.relevance, UrlQueue.raise_relevance)
+        credits = {
+            url: Credit(scores.cash.get(url, 0.0), scores.inlinks[url], least_relevance=scores.relevance.get(url, 0.0))
+            for url in (*scores.cash, *scores.relevance)
+        }
+        self._credit_each(credits, now)
         domains = self._host_table.budgets.domains
         if votes := [(voter, domain) for voter, domain in scores.votes if domain in domains]:
             for _, domain in self._admission.new_votes(votes):
@@ -110,9 +98,7 @@ class Intake:
 
     def raise_cash(self, cash_by_url: Mapping[str, float], now: float) -> None:
         """Give waiting URLs at least the cash that PageRank has worked out for them."""
-        with self._host_table.changing(now):
-            self._host_table.load_urls(cash_by_url)
-            self._update(cash_by_url, UrlQueue.raise_cash)
+        self._credit_each({url: Credit(least_cash=cash) for url, cash in cash_by_url.items()}, now)
 
     def widen_scope(self, seeds_and_landings: Sequence[Request], now: float) -> None:
         """Restore the scope that earlier runs had: their seeds, and the URLs to which those redirected."""
@@ -130,13 +116,31 @@ class Intake:
             self.offer([request for request in requests if not request.stored_version], now)
             self.revisit([request for request in requests if request.stored_version], now)
 
+    def _take_links(self, pages: Sequence[PageLinks], now: float) -> None:
+        """Queue the new URLs of all the pages first, so that each also gets the credit of the other pages."""
+        table = self._host_table
+        admitted = self._link_admission.admit(pages, one_by_one=self.pending_urls is not None)
+        table.decisions += admitted.decisions
+        known = [links for links in admitted.others if not links.nofollow]
+        table.load_origins(links.origin for links in (*admitted.new, *known))
+        for links in admitted.new:
+            table.origin(links.origin).push_links(links, rank_alike=self._links_rank_alike)
+        self.offer(admitted.undecided, now)
+        for links in known:
+            if origin := table.origins.get(links.origin):
+                page = links.page
+                if origin.held and page.depth <= 1:  # A link from a seed frees a URL that trap control holds.
+                    self.offer(links.requests(), now)
+                if origin.queue.credit(links.urls.keys(), Credit(page.cash, 1, page.depth, page.url)):
+                    table.touch(origin.host)
+
     def _queue_new(self, requests: Sequence[Request]) -> None:
         """Queue new requests, and count for the order `blend` how many of a page's links to each origin were new."""
         groups = [(request.via, origin_of(request.url)) for request in requests]
         group_sizes = Counter(groups)
         for request, group in zip(requests, groups, strict=True):
             if request.origin_links and not request.new_origin_links:  # After a resume the count is known already.
-                request = request.with_new_origin_links(group_sizes[group])
+                request = request._replace(new_origin_links=group_sizes[group])
             _, origin = group
             self._host_table.origin(origin).push(request)
 
@@ -159,12 +163,14 @@ class Intake:
             if self._seed_scope.is_in_doubt(request.url):
                 self._refused.keep(f"the scope of {domain_of(host_of(request.url))}", [request])
 
-    def _update(self, amounts: Mapping[str, float], change: Callable[[UrlQueue, str, float], bool]) -> None:
-        origins, touch = self._host_table.origins, self._host_table.touch
-        for url, amount in amounts.items():
-            origin = origins.get(origin_of(url))
-            if origin and change(origin.queue, url, amount):
-                touch(origin.host)
+    def _credit_each(self, credits: Mapping[str, Credit], now: float) -> None:
+        table = self._host_table
+        with table.changing(now):
+            table.load_origins(map(origin_of, credits))
+            for url, credit in credits.items():
+                origin = table.origins.get(origin_of(url))
+                if origin and origin.queue.credit({fingerprint(url)}, credit):
+                    table.touch(origin.host)
 
 
 def _may_wait(request: Request, is_backlog: bool) -> bool:

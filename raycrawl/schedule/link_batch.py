@@ -1,81 +1,85 @@
 """Turning fetched pages into what the shards need to hear about their links. This runs in the fetch tasks."""
 
-from collections import Counter
-from collections.abc import Container
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 
 from raycrawl.config.job import Job
+from raycrawl.records.anchors import END, Anchors
 from raycrawl.records.fetches import Fetch
 from raycrawl.records.kinds import Kind
-from raycrawl.records.links import FoundUrls, LinkContext, LinkScores
+from raycrawl.records.links import FoundUrls, LinkScores, PageLinks
 from raycrawl.records.requests import Request
 from raycrawl.schedule.priority.cash import cash_flow, entry_shares, link_share
 from raycrawl.web.documents.sitemaps import owner_of
 from raycrawl.web.topics import Topic
-from raycrawl.web.urls import domain_of, host_of, origin_of
+from raycrawl.web.urls import domain_of, fingerprint, host_of, host_of_origin, origin_of
 
 _MAX_KNOWN = 200_000
+
+# In a column of URLs, this finds each stretch that has one origin, and that origin.
+_STRETCHES = re.compile(rb"(([^/]*//[^/]*)/[^\xff]*\xff(?:\2/[^\xff]*\xff)*)").findall
 
 
 class LinkBatch:
     """The links that a task has found and has not yet sent to the shards.
 
-    Most links repeat, so repeats within a batch are merged. When a page links to a URL that a shard has lately
-    admitted, the task sends only the score to add. That spares the shard the scope and the seen test.
+    A page's links stay in their column, which is only divided by origin. Links that repeat are sent again, since to
+    recognise them here would cost as much as it does in the shard.
     """
 
     def __init__(self, job: Job) -> None:
         self._flow, self._counts_votes = cash_flow(job.order), job.has_budgets
         self._judges_links = job.judges_links
         self._topic = Topic(job.focus.keywords) if job.focus.keywords else None
-        self._contexts: dict[str, LinkContext] = {}
-        self._unfollowed: dict[tuple[str, int], Request] = {}
-        self._unmerged: list[Request] = []
-        self._scores = LinkScores.none()
-        self._known_depths: dict[str, int] = {}
+        self._found, self._scores = FoundUrls([], []), LinkScores.none()
         self._known_assets: set[str] = set()
         self._known_votes: set[tuple[str, str]] = set()
 
     def add(self, fetch: Fetch) -> None:
         """Add the links of a response that finished its URL."""
-        source, anchors, nofollow, unsafe = fetch.request, fetch.links.anchors, fetch.links.nofollow, fetch.links.unsafe
+        source, links, location = fetch.request, fetch.links, fetch.result.location
         if source.kind is Kind.SITEMAP:
             return self._add_entries(fetch)
         if not source.rules.is_page:  # Only its redirects are followed.
-            return self._add_redirect(source, fetch.result.location) if fetch.result.location else None
-        if fetch.links.assets:
+            return self._add_redirect(source, location) if location else None
+        if links.assets:
             self._add_assets(fetch)
         if self._counts_votes:
             self._add_votes(fetch)
-        if fetch.result.location:
-            return self._add_redirect(source, fetch.result.location)
-        if not self._judges_links:
-            return None
-        followed = [url for url in anchors if url not in nofollow] if nofollow else anchors.keys()
-        depth, share = source.depth + 1, self._flow.passed_on(source.cash) * link_share(fetch.links)
-        known_depths, cash, deeper = self._known_depths, self._scores.cash, depth + 1
-        for url in followed:
-            cash[url] += share
-        self._scores.inlinks.update(followed)
-        if unknown := [url for url in anchors if known_depths.get(url, deeper) > depth]:
-            context, contexts = (
-                LinkContext(source.url, depth, len(followed), dict(Counter(map(origin_of, followed)))),
-                self._contexts,
-            )
-            for url in unknown:
-                if url in nofollow or url in unsafe:
-                    request = context.to(url, origin_of(url))._replace(nofollow=url in nofollow, unsafe=url in unsafe)
-                    self._unfollowed.setdefault((url, depth), request)
-                elif depth < contexts.setdefault(url, context).depth:
-                    contexts[url] = context
-        if self._topic:
-            for url in followed:
-                self._raise_relevance(url, self._topic.of_link(url, anchors[url], fetch.relevance or 0.0))
+        if location:
+            return self._add_redirect(source, location)
+        if self._judges_links and links.anchors:
+            self._add_links(fetch)
         return None
+
+    def take(self) -> tuple[FoundUrls, LinkScores]:
+        """Empty the batch. The requests carry no cash, so the shard must take them in before it adds the scores."""
+        for known in (self._known_assets, self._known_votes):
+            if len(known) > _MAX_KNOWN:
+                known.clear()
+        taken = self._found, self._scores
+        self._found, self._scores = FoundUrls([], []), LinkScores.none()
+        return taken
+
+    def _add_links(self, fetch: Fetch) -> None:
+        source, links = fetch.request, fetch.links
+        cash, fan_out = self._flow.passed_on(source.cash) * link_share(links), len(links.anchors) - len(links.nofollow)
+        page = PageLinks(source.url, source.depth + 1, cash, fan_out, _by_origin(links.anchors))
+        if links.nofollow or links.unsafe:
+            page = page._replace(
+                nofollow=set(map(fingerprint, links.nofollow)), unsafe=set(map(fingerprint, links.unsafe))
+            )
+        self._found.pages.append(page)
+        if self._topic:
+            for url, text in links.anchors.items():
+                if url not in links.nofollow:
+                    self._raise_relevance(url, self._topic.of_link(url, text, fetch.relevance or 0.0))
 
     def _add_redirect(self, source: Request, location: str) -> None:
         """The target is the same thing under another name, so it keeps the kind, the depth and the scores."""
         trail = (*source.trail, source.url)
-        self._unmerged.append(
+        self._found.requests.append(
             Request(location, source.depth, source.url, 0.0, source.hops + 1, source.kind, trail=trail)
         )
         if not source.rules.is_page:
@@ -90,7 +94,7 @@ class LinkBatch:
         for url in fetch.links.assets:
             if url not in self._known_assets:
                 self._known_assets.add(url)
-                self._unmerged.append(Request(url, source.depth + 1, source.url, 0.0, kind=Kind.LINK_CHECK))
+                self._found.requests.append(Request(url, source.depth + 1, source.url, 0.0, kind=Kind.LINK_CHECK))
 
     def _add_entries(self, fetch: Fetch) -> None:
         """Add a sitemap's entries.
@@ -107,34 +111,24 @@ class LinkBatch:
                 self._scores.cash[entry.url] += source.cash * share
                 if self._topic:
                     self._raise_relevance(entry.url, self._topic.of_link(entry.url, "", 0.0))
-            self._unmerged.append(request._replace(foreign=True) if entry.is_foreign else request)
+            self._found.requests.append(request._replace(foreign=True) if entry.is_foreign else request)
 
     def _raise_relevance(self, url: str, relevance: float) -> None:
         if relevance > self._scores.relevance.get(url, 0.0):
             self._scores.relevance[url] = relevance
 
     def _add_votes(self, fetch: Fetch) -> None:
-        home, voter = origin_of(fetch.request.url) + "/", domain_of(host_of(fetch.request.url))
-        for url in fetch.links.anchors:
-            if not url.startswith(home) and url not in fetch.links.nofollow:
-                vote = voter, domain_of(host_of(url))
-                if vote[1] != voter and vote not in self._known_votes:
-                    self._known_votes.add(vote)
-                    self._scores.votes.append(vote)
+        voter, nofollow = domain_of(host_of(fetch.request.url)), Counter(map(origin_of, fetch.links.nofollow))
+        for origin, urls in _by_origin(fetch.links.anchors).items():
+            vote = voter, (domain := domain_of(host_of_origin(origin)))
+            if domain != voter and vote not in self._known_votes and urls.count(END) > nofollow[origin]:
+                self._known_votes.add(vote)
+                self._scores.votes.append(vote)
 
-    def take(self) -> tuple[FoundUrls, LinkScores]:
-        """Empty the batch. The found URLs carry no cash, so the shard must take them in before it adds the scores."""
-        taken = FoundUrls([*self._unmerged, *self._unfollowed.values()], self._contexts), self._scores
-        self._unmerged, self._unfollowed, self._contexts, self._scores = [], {}, {}, LinkScores.none()
-        return taken
 
-    def confirm(self, offered: FoundUrls, refused: Container[str]) -> None:
-        """Take in a shard's answer to a batch, and remember which URLs it has admitted."""
-        for known in (self._known_depths, self._known_assets, self._known_votes):
-            if len(known) > _MAX_KNOWN:
-                known.clear()
-        pages = (request for request in offered.requests if request.rules.is_page and request.url not in refused)
-        self._known_depths.update((request.url, request.depth) for request in pages)
-        self._known_depths.update(
-            {url: context.depth for url, context in offered.contexts.items() if url not in refused}
-        )
+def _by_origin(anchors: Mapping[str, str]) -> dict[str, bytes]:
+    """Divide the column of a page's URLs into a column for each origin."""
+    stretches = defaultdict(list)
+    for stretch, origin in _STRETCHES(Anchors.of(anchors).targets):
+        stretches[origin].append(stretch)
+    return {origin.decode(): b"".join(parts) for origin, parts in stretches.items()}

@@ -1,5 +1,6 @@
 """Which shard owns what. A host belongs to the shard of its registrable domain, and an address to that of its hash."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -38,10 +39,14 @@ def deal(found_urls: FoundUrls, scores: LinkScores, shards: int) -> list[tuple[F
     """Split a batch of links into the part for each shard."""
     if shards == 1:
         return [(found_urls, scores)]
-    found_parts = [FoundUrls(part, {}) for part in by_shard(found_urls.requests, shards)]
+    found_parts = [FoundUrls(part, []) for part in by_shard(found_urls.requests, shards)]
     score_parts = [LinkScores.none() for _ in range(shards)]
-    for url, context in found_urls.contexts.items():
-        found_parts[shard_of_url(url, shards)].contexts[url] = context
+    for page in found_urls.pages:
+        shares: defaultdict[int, dict[str, bytes]] = defaultdict(dict)
+        for origin, urls in page.by_origin.items():
+            shares[shard_of_origin(origin, shards)][origin] = urls
+        for shard, by_origin in shares.items():
+            found_parts[shard].pages.append(page._replace(by_origin=by_origin))
     for url, cash in scores.cash.items():
         part = score_parts[shard_of_url(url, shards)]
         part.cash[url], part.inlinks[url] = cash, scores.inlinks[url]

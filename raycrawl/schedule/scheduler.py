@@ -14,7 +14,8 @@ from raycrawl.records.leases import LOSSES_OF_A_SUSPECT, REPORT_GRACE, Lease, Le
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.admission import Admission
-from raycrawl.schedule.admission.parameter_filter import Seen
+from raycrawl.schedule.admission.link_admission import LinkAdmission
+from raycrawl.schedule.admission.seen import Seen
 from raycrawl.schedule.evidence.parameters import Rule
 from raycrawl.schedule.guesses.content_checks import ContentChecks
 from raycrawl.schedule.hosts.cookie_jars import CookieJars
@@ -74,7 +75,7 @@ class Scheduler:
         refused, masking = RefusedUrls(spill_store), Masking(job, logins)
         self.admission = Admission(job, seen, refused, masking)
         self.host_table = table = HostTable(job, spill_store, is_recrawl=is_recrawl)
-        self.intake = Intake(table, self.admission, refused)
+        self.intake = Intake(table, self.admission, LinkAdmission(job, self.admission, seen), refused)
         scope, self._logins, self._headers_for_seeds = self.admission.scope, logins, headers_for_seeds(job)
         has_own_cookies = logins.has_own_cookies if logins else lambda origin: False
         self._cookie_jars = CookieJars(

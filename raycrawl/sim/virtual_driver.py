@@ -21,7 +21,6 @@ from raycrawl.engine.visit import Visit, VisitState
 from raycrawl.records.decisions import Decision
 from raycrawl.records.fetches import Fetch, Result
 from raycrawl.records.leases import Lease, Lookup
-from raycrawl.records.links import FoundUrls
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
 from raycrawl.schedule.partition import by_shard, deal
@@ -119,7 +118,7 @@ class VirtualDriver:
 
     def offer(self, requests: Iterable[Request]) -> None:
         for shard, part in zip(self.shards, by_shard(requests, len(self.shards)), strict=True):
-            shard.offer(FoundUrls(part, {}), self.now)
+            shard.offer(part, self.now)
         self._empty_outboxes()
 
     def run(self, until: float = math.inf, max_events: float = math.inf) -> Ending | None:
@@ -209,9 +208,8 @@ class VirtualDriver:
         polls_now = self._model.poll_gap is None
         is_lagging = self._cpu_free_at - self.now > _MAX_LAG
         calls = self._compose_calls(0 if is_lagging else self._model.connections - self._open_visits)
-        refusals = [shard.accept(call, self.now) for shard, call in zip(self.shards, calls, strict=True)]
-        for call, refused in zip(calls, refusals, strict=True):
-            self._recorder.links.confirm(call.found_urls, refused)
+        for shard, call in zip(self.shards, calls, strict=True):
+            shard.accept(call, self.now)
         self._empty_outboxes()
         if polls_now and not self._open_visits:
             while not self._poll() and self._loop.awaits_confirmation:
@@ -219,7 +217,7 @@ class VirtualDriver:
         if is_lagging:
             self._call_at(self._cpu_free_at - _MAX_LAG)
         elif self._loop.ending is None:
-            self._take_leases(calls, refusals)
+            self._take_leases(calls)
             self._call_when_due()
 
     def _compose_calls(self, room: int) -> list[Call]:
@@ -243,14 +241,14 @@ class VirtualDriver:
         self._ended_visits = [[] for _ in self.shards]
         return calls
 
-    def _take_leases(self, calls: Sequence[Call], refusals: Sequence[set[str]]) -> None:
+    def _take_leases(self, calls: Sequence[Call]) -> None:
         """The shards take turns at being first, since the last may find the task's connections all in use."""
         first = next(self._serial_numbers) % len(self.shards)
         for index in (*range(first, len(self.shards)), *range(first)):
             call, room = calls[index], self._model.connections - self._open_visits
             if room < call.room:
                 call = call._replace(room=room)
-            for lease in self.shards[index].answer(call, refusals[index], self.now, self.now).leases:
+            for lease in self.shards[index].answer(call, self.now, self.now).leases:
                 self._open_visits += 1
                 self._start(self._visit(lease, index), self.now)
         self._empty_outboxes()

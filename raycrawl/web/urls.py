@@ -220,3 +220,6 @@ def dotted_suffix(suffix: str) -> str:
 def fingerprint(text: str) -> int:
     """A 64-bit hash of the text, which is the same in every process and every run."""
     return xxh3_64_intdigest(text.encode())
+
+
+fingerprint_of_bytes = xxh3_64_intdigest  # This is the same hash, for a text that is in UTF-8 already.

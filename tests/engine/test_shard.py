@@ -21,7 +21,7 @@ SEED = "http://a.test/"
 
 
 def found(*urls):
-    return FoundUrls([Request(url) for url in urls], {})
+    return FoundUrls([Request(url) for url in urls], [])
 
 
 def new_shard(*seeds, index=0, shards=1, is_open=True):
@@ -29,7 +29,7 @@ def new_shard(*seeds, index=0, shards=1, is_open=True):
     shard = Shard(Scheduler(job(sitemaps=False), SeenSet(), SqliteSpillStore(), shards), index, shards)
     if is_open:
         shard.open(True, 0.0)
-    shard.offer(found(*seeds), 0.0)
+    shard.offer(found(*seeds).requests, 0.0)
     status(shard)
     return shard
 
@@ -41,13 +41,14 @@ def status(shard, now=0.0, last_clock=0.0):
 def exchange(shard, task=1, now=0.0, **fields):
     empty = Call(task, found(), [], [], [], [], 10, 0, Counters(), is_busy=False, is_draining=False)
     call = empty._replace(**fields)
-    return shard.answer(call, shard.accept(call, now), now, now)
+    shard.accept(call, now)
+    return shard.answer(call, now, now)
 
 
 def test_a_closed_shard_gives_no_lease_and_keeps_links_until_it_opens():
     shard = new_shard(is_open=False)
     answer = exchange(shard, found_urls=found(SEED))
-    assert (answer.leases, answer.refused, status(shard).queued) == ([], {SEED}, 0)
+    assert (answer.leases, status(shard).queued) == ([], 0)
     shard.open(True, 0.0)
     assert [lease.origin for lease in exchange(shard).leases] == ["http://a.test"]
 
@@ -57,8 +58,8 @@ def test_a_shard_that_awaits_more_seeds_fetches_and_saves_a_bounded_number_of_li
     shard, links = new_shard(is_open=False), [Request(f"http://c.test/{n}", depth=1) for n in range(2)]
     shard.restore_requests([Request(SEED), Request("http://b.test/")], True, 0.0)
     shard.open_for_seeds(0.0)
-    assert len(exchange(shard, found_urls=FoundUrls(links[:1], {}), room=1).leases) == 1
-    assert exchange(shard, found_urls=FoundUrls(links[1:], {})).leases == []
+    assert len(exchange(shard, found_urls=FoundUrls(links[:1], []), room=1).leases) == 1
+    assert exchange(shard, found_urls=FoundUrls(links[1:], [])).leases == []
     shard.restore_requests([Request("http://c.test/")], True, 0.0)
     shard.open(True, 0.0)
     assert (status(shard).queued, shard.take_decisions(), len(exchange(shard).leases)) == (5, [], 2)
@@ -77,7 +78,7 @@ def test_leases_and_turns_are_given_only_while_the_fencing_lease_lasts():
 def test_ready_hosts_are_shared_between_the_tasks_that_ask():
     shard = new_shard()
     exchange(shard, task=2)
-    shard.offer(found(*(f"http://h{n}.test/" for n in range(8))), 0.0)
+    shard.offer([Request(f"http://h{n}.test/") for n in range(8)], 0.0)
     assert [len(exchange(shard, task).leases) for task in (1, 1, 2)] == [4, 0, 4]
 
 
@@ -121,7 +122,7 @@ def test_a_shard_is_neither_idle_nor_quiet_while_it_loads_or_a_task_is_busy():
     exchange(shard, is_busy=True)
     assert is_idle_and_quiet() == (False, False)
     shard.end_task(1, False, 0.0)
-    shard.offer(found(SEED), 0.0)
+    shard.offer([Request(SEED)], 0.0)
     assert is_idle_and_quiet() == (False, True)
     exchange(shard, task=2)
     assert is_idle_and_quiet() == (False, False)

@@ -34,7 +34,6 @@ from raycrawl.engine.run_loop import RunLoop
 from raycrawl.engine.shard import FENCING_LEASE_SECONDS, Shard
 from raycrawl.errors import CrawlError
 from raycrawl.net.address_gates import with_margin
-from raycrawl.records.links import FoundUrls
 from raycrawl.schedule.leases.lease_maker import LEASE_SECONDS, lease_horizon
 from raycrawl.schedule.partition import by_shard
 from raycrawl.store.export.views_file import ViewsFile
@@ -234,7 +233,7 @@ class Driver:
         if seeds:
             actors = self._shards.actors
             for actor, part in zip(actors, by_shard(seeds, len(actors)), strict=True):
-                actor.apply.remote(Shard.offer, FoundUrls(part, {}))
+                actor.apply.remote(Shard.offer, part)
         return stop
 
     def _configure_shards(self) -> None:

@@ -193,7 +193,6 @@ class FetchTask:
                 self._shard_lost_at = min(self._shard_lost_at, monotonic())
                 self._retire()
                 return
-            self._recorder.links.confirm(call.found_urls, answer.refused)
             self._take_answer(client, call, answer, asked_at)
             if call.is_draining and not call.is_busy and not client.gates:
                 return

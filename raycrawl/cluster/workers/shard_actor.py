@@ -15,6 +15,7 @@ from raycrawl.engine.calls import Answer, Call
 from raycrawl.engine.messages import ShardConfig, ShardStatus, StatusRequest
 from raycrawl.engine.shard import Shard
 from raycrawl.records.decisions import RobotsRead
+from raycrawl.schedule.admission.seen import SeenLinks
 from raycrawl.schedule.recrawl.pending_urls import PendingUrls
 from raycrawl.schedule.scheduler import Scheduler
 from raycrawl.store.files.folder import Run
@@ -34,13 +35,21 @@ class _RemoteSeen:
         self._dedup = dedup
 
     def check(self, add: Sequence[int], probe: Sequence[int]) -> tuple[list[bool], list[bool]]:
-        try:
-            answer: tuple[list[bool], list[bool]] = ray.get(self._dedup.check.remote(add, probe))
-        except RayTaskError:
-            raise
-        except RayError:
-            os._exit(1)  # The dedup actor is dead. The shard dies too, so that the driver rebuilds the two together.
+        answer: tuple[list[bool], list[bool]] = _answer_of_dedup(self._dedup.check.remote(add, probe))
         return answer
+
+    def check_links(self, admitted: bytes, refused: bytes, undecided: bytes) -> SeenLinks:
+        answer: SeenLinks = _answer_of_dedup(self._dedup.check_links.remote(admitted, refused, undecided))
+        return answer
+
+
+def _answer_of_dedup(call: Any) -> Any:
+    try:
+        return ray.get(call)
+    except RayTaskError:
+        raise
+    except RayError:
+        os._exit(1)  # The dedup actor is dead. The shard dies too, so that the driver rebuilds the two together.
 
 
 class ShardActor:
@@ -69,8 +78,8 @@ class ShardActor:
 
     def exchange(self, call: Call) -> Answer:
         """Answer a fetch task. Taking in its links can be slow, so the clock is read again before leases are given."""
-        refused = self._shard.accept(call, time.monotonic())
-        answer = self._shard.answer(call, refused, time.monotonic(), time.time())
+        self._shard.accept(call, time.monotonic())
+        answer = self._shard.answer(call, time.monotonic(), time.time())
         self._empty_outboxes()
         return answer
 

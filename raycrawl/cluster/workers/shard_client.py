@@ -37,7 +37,7 @@ class ShardClient:
         self._shard = shard
         self.has_news = asyncio.Event()
         self.gates = AddressGates(address_delay, self.has_news.set)
-        self._found_urls = FoundUrls([], {})
+        self._found_urls = FoundUrls([], [])
         self._scores: list[LinkScores] = []
         self._ended_visits: list[Visit] = []
         self._visits_with_processed_pages: list[Visit] = []
@@ -96,7 +96,7 @@ class ShardClient:
             self._found_urls, self._scores, reports, processed, self._new_assets, self._withdrawn_assets
         )
         self._is_delivering = bool(any(self._found_urls) or reports or processed)
-        self._found_urls, self._scores = FoundUrls([], {}), []
+        self._found_urls, self._scores = FoundUrls([], []), []
         self._ended_visits, self._visits_with_processed_pages = [], []
         self._new_assets, self._withdrawn_assets = [], []
         return outgoing

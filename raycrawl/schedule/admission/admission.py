@@ -14,9 +14,10 @@ from raycrawl.records.decisions import Decision, RequestQueued, RequestRefused, 
 from raycrawl.records.kinds import Kind
 from raycrawl.records.outcomes import Skip
 from raycrawl.records.requests import Request
-from raycrawl.schedule.admission.parameter_filter import REFUSED, ParameterFilter, Seen
+from raycrawl.schedule.admission.parameter_filter import ParameterFilter
 from raycrawl.schedule.admission.result_pages import ResultPages
 from raycrawl.schedule.admission.scope import Refusal, Scope
+from raycrawl.schedule.admission.seen import REFUSED, Seen
 from raycrawl.schedule.queues.refused_urls import RefusedUrls
 from raycrawl.web.http.masking import Masking
 from raycrawl.web.urls import fingerprint, host_of, site_of

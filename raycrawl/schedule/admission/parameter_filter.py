@@ -18,30 +18,21 @@ import glob
 from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
 from math import isqrt
-from typing import Protocol
 
 from raycrawl.config.job import Job
 from raycrawl.records.outcomes import Skip
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.scope import Refusal
+from raycrawl.schedule.admission.seen import REFUSED, Seen
 from raycrawl.schedule.evidence.parameters import EVERY_PATH, Rule
 from raycrawl.schedule.queues.refused_urls import RefusedUrls
 from raycrawl.web.parameters import name_test, parameters_of, without_names
 from raycrawl.web.patterns import path_pattern
 from raycrawl.web.urls import fingerprint, host_of
 
-REFUSED = 0x9E3779B97F4A7C15  # The seen set holds a refused URL as its fingerprint xor this number.
-
 _DOUBTFUL_COPIES, _ONE_IN = 1000, 3  # Under fixed parameters, one in 3 of a host's first 1000 copies is fetched.
 # A rule that was lifted this often is not made again. Noise that was not yet measured can explain the first lifts.
 _MOST_LIFTS = 3
-
-
-class Seen(Protocol):
-    """The shard's set of seen fingerprints."""
-
-    def check(self, add: Sequence[int], probe: Sequence[int]) -> tuple[list[bool], list[bool]]:
-        """Add the fingerprints in `add`. Returns which of those were new, and which of `probe` are then present."""
 
 
 class ParameterFilter:
@@ -64,6 +55,9 @@ class ParameterFilter:
 
     def __bool__(self) -> bool:
         return bool(self._rules)
+
+    def has_rules(self, host: str) -> bool:
+        return bool(self._rules.get(host))
 
     def would_add(self, host: str, rule: Rule, *, is_minted: bool) -> bool:
         """Whether the rule is allowed, and is either new or now known to be for a minted parameter."""

@@ -48,6 +48,8 @@ class Scope:
         self._filter = plugins.load(path, "plugins.url_filter", job.plugins.path) if path else None
         self._filter_limit = TimeLimit(min(job.plugins.timeout, _FILTER_SECONDS))
         self.seed_scope = SeedScope(self._mode, job.fetch.retries + 1)
+        rule = "scope.suffixes" if self._suffixes else f"scope.mode: {self._mode}"
+        self.out_of_scope: Refusal = Skip.OUT_OF_SCOPE, rule
         self._trusted: set[str] = set()
         self._notes_seed_hosts = bool(headers_for_seeds(job))
         self._seed_hosts: set[tuple[str, str]] = set()  # Each pair is a seed's scheme and its host.
@@ -91,9 +93,9 @@ class Scope:
                 return Skip.EXCLUDED, f"{request.rules.switch}: false"
         elif self._mode != "any":
             if not (request.depth == 0 if self._mode == "list" else self.seed_scope.holds(url)):
-                return Skip.OUT_OF_SCOPE, f"scope.mode: {self._mode}"
-        elif self._suffixes and not f".{host_of(url)}".endswith(self._suffixes):
-            return Skip.OUT_OF_SCOPE, "scope.suffixes"
+                return self.out_of_scope
+        elif self._suffixes and not self._has_suffix(host_of(url)):
+            return self.out_of_scope
         if len(url) > MAX_URL_LENGTH:
             return Skip.URL_TOO_LONG, f"over {MAX_URL_LENGTH} characters"
         if (payload := payload_of(request.url)) and len(payload.body) > MAX_BODY_BYTES:
@@ -102,6 +104,26 @@ class Scope:
             return self._refusal_by_rules(request, self._masking.true_url(url))
         except SlowPattern as error:
             return Skip.SLOW_PATTERN, str(error)
+
+    def is_outside(self, origin: str) -> bool:
+        """Whether `refusal` is sure to give `out_of_scope` for every link to the origin."""
+        host = host_of_origin(origin)
+        if self._mode == "any":
+            return bool(self._suffixes) and not self._has_suffix(host)
+        return not self.seed_scope.holds_any(host)
+
+    def judges_alike(self, origin: str, longest_url: int) -> bool:
+        """Whether `refusal` is sure to give each link to the origin what it gives such a link to the front page.
+
+        This must be false wherever a rule may look at more of a URL than its origin.
+        """
+        if self._include or self._exclude or self._filter or self._hosts.has_login(origin + "/"):
+            return False
+        is_whole = self._mode == "any" or self.seed_scope.holds_all(host_of_origin(origin))
+        return is_whole and longest_url <= MAX_URL_LENGTH
+
+    def _has_suffix(self, host: str) -> bool:
+        return f".{host}".endswith(self._suffixes)
 
     def _refusal_by_rules(self, request: Request, url: str) -> Refusal | None:
         """`url` is the request's true URL, which has the secrets in place of their placeholders."""

@@ -39,6 +39,7 @@ class SeedScope:
         self._sites: set[str] = set()  # In `domain` mode these are domains.
         self._prefixes: dict[str, set[str]] = {}  # These are by site.
         self._pages: set[str] = set()
+        self._sites_of_pages: set[str] = set()
         self._seed_of_landing: dict[str, str] = {}
         self._front_pages: dict[str, Sequence[str]] = {}  # The front page of each origin redirects through these URLs.
         # For each origin that is being probed, this maps its landings to their seeds.
@@ -125,6 +126,15 @@ class SeedScope:
                 return True
         return without_route(url) in self._pages
 
+    def holds_all(self, host: str) -> bool:
+        """Whether every URL of the host is in scope."""
+        return self._site_or_domain_of_host(host) in self._sites
+
+    def holds_any(self, host: str) -> bool:
+        """Whether some URL of the host may be in scope."""
+        site = site_of(host)
+        return site in self._prefixes or site in self._sites_of_pages or self.holds_all(host)
+
     @property
     def has_doubts(self) -> bool:
         """Whether any front page is being probed."""
@@ -132,16 +142,19 @@ class SeedScope:
 
     def is_in_doubt(self, url: str) -> bool:
         """Whether a probe that is under way may still bring the URL into scope."""
-        return self._origins_in_doubt[domain_of(host_of(url))] > 0
+        return bool(self._in_doubt) and self._origins_in_doubt[domain_of(host_of(url))] > 0
 
     def _add(self, url: str, reach: Reach) -> None:
         if reach.extent == "page":
             self._pages.add(without_route(url))
+            self._sites_of_pages.add(site_of(host_of(url)))
         elif reach.prefix == "/":
             self._sites.add(self._site_or_domain(url))
         else:
             self._prefixes.setdefault(site_of(host_of(url)), set()).add(reach.prefix)
 
     def _site_or_domain(self, url: str) -> str:
-        host = host_of(url)
+        return self._site_or_domain_of_host(host_of(url))
+
+    def _site_or_domain_of_host(self, host: str) -> str:
         return domain_of(host) if self._mode == "domain" else site_of(host)

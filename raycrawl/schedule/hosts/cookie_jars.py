@@ -77,7 +77,7 @@ class CookieJars:
     def _jar(self, domain: str) -> _Jar:
         jar = self._jars.get(domain)
         if jar is None and self._has_spilled:
-            for bundle in self._spill_store.take_bundles(f"cookies of {domain}", 0):
+            for bundle in self._spill_store.take_bundles(f"cookies of {domain}"):
                 jar = pickle.loads(bundle)
         if jar is not None:
             self._keep(domain, jar)
@@ -88,5 +88,5 @@ class CookieJars:
         self._jars[domain] = jar
         if len(self._jars) > self._most:
             oldest = next(iter(self._jars))
-            self._spill_store.put_bundle(f"cookies of {oldest}", pickle.dumps(self._jars.pop(oldest)), 0)
+            self._spill_store.put_bundle(f"cookies of {oldest}", pickle.dumps(self._jars.pop(oldest)))
             self._has_spilled = True

@@ -18,7 +18,7 @@ from itertools import count
 
 from raycrawl.config.job import Job
 from raycrawl.schedule.hosts.host import FIRST, LAST, Host
-from raycrawl.schedule.priority.order import Rank
+from raycrawl.schedule.priority.waiting_url import Rank
 from raycrawl.schedule.queues.spill_store import HostPlace, in_three_parts
 
 # Hosts are handed out a little early, with a wait, so that the trip to the shard is not added to every delay.

@@ -16,6 +16,7 @@ from raycrawl.records.fetches import TransportOptions
 from raycrawl.records.kinds import Queue
 from raycrawl.records.rendering import Trial
 from raycrawl.records.requests import Request
+from raycrawl.schedule.admission.link_groups import LinkGroup
 from raycrawl.schedule.admission.scope import Refusal
 from raycrawl.schedule.evidence.noise import NoiseTracker
 from raycrawl.schedule.evidence.parameters import Dispute, ParameterEvidence, Rule
@@ -23,11 +24,12 @@ from raycrawl.schedule.evidence.streaks import SeenPage, WallState
 from raycrawl.schedule.evidence.traps import TrapDetector
 from raycrawl.schedule.hosts.states import State
 from raycrawl.schedule.priority.domain_budgets import Domain
-from raycrawl.schedule.priority.order import Rank
+from raycrawl.schedule.priority.waiting_url import Credit, Rank
 from raycrawl.schedule.queues.request_list import RequestList
 from raycrawl.schedule.queues.url_queue import UrlQueue
 from raycrawl.web.patterns import pattern_of
 from raycrawl.web.robots import RobotsMatcher
+from raycrawl.web.urls import fingerprint
 
 FIRST, LAST = (-math.inf,), (math.inf,)
 _HELD_BATCH = 100
@@ -113,6 +115,10 @@ class Origin:
         if self.abandoned is not None:
             yield self.abandoned
 
+    def spill_lists(self) -> None:
+        for request_list in self.lists():
+            request_list.spill()
+
     def due(self) -> float | None:
         """The earliest time of its next request, or None if it has none to make. The host may have to rest longer."""
         if self.robots_requests:
@@ -143,7 +149,7 @@ class Origin:
     def may_be_under_www(self) -> bool:
         """Whether a seed with no scheme named it, so that `www.` may be put in front if it has no address."""
         is_new = not (self.has_answered or self.addresses or self.host.name.startswith("www."))
-        return is_new and bool(self.queue) and self.queue.peek().bare
+        return is_new and bool(self.queue) and "bare" in self.queue.peek().details
 
     def push(self, request: Request) -> None:
         """Queue a request behind its equals."""
@@ -157,6 +163,11 @@ class Origin:
             self.sitemaps.insert(0, request)
         else:
             self._plain_list(queue).append(request)
+
+    def push_links(self, links: LinkGroup, *, rank_alike: bool) -> None:
+        """Queue links that are new to the crawl. `rank_alike` says that the order gives them all one rank."""
+        self.is_crawled = True
+        self.queue.push_alike(links.first_waiting(), links.urls, rank_alike=rank_alike)
 
     def push_front(self, request: Request) -> None:
         """Queue a request ahead of its equals. Background requests have no order to keep."""
@@ -180,7 +191,7 @@ class Origin:
             self.push_front(self.retries.pop())
 
     def record_path(self, request: Request) -> bool:
-        """Record another path to a page, and return whether the page is waiting here in memory.
+        """Record another path to a page, and return whether the origin's rank may have changed.
 
         A link from a seed or an entry of a sitemap frees a URL that trap control holds.
         """
@@ -190,7 +201,8 @@ class Origin:
                 self.queue.push(request)
                 if not held:
                     del self.held[pattern]
-        return self.queue.record_path(request.url, request.depth, request.via, request.hops)
+        path = Credit(depth=request.depth, via=request.via, hops=request.hops)
+        return self.queue.credit({fingerprint(request.url)}, path)
 
     def hold(self, pattern: str, request: Request) -> None:
         """Hold a page back as a suspected trap. It is not work until it is released or put on trial."""

@@ -1,8 +1,8 @@
 """The table that owns a shard's hosts."""
 
 import math
-from collections import OrderedDict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from raycrawl.config.commands import Overrides, with_parents
@@ -67,7 +67,7 @@ class HostTable:
         self.when_closed: Callable[[Origin, str, float], None] = lambda origin, cause, now: None
         self.refuse_assets: Callable[[Origin, Refusal, float], None] = lambda origin, refusal, now: None
         self._job_as_given, self._spill_store = job, spill_store
-        self._url_spiller = UrlSpiller(self.origins, spill_store, job.store.urls_in_memory, lambda: self.urls_in_memory)
+        self._url_spiller = UrlSpiller(self.origins, job.store.urls_in_memory, lambda: self.urls_in_memory)
         self._requests_kept = 0
         self._spill_hosts_at = job.store.hosts_in_memory
         self._idle: OrderedDict[str, Host] = OrderedDict()  # The host that has been without work longest comes first.
@@ -131,14 +131,21 @@ class HostTable:
             self._changed[host] = None
             self._idle.pop(host.name, None)
 
-    def load_urls(self, urls: Collection[str], *, accepts_delay: bool = False) -> None:
-        """Bring waiting pages and their hosts into memory. With `accepts_delay`, some may take their change later."""
-        if self._spill_store or self.spilled_hosts:
-            names = list(map(origin_of, urls))
-            hosts = self._load_hosts(sorted(map(host_of_origin, set(names).difference(self.origins))))
-            self._url_spiller.load(urls, names, accepts_delay=accepts_delay)
-            for host in hosts:
+    def load_origins(self, names: Iterable[str]) -> None:
+        """Bring those of the origins into memory whose hosts are spilled."""
+        if self.spilled_hosts:
+            for host in self._load_hosts([host_of_origin(name) for name in names if name not in self.origins]):
                 self._return_to_line(host)
+
+    def load_urls(self, urls: Iterable[str]) -> None:
+        """Bring those of the URLs into memory that are waiting pages. This is slow, since it searches the disk."""
+        if self._spill_store:
+            by_origin = defaultdict(list)
+            for url in urls:
+                by_origin[origin_of(url)].append(url)
+            self.load_origins(by_origin)
+            for name in filter(self.origins.__contains__, by_origin):
+                self.origins[name].queue.load(by_origin[name])
 
     def ready(self, now: float) -> int:
         """How many hosts could be leased now. The best of them is in memory afterwards."""
@@ -363,7 +370,7 @@ class HostTable:
         self.spilled_hosts.put(host, place)
         self.frontier.remove(host)
 
-    def _load_hosts(self, names: Iterable[str]) -> list[Host]:
+    def _load_hosts(self, names: Sequence[str]) -> list[Host]:
         hosts = self.spilled_hosts.take(names)
         for host in hosts:
             self.hosts[host.name] = host

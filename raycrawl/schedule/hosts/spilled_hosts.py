@@ -1,7 +1,7 @@
 """Hosts that wait on the shard's disk with all that is known of them, so that their number costs no memory."""
 
 import pickle
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import fields
 from operator import attrgetter
 
@@ -10,9 +10,6 @@ from raycrawl.schedule.priority.domain_budgets import DomainBudgets
 from raycrawl.schedule.priority.order import Order
 from raycrawl.schedule.queues.spill_store import HostPlace, SpillStore
 from raycrawl.schedule.queues.url_queue import UrlQueue
-
-# This many of an origin's best URLs are pickled with the host. The others are spilled as the tail of its queue.
-_URLS_WITH_A_HOST = 32
 
 # The fields that are left out refer to objects that stay in memory, so they are packed by hand.
 _HOST_FIELDS = [field.name for field in fields(Host) if field.name not in ("origins", "domain")]
@@ -37,11 +34,13 @@ class SpilledHosts:
     def best(self) -> HostPlace | None:
         """The place of the best spilled host that has work."""
         if self._best is None and self.with_work:
-            self._best = self._spill_store.best_host()
+            self._best = self._spill_store.best_hosts(1)[0]
         return self._best
 
     def put(self, host: Host, place: HostPlace) -> None:
-        origins = [(origin.queue.packed(_URLS_WITH_A_HOST), _values_of_origin(origin)) for origin in host.origins]
+        for origin in host.origins:
+            origin.spill_lists()
+        origins = [(origin.queue.packed(), _values_of_origin(origin)) for origin in host.origins]
         state = _values_of_host(host), host.domain and host.domain.name, origins
         self._spill_store.put_host(place, pickle.dumps(state, pickle.HIGHEST_PROTOCOL))
         self._count_in(host, 1)
@@ -49,9 +48,9 @@ class SpilledHosts:
             self.with_background_work[host.name] = None
         host.origins = []  # This breaks the cycle of references, so that the objects are freed at once.
 
-    def take(self, names: Iterable[str]) -> list[Host]:
+    def take(self, names: Sequence[str]) -> list[Host]:
         """Load the hosts of these names that are on disk."""
-        return list(map(self._unpacked, self._spill_store.take_hosts(names))) if self._count else []
+        return list(map(self._unpacked, self._spill_store.take_hosts(names))) if self._count and names else []
 
     def _unpacked(self, packed: bytes) -> Host:
         host_values, domain, origins = pickle.loads(packed)

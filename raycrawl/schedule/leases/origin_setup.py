@@ -96,9 +96,8 @@ class OriginSetup:
     def seek_sitemaps(self, origin: Origin) -> None:
         """Queue the sitemaps that robots.txt named. One that is waiting as a seed will be read as a seed."""
         sitemaps, origin.sitemaps_to_seek = origin.sitemaps_to_seek, []
-        seeds = {request.url for request in origin.queue if request.depth == 0} if sitemaps else ()
         for sitemap in sitemaps:
-            if sitemap.url not in seeds:
+            if not origin.queue.has_seed(sitemap.url):
                 self._host_table.decisions.append(SitemapNamed(sitemap.url, origin.name))
                 self._send(origin_of(sitemap.url), sitemap)
 

@@ -1,6 +1,7 @@
 """Choosing the requests of a lease from the queues of an open origin. This is where robots.txt is applied."""
 
 from functools import partial
+from itertools import compress
 
 from raycrawl.records.kinds import Kind
 from raycrawl.records.outcomes import Skip
@@ -67,10 +68,10 @@ class RequestPicker:
     def take_background(self, origin: Origin, most: int) -> list[Request]:
         """Take background requests. If a kind yields to pages, a page's own row answers for a URL that is both."""
         requests = origin.background.take(most)
-        urls = [request.url for request in requests]
-        self._host_table.load_urls(urls)
+        are_pages = self._admission.were_admitted([request.url for request in requests])
+        self._host_table.load_urls(request.url for request in compress(requests, are_pages))
         taken = []
-        for request, is_a_page in zip(requests, self._admission.were_admitted(urls), strict=True):
+        for request, is_a_page in zip(requests, are_pages, strict=True):
             if request.rules.yields_to_page and is_a_page and self._has_page_row(origin, request):
                 self._host_table.skip(request, (Skip.IS_PAGE, "it is one of the crawl's pages"))
             elif request.rules.yields_to_page and request.url in self._assets.fetched_urls:

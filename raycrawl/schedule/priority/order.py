@@ -13,9 +13,9 @@ from collections.abc import Callable, Mapping
 from raycrawl.config.job import Job
 from raycrawl.config.plugins import load
 from raycrawl.records.requests import Candidate, Request
+from raycrawl.schedule.priority.waiting_url import Rank, WaitingUrl
 
-Rank = tuple[float, ...]  # A rank has at most three parts, which are compared from left to right.
-Order = Callable[[Request], Rank]
+Order = Callable[[Request | WaitingUrl], Rank]
 
 ON_TOPIC = 0.2  # A link has at least this relevance if it names the topic, or lies on a page about it.
 _UNLINKED_FACTOR = 1e-3  # In `blend`, this stands in for novelty and fan-out if no link led to the URL.
@@ -43,13 +43,18 @@ def order_for(job: Job, earlier_ranks: Mapping[str, float]) -> Order:
     return lambda request: (request.depth, *order(request))
 
 
+def ranks_links_alike(job: Job) -> bool:
+    """Whether the new links of one page to one origin all get one rank, whatever their URLs and their texts."""
+    return job.order in ("bfs", "dfs", "opic", "blend", "larger-sites")
+
+
 def revisits_first(order: Order) -> Order:
     """The order for a recrawl: the targets of redirects, then the revisits, and then new URLs by `order`.
 
     All revisits have the same rank, so they keep the order in which the plan listed them.
     """
 
-    def rank(request: Request) -> Rank:
+    def rank(request: Request | WaitingUrl) -> Rank:
         if request.stored_version or request.hops:
             return (-math.inf, -1.0 if request.stored_version else -2.0)
         return (*order(request), 0.0)[:3]
@@ -57,7 +62,7 @@ def revisits_first(order: Order) -> Order:
     return rank
 
 
-def _blend(request: Request) -> float:
+def _blend(request: Request | WaitingUrl) -> float:
     """The score of the default order: cash * (inlinks * novelty) ** 3 / fan_out ** 1.5.
 
     Fan-out is the number of links on the page where the URL was first found. Novelty is the share of that page's links
@@ -73,7 +78,7 @@ def _blend(request: Request) -> float:
     return request.cash * ((request.inlinks or 1) * novelty) ** 3 / (request.fan_out * math.sqrt(request.fan_out))
 
 
-def relevance_of(request: Request) -> float:
+def relevance_of(request: Request | WaitingUrl) -> float:
     """How near the URL is to the job's topic. Seeds and revisits always count as fully on the topic."""
     return request.relevance if request.depth and not request.stored_version else 1.0
 
@@ -81,7 +86,7 @@ def relevance_of(request: Request) -> float:
 def _users_order(priority: Callable[[Candidate], float]) -> Order:
     """Make an order from the user's function, whose highest value goes first."""
 
-    def rank(request: Request) -> Rank:
+    def rank(request: Request | WaitingUrl) -> Rank:
         candidate = Candidate(request.url, request.depth, request.via, request.cash, request.inlinks, request.relevance)
         try:
             value = float(priority(candidate))

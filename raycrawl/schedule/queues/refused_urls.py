@@ -16,11 +16,11 @@ class RefusedUrls:
 
     def keep(self, rule: str, requests: Sequence[Request]) -> None:
         if requests:
-            self._spill_store.put_bundle(f"refused by {rule}", pickle.dumps(requests), 0)
+            self._spill_store.put_bundle(f"refused by {rule}", pickle.dumps(requests))
 
     def take(self, rule: str) -> list[Request]:
         """Remove and return all that the rule has refused."""
-        bundles = self._spill_store.take_bundles(f"refused by {rule}", 0)
+        bundles = self._spill_store.take_bundles(f"refused by {rule}")
         return [request for bundle in bundles for request in pickle.loads(bundle)]
 
 

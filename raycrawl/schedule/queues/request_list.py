@@ -5,7 +5,10 @@ from itertools import islice
 from random import Random
 
 from raycrawl.records.requests import Request
-from raycrawl.schedule.queues.spill_store import SpillStore
+from raycrawl.schedule.priority.waiting_url import WaitingUrl
+from raycrawl.schedule.queues.runs import runs_of
+from raycrawl.schedule.queues.spill_store import SpillStore, StoredRun
+from raycrawl.web.urls import fingerprint
 
 _BATCH = 1000
 
@@ -13,17 +16,22 @@ _BATCH = 1000
 class RequestList:
     """A list of requests with distinct keys. The oldest may be on disk, which changes no result of any method."""
 
-    __slots__ = ("_name", "_recent", "spill_store", "spilled")
+    __slots__ = ("_arrivals", "_name", "_recent", "spill_store", "spilled")
 
     def __init__(self, name: str, spill_store: SpillStore) -> None:
         """`name` must be unique in the shard."""
         self._name, self.spill_store = name, spill_store
         self._recent: dict[str, Request] = {}
-        self.spilled = 0
+        self.spilled = self._arrivals = 0
 
-    def __getstate__(self) -> tuple[None, dict[str, object]]:
-        """The spill store cannot be pickled, so whoever unpickles a list gives it the store again."""
-        return None, {"_name": self._name, "_recent": self._recent, "spilled": self.spilled}
+    def __getstate__(self) -> tuple[str, int, int]:
+        """A list is pickled once it is wholly spilled. Whoever unpickles it gives it the spill store again."""
+        assert not self._recent
+        return self._name, self.spilled, self._arrivals
+
+    def __setstate__(self, state: tuple[str, int, int]) -> None:
+        self._name, self.spilled, self._arrivals = state
+        self._recent = {}
 
     def __len__(self) -> int:
         return self.spilled + len(self._recent)
@@ -37,22 +45,26 @@ class RequestList:
 
     def spill(self) -> None:
         if self._recent:
-            self.spill_store.append_to_list(self._name, list(self._recent.values()))
-            self.spilled, self._recent = len(self), {}
+            numbered = enumerate(self._recent.items(), self._arrivals)
+            self._put([WaitingUrl.of(request, fingerprint(key), arrival) for arrival, (key, request) in numbered])
+            self._arrivals += len(self._recent)
+            self._recent = {}
 
     def remove(self, key: str) -> bool:
         """Remove the request with this key, and return whether there was one."""
         if self._recent.pop(key, None):
             return True
-        if self.spilled and self.spill_store.take_key_from_list(self._name, key):
-            self.spilled -= 1
-            return True
-        return False
+        wanted = fingerprint(key)
+        run = next((run for run in self._runs() if wanted in run.fingerprints), None)
+        if run:
+            self._take_from(run, run.fingerprints.index(wanted), 1)
+        return run is not None
 
     def take(self, most: int) -> list[Request]:
         """Remove and return the oldest requests."""
-        taken = self.spill_store.take_from_list(self._name, 0, most) if self.spilled else []
-        self.spilled -= len(taken)
+        taken: list[Request] = []
+        while self.spilled and len(taken) < most:
+            taken += self._take_from(next(self._runs()), 0, most - len(taken))
         return taken + [self._recent.pop(key) for key in list(islice(self._recent, most - len(taken)))]
 
     def take_all(self) -> Iterator[list[Request]]:
@@ -69,6 +81,28 @@ class RequestList:
             if position >= first_recent:
                 taken[position] = self._recent.pop(keys[position - first_recent])
             else:
-                (taken[position],) = self.spill_store.take_from_list(self._name, position, 1)
-                self.spilled -= 1
+                (taken[position],) = self._take_from(*self._find(position), 1)
         return [taken[position] for position in positions]
+
+    def _runs(self) -> Iterator[StoredRun]:
+        return self.spill_store.runs(self._name) if self.spilled else iter(())
+
+    def _find(self, position: int) -> tuple[StoredRun, int]:
+        """The run that has the spilled request at this position, and the request's position in that run."""
+        for run in self._runs():
+            if position < len(run.fingerprints):
+                return run, position
+            position -= len(run.fingerprints)
+        raise IndexError(position)
+
+    def _take_from(self, stored: StoredRun, start: int, most: int) -> list[Request]:
+        """Remove and return some requests of a run, and write the others back."""
+        (run,) = self.spill_store.take_runs([stored.id])
+        loaded = list(run.waiting_urls())
+        self.spilled -= len(loaded)
+        self._put(loaded[:start] + loaded[start + most :])
+        return [waiting.request() for waiting in loaded[start : start + most]]
+
+    def _put(self, urls: list[WaitingUrl]) -> None:
+        self.spill_store.put_runs(self._name, runs_of(urls))
+        self.spilled += len(urls)

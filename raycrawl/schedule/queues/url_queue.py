@@ -1,232 +1,198 @@
 """The waiting pages of one origin, in crawl order. The best are in memory, and the tail may be on the shard's disk."""
 
 import heapq
-from collections.abc import Iterator, Sequence
-from itertools import count
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Set
+from operator import attrgetter
 
 from raycrawl.records.requests import Request
-from raycrawl.schedule.priority.order import Order, Rank
-from raycrawl.schedule.queues.spill_store import REQUEST, Entry, SpillStore, place_of
-from raycrawl.schedule.queues.tail import MOST_BUNDLED, PlainEntry, Tail, from_plain, to_plain
+from raycrawl.schedule.priority.order import Order
+from raycrawl.schedule.priority.waiting_url import Credit, Rank, WaitingUrl, place_of
+from raycrawl.schedule.queues.spill_store import SpillStore
+from raycrawl.schedule.queues.tail import PackedTail, Tail
+from raycrawl.web.urls import fingerprint
 
-_REFILL = 64
+_SHORT_TAIL = 48  # A tail of up to this length is loaded when a link may name one of its URLs.
+_LEAST_FOR_A_RUN = 8  # Fewer new URLs than this cost less in memory than in a run of their own.
 
+PackedQueue = tuple[int, PackedTail | None]  # These are the number of arrivals so far, and the tail.
 
-class PackedQueue(NamedTuple):
-    """A queue in a form that can be pickled with its host."""
-
-    entries: Sequence[PlainEntry] = ()
-    arrivals: int = 0
-    tail: Tail | None = None
-
-
-_EMPTY = PackedQueue()
+# An entry of the heap is a plain tuple, because one is made for every link that changes a rank.
+_Entry = tuple[Rank, int, int]
+_entry_of = attrgetter("rank", "arrival", "fingerprint")
 
 
 class UrlQueue:
     """A priority queue of requests with distinct URLs, whose ranks can change while they wait.
 
-    `pop` gives the request with the lowest rank, and among equals the one that arrived first. To change a rank, a new
-    entry is pushed on the heap. The old one stays there, and is ignored because `_entries` no longer holds it.
+    `pop` gives the request with the lowest rank, and among equals the one that arrived first. A URL is known by its
+    fingerprint. New and changed URLs are ranked only when a rank is next needed, so that many links cost one entry on
+    the heap. An entry stays there when its URL changes or leaves, and is ignored because it no longer matches.
 
-    `len` counts the spilled tail too, and `pop` loads from it as needed. But only URLs in memory can be found, changed
-    or iterated over, so `HostTable` first loads those that a batch of links names. `credit` and `record_path` also
-    reach a tail that is not indexed, through its notes.
+    `len` counts the spilled tail too, `pop` loads from it as needed, and `credit` reaches it. But only URLs in memory
+    can be found, removed or iterated over, so a caller that needs those first calls `load` or `load_all`.
     """
 
-    __slots__ = ("_arrivals", "_entries", "_heap", "_order", "_origin", "_scores", "_tail", "is_indexed", "spill_store")
+    __slots__ = ("_arrivals", "_heap", "_order", "_origin", "_tail", "_unranked", "_waiting", "spill_store")
 
-    def __init__(self, origin: str, order: Order, spill_store: SpillStore, packed: PackedQueue = _EMPTY) -> None:
+    def __init__(self, origin: str, order: Order, spill_store: SpillStore, packed: PackedQueue = (0, None)) -> None:
         self._origin, self._order, self.spill_store = origin, order, spill_store
-        self._heap, self._arrivals = from_plain(packed.entries), count(packed.arrivals)
-        self._entries = {entry[REQUEST].url: entry for entry in self._heap}
-        # Cash and inlinks are summed here until a rank is next needed, so that many links cost one new entry.
-        self._scores: dict[str, tuple[float, int]] = {}
-        self._set_tail(packed.tail)
+        self._waiting: dict[int, WaitingUrl] = {}
+        self._unranked: set[int] = set()
+        self._heap: list[_Entry] = []
+        self._arrivals, tail = packed
+        self._tail = Tail(origin, order, spill_store, tail) if tail else None  # A tail is never empty.
 
-    def packed(self, keep: int) -> PackedQueue:
-        """Spill all but the best `keep` requests, and return what is left. The queue must not be used afterwards."""
-        self.spill(keep)
-        self._apply_scores()
-        self.spill_notes()
-        return PackedQueue(to_plain(sorted(self._entries.values())), next(self._arrivals), self._tail)
+    def packed(self) -> PackedQueue:
+        """Spill every URL, and return what is left, in a form that can be pickled with the host."""
+        self.spill(keep=0)
+        return self._arrivals, self._tail.packed() if self._tail else None
 
     def __len__(self) -> int:
-        return len(self._entries) + self._tail.length if self._tail else len(self._entries)
+        return len(self._waiting) + self._tail.length if self._tail else len(self._waiting)
 
     def __contains__(self, url: str) -> bool:
-        return url in self._entries
+        return fingerprint(url) in self._waiting
 
     def __iter__(self) -> Iterator[Request]:
-        return (request for _, _, request in self._entries.values())
+        return map(WaitingUrl.request, self._waiting.values())
 
     @property
     def in_memory(self) -> int:
-        return len(self._entries)
+        return len(self._waiting)
 
     @property
     def spilled(self) -> int:
         return self._tail.length if self._tail else 0
 
+    def has_seed(self, url: str) -> bool:
+        waiting = self._waiting.get(fingerprint(url))
+        return waiting is not None and waiting.depth == 0
+
     def remove(self, url: str) -> None:
-        del self._entries[url]
-        self._scores.pop(url, None)
+        del self._waiting[fingerprint(url)]
+        self._unranked.discard(fingerprint(url))
 
     def push(self, request: Request) -> None:
-        self._put((self._order(request), next(self._arrivals), request))
+        self._add([WaitingUrl.of(request, fingerprint(request.url), self._arrivals)])
+        self._arrivals += 1
 
     def push_front(self, request: Request) -> None:
         """Put a request ahead of those with the same rank. This is for a retry, or one that a lease did not reach."""
-        self._put((self._order(request), -next(self._arrivals) - 1, request))
+        self._arrivals += 1
+        self._add([WaitingUrl.of(request, fingerprint(request.url), -self._arrivals)])
 
-    def credit(self, url: str, cash: float, inlinks: int) -> bool:
-        """Add cash and inlinks to a waiting URL. Returns whether the URL is in memory, so that its rank has changed."""
-        if is_in_memory := url in self._entries:
-            scores = self._scores
-        elif self._tail and not self.is_indexed:
-            scores = self._tail.notes.scores
-        else:
-            return False
-        if url in scores:
-            earlier_cash, earlier_inlinks = scores[url]
-            cash, inlinks = earlier_cash + cash, earlier_inlinks + inlinks
-        scores[url] = cash, inlinks
-        return is_in_memory
+    def push_alike(self, first: WaitingUrl, urls: Mapping[int, bytes], *, rank_alike: bool) -> None:
+        """Queue URLs, given by fingerprint, whose other fields are all those of the first.
 
-    def raise_cash(self, url: str, cash: float) -> bool:
-        """Give a waiting URL at least this much cash. Returns False, and does nothing, if it is not in memory."""
-        if entry := self._entries.get(url):
-            pending, inlinks = self._scores.get(url, (0.0, 0))
-            self._scores[url] = max(pending, cash - entry[REQUEST].cash), inlinks
-        return entry is not None
+        If they `rank_alike`, and behind a URL that is on disk, they go straight there and never become objects.
+        """
+        first.arrival, self._arrivals = self._arrivals, self._arrivals + len(urls)
+        if not rank_alike:
+            self._add(first.copies(urls))
+            return
+        first.rank, tail = self._order(first), self._tail
+        if tail and len(urls) >= _LEAST_FOR_A_RUN and tail.best < place_of(first):
+            tail.put_alike(first, urls)
+            return
+        for waiting in first.copies(urls) if len(urls) > 1 else [first]:
+            self._waiting[waiting.fingerprint] = waiting
+            heapq.heappush(self._heap, _entry_of(waiting))
 
-    def raise_relevance(self, url: str, relevance: float) -> bool:
-        """Give a waiting URL at least this relevance. Returns False, and does nothing, if it is not in memory."""
-        entry = self._entries.get(url)
-        if entry and relevance > entry[REQUEST].relevance:
-            self._change(entry, entry[REQUEST]._replace(relevance=relevance))
-        return entry is not None
-
-    def record_path(self, url: str, depth: int, via: str | None, hops: int) -> bool:
-        """Record another path to a URL, if it is shorter than the known one. Returns whether the URL is in memory."""
-        if entry := self._entries.get(url):
-            if depth < entry[REQUEST].depth:
-                self._change(entry, entry[REQUEST]._replace(depth=depth, via=via, hops=hops))
-        elif self._tail and not self.is_indexed and depth < self._tail.deepest:
-            paths = self._tail.notes.shorter_paths
-            noted_depth, _, _ = paths.get(url, (self._tail.deepest, None, 0))
-            if depth < noted_depth:
-                paths[url] = depth, via, hops
-        return entry is not None
+    def credit(self, fingerprints: Set[int], credit: Credit) -> bool:
+        """Give credit to those of the URLs that are waiting. Returns whether the best rank may have changed."""
+        best_on_disk, found = self._tail and self._tail.best, self._waiting.keys() & fingerprints
+        if self._tail and len(found) < len(fingerprints):
+            if self._tail.length > _SHORT_TAIL:
+                self._tail.note(fingerprints - found, credit)
+            else:
+                self.load_all()
+                found = self._waiting.keys() & fingerprints
+        if found:
+            credit.give_to(list(map(self._waiting.__getitem__, found)))
+            self._unranked |= found
+        return bool(found) or best_on_disk != (self._tail and self._tail.best)
 
     def rank_of(self, request: Request) -> Rank:
         return self._order(request)
 
     def best_rank(self) -> Rank:
-        rank, _, _ = self._best()
-        return rank
+        """The rank of the next URL, which is not loaded for this."""
+        best = self._best_in_memory()
+        if self._tail is None:
+            assert best is not None, "the queue is empty"
+            return best.rank
+        rank_on_disk, _ = self._tail.best
+        return min(best.rank, rank_on_disk) if best else rank_on_disk
 
-    def peek(self) -> Request:
-        return self._best()[REQUEST]
+    def peek(self) -> WaitingUrl:
+        """The next URL, which must not be changed."""
+        best = self._best_in_memory()
+        while self._tail and (best is None or self._tail.best < place_of(best)):
+            self._add(self._tail.take_best())
+            best = self._best_in_memory()
+        assert best is not None, "the queue is empty"
+        return best
 
     def pop(self) -> Request:
-        request = self.peek()
+        best = self.peek()
         heapq.heappop(self._heap)
-        del self._entries[request.url]
-        return request
+        del self._waiting[best.fingerprint]
+        return best.request()
 
     def drain(self) -> list[Request]:
         """Remove and return every request, the spilled ones too."""
         self.load_all()
-        self._apply_scores()
         requests = list(self)
-        self._entries, self._heap = {}, []
+        self._waiting, self._unranked, self._heap = {}, set(), []
         return requests
 
     def spill(self, keep: int) -> None:
         """Move all but the best `keep` requests to disk."""
-        if len(self._entries) <= keep:
+        if len(self._waiting) <= keep:
             return
-        is_long = len(self) - keep > MOST_BUNDLED
-        if is_long and not self.is_indexed:
-            self.load_all()
-        self._apply_scores()
-        entries = sorted(self._entries.values())  # Arrival numbers are unique, so requests are never compared.
-        self._heap, rest = entries[:keep], entries[keep:]
-        self._entries = {entry[REQUEST].url: entry for entry in self._heap}
-        self._set_tail(tail := self._tail or Tail(self._origin, is_long, place_of(rest[0])))
-        tail.put(self.spill_store, rest)
+        for waiting in map(self._waiting.__getitem__, self._unranked):
+            waiting.rank = self._order(waiting)
+        in_order = sorted(self._waiting.values(), key=place_of)
+        self._waiting, self._unranked = {waiting.fingerprint: waiting for waiting in in_order[:keep]}, set()
+        self._heap = list(map(_entry_of, in_order[:keep]))
+        self._tail = self._tail or Tail(self._origin, self._order, self.spill_store)
+        self._tail.put(in_order[keep:])
 
-    def spill_notes(self) -> None:
-        """Free the memory that the tail's notes take."""
-        if self._tail and self._tail.is_overdue:
-            self._reopen_bundles(keep=len(self._entries))
-        elif self._tail and not self.is_indexed:
-            self._tail.put(self.spill_store, [])
-
-    def load(self, entries: Sequence[Entry]) -> None:
-        """Take back entries of this queue that the caller has taken from the spill store."""
-        for entry in entries:
-            self._put(entry)
-        if self._tail:
-            self._tail.length -= len(entries)
-            if not self._tail.length:
-                self._set_tail(None)
+    def load(self, urls: Iterable[str]) -> None:
+        """Bring those of the URLs into memory that are in the tail."""
+        if self._tail and (wanted := set(map(fingerprint, urls)).difference(self._waiting)):
+            self._add(self._tail.take(wanted))
 
     def load_all(self) -> None:
-        if not self._tail:
-            return
-        if self.is_indexed:
-            self.load(self.spill_store.take_best(self._origin, self._tail.length))
-            return
-        entries, all_notes = self._tail.take_bundles(self.spill_store)
-        self._set_tail(None)
-        self._entries.update((entry[REQUEST].url, entry) for entry in entries)
-        self._heap += entries
-        heapq.heapify(self._heap)
-        for notes in all_notes:
-            for url in filter(self._entries.__contains__, notes.scores):
-                self.credit(url, *notes.scores[url])
-            for url, (depth, via, hops) in notes.shorter_paths.items():
-                self.record_path(url, depth, via, hops)
+        if self._tail:
+            self._add(self._tail.take_all())
 
-    def _set_tail(self, tail: Tail | None) -> None:
-        self._tail, self.is_indexed = tail, tail is not None and tail.is_indexed
+    def _add(self, urls: list[WaitingUrl]) -> None:
+        for waiting in urls:
+            self._waiting[waiting.fingerprint] = waiting
+            self._unranked.add(waiting.fingerprint)
+        if self._tail and not self._tail.length:
+            self._tail = None
 
-    def _reopen_bundles(self, keep: int) -> None:
-        self.load_all()
-        self._apply_scores()
-        self.spill(keep)
-
-    def _change(self, entry: Entry, request: Request) -> None:
-        _, arrival, _ = entry
-        self._put((self._order(request), arrival, request))
-
-    def _put(self, entry: Entry) -> None:
-        self._entries[entry[REQUEST].url] = entry
-        heapq.heappush(self._heap, entry)
-        if len(self._heap) > 2 * len(self._entries) + 16:  # Most of the heap is outdated entries by now.
-            self._heap = list(self._entries.values())
-            heapq.heapify(self._heap)
-
-    def _apply_scores(self) -> None:
-        for url, (cash, inlinks) in self._scores.items():
-            entry = self._entries[url]
-            self._change(entry, entry[REQUEST].with_score_added(cash, inlinks))
-        self._scores.clear()
-
-    def _best(self) -> Entry:
-        """Bring the best entry to the top of the heap, from disk if it may be there, and return it."""
-        if self._scores:
-            self._apply_scores()
-        while self._heap and self._entries.get(self._heap[0][REQUEST].url) is not self._heap[0]:
+    def _best_in_memory(self) -> WaitingUrl | None:
+        """Bring the entry of the best URL in memory to the top of the heap, and return that URL."""
+        if self._unranked:
+            self._rank_changes()
+        while self._heap:
+            rank, arrival, key = self._heap[0]
+            waiting = self._waiting.get(key)
+            if waiting and waiting.rank == rank and waiting.arrival == arrival:
+                return waiting
             heapq.heappop(self._heap)
-        if (tail := self._tail) and (not self._heap or place_of(self._heap[0]) > tail.best):
-            if not self.is_indexed:
-                self._reopen_bundles(keep=_REFILL + len(self) // 8)
-                return self._best()
-            entries = self.spill_store.take_best(self._origin, _REFILL)
-            tail.best = place_of(entries[-1])
-            self.load(entries)
-        return self._heap[0]
+        return None
+
+    def _rank_changes(self) -> None:
+        order, heap = self._order, self._heap
+        for waiting in map(self._waiting.__getitem__, self._unranked):
+            if (rank := order(waiting)) != waiting.rank:
+                waiting.rank = rank
+                heapq.heappush(heap, (rank, waiting.arrival, waiting.fingerprint))
+        self._unranked.clear()
+        if len(heap) > 2 * len(self._waiting) + 16:  # Most of the heap is outdated entries by now.
+            self._heap = list(map(_entry_of, self._waiting.values()))
+            heapq.heapify(self._heap)

@@ -6,20 +6,24 @@ bitmap of their top 32 bits says "certainly not in a run" from memory. Its "mayb
 
 import tempfile
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 from pyroaring import BitMap
 
+from raycrawl.schedule.admission.seen import REFUSED, SeenLinks
+
 Run = NDArray[np.uint64]
 
 _MERGE_SLICE = 2**21
 _HALF = np.uint64(32)
-_FEW = 100  # for fewer, the calls to numpy cost more than searching in step saves
+_FEW = 500  # For fewer fingerprints, the calls to numpy cost more than searching in step saves.
 
 
 class SeenSet:
+    """See `Seen` for the contract."""
+
     def __init__(self, recent_limit: int = 200_000) -> None:
         self._recent_limit = recent_limit
         self._bitmap = BitMap()
@@ -30,28 +34,36 @@ class SeenSet:
         return len(self._recent) + sum(map(len, self._runs))
 
     def check(self, add: Sequence[int], probe: Sequence[int]) -> tuple[list[bool], list[bool]]:
-        """Add the first fingerprints and say which were new. Then say which of the second are present."""
-        is_new, recent = [], self._recent
-        for fingerprint, is_old in zip(add, self._in_runs(add), strict=True):
-            is_new.append(new := not is_old and fingerprint not in recent)
-            if new:
-                recent.add(fingerprint)
-        if len(recent) >= self._recent_limit:
-            self._write_recent()
-        return is_new, [
-            is_old or each in self._recent for each, is_old in zip(probe, self._in_runs(probe), strict=True)
-        ]
+        new, are_new = self._add(add), []
+        for fingerprint in add:
+            are_new.append(fingerprint in new)
+            new.discard(fingerprint)  # Of several that are equal, only the first is new.
+        absent = self._absent(probe)
+        return are_new, [fingerprint not in absent for fingerprint in probe]
 
-    def _in_runs(self, fingerprints: Sequence[int]) -> list[bool]:
+    def check_links(self, admitted: bytes, refused: bytes, undecided: bytes) -> SeenLinks:
+        new = self._add(array("Q", admitted))
+        readmitted = new.difference(_flipped(self._absent(_flipped(new))))
+        newly_refused = self._absent(_flipped(self._add(_flipped(array("Q", refused)))))
+        return SeenLinks(new, readmitted, newly_refused, self._absent(array("Q", undecided)))
+
+    def _add(self, fingerprints: Sequence[int]) -> set[int]:
+        """Add the fingerprints, and return those that were new."""
+        new = self._absent(fingerprints)
+        self._recent |= new
+        if len(self._recent) >= self._recent_limit:
+            self._write_recent()
+        return new
+
+    def _absent(self, fingerprints: Sequence[int]) -> set[int]:
         if not (self._runs and fingerprints):
-            return [False] * len(fingerprints)
-        wanted, found = np.array(fingerprints, np.uint64), np.zeros(len(fingerprints), bool)
-        places = wanted.argsort()  # so that the bitmap and each run are read front to back
-        places = places[list(map(self._bitmap.__contains__, (wanted[places] >> _HALF).tolist()))]
+            return set(fingerprints) - self._recent
+        wanted = np.sort(np.array(fingerprints, np.uint64))  # The bitmap and each run are then read front to back.
+        may_be_there = np.fromiter(map(self._bitmap.__contains__, (wanted >> _HALF).tolist()), bool, len(wanted))
+        absent, doubtful = wanted[~may_be_there], wanted[may_be_there]
         for run in self._runs:
-            is_there = _holds(run, wanted[places])
-            found[places[is_there]], places = True, places[~is_there]
-        return list(found.tolist())
+            doubtful = doubtful[~_holds(run, doubtful)]
+        return {*absent.tolist(), *doubtful.tolist()} - self._recent
 
     def _write_recent(self) -> None:
         runs = [np.sort(np.fromiter(self._recent, np.uint64, len(self._recent)))]
@@ -62,6 +74,11 @@ class SeenSet:
             runs.append(kept.pop())
         self._runs = [*kept, _mapped(_merged(runs))]
         self._recent = set()
+
+
+def _flipped(fingerprints: Collection[int]) -> list[int]:
+    """Turn the fingerprints of URLs into the marks of their refusals, or the reverse."""
+    return [fingerprint ^ REFUSED for fingerprint in fingerprints]
 
 
 def _holds(run: Run, wanted: Run) -> NDArray[np.bool_]:

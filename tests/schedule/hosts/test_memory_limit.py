@@ -7,6 +7,7 @@ import pytest
 
 from raycrawl.records.kinds import Kind
 from raycrawl.records.requests import Request
+from raycrawl.schedule.priority.waiting_url import WaitingUrl
 from tests.support.paper_crawl import ROOT, PaperCrawl, html, prose
 from tests.support.virtual import NO_ROBOTS, OK, REFUSED, Virtual
 
@@ -19,7 +20,7 @@ def _without_garbage():
 
 
 def urls_in_memory(part):
-    return {thing.url for thing in gc.get_objects() if type(thing) is Request and part in thing.url}
+    return {thing.url for thing in gc.get_objects() if type(thing) in (Request, WaitingUrl) and part in thing.url}
 
 
 @pytest.mark.parametrize("origins", [1, 40])

@@ -6,6 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from raycrawl.records.requests import Request, StoredVersion
+from raycrawl.schedule.priority.order import revisits_first
+from raycrawl.schedule.queues.url_queue import UrlQueue
 from raycrawl.schedule.recrawl.pending_urls import PendingCounts, PendingUrls
 from raycrawl.schedule.recrawl.request_budget import RateBudget, RoundBudget, divide_among_shards
 from raycrawl.store.local.sqlite_spill import SqliteSpillStore
@@ -73,11 +75,8 @@ def test_found_urls_leave_first_and_the_best_of_the_backlog_is_kept():
 
 
 def test_a_spilled_revisit_is_loaded_whole():
-    spill_store, request = (
-        SqliteSpillStore(),
-        Request("http://a.test/", stored_version=StoredVersion("1", "d", 2**63, (("If-None-Match", "x"),))),
-    )
-    spill_store.put("http://a.test", [((-math.inf, -1.0), 0, request)])
-    assert (
-        spill_store.take_best("http://a.test", 1)[0][2].stored_version.conditions == request.stored_version.conditions
-    )
+    request = Request("http://a.test/", stored_version=StoredVersion("1", "d", 2**63, (("If-None-Match", "x"),)))
+    queue = UrlQueue("http://a.test", revisits_first(lambda request: (request.depth,)), SqliteSpillStore())
+    queue.push(request)
+    queue.spill(keep=0)
+    assert (queue.spilled, queue.best_rank(), queue.pop()) == (1, (-math.inf, -1.0), request)
