@@ -1,7 +1,7 @@
 """Time one shard with 20 million waiting URLs, and with 100,000: python -m tests.benchmarks.frontier
 
 The scheduler, its seen set and its spill store run in this process, in virtual time, with the defaults and scope `any`.
-Every request succeeds at once, and leads to no new URL.
+The URLs arrive as the links of pages. Every request succeeds at once, and leads to no new URL.
 """
 
 import argparse
@@ -11,8 +11,10 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 
 from raycrawl.cluster.workers.process import prepare_shard
+from raycrawl.records.anchors import column_of
+from raycrawl.records.kinds import Kind
 from raycrawl.records.leases import LeaseReport
-from raycrawl.records.requests import Kind, Request
+from raycrawl.records.links import FoundUrls, PageLinks
 from raycrawl.schedule.priority.coordinator import Coordinator
 from raycrawl.schedule.scheduler import Scheduler
 from raycrawl.store.local.seen import SeenSet
@@ -24,10 +26,17 @@ URLS_PER_HOST, HOSTS_PER_BATCH, LEASES_PER_CALL, SECONDS_PER_CALL = 20, 100, 250
 RULES = rules("disallow: /private/", "disallow: /search")
 
 
-def links_of(host, chance):
-    home = f"https://www.site{host}.test/"
-    urls = (f"{home}articles/{chance.getrandbits(20)}/on-some-topic-{n}" for n in range(URLS_PER_HOST))
-    return [Request(url, 2, home, chance.random(), fan_out=40, origin_links=URLS_PER_HOST, inlinks=1) for url in urls]
+def pages_of(host, chance):
+    """Three pages link to all of the host's URLs, to four and to one.
+
+    So its best URL is well ahead of the others, and in the large shard the host is spilled again after that page.
+    """
+    origin = f"https://www.site{host}.test"
+    urls = [f"{origin}/articles/{chance.getrandbits(20)}/on-some-topic-{n}" for n in range(URLS_PER_HOST)]
+    return [
+        PageLinks(f"{origin}/{links}", 2, chance.random(), 40, {origin: column_of(urls[:links])})
+        for links in (URLS_PER_HOST, 4, 1)
+    ]
 
 
 def report_on(lease):
@@ -42,7 +51,8 @@ def measure(hosts, leases_wanted):
     scheduler, chance = Scheduler(job(scope__mode="any"), SeenSet(), SqliteSpillStore()), random.Random(1)
     began = time.monotonic()
     for first in range(0, hosts, HOSTS_PER_BATCH):
-        scheduler.intake.offer([t for n in range(first, first + HOSTS_PER_BATCH) for t in links_of(n, chance)], 0.0)
+        pages = [page for host in range(first, first + HOSTS_PER_BATCH) for page in pages_of(host, chance)]
+        scheduler.intake.take_in(FoundUrls([], pages), [], 0.0)
     waiting, loaded = scheduler.host_table.work, time.monotonic()
     leases, now, coordinator = 0, 0.0, Coordinator(scheduler.host_table.job, 1)
     while leases < leases_wanted and not scheduler.is_idle(now):
