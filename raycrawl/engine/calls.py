@@ -2,7 +2,7 @@
 
 import pickle
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from raycrawl.records.leases import AddressReport, AddressTurn, Lease, LeaseReport, ProcessingReport
@@ -81,6 +81,7 @@ class Answer(NamedTuple):
     drain: bool = False  # The task must start no more requests.
     stop: bool = False  # The task must also abandon its requests and its unprocessed pages, after a short grace.
     assets: Mapping[int, AssetAnswer] = {}  # The keys are the numbers of the task's requests.
+    recalled: Collection[str] = ()  # Another task is waiting for these addresses, at which this one has a turn.
 
     def __reduce__(self) -> _Reduction:
         return _packed(self)

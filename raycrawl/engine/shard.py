@@ -9,13 +9,14 @@ from raycrawl.engine.messages import ShardConfig, ShardStatus, StatusRequest
 from raycrawl.records.decisions import Decision
 from raycrawl.records.forms import FormEvent
 from raycrawl.records.history import HostHistory
+from raycrawl.records.leases import AddressTurn, Lease
 from raycrawl.records.links import FoundUrls, LinkScores
 from raycrawl.records.requests import Request
 from raycrawl.schedule.hosts.messages import ShardMessage
 from raycrawl.schedule.hosts.overview import HostOverview, overview_of
 from raycrawl.schedule.leases.address_turns import AddressTurns
 from raycrawl.schedule.leases.lease_maker import Taker
-from raycrawl.schedule.partition import shard_of_origin
+from raycrawl.schedule.partition import shard_of_address, shard_of_origin
 from raycrawl.schedule.recrawl.pending_urls import PendingCounts
 from raycrawl.schedule.scheduler import Scheduler
 
@@ -112,7 +113,9 @@ class Shard:
         leases = scheduler.lease(call.task, most, now, Taker(call.takes_suspect, call.takes_shells, call.awaits_assets))
         self._route_messages(now)
         assets = scheduler.assets.take_answers(call.task)
-        return Answer(leases, turns, math.inf if is_held_back else scheduler.next_wakeup(now) - now, assets=assets)
+        turns += self._turns_for(leases, call.task, now)
+        call_again_in = math.inf if is_held_back else scheduler.next_wakeup(now) - now
+        return Answer(leases, turns, call_again_in, assets=assets, recalled=self._turns.take_recalls(call.task))
 
     # These are the two outboxes, and the inbox for the messages of other shards.
 
@@ -211,6 +214,7 @@ class Shard:
             self.scheduler.active_leases.confirm_written(task, math.inf)
         # Even a task that ended well may have failed to reach this shard with its last reports.
         self.scheduler.lose_task(task, now, has_died=was_lost)
+        self._turns.take_recalls(task)
         self._asked_at.pop(task, None)
         self._busy_tasks.discard(task)
 
@@ -303,6 +307,14 @@ class Shard:
         asking = [other for other, at in self._asked_at.items() if now - at < _STILL_ASKING]
         hosts = self.scheduler.hosts_ready(now) + sum(held[other] for other in asking)
         return math.ceil(hosts / max(len(asking), 1)) - held[task]
+
+    def _turns_for(self, leases: list[Lease], task: int, now: float) -> list[AddressTurn]:
+        """Return turns at those of the leases' addresses that this shard owns. The task then need not wait for them."""
+        if not self.scheduler.host_table.job.politeness.address_delay:
+            return []
+        addresses = (lease.address for lease in leases if lease.address)
+        own = (address for address in addresses if shard_of_address(address, self._shards) == self._index)
+        return [turn for address in own if (turn := self._turns.offer(task, address, now))]
 
     def _route_messages(self, now: float) -> None:
         """Give the scheduler its messages to this shard's own origins, and move the others to the outbox."""

@@ -7,11 +7,12 @@ schedule/leases/address_turns.py is the side of the shard that grants the turns.
 
 import asyncio
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from time import monotonic
 
 from raycrawl.records.leases import AddressReport, AddressTurn
+from raycrawl.schedule.leases.address_turns import TURN_SECONDS
 
 
 def with_margin(address_delay: float) -> float:
@@ -76,6 +77,12 @@ class AddressGate:
         self._turn, self._turn_ends = turn, asked_at + turn.duration
         self._free_at = max(self._free_at, monotonic() + turn.wait)
         self._changed.set()
+
+    def recall(self) -> None:
+        """Another task is waiting. So the turn ends soon, and is handed back at once if it is not in use."""
+        if self._turn:
+            self._turn = self._turn._replace(contended=True)
+            self._turn_ends = min(self._turn_ends, monotonic() + TURN_SECONDS)
 
     def take_report(self) -> AddressReport | None:
         """Hand back a turn that is of no more use, or report that requests have ended since it was handed back."""
@@ -148,8 +155,13 @@ class AddressGates:
         self._gates = {address: gate for address, gate in self._gates.items() if not gate.is_unused}
         return reports, [address for address, gate in self._gates.items() if gate.wants_turn]
 
-    def grant(self, turn: AddressTurn, asked_at: float) -> None:
-        self._gate(turn.address).grant(turn, asked_at)
+    def take_answer(self, turns: Iterable[AddressTurn], recalled: Iterable[str], asked_at: float) -> None:
+        """Take the shard's answer to a call that was made at `asked_at`. A recall is never of one of the new turns."""
+        for address in recalled:
+            if gate := self._gates.get(address):
+                gate.recall()
+        for turn in turns:
+            self._gate(turn.address).grant(turn, asked_at)
 
     def _gate(self, address: str) -> AddressGate:
         if address not in self._gates:

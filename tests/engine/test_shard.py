@@ -7,8 +7,9 @@ from raycrawl.config.commands import Overrides
 from raycrawl.engine.calls import Call, Counters
 from raycrawl.engine.messages import ShardConfig, StatusRequest
 from raycrawl.engine.shard import FENCING_LEASE_SECONDS, Shard
-from raycrawl.records.leases import LeaseReport, ProcessingReport
+from raycrawl.records.leases import LeaseReport, Lookup, ProcessingReport
 from raycrawl.records.links import FoundUrls
+from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
 from raycrawl.schedule.partition import shard_of_host
 from raycrawl.schedule.scheduler import Scheduler
@@ -73,6 +74,17 @@ def test_leases_and_turns_are_given_only_while_the_fencing_lease_lasts():
     status(shard, now=late, last_clock=late)
     answer = exchange(shard, now=late, turns_wanted=["x"])
     assert (len(answer.leases), len(answer.turns)) == (1, 1)
+
+
+def test_a_lease_brings_a_turn_at_its_address_which_another_task_can_have_recalled():
+    shard = new_shard(SEED)
+    [lookup] = exchange(shard).leases
+    answer = exchange(shard, reports=[LeaseReport(lookup.id, lookup=Lookup(Outcome.OK, ("192.0.2.1",), 300.0))])
+    [lease], [turn] = answer.leases, answer.turns
+    assert turn.address == lease.address
+    assert turn.duration >= lease.duration
+    assert exchange(shard, task=2, turns_wanted=[lease.address]).turns == []
+    assert exchange(shard).recalled == {lease.address}
 
 
 def test_ready_hosts_are_shared_between_the_tasks_that_ask():

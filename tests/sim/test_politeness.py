@@ -113,9 +113,9 @@ class FetchTask:
             await self._travel()
             self._turns.take_back(self._number, reports, self._now())
             turns = [self._turns.ask(self._number, address, self._now()) for address in wanted]
+            recalled = self._turns.take_recalls(self._number)
             await self._travel()
-            for turn in filter(None, turns):
-                self._gates.grant(turn, asked_at)
+            self._gates.take_answer(filter(None, turns), recalled, asked_at)
             with suppress(TimeoutError):
                 async with asyncio.timeout(0.1):
                     await self._has_news.wait()

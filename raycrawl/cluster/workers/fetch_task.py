@@ -206,7 +206,8 @@ class FetchTask:
         while (rest := answered_at + self._least_call_gap() * slowdown - monotonic()) > 0:
             await asyncio.sleep(min(max(rest, _TIMER_STEP), _URGENT_CALL_GAP))
         gap = min(max(answer.call_again_in, _URGENT_CALL_GAP), _IDLE_CALL_GAP * slowdown)
-        is_waiting = len(answer.turns) < len(call.turns_wanted) or client.awaits_assets
+        refused_turns = set(call.turns_wanted).difference(turn.address for turn in answer.turns)
+        is_waiting = bool(refused_turns) or client.awaits_assets
         may_have_become_idle = call.is_busy and not self._visits and not self._has_unprocessed_pages
         with suppress(TimeoutError):
             async with asyncio.timeout(_URGENT_CALL_GAP if is_waiting or may_have_become_idle else gap):
@@ -262,8 +263,7 @@ class FetchTask:
             self._stop()
         elif answer.drain:
             self._retire()
-        for turn in answer.turns:
-            client.gates.grant(turn, asked_at)
+        client.gates.take_answer(answer.turns, answer.recalled, asked_at)
         if self._suspect_holder is client:
             self._suspect_holder = None
         for lease in answer.leases:

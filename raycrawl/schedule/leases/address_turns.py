@@ -4,6 +4,9 @@ Many hosts, on many shards, can share an address. One shard owns the address, an
 In its turn the task spaces its own requests by the moment at which each was really sent. It then hands the turn back,
 with the time that is left until the next request may start. net/address_gates.py is the task's side.
 
+Most addresses have one host, which only one task can hold. So a turn that no other task is waiting for is long enough
+for a whole lease. If another task then asks, the turn is recalled, and its holder cuts it down to the usual length.
+
 Requests outlast turns. So a task also says how many it has in flight, when it hands a turn back and as they end, and
 each turn carries the room that the other tasks leave. Only the holder starts requests, so the others' counts can only
 fall during a turn, and the total stays within MAX_IN_FLIGHT_PER_ADDRESS.
@@ -18,6 +21,7 @@ from raycrawl.records.leases import AddressReport, AddressTurn
 
 MAX_IN_FLIGHT_PER_ADDRESS = 32
 TURN_SECONDS = 2.0
+LONG_TURN_SECONDS = 6.0
 
 _STILL_ASKING_SECONDS = 1.0  # A task that has not asked again for this long loses its place in the queue.
 _MIN_ADDRESSES_TO_PRUNE = 1024
@@ -52,6 +56,7 @@ class AddressTurns:
     def __init__(self, longest_request: float) -> None:
         self.longest_request = longest_request
         self._addresses: dict[str, _Address] = {}
+        self._recalls: dict[int, set[str]] = {}  # The keys are the holders, who have yet to be told.
         self._prune_above = _MIN_ADDRESSES_TO_PRUNE
 
     def ask(self, task: int, address: str, now: float) -> AddressTurn | None:
@@ -59,19 +64,21 @@ class AddressTurns:
         state = self._addresses.setdefault(address, _Address())
         state.asked_at[task] = now
         if state.holder is not None and now < state.free_at:
+            self._recalls.setdefault(state.holder, set()).add(address)
             return None
         state.asked_at = {other: at for other, at in state.asked_at.items() if now - at < _STILL_ASKING_SECONDS}
         if next(iter(state.asked_at)) != task:
             return None
-        requests = state.requests_by_task(now)
-        room = MAX_IN_FLIGHT_PER_ADDRESS - sum(requests.values())
-        if room <= 0:
-            return None
-        del state.asked_at[task]
-        wait = max(state.free_at - now, 0.0)
-        state.holder, state.free_at = task, now + wait + TURN_SECONDS + self.longest_request
-        self._prune(now)
-        return AddressTurn(address, wait, wait + TURN_SECONDS, bool(state.asked_at), room + requests.get(task, 0))
+        return self._grant(task, address, state, now)
+
+    def offer(self, task: int, address: str, now: float) -> AddressTurn | None:
+        """Grant a turn that the task will soon want, but only if nobody holds the address or is waiting for it."""
+        state = self._addresses.setdefault(address, _Address())
+        return self._grant(task, address, state, now) if state.holder is None and not state.asked_at else None
+
+    def take_recalls(self, task: int) -> set[str]:
+        """Return the addresses that this task holds, and that another task has asked for since the last call."""
+        return self._recalls.pop(task, set())
 
     def take_back(self, task: int, reports: Iterable[AddressReport], now: float) -> None:
         """Take a task's counts of its requests in flight, and the turns that it hands back."""
@@ -90,6 +97,18 @@ class AddressTurns:
         state = self._addresses.get(address)
         if state and state.holder == task:
             state.holder, state.free_at = None, now + wait
+
+    def _grant(self, task: int, address: str, state: _Address, now: float) -> AddressTurn | None:
+        requests = state.requests_by_task(now)
+        room = MAX_IN_FLIGHT_PER_ADDRESS - sum(requests.values())
+        if room <= 0:
+            return None
+        state.asked_at.pop(task, None)
+        wait, is_contended = max(state.free_at - now, 0.0), bool(state.asked_at)
+        duration = wait + (TURN_SECONDS if is_contended else LONG_TURN_SECONDS)
+        state.holder, state.free_at = task, now + duration + self.longest_request
+        self._prune(now)
+        return AddressTurn(address, wait, duration, is_contended, room + requests.get(task, 0))
 
     def _prune(self, now: float) -> None:
         """Forget the addresses that nobody is using, whenever their number has doubled."""
