@@ -135,6 +135,7 @@ cdef class Nesting:
     cdef int link  # These two are the places of the open link and of the outermost open drawing, or NOWHERE.
     cdef int drawing
     cdef int templates  # This counts the open `template` elements. Only drawings are followed within one.
+    cdef bint template_has_link
     cdef bint has_form  # A parser ignores a `form` from here until the next `</form>`.
 
     cdef inline Role top_role(self) noexcept:
@@ -150,13 +151,11 @@ cdef class Nesting:
         if self.drawing:
             return self.enter_in_drawing(tag, closes_itself)
         if self.templates and tag.role != DRAWING:
-            if tag.role == TEMPLATE:
-                self.templates += 1
-            return tag.role != COLUMN
+            return self.enter_in_template(tag)
         if not (self.templates or self.make_room_for(tag)):
             return False
         if tag.role == TEMPLATE:
-            self.templates += 1
+            self.templates, self.template_has_link = 1, False
         elif tag.role == DRAWING:
             if not closes_itself:
                 self.push(tag)
@@ -194,7 +193,8 @@ cdef class Nesting:
             return self.leave_form()
         if tag.role == LINK:
             return not self.link or self.close_link()
-        if not tag.flags & SPECIAL:  # Within a link, this could close an element outside it that the stack lacks.
+        if not tag.flags & SPECIAL or tag.role == NOSCRIPT:
+            # This closes no special element. But within a link it could close one outside it that the stack lacks.
             return not self.link or tag.flags & VOID
         place = self.stack[self.top].paragraph if tag.role == PARAGRAPH else self.place_in_scope(tag)
         return not place or self.close(place)
@@ -310,6 +310,13 @@ cdef class Nesting:
         for place in range(place + 1, top + 1):
             self.push(self.stack[place].tag)
         return True
+
+    cdef bint enter_in_template(self, Tag tag) noexcept:
+        """A link is copied out of its template if an element such as `object` is left open within it."""
+        if tag.role == TEMPLATE:
+            self.templates += 1
+        self.template_has_link |= tag.role == LINK
+        return tag.role != COLUMN and not (self.template_has_link and tag.flags & BOUNDS_SCOPE)
 
     cdef bint enter_in_drawing(self, Tag tag, bint closes_itself) noexcept:
         if tag.flags & ENDS_DRAWING or self.stack[self.top].tag.flags & HOLDS_HTML:

@@ -9,7 +9,8 @@ def scan(bytes html not None, bytes blocks not None, frozenset meta_names not No
     cdef Span page = span_of(html)
     if len(blocks) != 2**15:
         raise ValueError("the table of blocks has the wrong size")
-    if holds(page, 0) or holds(page, END):
+    # Lexbor's reading would take this last sequence for its own mark: see html/tags.py.
+    if holds(page, 0) or holds(page, END) or (holds(page, b"\f") and b"\f\t\f" in html):
         return None
     cdef Scanner scanner = Scanner(html, blocks, meta_names, relations)
     if not scanner.read_page():

@@ -14,7 +14,7 @@ from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNod
 from raycrawl.records.anchors import END, column_of
 from raycrawl.web import compiled
 from raycrawl.web.html.formatting_elements import with_bounded_copies
-from raycrawl.web.html.tags import BLOCK_TABLE, BREAK, with_breaks
+from raycrawl.web.html.tags import BLOCK_TABLE, BREAK, with_breaks, without_breaks
 from raycrawl.web.robots import TOKEN
 
 Anchor = tuple[str, str, str]  # These are the href, the rel and the text.
@@ -102,7 +102,7 @@ def parsed(html: bytes) -> Markup:
     scripts: list[Element] = []
     for node in tree.css(_LISTED):
         tag, attributes = node.tag or "", _attributes(node)
-        text = node.text(deep=False).replace(BREAK, "") if tag in ("title", "script") else ""
+        text = without_breaks(node.text(deep=False)) if tag in ("title", "script") else ""
         if tag == "script" and "ld+json" in (attributes.get("type") or "").lower():
             elements.append(("json-ld", attributes, text))
         elif tag == "script":
@@ -120,7 +120,7 @@ def _tree_of(html: bytes) -> LexborHTMLParser:
 
 
 def _attributes(node: LexborNode) -> dict[str, str]:
-    return {name: (value or "").replace(BREAK, "") for name, value in node.attributes.items()}
+    return {name: without_breaks(value or "") for name, value in node.attributes.items()}
 
 
 def _is_in_drawing(title: LexborNode) -> bool:
@@ -136,8 +136,10 @@ def _keep_only_visible_text(tree: LexborHTMLParser) -> None:
         if (unseen := node.first_child) and unseen.is_text_node:
             unseen.decompose()
     for node in tree.css("textarea, title"):
-        if (child := node.first_child) and child.is_text_node and BREAK in (text := node.text(deep=False)):
-            child.replace_with(text.replace(BREAK, ""))
+        while node.first_child:  # Lexbor can put a formatting element between a `textarea` and its text.
+            node = node.first_child
+        if node.is_text_node and BREAK in (text := node.text_content or ""):
+            node.replace_with(without_breaks(text))
 
 
 def _anchors(tree: LexborHTMLParser, room: int) -> Iterator[Anchor]:
@@ -152,7 +154,7 @@ def _anchors(tree: LexborHTMLParser, room: int) -> Iterator[Anchor]:
         if not href.startswith("#"):
             text = node.text_lexbor() if room > 0 else node.text(deep=False)
             room -= len(text)
-            yield href.replace(BREAK, ""), (attributes.get("rel") or "").replace(BREAK, ""), text
+            yield without_breaks(href), without_breaks(attributes.get("rel") or ""), text
 
 
 def _links_of_head(tree: LexborHTMLParser, html: bytes) -> list[LexborNode]:

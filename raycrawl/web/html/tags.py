@@ -13,7 +13,7 @@ BLOCKS = frozenset(
     footer nav main aside figure summary details address form fieldset legend button textarea center
     """.split()
 )
-# A parser takes this for white space. No real page has it, so it can be taken out again where it was not wanted.
+# A parser takes this for white space. Real pages do not have it, so it can be taken out again where it is not wanted.
 BREAK = "\f\t\f"
 _PLACE = b"\xff"  # This byte is never valid in UTF-8, so it can mark where a break is to go.
 
@@ -47,3 +47,8 @@ def with_breaks(html: bytes) -> bytes:
     is_letter = (ord("a") <= first | 32) & (first | 32 <= ord("z"))
     octets[starts[is_letter & _IS_BLOCK[first & 31 | (second & 31) << 5 | (third & 31) << 10]]] = _PLACE[0]
     return octets[: len(html)].tobytes().replace(_PLACE, f"{BREAK}<".encode())
+
+
+def without_breaks(text: str) -> str:
+    """Undoes `with_breaks` in a text that the parser has not taken for markup."""
+    return text.replace(f"{BREAK}<", "<")

@@ -3,8 +3,6 @@
 Each `check_` function takes any bytes, and raises AssertionError if the two give different results.
 """
 
-from unittest.mock import patch
-
 from raycrawl.web import compiled
 from raycrawl.web.documents.links import links_of_packed
 from raycrawl.web.documents.pages import Source, read_page
@@ -52,8 +50,11 @@ def soup(choices):
 
 def _check(function, *arguments):
     ours = function(*arguments)
-    with patch.object(compiled, "IS_BUILT", False):
+    compiled.IS_BUILT = False
+    try:
         counterpart = function(*arguments)
+    finally:
+        compiled.IS_BUILT = True
     assert ours == counterpart, f"{arguments}\ncompiled: {ours}\nPython:   {counterpart}"
 
 
