@@ -82,6 +82,7 @@ bench: install sites
 	$(ISOLATE) $(BIN)/python -m tests.benchmarks.polite
 	$(ISOLATE) $(BIN)/python -m tests.benchmarks.long_crawl --in-flight
 	$(ISOLATE) $(BIN)/python -m tests.benchmarks.long_crawl
+	$(ISOLATE) $(BIN)/python -m tests.benchmarks.uncompiled
 	$(ISOLATE) $(BIN)/python -m tests.benchmarks.seen
 	$(ISOLATE) $(BIN)/python -m tests.benchmarks.frontier
 	$(ISOLATE) $(BIN)/python -m tests.benchmarks.hanging

@@ -6,11 +6,14 @@ AddressSanitizer.
 
 | File | What it does | Its counterpart |
 |---|---|---|
-| scanner.pxi, with nesting.pxi and elements.pxi | Reads a page's markup in one pass | html/markup.py, `parsed` |
+| scanner.pxi | Reads a page's markup in one pass | html/markup.py, `parsed` |
 | links.pxi | Resolves and merges a page's links, as columns | documents/links.py, `links_of` |
 | content.pxi | Reads the content that guesses compare | html/content.py, `_parts_of` |
 | echoes.pxi | Hashes lines, with and without their echoes | similarity/echoes.py, `Echoes.removed_from` |
 | sketch.pxi | Makes the sketch of a text | similarity/sketches.py, `_parities` |
+
+The other files serve those: spans.pxi has the basics, and references.pxi, tags.pxi, nesting.pxi and elements.pxi have
+the scanner's parts of the HTML Standard.
 
 core.pyx joins the files into one extension module, and core.pyi has the contracts of its functions.
 """

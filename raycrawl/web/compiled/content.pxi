@@ -116,7 +116,8 @@ cdef class ContentReader:
             at = skip_value(at, end, &value)
             name = self.name_of(written)
             if name.is_read:
-                attributes[name.text] = name, self.rules.unescape(str_of(value)) if holds(value, b"&") else str_of(value)
+                text = str_of(value)
+                attributes[name.text] = name, self.rules.unescape(text) if holds(value, b"&") else text
         return attributes
 
     cdef int add_attributes(self, bint is_link, dict attributes) except -1:

@@ -14,6 +14,7 @@ from libc.string cimport memchr, memcmp, memcpy, memset, strchr, strlen, strncmp
 
 include "spans.pxi"
 include "references.pxi"
+include "tags.pxi"
 include "nesting.pxi"
 include "elements.pxi"
 include "scanner.pxi"

@@ -6,7 +6,9 @@ cdef enum:
     MARKS = 4096
 
 
-def lines_without_echoes(list lines not None, set own_words not None, set range_ends not None, bint is_dated, plain, removed_from):
+def lines_without_echoes(
+    list lines not None, set own_words not None, set range_ends not None, bint is_dated, plain, removed_from
+):
     cdef WordSet own = WordSet(own_words)
     cdef WordSet ends = WordSet(range_ends)
     cdef list results = []

@@ -112,7 +112,7 @@ cdef Cursor end_of_script(Cursor at, Span name) noexcept:
 
 
 cdef bint is_plain_in_drawing(Span content) noexcept:
-    """Whether the content has no markup but CDATA sections. In a drawing no element is raw, but such content is text."""
+    """Whether the content has no markup but CDATA. In a drawing no element is raw, but such content is text."""
     cdef Cursor at = find(content.start, content.end, b"<")
     while at < content.end:
         if strncmp(<const char *>at, b"<![CDATA[", 9):

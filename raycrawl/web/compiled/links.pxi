@@ -82,10 +82,8 @@ cdef Joined put_joined(Buffer out, Span folder, Span reference) noexcept:
         return NOT_PLAIN
     cdef Span scheme = Span(at, skip(at, end, IN_SCHEME))
     if scheme.end < end and scheme.end[0] == b":":
-        if is_a(at[0], LETTER) and not (is_word(scheme, b"https") or is_word(scheme, b"http")):
-            return NO_WEB_URL
-        if not is_a(at[0], LETTER):
-            return NOT_PLAIN
+        if not (is_word(scheme, b"https") or is_word(scheme, b"http")):
+            return NO_WEB_URL if is_a(at[0], LETTER) else NOT_PLAIN
         out.put_lower_case(Span(at, scheme.end + 1))
         return put_host_and_path(out, scheme.end + 1, end)
     if folder.start == folder.end:

@@ -61,7 +61,8 @@ cdef Cursor put_numeric(Buffer out, Cursor mark) except NULL:
     cdef Span meaning
     while is_a(at[0], DIGIT) or (is_hex and c"a" <= LOWER[at[0]] <= c"f"):
         if number <= LAST_CODE_POINT:
-            number = number * (16 if is_hex else 10) + (at[0] - c"0" if is_a(at[0], DIGIT) else LOWER[at[0]] - c"a" + 10)
+            number *= 16 if is_hex else 10
+            number += at[0] - c"0" if is_a(at[0], DIGIT) else LOWER[at[0]] - c"a" + 10
         at += 1
     if at == digits:
         return mark

@@ -80,7 +80,7 @@ cdef inline bint holds(Span span, unsigned char byte) noexcept:
 
 
 cdef inline bint starts_with(Cursor at, const char *word) noexcept:
-    """Compares with a word in lower case, ignoring case. A NUL differs from every letter, so nothing past it is read."""
+    """Ignores case, if the word is in lower case. It stops at the first difference, so it reads nothing past a NUL."""
     cdef size_t i
     for i in range(strlen(word)):
         if LOWER[at[i]] != <unsigned char>word[i]:
