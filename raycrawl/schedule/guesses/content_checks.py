@@ -45,12 +45,15 @@ class ContentChecks:
         self.pages_judged = self.pages_with_new_content = 0
 
     def trap_detector(self, host: Host) -> TrapDetector | None:
-        """The host's detector, which is made at the first call. None means that the job needs none."""
+        """The host's detector. None means that the job needs none, or that the host is too small for one so far."""
         if host.traps is None and (self._host_table.job.detects_traps or self._inspects_all):
             # A site's links often go to one of its two names and are redirected to the other, so the two share one.
             site = site_of(host.name)
             twin = self._host_table.hosts.get(f"www.{site}" if site == host.name else site)
-            host.traps = (twin and twin.traps) or TrapDetector(self._host_table.job.traps)
+            if twin and twin.traps:
+                host.traps = twin.traps
+            elif self._inspects_all or self._is_large(host):
+                host.traps = TrapDetector(self._host_table.job.traps)
         return host.traps
 
     def holds_back(self, traps: TrapDetector, request: Request, pattern: str) -> bool:
@@ -64,8 +67,9 @@ class ContentChecks:
             return Inspection(submission=submission)
         wants_features = False
         if host.traps:
-            is_large = host.pages >= min(_PAGES_BEFORE_INSPECTING, self._host_table.job.traps.patience)
-            wants_features = self._inspects_all or (is_large and host.traps.wants_inspection(request, pattern))
+            wants_features = self._inspects_all or (
+                self._is_large(host) and host.traps.wants_inspection(request, pattern)
+            )
         wants_hashes = self._parameters.wants_hashes(host, request.url)
         if not (wants_features or wants_hashes):
             return None
@@ -128,6 +132,9 @@ class ContentChecks:
                 self._walls.when_idle(origin, now)
             if any(each.waiting for each in host.origins):
                 return
+
+    def _is_large(self, host: Host) -> bool:
+        return host.pages >= min(_PAGES_BEFORE_INSPECTING, self._host_table.job.traps.patience)
 
     def _try_held(self, origin: Origin, traps: TrapDetector) -> None:
         """Noise is measured first where that is due, so that no URL is refused before its own noise is known."""

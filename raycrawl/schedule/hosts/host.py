@@ -318,5 +318,7 @@ class Host:
 
     def best_origin(self, by: float) -> Origin:
         """The origin with the best rank among those that are due by then. There must be one."""
+        if len(self.origins) == 1:
+            return self.origins[0]
         due = [origin for origin in self.origins if (at := origin.due()) is not None and at <= by]
         return min(due, key=Origin.rank)

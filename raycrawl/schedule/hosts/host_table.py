@@ -134,8 +134,7 @@ class HostTable:
     def load_origins(self, names: Iterable[str]) -> None:
         """Bring those of the origins into memory whose hosts are spilled."""
         if self.spilled_hosts:
-            for host in self._load_hosts([host_of_origin(name) for name in names if name not in self.origins]):
-                self._return_to_line(host)
+            self._load_into_line([host_of_origin(name) for name in names if name not in self.origins])
 
     def load_urls(self, urls: Iterable[str]) -> None:
         """Bring those of the URLs into memory that are waiting pages. This is slow, since it searches the disk."""
@@ -151,8 +150,9 @@ class HostTable:
         """How many hosts could be leased now. The best of them is in memory afterwards."""
         ready = self.frontier.ready(now)
         while (best := self.spilled_hosts.best()) and self.frontier.would_lead(best):
+            # The next best hosts will soon be wanted too, and loading many at once takes less time for each.
             with self.changing(now, may_spill=False):
-                self._return_to_line(*self._load_hosts([best.name]))
+                self._load_into_line(self.spilled_hosts.best_names(1 + self.job.store.hosts_in_memory // 100))
             ready = self.frontier.ready(now)
         return ready + self.spilled_hosts.with_work if ready else 0
 
@@ -160,7 +160,7 @@ class HostTable:
         """Like `ready`, for a shard that may lease no more pages. The hosts that have only pages stay on disk."""
         while not (ready := self.frontier.ready(now)) and (names := self.spilled_hosts.with_background_work):
             with self.changing(now, may_spill=False):
-                self._return_to_line(*self._load_hosts([next(iter(names))]))
+                self._load_into_line([next(iter(names))])
         return ready
 
     @property
@@ -331,11 +331,12 @@ class HostTable:
         self.background_work += host.background_work - background_work
         self._requests_kept += host.requests_kept - requests_kept
 
-    def _return_to_line(self, host: Host) -> None:
-        """A host that was loaded keeps its place among its equals, unless it was blocked while it was on disk."""
-        self._place(host, keeps_ticket=True)
-        if host.block:
-            self.touch(host)
+    def _load_into_line(self, names: Sequence[str]) -> None:
+        """A host that is loaded keeps its place among its equals, unless it was blocked while it was on disk."""
+        for host in self._load_hosts(names):
+            self._place(host, keeps_ticket=True)
+            if host.block:
+                self.touch(host)
 
     def _place(self, host: Host, *, keeps_ticket: bool = False) -> None:
         self.frontier.place(host, keeps_ticket=keeps_ticket)

@@ -37,6 +37,9 @@ class SpilledHosts:
             self._best = self._spill_store.best_hosts(1)[0]
         return self._best
 
+    def best_names(self, most: int) -> list[str]:
+        return [place.name for place in self._spill_store.best_hosts(most)]
+
     def put(self, host: Host, place: HostPlace) -> None:
         for origin in host.origins:
             origin.spill_lists()
