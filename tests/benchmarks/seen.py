@@ -21,15 +21,14 @@ def own_memory():
 def batches(seed, urls):
     """Fingerprints are uniform, so random numbers stand for them."""
     chance = np.random.default_rng(seed)
-    return (chance.integers(0, 2**64, BATCH, np.uint64).tolist() for _ in range(urls // BATCH))
+    return (chance.integers(0, 2**64, BATCH, np.uint64).tobytes() for _ in range(urls // BATCH))
 
 
 def timed(name, seen, work):
     """Check the batches in `work`, print the rate, and return how many fingerprints were new."""
     began, new, asked = time.monotonic(), 0, 0
     for batch in work:
-        is_new, *_ = seen.check(batch, [])
-        new, asked = new + sum(is_new), asked + len(batch)
+        new, asked = new + len(seen.check_links(batch, b"", b"").admitted), asked + BATCH
     print(f"{name}: {asked / (time.monotonic() - began):,.0f} a second", flush=True)
     return new
 
