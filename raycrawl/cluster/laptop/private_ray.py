@@ -28,6 +28,8 @@ ENVIRONMENT = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Without this, Ray uploads the working folder under `uv run`.
     "RAY_AUTH_MODE": "token",
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # Huge memory pages make parsing a little faster.
+    # Arrow's own allocator returns the Parquet writer's buffers to the kernel, and faults them in for each row group.
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
 }
