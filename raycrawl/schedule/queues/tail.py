@@ -6,7 +6,8 @@ all the runs are loaded, ranked again and rewritten. Until then a URL keeps its 
 approximate. Rewriting also drops the notes for URLs that are not waiting, which bounds the use of the disk.
 
 A long tail is divided into *parts* by ranges of fingerprints. Each part has its own runs and notes, so no step takes
-more time or memory than one part needs.
+more time or memory than one part needs. Equal parts would all fall due in the same batch of links, and stall the shard.
+So a part is divided at a random point, and the parts differ in the weight of notes that they allow.
 """
 
 import math
@@ -17,6 +18,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from operator import attrgetter
+from random import Random
 
 from raycrawl.schedule.priority.order import Order
 from raycrawl.schedule.priority.waiting_url import Credit, Place, WaitingUrl, place_of
@@ -29,8 +31,8 @@ _NO_PLACE: Place = ((math.inf,) * 4, 0)  # This comes after every real place.
 # A note weighs one for each of its fingerprints, and this much more for its credit.
 _CREDIT_WEIGHT = 16
 _MOST_WEIGHT_IN_MEMORY = 512
-# A part is rewritten when its notes weigh this much for each of its URLs. They then take about as much disk as those.
-_MOST_WEIGHT_PER_URL = 12
+# A part is rewritten when its notes weigh one to two times this for each URL. They then take as much disk as the URLs.
+_WEIGHT_PER_URL = 12
 
 _Note = tuple[Sequence[int], Credit]
 _start_of, _best_of = attrgetter("start"), attrgetter("best")
@@ -45,6 +47,11 @@ class _Part:
     recent_notes: list[_Note] = field(default_factory=list)
     recent_weight: int = 0
     stored_weight: int = 0
+
+    @property
+    def is_overdue(self) -> bool:
+        random_factor = 1 + self.start % 100 / 100
+        return self.recent_weight + self.stored_weight > random_factor * _WEIGHT_PER_URL * self.length
 
 
 PackedTail = list[tuple[int, str, int, Place, list[_Note], int, int]]
@@ -94,7 +101,7 @@ class Tail:
         """Give credit to those of the URLs that are in the tail."""
         for part, share in self._by_part(fingerprints):
             self._add_note(part, (array("Q", share), credit))
-            if part.recent_weight + part.stored_weight > _MOST_WEIGHT_PER_URL * part.length:
+            if part.is_overdue:
                 self.put(self._take_part(part))
 
     def take_best(self) -> list[WaitingUrl]:
@@ -140,7 +147,8 @@ class Tail:
         part = self._parts[index]
         if part.length + len(urls) > _LONGEST_PART:
             end = self._parts[index + 1].start if index + 1 < len(self._parts) else 2**64
-            self._parts.insert(index + 1, self._new_part((part.start + end) // 2))
+            margin = (end - part.start) // 4
+            self._parts.insert(index + 1, self._new_part(Random(margin).randint(part.start + margin, end - margin)))
             self.put(self._take_part(part) + urls)
             return
         urls.sort(key=place_of)
