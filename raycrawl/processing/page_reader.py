@@ -137,7 +137,7 @@ class PageReader:
             link_count=page.link_count,
             metadata=metadata,
         )
-        return self._with_forms(fetch, forms_in(url, html, encoding, markup.form_offsets), html), page
+        return self._with_forms(fetch, forms_in(url, html, encoding, markup.forms), html), page
 
     def _with_forms(self, fetch: Fetch, forms: list[Form], html: bytes) -> Fetch:
         request, off = fetch.request, None if self._submits_forms else "not_enabled"

@@ -1,24 +1,20 @@
 """Turning fetched pages into what the shards need to hear about their links. This runs in the fetch tasks."""
 
-import re
-from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections import Counter
 
 from raycrawl.config.job import Job
-from raycrawl.records.anchors import END, Anchors
+from raycrawl.records.anchors import END
 from raycrawl.records.fetches import Fetch
 from raycrawl.records.kinds import Kind
 from raycrawl.records.links import FoundUrls, LinkScores, PageLinks
 from raycrawl.records.requests import Request
 from raycrawl.schedule.priority.cash import cash_flow, entry_shares, link_share
+from raycrawl.web.documents.links import by_origin
 from raycrawl.web.documents.sitemaps import owner_of
 from raycrawl.web.topics import Topic
 from raycrawl.web.urls import domain_of, fingerprint, host_of, host_of_origin, origin_of
 
 _MAX_KNOWN = 200_000
-
-# In a column of URLs, this finds each stretch that has one origin, and that origin.
-_STRETCHES = re.compile(rb"(([^/]*//[^/]*)/[^\xff]*\xff(?:\2/[^\xff]*\xff)*)").findall
 
 
 class LinkBatch:
@@ -65,7 +61,7 @@ class LinkBatch:
     def _add_links(self, fetch: Fetch) -> None:
         source, links = fetch.request, fetch.links
         cash, fan_out = self._flow.passed_on(source.cash) * link_share(links), len(links.anchors) - len(links.nofollow)
-        page = PageLinks(source.url, source.depth + 1, cash, fan_out, _by_origin(links.anchors))
+        page = PageLinks(source.url, source.depth + 1, cash, fan_out, by_origin(links.anchors))
         if links.nofollow or links.unsafe:
             page = page._replace(
                 nofollow=set(map(fingerprint, links.nofollow)), unsafe=set(map(fingerprint, links.unsafe))
@@ -119,16 +115,8 @@ class LinkBatch:
 
     def _add_votes(self, fetch: Fetch) -> None:
         voter, nofollow = domain_of(host_of(fetch.request.url)), Counter(map(origin_of, fetch.links.nofollow))
-        for origin, urls in _by_origin(fetch.links.anchors).items():
+        for origin, urls in by_origin(fetch.links.anchors).items():
             vote = voter, (domain := domain_of(host_of_origin(origin)))
             if domain != voter and vote not in self._known_votes and urls.count(END) > nofollow[origin]:
                 self._known_votes.add(vote)
                 self._scores.votes.append(vote)
-
-
-def _by_origin(anchors: Mapping[str, str]) -> dict[str, bytes]:
-    """Divide the column of a page's URLs into a column for each origin."""
-    stretches = defaultdict(list)
-    for stretch, origin in _STRETCHES(Anchors.of(anchors).targets):
-        stretches[origin].append(stretch)
-    return {origin.decode(): b"".join(parts) for origin, parts in stretches.items()}

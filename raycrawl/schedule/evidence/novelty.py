@@ -53,14 +53,18 @@ class ContentHistory:
         exactly this form is then new.
         """
         lines, page_hash = BitMap([line & _HASH_MASK for line in features.lines]), features.arrangement
-        is_new = bool(lines - self._recent - self._older)
+        known, template = self._recent | self._older, set().union(*self._latest_echoing)
+        is_new = not lines.issubset(known)
         for place, written, bare in features.echoing:
             # A line of the site's template can hold a word of the URL by chance. Such a line is compared as written.
-            is_template = any(written in page for page in self._latest_echoing)
-            line = written if self._knows(written) and (is_template or not self._knows(bare)) else bare
-            if not self._knows(line):
-                is_new = True
-                lines.add(written & _HASH_MASK)
+            knows_bare = bare & _HASH_MASK in known
+            if written & _HASH_MASK in known and (written in template or not knows_bare):
+                line = written
+            else:
+                line = bare
+                if not knows_bare:
+                    is_new = True
+                    lines.add(written & _HASH_MASK)
             lines.add(line & _HASH_MASK)
             page_hash += in_place(place, line)
         self._latest_echoing.append({written for _, written, _ in features.echoing[:_MOST_TEMPLATE_LINES]})
@@ -72,9 +76,6 @@ class ContentHistory:
         if is_recombined:
             return Novelty.RECOMBINED
         return Novelty.ECHO if is_echo else Novelty.SAME
-
-    def _knows(self, line: int) -> bool:
-        return (line & _HASH_MASK) in self._recent or (line & _HASH_MASK) in self._older
 
     def _remember(self, lines: BitMap, page_hashes: list[int]) -> None:
         self._recent |= lines

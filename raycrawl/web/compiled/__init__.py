@@ -7,7 +7,7 @@ AddressSanitizer.
 | File | What it does | Its counterpart |
 |---|---|---|
 | scanner.pxi | Reads a page's markup in one pass | html/markup.py, `parsed` |
-| links.pxi | Resolves and merges a page's links, as columns | documents/links.py, `links_of` |
+| links.pxi | Resolves, merges and divides a page's links | documents/links.py, `links_of` and `by_origin` |
 | content.pxi | Reads the content that guesses compare | html/content.py, `_parts_of` |
 | echoes.pxi | Hashes lines, with and without their echoes | similarity/echoes.py, `Echoes.removed_from` |
 | sketch.pxi | Makes the sketch of a text | similarity/sketches.py, `_parities` |

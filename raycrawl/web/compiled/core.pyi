@@ -2,7 +2,7 @@ from collections.abc import Callable
 
 def scan(
     html: bytes, blocks: bytes, meta_names: frozenset[str], relations: frozenset[str]
-) -> tuple[bytes, bytes, list[tuple[str, dict[str, str], str]], list[tuple[int, int, int]], list[int]] | None:
+) -> tuple[bytes, bytes, list[tuple[str, dict[str, str], str]], list[tuple[int, int, int]], list[int], bool] | None:
     """The parts of `Markup`, with each script as three offsets: of its attributes, its code and its end tag.
 
     It returns None if it gives up. `blocks` is the table in html/tags.py.
@@ -19,6 +19,9 @@ def merged_links(
     `references` is like `Markup.anchors`. `folder` is their base up to its last slash. If it is empty, every relative
     reference goes to `resolve`.
     """
+
+def stretches_by_origin(targets: bytes) -> list[tuple[bytes, bytes]]:
+    """Each stretch of a column of URLs that has one origin, with that origin."""
 
 def content_parts(html: bytes, rules: object) -> tuple[str, list[str], list[str], list[str], list[str]]:
     """The text with a gap for each tag, and the data, pictures, links and layouts, by the rules in html/content.py."""

@@ -48,6 +48,21 @@ def merged_links(bytes references not None, bytes folder not None, resolve):
     return targets, anchor_texts, len(texts), {target.decode() for target in nofollow}, found, invalid
 
 
+def stretches_by_origin(bytes targets not None):
+    cdef Span rest = span_of(targets)
+    cdef Span url, origin
+    cdef Cursor start
+    cdef list stretches = []
+    while rest.start < rest.end:
+        start = rest.start
+        url = next_value(&rest)
+        origin = Span(start, find(min(start + 8, url.end), url.end, b"/"))
+        while rest.end - rest.start > origin.end - start and not memcmp(rest.start, start, origin.end - start + 1):
+            next_value(&rest)
+        stretches.append((bytes_of(Span(start, rest.start)), bytes_of(origin)))
+    return stretches
+
+
 cdef inline Span next_value(Span *column) noexcept:
     cdef Span value = Span(column.start, find(column.start, column.end, END))
     column.start = value.end + 1 if value.end < column.end else value.end

@@ -21,6 +21,7 @@ def scan(bytes html not None, bytes blocks not None, frozenset meta_names not No
         scanner.elements,
         scanner.scripts,
         scanner.form_offsets,
+        scanner.has_owner_attribute,
     )
 
 
@@ -36,7 +37,7 @@ cdef class Scanner:
     cdef dict root_attributes
     cdef Cursor link_text  # The text of the open link starts here in `text`. It is NULL if that link is not wanted.
     cdef Cursor body_tag  # This is the first `<body`, or the end of the page. It is NULL until it is needed.
-    cdef bint is_in_body, is_after_head
+    cdef bint is_in_body, is_after_head, has_owner_attribute
 
     def __cinit__(self, bytes html, bytes blocks, frozenset meta_names, frozenset relations):
         self.page = span_of(html)
@@ -126,6 +127,8 @@ cdef class Scanner:
             return False
         if tag.role in (FORM, BASE):
             self.form_offsets.append(name.start - 1 - self.page.start)
+        elif tag.role in (INPUT, SELECT, TEXTAREA, BUTTON) and value_of(name.end, b"form").start:
+            self.has_owner_attribute = True
         if tag.flags & RAW:
             content.end = self.skip_raw(tag, name)
             if not content.end:

@@ -1,7 +1,7 @@
 # What the HTML Standard's parser does with each tag: its role, and its flags.
 
 cdef enum Role:
-    OTHER, LINK, PARAGRAPH, LIST_ITEM, DEFINITION, HEADING, BUTTON, FORM, SELECT, OPTION, TEMPLATE, DRAWING, NOSCRIPT
+    OTHER, LINK, PARAGRAPH, LIST_ITEM, DEFINITION, HEADING, BUTTON, INPUT, FORM, SELECT, OPTION, TEMPLATE, DRAWING, NOSCRIPT
     TABLE, ROW_GROUP, ROW, CELL, CAPTION, COLUMN
     HTML, HEAD, BODY, BREAK, TITLE, META, BASE, RELATION, EMBEDDED, SCRIPT, IFRAME, TEXTAREA, UNSUPPORTED
 
@@ -88,7 +88,7 @@ declare(b"col colgroup", 0, COLUMN)
 declare(b"br", VOID, BREAK)
 declare(b"image img keygen param source track wbr", VOID)
 declare(b"hr", VOID | ENDS_PARAGRAPH)
-declare(b"input", VOID | IN_TABLE)
+declare(b"input", VOID | IN_TABLE, INPUT)
 declare(b"area embed", VOID, EMBEDDED)
 declare(b"basefont bgsound", VOID | IN_HEAD)
 declare(b"meta", VOID | IN_HEAD, META)

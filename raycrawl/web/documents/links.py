@@ -4,6 +4,7 @@ A reference is the text as the page wrote it. A link is the URL that one or more
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from raycrawl.records.anchors import Anchors
@@ -21,6 +22,8 @@ Attributes = Mapping[str, str | None]
 
 _MAX_ANCHOR_TEXT = 300
 _IS_PAGE_ENDING = re.compile(r"[sx]?html?|xht|php\d?|aspx?|jsp|cfm|cgi|pl|do", re.IGNORECASE).fullmatch
+# In a column of URLs, this finds each stretch that has one origin, and that origin.
+_STRETCHES = re.compile(rb"(([^/]*//[^/]*)/[^\xff]*\xff(?:\2/[^\xff]*\xff)*)").findall
 _SCHEME_AND_HOST = re.compile(r"\A(?:https?:)?//[^/?#]*", re.IGNORECASE)
 
 
@@ -135,3 +138,12 @@ def links_of(
             if text and target not in nofollow:
                 done.add(reference)
     return Links(Anchors.of(texts), set(texts) if all_nofollow else nofollow), LinkCount(found, invalid)
+
+
+def by_origin(anchors: Mapping[str, str]) -> dict[str, bytes]:
+    """Divides the column of a page's URLs into a column for each origin."""
+    stretches = defaultdict(list)
+    find_stretches = compiled.core.stretches_by_origin if compiled.IS_BUILT else _STRETCHES
+    for stretch, origin in find_stretches(Anchors.of(anchors).targets):
+        stretches[origin].append(stretch)
+    return {origin.decode(): b"".join(parts) for origin, parts in stretches.items()}

@@ -5,7 +5,7 @@ a browser decides where a control belongs. Most pages repeat their site's forms,
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
@@ -15,6 +15,7 @@ from raycrawl.web.charsets import UTF8, encoding_named, with_query_encoded
 from raycrawl.web.forms.offsets import form_offsets_in
 from raycrawl.web.html.content import raw_attributes_of
 from raycrawl.web.html.entities import unescape, unescape_attribute
+from raycrawl.web.html.markup import FormHints
 from raycrawl.web.html.tokens import Token, tokens_of
 from raycrawl.web.urls import resolve, without_route
 
@@ -38,13 +39,12 @@ _INPUT_KINDS: dict[str, ControlKind | None] = {
 Attributes = dict[str, str]
 
 
-def forms_in(url: str, html: bytes, encoding: str, offsets: Iterable[int] | None = None) -> list[Form]:
+def forms_in(url: str, html: bytes, encoding: str, hints: FormHints | None = None) -> list[Form]:
     """The distinct forms that submit to an HTTP(S) URL, among the first MAX_FORMS.
 
-    `html` is UTF-8, and `encoding` is what it came in. `offsets` are those of `Markup`, and save a pass over the page.
+    `html` is UTF-8, and `encoding` is what it came in.
     """
-    if offsets is None:
-        offsets = form_offsets_in(html)
+    offsets, has_owner_attribute = hints or (form_offsets_in(html), True)
     forms: dict[bytes, Form | None] = {}
     base, end = None, 0
     for start in islice(offsets, MAX_FORMS):
@@ -59,7 +59,7 @@ def forms_in(url: str, html: bytes, encoding: str, offsets: Iterable[int] | None
         if (markup := html[start:end]) in forms:
             continue
         attributes, controls = (_read_again if len(markup) <= _MOST_REMEMBERED_BYTES else _read)(markup)
-        if (name := attributes.get("id")) and f'form="{name}"'.encode() in html:
+        if has_owner_attribute and (name := attributes.get("id")) and f'form="{name}"'.encode() in html:
             controls = _with_outside_controls(name, html[:start], markup, html[end:])
         forms[markup] = _form(url, base or url, attributes, controls, encoding)
     return list(dict.fromkeys(filter(None, forms.values())))

@@ -24,11 +24,15 @@ _NUMBER = re.compile(r"\d+")
 
 def form_id(form: Form) -> str:
     """Forms are the same if they differ only in values, in hidden fields, or in their paths' numbers and tokens."""
+    return _form_id(form, family_id(form))
+
+
+def _form_id(form: Form, family: str) -> str:
     path = [
         "#" if is_token(part) or _NUMBER.fullmatch(part) else part
         for part in segments_of(form.action.partition("?")[0])
     ]
-    return f"{fingerprint(repr((family_id(form), path))):016x}"
+    return f"{fingerprint(repr((family, path))):016x}"
 
 
 def family_id(form: Form) -> str:
@@ -63,7 +67,8 @@ def stored_form(form: Form) -> tuple[str, str, str]:
     action = form.action if form.method == "POST" else form.action.partition("?")[0]
     fields = form._asdict() | {"action": action, "controls": [each._asdict() for each in controls]}
     del fields["refusal"]
-    return form_id(form), family_id(form), json.dumps(fields)
+    family = family_id(form)
+    return _form_id(form, family), family, json.dumps(fields)
 
 
 def _is_stored(control: Control, is_submitted: bool) -> bool:

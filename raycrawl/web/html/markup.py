@@ -35,6 +35,13 @@ _UNSEEN = "script, style, iframe, noembed, noframes"
 _ANCHOR_TEXT_PER_BYTE = 4
 
 
+class FormHints(NamedTuple):
+    """What the scanner has seen of a page's forms, which spares forms/parser.py two passes over the page."""
+
+    offsets: Sequence[int]  # The `form` and `base` tags start here.
+    has_owner_attribute: bool  # Some control names its form in the attribute `form`.
+
+
 class Markup(NamedTuple):
     """The parts of a page from which `read_page` works."""
 
@@ -45,7 +52,7 @@ class Markup(NamedTuple):
     # script with JSON-LD as `json-ld`.
     elements: Sequence[Element]
     scripts: Sequence[Element]  # These are the other scripts.
-    form_offsets: Sequence[int] | None = None  # The `form` and `base` tags start here. Only the scanner knows this.
+    forms: FormHints | None = None  # Only the scanner gives these.
 
 
 def pack(anchors: Iterable[Anchor]) -> bytes:
@@ -67,12 +74,12 @@ def scanned(html: bytes) -> Markup | None:
     """Reads the page with the scanner. Returns None if the scanner gives up or is not built."""
     if not (compiled.IS_BUILT and (parts := compiled.core.scan(html, BLOCK_TABLE, _WANTED_METAS, _WANTED_RELATIONS))):
         return None
-    text, anchors, elements, scripts, form_offsets = parts
+    text, anchors, elements, scripts, form_offsets, has_owner_attribute = parts
     try:
         text.isascii() or text.decode()
     except UnicodeDecodeError:
         text = text.decode(errors="replace").encode()
-    return Markup(text, anchors, elements, _ScannedScripts(html, scripts), form_offsets)
+    return Markup(text, anchors, elements, _ScannedScripts(html, scripts), FormHints(form_offsets, has_owner_attribute))
 
 
 class _ScannedScripts(Sequence[Element]):

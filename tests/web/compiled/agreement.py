@@ -4,7 +4,7 @@ Each `check_` function takes any bytes, and raises AssertionError if the two giv
 """
 
 from raycrawl.web import compiled
-from raycrawl.web.documents.links import links_of_packed
+from raycrawl.web.documents.links import by_origin, links_of_packed
 from raycrawl.web.documents.pages import Source, read_page
 from raycrawl.web.forms.parser import forms_in
 from raycrawl.web.html.markup import markup_of, scanned
@@ -32,7 +32,8 @@ _SINGLE = """text| more |\n|&amp;|&|<|>|2 > 1|é|\xa0|&nbsp;|&copy 1|&notit;|&no
 <meta property=og:image content=/o.png>|<base href=/b/>|<link rel=next href=/n>|<LINK href=/p REL='Prev nofollow'>
 <link rel=stylesheet href=/s>|<link rel=n&#101;xt href=/e>|<link rel=alternate hreflang=de href=/de>
 <link rel=Canonical href=/c>|<object data=/o.html>|<embed src=/e type=text/html>|<table><tr><td>|</td></tr></table>
-<form action=/s><input name=q>|<div data-id=7 class='a b'>|The story, 41 to 60 of 3 May 2026 |20261231 |\f\t"""
+<form action=/s><input name=q>|<form id=f>|<input form="f" name=o>
+<div data-id=7 class='a b'>|The story, 41 to 60 of 3 May 2026 |20261231 |\f\t"""
 PIECES = [
     *(f"<{slash}{name}>" for name in _PAIRED for slash in ("", "/")),
     *_SINGLE.replace("\n<", "|<").replace("\n-->", "|-->").split("|"),
@@ -63,7 +64,7 @@ def _reading(html):
     page = read_page(Source(URL, html), markup)
     scripts = [(code, attributes.get("src"), attributes.get("type")) for _, attributes, code in page.scripts]
     in_order = list(page.links.anchors.items())
-    return page._replace(scripts=scripts), in_order, forms_in(URL, html, "utf-8", markup.form_offsets)
+    return page._replace(scripts=scripts), in_order, forms_in(URL, html, "utf-8", markup.forms)
 
 
 def check_page(html):
@@ -76,7 +77,7 @@ def check_page(html):
 
 def _links(references, base):
     links, count = links_of_packed(references, base, lambda reference: resolve(base, reference), all_nofollow=False)
-    return list(links.anchors.items()), links.nofollow, count
+    return list(links.anchors.items()), links.nofollow, count, by_origin(links.anchors)
 
 
 def check_links(references):

@@ -12,7 +12,7 @@ URL = "http://a.test/dir/page?x=1"
 
 def forms(html, encoding="utf-8"):
     found = forms_in(URL, html.encode(), encoding)
-    assert forms_in(URL, html.encode(), encoding, markup_of(html.encode()).form_offsets) == found
+    assert forms_in(URL, html.encode(), encoding, markup_of(html.encode()).forms) == found
     return found
 
 
