@@ -20,16 +20,19 @@ def inspected_page(request: Request, result: Result, title: str | None, html: by
     url, inspection = request.url, request.inspection
     if inspection is None:
         return result
+    wants_features = inspection.features_up_to > len(html)
+    if not (wants_features or inspection.wants_hashes or inspection.wants_source):
+        return result
     source = html.decode(errors="replace")
     if inspection.wants_source and len(source) <= _MAX_SOURCE:
         result = result._replace(source=zlib.compress(source.encode(), 1))
         if inspection.earlier_source:
             earlier = zlib.decompress(inspection.earlier_source).decode()
             result = result._replace(measurement=measure(earlier, source, inspection.noise))
-    if inspection.wants_hashes or inspection.wants_features:
+    if inspection.wants_hashes or wants_features:
         source = masked(source, inspection.noise.rules)
     return result._replace(
-        features=features_of(url, source) if inspection.wants_features else None,
+        features=features_of(url, source) if wants_features else None,
         hashes=hashes_of(url, title, source) if inspection.wants_hashes else None,
     )
 
@@ -45,7 +48,7 @@ def inspected_file(request: Request, result: Result, headers: Mapping[str, str],
     # Two files can have one length, so only their bodies can show that they are the same.
     hashes = PageHashes(xxh3_64_intdigest(body or request.url.encode()), features.exact)
     return result._replace(
-        features=features if request.inspection.wants_features else None,
+        features=features if request.inspection.features_up_to else None,
         hashes=hashes if request.inspection.wants_hashes else None,
     )
 

@@ -35,7 +35,7 @@ class Inspection(NamedTuple):
     """The measurements of a page's content that a shard asks for with a request."""
 
     noise: Noise = Noise()  # This noise is masked before the page is hashed.
-    wants_features: bool = False  # Trap control needs `Result.features`.
+    features_up_to: float = 0  # Trap control needs `Result.features`, unless the page has more bytes than this.
     wants_hashes: bool = False  # The parameter rules need `Result.hashes`.
     wants_source: bool = False  # A later noise probe will need `Result.source`.
     earlier_source: bytes | None = None  # This is the compressed page that a noise probe's response is compared with.

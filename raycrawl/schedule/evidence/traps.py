@@ -14,6 +14,7 @@ Any page with new content makes its pattern trusted again, and also the pattern 
 module keeps the evidence and gives the verdicts. guesses/trap_trials.py moves the URLs.
 """
 
+import math
 from dataclasses import dataclass, field
 
 from pyroaring import BitMap
@@ -46,6 +47,10 @@ _MAX_PATTERNS, _MAX_DATED = 1000, 4096  # These bound the memory for one host.
 # needs the longest.
 _GOOD_RUN, _GOOD_RUN_IF_GENERATED, _GOOD_RUN_IF_FACETED = 2, 8, 64
 _SAMPLE_GAP = 64
+# Any pages can make up such a run, so a large one is passed over. The size that is allowed grows by this many bytes
+# with each page, so that a host with only large pages is inspected too.
+_BYTES_PER_PAGE = 2**15
+_MOST_IN_SHORT_LEASES = 32  # Leases are cut short for this many pages in a row that bring no features.
 
 
 @dataclass(slots=True)
@@ -76,7 +81,7 @@ _NO_RECORD = _PatternRecord()
 class TrapDetector:
     """The evidence on traps for one host, which it shares with its `www.` twin.
 
-    Before a fetch, `holds_back` says whether the URL must wait, and `wants_inspection` says whether its page should be
+    Before a fetch, `holds_back` says whether the URL must wait, and `bytes_to_inspect` says whether its page should be
     inspected. `add_page` then learns from each inspected page. A `pattern` argument is `pattern_of` the URL. The job's
     `traps` section gives the patience, and the URLs that are never held back.
     """
@@ -89,29 +94,36 @@ class TrapDetector:
         self._years: dict[int, frozenset[int]] = {}  # These are the years on the latest pages, by short hash of URL.
         self._spent = 0.0  # This is the cost of the host's barren pages since its last page with new content.
         self._new_in_a_row = self._uninspected = 0
+        self._unanswered = 0  # This many pages have been asked for to build a run, since the last inspected one.
         self._tried = self._refused = 0  # These count held URLs since the host's last page with new content.
 
     def holds_back(self, request: Request, pattern: str) -> bool:
         """Whether the URL must wait until its host has nothing else to fetch."""
         return self._is_from_barren(request) and self.is_suspect(pattern) and not self._settings.allows(request.url)
 
-    def wants_inspection(self, request: Request, pattern: str) -> bool:
-        """Whether to inspect this page. Call it once for each request, because it counts those that it passes over."""
+    def bytes_to_inspect(self, request: Request, pattern: str) -> float:
+        """The page is to be inspected unless it is larger than this. Call it once for each request, since it counts."""
         self._uninspected += 1
-        is_sampled = self._uninspected >= _SAMPLE_GAP
-        if is_sampled or self._is_from_barren(request) or self._run_lacks(request, pattern) > 0:
+        if self._is_from_barren(request) or self._uninspected >= _SAMPLE_GAP:
             self._uninspected = 0
-        return self._uninspected == 0
+            return math.inf
+        if self._run_lacks(request, pattern) <= 0:
+            return 0
+        self._uninspected, self._unanswered = 0, self._unanswered + 1
+        was_barren = (self._barren and not self._new_in_a_row) or self.barren_pages(pattern)
+        return math.inf if was_barren else _BYTES_PER_PAGE * self._unanswered
 
     def has_enough_under_way(self, request: Request, pattern: str, inspected: int) -> bool:
         """Whether a lease should end after this page, since its inspected pages may spare the next ones theirs.
 
         They seldom do on a host that has had a barren page, so its leases are not cut short.
         """
-        return not self._barren and 0 < self._run_lacks(request, pattern) <= inspected
+        may_cut = not self._barren and self._unanswered <= _MOST_IN_SHORT_LEASES
+        return may_cut and 0 < self._run_lacks(request, pattern) <= inspected
 
     def add_page(self, request: Request, pattern: str, features: Features) -> bool:
         """Learn from an inspected page. Returns whether it had new content."""
+        self._unanswered = 0
         novelty = self._history.add_page(features, dates_are_echoes=self._continues_calendar(request, features.years))
         record, is_faceted = self._record(pattern), self._is_faceted(request.url)
         if novelty is Novelty.NEW:

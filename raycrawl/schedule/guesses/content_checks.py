@@ -7,6 +7,7 @@ of them known to the others.
 """
 
 import json
+import math
 
 from raycrawl.records.content import Inspection, Noise
 from raycrawl.records.decisions import NoiseMeasured
@@ -65,15 +66,15 @@ class ContentChecks:
         """What the task should measure in a page that is about to be leased. `pattern` is that of its URL."""
         if submission := self.searches.submission_for(request):
             return Inspection(submission=submission)
-        wants_features = False
-        if host.traps:
-            wants_features = self._inspects_all or (
-                self._is_large(host) and host.traps.wants_inspection(request, pattern)
-            )
+        largest = 0.0
+        if host.traps and self._inspects_all:
+            largest = math.inf
+        elif host.traps and self._is_large(host):
+            largest = host.traps.bytes_to_inspect(request, pattern)
         wants_hashes = self._parameters.wants_hashes(host, request.url)
-        if not (wants_features or wants_hashes):
+        if not (largest or wants_hashes):
             return None
-        return Inspection(Noise(host.noise.rules(pattern)), wants_features=wants_features, wants_hashes=wants_hashes)
+        return Inspection(Noise(host.noise.rules(pattern)), features_up_to=largest, wants_hashes=wants_hashes)
 
     def watch_for_walls(self, origin: Origin, request: Request, result: Result) -> None:
         """Take in a wall, or a result that finished its URL. Results must come in the order of their requests."""

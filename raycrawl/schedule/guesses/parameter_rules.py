@@ -59,7 +59,7 @@ class ParameterRules:
         if ignored:
             hashes = _response_hashes(result)
             if earlier_url := evidence.conflicting_url(url, hashes, ignored.keys()):
-                self._probe(host, earlier_url, request.inspection._replace(wants_features=False), Dispute(url, hashes))
+                self._probe(host, earlier_url, request.inspection._replace(features_up_to=0), Dispute(url, hashes))
                 return True
         if result.outcome is not Outcome.OK or result.hashes is None:
             return False

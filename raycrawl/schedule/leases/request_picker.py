@@ -138,7 +138,7 @@ class RequestPicker:
                 request = request._replace(inspection=inspection)
             requests.append(request)
             new_pages += 1
-            if traps and inspection and inspection.wants_features:
+            if traps and inspection and inspection.features_up_to:
                 inspected += 1
                 if traps.has_enough_under_way(request, pattern, inspected):
                     break

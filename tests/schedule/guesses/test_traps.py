@@ -4,7 +4,9 @@ from datetime import date
 
 import pytest
 
+from raycrawl.processing import inspections
 from raycrawl.web.patterns import pattern_of
+from raycrawl.web.similarity.features import features_of
 from tests.support import endless_sites as sites
 from tests.support.endless_sites import ARTICLES, TEMPLATE, with_articles
 from tests.support.finite_sites import with_noise
@@ -237,3 +239,33 @@ def test_overrides(settings):
 )
 def test_patterns(path, pattern):
     assert pattern_of(ROOT + path) == pattern
+
+
+def inspected_sizes(monkeypatch, site, **settings):
+    """Crawl the site, and return the crawl and the size of each page whose features were worked out."""
+    sizes = []
+    monkeypatch.setattr(inspections, "features_of", lambda url, page: sizes.append(len(page)) or features_of(url, page))
+    return PaperCrawl(site, **settings), sizes
+
+
+def test_an_honest_host_is_inspected_little_and_by_its_small_pages(monkeypatch):
+    def site(path):
+        if path == "/":
+            return html("Home", *(f"/{word}-{other}" for word in "abcdef" for other in "abcdefghij"))
+        padding = f"<!--{' ' * 500_000}-->" if path[-1] in "abcde" else ""
+        return None if "." in path else html(prose(path) + padding)
+
+    crawl, sizes = inspected_sizes(monkeypatch, site)
+    assert len(crawl.pages) == 61
+    assert len(sizes) == 2
+    assert max(sizes) < 10_000
+
+
+def test_a_trap_of_large_pages_ends(monkeypatch):
+    def site(path):
+        page = with_articles(sites.years, "/cal?y=1")(path)
+        return f"{page}<!--{' ' * 300_000}-->" if isinstance(page, str) else page
+
+    crawl, sizes = inspected_sizes(monkeypatch, site, most=400, traps__patience=20)
+    assert crawl.skipped("trap")
+    assert min(sizes) > 300_000
