@@ -76,12 +76,12 @@ class LinkCleaner:
             document, mark, payload = url.partition("#")
             return self.url(document) + mark + payload
         clean = _ASP_NET_SESSION.sub("", url) if "/(" in url and not self._is_kept("asp.net") else url
-        if "=" in url and (
-            ";" in url or "#" in url or any(map(self._is_unwanted, _NAMES_IN_QUERY(url.partition("?")[2])))
-        ):
+        path, _, query = url.partition("?")
+        has_only_query = clean == url and ";" not in path and "#" not in url
+        if "=" in url and (not has_only_query or any(map(self._is_unwanted, _NAMES_IN_QUERY(query)))):
             clean = without(clean, lambda name, _: self._is_unwanted(name))
-        # The result is normalised again, since cleaning `..;jsessionid=1` leaves a dot segment.
-        return url if clean == url else normalise_route(clean) or url
+        # A changed path is normalised again, since cleaning `..;jsessionid=1` leaves a dot segment.
+        return clean if has_only_query or clean == url else normalise_route(clean) or url
 
     def links(self, links: Links) -> Links:
         """The same links and assets with clean URLs. Those that then have the same URL become one."""
