@@ -261,7 +261,7 @@ class Shard:
         self.scheduler.intake.credit(LinkScores.none()._replace(votes=votes), now)
 
     def restore_relevance(self, relevance: Iterable[tuple[str, float]], now: float) -> None:
-        self.scheduler.intake.credit(LinkScores.none()._replace(relevance=dict(relevance)), now)
+        self.scheduler.intake.restore_relevance(dict(relevance), now)
 
     def open_for_seeds(self, now: float) -> None:
         """Begin to give leases, but take in no link before `open`."""

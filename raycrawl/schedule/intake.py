@@ -1,6 +1,6 @@
 """What seeds and links do to a shard: new URLs join its queues, and URLs that are waiting move up."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from raycrawl.records.fetches import Result
@@ -8,9 +8,10 @@ from raycrawl.records.links import FoundUrls, LinkScores, PageLinks
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.admission import Admission
 from raycrawl.schedule.admission.link_admission import LinkAdmission
+from raycrawl.schedule.admission.link_groups import LinkGroup
 from raycrawl.schedule.hosts.host import Origin
 from raycrawl.schedule.hosts.host_table import HostTable
-from raycrawl.schedule.priority.order import ranks_links_alike
+from raycrawl.schedule.priority.order import ON_TOPIC, ranks_links_alike
 from raycrawl.schedule.priority.waiting_url import Credit
 from raycrawl.schedule.queues.refused_urls import RefusedUrls
 from raycrawl.schedule.recrawl.pending_urls import PendingUrls
@@ -60,11 +61,7 @@ class Intake:
                 self.pending_urls.hold([each for each in new if _may_wait(each, is_backlog)], is_backlog=is_backlog)
                 new = [each for each in new if not _may_wait(each, is_backlog)]
             self._queue_new(new)
-            table.load_origins(origin_of(request.url) for request in admitted.repeated)
-            for request in admitted.repeated:
-                origin = table.origins.get(origin_of(request.url))
-                if origin and origin.record_path(request):
-                    table.touch(origin.host)
+            self._record_paths(admitted.repeated)
         if table.job.has_budgets:
             for seed in (request for request in requests if request.depth == 0):
                 table.budgets.domain(domain_of(host_of(seed.url))).is_named_by_seed = True
@@ -100,6 +97,17 @@ class Intake:
         """Give waiting URLs at least the cash that PageRank has worked out for them."""
         self._credit_each({url: Credit(least_cash=cash) for url, cash in cash_by_url.items()}, now)
 
+    def restore_relevance(self, relevance_by_url: Mapping[str, float], now: float) -> None:
+        """Give waiting URLs the relevance that they had in an earlier run.
+
+        They were queued without it, and may have been spilled since. Those on the topic are loaded, or they would keep
+        their places on disk behind the URLs that are off it.
+        """
+        credits = {url: Credit(least_relevance=relevance) for url, relevance in relevance_by_url.items() if relevance}
+        with self._host_table.changing(now):
+            self._host_table.load_urls(url for url, relevance in relevance_by_url.items() if relevance >= ON_TOPIC)
+            self._credit_each(credits, now)
+
     def widen_scope(self, seeds_and_landings: Sequence[Request], now: float) -> None:
         """Restore the scope that earlier runs had: their seeds, and the URLs to which those redirected."""
         for request in seeds_and_landings:
@@ -125,14 +133,28 @@ class Intake:
         table.load_origins(links.origin for links in (*admitted.new, *known))
         for links in admitted.new:
             table.origin(links.origin).push_links(links, rank_alike=self._links_rank_alike)
-        self.offer(admitted.undecided, now)
+        self.offer(admitted.undecided + self._links_that_may_free_held(known), now)
         for links in known:
-            if origin := table.origins.get(links.origin):
-                page = links.page
-                if origin.held and page.depth <= 1:  # A link from a seed frees a URL that trap control holds.
-                    self.offer(links.requests(), now)
-                if origin.queue.credit(links.urls.keys(), Credit(page.cash, 1, page.depth, page.url)):
-                    table.touch(origin.host)
+            origin, page = table.origins.get(links.origin), links.page
+            if origin and origin.queue.credit(links.urls.keys(), Credit(page.cash, 1, page.depth, page.url)):
+                table.touch(origin.host)
+
+    def _links_that_may_free_held(self, groups: Sequence[LinkGroup]) -> list[Request]:
+        """A link from a seed frees a URL that trap control holds, so it is offered although the URL is known."""
+        requests = []
+        for links in groups:
+            if links.page.depth <= 1 and (origin := self._host_table.origins.get(links.origin)) and origin.held:
+                requests += links.requests()
+        return requests
+
+    def _record_paths(self, repeated: Sequence[Request]) -> None:
+        table, by_origin = self._host_table, defaultdict(list)
+        for request in repeated:
+            by_origin[origin_of(request.url)].append(request)
+        table.load_origins(by_origin)
+        for name, requests in by_origin.items():
+            if (origin := table.origins.get(name)) and origin.record_paths(requests):
+                table.touch(origin.host)
 
     def _queue_new(self, requests: Sequence[Request]) -> None:
         """Queue new requests, and count for the order `blend` how many of a page's links to each origin were new."""

@@ -5,7 +5,8 @@ The timers for politeness belong to the host. Addresses, robots.txt, failures an
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from http.cookiejar import Cookie
 from typing import NamedTuple
@@ -190,19 +191,18 @@ class Origin:
         while self.retries:
             self.push_front(self.retries.pop())
 
-    def record_path(self, request: Request) -> bool:
-        """Record another path to a page, and return whether the origin's rank may have changed.
+    def record_paths(self, requests: Sequence[Request]) -> bool:
+        """Record further paths to pages that were admitted before. Returns whether the origin's rank may have changed.
 
         A link from a seed or an entry of a sitemap frees a URL that trap control holds.
         """
-        if self.held and request.depth <= 1:
-            held = self.held.get(pattern := pattern_of(request.url))
-            if held and held.remove(request.key):
-                self.queue.push(request)
-                if not held:
-                    del self.held[pattern]
-        path = Credit(depth=request.depth, via=request.via, hops=request.hops)
-        return self.queue.credit({fingerprint(request.url)}, path)
+        if self.held:
+            self._free_held(request for request in requests if request.depth <= 1)
+        has_changed = False
+        for request in requests:
+            path = Credit(depth=request.depth, via=request.via, hops=request.hops)
+            has_changed |= self.queue.credit({fingerprint(request.url)}, path)
+        return has_changed
 
     def hold(self, pattern: str, request: Request) -> None:
         """Hold a page back as a suspected trap. It is not work until it is released or put on trial."""
@@ -232,6 +232,17 @@ class Origin:
         self.sitemaps, self.wall.blocked = [], []
         self.probes_and_trials = [request for request in self.probes_and_trials if not request.rules.is_page]
         return drained
+
+    def _free_held(self, requests: Iterable[Request]) -> None:
+        by_pattern: defaultdict[str, dict[str, Request]] = defaultdict(dict)
+        for request in requests:
+            by_pattern[pattern_of(request.url)].setdefault(request.key, request)
+        for pattern, by_key in by_pattern.items():
+            if held := self.held.get(pattern):
+                for key in filter(held.remove(by_key).__contains__, by_key):
+                    self.queue.push(by_key[key])
+                if not held:
+                    del self.held[pattern]
 
     def _plain_list(self, queue: Queue) -> list[Request]:
         lists = {Queue.ROBOTS: self.robots_requests, Queue.ASSETS: self.assets, Queue.PROBES: self.probes_and_trials}

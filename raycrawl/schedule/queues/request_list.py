@@ -1,6 +1,6 @@
 """Requests that wait in their order of arrival, such as link checks and the URLs that trap control holds back."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice
 from random import Random
 
@@ -50,15 +50,18 @@ class RequestList:
             self._arrivals += len(self._recent)
             self._recent = {}
 
-    def remove(self, key: str) -> bool:
-        """Remove the request with this key, and return whether there was one."""
-        if self._recent.pop(key, None):
-            return True
-        wanted = fingerprint(key)
-        run = next((run for run in self._runs() if wanted in run.fingerprints), None)
-        if run:
-            self._take_from(run, run.fingerprints.index(wanted), 1)
-        return run is not None
+    def remove(self, keys: Collection[str]) -> set[str]:
+        """Remove the requests that have these keys, and return their keys.
+
+        Each call reads all the fingerprints that are on disk, so the caller should give many keys at once.
+        """
+        removed = {key for key in keys if self._recent.pop(key, None)}
+        if wanted := {fingerprint(key): key for key in keys if key not in removed}:
+            for stored in [run for run in self._runs() if not wanted.keys().isdisjoint(run.fingerprints)]:
+                loaded = self._load(stored)
+                removed.update(wanted[each.fingerprint] for each in loaded if each.fingerprint in wanted)
+                self._put([each for each in loaded if each.fingerprint not in wanted])
+        return removed
 
     def take(self, most: int) -> list[Request]:
         """Remove and return the oldest requests."""
@@ -97,11 +100,14 @@ class RequestList:
 
     def _take_from(self, stored: StoredRun, start: int, most: int) -> list[Request]:
         """Remove and return some requests of a run, and write the others back."""
-        (run,) = self.spill_store.take_runs([stored.id])
-        loaded = list(run.waiting_urls())
-        self.spilled -= len(loaded)
+        loaded = self._load(stored)
         self._put(loaded[:start] + loaded[start + most :])
         return [waiting.request() for waiting in loaded[start : start + most]]
+
+    def _load(self, stored: StoredRun) -> list[WaitingUrl]:
+        (run,) = self.spill_store.take_runs([stored.id])
+        self.spilled -= run.length
+        return list(run.waiting_urls())
 
     def _put(self, urls: list[WaitingUrl]) -> None:
         self.spill_store.put_runs(self._name, runs_of(urls))

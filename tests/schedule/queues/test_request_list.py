@@ -12,11 +12,8 @@ def test_spilling_changes_no_result(seed):
     choices, store = random.Random(seed), SqliteSpillStore()
     spilled, in_memory = RequestList("a", store), RequestList("b", SqliteSpillStore())
     for step in range(300):
-        action, most, url = (
-            choices.randrange(8),
-            choices.randrange(1, 4),
-            f"http://a.test/{choices.randrange(step + 1)}",
-        )
+        action, most = choices.randrange(8), choices.randrange(1, 4)
+        urls = [f"http://a.test/{choices.randrange(step + 1)}" for _ in range(most)]
         if action == 0:
             spilled.spill()
             assert (spilled.in_memory, len(store)) == (0, len(in_memory))
@@ -25,7 +22,7 @@ def test_spilling_changes_no_result(seed):
         elif action == 2:
             assert spilled.take_sample(1, random.Random(step)) == in_memory.take_sample(1, random.Random(step))
         elif action == 3:
-            assert spilled.remove(url) == in_memory.remove(url)
+            assert spilled.remove(urls) == in_memory.remove(urls)
         else:
             spilled.append(Request(f"http://a.test/{step}"))
             in_memory.append(Request(f"http://a.test/{step}"))
