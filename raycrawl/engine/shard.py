@@ -24,7 +24,7 @@ FENCING_LEASE_SECONDS = 5.0
 
 # A task that asked for leases within this many seconds is counted when the ready hosts are shared out.
 _STILL_ASKING = 1.0
-_MOST_EARLY_URLS = 50_000  # A shard that has saved this many links for later gives no leases that would bring more.
+_MOST_EARLY_LINKS = 50_000  # A shard that has saved this many links for later gives no leases that would bring more.
 
 
 class Shard:
@@ -108,7 +108,7 @@ class Shard:
             return Answer([], [], math.inf, drain=is_retired, stop=self._is_stopping)
         turns = [turn for address in call.turns_wanted if (turn := self._turns.ask(call.task, address, now))]
         scheduler.unix_offset = unix_time - now
-        is_held_back = self._early_links >= _MOST_EARLY_URLS
+        is_held_back = self._early_links >= _MOST_EARLY_LINKS
         most = 0 if is_held_back else min(call.room, self._fair_share(call.task, now))
         leases = scheduler.lease(call.task, most, now, Taker(call.takes_suspect, call.takes_shells, call.awaits_assets))
         self._route_messages(now)

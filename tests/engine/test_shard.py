@@ -55,7 +55,7 @@ def test_a_closed_shard_gives_no_lease_and_keeps_links_until_it_opens():
 
 
 def test_a_shard_that_awaits_more_seeds_fetches_and_saves_a_bounded_number_of_links(monkeypatch):
-    monkeypatch.setattr("raycrawl.engine.shard._MOST_EARLY_URLS", 2)
+    monkeypatch.setattr("raycrawl.engine.shard._MOST_EARLY_LINKS", 2)
     shard, links = new_shard(is_open=False), [Request(f"http://c.test/{n}", depth=1) for n in range(2)]
     shard.restore_requests([Request(SEED), Request("http://b.test/")], True, 0.0)
     shard.open_for_seeds(0.0)

@@ -66,8 +66,8 @@ class LinkAdmission:
         for links, urls in zip(admitted, _claim(admitted, seen.admitted), strict=True):
             if urls:
                 new.append(links._replace(urls=urls))
-            for key in urls:
-                url = links.urls.pop(key)
+            for key, url in urls.items():
+                del links.urls[key]  # A new URL is queued with this link's score, and must not get it a second time.
                 if key in seen.readmitted:
                     decisions.append(Requeued(url.decode(), None, links.page.depth, links.page.url))
         return AdmittedLinks(new, requests, [links for links in groups if links.urls], decisions)
@@ -103,7 +103,11 @@ class LinkAdmission:
         return (True, refusal) if refusal is None or self._may_refuse(links.origin) else (False, None)
 
     def _may_refuse(self, origin: str) -> bool:
-        """A refused link needs its request if it may be checked or ignored, or is kept until the scope is settled."""
+        """Whether links to the origin may be refused as a group.
+
+        They may not if `Admission` would do more than record the refusal: check the link, ignore it, or keep it until
+        the scope is settled.
+        """
         return not (self._checks_links or self._admission.only or self._scope.seed_scope.is_in_doubt(origin + "/"))
 
 
@@ -112,9 +116,14 @@ def _column_of(groups: Iterable[LinkGroup | _Refused]) -> bytes:
 
 
 def _claim(groups: Sequence[LinkGroup | _Refused], unclaimed: set[int]) -> list[UrlsByFingerprint]:
-    """Give each fingerprint to the first of the least deep groups that have it. Returns the URLs of each group."""
+    """Move each fingerprint from `unclaimed` to the first of the shallowest groups that have it.
+
+    Returns the URLs that each group has got.
+    """
     claimed: list[UrlsByFingerprint] = [{} for _ in groups]
-    for index in sorted(range(len(groups)), key=lambda index: groups[index].page.depth) if unclaimed else ():
+    if not unclaimed:
+        return claimed
+    for index in sorted(range(len(groups)), key=lambda index: groups[index].page.depth):
         if not unclaimed.isdisjoint(urls := groups[index].urls):
             claimed[index] = {key: url for key, url in urls.items() if key in unclaimed}
             unclaimed.difference_update(claimed[index])

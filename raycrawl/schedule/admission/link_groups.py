@@ -40,13 +40,14 @@ class LinkGroup(NamedTuple):
         return list(map(self.request, self.urls.values()))
 
     def first_waiting(self) -> WaitingUrl:
-        """How the first URL would wait in its queue, if the group had only the page's links that are new."""
+        """The first URL as it waits in its queue. The group must have only the links that are new to the crawl."""
         page, (key, url) = self.page, next(iter(self.urls.items()))
         link_counts = page.fan_out, self.origin_links, len(self.urls)
         return WaitingUrl(key, 0, url.decode(), page.url, page.depth, 0, page.cash, 1, 0.0, *link_counts, NO_DETAILS)
 
 
 def by_fingerprint(column: bytes) -> UrlsByFingerprint:
+    """Split a column of URLs, as in records/anchors.py."""
     urls = column.split(END)[:-1]
     return dict(zip(map(fingerprint_of_bytes, urls), urls, strict=True))
 

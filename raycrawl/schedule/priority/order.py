@@ -27,7 +27,7 @@ def order_for(job: Job, earlier_ranks: Mapping[str, float]) -> Order:
         "bfs": lambda request: (request.depth,),
         "dfs": lambda request: (-request.depth,),
         "opic": lambda request: (-request.cash,),
-        "blend": lambda request: (-_blend(request) if request.depth else -math.inf,),
+        "blend": _blend,
         # This ranks only the URLs within a host. The frontier ranks the hosts by their sizes.
         "larger-sites": lambda request: (request.depth,),
         "pagerank": lambda request: (
@@ -62,8 +62,8 @@ def revisits_first(order: Order) -> Order:
     return rank
 
 
-def _blend(request: Request | WaitingUrl) -> float:
-    """The score of the default order: cash * (inlinks * novelty) ** 3 / fan_out ** 1.5.
+def _blend(request: Request | WaitingUrl) -> Rank:
+    """The default order: seeds first, and then the highest score of cash * (inlinks * novelty) ** 3 / fan_out ** 1.5.
 
     Fan-out is the number of links on the page where the URL was first found. Novelty is the share of that page's links
     to the URL's origin that were new to the crawl.
@@ -72,10 +72,13 @@ def _blend(request: Request | WaitingUrl) -> float:
     link to, and that was first found on a page with few links, most of them new. Such a link tends to lead into a part
     that has not been seen yet.
     """
-    if not request.fan_out:
-        return request.cash * (request.inlinks or 1) ** 3 * _UNLINKED_FACTOR
+    if not request.depth:
+        return (-math.inf,)
+    inlinks, fan_out = request.inlinks or 1, request.fan_out
+    if not fan_out:
+        return (-request.cash * inlinks**3 * _UNLINKED_FACTOR,)
     novelty = (request.new_origin_links + 0.5) / (request.origin_links + 0.5)
-    return request.cash * ((request.inlinks or 1) * novelty) ** 3 / (request.fan_out * math.sqrt(request.fan_out))
+    return (-request.cash * (inlinks * novelty) ** 3 / (fan_out * math.sqrt(fan_out)),)
 
 
 def relevance_of(request: Request | WaitingUrl) -> float:

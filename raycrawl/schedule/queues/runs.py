@@ -18,7 +18,7 @@ LONGEST_RUN = 128
 _fields_of = attrgetter(*(name for name in WaitingUrl.__match_args__ if name != "rank"))
 
 
-class Run(NamedTuple):
+class SortedRun(NamedTuple):
     """The fields of `WaitingUrl` as columns. Numbers are packed as by `array`, and texts as in records/anchors.py."""
 
     fingerprints: bytes
@@ -34,15 +34,15 @@ class Run(NamedTuple):
     fan_outs: bytes
     origin_links: bytes
     new_origin_links: bytes
-    details: bytes  # This is a pickled list. It is empty if no URL has details, as is so for all that links led to.
+    details: bytes  # This is a pickled list. It is empty if no URL has details, and a plain link gives none.
 
     @staticmethod
-    def of(waiting: Sequence[WaitingUrl]) -> "Run":
+    def of(waiting: Sequence[WaitingUrl]) -> "SortedRun":
         columns = zip(*map(_fields_of, waiting), strict=True)
         fingerprints, arrivals, urls, vias, depths, hops, cash, inlinks, relevance, *link_counts, details = columns
         index_of_via = {via: index for index, via in enumerate(dict.fromkeys(vias))}
         fan_outs, origin_links, new_origin_links = link_counts
-        return Run(
+        return SortedRun(
             array("Q", fingerprints).tobytes(),
             array("q", arrivals).tobytes(),
             column_of(urls),
@@ -84,12 +84,14 @@ class Run(NamedTuple):
         )
 
 
-def runs_of_alike(first: WaitingUrl, urls: Mapping[int, bytes]) -> Iterator[tuple[Place, Run]]:
+def runs_of_alike(first: WaitingUrl, urls: Mapping[int, bytes]) -> Iterator[tuple[Place, SortedRun]]:
     """The same as `runs_of(first.copies(urls))` for a URL with no details, but with no object for each URL."""
-    one, keys, texts = Run.of([first]), list(urls), list(urls.values())
+    one, keys, texts = SortedRun.of([first]), list(urls), list(urls.values())
     for start in range(0, len(urls), LONGEST_RUN):
         end, arrival = min(start + LONGEST_RUN, len(urls)), first.arrival + start
-        run = Run(*(column * (end - start) for column in one._replace(urls=b"", vias=b"")))._replace(
+        # Repeating a column of one value gives every URL that value. The columns that differ are then replaced.
+        repeated = SortedRun(*(column * (end - start) for column in one._replace(urls=b"", vias=b"")))
+        run = repeated._replace(
             fingerprints=array("Q", keys[start:end]).tobytes(),
             arrivals=array("q", range(arrival, first.arrival + end)).tobytes(),
             urls=END.join(texts[start:end]) + END,
@@ -98,7 +100,7 @@ def runs_of_alike(first: WaitingUrl, urls: Mapping[int, bytes]) -> Iterator[tupl
         yield (first.rank, arrival), run
 
 
-def runs_of(waiting: Sequence[WaitingUrl]) -> Iterator[tuple[Place, Run]]:
+def runs_of(waiting: Sequence[WaitingUrl]) -> Iterator[tuple[Place, SortedRun]]:
     """Cut URLs that are sorted by their places into runs. Each comes with the place of its first URL."""
     for start in range(0, len(waiting), LONGEST_RUN):
-        yield place_of(waiting[start]), Run.of(waiting[start : start + LONGEST_RUN])
+        yield place_of(waiting[start]), SortedRun.of(waiting[start : start + LONGEST_RUN])

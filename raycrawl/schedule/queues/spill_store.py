@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from raycrawl.schedule.priority.waiting_url import Place, Rank
-from raycrawl.schedule.queues.runs import Run
+from raycrawl.schedule.queues.runs import SortedRun
 
 
 def in_three_parts(rank: Rank) -> Rank:
@@ -37,12 +37,12 @@ class SpillStore(Protocol):
     def __len__(self) -> int:
         """The number of URLs in all the runs."""
 
-    def put_runs(self, name: str, runs: Iterable[tuple[Place, Run]]) -> None: ...
+    def put_runs(self, name: str, runs: Iterable[tuple[Place, SortedRun]]) -> None: ...
 
     def runs(self, name: str) -> Iterator[StoredRun]:
         """The runs of that name, by their places. They are read as they are needed, so the first few are cheap."""
 
-    def take_runs(self, ids: Iterable[int]) -> list[Run]: ...
+    def take_runs(self, ids: Iterable[int]) -> list[SortedRun]: ...
 
     def put_bundle(self, name: str, bundle: bytes) -> None:
         """Store opaque bytes."""

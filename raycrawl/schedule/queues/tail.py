@@ -31,7 +31,7 @@ _NO_PLACE: Place = ((math.inf,) * 4, 0)  # This comes after every real place.
 # A note weighs one for each of its fingerprints, and this much more for its credit.
 _CREDIT_WEIGHT = 16
 _MOST_WEIGHT_IN_MEMORY = 512
-# A part is rewritten when its notes weigh one to two times this for each URL. They then take as much disk as the URLs.
+# A part is rewritten when its notes weigh one to two times this for each URL. They are then about as large as its runs.
 _WEIGHT_PER_URL = 12
 
 _Note = tuple[Sequence[int], Credit]
@@ -50,7 +50,8 @@ class _Part:
 
     @property
     def is_overdue(self) -> bool:
-        random_factor = 1 + self.start % 100 / 100
+        """Whether the notes weigh so much that the part must be rewritten."""
+        random_factor = 1 + self.start % 100 / 100  # The start was chosen at random, so its last digits are random too.
         return self.recent_weight + self.stored_weight > random_factor * _WEIGHT_PER_URL * self.length
 
 
@@ -144,6 +145,7 @@ class Tail:
         return [(self._parts[index], share) for index, share in shares.items() if self._parts[index].length]
 
     def _put_in_part(self, index: int, urls: list[WaitingUrl]) -> None:
+        """A part that would become too long is divided in two, at a random point in the middle half of its range."""
         part = self._parts[index]
         if part.length + len(urls) > _LONGEST_PART:
             end = self._parts[index + 1].start if index + 1 < len(self._parts) else 2**64

@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from raycrawl.records.requests import Request
 from raycrawl.schedule.priority.order import Order
-from raycrawl.schedule.priority.waiting_url import Credit, Rank, WaitingUrl, place_of
+from raycrawl.schedule.priority.waiting_url import Credit, Place, Rank, WaitingUrl, place_of
 from raycrawl.schedule.queues.spill_store import SpillStore
 from raycrawl.schedule.queues.tail import PackedTail, Tail
 from raycrawl.web.urls import fingerprint
@@ -65,6 +65,7 @@ class UrlQueue:
         return self._tail.length if self._tail else 0
 
     def has_seed(self, url: str) -> bool:
+        """Whether the URL is waiting in memory as a seed."""
         waiting = self._waiting.get(fingerprint(url))
         return waiting is not None and waiting.depth == 0
 
@@ -84,7 +85,8 @@ class UrlQueue:
     def push_alike(self, first: WaitingUrl, urls: Mapping[int, bytes], *, rank_alike: bool) -> None:
         """Queue URLs, given by fingerprint, whose other fields are all those of the first.
 
-        If they `rank_alike`, and behind a URL that is on disk, they go straight there and never become objects.
+        `rank_alike` says that the order gives them all one rank. If that comes after a URL that is on disk, they go
+        straight there and never become objects.
         """
         first.arrival, self._arrivals = self._arrivals, self._arrivals + len(urls)
         if not rank_alike:
@@ -100,7 +102,7 @@ class UrlQueue:
 
     def credit(self, fingerprints: Set[int], credit: Credit) -> bool:
         """Give credit to those of the URLs that are waiting. Returns whether the best rank may have changed."""
-        best_on_disk, found = self._tail and self._tail.best, self._waiting.keys() & fingerprints
+        best_on_disk, found = self._best_on_disk(), self._waiting.keys() & fingerprints
         if self._tail and len(found) < len(fingerprints):
             if self._tail.length > _SHORT_TAIL:
                 self._tail.note(fingerprints - found, credit)
@@ -110,7 +112,7 @@ class UrlQueue:
         if found:
             credit.give_to(list(map(self._waiting.__getitem__, found)))
             self._unranked |= found
-        return bool(found) or best_on_disk != (self._tail and self._tail.best)
+        return bool(found) or best_on_disk != self._best_on_disk()
 
     def rank_of(self, request: Request) -> Rank:
         return self._order(request)
@@ -174,6 +176,9 @@ class UrlQueue:
         if self._tail and not self._tail.length:
             self._tail = None
 
+    def _best_on_disk(self) -> Place | None:
+        return self._tail.best if self._tail else None
+
     def _best_in_memory(self) -> WaitingUrl | None:
         """Bring the entry of the best URL in memory to the top of the heap, and return that URL."""
         if self._unranked:
@@ -187,6 +192,7 @@ class UrlQueue:
         return None
 
     def _rank_changes(self) -> None:
+        """Rank the URLs that are new or have changed, and give each whose rank differs a new entry on the heap."""
         order, heap = self._order, self._heap
         for waiting in map(self._waiting.__getitem__, self._unranked):
             if (rank := order(waiting)) != waiting.rank:

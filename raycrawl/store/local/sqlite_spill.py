@@ -9,11 +9,11 @@ from typing import Any
 
 from raycrawl.errors import CrawlError
 from raycrawl.schedule.priority.waiting_url import Place, Rank
-from raycrawl.schedule.queues.runs import Run
+from raycrawl.schedule.queues.runs import SortedRun
 from raycrawl.schedule.queues.spill_store import HostPlace, StoredRun
 
 # A rank is stored as the columns a, b and c. Those that it lacks are null, which sorts first, as a shorter tuple does.
-_RUN_COLUMNS = ", ".join(Run._fields)
+_RUN_COLUMNS = ", ".join(SortedRun._fields)
 _SCHEMA = f"""
     pragma journal_mode = off;
     pragma cache_size = -65536;
@@ -23,7 +23,7 @@ _SCHEMA = f"""
     create index bundles_by_name on bundles (name);
     create table hosts (name text unique, a real, b real, c real, ticket int, state blob);
     create index hosts_by_rank on hosts (a, b, c, ticket) where a is not null;"""
-_PUT_RUN = f"insert into runs values (?, ?, ?, ?, ?{', ?' * len(Run._fields)})"
+_PUT_RUN = f"insert into runs values (?, ?, ?, ?, ?{', ?' * len(SortedRun._fields)})"
 
 
 class SqliteSpillStore:
@@ -38,7 +38,7 @@ class SqliteSpillStore:
     def __len__(self) -> int:
         return self._length
 
-    def put_runs(self, name: str, runs: Iterable[tuple[Place, Run]]) -> None:
+    def put_runs(self, name: str, runs: Iterable[tuple[Place, SortedRun]]) -> None:
         for (rank, arrival), run in runs:
             self._write(_PUT_RUN, [(name, *_columns_of(rank), arrival, *run)])
             self._length += run.length
@@ -49,8 +49,8 @@ class SqliteSpillStore:
             rank = tuple(parts[: 3 - parts.count(None)])
             yield StoredRun(rowid, (rank, arrival), array("Q", fingerprints))
 
-    def take_runs(self, ids: Iterable[int]) -> list[Run]:
-        runs = [Run(*row) for each in ids for row in self._take("runs", _RUN_COLUMNS, "rowid = ?", each)]
+    def take_runs(self, ids: Iterable[int]) -> list[SortedRun]:
+        runs = [SortedRun(*row) for each in ids for row in self._take("runs", _RUN_COLUMNS, "rowid = ?", each)]
         self._length -= sum(run.length for run in runs)
         return runs
 
