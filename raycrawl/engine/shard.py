@@ -214,7 +214,7 @@ class Shard:
             self.scheduler.active_leases.confirm_written(task, math.inf)
         # Even a task that ended well may have failed to reach this shard with its last reports.
         self.scheduler.lose_task(task, now, has_died=was_lost)
-        self._turns.take_recalls(task)
+        self._turns.take_recalls(task)  # Nobody is left to tell, so they are dropped.
         self._asked_at.pop(task, None)
         self._busy_tasks.discard(task)
 

@@ -79,10 +79,13 @@ class AddressGate:
         self._changed.set()
 
     def recall(self) -> None:
-        """Another task is waiting. So the turn ends soon, and is handed back at once if it is not in use."""
+        """Another task is waiting. So the turn ends soon, and is handed back at once if it is not in use.
+
+        The turn still allows its next request. Otherwise, with a long address delay, tasks would pass it around unused.
+        """
         if self._turn:
             self._turn = self._turn._replace(contended=True)
-            self._turn_ends = min(self._turn_ends, monotonic() + TURN_SECONDS)
+            self._turn_ends = min(self._turn_ends, max(monotonic(), self._free_at) + TURN_SECONDS)
 
     def take_report(self) -> AddressReport | None:
         """Hand back a turn that is of no more use, or report that requests have ended since it was handed back."""

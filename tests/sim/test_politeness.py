@@ -186,6 +186,23 @@ def test_a_slow_address_has_32_requests_in_flight_at_most_however_many_tasks_use
     assert max(sum(start <= at < end for start, end in spans) for at, _ in spans) == MAX_IN_FLIGHT_PER_ADDRESS == 32
 
 
+def test_a_turn_that_is_recalled_during_a_long_address_delay_still_gets_its_request(monkeypatch):
+    turns, gates = AddressTurns(longest_request=30), AddressGates(5, lambda: None)
+    turns.ask(1, "x", 0.0)
+    turns.hand_back(1, "x", 5.0, 0.0)
+
+    async def crawl():
+        began = asyncio.get_running_loop().time()
+        with gates.using("x") as gate:
+            gates.take_answer([turns.ask(2, "x", 0.0)], [], began)
+            assert turns.ask(1, "x", 0.0) is None
+            gates.take_answer([], turns.take_recalls(2), began)
+            await asyncio.wait_for(gate.enter(), 60)
+        return asyncio.get_running_loop().time() - began
+
+    assert in_virtual_time(crawl, monkeypatch) == pytest.approx(5, abs=0.01)
+
+
 def test_the_requests_of_a_silent_task_count_until_they_must_have_timed_out():
     turns = AddressTurns(longest_request=30)
     assert turns.ask(1, "x", 0.0).max_in_flight == 32

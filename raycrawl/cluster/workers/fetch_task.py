@@ -44,7 +44,7 @@ from raycrawl.records.requests import Request
 from raycrawl.schedule.partition import deal, shard_of_address, shard_of_url
 from raycrawl.store.files.folder import Run
 
-LIFETIME = 300.0  # A successor has to connect to every host again, and to learn which links are known.
+LIFETIME = 300.0  # It is long because a successor has to connect to every host again.
 _BROWSER_LIFETIME = 60.0  # A task that renders drains this soon, because only its end gives it a fresh browser.
 
 _MAX_VISITS = 2000
