@@ -37,7 +37,8 @@ def record_near_duplicates(run: Run, should_stop: Callable[[], bool]) -> None:
     # One copy of each body is enough. It is taken from each run, since a run may have stored no bodies.
     journal.run(f"""
         create table _chosen as select arg_min(fetch_id, fetched_at) as fetch_id, min(fetched_at) as fetched_at
-        from {_COMPARED} semi join _candidates using (digest) group by digest, run""")
+        from {_COMPARED} page semi join _candidates using (digest)
+        where page.sketch is not null group by digest, run""")
     # The files have statistics of `fetched_at`, by which DuckDB can pass over row groups without reading their bodies.
     query = """
         select _version(page), coalesce(noise, '{}')

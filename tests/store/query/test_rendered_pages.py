@@ -103,6 +103,15 @@ def test_shells_are_compared_with_nothing_and_rendered_pages_by_their_doms(out):
     assert rows(out, "from mirrors") == []
 
 
+def test_a_copy_that_was_not_read_as_a_page_does_not_hide_a_near_duplicate(out):
+    run, page = begin(out, [HOME]), rendered(HOME + "page", prose("one"), at=2.0)
+    unread = rendered(HOME + "unread", prose("one"), at=1.0)._replace(text=None)
+    near = rendered(HOME + "near", prose("one"), at=3.0)._replace(dom=page.dom + b"<!-- 1 -->")
+    write(run.folder, [unread, page, near])
+    record_near_duplicates(run, lambda: False)
+    assert column(out, "select duplicate_of is not null from pages where url like '%/near'") == [True]
+
+
 @pytest.mark.parametrize(
     ("result", "state", "pages", "left_out"),
     [
