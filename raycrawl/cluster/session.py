@@ -44,14 +44,16 @@ class RayLauncher(ExitStack):
         import_ray(self.address)
         import ray
 
-        if self._private:
-            with _sigterm_kept(), self._private.running(dashboard, notify):
-                yield os.environ.get("HOME") or str(Path.home())
-        elif self.address and not ray.is_initialized():
+        # This is asked again, because a plug-in may have started Ray as it was imported.
+        if ray.is_initialized():
+            yield None
+        elif self.address:
             with _sigterm_kept(), _joined(self.address):
                 yield None
         else:
-            yield None
+            self._private = self._private or PrivateRay(self)
+            with _sigterm_kept(), self._private.running(dashboard, notify):
+                yield os.environ.get("HOME") or str(Path.home())
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Changes to the processes that `ray.init` starts, for which it has no switches."""
+"""Changes to how Ray starts and ends its processes, for which it has no switches."""
 
 import inspect
 import time
@@ -65,6 +65,24 @@ def changed_daemons(*, is_lean: bool, forks_workers: bool) -> Iterator[None]:
     with ExitStack() as stack:
         for owner, name, replacement in replacements:
             stack.enter_context(_replaced(owner, name, replacement))
+        yield
+
+
+@contextmanager
+def earlier_settings_overruled() -> Iterator[None]:
+    """Ray reads some variables only once, and the caller may have imported or used it before ours were set.
+
+    Within this context Ray stays on loopback, reads the token again, and makes no runtime environment for `uv run`.
+    A lean node would wait for ever for an agent to set that up.
+    """
+    from ray._private import ray_constants
+    from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
+
+    with ExitStack() as stack:
+        for name in ("ENABLE_RAY_CLUSTER", "RAY_ENABLE_UV_RUN_RUNTIME_ENV"):
+            stack.enter_context(_replaced(ray_constants, name, False))
+        AuthenticationTokenLoader.instance().reset_cache()
+        stack.callback(AuthenticationTokenLoader.instance().reset_cache)
         yield
 
 

@@ -2,7 +2,10 @@
 
 Each task and each actor needs a worker, and a new interpreter spends a second on imports. The server spends that second
 once, while the driver is still starting, and the workers share the memory. A forked worker is a process of its own, and
-runs Ray's own worker script. The server itself never uses Ray, so it has no thread that could hold a lock in a fork.
+runs Ray's own worker script. The server only imports, so no thread of Ray's can hold a lock during a fork.
+
+Ray starts worker_stub.py where it would start a worker. The stub connects to the server, and sends its standard
+streams, its arguments and its environment. The server forks, and the child becomes the worker that Ray asked for.
 """
 
 import ctypes
@@ -63,7 +66,8 @@ def serve(descriptor: int) -> None:
     _preload()
     signal.signal(signal.SIGCHLD, _reap)
     listener = socket.socket(fileno=descriptor)
-    while select.select([listener, sys.stdin], [], [])[0] == [listener]:
+    # The driver writes nothing to stdin, so that becomes readable only when the driver has ended.
+    while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
         stub, _ = listener.accept()
         with stub:
             if os.fork() == 0:

@@ -10,14 +10,20 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
-from raycrawl.cluster.laptop.daemons import LEAN_SETTINGS, SETTINGS, changed_daemons, without_grace
+from raycrawl.cluster.laptop.daemons import (
+    LEAN_SETTINGS,
+    SETTINGS,
+    changed_daemons,
+    earlier_settings_overruled,
+    without_grace,
+)
 from raycrawl.cluster.laptop.fork_server import fork_server
 from raycrawl.cluster.laptop.worker_stub import SOCKET_VARIABLE
 from raycrawl.errors import CrawlError
 from raycrawl.store.files.scratch import PREFIX, Scratch
 
 _OBJECT_STORE_BYTES = 2**28  # Only links and leases pass through Ray's object store, so it can be small.
-_MAX_TEMP_PATH = 35  # Ray adds about 65 characters, and the path of a Unix socket may have only 103.
+_MAX_TEMP_PATH = 35  # Ray adds about 65 bytes, and the path of a Unix socket may have only 103.
 _CAN_FORK = sys.platform == "linux"  # The system libraries of macOS may crash in a forked process.
 
 ENVIRONMENT = {
@@ -36,19 +42,23 @@ ENVIRONMENT = {
 
 
 class PrivateRay:
-    """Making one starts the fork server, and `running` starts Ray. The folder and the server last as long as `stack`.
+    """A Ray that starts in two steps. Making this object starts the fork server, and `running` starts the rest.
 
-    Ray's processes get that folder as their HOME. The driver keeps the user's own.
+    Ray's processes get a temporary folder as their HOME, and the driver keeps the user's own. The folder and the fork
+    server last until `stack` is closed.
     """
 
     def __init__(self, stack: ExitStack) -> None:
-        short_enough = len(tempfile.gettempdir()) + len(f"/{PREFIX}12345678") <= _MAX_TEMP_PATH
+        # Such a hook gives every job a runtime environment. That needs Ray's agent, and workers that start afresh.
+        self._has_runtime_env = "RAY_RUNTIME_ENV_HOOK" in os.environ
+        self._forks_workers = _CAN_FORK and not self._has_runtime_env
         self._token = os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32)
         self._for_all = ENVIRONMENT | {"RAY_AUTH_TOKEN": self._token}
         try:
-            self._scratch = Scratch(None if short_enough else Path("/tmp"))
-            stack.callback(self._scratch.remove)
-            home = self._home = self._scratch.path
+            short_enough = len(os.fsencode(f"{tempfile.gettempdir()}/{PREFIX}12345678")) <= _MAX_TEMP_PATH
+            scratch = Scratch(None if short_enough else Path("/tmp"))
+            stack.callback(lambda: scratch.remove())  # This holds on to `scratch`, whose collection would remove it.
+            home = self._home = scratch.path
             # Without this file in its HOME, a head asks the cloud metadata addresses where it is running.
             (home / "ray_bootstrap_config.yaml").write_text("{}\n")
             self._for_daemons = {
@@ -57,7 +67,7 @@ class PrivateRay:
                 "PYTHONUSERBASE": site.getuserbase(),
                 SOCKET_VARIABLE: str(home / "workers"),
             }
-            if _CAN_FORK:
+            if self._forks_workers:
                 stack.enter_context(fork_server(home / "workers", os.environ | self._for_all | self._for_daemons))
         except OSError as error:
             raise CrawlError(f"cannot start Ray: {error}") from error
@@ -65,37 +75,26 @@ class PrivateRay:
     @contextmanager
     def running(self, dashboard: bool, notify: Callable[[str], None]) -> Iterator[None]:
         import ray
-        from ray._private import ray_constants
-        from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
-        was_cluster = ray_constants.ENABLE_RAY_CLUSTER
-        try:
-            with environment(self._for_all):
-                # The caller may have imported Ray, or used another cluster, before the environment was set.
-                ray_constants.ENABLE_RAY_CLUSTER = False
-                AuthenticationTokenLoader.instance().reset_cache()
+        with environment(self._for_all), earlier_settings_overruled():
+            try:
                 dashboard_url = self._start(dashboard)
-                try:
-                    if dashboard:
-                        (self._home / "token").write_text(self._token)
-                        notify(f"Ray dashboard: http://{dashboard_url} (its token is in {self._home / 'token'})")
-                    yield
-                finally:
-                    # Forked workers end with their server. Any other process is ended by a raylet that has time.
-                    with without_grace() if _CAN_FORK and not dashboard else nullcontext():
-                        ray.shutdown()
-        finally:
-            ray_constants.ENABLE_RAY_CLUSTER = was_cluster
-            AuthenticationTokenLoader.instance().reset_cache()
+                if dashboard:
+                    (self._home / "token").write_text(self._token)
+                    notify(f"Ray dashboard: http://{dashboard_url} (its token is in {self._home / 'token'})")
+                yield
+            finally:
+                # Forked workers end with their server. Any other process is ended by a raylet that has time.
+                with without_grace() if self._forks_workers and not dashboard else nullcontext():
+                    ray.shutdown()
 
     def _start(self, dashboard: bool) -> str | None:
         """Start Ray, and return the address of its dashboard."""
         import ray
 
-        # Such a hook gives every job a runtime environment, which only Ray's agent can set up.
-        is_lean = not dashboard and "RAY_RUNTIME_ENV_HOOK" not in os.environ
+        is_lean = not (dashboard or self._has_runtime_env)
         try:
-            with environment(self._for_daemons), changed_daemons(is_lean=is_lean, forks_workers=_CAN_FORK):
+            with environment(self._for_daemons), changed_daemons(is_lean=is_lean, forks_workers=self._forks_workers):
                 context = ray.init(
                     "local",
                     include_dashboard=dashboard,

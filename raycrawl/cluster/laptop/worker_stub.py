@@ -1,6 +1,6 @@
 """The script that a private Ray starts in place of a worker. It asks fork_server.py for one, and waits for its end.
 
-It imports nothing slow. If the server has died, it becomes an ordinary worker itself.
+It imports nothing slow. If the server has died and Ray has not, it becomes an ordinary worker itself.
 """
 
 import marshal
@@ -22,7 +22,9 @@ def main() -> None:
         if server.recv(1):  # The worker sends one byte as it starts, and the connection closes when it ends.
             server.recv(1)
             return
-    os.execv(sys.executable, [sys.executable, "-P", "-m", WORKER_MODULE, *sys.argv[1:]])
+    # A worker whose raylet has ended would outlive the command, trying to connect.
+    if str(os.getppid()) == os.environ["RAY_RAYLET_PID"]:
+        os.execv(sys.executable, [sys.executable, "-P", "-m", WORKER_MODULE, *sys.argv[1:]])
 
 
 if __name__ == "__main__":

@@ -13,6 +13,8 @@ import raycrawl
 # The attributes that cluster/laptop/ reads, calls or replaces.
 PRIVATE_NAMES = [
     "ray._private.ray_constants:ENABLE_RAY_CLUSTER",
+    "ray._private.ray_constants:RAY_ENABLE_UV_RUN_RUNTIME_ENV",
+    "ray._private.node:Node.kill_all_processes",
     "ray._private.node:Node.start_api_server",
     "ray._private.node:Node.start_monitor",
     "ray._private.node:Node.start_log_monitor",

@@ -42,6 +42,16 @@ def test_twice_in_one_process_within_an_event_loop_as_in_a_notebook_and_on_a_thr
     assert program(code) == ["2", "2 True", "2"]
 
 
+def test_under_uv_run_in_a_program_that_has_imported_ray_itself(program):
+    code = """if True:
+        import os
+        os.environ.pop("RAY_ENABLE_UV_RUN_RUNTIME_ENV", None)
+        from ray._private.runtime_env import uv_runtime_env_hook
+        uv_runtime_env_hook._get_uv_run_cmdline = lambda: ["uv", "run", "program.py"]
+        print(raycrawl.crawl(job).pages)"""
+    assert program(code) == ["2"]
+
+
 def test_in_the_callers_ray_which_goes_on_to_run_the_recipes(program, tmp_path):
     code = f"import ray\nray.init(ADDRESS)\nraycrawl.crawl(job)\n{RECIPES['pandas']}{RECIPES['Ray Data']}"
     code += "print(len(frame), sorted(row['words'] for row in counted.take_all()))"
