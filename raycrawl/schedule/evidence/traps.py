@@ -113,13 +113,13 @@ class TrapDetector:
         was_barren = (self._barren and not self._new_in_a_row) or self.barren_pages(pattern)
         return math.inf if was_barren else _BYTES_PER_PAGE * self._unanswered
 
-    def has_enough_under_way(self, request: Request, pattern: str, inspected: int) -> bool:
+    def has_enough_under_way(self, request: Request, inspected: int) -> bool:
         """Whether a lease should end after this page, since its inspected pages may spare the next ones theirs.
 
-        They seldom do on a host that has had a barren page, so its leases are not cut short.
+        They seldom do if the host has had a barren page or the URL looks generated, so such a lease is not cut short.
         """
         may_cut = not self._barren and self._unanswered <= _MOST_IN_SHORT_LEASES
-        return may_cut and 0 < self._run_lacks(request, pattern) <= inspected
+        return may_cut and 0 < _GOOD_RUN - self._new_in_a_row <= inspected and not looks_generated(request.url)
 
     def add_page(self, request: Request, pattern: str, features: Features) -> bool:
         """Learn from an inspected page. Returns whether it had new content."""

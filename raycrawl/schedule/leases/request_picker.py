@@ -140,7 +140,7 @@ class RequestPicker:
             new_pages += 1
             if traps and inspection and inspection.features_up_to:
                 inspected += 1
-                if traps.has_enough_under_way(request, pattern, inspected):
+                if traps.has_enough_under_way(request, inspected):
                     break
         return requests
 
