@@ -22,7 +22,7 @@ def crawl(farm, checkout, pages):
 def main():
     parser = argument_parser(__doc__)
     parser.add_argument("--hosts", type=int, default=4000)
-    parser.add_argument("--pages", type=int, default=200_000)
+    parser.add_argument("--pages", type=int, default=80_000)
     options = parser.parse_args()
     with manual_sites() as sites, Farm(sites, options.hosts) as farm:
         crawlers = {

@@ -15,10 +15,10 @@ from tests.benchmarks.farm.trials import RATES, argument_parser, print_medians, 
 from tests.benchmarks.support.prerequisites import data_set
 
 PEERS = ["wget2", "wget2-pages", "scrapy"]
-# On real pages, these sizes give raycrawl and Scrapy about two minutes each on two cores.
+# On real pages, this many hosts give raycrawl over two minutes on two cores.
 DEFAULTS = {
-    "web": {"hosts": 560, "scrapy_hosts": 80, "tls": True},
-    "manuals": {"hosts": 96, "scrapy_hosts": None, "tls": False},
+    "web": {"hosts": 400, "scrapy_hosts": 24, "tls": True},
+    "manuals": {"hosts": 96, "scrapy_hosts": 16, "tls": False},
 }
 
 
@@ -26,9 +26,7 @@ def parse_options():
     parser = argument_parser(__doc__)
     parser.add_argument("--sites", choices=DEFAULTS, default="web", help="real pages of the web, or the manuals")
     parser.add_argument("--hosts", type=int)
-    parser.add_argument(
-        "--peers", nargs="*", choices=PEERS, default=["wget2", "scrapy"], help="give none to run raycrawl alone"
-    )
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS, help="give none to run raycrawl alone")
     parser.add_argument("--scrapy-hosts", type=int, help="Scrapy crawls only this many hosts; use a multiple of 8")
     parser.add_argument("--tls", action=BooleanOptionalAction, help="the default is HTTPS for the web alone")
     parser.set_defaults(**DEFAULTS[parser.parse_args().sites])
