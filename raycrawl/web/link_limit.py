@@ -8,7 +8,7 @@ of the base and `/path` keeps only the origin, so those are still resolved under
 import re
 from collections.abc import Callable
 
-from raycrawl.web.urls import MAX_URL_LENGTH, origin_of, resolve_route, resolver_for, route_of, without_route
+from raycrawl.web.urls import MAX_URL_LENGTH, folder_of, origin_of, resolve_route, resolver_for, route_of, without_route
 
 Resolve = Callable[[str], str | None]
 
@@ -26,8 +26,7 @@ _WITHOUT_BREAKS = str.maketrans("", "", "\t\n\r")  # The URL Standard ignores th
 
 def free_folder_of(base: str) -> str:
     """The base up to its last slash, or "" if that is so long that a relative reference must be charged for it."""
-    path = without_route(base).partition("?")[0]
-    folder = path[: path.rindex("/") + 1]
+    folder = folder_of(base)
     return folder if len(folder) <= _FREE_LENGTH else ""
 
 
@@ -36,9 +35,8 @@ class BaseUrl:
 
     def __init__(self, url: str) -> None:
         url = without_route(url)
-        path = url.partition("?")[0]
-        folder, scheme = path[: path.rindex("/") + 1], url[: url.index(":")]
-        self._parts = (folder, f"{scheme}://host/", origin_of(url) + "/", path, url)
+        path, scheme = url.partition("?")[0], url[: url.index(":")]
+        self._parts = (folder_of(url), f"{scheme}://host/", origin_of(url) + "/", path, url)
 
     def part_kept_by(self, reference: str) -> str:
         """A base against which the reference means the same, without the parts that the reference replaces."""

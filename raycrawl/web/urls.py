@@ -114,7 +114,7 @@ def resolver_for(base: str) -> Callable[[str], str | None]:
     Plain relative paths are joined without the parser. Other references are cached by folder, since the pages of a
     folder share many of their links.
     """
-    origin, folder = origin_of(base), without_route(base).partition("?")[0].rpartition("/")[0] + "/"
+    origin, folder = origin_of(base), folder_of(base)
     in_folder = _resolve_again if len(folder) <= _LONGEST_REMEMBERED else resolve
 
     def resolve_link(reference: str) -> str | None:
@@ -145,6 +145,11 @@ def _crawlable(url: str) -> str | None:
 def origin_of(url: str) -> str:
     """The scheme, host and port of a URL. An origin is what one robots.txt governs."""
     return url[: url.index("/", 8)]
+
+
+def folder_of(url: str) -> str:
+    """The URL up to the last slash of its path, which is what a relative reference is joined to."""
+    return without_route(url).partition("?")[0].rpartition("/")[0] + "/"
 
 
 def path_and_query(url: str) -> str:
