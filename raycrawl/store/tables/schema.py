@@ -184,7 +184,7 @@ def _array_of_one(value: bytes) -> pa.Array:
 
 
 def _links_array(pages: Sequence[Links]) -> pa.Array:
-    """Join the pages' columns. Only a link that is nofollow ever becomes a Python object."""
+    """Join the pages' columns. Only those of a page with a nofollow link are split into objects."""
     anchors = [Anchors.of(page.anchors) for page in pages]
     nofollow = b"".join(map(_nofollow_flags, pages, anchors))
     arrays = {
