@@ -1,4 +1,8 @@
-"""Which shard owns what. A host belongs to the shard of its registrable domain, and an address to that of its hash."""
+"""Which shard owns what.
+
+Registrable domains are hashed into a fixed number of *partitions*, and each shard owns a range of those. What is stored
+by partition thus serves any number of shards. An address belongs to the shard of its own hash.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -8,6 +12,7 @@ from raycrawl.records.links import FoundUrls, LinkScores
 from raycrawl.records.requests import Request
 from raycrawl.web.urls import domain_of, fingerprint, host_of_origin, origin_of
 
+PARTITIONS = 1024
 _CPUS_PER_SHARD = 8
 
 
@@ -15,8 +20,17 @@ def shard_count(cpus: int, nodes: int) -> int:
     return max(cpus // _CPUS_PER_SHARD, nodes)
 
 
+def partition_of_host(host: str) -> int:
+    return fingerprint(domain_of(host)) % PARTITIONS
+
+
+def partitions_of_shard(index: int, shards: int) -> range:
+    return range(index * PARTITIONS // shards, (index + 1) * PARTITIONS // shards)
+
+
 def shard_of_host(host: str, shards: int) -> int:
-    return fingerprint(domain_of(host)) % shards
+    """This is the inverse of `partitions_of_shard`. With PARTITIONS for `shards`, it gives the host's partition."""
+    return ((partition_of_host(host) + 1) * shards - 1) // PARTITIONS
 
 
 @lru_cache(maxsize=65536)

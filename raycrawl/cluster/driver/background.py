@@ -24,8 +24,9 @@ _Reader = TypeVar("_Reader", bound=_Interruptible)
 class Cancellation:
     """It lets work on a thread be cancelled. The work waits only through these methods, which raise CancelledError."""
 
-    def __init__(self) -> None:
-        self._is_cancelled = threading.Event()
+    def __init__(self, should_stop: Callable[[], bool] = lambda: False) -> None:
+        """The work is also cancelled once `should_stop` is true, which is asked whenever the work waits."""
+        self._is_cancelled, self._should_stop = threading.Event(), should_stop
         self._readers: WeakSet[_Interruptible] = WeakSet()
         self._lock = threading.Lock()
 
@@ -39,7 +40,7 @@ class Cancellation:
         self.sleep(0.0)
 
     def sleep(self, seconds: float) -> None:
-        if self._is_cancelled.wait(seconds):
+        if self._is_cancelled.wait(seconds) or self._should_stop():
             raise CancelledError
 
     def watch(self, reader: _Reader) -> _Reader:

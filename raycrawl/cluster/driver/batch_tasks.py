@@ -1,0 +1,76 @@
+"""Running work that reads the whole crawl as Ray tasks, so that it takes none of the driver's memory."""
+
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, TypeVar
+
+import ray
+from ray.exceptions import RayError, RayTaskError
+
+from raycrawl.cluster.driver.background import Cancellation
+from raycrawl.cluster.workers.nodes import Nodes, explained, on
+from raycrawl.cluster.workers.process import prepare_worker
+
+T = TypeVar("T")
+
+_MOST_TRIES = 5
+_WAIT = 0.1
+
+
+class _Piece(NamedTuple):
+    arguments: tuple[Any, ...]
+    tries: int = 0
+
+
+class BatchTasks:
+    """Spreads pieces of work over the nodes that the crawl is using, with at most one for each CPU at a time.
+
+    A piece is run again if its process or its node dies, so running it twice must do no harm.
+    """
+
+    def __init__(self, nodes: Nodes, home: str | None) -> None:
+        self._nodes, self._home = nodes, home
+        # The fetch tasks hold the CPUs, so these ask for none. Each ends its process, which gives its memory back.
+        self._task = ray.remote(num_cpus=0, max_retries=0, max_calls=1)(_run)
+
+    def map(
+        self, function: Callable[..., T], arguments: Iterable[tuple[Any, ...]], cancellation: Cancellation
+    ) -> Iterator[T]:
+        """Call a function with each tuple of arguments, and yield the results as they come. Raise what it raises."""
+        waiting = deque(map(_Piece, arguments))
+        running: dict[Any, tuple[_Piece, str]] = {}
+        try:
+            while waiting or running:
+                cancellation.check()
+                while waiting and (node := self._free_node(Counter(node for _, node in running.values()))):
+                    piece = waiting.popleft()
+                    placed = self._task.options(name=function.__name__, scheduling_strategy=on(node))
+                    running[placed.remote(self._home, function, piece.arguments)] = piece, node
+                done, _ = ray.wait(list(running), timeout=_WAIT)
+                for call in done:
+                    piece, _ = running.pop(call)
+                    try:
+                        yield ray.get(call)
+                    except RayError as error:
+                        if isinstance(error, RayTaskError) or piece.tries + 1 == _MOST_TRIES:
+                            raise explained(error) from None
+                        self._nodes.forget()
+                        waiting.append(piece._replace(tries=piece.tries + 1))
+        finally:
+            for call in running:
+                ray.cancel(call, force=True)
+
+    def run(self, function: Callable[..., T], arguments: tuple[Any, ...], cancellation: Cancellation) -> T:
+        """Call a function in one task."""
+        (result,) = self.map(function, [arguments], cancellation)
+        return result
+
+    def _free_node(self, busy: Counter[str]) -> str | None:
+        cpus = self._nodes.cpus()
+        free = [node for node in self._nodes.workers() if busy[node] < max(cpus.get(node, 0), 1)]
+        return min(free, key=busy.__getitem__, default=None)
+
+
+def _run(home: str | None, function: Callable[..., T], arguments: tuple[Any, ...]) -> T:
+    prepare_worker(home)
+    return function(*arguments)
