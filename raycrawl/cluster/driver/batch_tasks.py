@@ -31,7 +31,7 @@ class BatchTasks:
     def __init__(self, nodes: Nodes, home: str | None) -> None:
         self._nodes, self._home = nodes, home
         # The fetch tasks hold the CPUs, so these ask for none. Each ends its process, which gives its memory back.
-        self._task = ray.remote(num_cpus=0, max_retries=0, max_calls=1)(_run)
+        self._task: Any = ray.remote(num_cpus=0, max_retries=0, max_calls=1)(_run)
 
     def map(
         self, function: Callable[..., T], arguments: Iterable[tuple[Any, ...]], cancellation: Cancellation
