@@ -52,10 +52,14 @@ class Runner:
         import_ray(launcher.address)
         # The driver is imported before the cluster is joined. After that, each node that shares this machine unpacks
         # a Ray job's code again, over the copy that this process runs from.
+        from raycrawl.cluster.driver.batch_tasks import BatchTasks
         from raycrawl.cluster.driver.driver import Callbacks, Driver
+        from raycrawl.cluster.workers.nodes import Nodes
 
         self._driver, self._claim, self._commands = Driver, claim, commands
         self._home = stack.enter_context(launcher.session(dashboard=options.dashboard, notify=options.notify))
+        self._nodes = Nodes()
+        self.batch_tasks = BatchTasks(self._nodes, self._home)
         self.is_interrupted = stack.enter_context(_interruptions()).is_set
         self._callbacks = Callbacks(options.notify, options.on_progress, self.is_interrupted)
         self.long_list: LongList | None = None  # A run ends only when this is stored.
@@ -72,7 +76,16 @@ class Runner:
         """Crawl for at most `seconds`, and record the ending. The totals are returned if the audit has read them."""
         audit = _Audit(run, self._await_long_list)
         driver = self._driver(
-            run, seconds, self._claim, self._commands, self._home, self._callbacks, revisiter, self.long_list
+            run,
+            seconds,
+            self._claim,
+            self._commands,
+            self._home,
+            self._nodes,
+            self.batch_tasks,
+            self._callbacks,
+            revisiter,
+            self.long_list,
         )
         ending = driver.crawl(audit.is_complete)
         ending = "budget" if run.round and ending == "max_pages" else ending

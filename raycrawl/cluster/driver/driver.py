@@ -22,6 +22,7 @@ from typing import NamedTuple
 from ray.exceptions import RayError, RayTaskError
 
 from raycrawl.cluster.driver.background import Background
+from raycrawl.cluster.driver.batch_tasks import BatchTasks
 from raycrawl.cluster.driver.monitor import Monitor
 from raycrawl.cluster.driver.reranker import Reranker
 from raycrawl.cluster.driver.revisiter import Revisiter
@@ -73,6 +74,8 @@ class Driver:
         claim: FolderClaim,
         commands: CommandLog,
         home: str | None,
+        nodes: Nodes,
+        batch_tasks: BatchTasks,
         callbacks: Callbacks,
         revisiter: Revisiter | None,
         long_list: LongList | None = None,
@@ -80,7 +83,8 @@ class Driver:
         self._run, self._claim, self._commands, self._home = run, claim, commands, home
         self._callbacks, self._revisiter, self._long_list = callbacks, revisiter, long_list
         self._overridden_run = run  # This is the run with the operator's overrides applied to its job.
-        self._nodes, self._monitor, self._background = Nodes(), Monitor(run), Background()
+        self._nodes, self._batch_tasks = nodes, batch_tasks
+        self._monitor, self._background = Monitor(run), Background()
         self._reranker = Reranker(run, self._background, callbacks.notify)
         self._loading: Future[None] | None = None
         self._views_file, self._update_views_at = ViewsFile(run.folder), 0.0
