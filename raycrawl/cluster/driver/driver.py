@@ -29,6 +29,7 @@ from raycrawl.cluster.driver.revisiter import Revisiter
 from raycrawl.cluster.driver.shard_loader import load_shards
 from raycrawl.cluster.driver.shard_pool import ShardHandle, ShardPool
 from raycrawl.cluster.driver.task_pool import TaskPool
+from raycrawl.cluster.workers.demand import Demand
 from raycrawl.cluster.workers.nodes import Nodes, explained
 from raycrawl.engine.messages import ShardConfig, ShardStatus
 from raycrawl.engine.run_loop import RunLoop
@@ -85,6 +86,7 @@ class Driver:
         self._overridden_run = run  # This is the run with the operator's overrides applied to its job.
         self._nodes, self._batch_tasks = nodes, batch_tasks
         self._monitor, self._background = Monitor(run), Background()
+        self._demand = Demand()
         self._reranker = Reranker(run, self._background, callbacks.notify)
         self._loading: Future[None] | None = None
         self._views_file, self._update_views_at = ViewsFile(run.folder), 0.0
@@ -205,7 +207,7 @@ class Driver:
         if self._loop.has_begun:
             self._callbacks.on_progress(progress)
         if self._home is None:
-            self._nodes.demand(1 if paused else self._monitor.cpus_wanted)
+            self._demand.ask(1 if paused else self._monitor.cpus_wanted)
         were_in_force = self._commands_in_force
         if self._tasks.have_drained(self._last_retired_task):
             self._commands_in_force = len(self._commands)
@@ -291,6 +293,7 @@ class Driver:
 
     def _wind_down(self) -> None:
         """Stop the requests, and wait until the tasks and the shards have written what they have."""
+        self._demand.clear()
         for actor in self._shards.actors:
             actor.stop.remote()
         self._background.cancel()
@@ -310,9 +313,9 @@ class Driver:
             raise failure
 
     def _close(self) -> None:
+        self._demand.clear()
         self._background.cancel()
         self._tasks.cancel()
         self._shards.kill()
         self._claim.own_quiet_at = self._tasks.quiet_at()
         self._monitor.close()
-        self._nodes.demand(0)

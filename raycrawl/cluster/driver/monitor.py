@@ -2,21 +2,17 @@
 
 import time
 from collections import deque
-from itertools import accumulate
 from typing import NamedTuple
 
-from ray.util.metrics import Counter, Gauge
-
+from raycrawl.cluster.driver.metrics import Metrics
 from raycrawl.cluster.driver.shard_pool import ShardHandle
-from raycrawl.engine.calls import LATENCY_BOUNDS, Counters
+from raycrawl.engine.calls import Counters
 from raycrawl.engine.load import Load
 from raycrawl.engine.messages import ShardStatus
-from raycrawl.records.outcomes import Outcome
 from raycrawl.store.files.folder import Run
 from raycrawl.summaries import Bottleneck, Progress, notable
 
 _RATE_WINDOW = 5.0  # Rates are means over this many seconds.
-_METRICS_GAP = 1.0
 
 
 class _Sample(NamedTuple):
@@ -28,7 +24,7 @@ class Monitor:
     """It sums what the tasks have counted during one run. `cpus_wanted` is its latest advice to the autoscaler."""
 
     def __init__(self, run: Run) -> None:
-        self._metrics = _Metrics(run.folder.name)
+        self._metrics = Metrics(run.folder.name)
         self._totals = Counters()
         self._samples = deque([_Sample(time.monotonic(), Counters())])
         self.cpus_wanted = 1
@@ -76,11 +72,11 @@ class Monitor:
             busiest=busiest,
             failing=failing,
         )
-        self._metrics.record(progress, load, self._totals, shards)
+        self._metrics.record(progress, load, self._totals, {shard.index: shard.last_open_status for shard in shards})
         return progress
 
     def close(self) -> None:
-        self._metrics.count(self._totals)
+        self._metrics.close(self._totals)
 
     def _recent_rates(self) -> Counters:
         now, totals, rates = time.monotonic(), Counters(), Counters()
@@ -91,57 +87,3 @@ class Monitor:
         then = self._samples[0]
         rates.add({key: (total - then.totals[key]) / max(now - then.at, 1.0) for key, total in totals.items()})
         return rates
-
-
-class _Metrics:
-    """The metrics that docs/operations.md lists. Ray puts `ray_` before each name, and `_total` after a counter's."""
-
-    def __init__(self, crawl: str) -> None:
-        def counter(name: str, description: str, *tags: str) -> Counter:
-            metric = Counter(f"raycrawl_{name}", description, ("crawl", *tags))
-            metric.set_default_tags({"crawl": crawl})
-            return metric
-
-        def gauge(name: str, description: str, *tags: str) -> Gauge:
-            metric = Gauge(f"raycrawl_{name}", description, ("crawl", *tags))
-            metric.set_default_tags({"crawl": crawl})
-            return metric
-
-        self._pages = counter("pages", "Pages fetched")
-        self._requests = counter("requests", "Requests, by outcome", "outcome")
-        # Ray's own histogram would need one call for each request, so the tasks sum these buckets themselves.
-        self._latency = counter("request_seconds_bucket", "Requests that took at most `le` seconds", "le")
-        self._waits = counter("politeness_wait_seconds", "Time that hosts with work spent resting")
-        self._frontier = gauge("frontier_urls", "URLs waiting", "shard")
-        self._hosts = gauge("hosts", "Hosts with work, by what they are doing", "state")
-        self._tasks = gauge("tasks", "Fetch tasks at work")
-        self._counted = Counters()
-        self._recorded_at = time.monotonic()
-
-    def record(self, progress: Progress, load: Load, totals: Counters, shards: list[ShardHandle]) -> None:
-        elapsed = time.monotonic() - self._recorded_at
-        if elapsed < _METRICS_GAP:
-            return
-        self._recorded_at += elapsed
-        self.count(totals)
-        if load.resting and progress.limited_by != "pause":
-            self._waits.inc(load.resting * elapsed)
-        for shard in shards:
-            if status := shard.last_open_status:
-                self._frontier.set(status.queued + status.pages_in_progress, {"shard": str(shard.index)})
-        for state in ("resting", "ready", "looking_up", "requesting"):
-            self._hosts.set(getattr(load, state), {"state": state})
-        self._tasks.set(load.tasks)
-
-    def count(self, totals: Counters) -> None:
-        """Add to the counters whatever the totals have gained since the last call."""
-        new = Counters()
-        new.add({key: total - self._counted[key] for key, total in totals.items()})
-        self._counted.add(new)
-        amounts: list[tuple[Counter, float, dict[str, str]]] = [(self._pages, new["pages"], {})]
-        amounts += [(self._requests, new[outcome], {"outcome": outcome.value}) for outcome in Outcome]
-        for bound, requests in zip(LATENCY_BOUNDS, accumulate(new[bound] for bound in LATENCY_BOUNDS), strict=True):
-            amounts.append((self._latency, requests, {"le": f"{bound:g}".replace("inf", "+Inf")}))
-        for metric, amount, tags in amounts:
-            if amount > 0:
-                metric.inc(amount, tags)

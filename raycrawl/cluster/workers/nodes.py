@@ -15,7 +15,6 @@ from raycrawl.processing.extraction import check_extraction
 from raycrawl.store.files.folder import Run
 
 _SURVEY_GAP = 2.0
-_DEMAND_GAP = 5.0
 # A node may be installing the job's packages, so it gets this long. If it takes longer, its tasks check for themselves.
 _CHECK_TIMEOUT = 120.0
 _CHECK_TRIES = 4  # A network file system may be slow to show a new file.
@@ -26,8 +25,7 @@ class Nodes:
 
     def __init__(self) -> None:
         self._cpus: dict[str, int] = {}
-        self._survey_at = self._demand_at = 0.0
-        self._demand = 0
+        self._survey_at = 0.0
 
     def cpus(self) -> dict[str, int]:
         """Return the number of CPUs of each node that is alive, by the node's id."""
@@ -55,15 +53,6 @@ class Nodes:
             done, pending = ray.wait(pending, timeout=0.2)
             for call in done:
                 result_or_loss(call)  # A node that has died says nothing about the folder, so that is no error.
-
-    def demand(self, cpus: int) -> None:
-        """Ask the autoscaler for this many CPUs. Tasks are started only where there is room, so it sees no queue."""
-        if cpus != self._demand and (not cpus or time.monotonic() >= self._demand_at):
-            # This module is slow to import, and a crawl on a laptop never needs it.
-            from ray.autoscaler.sdk import request_resources
-
-            request_resources(num_cpus=cpus)
-            self._demand, self._demand_at = cpus, time.monotonic() + _DEMAND_GAP
 
 
 def result_or_loss(call: Any) -> Any:
