@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import NamedTuple
 
@@ -48,28 +49,32 @@ def run_recrawl(location: str, given: Settings, terms: RecrawlOptions, options: 
         run = _begin_round(plan, commands, terms, options)
         first_round, request_budget = run.round, RateBudget(plan.job.recrawl.rate, plan.job.recrawl.discovery)
         import_ray(options.address)
-        # This is imported before the cluster is joined, for the reason that `Runner` gives.
+        # These are imported before the cluster is joined, for the reason that `Runner` gives.
+        from raycrawl.cluster.driver.background import Cancellation
         from raycrawl.cluster.driver.revisiter import ContinuousRevisiter, OneRoundRevisiter
 
         runner = Runner(stack, launcher, options, claim, commands)
+        tasks, folder = runner.batch_tasks, plan.folder
         while True:
             if terms.is_continuous:
                 length = min(plan.job.recrawl.round_time, seconds - runner.seconds)
-                ending, _ = runner.drive(run, length, ContinuousRevisiter(run, request_budget))
+                ending, _ = runner.drive(run, length, ContinuousRevisiter(run, tasks, request_budget))
             else:
-                most_new = _most_new_urls(plan.job, plan.folder)
+                most_new = _most_new_urls(plan.job, lambda: tasks.run_whole(folder, _pages, (folder,), Cancellation()))
                 run = run._replace(limits_new_urls=terms.budget is not None or most_new < math.inf)
-                ending, _ = runner.drive(run, seconds, OneRoundRevisiter(run, most_new))
+                ending, _ = runner.drive(run, seconds, OneRoundRevisiter(run, tasks, most_new))
             runner.finish_output(run)
             if not (terms.is_continuous and ending in ("max_time", "finished") and runner.seconds < seconds):
                 break
-            left = terms.budget and terms.budget - History(plan.folder).round_counts(run.round)[0].requests
+            left = terms.budget and terms.budget - tasks.run_whole(folder, _requests, (run,), Cancellation())
             if runner.is_interrupted() or (left is not None and left <= 0):
                 ending = "interrupted" if runner.is_interrupted() else "budget"
                 break
             run = _begin_round(plan, commands, terms := terms._replace(budget=left), options)
         claim.release()
-    return _summarise(run, first_round, ending, time.monotonic() - started)
+        return tasks.run_whole(
+            folder, _summarise, (run, first_round, ending, time.monotonic() - started), Cancellation()
+        )
 
 
 def _checked(folder: Folder, given: Settings, terms: RecrawlOptions, options: RunOptions) -> tuple[CheckedInput, float]:
@@ -103,7 +108,7 @@ def _begin_round(plan: CheckedInput, commands: CommandLog, terms: RecrawlOptions
     return run._replace(job=job, round=number, limits_new_urls=True)
 
 
-def _most_new_urls(job: Job, folder: Folder) -> float:
+def _most_new_urls(job: Job, count_pages: Callable[[], int]) -> float:
     """Return how many new URLs a round with no recrawl budget may fetch.
 
     A crawl that needed a limit must not grow without one, so its new URLs get only their share of the requests.
@@ -111,8 +116,16 @@ def _most_new_urls(job: Job, folder: Folder) -> float:
     share = job.recrawl.discovery
     if not (share and job.limits.may_cut_short):
         return math.inf if share else 0
-    pages = SummaryReader(folder).totals().pages
+    pages = count_pages()
     return max(pages * share / (1 - share), (job.limits.max_pages or 0) - pages, _FEWEST_NEW_URLS)
+
+
+def _pages(folder: Folder) -> int:
+    return SummaryReader(folder).totals().pages
+
+
+def _requests(run: Run) -> int:
+    return History(run.folder).round_counts(run.round)[0].requests
 
 
 def _summarise(run: Run, first_round: int, ending: Ending, seconds: float) -> RecrawlSummary:

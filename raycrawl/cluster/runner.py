@@ -15,9 +15,7 @@ from raycrawl.processing.browser.launch import find_browser
 from raycrawl.records.decisions import RunEnded
 from raycrawl.store.files.claim import FolderClaim
 from raycrawl.store.files.folder import Run
-from raycrawl.store.query.history import History
 from raycrawl.store.query.summary import SummaryReader, Totals
-from raycrawl.store.runs.duplicates import record_near_duplicates
 from raycrawl.store.runs.long_list import LongList
 from raycrawl.store.tables.command_log import CommandLog
 from raycrawl.store.tables.merge import merge_small_files
@@ -53,10 +51,12 @@ class Runner:
         # The driver is imported before the cluster is joined. After that, each node that shares this machine unpacks
         # a Ray job's code again, over the copy that this process runs from.
         from raycrawl.cluster.driver.batch_tasks import BatchTasks
+        from raycrawl.cluster.driver.comparisons import compare_bodies
         from raycrawl.cluster.driver.driver import Callbacks, Driver
         from raycrawl.cluster.workers.nodes import Nodes
 
         self._driver, self._claim, self._commands = Driver, claim, commands
+        self._compare_bodies = compare_bodies
         self._home = stack.enter_context(launcher.session(dashboard=options.dashboard, notify=options.notify))
         self._nodes = Nodes()
         self.batch_tasks = BatchTasks(self._nodes, self._home)
@@ -97,10 +97,7 @@ class Runner:
 
     def finish_output(self, run: Run) -> None:
         """Record near-duplicates and edits, and merge small files. What an interruption leaves, the next run does."""
-        if not self._should_stop():
-            record_near_duplicates(run, self._should_stop)
-        if run.round and not self._should_stop():
-            History(run.folder).record_edits(run, "end")
+        self._compare_bodies(run, self.batch_tasks, self._should_stop)
         merge_small_files(run.folder, self._should_stop)
 
     def _await_long_list(self) -> None:

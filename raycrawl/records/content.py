@@ -73,12 +73,3 @@ class Appearance(NamedTuple):
     kind: Literal["known", "refusal", "stub", "page"]
     sketch: bytes | None = None
     references: int = 0  # This is a hash of the response's links and pictures.
-
-
-class Sketched(NamedTuple):
-    """A distinct body in the output, with the sketch of its text by which near-duplicates are found."""
-
-    digest: str
-    title: str
-    sketch: bytes
-    has_key: bool = False  # Its content has already been hashed, in an earlier search for near-duplicates.

@@ -12,7 +12,7 @@ import duckdb
 import pyarrow.parquet as pq
 
 from raycrawl.config.job import Job
-from raycrawl.schedule.recrawl.planner import Planner
+from raycrawl.schedule.recrawl.planner import Planner, PlanTerms
 from raycrawl.store.files.folder import FORMAT, Folder
 from raycrawl.store.formats.columns import SCHEMAS, conformed
 from raycrawl.store.query.history import History
@@ -78,9 +78,9 @@ def measure(*arguments):
 def time_a_plan(out):
     began, history = time.monotonic(), History(Folder(out))
     urls, _ = history.gather(1)
-    planner = Planner(Job(), {}, time.time(), 86400, urls)
+    planner = Planner(Job(), time.time(), 86400, urls, PlanTerms(100_000))
     for held, looks in history.parts():
-        planner.add_batch(held, looks, most=100_000)
+        planner.add_batch(held, looks)
     print(f"a plan of {len(planner.revisits()):,} revisits among {urls:,}: {time.monotonic() - began:.0f} s")
 
 

@@ -4,9 +4,9 @@ import time
 
 from raycrawl.analysis.presentation.document import Block, duration, percent, table
 from raycrawl.inputs.job_file import make_job, nested
-from raycrawl.schedule.recrawl.planner import Planner
+from raycrawl.schedule.recrawl.planner import Planner, PlanTerms
 from raycrawl.store.query.history import History
-from raycrawl.store.query.link_graph import importance
+from raycrawl.store.query.link_graph import best_ranks
 from raycrawl.store.query.reader import Record
 from raycrawl.summaries import Freshness
 
@@ -20,8 +20,9 @@ def freshness_of(history: History, waiting_share: float) -> Freshness | None:
     `waiting_share` is the number of URLs that are waiting or left out, divided by the number that are finished.
     """
     job = make_job(nested({"recrawl": history.settings.get("recrawl")}))
-    (urls, _), now = history.gather(0, most=_URLS_IN_SAMPLE), time.time()
-    planner = Planner(job, importance(history.folder, job), now, 0.0, urls)
+    ranks = best_ranks(history.folder) if job.recrawl.importance == "pagerank" else None
+    urls, _ = history.gather(0, most=_URLS_IN_SAMPLE, ranks=ranks)
+    planner = Planner(job, time.time(), 0.0, urls, PlanTerms())
     for pages, visits in history.parts():
         planner.add_batch(pages, visits)
     return planner.freshness(waiting_share)

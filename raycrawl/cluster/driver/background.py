@@ -10,6 +10,8 @@ from weakref import WeakSet
 import pebble
 import ray
 
+from raycrawl.cluster.workers.nodes import result_or_loss
+
 _CANCEL_WAIT = 1.0  # `ray job stop` allows three seconds in all, so a thread that takes longer is left behind.
 _CANCEL_CHECK_GAP = 0.1
 
@@ -29,6 +31,13 @@ class Cancellation:
         self._is_cancelled, self._should_stop = threading.Event(), should_stop
         self._readers: WeakSet[_Interruptible] = WeakSet()
         self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[type["Cancellation"], tuple[()]]:
+        """A copy that is passed to a batch task is never cancelled, because the task is killed instead."""
+        return Cancellation, ()
+
+    def is_cancelled(self) -> bool:
+        return self._is_cancelled.is_set() or self._should_stop()
 
     def cancel(self) -> None:
         self._is_cancelled.set()
@@ -57,6 +66,13 @@ class Cancellation:
         while pending:
             _, pending = ray.wait(pending, num_returns=len(pending), timeout=_CANCEL_CHECK_GAP)
             self.check()
+
+
+def wait_for_shards(calls: list[Any], cancellation: Cancellation) -> None:
+    """Wait for calls to shards. One that has died is no error here, since the driver replaces it."""
+    cancellation.wait_for(calls)
+    for call in calls:
+        result_or_loss(call)
 
 
 class Background:

@@ -1,5 +1,6 @@
 """Running work that reads the whole crawl as Ray tasks, so that it takes none of the driver's memory."""
 
+import sys
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
@@ -10,11 +11,15 @@ from ray.exceptions import RayError, RayTaskError
 from raycrawl.cluster.driver.background import Cancellation
 from raycrawl.cluster.workers.nodes import Nodes, explained, on
 from raycrawl.cluster.workers.process import prepare_worker
+from raycrawl.store.files.folder import TABLES, Folder
+from raycrawl.store.query.pieces import WHOLE, Piece
 
 T = TypeVar("T")
 
 _MOST_TRIES = 5
 _WAIT = 0.1
+# A crawl gets a piece for each so many bytes of its tables. A smaller crawl is not worth the start of a process.
+_BYTES_FOR_A_PIECE = 16 * 2**20
 
 
 class _Piece(NamedTuple):
@@ -65,10 +70,53 @@ class BatchTasks:
         (result,) = self.map(function, [arguments], cancellation)
         return result
 
+    def map_pieces(
+        self,
+        folder: Folder,
+        function: Callable[..., T],
+        arguments: tuple[Any, ...],
+        cancellation: Cancellation,
+        *,
+        most_pieces: int = sys.maxsize,
+    ) -> Iterator[T]:
+        """Call a function with each `Piece` of a crawl and then `arguments`. A small crawl is done in this process."""
+        cancellation.check()
+        if not (worth := _pieces_worth(folder)):
+            return iter([function(WHOLE, *arguments)])
+        total = max(min(worth, most_pieces, self._most_pieces()), 1)
+        return self.map(function, [(Piece(number, total), *arguments) for number in range(total)], cancellation)
+
+    def run_whole(
+        self, folder: Folder, function: Callable[..., T], arguments: tuple[Any, ...], cancellation: Cancellation
+    ) -> T:
+        """Call a function that reads a whole crawl in one task, or in this process if the crawl is small."""
+        return self.run(function, arguments, cancellation) if _pieces_worth(folder) else function(*arguments)
+
+    def run_here(self, function: Callable[..., T], arguments: tuple[Any, ...], cancellation: Cancellation) -> T:
+        """Call a function in one task on the driver's node. This is for files that the other nodes do not see."""
+        placed = self._task.options(scheduling_strategy=on(ray.get_runtime_context().get_node_id()))
+        call = placed.remote(self._home, function, arguments)
+        try:
+            cancellation.wait_for([call])
+            result: T = ray.get(call)
+        except RayError as error:
+            raise explained(error) from None
+        finally:
+            ray.cancel(call, force=True)
+        return result
+
+    def _most_pieces(self) -> int:
+        """Every piece scans the files, and DuckDB uses all of a node's CPUs for that. So a node gets only one."""
+        return len(self._nodes.workers())
+
     def _free_node(self, busy: Counter[str]) -> str | None:
         cpus = self._nodes.cpus()
         free = [node for node in self._nodes.workers() if busy[node] < max(cpus.get(node, 0), 1)]
         return min(free, key=busy.__getitem__, default=None)
+
+
+def _pieces_worth(folder: Folder) -> int:
+    return sum(size for table in TABLES for size in folder.files(table).values()) // _BYTES_FOR_A_PIECE
 
 
 def _run(home: str | None, function: Callable[..., T], arguments: tuple[Any, ...]) -> T:

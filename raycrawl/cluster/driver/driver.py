@@ -87,7 +87,7 @@ class Driver:
         self._nodes, self._batch_tasks = nodes, batch_tasks
         self._monitor, self._background = Monitor(run), Background()
         self._demand = Demand()
-        self._reranker = Reranker(run, self._background, callbacks.notify)
+        self._reranker = Reranker(run, self._background, batch_tasks, callbacks.notify)
         self._loading: Future[None] | None = None
         self._views_file, self._update_views_at = ViewsFile(run.folder), 0.0
         self._read_commands_at = 0.0
@@ -282,7 +282,9 @@ class Driver:
         has_predecessor = self._run.number > 1 or any(handle.life > 1 for handle in due)
         wait = with_margin(self._overridden_run.job.politeness.address_delay) if has_predecessor else 0.0
         actors = {handle.index: handle.actor for handle in due}
-        work = partial(load_shards, self._run, actors, len(self._shards.handles), self._long_list, wait)
+        work = partial(
+            load_shards, self._run, actors, len(self._shards.handles), self._long_list, self._batch_tasks, wait
+        )
         self._loading = self._background.start("loader", work)
         for handle in due:
             handle.loading_has_begun = True

@@ -1,33 +1,30 @@
-"""The driver's part in a recrawl: it plans revisits from the output in the background, and hands them to the shards.
+"""The driver's part in a recrawl: it decides when revisits are planned, and has that done in the background.
 
 Which pages are worth a revisit, and how the requests are split between revisits and new URLs, is decided in
-`schedule.recrawl`. A plan is never stored. A revisit that a shard loses has left no row, so the next plan names it
-again.
+`schedule.recrawl`, and revisit_tasks.py reads the output. A plan is never stored. A revisit that a shard loses has left
+no row, so the next plan names it again.
 """
 
 import math
 import time
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from functools import cached_property, partial
+from functools import partial
 from itertools import count
 from typing import Any, NamedTuple
 
 from raycrawl.cluster.driver.background import Background, Cancellation
-from raycrawl.cluster.workers.nodes import result_or_loss
+from raycrawl.cluster.driver.batch_tasks import BatchTasks
+from raycrawl.cluster.driver.revisit_tasks import LARGEST_PLAN, RevisitTasks, send_revisits
 from raycrawl.engine.messages import ShardStatus
 from raycrawl.engine.shard import Shard
-from raycrawl.records.requests import Request, StoredVersion
-from raycrawl.schedule.admission.scope import in_batches
-from raycrawl.schedule.partition import by_shard
+from raycrawl.records.requests import Request
 from raycrawl.schedule.recrawl.pending_urls import PendingCounts
-from raycrawl.schedule.recrawl.planner import Planner, every_revisit, sitemap_revisits
+from raycrawl.schedule.recrawl.planner import PlanTerms
 from raycrawl.schedule.recrawl.request_budget import RateBudget, RoundBudget, divide_among_shards
 from raycrawl.store.files.folder import Run
-from raycrawl.store.query.history import History
-from raycrawl.store.query.link_graph import importance
 from raycrawl.summaries import Freshness
 
 _SITEMAP_SHARE = 0.25  # A round reads at most this many sitemaps again for each page request that it may make.
@@ -56,13 +53,11 @@ class Revisiter(ABC):
     the methods that take a `Cancellation` run there.
     """
 
-    def __init__(self, run: Run) -> None:
-        self._run = run
+    def __init__(self, run: Run, batch_tasks: BatchTasks) -> None:
+        self._run, self._tasks = run, RevisitTasks(run, batch_tasks)
         self._actors: list[Any] = []
         self._work: Future[None] | None = None
-        self._serial_numbers = count()
-        self._runs_without_bodies: list[int] | None = None
-        self._urls_left_out: int | None = None
+        self._turns = count()
         self.freshness: Freshness | None = None  # This is the estimate of the latest plan.
 
     def advance(
@@ -88,57 +83,14 @@ class Revisiter(ABC):
     def _start(self, background: Background, work: Callable[[Cancellation], None]) -> None:
         self._work = background.start("revisiter", work)
 
-    def _read_history(self, cancellation: Cancellation) -> History:
-        """Open the output, once it has all the decisions that the shards have made so far."""
-        _wait_for([actor.flush.remote() for actor in self._actors], cancellation)
-        return cancellation.watch(History(self._run.folder))
-
-    @cached_property
-    def _ranks(self) -> dict[str, float]:
-        return importance(self._run.folder, self._run.job)
-
-    def _gather(self, history: History) -> tuple[int, float | None]:
-        """Prepare `history.parts()`. Return the number of URLs in them, and the time of the first request."""
-        if self._runs_without_bodies is None:
-            self._runs_without_bodies = history.runs_without_bodies() if self._run.job.store.body else []
-        return history.gather(self._run.round, runs_without_bodies=self._runs_without_bodies)
-
-    def _plan(
-        self, cancellation: Cancellation, most: int, *, waiting: int = 0, **options: Any
-    ) -> tuple[list[_Revisit], int]:
-        """Return the best revisits, and the number of URLs that they were chosen from. `options` go to the planner."""
-        self._read_history(cancellation).record_edits(self._run, str(next(self._serial_numbers)))
-        history = self._read_history(cancellation)
-        (urls, first_at), now = self._gather(history), time.time()
-        planner = Planner(self._run.job, self._ranks, now, now - (first_at or now), urls)
-        for pages_held, visits in history.parts():
-            cancellation.check()
-            planner.add_batch(pages_held, visits, most=most, **options)
-        if self._urls_left_out is None:  # The count at the round's first plan is near enough for an estimate.
-            self._urls_left_out = history.urls_left_out()
-        self.freshness = planner.freshness((waiting + self._urls_left_out) / max(urls, 1))
-        return [_Revisit(*revisit) for revisit in planner.revisits()], urls
-
     def _send_sitemaps(self, page_requests: float, cancellation: Cancellation) -> int:
         """Queue sitemaps to be read again, in proportion to the round's page requests. Return their number."""
         most = None if page_requests == math.inf else max(int(_SITEMAP_SHARE * page_requests), _FEWEST_SITEMAPS)
-        sitemaps = sitemap_revisits(self._read_history(cancellation).sitemaps(self._run.round, most))
-        self._send_and_wait(sitemaps, cancellation)
-        return len(sitemaps)
-
-    def _send(self, requests: Iterable[Request]) -> list[Any]:
-        actors = self._actors
-        parts = by_shard(requests, len(actors))
-        return [actor.apply.remote(Shard.revisit, part) for actor, part in zip(actors, parts, strict=True) if part]
-
-    def _send_and_wait(self, requests: list[Request], cancellation: Cancellation) -> None:
-        cancellation.check()
-        for batch in in_batches(requests, self._run.job):
-            _wait_for(self._send(batch), cancellation)
+        return self._tasks.send_sitemaps(most, self._actors, cancellation)
 
     def _release_new_urls(self, total: int, pending: Sequence[PendingCounts]) -> None:
         """Have the shards queue this many of their pending URLs. Those found in this round go before the backlog."""
-        found, turn = min(total, sum(counts.found for counts in pending)), next(self._serial_numbers)
+        found, turn = min(total, sum(counts.found for counts in pending)), next(self._turns)
         shares_of_found = divide_among_shards(found, [counts.found for counts in pending], turn)
         shares_of_backlog = divide_among_shards(total - found, [counts.backlog for counts in pending], turn)
         for actor, of_found, of_backlog in zip(self._actors, shares_of_found, shares_of_backlog, strict=True):
@@ -153,14 +105,14 @@ class OneRoundRevisiter(Revisiter):
     then read before the first plan, since their dates say where the requests are best spent.
     """
 
-    def __init__(self, run: Run, most_new: float) -> None:
-        super().__init__(run)
+    def __init__(self, run: Run, batch_tasks: BatchTasks, most_new: float) -> None:
+        super().__init__(run, batch_tasks)
         self._budget = run.job.limits.max_pages or math.inf
         self._request_budget = RoundBudget(self._budget, run.job.recrawl.discovery, most_new)
         self._planned_for: list[Any] | None = None  # These shard actors were given the last plan.
         self._has_begun = self._awaits_files = self._is_out_of_revisits = False
         self._committed = 0
-        self._last_plan: tuple[int, set[str]] | None = None
+        self._last_plan: tuple[int, int] | None = None
 
     def wants_another_plan(self) -> bool:
         can_spend_more = self._budget < math.inf and not self._is_out_of_revisits
@@ -189,29 +141,16 @@ class OneRoundRevisiter(Revisiter):
 
     def _plan_stage(self, cancellation: Cancellation) -> None:
         if self._budget == math.inf:
-            self._send_everything(cancellation)
+            self._tasks.send_everything(self._actors, cancellation)
             return
-        most = self._request_budget.next_stage(self._committed)
-        revisits, _ = self._plan(cancellation, most)
-        requests = [revisit.request for revisit in revisits]
-        plan = self._committed, {request.url for request in requests}
+        committed = self._committed
+        most = self._request_budget.next_stage(committed)
+        sent = self._tasks.send_plan(PlanTerms(most), self._actors, cancellation)
+        self.freshness, plan = sent.freshness, (committed, sent.checksum)
         # If a plan is the same as the last one, then the shards refused all of that one, and would do so again.
-        self._is_out_of_revisits, self._last_plan = len(requests) < most or plan == self._last_plan, plan
+        self._is_out_of_revisits, self._last_plan = sent.revisits < most or plan == self._last_plan, plan
         if self._is_out_of_revisits:
             self._request_budget.run_out_of_revisits()
-        self._send_and_wait(requests, cancellation)
-
-    def _send_everything(self, cancellation: Cancellation) -> None:
-        history = self._read_history(cancellation)
-        self._gather(history)
-        for held, _ in history.parts():
-            self._send_and_wait(every_revisit(self._run.job, held, time.time()), cancellation)
-        if self._run.job.recrawl.discovery:  # A site's robots.txt may now allow what it has always forbidden.
-            for rows in history.forbidden(self._run.round):
-                requests = [
-                    Request(url, depth, via, cash=0.0, stored_version=StoredVersion()) for url, depth, via in rows
-                ]
-                self._send_and_wait(requests, cancellation)
 
 
 class ContinuousRevisiter(Revisiter):
@@ -221,8 +160,8 @@ class ContinuousRevisiter(Revisiter):
     handed out again until its last revisit shows in the output.
     """
 
-    def __init__(self, run: Run, request_budget: RateBudget) -> None:
-        super().__init__(run)
+    def __init__(self, run: Run, batch_tasks: BatchTasks, request_budget: RateBudget) -> None:
+        super().__init__(run, batch_tasks)
         self._request_budget, self._rate = request_budget, run.job.recrawl.rate
         self._due: deque[_Revisit] = deque()
         self._next_plan: list[_Revisit] | None = None  # The background work leaves its plan here.
@@ -250,7 +189,7 @@ class ContinuousRevisiter(Revisiter):
         revisits, granted = self._request_budget.grant(_committed(statuses), queued, len(self._due), new, now)
         sent = [self._due.popleft() for _ in range(revisits)]
         self._sent.update((revisit.request.url, _SentRevisit(revisit.last_request_at, now)) for revisit in sent)
-        self._send(revisit.request for revisit in sent)
+        send_revisits((revisit.request for revisit in sent), self._actors)
         if granted:
             self._release_new_urls(granted, [status.pending for status in statuses])
         # A plan is empty when every host has been set aside. The round then ends early, so that the next tries them.
@@ -275,18 +214,15 @@ class ContinuousRevisiter(Revisiter):
         # The plan will also name the pages that are queued, or whose rows are not yet written, so it is made larger.
         within = _PLAN_MARGIN * self._plan_interval + job.store.flush_interval
         most = math.ceil(self._rate * within) + queued
-        self._next_plan, urls = self._plan(cancellation, most, waiting=waiting, within=within, again=True)
+        terms = PlanTerms(most, within, again=True)
+        planner, self.freshness = self._tasks.plan(terms, waiting, self._actors, cancellation)
+        self._next_plan = [_Revisit(*revisit) for revisit in planner.revisits()]
         rest = _REST_FACTOR * (time.monotonic() - began)
-        interval = max(job.store.flush_interval, rest, urls / self._rate / _PLANS_FOR_A_SWEEP)
+        wanted = max(rest, planner.urls / self._rate / _PLANS_FOR_A_SWEEP)
+        # The driver holds the plan, so a large crawl gets more plans and not larger ones.
+        interval = max(job.store.flush_interval, min(wanted, LARGEST_PLAN / _PLAN_MARGIN / self._rate))
         self._plan_at = began + min(self._plan_interval, interval)  # This plan was sized for the old interval.
         self._plan_interval = interval
-
-
-def _wait_for(calls: list[Any], cancellation: Cancellation) -> None:
-    """Wait for calls to shards. One that has died is no error here, since the driver replaces it."""
-    cancellation.wait_for(calls)
-    for call in calls:
-        result_or_loss(call)
 
 
 def _committed(statuses: Sequence[ShardStatus]) -> int:

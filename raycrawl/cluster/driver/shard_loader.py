@@ -9,6 +9,8 @@ import ray
 from ray.exceptions import RayError
 
 from raycrawl.cluster.driver.background import Cancellation
+from raycrawl.cluster.driver.batch_tasks import BatchTasks
+from raycrawl.cluster.driver.reranker import send_earlier_ranks
 from raycrawl.cluster.workers.nodes import result_or_loss
 from raycrawl.engine.shard import Shard
 from raycrawl.inputs.lists.seed_lists import LONG_LIST
@@ -17,10 +19,9 @@ from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.scope import in_batches
 from raycrawl.schedule.hosts.robots_fetch import sitemap_requests
 from raycrawl.schedule.partition import shard_of_host, shard_of_url
-from raycrawl.store.files.folder import NO_NEW_URLS, Folder, Run
+from raycrawl.store.files.folder import NO_NEW_URLS, Run
 from raycrawl.store.query.form_history import form_history
 from raycrawl.store.query.journal import SEEDS_AT_ONCE, Journal
-from raycrawl.store.query.link_graph import earlier_ranks
 from raycrawl.store.runs.long_list import LongList
 from raycrawl.web.topics import Topic
 
@@ -34,6 +35,7 @@ def load_shards(
     actors: Mapping[int, Any],
     shards: int,
     long_list: LongList | None,
+    batch_tasks: BatchTasks,
     wait: float,
     cancellation: Cancellation,
 ) -> None:
@@ -42,6 +44,7 @@ def load_shards(
     A first run finds only its seeds in the output. Those of `long_list` may not be there yet.
     """
     cancellation.sleep(wait)
+    send_earlier_ranks(run, batch_tasks, actors, shards, cancellation)
     # This is asked before the journal is opened, since the list may be stored at any moment.
     is_stored = long_list is None or (long_list.stored.done() and not long_list.stored.exception())
     _Loader(run, actors, shards, cancellation).load(None if is_stored else long_list)
@@ -71,9 +74,6 @@ class _Loader:
         if job.forms.submit:  # The searches come before the waiting URLs, since they govern some of those.
             for events in form_history(journal, job):
                 self._send(Shard.restore_forms, events, self._owner_of_pair)
-        if job.order == "pagerank" and job.pagerank.start:
-            ranks = earlier_ranks(Folder(job.pagerank.start))
-            self._send(Shard.restore_earlier_ranks, ranks.items(), self._owner_of_pair)
         if self._only_renders:
             self._restore_unrendered()
         else:

@@ -5,9 +5,9 @@ could be visited again, and is sorted by host. `visits` has a row for each visit
 changed. A recrawl with a budget or a rate uses `Planner`, and one with neither uses `every_revisit`.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cache
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,44 +51,44 @@ class _Totals:
     undiscovered: float = 0.0  # This many new pages are expected to have appeared since the last visits.
 
 
+class PlanTerms(NamedTuple):
+    """What a plan is to hold. With the defaults it has no revisits, and gives only the estimates."""
+
+    most: int = 0  # It has at most this many revisits.
+    within: float = np.inf  # A host gets no more visits than its delay allows in this many seconds.
+    again: bool = False  # If so, it may name a page that this round has already requested or refused.
+
+
 class Planner:
     """Makes one plan. Give it every batch of the history with `add_batch`, and then ask for `revisits` or `freshness`.
 
-    Only the best candidates so far are kept between batches, so its memory does not grow with the crawl. The job's
-    `recrawl` section decides how pages are scored, and `politeness.delay` bounds the visits to each host.
+    Only the best candidates so far are kept between batches, so its memory does not grow with the crawl. Copies of a
+    new planner can each read the batches of different hosts, and then be merged. The job's `recrawl` section decides
+    how pages are scored, and `politeness.delay` bounds the visits to each host.
     """
 
-    def __init__(self, job: Job, ranks: Mapping[str, float], now: float, crawl_age: float, urls: int) -> None:
-        """Start a plan at the Unix time `now`, for a crawl of `urls` URLs that began `crawl_age` seconds ago.
-
-        `ranks` gives the importance of each URL. It is empty if all are equally important.
-        """
-        self._job, self._ranks, self._now, self._crawl_age, self._urls = job, ranks, now, crawl_age, urls
-        self._least_rank = min(ranks.values(), default=1.0)
-        self._mean_rank = sum(ranks.values()) / len(ranks) if ranks else 1.0
+    def __init__(self, job: Job, now: float, crawl_age: float, urls: int, terms: PlanTerms) -> None:
+        """Start a plan at the Unix time `now`, for a crawl of `urls` URLs that began `crawl_age` seconds ago."""
+        self._job, self._now, self._crawl_age, self.urls, self._terms = job, now, crawl_age, urls, terms
         self._best: _Candidates | None = None
         self._rng = np.random.default_rng(int(now * 1000))
         self._totals = _Totals()
 
-    def add_batch(self, pages: Any, visits: Any, *, most: int = 0, within: float = np.inf, again: bool = False) -> None:
-        """Add a batch to the estimates, and keep the `most` best candidates so far.
-
-        A host gets no more visits than its delay allows in `within` seconds. A page that this round has already
-        requested or refused is a candidate only if `again` is true.
-        """
+    def add_batch(self, pages: Any, visits: Any) -> None:
+        """Add a batch to the estimates, and keep the best candidates so far."""
         estimates = self._estimates(pages, visits)
         self._add_to_totals(pages, estimates)
-        if not most:
-            return
-        is_open = ~_flags(pages, "is_set_aside") & (again | ~_flags(pages, "is_done"))
-        scores = revisit_scores(estimates, self._job.recrawl, most / self._urls, self._crawl_age)[is_open]
-        pages = pages.filter(pa.array(is_open))
-        if self._best:
-            pages = pa.concat_tables([self._best.pages, pages])
-            scores = np.concatenate([self._best.scores, scores])
-        room = within / np.maximum(_numbers(pages, "delay"), max(self._job.politeness.delay, 1e-9))
-        chosen = choose_revisits(scores, pages["host_number"].to_numpy(), room, most, self._rng)
-        self._best = _Candidates(pages.take(chosen), scores[chosen])
+        if most := self._terms.most:
+            is_open = ~_flags(pages, "is_set_aside") & (self._terms.again | ~_flags(pages, "is_done"))
+            scores = revisit_scores(estimates, self._job.recrawl, most / max(self.urls, 1), self._crawl_age)
+            self._keep_best(pages.filter(pa.array(is_open)), scores[is_open])
+
+    def merge(self, other: "Planner") -> "Planner":
+        """Take in what a copy of this planner has read, and return this one."""
+        self._totals = _Totals(*map(add, astuple(self._totals), astuple(other._totals)))
+        if other._best:
+            self._keep_best(*other._best)
+        return self
 
     def revisits(self) -> list[tuple[Request, float]]:
         """The chosen revisits, best first. Each comes with the Unix time at which its URL was last requested."""
@@ -109,15 +109,21 @@ class Planner:
         coverage = 1 / (1 + waiting_share + totals.undiscovered / totals.pages)
         return Freshness(totals.fresh / totals.weight, totals.age / totals.weight, coverage)
 
+    def _keep_best(self, pages: Any, scores: Floats) -> None:
+        if self._best:
+            pages = pa.concat_tables([self._best.pages, pages])
+            scores = np.concatenate([self._best.scores, scores])
+        room = self._terms.within / np.maximum(_numbers(pages, "delay"), max(self._job.politeness.delay, 1e-9))
+        chosen = choose_revisits(scores, pages["host_number"].to_numpy(), room, self._terms.most, self._rng)
+        self._best = _Candidates(pages.take(chosen), scores[chosen])
+
     def _estimates(self, pages: Any, visits: Any) -> PageEstimates:
         hosts = pages["host_number"].to_numpy() - pages["host_number"][0].as_py()
         evidence = ChangeEvidence(hosts)
         gaps, ages = _numbers(visits, "gap"), _numbers(visits, "age")
         evidence.add(Observations(visits["page"].to_numpy(), gaps, _flags(visits, "changed"), ages))
         evidence.hint(_numbers(pages, "promised"))
-        weights = np.where(_flags(pages, "is_page"), 1, _WEIGHT_IF_NO_PAGE)
-        if self._ranks:
-            weights *= [self._ranks.get(url, self._least_rank) / self._mean_rank for url in pages["url"].to_pylist()]
+        weights = np.where(_flags(pages, "is_page"), 1, _WEIGHT_IF_NO_PAGE) * _numbers(pages, "importance")
         # A page is flagged if a sitemap dates it after its last visit. A host's flags are trusted as far as earlier
         # ones proved true. Until some are checked, the trust is lower the more of its pages the host flags.
         flagged, true_flags, flags = (_numbers(pages, name) for name in ("is_flagged", "true_flags", "flags"))

@@ -1,16 +1,19 @@
 """The output read for a recrawl: its rounds, and what is known of each page's changes."""
 
+import secrets
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from raycrawl.records.decisions import EditJudged
 from raycrawl.records.outcomes import Skip
-from raycrawl.store.files.folder import Run
+from raycrawl.schedule.partition import partition_of_host, partitions_of_shard
+from raycrawl.store.files.folder import Folder, Run
+from raycrawl.store.query.pieces import WHOLE, Piece, narrow
 from raycrawl.store.query.reader import Reader
 from raycrawl.store.query.views import sql_file
 from raycrawl.store.tables.writer import DecisionWriter
 
-_BATCH = 50_000
+PAGES_AT_ONCE = 50_000
 # A round is over if its run had one of these endings.
 _ENDED = "('finished', 'hosts_set_aside', 'budget')"
 # These are the headers that web/http/validators.py reads.
@@ -18,6 +21,10 @@ _VALIDATORS = """
     create or replace macro _validators(headers) as {'etag': headers['etag'], 'date': headers['date'],
         'last-modified': headers['last-modified'], 'content-length': headers['content-length'],
         'x-robots-tag': headers['x-robots-tag']}"""
+# Whether a URL with this outcome may be requested again. A form is posted only once.
+_CAN_REVISIT = """
+    create or replace macro _can_revisit(url, outcome) as
+    outcome not in ('too_large', 'too_complex') and not _is_form(url)"""
 
 
 class RoundCounts(NamedTuple):
@@ -33,7 +40,44 @@ class RoundCounts(NamedTuple):
 
 
 class History(Reader):
-    """Reads what a recrawl plans from. Call `gather` once, and then read its result through `parts`."""
+    """Reads what a recrawl plans from. Call `gather` once, and then read its result through `parts`.
+
+    To read one piece of the crawl, first call one of the `narrow_` methods.
+    """
+
+    def __init__(self, folder: Folder, *, is_fixed: bool = False) -> None:
+        super().__init__(folder, is_fixed=is_fixed)
+        self._piece = WHOLE
+        self.run(f"create macro _is_own(url) as true; {_CAN_REVISIT}")
+
+    def narrow_to_urls(self, piece: Piece) -> None:
+        """Keep to the URLs that hash to a piece. This suits work on each URL alone, even in a crawl of one host."""
+        if piece != WHOLE:
+            self._narrow(piece, piece.holds("url"), "_is_own(url)")
+
+    def narrow_to_hosts(self, piece: Piece) -> None:
+        """Keep to the hosts in a piece's range of partitions."""
+        if piece == WHOLE:
+            return
+        partitions = partitions_of_shard(piece.number, piece.total)
+        self._sql.create_function("_partition_of_host", partition_of_host, ["varchar"], "integer")
+        self.run(f"""
+            create table _own_hosts as
+            with hosts as materialized (
+                select host from _fetches union select host from _skipped where reason = '{Skip.ROBOTS}')
+            from hosts where _partition_of_host(host) between {partitions.start} and {partitions.stop - 1}""")
+        # A page is credited with the new pages that it has led to, so those on other hosts are read too.
+        self.run("""
+            create table _led_to as select distinct url from _fetches
+            where host not in (from _own_hosts) and _host(via) in (from _own_hosts)""")
+        self._narrow(piece, "_host(url) in (from _own_hosts)", "host in (from _own_hosts) or url in (from _led_to)")
+
+    def _narrow(self, piece: Piece, is_own: str, is_read: str) -> None:
+        """Sitemaps are always read, since one may list the URLs of any piece, or show a host's filler."""
+        self._piece = piece
+        self.run(f"create or replace macro _is_own(url) as {is_own}")
+        narrow(self, "_fetches", f"kind = 'sitemap' or {is_read}")
+        narrow(self, "_skipped", "_is_own(url)")
 
     def next_round(self, mode: str, budget: int | None) -> tuple[int, bool]:
         """Return the next round's number, and whether it resumes a round of the same command that was cut short."""
@@ -52,7 +96,15 @@ class History(Reader):
         return bool(self._rows("from _rounds where run = ?", self._run))
 
     def urls_left_out(self) -> int:
-        return int(self.value("select count(left_out_as) from _settled"))
+        return int(self.value("select count(left_out_as) from _settled where _is_own(url)"))
+
+    def count_known_pages(self) -> tuple[int, float | None]:
+        """Return what `gather` would return for all URLs, at a small part of its cost."""
+        [(urls, first_at)] = self._rows("""
+            select count(distinct url), epoch(min(fetched_at)) from _answers
+            where final and kind = 'page' and url in (
+                select url from _finishes where outcome <> 'sitemap' and _can_revisit(url, outcome))""")
+        return urls, first_at
 
     def round_counts(self, since: int = 1) -> list[RoundCounts]:
         query = """
@@ -75,9 +127,9 @@ class History(Reader):
             order by round"""
         return [RoundCounts(**record) for record in self.records(query, since)]
 
-    def record_edits(self, run: Run, author: str) -> None:
-        """Store the size of each edit that has none yet. `author` names the file, so it must be new in the run."""
-        decisions = DecisionWriter(run.folder, run.number, f"edits-{author}")
+    def record_edits(self, run: Run) -> None:
+        """Store the size of each edit that has none yet."""
+        decisions = DecisionWriter(run.folder, run.number, f"edits-{secrets.token_hex(8)}")
         for rows in self.batches("select url, size, fetch_id from _unjudged"):
             decisions.record(EditJudged(url, size, fetch_id) for url, size, fetch_id in rows)
         decisions.flush()
@@ -89,15 +141,19 @@ class History(Reader):
         return [run for run in runs if self.value(f"select body is null {pages} and run = ? limit 1", run)]
 
     def gather(
-        self, round: int, *, most: int | None = None, runs_without_bodies: Sequence[int] = ()
+        self, round: int, *, most: int | None = None, runs_without_bodies: Sequence[int] = (), ranks: Any = None
     ) -> tuple[int, float | None]:
         """Build the tables that `parts` reads. With `most`, take a sample of about that many URLs.
 
+        `ranks` is a table from `best_ranks`. Without it, all pages have the same importance.
         Return the number of URLs, and the Unix time at which the first of them was fetched.
         """
         sampling = 1 + self.value("select count(*) from _finishes") // most if most else 1
         self._rows(f"set variable _round = {round}; set variable _sampling = {sampling}; {_VALIDATORS}")
         self._rows("set variable _runs_without_bodies = ?::int[]", list(runs_without_bodies))
+        self._rows(f"set variable _piece = {self._piece.number}")
+        if ranks is not None:
+            self.take("_ranks", ranks)
         self._rows(sql_file("history"))
         [(urls, first_at)] = self._rows("select count(*), min(first_at) from _known_pages")
         return urls, first_at
@@ -107,8 +163,8 @@ class History(Reader):
 
         The first has the pages. The second has their observations, whose column `page` is a row number of the first.
         """
-        for start in range(0, self.value("select count(*) from _known_pages"), _BATCH):
-            part = f"where page >= {start} and page < {start + _BATCH}"
+        for start in range(0, self.value("select count(*) from _known_pages"), PAGES_AT_ONCE):
+            part = f"where page >= {start} and page < {start + PAGES_AT_ONCE}"
             query = f"select * replace (page - {start} as page) from _recent_observations {part}"
             with self._explained():
                 pages = self._sql.sql(f"from _known_pages {part} order by page").to_arrow_table()

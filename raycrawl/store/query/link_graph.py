@@ -1,21 +1,27 @@
 """A crawl's link graph as arrays of node numbers, for PageRank and for replaying the crawl in the simulator."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
-from raycrawl.config.job import Job
 from raycrawl.errors import BadInput
+from raycrawl.schedule.priority.pagerank_order import cash_by_pagerank
 from raycrawl.store.files.folder import Folder
 from raycrawl.store.query.reader import Reader
 from raycrawl.web.pagerank import pagerank
 
-_MOST_EARLIER_RANKS = 1_000_000
+_BEST_RANKS = "from _ranks order by rank desc, fingerprint limit 1_000_000"
 _LINKS = """
     select source, link.target, link.anchor, place from (
         select url as source, unnest(links) as link, generate_subscripts(links, 1) as place from _current
     ) where not link.nofollow"""
+_RANKED_URLS = f"""
+    select url, rank from (select distinct unnest([source, target]) as url from ({_LINKS}))
+    join _ranks on fingerprint = _fingerprint(url)"""
 
 
 class LinkGraph(NamedTuple):
@@ -49,12 +55,22 @@ class Recording(NamedTuple):
 
 
 class GraphReader(Reader):
-    def graph(self) -> tuple[LinkGraph, list[bool]]:
-        """Return the graph of all links that may be followed, and for each of its URLs whether it is waiting."""
-        self._rows(f"create or replace temp table edges as select source, target, place from ({_LINKS})")
-        graph = self._numbered("select source as url from edges union select target from edges")
-        waiting = self._rows("select url not in (select url from _settled) from nodes order by number")
-        return graph, [is_waiting for (is_waiting,) in waiting]
+    def waiting_cash(self) -> Iterator[list[tuple[str, float]]]:
+        """Yield each waiting URL with the cash that its PageRank earns it. The URLs of a host come together."""
+        self._rank(cash_by_pagerank)
+        return self.batches(f"select url, rank from ({_RANKED_URLS}) anti join _settled using (url) order by url")
+
+    def best_urls(self) -> Iterator[list[tuple[str, float]]]:
+        """Yield the URLs with their PageRank, or the best million if there are more."""
+        self._rank(pagerank)
+        self._rows(f"create or replace temp table _ranks as {_BEST_RANKS}")
+        return self.batches(_RANKED_URLS)
+
+    def best_fingerprints(self) -> Any:
+        """Return the same as an Arrow table, with fingerprints in place of the URLs."""
+        self._rank(pagerank)
+        with self._explained():
+            return self._sql.sql(_BEST_RANKS).to_arrow_table()
 
     def recording(self, *, with_text: bool) -> Recording:
         """Read the crawl as a web that the simulator can crawl again.
@@ -93,6 +109,25 @@ class GraphReader(Reader):
             self.value("select median(duration_ms) / 1000 from _current"),
         )
 
+    def _rank(self, ranks_of: Callable[[NDArray[np.int32], NDArray[np.int32], int], NDArray[np.float64]]) -> None:
+        """Fill the table `_ranks` from the links that may be followed. URLs are only numbers here, to save memory."""
+        self._rows(f"""
+            create temp table _edges as select _fingerprint(source) source, _fingerprint(target) target from ({_LINKS});
+            create temp table _numbers as select fingerprint, (row_number() over () - 1)::int as number
+            from (select source as fingerprint from _edges union select target from _edges)""")
+        # The edges are sorted so that two URLs with the same inlinks get the same sum, to the last bit.
+        query = """
+            select a.number as source, b.number as target
+            from _edges join _numbers a on source = a.fingerprint join _numbers b on target = b.fingerprint
+            order by a.number"""
+        with self._explained():
+            edges = self._sql.execute(query).fetchnumpy()
+        self._rows("drop table _edges")
+        sources, targets = np.asarray(edges["source"], np.int32), np.asarray(edges["target"], np.int32)
+        ranks = ranks_of(sources, targets, self.value("select count(*) from _numbers"))
+        self.take("_by_number", pa.table({"number": np.arange(len(ranks)), "rank": ranks}))
+        self._rows("create temp table _ranks as select fingerprint, rank from _numbers join _by_number using (number)")
+
     def _numbered(self, urls: str) -> LinkGraph:
         """Number the URLs that the query `urls` gives, in the table `nodes`, and read `edges` with those numbers."""
         self._rows(
@@ -109,11 +144,9 @@ class GraphReader(Reader):
 
 def earlier_ranks(folder: Folder) -> dict[str, float]:
     """Return the PageRank of a stored crawl's URLs, or of the best million if it has more."""
-    graph, _ = GraphReader(folder, is_fixed=True).graph()
-    ranks = pagerank(graph.sources, graph.targets, len(graph.urls))
-    return {graph.urls[node]: float(ranks[node]) for node in np.argsort(-ranks)[:_MOST_EARLIER_RANKS].tolist()}
+    return dict(chain.from_iterable(GraphReader(folder, is_fixed=True).best_urls()))
 
 
-def importance(folder: Folder, job: Job) -> dict[str, float]:
-    """Return how much the freshness of each page counts in a recrawl. It is empty if all pages count the same."""
-    return earlier_ranks(folder) if job.recrawl.importance == "pagerank" else {}
+def best_ranks(folder: Folder) -> Any:
+    """Return the table by which `History.gather` weighs the pages of a recrawl."""
+    return GraphReader(folder, is_fixed=True).best_fingerprints()

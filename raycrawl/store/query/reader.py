@@ -60,6 +60,11 @@ class Queries:
         with self._explained():
             return self._sql.sql(query).to_arrow_reader()
 
+    def arrow_batches(self, query: str, rows: int) -> Iterator[Any]:
+        """Yield the result as Arrow batches of at most this many rows."""
+        with self._explained():
+            yield from self._sql.sql(query).to_arrow_reader(rows)
+
     def records(self, query: str, *parameters: Any) -> list[Record]:
         return [record for records in self.record_batches(query, *parameters) for record in records]
 

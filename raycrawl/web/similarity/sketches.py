@@ -9,6 +9,8 @@ template.
 Sketches are stored, so none of this may change within a format.
 """
 
+from typing import Any
+
 import numpy as np
 
 from raycrawl.web import compiled
@@ -47,8 +49,12 @@ def _parities(padded: bytes) -> tuple[bytes, int]:
 
 def are_near(one: bytes, other: bytes) -> bool:
     """Whether two texts differ by a few words at most, and those are a small part of the longer text."""
-    distance = _distance(one, other)
-    return distance <= MAX_DISTANCE and distance <= _MAX_SHARE * max(_features(one), _features(other))
+    return bool(is_near_distance(_distance(one, other), max(_features(one), _features(other))))
+
+
+def is_near_distance(distance: Any, features: Any) -> Any:
+    """The rule of `are_near`, for numbers or for arrays of them. `features` is the count of the longer text."""
+    return (distance <= MAX_DISTANCE) & (distance <= _MAX_SHARE * features)
 
 
 def are_far(one: bytes | None, other: bytes | None) -> bool:

@@ -86,6 +86,7 @@ def test_pagerank_is_recomputed_and_an_earlier_crawl_can_start_it(crawl, server,
     assert sum("heir" in path for path in server.paths("a.test")) > 15
 
     server.hits.clear()
+    monkeypatch.setattr("raycrawl.cluster.driver.batch_tasks._BYTES_FOR_A_PIECE", 1)  # A task now reads the ranks.
     crawl(server.url("a.test"), order="pagerank", pagerank__start=out, out=tmp_path / "next", limits__max_pages=2)
     assert server.paths("a.test")[-1] == "/hub"
 

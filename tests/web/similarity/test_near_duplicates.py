@@ -6,13 +6,14 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from raycrawl.records.content import NoiseRule, Sketched
+from raycrawl.records.content import NoiseRule
 from raycrawl.web import compiled
 from raycrawl.web.documents.pages import Source, read_page
 from raycrawl.web.similarity.edits import Version, content_key
-from raycrawl.web.similarity.near_duplicates import candidates_among
+from raycrawl.web.similarity.near_duplicates import SKETCH, have_near_twins
 from raycrawl.web.similarity.sketches import are_near, sketch_of
 from tests.support.jobs import MANUALS
 from tests.support.paper_crawl import html, prose
@@ -23,6 +24,12 @@ PAGES_TRIED = int(os.environ.get("PAGES_TRIED", "50"))
 def key(body, url="http://a.test/p", noise=()):
     body = body.encode() if isinstance(body, str) else body
     return content_key(Version(1_800_000_000, None, 0, None, "", None, url, body, "text/html; charset=utf-8"), noise)
+
+
+def candidates_among(sketches):
+    """Return the names of those sketches that have a twin. `sketches` maps names to the sketches of one title."""
+    found = have_near_twins(np.zeros(len(sketches), np.uint64), np.frombuffer(b"".join(sketches.values()), SKETCH))
+    return [name for name, has_twin in zip(sketches, found, strict=True) if has_twin]
 
 
 def with_edits(page, chance):
@@ -41,15 +48,15 @@ def test_edited_copies_are_found_and_no_two_pages_are_merged(manual):
     files = sorted(Path(manual).rglob("*.html"))
     if not files:
         pytest.skip(f"there is no manual in {manual}")
-    chance, by_title, bodies = random.Random(1), defaultdict(list), {}
+    chance, by_title, bodies = random.Random(1), defaultdict(dict), {}
     files = files[:: len(files) // PAGES_TRIED or 1]
     for number, file in enumerate(files):
         original = file.read_bytes()
         for name, copy in enumerate([original, with_edits(original, chance), with_edits(original, chance)]):
             page, bodies[number, name] = read_page(Source("http://a.test/", copy)), copy
-            by_title[page.title].append(Sketched((number, name), "", sketch_of(page.text)))
+            by_title[page.title][number, name] = sketch_of(page.text)
     by_key = defaultdict(list)
-    for number, name in {page.digest for group in by_title.values() for page in candidates_among(group)}:
+    for number, name in {page for group in by_title.values() for page in candidates_among(group)}:
         by_key[key(bodies[number, name])].append(number)
     marked = sum(len(numbers) - 1 for numbers in by_key.values())
     right = sum(len(numbers) - len(set(numbers)) for numbers in by_key.values())
@@ -59,11 +66,33 @@ def test_edited_copies_are_found_and_no_two_pages_are_merged(manual):
 
 
 def test_short_articles_in_a_long_template_under_one_title():
-    def page(n, note=""):
-        return Sketched(f"{n}{note}", "", sketch_of(f"{prose('template', 2000)} {prose(n, 30)} {note}".encode()))
+    template = prose("template", 2000)
+    twins = [(n, note) for note in ("", "at 12:30") for n in range(300)]
+    pages = twins + [(n, "") for n in range(300, 600)]
+    assert (
+        candidates_among({(n, note): sketch_of(f"{template} {prose(n, 30)} {note}".encode()) for n, note in pages})
+        == twins
+    )
 
-    found = list(candidates_among([page(n) for n in range(300)] + [page(n, "at 12:30") for n in range(300)]))
-    assert [page.digest for page in found] == [name for n in range(300) for name in (str(n), f"{n}at 12:30")]
+
+def test_the_search_finds_what_a_comparison_of_all_pairs_finds():
+    chance, groups, sketches = random.Random(1), [], []
+    for group in range(60):
+        template = prose(f"template {group}", chance.choice([0, 20, 500]))
+        articles = [prose(f"{group % 30} {n}", chance.choice([10, 30])) for n in range(chance.choice([1, 5, 60]))]
+        for _ in range(len(articles)):
+            groups.append(group)
+            sketches.append(
+                sketch_of(
+                    f"{template} {chance.choice(articles)} {prose(chance.random(), chance.randrange(5))}".encode()
+                )
+            )
+    expected = [
+        any(are_near(one, sketches[j]) for j, other_group in enumerate(groups) if other_group == group and j != i)
+        for i, (group, one) in enumerate(zip(groups, sketches, strict=True))
+    ]
+    assert 0.2 < np.mean(expected) < 0.8
+    assert have_near_twins(np.array(groups, np.uint64), np.frombuffer(b"".join(sketches), SKETCH)).tolist() == expected
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,11 @@
 -- What the output knows of each URL that a recrawl might visit again. Times are Unix times.
 -- `History.gather` sets the variables: one URL in `_sampling` is taken, and `_round` is the round under way.
+-- `_piece` is the number of the piece that is read, and `_is_own` says which URLs belong to it.
 
 create macro _http_time(value) as epoch(try_strptime(value, '%a, %d %b %Y %H:%M:%S GMT'));
 create macro _is_sampled(url) as _fingerprint(url) % getvariable('_sampling')::ubigint = 0;
+
+create table if not exists _ranks (fingerprint ubigint, rank double);
 
 create table _changes as select fetch_id, url, event from changes;
 
@@ -52,6 +55,7 @@ select observed.*, moment - lag(moment) over history as gap, flag is not null as
 from observed left join flagged using (fetch_id) window history as (partition by url order by moment, fetch_id);
 
 -- One row for each URL, numbered by `page` and sorted by host. schedule/recrawl reads the columns by name.
+-- Each piece numbers its hosts in a range of its own. A URL that has no rank counts as much as the least that has one.
 create table _known_pages as
 with requested as (
     select url, max(moment) as asked_at, max(round) as round,
@@ -86,7 +90,9 @@ with requested as (
 ), delays as (
     select host, arg_max(delay, (run, decided_at)) as delay from _robots_read group by host
 )
-select row_number() over (order by host, url) - 1 as page, dense_rank() over (order by host) as host_number,
+select row_number() over (order by host, url) - 1 as page,
+    (getvariable('_piece')::bigint << 40) + dense_rank() over (order by host) as host_number,
+    coalesce(rank, (select min(rank) from _ranks), 1) / (select coalesce(avg(rank), 1) from _ranks) as importance,
     url, depth, via, hops, cash, outcome = 'ok' as is_page, if(is_page, fetch_id, null) as content_id, digest, title,
     content_type, digest is null or list_contains(getvariable('_runs_without_bodies')::int[], run) as has_no_body,
     rendered as is_rendered, needs_rendering,
@@ -103,11 +109,10 @@ from (
     select url, host, fetch_id, run, outcome, depth, via, hops, cash, digest, title, content_type, rendered,
         outcome = 'ok' and (needs_rendering or is_queued is true) as needs_rendering
     from _page_requests semi join _finishes using (fetch_id) left join _queued_to_render using (fetch_id)
-    where outcome not in ('too_large', 'too_complex')
-        and not regexp_matches(url, '^[^#]*#[A-Z]+-form;') -- A form is posted only once.
+    where _can_revisit(url, outcome) and _is_own(url)
 )
 join requested using (url) join observed using (url) left join refusals using (url) left join births using (url)
-left join promises using (url) left join delays using (host)
+left join promises using (url) left join delays using (host) left join _ranks on fingerprint = _fingerprint(url)
 order by page;
 
 -- The rate at which a page changes may itself change, so only its latest 100 observations count.
