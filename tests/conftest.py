@@ -11,6 +11,7 @@ import raycrawl
 from raycrawl.cluster.session import ray_session
 from tests.support.jobs import NO_DELAYS, ON_LOOPBACK, dotted
 from tests.support.processes import free_port
+from tests.support.s3_proxy import S3Proxy
 from tests.support.s3_server import BUCKET, s3_server
 from tests.support.server import Server
 
@@ -122,13 +123,23 @@ def s3(tmp_path_factory):
         yield
 
 
+@pytest.fixture
+def s3_proxy(s3, monkeypatch):
+    """A proxy that can make the S3 server fail. The environment leads to it."""
+    with S3Proxy(os.environ["AWS_ENDPOINT_URL"]) as proxy:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", proxy.url)
+        yield proxy
+
+
+@pytest.fixture
+def s3_out(s3):
+    return f"s3://{BUCKET}/{secrets.token_hex(4)}"
+
+
 @pytest.fixture(params=["local", pytest.param("s3", marks=pytest.mark.cluster)])
 def anywhere(request, out):
     """The name of a new folder, in each kind of storage."""
-    if request.param == "local":
-        return str(out)
-    request.getfixturevalue("s3")
-    return f"s3://{BUCKET}/{secrets.token_hex(4)}"
+    return str(out) if request.param == "local" else request.getfixturevalue("s3_out")
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from raycrawl.errors import BadInput, CrawlError
 from raycrawl.store.files.folder import Folder
 from raycrawl.store.query.items import show_items
 from raycrawl.store.query.table_views import view_fixed_files
-from raycrawl.store.query.views import connect
+from raycrawl.store.query.views import connect, storage_failure
 from raycrawl.store.tables.columns import show_fields
 
 _ROWS_PER_FETCH = 500
@@ -32,6 +32,8 @@ def user_query_errors() -> Iterator[None]:
     except duckdb.OperationalError as error:
         raise CrawlError(str(error)) from None
     except duckdb.Error as error:
+        if failure := storage_failure(error):
+            raise CrawlError(f"cannot read the crawl: {failure}") from None
         raise BadInput(str(error)) from None
 
 

@@ -42,6 +42,7 @@ def run_extraction(location: str, given: Settings, options: RunOptions) -> Extra
     if other := [str(key) for key in given if str(key).partition(".")[0] not in KEYS]:
         raise BadInput(f"{', '.join(other)} has no bearing on extraction, which takes {', '.join(KEYS)}")
     job = with_plugins_checked(make_job(merged_settings(folder.require_crawl().get("job", {}), given)))
+    folder.outages.wait_for(job.store.max_outage, options.notify)
     with ExitStack() as stack:
         claim = stack.enter_context(FolderClaim(folder, options.notify))
         if not SummaryReader(folder).has_bodies():

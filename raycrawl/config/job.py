@@ -253,6 +253,8 @@ class Store(Section):
     """Whether to store the bodies of pages. Titles, text and links are always stored."""
     flush_interval: Annotated[Seconds, Field(gt=0)] = 10.0
     """How often each fetch task writes its rows to a finished file."""
+    max_outage: Seconds = 900.0
+    """How long a crawl [waits for S3](operations.md#when-s3-fails) to work again, or for new keys, before it stops."""
     urls_in_memory: PositiveCount = 500_000
     """The most waiting URLs that a shard holds in memory. It spills the rest to a file in its node's temporary
     folder."""

@@ -67,6 +67,7 @@ class Call(NamedTuple):
     assets: Sequence[Request] = ()  # The task's browser has asked for these.
     withdrawn_assets: Sequence[int] = ()  # It no longer waits for the requests with these numbers.
     awaits_assets: bool = False  # It waits for some shard's answer, and takes leases for assets even with no `room`.
+    storage_outage: str | None = None  # This says why the task's files are held up, if they are.
 
     def __reduce__(self) -> _Reduction:
         return _packed(self)

@@ -50,3 +50,4 @@ class ShardStatus(NamedTuple):
     outage: str | None
     pending: PendingCounts
     callers: dict[int, bool]  # For each task that has called since the last status, this says whether it is draining.
+    storage_outage: str | None = None  # This says why the files of the shard, or of one of those tasks, are held up.

@@ -28,8 +28,8 @@ class FetchRecorder:
     the row decides the state of its URL. The links of such rows collect in `links`, and the driver takes them from
     there to the shards.
 
-    `store_decision(decision, unix_time)` must not return before the decision is in the output. It is called only for
-    forms. A driver whose output does not outlive it can leave it out.
+    `store_decision(decision, unix_time)` is called only for forms. The driver must not send a form before the decision
+    about it is in the output. A driver whose output does not outlive it can leave it out.
     """
 
     def __init__(
@@ -48,13 +48,18 @@ class FetchRecorder:
             # The mark is dated just before the row, because the later of the two holds.
             self._store_decision(Skipped(request.url, *ANSWER_LOST, request.depth, request.via), unix_time - 1e-5)
 
+    def after_not_sending(self, request: Request, unix_time: float) -> None:
+        """Take back the mark of `before_sending`, because the server has certainly got nothing."""
+        if self._store_decision and is_form(request.url):
+            self._store_decision(Requeued(request.url, "not_sent", request.depth, request.via), unix_time)
+
     def record(self, fetch: Fetch) -> None:
         """Take a fetch that is complete and masked."""
         request, result, counters = fetch.request, fetch.result, self.counters
         final = retries.is_final(request, result, self.job.fetch.retries) and replaces_stored_state(request, result)
         self._write_row(fetch, final)
-        if self._store_decision and retries.never_left(result) and is_form(request.url):
-            self._store_decision(Requeued(request.url, "not_sent", request.depth, request.via), fetch.started)
+        if retries.never_left(result):
+            self.after_not_sending(request, fetch.started)
         if final:
             self.links.add(fetch)
         if request.rules.is_page and result.outcome in (Outcome.OK, Outcome.UNCHANGED):

@@ -161,6 +161,12 @@ class Visit:
         self.state = VisitState.REQUESTING
         return request
 
+    def withdraw_request(self, unix_time: float) -> None:
+        """End the visit without sending the request that was just started. Its URL goes back with the report."""
+        assert self.state is VisitState.REQUESTING
+        self._recorder.after_not_sending(self.next_request, unix_time)
+        self.state = VisitState.ENDED
+
     def cookie_header(self, url: str, unix_time: float) -> str | None:
         has_cookies = self._cookies and self.next_request.has_credentials
         return cookies.cookie_header(self._cookies, url, unix_time) if has_cookies else None

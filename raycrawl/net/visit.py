@@ -1,10 +1,12 @@
 """The asyncio driver of a visit. It waits, looks up names and makes requests; the rules are in engine/visit.py."""
 
 import asyncio
+import math
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from functools import partial
 from time import monotonic, time  # The loop's own clock stands still while callbacks run.
+from typing import Protocol
 
 from raycrawl.engine.recorder import FetchRecorder
 from raycrawl.engine.visit import UnprocessedPage, Visit, VisitState
@@ -31,10 +33,20 @@ from raycrawl.web.patterns import pattern_of
 from raycrawl.web.urls import is_address
 
 
+class Output(Protocol):
+    """The writer behind the recorder, which works in the background."""
+
+    @property
+    def is_full(self) -> bool: ...
+
+    async def wait_until_written(self, seconds: float) -> bool: ...
+
+
 class VisitContext:
     """What all the visits of a task share.
 
     `processing` is None if the job has no selectors or plug-ins for pages. With no `rendering`, pages stay plain.
+    With no `output`, a row counts as stored once it is recorded.
     """
 
     def __init__(
@@ -45,15 +57,18 @@ class VisitContext:
         logins: Logins | None = None,
         processing: ProcessingQueue | None = None,
         rendering: RenderQueue | None = None,
+        output: Output | None = None,
     ) -> None:
         self.job = job = recorder.job
         self.transports, self.reader, self.logins, self.processing = transports, reader, logins, processing
-        self.rendering, self.readings = rendering, ReadingQueue()
+        self.rendering, self.readings, self.output = rendering, ReadingQueue(), output
         self.headers_for_seeds, self.headers_for_proxy = headers_for_seeds(job), headers_for_proxy(job)
 
     @property
     def has_room(self) -> bool:
         """Whether the stages after fetching can take another page."""
+        if self.output is not None and self.output.is_full:
+            return False
         rendering, processing = self.rendering, self.processing
         return (rendering is None or rendering.has_room) and (processing is None or processing.has_room)
 
@@ -139,7 +154,7 @@ class VisitDriver:
             session_headers = await self._context.transports.session_headers(self._transfer_for(visit.next_request))
         started, started_unix = monotonic(), time()
         request = visit.start_request(started, started_unix, session_headers)
-        if request is None:
+        if request is None or (is_form(request.url) and not await self._wait_for_mark(started_unix)):
             return None
         job, transports, options = self._context.job, self._context.transports, visit.lease.transport_options
         transfer, retry_options = self._transfer_for(request), None
@@ -169,6 +184,18 @@ class VisitDriver:
         ip = transfer.address if is_address(transfer.address) else None
         fetch = Fetch(request, result, started_unix, ip, transfer.http_version, transfer.headers)
         return visit.finish_response(fetch, ended), transfer
+
+    async def _wait_for_mark(self, started_unix: float) -> bool:
+        """Wait until a form is marked as sent. If the lease runs out first, withdraw the form and return False."""
+        visit, output, may_send = self._visit, self._context.output, False
+        if output is None:
+            return True
+        try:
+            may_send = await output.wait_until_written(visit.deadline - monotonic()) and monotonic() < visit.deadline
+        finally:
+            if not may_send:
+                visit.withdraw_request(started_unix)
+        return may_send
 
     def _transfer_for(self, request: Request) -> Transfer:
         lease, context = self._visit.lease, self._context
@@ -225,6 +252,8 @@ class VisitDriver:
                 while self._visit.has_pages_in_processing:
                     self._is_processed.clear()
                     await self._is_processed.wait()
+                if self._context.output is not None:
+                    await self._context.output.wait_until_written(math.inf)
 
     def _extract(self, page: UnprocessedPage, fetch: Fetch | None) -> None:
         """Pass a page on to the selectors and plug-ins, if they want it. None means that it has been dropped."""

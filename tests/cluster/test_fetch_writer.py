@@ -1,5 +1,6 @@
 """What a task leaves in the output for a request with a body, if it is killed at each point."""
 
+import asyncio
 import math
 
 from raycrawl.cluster.workers.fetch_writer import FetchWriter
@@ -9,7 +10,7 @@ from raycrawl.records.fetches import Fetch
 from raycrawl.records.outcomes import Skip
 from raycrawl.records.requests import Request
 from raycrawl.web.http.payloads import FORM_TYPE, Payload, with_payload
-from tests.support.jobs import begin, rows
+from tests.support.jobs import PATIENCE, begin, rows
 from tests.support.virtual import OK, REFUSED, status
 
 FORM = Request(with_payload("http://a.test/", Payload("POST", FORM_TYPE, b"q=1", True)), 1)
@@ -19,21 +20,24 @@ def test_a_form_is_settled_from_just_before_it_is_sent(out):
     run = begin(out)
     writer = FetchWriter(run, 1)
     recorder = FetchRecorder(run.job, writer.add_fetch, None, writer.store_decision)
-    state = "select state, reason from _settled"
+
+    def settled():
+        assert asyncio.run(writer.wait_until_written(PATIENCE))
+        return rows(out, "select state, reason from _settled")
 
     recorder.before_sending(FORM, 100.0)
-    assert rows(out, state) == [("failed", "answer_lost")]
+    assert settled() == [("failed", "answer_lost")]
     recorder.record(Fetch(FORM, REFUSED, 100.0))
-    assert rows(out, state) == []
+    assert settled() == []
 
     recorder.before_sending(FORM, 200.0)
     writer.store_decision(
         Skipped(FORM.url, Skip.MAX_PAGES_PER_HOST, "a later run would judge this anew", 1, None), 300.0
     )
-    assert rows(out, state) == [("failed", "answer_lost")]
+    assert settled() == [("failed", "answer_lost")]
     recorder.record(Fetch(FORM, status(503), 200.0))
+    assert settled() == [("failed", "http_error")]
     assert writer.committed == writer.file_number
-    assert rows(out, state) == [("failed", "http_error")]
 
 
 def test_only_a_row_with_a_payload_hastens_its_file(out):

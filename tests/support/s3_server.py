@@ -9,6 +9,7 @@ import pytest
 from pyarrow import fs
 
 from raycrawl.store.files.folder import Folder
+from tests.support.jobs import PATIENCE
 from tests.support.processes import family, free_port, send, until
 
 BUCKET = "crawls"
@@ -29,6 +30,8 @@ def s3_server(folder):
         "AWS_SECRET_ACCESS_KEY": SECRET,
         "AWS_REGION": "us-east-1",
         "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_SHARED_CREDENTIALS_FILE": str(folder / "credentials"),
+        "AWS_CONFIG_FILE": str(folder / "config"),
     }
     flags = ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3", "-s3.port.iceberg=0", "-master.telemetry=false", "-dir=."]
     flags += ["-master.volumeSizeLimitMB=64", "-volume.max=100", *(f"-{name}={port}" for name, port in ports.items())]
@@ -42,7 +45,9 @@ def s3_server(folder):
             until(lambda: process.poll() is not None or _make_bucket(environment["AWS_ENDPOINT_URL"]))
             assert process.poll() is None, (folder / "log").read_text()
             # An early write can stall for 15 seconds, so make one here, where it cannot upset a test's timing.
-            Folder(f"s3://{BUCKET}").write_json("warm", [])
+            root = Folder(f"s3://{BUCKET}")
+            root.outages.wait_for(PATIENCE, print)
+            root.write_json("warm", [])
             yield process, environment
         finally:
             send(family(process))

@@ -174,6 +174,8 @@ class Driver:
         for index, status in statuses.items():
             self._loop.hear(index, status)
             self._tasks.hear(status.callers)
+            if status.storage_outage:
+                self._run.folder.outages.note(status.storage_outage)
         return list(statuses.values())
 
     def _decide(self, statuses: list[ShardStatus]) -> Ending | None:
@@ -193,6 +195,8 @@ class Driver:
 
     def _replace_the_dead(self, seconds: float) -> None:
         """Count the time since the last poll against silent shards and tasks, and give up on those that are dead."""
+        if self._run.folder.outages.is_waiting:
+            seconds = 0.0  # A task or a shard that is starting is silent until it can read the folder.
         self._shards.count_silence(seconds, _MAX_SILENCE)
         if dead := [handle for handle in self._shards.handles if handle.cause_of_death]:
             for handle in dead:
@@ -307,8 +311,12 @@ class Driver:
         while self._tasks and time.monotonic() < deadline:
             try:
                 self._tasks.wait(_POLL_GAP)
+                if self._tasks:
+                    self._poll()  # The answers tell whether a task is waiting for the storage.
             except RayTaskError as error:
                 failure = error
+            if self._run.folder.outages.is_waiting and not failure:
+                deadline = time.monotonic() + _MAX_SILENCE
         self._tasks.cancel()
         self._shards.flush(_MAX_SILENCE)
         if failure:

@@ -96,11 +96,14 @@ class ShardPool:
 
     def flush(self, timeout: float) -> None:
         """Have the shards write their decisions. A dead shard is no error, since its decisions will be made again."""
-        calls = [handle.actor.flush.remote() for handle in self.handles if handle.status and not handle.cause_of_death]
-        if calls:
+        outages = self._run.folder.outages
+        living = [handle for handle in self.handles if handle.status and not handle.cause_of_death]
+        while calls := [handle.actor.flush.remote() for handle in living]:
             done, _ = ray.wait(calls, num_returns=len(calls), timeout=timeout)
-            for call in done:
-                result_or_loss(call)
+            causes = [answer for answer in map(result_or_loss, done) if isinstance(answer, str)]
+            if not (causes and outages.is_patient):
+                return
+            outages.note(causes[0])
 
     def kill(self) -> None:
         for handle in self.handles:

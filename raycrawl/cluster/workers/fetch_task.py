@@ -10,6 +10,9 @@ is retired may send nothing more, so it drops those pages.
 
 Two things cut the processing short. A stop drops the unprocessed pages after _STOP_GRACE. The loss of a shard drops
 them after _REBUILD_GRACE, because the shard is not rebuilt until the task has ended. A dropped page is fetched again.
+
+While the storage is slow or failing, the task keeps its rows, takes no leases once its writer is full, and goes on
+calling the shards, so that it is not taken for dead.
 """
 
 import asyncio
@@ -60,6 +63,7 @@ _REBUILD_GRACE = 10.0  # This is twice the work that the processing queue aims t
 _BUSY_CALL_GAP = 0.05  # An actor call costs more than a page, so a task with many visits saves its reports up.
 _IDLE_CALL_GAP = 0.1  # A task calls at least this often, even if it has nothing to say.
 _URGENT_CALL_GAP = 0.02
+_WRITING_CALL_GAP = 1.0  # A task that only waits for its last file calls this often.
 _TIMER_STEP = 0.001  # uvloop rounds a shorter sleep to none.
 
 
@@ -94,14 +98,14 @@ class FetchTask:
         # A visit can use three file descriptors, and about 100 are left for everything else.
         self._transports = Transports(job, min(_MAX_VISITS, max((raise_open_file_limit() - 100) // 3, 8)))
         self._resolver = Resolver(job)
-        self._writer = FetchWriter(run, number)
+        self._writer, self._outages = FetchWriter(run, number), run.folder.outages
         self._recorder = FetchRecorder(job, self._writer.add_fetch, run.logins, self._writer.store_decision)
         processors = processors_for(job)
         self._processing = ProcessingQueue(processors, for_all_pages=job.extracts) if processors else None
         reader = ResponseReader(job, parser.markup)
         self._rendering = RenderQueue(job, reader, self._ask_for_asset, hands_back=not takes_shells)
         self._context = VisitContext(
-            self._recorder, self._transports, reader, run.logins, self._processing, self._rendering
+            self._recorder, self._transports, reader, run.logins, self._processing, self._rendering, self._writer
         )
         self._clients = [ShardClient(shard, job.politeness.address_delay) for shard in shards]
         self._visits: dict[asyncio.Task[None], Visit] = {}
@@ -155,7 +159,7 @@ class FetchTask:
         interval = self._job.store.flush_interval
         tick, commit_at = min(0.1, interval), monotonic() + interval
         while True:
-            before, cpu_before, held_up_before = monotonic(), process_time(), self._writer.seconds_held_up
+            before, cpu_before = monotonic(), process_time()
             if before >= min(commit_at, self._writer.commit_by):
                 commit_at = before + interval
                 self._writer.commit()
@@ -168,9 +172,9 @@ class FetchTask:
             await asyncio.sleep(tick)
             elapsed = monotonic() - before
             self._lag = elapsed - tick
-            self._count_time(elapsed, process_time() - cpu_before, self._writer.seconds_held_up - held_up_before)
+            self._count_time(elapsed, process_time() - cpu_before)
 
-    def _count_time(self, elapsed: float, cpu_seconds: float, storage_seconds: float) -> None:
+    def _count_time(self, elapsed: float, cpu_seconds: float) -> None:
         # A task that shares its core gets little CPU time, but its lag shows that it is busy.
         busy = elapsed if self._lag > _LATE_LAG else min(cpu_seconds, elapsed)
         self._is_saturated = busy > _SATURATED_SHARE * elapsed
@@ -178,7 +182,7 @@ class FetchTask:
         counters["alive"] += elapsed
         is_rendering = len(self._rendering) > 0 and not self._awaits_assets
         counters["busy"] += elapsed if self._is_extracting or is_rendering else busy
-        counters["storage"] += storage_seconds
+        counters["storage"] += elapsed if self._writer.is_full else 0.0
         counters["looking_up"] += elapsed * states.count(VisitState.LOOKING_UP)
         counters["requesting"] += elapsed * states.count(VisitState.REQUESTING)
 
@@ -195,7 +199,9 @@ class FetchTask:
                 return
             self._take_answer(client, call, answer, asked_at)
             if call.is_draining and not call.is_busy and not client.gates:
-                return
+                self._writer.commit()
+                if await self._writer.wait_until_written(_WRITING_CALL_GAP):
+                    return
             await self._wait_for_next_call(client, call, answer)
 
     async def _wait_for_next_call(self, client: ShardClient, call: Call, answer: Answer) -> None:
@@ -248,10 +254,11 @@ class FetchTask:
             assets=outgoing.assets,
             withdrawn_assets=outgoing.withdrawn_assets,
             awaits_assets=self._awaits_assets,
+            storage_outage=self._outages.cause,
         )
 
     def _room_for_leases(self) -> int:
-        if self._is_draining or self._lag > _MAX_LAG or not self._rendering.has_room:
+        if self._is_draining or self._lag > _MAX_LAG or self._writer.is_full or not self._rendering.has_room:
             return 0
         capacity = self._transports.capacity
         if self._processing is not None:

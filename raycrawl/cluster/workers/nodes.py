@@ -52,7 +52,11 @@ class Nodes:
         while pending and time.monotonic() < deadline and not should_stop():
             done, pending = ray.wait(pending, timeout=0.2)
             for call in done:
-                result_or_loss(call)  # A node that has died says nothing about the folder, so that is no error.
+                try:
+                    result_or_loss(call)  # A node that has died says nothing about the folder, so that is no error.
+                except RayTaskError:
+                    if not run.folder.outages.is_waiting:  # In an outage, the node's tasks check for themselves.
+                        raise
 
 
 def result_or_loss(call: Any) -> Any:
@@ -82,6 +86,7 @@ def on(node: str) -> NodeAffinitySchedulingStrategy:
 
 
 def _check_node(run: Run) -> None:
+    run.folder.outages.stop_waiting()
     require_shared_files(run)
     try:
         check_extraction(run.job)

@@ -69,7 +69,8 @@ class ShardActor:
         if run.limits_new_urls:
             scheduler.intake.pending_urls = PendingUrls(scheduler.host_table.order, run.job.store.urls_in_memory)
         self._shard = Shard(scheduler, index, shards)
-        self._writer = DecisionWriter(run.folder, run.number, f"shard{index}.{life}")
+        self._writer = DecisionWriter(run.folder, run.number, f"shard{index}.{life}", waits_for_room=False)
+        self._storage_outage: str | None = None  # A task has reported this since the last status.
         self._peers: list[Any] = []
         self._survey_at = self._commit_at = self._log_at = 0.0
 
@@ -78,6 +79,9 @@ class ShardActor:
 
     def exchange(self, call: Call) -> Answer:
         """Answer a fetch task. Taking in its links can be slow, so the clock is read again before leases are given."""
+        self._storage_outage = call.storage_outage or self._storage_outage
+        if self._writer.is_full:
+            call = call._replace(room=0)  # More pages would bring more decisions.
         self._shard.accept(call, time.monotonic())
         answer = self._shard.answer(call, time.monotonic(), time.time())
         self._empty_outboxes()
@@ -111,15 +115,19 @@ class ShardActor:
         self._do_periodic_work(time.monotonic())
         status = self._shard.status(request, time.monotonic())
         self._empty_outboxes()
-        return status
+        outage, self._storage_outage = self._storage_outage or self._run.folder.outages.cause, None
+        return status._replace(storage_outage=outage)
 
     def stop(self) -> None:
         self._shard.stop()
         self._writer.commit()  # The process may be killed before the driver has had time to call `flush`.
 
-    def flush(self) -> None:
-        """Return when every decision so far is in the output."""
-        self._writer.flush()
+    def flush(self) -> str | None:
+        """Return None when every decision so far is in the output. In an outage of the storage, return its cause."""
+        while not self._writer.flush_within(1.0):
+            if cause := self._run.folder.outages.cause:
+                return cause
+        return None
 
     def _empty_outboxes(self) -> None:
         now = time.monotonic()

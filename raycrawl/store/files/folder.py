@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from raycrawl.errors import BadInput, CrawlError
+from raycrawl.store.files.outages import Outages
 from raycrawl.store.files.scratch import HIDDEN_PREFIX, remove_abandoned
 from raycrawl.store.files.storage import PARTIAL, LocalStorage, Storage
 
@@ -30,19 +31,21 @@ class Folder:
     """The place that holds one crawl: a local folder, or a prefix on S3. Names of files are relative to it.
 
     Its manifest, crawl.json, holds the format, the number of runs and the latest run's settings.
-    The methods turn a failure of the storage into a `CrawlError` that names the folder.
+    The methods turn a failure of the storage into a `CrawlError` that names the folder. On S3 a request that
+    fails is first repeated, for as long as `outages` allows.
     """
 
     def __init__(self, location: str | os.PathLike[str]) -> None:
         self.name = os.fspath(location)
+        self.outages = Outages(self.name)
         self.storage: Storage
         if not self.name or "\0" in self.name:
             raise BadInput(f"{self.name!r} is not the name of a folder")
         if self.name.lower().startswith("s3://"):
-            # Arrow's file systems are slow to import, and a local crawl does not need them.
+            # botocore is slow to import, and a local crawl does not need it.
             from raycrawl.store.files.s3 import S3Storage
 
-            self.storage = S3Storage(self.name)
+            self.storage = S3Storage(self.name, self.outages)
         elif "://" in self.name:
             raise BadInput(f"{self.name.partition('://')[0]}:// cannot hold a crawl: give a folder, or s3://")
         else:

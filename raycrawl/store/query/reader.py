@@ -11,7 +11,7 @@ import duckdb
 from raycrawl.errors import CrawlError
 from raycrawl.store.files.folder import LACKS_SEEDS, SEEDS, Folder
 from raycrawl.store.query.table_views import view_fixed_files, view_own_files
-from raycrawl.store.query.views import connect
+from raycrawl.store.query.views import connect, storage_failure
 
 Record = dict[str, Any]  # This is a row, with its values by column name.
 
@@ -99,7 +99,7 @@ class Queries:
             yield
         except (duckdb.Error, OSError) as error:
             kind = OutOfMemory if isinstance(error, duckdb.OutOfMemoryException) else CrawlError
-            raise kind(f"cannot read {self._subject}: {str(error).splitlines()[0]}") from None
+            raise kind(f"cannot read {self._subject}: {storage_failure(error) or str(error).splitlines()[0]}") from None
 
 
 class Reader(Queries):

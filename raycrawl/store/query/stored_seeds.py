@@ -29,18 +29,10 @@ def view_stored_seeds(connection: duckdb.DuckDBPyConnection, folder: Folder) -> 
         pattern = f"{glob.escape(str(storage.root))}/{SEEDS}/*.parquet"
         connection.execute(stored_seeds_view(folder, str(duckdb.ConstantExpression(pattern))))
         return
-    # DuckDB reads S3 only with an extension that it would have to download, so Arrow reads for it.
-    from pyarrow import dataset
+    from raycrawl.store.query.s3_files import s3_paths
 
-    from raycrawl.store.files.s3 import S3Storage
-
-    assert isinstance(storage, S3Storage)
-    lists = []
-    for number, name in enumerate(folder.files(SEEDS)):
-        with folder.reading():
-            rows = dataset.dataset(f"{storage.root}/{name}", filesystem=storage.filesystem)
-        connection.from_arrow(rows).create_view(f"_stored_list_{number}")
-        lists.append(f"from _stored_list_{number}")
+    paths = map(duckdb.ConstantExpression, s3_paths(connection, folder, folder.files(SEEDS)).values())
+    lists = (f"from read_parquet({path}, hive_partitioning = false)" for path in paths)
     connection.execute(_view(" union all by name ".join(lists) or _NO_ROWS))
 
 

@@ -7,15 +7,13 @@ import glob
 import threading
 import weakref
 from pathlib import Path
-from typing import Any
 
 import duckdb
 import pyarrow as pa
 
 from raycrawl.store.files.folder import TABLES, Folder
 from raycrawl.store.files.storage import LocalStorage
-from raycrawl.store.formats.columns import SCHEMAS
-from raycrawl.store.formats.views import parquet_rows, table_view
+from raycrawl.store.formats.views import no_rows, parquet_rows, table_view
 from raycrawl.store.tables.merge_intents import current_files
 from raycrawl.store.tables.pins import Pins, TableFile
 
@@ -89,11 +87,14 @@ def _latest_paths(follower: int, table: str, cursor: int, transaction: int) -> l
 
 def _view_files(connection: duckdb.DuckDBPyConnection, folder: Folder, table: str, files: list[TableFile]) -> None:
     if isinstance(folder.storage, LocalStorage):
-        literals = ("'" + path.replace("'", "''") + "'" for path in _local_paths(folder.storage.root, files))
-        rows = parquet_rows(table, f"[{', '.join(literals)}]", folder.first_format())
+        paths = _local_paths(folder.storage.root, files)
     else:
-        connection.from_arrow(_dataset(folder, table, files)).create_view(f"_stored_{table}")
-        rows = f"from _stored_{table}"
+        from raycrawl.store.query.s3_files import s3_paths
+
+        on_s3 = s3_paths(connection, folder, {file.name: file.size for file in files})
+        paths = [glob.escape(str(file.pin.path)) if file.pin else on_s3[file.name] for file in files]
+    literals = ("'" + path.replace("'", "''") + "'" for path in paths)
+    rows = parquet_rows(table, f"[{', '.join(literals)}]", folder.first_format()) if paths else no_rows(table)
     _view_rows(connection, folder, table, rows)
 
 
@@ -103,21 +104,3 @@ def _view_rows(connection: duckdb.DuckDBPyConnection, folder: Folder, table: str
 
 def _local_paths(root: Path, files: list[TableFile]) -> list[str]:
     return [glob.escape(str(file.pin.path) if file.pin else f"{root}/{file.name}") for file in files]
-
-
-def _dataset(folder: Folder, table: str, files: list[TableFile]) -> Any:
-    """DuckDB reads S3 only with an extension that it would have to download, so Arrow reads for it."""
-    from pyarrow import dataset, fs
-
-    from raycrawl.store.files.s3 import S3Storage
-
-    storage = folder.storage
-    assert isinstance(storage, S3Storage)
-    parquet, local = dataset.ParquetFileFormat(), fs.LocalFileSystem()
-    fragments = [
-        parquet.make_fragment(str(pin.path), local)
-        if pin
-        else parquet.make_fragment(f"{storage.root}/{name}", storage.filesystem, file_size=size)
-        for name, size, pin in files
-    ]
-    return dataset.FileSystemDataset(fragments, SCHEMAS[table], parquet, storage.filesystem)

@@ -79,8 +79,16 @@ def connect(
         if is_for_user:
             connection.execute(PAGES_AS_OF)
     except duckdb.Error as error:
-        raise CrawlError(f"cannot read the crawl in {folder.name}: {str(error).splitlines()[0]}") from None
+        raise CrawlError(
+            f"cannot read the crawl in {folder.name}: {storage_failure(error) or str(error).splitlines()[0]}"
+        ) from None
     return connection
+
+
+def storage_failure(error: Exception) -> str | None:
+    """Return the message of a failure to read S3, which DuckDB passes on as a traceback, or None for another error."""
+    lines = str(error).splitlines()
+    return lines[-1].partition(": ")[2] if lines and lines[0].startswith("Traceback") else None
 
 
 def definitions() -> str:

@@ -50,6 +50,7 @@ def check_input(job: Job, warn: Callable[[str], None], *, may_defer: bool = Fals
     if job.out is None:
         raise BadInput("no output folder: give --out DIR, or `out` in the job")
     folder = Folder(job.out)
+    folder.outages.wait_for(job.store.max_outage, warn)
     manifest = folder.manifest()
     is_new = manifest is None
     earlier = {(host, name) for host, name in (manifest or {}).get("body_variables", ())}

@@ -9,9 +9,9 @@ import urllib.request
 import pytest
 
 from tests.support.jobs import PATIENCE, ROOT, rows, run
-from tests.support.processes import Crawl, family, ray_workers, send, until
+from tests.support.processes import Crawl, ray_workers, until
 from tests.support.ray_cluster import RAY, RayCluster
-from tests.support.s3_server import BUCKET, s3_server
+from tests.support.s3_server import BUCKET
 from tests.support.sites import Sites
 
 
@@ -106,14 +106,13 @@ def test_output_in_the_jobs_own_folder_is_refused(cluster, server, tmp_path):
 
 
 @pytest.mark.cluster
-def test_a_store_that_goes_away_stops_the_crawl(cluster, server, tmp_path):
+def test_a_store_that_stays_away_stops_the_crawl(cluster, s3_proxy, server, tmp_path):
     sites, out = Sites(server), f"s3://{BUCKET}/gone"
-    job = sites.job_file(tmp_path, out, politeness__delay=1)
-    with s3_server(tmp_path) as (store, leading_there):
-        environment = cluster.environment | leading_there
-        with Crawl(tmp_path / "crawl.log", job, "--address", cluster.address, env=environment) as crawl:
-            crawl.until(sites.page_hits)
-            send(family(store))
+    job = sites.job_file(tmp_path, out, politeness__delay=1, store__max_outage=2)
+    environment = cluster.environment | {"AWS_ENDPOINT_URL": s3_proxy.url}
+    with Crawl(tmp_path / "crawl.log", job, "--address", cluster.address, env=environment) as crawl:
+        crawl.until(sites.page_hits)
+        with s3_proxy.refusing_connections():
             assert crawl.end() == 1
     assert re.search(f"raycrawl: .*cannot (read|write to) {out}", crawl.log)
     assert "Traceback" not in crawl.log

@@ -26,7 +26,6 @@ from raycrawl.store.tables.pins import Pins
 from raycrawl.store.tables.schema import FETCHES, fetch_row
 from raycrawl.store.tables.writer import DecisionWriter, Writer
 from tests.support.jobs import ROOT, begin, rows
-from tests.support.s3_server import BUCKET
 
 EVERYTHING = "select f::text from _fetches f union all select d::text from _decisions d order by 1"
 
@@ -217,15 +216,10 @@ def test_every_answer_is_right_while_merges_go_on(anywhere):
 
 
 @pytest.mark.cluster
-def test_an_intent_that_is_deleted_while_it_is_read_is_simply_gone(s3, monkeypatch):
-    (folder := Folder(f"s3://{BUCKET}/deleted")).write_json("merges/1.json", {})
-
-    def open_then_delete(name, open=folder.storage.open):
-        file = open(name)
-        folder.delete(name)
-        return file
-
-    monkeypatch.setattr(folder.storage, "open", open_then_delete)
+def test_an_intent_that_is_deleted_while_it_is_read_is_simply_gone(s3_proxy, s3_out):
+    (folder := Folder(s3_out)).write_json("merges/1.json", {})
+    steps = iter([lambda: "cut_body", lambda: Folder(s3_out).delete("merges/1.json")])
+    s3_proxy.fault = lambda request: next(steps)() if request.method == "GET" else None
     assert folder.read_json("merges/1.json") is None
 
 
