@@ -126,6 +126,7 @@ class Driver:
                 self._replace(self._shards.handles)
                 self._loop.go_on(time.monotonic())
         except (RayError, CrawlError) as error:
+            self._run.folder.outages.stop_waiting()
             with suppress(RayError, CrawlError):
                 self._wind_down()  # The tasks on other nodes may still be able to write what they have.
             raise explained(error) from None
@@ -315,7 +316,8 @@ class Driver:
                     self._poll()  # The answers tell whether a task is waiting for the storage.
             except RayTaskError as error:
                 failure = error
-            if self._run.folder.outages.is_waiting and not failure:
+                self._run.folder.outages.stop_waiting()
+            if self._run.folder.outages.is_waiting:
                 deadline = time.monotonic() + _MAX_SILENCE
         self._tasks.cancel()
         self._shards.flush(_MAX_SILENCE)

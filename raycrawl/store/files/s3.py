@@ -201,8 +201,8 @@ class _RangedFile(io.RawIOBase):
         self._position = offset + {os.SEEK_SET: 0, os.SEEK_CUR: self._position, os.SEEK_END: self._size}[whence]
         return self._position
 
-    def read(self, size: int = -1) -> bytes:
-        end = self._size if size < 0 else min(self._position + size, self._size)
+    def read(self, size: int | None = -1) -> bytes:
+        end = self._size if size is None or size < 0 else min(self._position + size, self._size)
         if end <= self._position:
             return b""
         content: bytes = self._get(Range=f"bytes={self._position}-{end - 1}")["Body"]
