@@ -259,8 +259,8 @@ class Store(Section):
     """The most waiting URLs that a shard holds in memory. It spills the rest to a file in its node's temporary
     folder."""
     hosts_in_memory: PositiveCount = 20_000
-    """The most hosts with waiting URLs that a shard holds in memory. It holds as many without, and spills the rest to
-    its temporary file."""
+    """The most hosts with waiting URLs that a shard holds in memory. It holds as many without, and as many entries
+    in each of its tables of domains, sites and seeds. It spills the rest to its temporary file."""
 
 
 class Recrawl(Section):

@@ -12,6 +12,7 @@ below it:
     queues/      the waiting requests, in memory and spilled to disk
     failures/    what a failed request or a lost task costs
     priority/    crawl orders, domain budgets, and the limits that shards share
+    tables.py    mappings and sets that spill to disk
 
 This package may import `inputs`, `web`, `config` and `records`.
 """

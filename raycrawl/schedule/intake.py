@@ -64,7 +64,7 @@ class Intake:
             self._record_paths(admitted.repeated)
         if table.job.has_budgets:
             for seed in (request for request in requests if request.depth == 0):
-                table.budgets.domain(domain_of(host_of(seed.url))).is_named_by_seed = True
+                table.budgets.name_by_seed(table.budgets.domain(domain_of(host_of(seed.url))))
 
     def revisit(self, requests: Sequence[Request], now: float) -> None:
         """Queue a recrawl's revisits. They bypass the seen test, but not the scope, which may have narrowed."""
@@ -88,10 +88,10 @@ class Intake:
             for url in (*scores.cash, *scores.relevance)
         }
         self._credit_each(credits, now)
-        domains = self._host_table.budgets.domains
-        if votes := [(voter, domain) for voter, domain in scores.votes if domain in domains]:
+        budgets = self._host_table.budgets
+        if votes := [(voter, domain) for voter, domain in scores.votes if domain in budgets]:
             for _, domain in self._admission.new_votes(votes):
-                self._host_table.budgets.add_vote(domains[domain])
+                budgets.add_vote(budgets.domain(domain))
 
     def raise_cash(self, cash_by_url: Mapping[str, float], now: float) -> None:
         """Give waiting URLs at least the cash that PageRank has worked out for them."""
@@ -158,13 +158,15 @@ class Intake:
 
     def _queue_new(self, requests: Sequence[Request]) -> None:
         """Queue new requests, and count for the order `blend` how many of a page's links to each origin were new."""
-        groups = [(request.via, origin_of(request.url)) for request in requests]
-        group_sizes = Counter(groups)
-        for request, group in zip(requests, groups, strict=True):
-            if request.origin_links and not request.new_origin_links:  # After a resume the count is known already.
-                request = request._replace(new_origin_links=group_sizes[group])
-            _, origin = group
-            self._host_table.origin(origin).push(request)
+        origins = [origin_of(request.url) for request in requests]
+        uncounted = [request.origin_links and not request.new_origin_links for request in requests]
+        # After a resume the counts are known already.
+        sizes = Counter(zip((request.via for request in requests), origins, strict=True)) if any(uncounted) else {}
+        origin = None
+        for request, name, is_uncounted in zip(requests, origins, uncounted, strict=True):
+            if origin is None or origin.name != name:
+                origin = self._host_table.origin(name)
+            origin.push(request._replace(new_origin_links=sizes[request.via, name]) if is_uncounted else request)
 
     def _queue_admitted(self, requests: Sequence[Request], now: float) -> None:
         with self._host_table.changing(now):

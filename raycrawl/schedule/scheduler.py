@@ -47,6 +47,7 @@ from raycrawl.web.http.masking import Masking
 
 _RATE_WINDOW = 5.0
 _MOST_AWAITED_LEASES = 32  # A task that waits for assets gets up to this many leases more than it has room for.
+_LEAST_LOADED = 50  # However small `store.hosts_in_memory` is, one call for leases may load this many hosts.
 _ANY_TAKER = Taker()
 
 
@@ -73,14 +74,12 @@ class Scheduler:
         logins: Logins | None = None,
     ) -> None:
         refused, masking = RefusedUrls(spill_store), Masking(job, logins)
-        self.admission = Admission(job, seen, refused, masking)
         self.host_table = table = HostTable(job, spill_store, is_recrawl=is_recrawl)
+        self.admission = Admission(job, seen, refused, masking, table.table_space)
         self.intake = Intake(table, self.admission, LinkAdmission(job, self.admission, seen), refused)
         scope, self._logins, self._headers_for_seeds = self.admission.scope, logins, headers_for_seeds(job)
         has_own_cookies = logins.has_own_cookies if logins else lambda origin: False
-        self._cookie_jars = CookieJars(
-            spill_store, job.store.hosts_in_memory, self._configured_cookie_names, has_own_cookies
-        )
+        self._cookie_jars = CookieJars(table.table_space, self._configured_cookie_names, has_own_cookies)
         self._health = OriginHealth(table)
         self._setup = OriginSetup(table, self._health)
         self._content_checks = checks = ContentChecks(table, self.admission, refused)
@@ -139,13 +138,19 @@ class Scheduler:
             self.host_table.apply_overrides(overrides)
 
     def lease(self, task: int, most: int, now: float, taker: Taker = _ANY_TAKER) -> list[Lease]:
-        """Give a task up to `most` leases, and more if it waits for assets."""
+        """Give a task up to `most` leases, and more if it waits for assets.
+
+        Any number of spilled hosts may turn out to be over budget, or to wait for their address. So a call ends once it
+        has loaded a share of `store.hosts_in_memory`, and `next_wakeup` then says to call again at once.
+        """
         self.watch_network(now)
+        self.host_table.end_waits(now)
         if taker.takes_suspect:
             self.host_table.frontier.unpark(SUSPECTS_LANE)
         if taker.takes_shells:
             self.host_table.frontier.unpark(BROWSER_LANE)
         leases: list[Lease] = []
+        most_hosts = len(self.host_table.hosts) + _LEAST_LOADED + self.host_table.job.store.hosts_in_memory // 10
         is_outage, unix_time = self._health.network.down(now), now + self.unix_offset
         while self._has_lease_for(taker, most - len(leases), now) and self._leases.byte_quota.room(now) > 0:
             # A host that is parked here must not be spilled at once, or `hosts_ready` would load it again for ever.
@@ -155,6 +160,8 @@ class Scheduler:
                 leases.append(lease)
                 if lease.losses == LOSSES_OF_A_SUSPECT:
                     taker = taker._replace(takes_suspect=False)
+            elif len(self.host_table.hosts) > most_hosts:
+                break
         self.host_table.spill_excess(now)
         return leases
 
@@ -257,6 +264,7 @@ class Scheduler:
     def take_allowance(self, allowance: ShardAllowance, now: float) -> None:
         table, byte_quota = self.host_table, self._leases.byte_quota
         self._leases.quota_gate.take_allowance(allowance)
+        table.end_waits(now)
         byte_quota.rate, byte_quota.cap = allowance.bandwidth, allowance.byte_cap
         since, pages_then = self._rate_since = self._rate_since or (now, table.pages)
         if now - since >= _RATE_WINDOW and table.pages > pages_then:
@@ -273,7 +281,7 @@ class Scheduler:
         self.hosts_ready(now)
         due = math.inf
         if self._may_lease:
-            due = max(self.host_table.frontier.next_due(), self._leases.byte_quota.opens_at(now))
+            due = max(self.host_table.next_due(), self._leases.byte_quota.opens_at(now))
         return max(min(due, self._health.network.next_probe(now)), now)
 
     def hosts_ready(self, now: float) -> int:

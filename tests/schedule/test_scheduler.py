@@ -77,7 +77,7 @@ def test_a_host_that_dies_is_set_aside_with_its_urls_waiting(result, requests):
     crawl = Virtual(*urls(100), answer=answers({}, result)).run()
     assert len(crawl.pages()) == requests
     assert list(crawl.decided("set_aside")) == [A]
-    assert len(crawl.scheduler.host_table.origins["http://a.test"].drain()) == 100
+    assert len(list(crawl.scheduler.host_table.origins["http://a.test"].drain())) == 100
 
 
 def test_a_few_broken_pages_do_not_condemn_their_host():

@@ -19,6 +19,7 @@ from raycrawl.schedule.admission.result_pages import ResultPages
 from raycrawl.schedule.admission.scope import Refusal, Scope
 from raycrawl.schedule.admission.seen import REFUSED, Seen
 from raycrawl.schedule.queues.refused_urls import RefusedUrls
+from raycrawl.schedule.tables import IN_MEMORY, TableSpace
 from raycrawl.web.http.masking import Masking
 from raycrawl.web.urls import fingerprint, host_of, site_of
 
@@ -45,10 +46,12 @@ def refusal_of(request: Request, refusal: Refusal) -> Decision:
 class Admission:
     """The admission of one shard. It judges a batch at a time, because the seen set is in another process."""
 
-    def __init__(self, job: Job, seen: Seen, refused: RefusedUrls, masking: Masking | None = None) -> None:
+    def __init__(
+        self, job: Job, seen: Seen, refused: RefusedUrls, masking: Masking | None = None, space: TableSpace = IN_MEMORY
+    ) -> None:
         self._seen, self._checks_links = seen, job.check_links
-        self.scope = Scope(job, masking)
-        self.parameter_filter = ParameterFilter(job, seen, refused)
+        self.scope = Scope(job, masking, space)
+        self.parameter_filter = ParameterFilter(job, seen, refused, space)
         self.result_pages = ResultPages()
         self.only: frozenset[str] = frozenset()  # If it is set, all but these URLs and their redirects are ignored.
 

@@ -16,7 +16,9 @@ adding *marks*, which are fingerprints of keys and values, to the shard's seen s
 
 import glob
 from collections import Counter, defaultdict
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from math import isqrt
 
 from raycrawl.config.job import Job
@@ -26,6 +28,7 @@ from raycrawl.schedule.admission.scope import Refusal
 from raycrawl.schedule.admission.seen import REFUSED, Seen
 from raycrawl.schedule.evidence.parameters import EVERY_PATH, Rule
 from raycrawl.schedule.queues.refused_urls import RefusedUrls
+from raycrawl.schedule.tables import Table, TableSpace
 from raycrawl.web.parameters import name_test, parameters_of, without_names
 from raycrawl.web.patterns import path_pattern
 from raycrawl.web.urls import fingerprint, host_of
@@ -33,6 +36,20 @@ from raycrawl.web.urls import fingerprint, host_of
 _DOUBTFUL_COPIES, _ONE_IN = 1000, 3  # Under fixed parameters, one in 3 of a host's first 1000 copies is fetched.
 # A rule that was lifted this often is not made again. Noise that was not yet measured can explain the first lifts.
 _MOST_LIFTS = 3
+
+
+@dataclass(slots=True)
+class _HostRules:
+    """What the filter knows of a host that has had a rule."""
+
+    rules: dict[Rule, bool] = field(default_factory=dict)  # A value is true if the parameter is minted.
+    lifts: Counter[Rule] = field(default_factory=Counter)
+    # This counts the lifts by parameter. The count is part of every mark, so a lift voids the old marks.
+    epochs: Counter[str] = field(default_factory=Counter)
+    copies: int = 0  # This many copies have been seen, which chooses the sample.
+
+
+_NO_RULES = _HostRules()  # This is only read.
 
 
 class ParameterFilter:
@@ -43,46 +60,44 @@ class ParameterFilter:
     none is made for the parameter of a `follow` rule.
     """
 
-    def __init__(self, job: Job, seen: Seen, refused: RefusedUrls) -> None:
+    def __init__(self, job: Job, seen: Seen, refused: RefusedUrls, space: TableSpace) -> None:
         self._settings, self._seen, self._refused = job.parameters, seen, refused
         cursors = [glob.escape(rule.parameter) for rule in job.follow if rule.parameter]
         self._is_kept = name_test(job.parameters.keep + cursors)
-        self._rules: dict[str, dict[Rule, bool]] = {}  # These are by host. A value is true if the parameter is minted.
-        self._lifts: Counter[tuple[str, Rule]] = Counter()
-        # This counts the lifts by host and parameter. The count is part of every mark, so a lift voids the old marks.
-        self._epochs: Counter[tuple[str, str]] = Counter()
-        self._copies: Counter[str] = Counter()  # This counts each host's copies, for choosing the sample.
+        self._hosts = Table[_HostRules]("parameter rules", space)
 
     def __bool__(self) -> bool:
-        return bool(self._rules)
+        return bool(self._hosts)
 
     def has_rules(self, host: str) -> bool:
-        return bool(self._rules.get(host))
+        return bool(self._of(host).rules)
 
     def would_add(self, host: str, rule: Rule, *, is_minted: bool) -> bool:
         """Whether the rule is allowed, and is either new or now known to be for a minted parameter."""
-        if not self._settings.learn or self._is_kept(rule.name) or self._lifts[host, rule] >= _MOST_LIFTS:
+        if not self._settings.learn or self._is_kept(rule.name) or self._of(host).lifts[rule] >= _MOST_LIFTS:
             return False
-        rules = self._rules.get(host, {})
+        rules = self._of(host).rules
         return rule not in rules or (is_minted and not rules[rule])
 
     def add(self, host: str, rule: Rule, *, is_minted: bool) -> None:
         """Put the rule in force for URLs that are judged from now on, unless `would_add` is false."""
         if self.would_add(host, rule, is_minted=is_minted):
-            self._rules.setdefault(host, {})[rule] = is_minted
+            with self._changing(host) as known:
+                known.rules[rule] = is_minted
 
     def fixed_rules(self, host: str) -> list[Rule]:
         """The host's rules whose parameters are not known to be minted."""
-        return [rule for rule, is_minted in self._rules.get(host, {}).items() if not is_minted]
+        return [rule for rule, is_minted in self._of(host).rules.items() if not is_minted]
 
     def lift(self, url: str, name: str) -> tuple[list[Rule], list[Request]]:
         """End the rules that ignore this parameter of the URL. Returns them, and the refused requests that now pass."""
         host = host_of(url)
-        lifted = [rule for rule in (Rule(name, path_pattern(url)), Rule(name, EVERY_PATH)) if rule in self._rules[host]]
-        for rule in lifted:
-            del self._rules[host][rule]
-            self._lifts[host, rule] += 1
-        self._epochs[host, name] += 1
+        with self._changing(host) as known:
+            lifted = [rule for rule in (Rule(name, path_pattern(url)), Rule(name, EVERY_PATH)) if rule in known.rules]
+            for rule in lifted:
+                del known.rules[rule]
+                known.lifts[rule] += 1
+            known.epochs[name] += 1
         refused = self._refused.take(host)
         affected = [request for request in refused if name in dict(parameters_of(request.url))]
         self._refused.keep(host, [request for request in refused if name not in dict(parameters_of(request.url))])
@@ -91,7 +106,7 @@ class ParameterFilter:
 
     def ignored_parameters(self, url: str) -> dict[str, bool]:
         """The names of the URL's parameters that a rule covers, each with whether it is minted."""
-        rules = self._rules.get(host_of(url))
+        rules = self._of(host_of(url)).rules
         if not rules or not (parameters := parameters_of(url)):
             return {}
         paths = path_pattern(url), EVERY_PATH
@@ -161,6 +176,15 @@ class ParameterFilter:
                 verdicts[index] |= is_second
         return verdicts
 
+    def _of(self, host: str) -> _HostRules:
+        return self._hosts.get(host) or _NO_RULES
+
+    @contextmanager
+    def _changing(self, host: str) -> Iterator[_HostRules]:
+        known = self._hosts.get(host) or _HostRules()
+        yield known
+        self._hosts[host] = known
+
     def _marks(self, url: str) -> list[int]:
         """The marks of a URL, or none if no rule covers it.
 
@@ -170,7 +194,7 @@ class ParameterFilter:
         if not (names := self.ignored_parameters(url)):
             return []
         host, minted = host_of(url), {name for name, is_minted in names.items() if is_minted}
-        terms = sorted((name, is_minted, self._epochs[host, name]) for name, is_minted in names.items())
+        terms = sorted((name, is_minted, self._of(host).epochs[name]) for name, is_minted in names.items())
         marks = [f"variant {without_names(url, minted)}"]
         if fixed := [pair for pair in parameters_of(url) if names.get(pair[0]) is False]:
             marks.append(f"key {without_names(url, names.keys())}")
@@ -188,8 +212,8 @@ class ParameterFilter:
 
     def _is_sampled(self, url: str) -> bool:
         """Count one more copy on the URL's host. Returns whether it is to be fetched all the same, as a check."""
-        self._copies[host_of(url)] += 1
-        copies = self._copies[host_of(url)]
+        with self._changing(host_of(url)) as known:
+            copies = known.copies = known.copies + 1
         is_doubtful = copies <= _DOUBTFUL_COPIES and not all(self.ignored_parameters(url).values())
         return isqrt(copies) ** 2 == copies or (is_doubtful and fingerprint(url) % _ONE_IN == 0)
 

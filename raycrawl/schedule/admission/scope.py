@@ -10,6 +10,7 @@ from raycrawl.records.kinds import Kind, ScopeRule
 from raycrawl.records.outcomes import Skip
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.seed_scope import SeedScope
+from raycrawl.schedule.tables import IN_MEMORY, TableSet, TableSpace
 from raycrawl.web.documents.unsafe_links import unsafe_reason_of
 from raycrawl.web.extraction.cursors import is_next_page
 from raycrawl.web.http.logins import NamedHosts, headers_for_seeds
@@ -34,7 +35,7 @@ def in_batches(requests: Sequence[Request], job: Job) -> Iterator[Sequence[Reque
 class Scope:
     """One shard's part of the scope. A seed and all that it brings into scope share a domain, and so a shard."""
 
-    def __init__(self, job: Job, masking: Masking | None = None) -> None:
+    def __init__(self, job: Job, masking: Masking | None = None, space: TableSpace = IN_MEMORY) -> None:
         self._mode, self._masking = job.scope.mode, masking or Masking(job)
         self._grows_with_seeds = job.scope.grows_with_seeds
         self._include = UrlPatterns("scope.include", job.scope.include)
@@ -47,12 +48,14 @@ class Scope:
         path = self._filter_path = job.plugins.url_filter
         self._filter = plugins.load(path, "plugins.url_filter", job.plugins.path) if path else None
         self._filter_limit = TimeLimit(min(job.plugins.timeout, _FILTER_SECONDS))
-        self.seed_scope = SeedScope(self._mode, job.fetch.retries + 1)
+        self.seed_scope = SeedScope(self._mode, job.fetch.retries + 1, space)
         rule = "scope.suffixes" if self._suffixes else f"scope.mode: {self._mode}"
         self.out_of_scope: Refusal = Skip.OUT_OF_SCOPE, rule
-        self._trusted: set[str] = set()
+        self._trusted = TableSet("trusted origins", space)
         self._notes_seed_hosts = bool(headers_for_seeds(job))
-        self._seed_hosts: set[tuple[str, str]] = set()  # Each pair is a seed's scheme and its host.
+        self._seed_hosts = TableSet(
+            "hosts of seeds", space
+        )  # Each is a seed's scheme and its host, with a space between.
 
     def add_seed(self, seed: Request) -> None:
         """Widen the scope by a seed, or by the target of a seed's redirect. A target with no trail is known already."""
@@ -60,7 +63,7 @@ class Scope:
         if seed.hops == 0 and (host == "localhost" or is_address(host)):
             self._trusted.add(origin_of(seed.url))
         if seed.hops == 0 and self._notes_seed_hosts:
-            self._seed_hosts.add((seed.url.partition(":")[0], host))
+            self._seed_hosts.add(f"{seed.url.partition(':')[0]} {host}")
         if not self._grows_with_seeds:
             return
         if seed.hops == 0:
@@ -72,8 +75,8 @@ class Scope:
         """Whether the origin gets the credentials of `fetch.headers`. If the seed has HTTPS, plain HTTP gets none."""
         if not self._seed_hosts:
             return False
-        host = host_of_origin(origin)
-        return ("http", host) in self._seed_hosts or (origin.partition(":")[0], host) in self._seed_hosts
+        scheme, host = origin.partition(":")[0], host_of_origin(origin)
+        return f"http {host}" in self._seed_hosts or f"{scheme} {host}" in self._seed_hosts
 
     def trusts(self, origin: str) -> bool:
         """Whether the user named this very origin by its address, which lifts the address guard for it."""

@@ -67,22 +67,26 @@ class NetworkMonitor:
             self._references = [origin, *self._references[: _REFERENCES - 1]]
         pardoned = self._silence if self.down(now) else None
         self._silence = None
-        while self._failures and (pardoned or now - self._failures[0][0] > _REPORT_LAG):
-            _, request = self._failures.popleft()
-            if pardoned:
-                pardoned.failed.append(request)
+        if pardoned:
+            pardoned.failed = [request for _, request in self._failures]
+            self._failures.clear()
+        self._forget_old_failures(now)
         return pardoned
 
     def unanswered(self, origin: str, failed: Request | None, now: float, *, had_answered: bool) -> None:
         """Note a silence. `failed` is its request, if that has used up its tries."""
         silence = self._silence = self._silence or Silence()
-        silence.origins[origin] = None
         if failed:
             self._failures.append((now, failed))
+        # A silence that can end in no pardon holds no lease back, so its records would grow with every dead host.
+        if not self._references or now - silence.since >= self._patience:
+            self._forget_old_failures(now)
+            return
+        silence.origins[origin] = None
         if (host := host_of_origin(origin)) not in silence.weights:
             silence.weights[host] = weight = 10 if had_answered else 1
             silence.weight += weight
-        if silence.weight >= _SUSPICIOUS_WEIGHT and silence.since == math.inf and self._references:
+        if silence.weight >= _SUSPICIOUS_WEIGHT and silence.since == math.inf:
             silence.since, silence.next_probe = now, now + _PROBE_INTERVALS[0]
 
     def probe_failed(self, now: float) -> None:
@@ -106,6 +110,10 @@ class NetworkMonitor:
         self._references.append(reference)
         silence.origins[reference] = None
         return reference
+
+    def _forget_old_failures(self, now: float) -> None:
+        while self._failures and now - self._failures[0][0] > _REPORT_LAG:
+            self._failures.popleft()
 
 
 class ResolverMonitor:

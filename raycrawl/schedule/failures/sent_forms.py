@@ -12,8 +12,8 @@ from raycrawl.records.fetches import Result
 from raycrawl.records.outcomes import Skip
 from raycrawl.records.requests import Request
 from raycrawl.schedule.failures.retries import never_left
+from raycrawl.schedule.tables import TableSet, TableSpace
 from raycrawl.web.http.payloads import is_form
-from raycrawl.web.urls import fingerprint
 
 ANSWER_LOST = Skip.ANSWER_LOST, "the form may have been posted, and is not posted again; its answer was not stored"
 
@@ -21,17 +21,19 @@ ANSWER_LOST = Skip.ANSWER_LOST, "the form may have been posted, and is not poste
 class SentForms:
     """The forms of one shard that have been on a lease, and may have reached their servers."""
 
-    def __init__(self) -> None:
-        self._fingerprints: set[int] = set()
+    def __init__(self, space: TableSpace) -> None:
+        self._urls = TableSet("sent forms", space)
 
     def __contains__(self, request: Request) -> bool:
-        return bool(self._fingerprints) and fingerprint(request.url) in self._fingerprints
+        return bool(self._urls) and is_form(request.url) and request.url in self._urls
 
     def lease(self, requests: Sequence[Request]) -> None:
-        self._fingerprints.update(fingerprint(request.url) for request in requests if is_form(request.url))
+        for request in requests:
+            if is_form(request.url):
+                self._urls.add(request.url)
 
     def settle(self, requests: Sequence[Request], results: Sequence[Result]) -> None:
         """Take in a lease's report. The results belong to its first requests, and the others were not started."""
-        for position, request in enumerate(requests if self._fingerprints else ()):
+        for position, request in enumerate(requests if self._urls else ()):
             if position >= len(results) or never_left(results[position]):
-                self._fingerprints.discard(fingerprint(request.url))
+                self._urls.discard(request.url)

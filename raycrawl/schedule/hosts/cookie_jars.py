@@ -4,12 +4,11 @@ All the hosts of a domain lie in one shard, so the shard can keep the domain's c
 its host may be sent, and its report brings them back with the changes that the responses made.
 """
 
-import pickle
 from collections.abc import Callable, Container
 from http.cookiejar import Cookie
 
 from raycrawl.schedule.hosts.host import Origin
-from raycrawl.schedule.queues.spill_store import SpillStore
+from raycrawl.schedule.tables import Table, TableSpace
 from raycrawl.web.http.cookies import MAX_COOKIES, identity_of, is_for_host
 from raycrawl.web.urls import domain_of
 
@@ -17,15 +16,11 @@ _Jar = tuple[Cookie, ...]
 
 
 class CookieJars:
-    """The cookies that name a `Domain`, by registrable domain. A cookie for one host alone stays with its `Host`.
-
-    At most `most_in_memory` domains have their jars in memory. Those that were used longest ago are spilled.
-    """
+    """The cookies that name a `Domain`, by registrable domain. A cookie for one host alone stays with its `Host`."""
 
     def __init__(
         self,
-        spill_store: SpillStore,
-        most_in_memory: int,
+        space: TableSpace,
         configured_names: Callable[[str], Container[str]],
         has_own_cookies: Callable[[str], bool],
     ) -> None:
@@ -33,15 +28,16 @@ class CookieJars:
 
         An origin for which `has_own_cookies` is true does not share its host's cookies with the host's other origins.
         """
-        self._has_own_cookies, self._of_origins = has_own_cookies, dict[str, _Jar]()
-        self._spill_store, self._most, self._configured_names = spill_store, most_in_memory, configured_names
-        self._jars: dict[str, _Jar] = {}
-        self._has_spilled = False
+        self._configured_names, self._has_own_cookies = configured_names, has_own_cookies
+        self._jars, self._of_origins = (
+            Table[_Jar]("cookies of domains", space),
+            Table[_Jar]("cookies of origins", space),
+        )
 
     def for_origin(self, origin: Origin) -> _Jar:
         """The cookies that an origin may be sent. No sibling's cookie takes the place of a configured login."""
         host, own = origin.host, self._own(origin)
-        if not (self._jars and (jar := self._jar(domain_of(host.name)))):
+        if not (self._jars and (jar := self._jars.get(domain_of(host.name)))):
             return own
         logins = self._configured_names(origin.name)
         shared = (cookie for cookie in jar if is_for_host(cookie, host.name) and cookie.name not in logins)
@@ -67,26 +63,9 @@ class CookieJars:
         else:
             origin.host.cookies = renewed
         domain = domain_of(origin.host.name)
-        if (jar := self._jar(domain)) or shared:
+        if (jar := self._jars.get(domain) or ()) or shared:
             kept = (cookie for cookie in jar if identity_of(cookie) not in outdated)
-            self._keep(domain, (*kept, *shared)[-MAX_COOKIES:])
+            self._jars[domain] = (*kept, *shared)[-MAX_COOKIES:]
 
     def _own(self, origin: Origin) -> _Jar:
-        return self._of_origins.get(origin.name, ()) if self._has_own_cookies(origin.name) else origin.host.cookies
-
-    def _jar(self, domain: str) -> _Jar:
-        jar = self._jars.get(domain)
-        if jar is None and self._has_spilled:
-            for bundle in self._spill_store.take_bundles(f"cookies of {domain}"):
-                jar = pickle.loads(bundle)
-        if jar is not None:
-            self._keep(domain, jar)
-        return jar or ()
-
-    def _keep(self, domain: str, jar: _Jar) -> None:
-        self._jars.pop(domain, None)  # A dict keeps the order of insertion, so the jar used longest ago comes first.
-        self._jars[domain] = jar
-        if len(self._jars) > self._most:
-            oldest = next(iter(self._jars))
-            self._spill_store.put_bundle(f"cookies of {oldest}", pickle.dumps(self._jars.pop(oldest)))
-            self._has_spilled = True
+        return (self._of_origins.get(origin.name) or ()) if self._has_own_cookies(origin.name) else origin.host.cookies

@@ -14,12 +14,14 @@ Moving a host gives it a new ticket. The entry that it leaves in a heap has the 
 import heapq
 import math
 from collections import Counter
+from collections.abc import Iterator
 from itertools import count
 
 from raycrawl.config.job import Job
 from raycrawl.schedule.hosts.host import FIRST, LAST, Host
 from raycrawl.schedule.priority.waiting_url import Rank
-from raycrawl.schedule.queues.spill_store import HostPlace, in_three_parts
+from raycrawl.schedule.queues.spill_store import Clock, HostPlace, Wait, in_three_parts
+from raycrawl.schedule.tables import Table, TableSpace
 
 # Hosts are handed out a little early, with a wait, so that the trip to the shard is not added to every delay.
 LOOKAHEAD = 0.15
@@ -32,7 +34,10 @@ BROWSER_LANE = "(browser)"  # The host has pages to render, and the asking task 
 PAGE_LIMIT_LANE = "(page limit)"  # The shard may lease no more pages, and the host has no background request.
 
 # Most hosts of a crawl may wait in these lanes, so the hosts in them can be spilled like those that are ready.
-_COMMON_LANES = OUTAGE_LANE, PREPARING_LANE, OFF_TOPIC_LANE, PAGE_LIMIT_LANE
+_COMMON_LANES = OUTAGE_LANE, PREPARING_LANE, OFF_TOPIC_LANE, BROWSER_LANE, PAGE_LIMIT_LANE
+_BUDGET_LANE = "(budget) "  # The name of a domain follows.
+
+_LONG_WAIT = 10.0  # A host that cannot be leased for this many seconds may spend them on disk.
 
 _URGENT_SHARE, _RERANK_AT = 0.5, 1.25
 _SAMPLE = 200
@@ -44,6 +49,15 @@ _RankedEntry = tuple[_Priority, int, Host]  # The number is the host's ticket.
 _RestingEntry = tuple[float, int, Host]
 
 
+def budget_lane(domain: str) -> str:
+    return _BUDGET_LANE + domain
+
+
+def _place_of(entry: _RankedEntry) -> HostPlace:
+    (_, rank, _), ticket, host = entry
+    return HostPlace(in_three_parts(rank), ticket, host.name)
+
+
 def _is_current(entry: _RankedEntry | _RestingEntry) -> bool:
     _, ticket, host = entry
     return ticket == host.ticket
@@ -52,7 +66,7 @@ def _is_current(entry: _RankedEntry | _RestingEntry) -> bool:
 class Frontier:
     """The hosts in memory that have work, in the order in which they get leases."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, space: TableSpace) -> None:
         self.politeness = job.politeness
         self._by_size, self._by_depth = job.order == "larger-sites", job.limits.max_depth is not None
         self._urgent_from = math.inf  # A host whose work will take at least this many seconds goes first.
@@ -63,6 +77,7 @@ class Frontier:
         self._parked: dict[str, list[_RankedEntry]] = {}
         self._in_lane: Counter[str] = Counter()
         self._pushes_until_cleanup = 1024
+        self._last_returns = Table[float]("last returns", space)  # This is the latest `Host.returns_at`, by address.
 
     def place(self, host: Host, *, keeps_ticket: bool = False) -> None:
         """Put a host where it belongs. Among hosts of equal rank, the one with the oldest ticket goes first."""
@@ -117,7 +132,22 @@ class Frontier:
             sample = sorted((priority, ticket) for priority, ticket, _ in line[:: len(line) // _SAMPLE + 1])
             cut = sample[len(sample) * (len(line) - about) // len(line)]
             line = [(priority, ticket, host) for priority, ticket, host in line if (priority, ticket) >= cut]
-        return [(host, HostPlace(in_three_parts(rank), ticket, host.name)) for (_, rank, _), ticket, host in line]
+        return [(host, _place_of((priority, ticket, host))) for priority, ticket, host in line]
+
+    def longest_waits(self, most: int, now: float, cycle: int) -> list[tuple[Host, HostPlace, Wait]]:
+        """Up to `most` of the hosts that cannot be leased soon. Those that wait for the next cycle come first."""
+        waits = []
+        for wait, (priority, ticket, host), address in reversed(
+            sorted(self._long_waits(now, cycle), reverse=True)[:most]
+        ):
+            if address:
+                wait = Wait(Clock.TIME, self._time_of_return(host, address, wait.until, now))
+            waits.append((host, _place_of((priority, ticket, host)), wait))
+        return waits
+
+    def domains_over_budget(self) -> list[str]:
+        """The domains that have hosts in their budget lanes."""
+        return [lane.removeprefix(_BUDGET_LANE) for lane in self._parked if lane.startswith(_BUDGET_LANE)]
 
     def would_lead(self, place: HostPlace) -> bool:
         """Whether a spilled host comes before all the hosts in memory that wait for their turn."""
@@ -189,7 +219,32 @@ class Frontier:
         for heap in (ranked := [self._ready, *self._parked.values()]):
             heap[:] = filter(_is_current, heap)
             heapq.heapify(heap)
+        self._parked = {lane: heap for lane, heap in self._parked.items() if heap}
         self._pushes_until_cleanup = 1024 + len(self._resting) + sum(map(len, ranked))
+
+    def _long_waits(self, now: float, cycle: int) -> Iterator[tuple[Wait, _RankedEntry, str | None]]:
+        """Each wait comes with its host's entry, and with the address that it is for, if any."""
+        for due, ticket, host in self._resting:
+            if due > now + _LONG_WAIT and ticket == host.ticket:
+                yield Wait(Clock.TIME, due - LOOKAHEAD), self._ranked(host, due), None
+        for lane, heap in self._parked.items():
+            if lane.startswith(_BUDGET_LANE):
+                yield from ((Wait(Clock.CYCLE, cycle + 1), entry, None) for entry in filter(_is_current, heap))
+            elif lane not in (*_COMMON_LANES, SUSPECTS_LANE):
+                # This is the lane of an address, where each host that is ahead takes at least the address delay.
+                for ahead, entry in enumerate(sorted(filter(_is_current, heap))):
+                    if (seconds := ahead * self.politeness.address_delay) > _LONG_WAIT:
+                        yield Wait(Clock.TIME, now + seconds), entry, lane
+
+    def _time_of_return(self, host: Host, address: str, earliest: float, now: float) -> float:
+        """An address's hosts return from disk no faster than it can serve them, or each would be loaded many times.
+
+        A host keeps its time if a link has it loaded before then.
+        """
+        if host.returns_at <= now:
+            after_the_last = (self._last_returns.get(address) or -math.inf) + self.politeness.address_delay
+            host.returns_at = self._last_returns[address] = max(earliest, after_the_last)
+        return host.returns_at
 
     def _lines(self) -> list[list[_RankedEntry]]:
         return [self._ready, *(self._parked[lane] for lane in _COMMON_LANES if lane in self._parked)]

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from http.cookiejar import Cookie
+from itertools import chain
 from typing import NamedTuple
 
 from raycrawl.config.job import Politeness
@@ -91,6 +92,8 @@ class Origin:
     empty_sitemaps_in_a_row: int = 0
     prepaid: int = 0  # This many requests were charged to its domain budget, and have not been made yet.
     detours_in_vain: int = 0  # This many of its redirects in a row did not lead back: see leases/cookie_detours.py.
+    redirected: tuple[tuple[Request, str], ...] = ()  # These revisits wait for a detour, each with where it was sent.
+    asked_for_cookies: tuple[str, ...] = ()  # A probe has been sent for the values of these placeholders.
     is_preparing: bool = False  # Under `limits.max_pages`, it has been contacted and has not yet been asked for a page.
 
     @property
@@ -223,12 +226,12 @@ class Origin:
                     self.queue.push(request)
                 self.queue.spill(keep)
 
-    def drain(self) -> list[Request]:
-        """Remove and return all its pages and sitemaps, wherever they wait."""
+    def drain(self) -> Iterator[Request]:
+        """Remove all its pages and sitemaps, wherever they wait. Read the whole result: see `UrlQueue.drain`."""
         self.release_retries()
         self.release_held(list(self.held))
         trials = [request for request in self.probes_and_trials if request.rules.is_page]
-        drained = self.queue.drain() + self.sitemaps + self.wall.blocked + trials
+        drained = chain(self.queue.drain(), self.sitemaps, self.wall.blocked, trials)
         self.sitemaps, self.wall.blocked = [], []
         self.probes_and_trials = [request for request in self.probes_and_trials if not request.rules.is_page]
         return drained
@@ -288,6 +291,7 @@ class Host:
     pages: int = 0
     in_processing: int = 0  # This many of its pages have been fetched, and are still being processed by a task.
     ticket: int = 0  # Of its entries in the frontier, only the one with this number is current.
+    returns_at: float = -math.inf  # If it is spilled while it waits for its address, it stays on disk until then.
     work: int = 0  # This run means to make this many more requests to it.
     background_work: int = 0  # This many of those are background requests.
     requests_kept: int = 0  # It has this many requests in all, with those that are held or set aside.

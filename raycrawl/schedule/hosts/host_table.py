@@ -24,8 +24,9 @@ from raycrawl.schedule.hosts.url_spiller import UrlSpiller
 from raycrawl.schedule.priority.domain_budgets import DomainBudgets
 from raycrawl.schedule.priority.order import order_for, revisits_first
 from raycrawl.schedule.queues.request_list import RequestList
-from raycrawl.schedule.queues.spill_store import HostPlace, SpillStore
+from raycrawl.schedule.queues.spill_store import Clock, HostPlace, SpillStore, Wait
 from raycrawl.schedule.queues.url_queue import UrlQueue
+from raycrawl.schedule.tables import Table, TableSpace
 from raycrawl.web.robots import RobotsMatcher
 from raycrawl.web.urls import ascii_name, domain_of, host_of_origin, origin_of
 
@@ -49,11 +50,12 @@ class HostTable:
     def __init__(self, job: Job, spill_store: SpillStore, *, is_recrawl: bool = False) -> None:
         self.job, self.is_recrawl = job, is_recrawl
         self.overrides = Overrides()
-        self.earlier_ranks: dict[str, float] = {}
+        self.table_space = TableSpace(spill_store, job.store.hosts_in_memory)
+        self.earlier_ranks = Table[float]("earlier ranks", TableSpace(spill_store, job.store.urls_in_memory))
         self.order = order_for(job, self.earlier_ranks)
         if is_recrawl:
             self.order = revisits_first(self.order)
-        self.frontier, self.budgets = Frontier(job), DomainBudgets()
+        self.frontier, self.budgets = Frontier(job, self.table_space), DomainBudgets(self.table_space)
         self.hosts: dict[str, Host] = {}
         self.origins: dict[str, Origin] = {}
         self.spilled_hosts = SpilledHosts(spill_store, self.order, self.budgets)
@@ -154,14 +156,23 @@ class HostTable:
             with self.changing(now, may_spill=False):
                 self._load_into_line(self.spilled_hosts.best_names(1 + self.job.store.hosts_in_memory // 100))
             ready = self.frontier.ready(now)
-        return ready + self.spilled_hosts.with_work if ready else 0
+        return ready + self.spilled_hosts.in_line if ready else 0
 
     def ready_for_background(self, now: float) -> int:
         """Like `ready`, for a shard that may lease no more pages. The hosts that have only pages stay on disk."""
-        while not (ready := self.frontier.ready(now)) and (names := self.spilled_hosts.with_background_work):
+        while not (ready := self.frontier.ready(now)) and (name := self.spilled_hosts.name_with_background_work()):
             with self.changing(now, may_spill=False):
-                self._load_into_line([next(iter(names))])
+                self._load_into_line([name])
         return ready
+
+    def end_waits(self, now: float) -> None:
+        """Let the spilled hosts whose time or cycle has come join the line."""
+        self.spilled_hosts.end_waits(Clock.TIME, now)
+        self.spilled_hosts.end_waits(Clock.CYCLE, self.budgets.cycle)
+
+    def next_due(self) -> float:
+        """The time from which a host may be ready, if `end_waits` is called then."""
+        return min(self.frontier.next_due(), self.spilled_hosts.earliest_waits[Clock.TIME])
 
     @property
     def urls_in_memory(self) -> int:
@@ -171,6 +182,7 @@ class HostTable:
         """Follow the operator's commands. A spilled host takes them up when it is loaded."""
         self.overrides, self.job = overrides, overrides.applied_to(self._job_as_given)
         self.frontier.politeness = self.job.politeness
+        self.spilled_hosts.cancel_waits(Clock.TIME)  # A host may now be blocked, or have a shorter delay.
         for host in self.hosts.values():
             self._apply_overrides_to(host)
             self.touch(host)
@@ -356,19 +368,29 @@ class HostTable:
         while len(self._idle) > most:
             name, oldest = self._idle.popitem(last=False)
             self._spill_host(oldest, HostPlace(None, 0, name))
-        if (active := len(self.hosts) - len(self._idle)) <= self._spill_hosts_at:
+        if self._active <= self._spill_hosts_at:
             return
-        for host, place in self.frontier.last_in_line(active - most * 9 // 10, now):
-            if not any(origin.is_awaited or origin.is_preparing for origin in host.origins):
+        goal = most * 9 // 10
+        for host, place, wait in self.frontier.longest_waits(self._active - goal, now, self.budgets.cycle):
+            if not any(_must_stay(origin) or origin.state is State.AWAITING_ROBOTS for origin in host.origins):
+                self._spill_host(host, place, wait)
+        for host, place in self.frontier.last_in_line(self._active - goal, now) if self._active > goal else ():
+            if not any(map(_must_stay, host.origins)):
                 self._spill_host(host, place)
         self.frontier.drop_outdated_entries()  # A loaded host has its old ticket, which would make them current again.
-        self._spill_hosts_at = max(most, (len(self.hosts) - len(self._idle)) * 11 // 10)
+        self._spill_hosts_at = max(most, self._active * 11 // 10)
 
-    def _spill_host(self, host: Host, place: HostPlace) -> None:
+    @property
+    def _active(self) -> int:
+        return len(self.hosts) - len(self._idle)
+
+    def _spill_host(self, host: Host, place: HostPlace, wait: Wait | None = None) -> None:
+        if host.domain and wait and wait.clock is Clock.CYCLE:
+            self.budgets.put_off(host.domain)
         del self.hosts[host.name]
         for origin in host.origins:
             del self.origins[origin.name]
-        self.spilled_hosts.put(host, place)
+        self.spilled_hosts.put(host, place, wait)
         self.frontier.remove(host)
 
     def _load_hosts(self, names: Sequence[str]) -> list[Host]:
@@ -378,6 +400,11 @@ class HostTable:
             self.origins.update((origin.name, origin) for origin in host.origins)
             self._apply_overrides_to(host)
         return hosts
+
+
+def _must_stay(origin: Origin) -> bool:
+    """Whether others wait for the origin, or for its place in a lane, so that its host must not be spilled."""
+    return origin.is_awaited or origin.is_preparing
 
 
 def _refusal_of_assets(origin: Origin, *, has_long_rest: bool) -> Refusal | None:

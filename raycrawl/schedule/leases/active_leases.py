@@ -18,6 +18,7 @@ from raycrawl.records.leases import Lease
 from raycrawl.records.requests import Request
 from raycrawl.schedule.failures.sent_forms import SentForms
 from raycrawl.schedule.hosts.host import Origin
+from raycrawl.schedule.tables import TableSpace
 
 
 class ActiveLease(NamedTuple):
@@ -56,7 +57,7 @@ class Unwritten(NamedTuple):
 class ActiveLeases:
     """The three stages for one shard. Iterating and `len` cover the first, the leases that are out."""
 
-    def __init__(self) -> None:
+    def __init__(self, space: TableSpace) -> None:
         self._by_id: dict[int, ActiveLease] = {}
         self.in_processing: dict[
             tuple[int, int], InProcessing
@@ -64,7 +65,7 @@ class ActiveLeases:
         self.unwritten: defaultdict[int, list[Unwritten]] = defaultdict(list)  # The key is the task.
         self.by_task: Counter[int] = Counter()
         self.pages = 0  # This many pages are on leases.
-        self.sent_forms = SentForms()
+        self.sent_forms = SentForms(space)
 
     def __len__(self) -> int:
         return len(self._by_id)

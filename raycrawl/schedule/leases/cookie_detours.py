@@ -23,23 +23,21 @@ _MAX_IN_VAIN = 3
 class CookieDetours:
     """One detour at a time is followed for each origin, since its cookie is likely to serve the other pages too.
 
+    The detour is that of the first revisit in `Origin.redirected`.
     A probe's `trail` begins with the URL of the page whose redirect it follows.
     """
 
     def __init__(self, host_table: HostTable, scope: Scope) -> None:
         self._host_table, self._scope = host_table, scope
-        # For each origin these are the revisits that were redirected, each with where to. The first is being followed.
-        self._redirected: dict[str, list[tuple[Request, str]]] = {}
 
     def take_redirect(self, origin: Origin, request: Request, result: Result) -> None:
         """Take in a page's redirect. One to the front page is how many sites say that a page is unavailable."""
         is_second_try = request.url in request.trail
         if replaces_stored_state(request, result) or is_second_try or result.location in (None, origin.name + "/"):
             return
-        redirected = self._redirected.setdefault(origin.name, [])
-        if len(redirected) < _MAX_WAITING:
-            redirected.append((request, str(result.location)))
-        if len(redirected) == 1:
+        if len(origin.redirected) < _MAX_WAITING:
+            origin.redirected += ((request, str(result.location)),)
+        if len(origin.redirected) == 1:
             self._begin_detour(origin)
 
     def take_probe(self, origin: Origin, probe: Request, result: Result | None, now: float) -> None:
@@ -50,21 +48,21 @@ class CookieDetours:
         location = result.location if result else None
         if location == page_url:
             home.detours_in_vain = 0
-            for revisit, _ in self._redirected.pop(home.name, ()):
+            for revisit, _ in home.redirected:
                 home.push_front(revisit._replace(trail=(revisit.url,)))
-        elif home.name in self._redirected and not (location and self._follow((*probe.trail, probe.url), location)):
+            home.redirected = ()
+        elif home.redirected and not (location and self._follow((*probe.trail, probe.url), location)):
             home.detours_in_vain += 1
-            del self._redirected[home.name][0]
+            home.redirected = home.redirected[1:]
             self._begin_detour(home)
 
     def _begin_detour(self, origin: Origin) -> None:
-        redirected = self._redirected[origin.name]
-        while redirected and origin.detours_in_vain < _MAX_IN_VAIN:
-            revisit, location = redirected[0]
+        while origin.redirected and origin.detours_in_vain < _MAX_IN_VAIN:
+            revisit, location = origin.redirected[0]
             if self._follow((revisit.url,), location):
                 return
-            del redirected[0]
-        del self._redirected[origin.name]
+            origin.redirected = origin.redirected[1:]
+        origin.redirected = ()
 
     def _follow(self, trail: tuple[str, ...], location: str) -> bool:
         """Queue a probe of the next step if that is in the page's domain and in scope, and return whether it is."""

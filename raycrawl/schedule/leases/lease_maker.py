@@ -78,9 +78,9 @@ class LeaseMaker:
         self._picker, self._setup, self._cookie_jars, self._shards = picker, setup, cookie_jars, shards
         self._sessions = sessions
         self._ids, self._renders_all = count(1), host_table.job.render_mode == "always"
-        self.active_leases = ActiveLeases()
+        self.active_leases = ActiveLeases(host_table.table_space)
         self.quota_gate, self.byte_quota = QuotaGate(host_table, shards), ByteQuota(host_table.job, shards)
-        self.suspects = CrashSuspects()
+        self.suspects = CrashSuspects(host_table.table_space)
 
     def lease_next(
         self, task: int, taker: Taker, pages_left: float, now: float, unix_time: float, *, is_outage: bool

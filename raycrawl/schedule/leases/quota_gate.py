@@ -3,18 +3,20 @@ in a focused crawl a host that has nothing on the topic.
 
 Such a host is parked in a lane of the frontier, and is looked at again when the coordinator's allowance changes. An
 origin pays for its first page before its name is looked up, so one that has been let through is not stopped halfway.
+A host that is spilled while it is over budget waits for the next cycle, or until a link to it has it loaded.
 """
 
 import math
 from collections.abc import Iterable
 
-from raycrawl.schedule.hosts.frontier import OFF_TOPIC_LANE
+from raycrawl.schedule.hosts.frontier import OFF_TOPIC_LANE, budget_lane
 from raycrawl.schedule.hosts.host import Host, Origin
 from raycrawl.schedule.hosts.host_table import HostTable
 from raycrawl.schedule.hosts.states import State
 from raycrawl.schedule.priority.coordinator import Backlog, ShardAllowance
-from raycrawl.schedule.priority.domain_budgets import Domain, Ranking
+from raycrawl.schedule.priority.domain_budgets import LEAST_BUDGET, Domain, Ranking
 from raycrawl.schedule.priority.order import ON_TOPIC, relevance_of
+from raycrawl.schedule.queues.spill_store import Clock
 
 # This many requests may be off the topic for each one on it, since a topic's parts are often linked through other
 # pages.
@@ -30,7 +32,7 @@ class QuotaGate:
         self._host_table, self._budgets, self._shards = host_table, host_table.budgets, shards
         self._is_focused = host_table.job.order == "focused"
         self._has_on_topic = self._is_focused
-        self._over_budget: set[Domain] = set()
+        self._has_parked_on_topic = False  # In this cycle, a host with a URL on the topic has been over budget.
         self._off_topic_allowed = 0.0
         self._on_topic_everywhere = 0
         self._backlogs, self._survey_at = (Backlog(), Backlog()), -math.inf
@@ -43,8 +45,8 @@ class QuotaGate:
         if self._allowed_by_topic(origin) < 1:
             return OFF_TOPIC_LANE
         if (domain := origin.host.domain) and self._allowed_by_budget(domain) < 1:
-            self._over_budget.add(domain)
-            return _budget_lane(domain)
+            self._has_parked_on_topic |= self._is_focused and _is_on_topic(origin)
+            return budget_lane(domain.name)
         return None
 
     def most(self, origin: Origin) -> float:
@@ -72,8 +74,8 @@ class QuotaGate:
         budgets.ranking = Ranking(allowance.domains_by_reputation)
         if allowance.cycle != budgets.cycle:
             budgets.begin_cycle(allowance.cycle, allowance.scale)
-            self._survey_at = -math.inf
-            self._unpark(list(self._over_budget))
+            self._survey_at, self._has_parked_on_topic = -math.inf, False
+            self._unpark(frontier.domains_over_budget())
         new_requests = max(allowance.on_topic_requests - self._on_topic_everywhere, 0)
         self._off_topic_allowed += _EXPLORATION * new_requests / self._shards
         self._has_on_topic, self._on_topic_everywhere = allowance.has_on_topic, allowance.on_topic_requests
@@ -81,25 +83,29 @@ class QuotaGate:
 
     def unpark_all(self) -> None:
         self._host_table.frontier.unpark(OFF_TOPIC_LANE)
-        self._unpark(list(self._over_budget))
+        self._unpark(self._host_table.frontier.domains_over_budget())
 
     def backlogs(self, now: float) -> tuple[Backlog, Backlog]:
         """The backlog of all hosts, and that of the hosts on the topic. The coordinator ends a cycle by them."""
-        if now >= self._survey_at and (self._is_focused or self._budgets.domains):
-            self._unpark([domain for domain in self._over_budget if self._allowed_by_budget(domain) >= 1])
-            active = [host for host in self._host_table.hosts.values() if host.work or host.leased]
+        table, budgets = self._host_table, self._budgets
+        if now >= self._survey_at and (self._is_focused or budgets.domains_by_reputation):
+            over_budget = table.frontier.domains_over_budget()
+            self._unpark(name for name in over_budget if self._allowed_by_budget(budgets.domain(name)) >= 1)
+            active = [host for host in table.hosts.values() if host.work or host.leased]
             on_topic = filter(_has_on_topic, active) if self._is_focused else ()
+            has_put_off = table.spilled_hosts.waiting[Clock.CYCLE] > 0
             self._backlogs = (
-                self._backlog(active, now, self._host_table.spilled_hosts.with_work),
-                self._backlog(on_topic, now),
+                self._backlog(active, now, table.spilled_hosts.in_line, has_put_off=has_put_off),
+                self._backlog(on_topic, now, 0, has_put_off=has_put_off and self._has_parked_on_topic),
             )
-            self._survey_at = now + _SURVEY_SECONDS_PER_HOST * (len(active) + len(self._host_table.hosts) / 50)
+            self._survey_at = now + _SURVEY_SECONDS_PER_HOST * (len(active) + len(table.hosts) / 50)
         return self._backlogs
 
-    def _backlog(self, hosts: Iterable[Host], now: float, spilled_hosts: int = 0) -> Backlog:
+    def _backlog(self, hosts: Iterable[Host], now: float, spilled_hosts: int, *, has_put_off: bool) -> Backlog:
+        """`spilled_hosts` are in line on disk. `has_put_off` says that others wait there for the next cycle."""
         politeness, budgets = self._host_table.job.politeness, self._budgets
         left: dict[Domain, float] = {}  # This is what remains of each budget after the work counted so far.
-        has_work, admitted, is_over_budget = bool(spilled_hosts), float(spilled_hosts), False
+        has_work, admitted, is_over_budget = bool(spilled_hosts) or has_put_off, float(spilled_hosts), has_put_off
         for host in hosts:
             if host.leased:
                 admitted += 1
@@ -115,12 +121,15 @@ class QuotaGate:
                     is_over_budget |= not (left[domain] or domain.is_named_by_seed)
                 soon = min(host.work, _SOON / max(host.pace(politeness), 0.001), left[domain])
                 admitted, left[domain] = admitted + soon, left[domain] - soon
-        return Backlog(has_work, admitted, sum(map(budgets.ranking.budget, left)), is_over_budget)
+        total = max(budgets.budgets_put_off, LEAST_BUDGET) if has_put_off else 0.0
+        total += sum(
+            budgets.ranking.budget(each) for each in left if not has_put_off or each.put_off_in != budgets.cycle
+        )
+        return Backlog(has_work, admitted, total, is_over_budget)
 
-    def _unpark(self, domains: list[Domain]) -> None:
-        self._over_budget.difference_update(domains)
+    def _unpark(self, domains: Iterable[str]) -> None:
         for domain in domains:
-            self._host_table.frontier.unpark(_budget_lane(domain))
+            self._host_table.frontier.unpark(budget_lane(domain))
 
     def _allowed_by_budget(self, domain: Domain | None) -> float:
         return math.inf if domain is None or domain.is_named_by_seed else self._budgets.left(domain)
@@ -131,10 +140,6 @@ class QuotaGate:
         if any(map(_is_on_topic, origin.host.origins)):  # Parking the host would park that other origin too.
             return max(self._off_topic_allowed, 1)
         return self._off_topic_allowed
-
-
-def _budget_lane(domain: Domain) -> str:
-    return f"(budget) {domain.name}"
 
 
 def _is_on_topic(origin: Origin) -> bool:

@@ -49,7 +49,6 @@ class RequestPicker:
         self._host_table, self._admission, self._content_checks = host_table, admission, content_checks
         self._cookie_jars, self._masking, self._assets, self._on_probe = cookie_jars, masking, assets, on_probe
         self._sessions = sessions
-        self._asked_for_cookies: set[tuple[str, str]] = set()  # Each pair is an origin and a placeholder's name.
 
     def take(self, origin: Origin, most: int, least_relevance: float, now: float) -> list[Request]:
         if origin.probes_and_trials and not origin.probes_and_trials[0].rules.is_page:
@@ -149,9 +148,9 @@ class RequestPicker:
 
         A run begins with no cookies, so a URL from an earlier run can lack one. Each cookie is asked for only once.
         """
-        if not name.startswith("cookie.") or (origin.name, name) in self._asked_for_cookies:
+        if not name.startswith("cookie.") or name in origin.asked_for_cookies:
             return False
-        self._asked_for_cookies.add((origin.name, name))
+        origin.asked_for_cookies += (name,)
         via = request.via or ""
         is_usable = via.startswith(origin.name + "/") and not (has_payload(via) or self._missing_secret(origin, via))
         origin.push_front(request)

@@ -15,6 +15,9 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import accumulate
+from weakref import WeakValueDictionary
+
+from raycrawl.schedule.tables import Table, TableSpace
 
 LEAST_BUDGET = 10  # Every domain may make this many requests in a cycle.
 _RANKED = 10_000  # Only this many of the best domains can get more than the least budget.
@@ -23,7 +26,7 @@ _STEEPNESS = 0.75  # With this exponent, the best of 10,000 domains gets a budge
 _MOST_PER_VOTE = 2
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, weakref_slot=True, eq=False)
 class Domain:
     """A registrable domain, with its reputation and what it has spent."""
 
@@ -32,6 +35,7 @@ class Domain:
     is_named_by_seed: bool = False  # A seed names this domain, or redirects to it.
     cycle: int = 0  # The domain was last charged in this cycle.
     spent: int = 0  # It made this many requests in that cycle.
+    put_off_in: int = -1  # In this cycle, one of its hosts was spilled to wait for the next.
 
 
 class Ranking:
@@ -60,21 +64,42 @@ class DomainBudgets:
 
     `ranking`, `cycle` and `scale` come from the coordinator. A new cycle does not touch the
     domains: spending that belongs to an earlier cycle simply counts as 0.
+
+    The hosts of a domain share one `Domain` object. Only this class changes it, so that no change misses the table.
     """
 
-    def __init__(self) -> None:
-        self.domains: dict[str, Domain] = {}
+    def __init__(self, space: TableSpace) -> None:
+        self._domains = Table[Domain]("domains", space)
+        self._in_use = WeakValueDictionary[str, Domain]()  # The table would give a second copy of these once it spills.
         self.domains_by_reputation: Counter[int] = Counter()
         self.ranking = Ranking({})
         self.cycle, self.scale = 0, 1.0
         self.spent = self.spent_in_cycle = 0
+        self.budgets_put_off = 0.0  # This is the sum of the unscaled budgets of the domains put off in this cycle.
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._in_use or name in self._domains
 
     def domain(self, name: str) -> Domain:
         """The domain of that name. It is added, with no reputation, if it is new."""
-        if name not in self.domains:
-            self.domains[name] = Domain(name)
+        if domain := self._in_use.get(name):
+            return domain
+        if not (domain := self._domains.get(name)):
+            domain = self._domains[name] = Domain(name)
             self.domains_by_reputation[0] += 1
-        return self.domains[name]
+        self._in_use[name] = domain
+        return domain
+
+    def name_by_seed(self, domain: Domain) -> None:
+        domain.is_named_by_seed = True
+        self._domains[domain.name] = domain
+
+    def put_off(self, domain: Domain) -> None:
+        """Note that a host of the domain waits on disk for the next cycle, whose scale has to allow for it."""
+        if domain.put_off_in != self.cycle:
+            domain.put_off_in = self.cycle
+            self._domains[domain.name] = domain
+            self.budgets_put_off += self.ranking.budget(domain)
 
     def add_vote(self, domain: Domain) -> None:
         """Count one more domain that links to this one. The caller makes sure that no voter is counted twice."""
@@ -82,11 +107,12 @@ class DomainBudgets:
         if not self.domains_by_reputation[domain.reputation]:
             del self.domains_by_reputation[domain.reputation]
         domain.reputation += 1
+        self._domains[domain.name] = domain
         self.domains_by_reputation[domain.reputation] += 1
 
     def begin_cycle(self, number: int, scale: float) -> None:
         """Begin a cycle, in which every budget is renewed and is multiplied by `scale`."""
-        self.cycle, self.scale, self.spent_in_cycle = number, scale, 0
+        self.cycle, self.scale, self.spent_in_cycle, self.budgets_put_off = number, scale, 0, 0.0
 
     def left(self, domain: Domain) -> int:
         """The requests that the domain has left in this cycle. A new vote can raise this at once."""
@@ -98,5 +124,6 @@ class DomainBudgets:
         if domain.cycle != self.cycle:
             domain.cycle, domain.spent = self.cycle, 0
         domain.spent += count
+        self._domains[domain.name] = domain
         self.spent += count
         self.spent_in_cycle += count

@@ -14,6 +14,7 @@ from raycrawl.config.job import Job
 from raycrawl.config.plugins import load
 from raycrawl.records.requests import Candidate, Request
 from raycrawl.schedule.priority.waiting_url import Rank, WaitingUrl
+from raycrawl.schedule.tables import Table
 
 Order = Callable[[Request | WaitingUrl], Rank]
 
@@ -21,7 +22,7 @@ ON_TOPIC = 0.2  # A link has at least this relevance if it names the topic, or l
 _UNLINKED_FACTOR = 1e-3  # In `blend`, this stands in for novelty and fan-out if no link led to the URL.
 
 
-def order_for(job: Job, earlier_ranks: Mapping[str, float]) -> Order:
+def order_for(job: Job, earlier_ranks: Mapping[str, float] | Table[float]) -> Order:
     """The job's order. `earlier_ranks` gives the PageRank of URLs in the crawl that `pagerank.start` names."""
     orders: dict[str, Order] = {
         "bfs": lambda request: (request.depth,),
@@ -31,7 +32,7 @@ def order_for(job: Job, earlier_ranks: Mapping[str, float]) -> Order:
         # This ranks only the URLs within a host. The frontier ranks the hosts by their sizes.
         "larger-sites": lambda request: (request.depth,),
         "pagerank": lambda request: (
-            -request.cash - earlier_ranks.get(request.url, 0.0) if request.depth else -math.inf,
+            -request.cash - (earlier_ranks.get(request.url) or 0.0) if request.depth else -math.inf,
         ),
         "focused": lambda request: (-relevance_of(request), -request.cash),
     }

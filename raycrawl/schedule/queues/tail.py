@@ -15,8 +15,9 @@ import pickle
 from array import array
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
+from itertools import chain
 from operator import attrgetter
 from random import Random
 
@@ -35,7 +36,7 @@ _MOST_WEIGHT_IN_MEMORY = 512
 _WEIGHT_PER_URL = 12
 
 _Note = tuple[Sequence[int], Credit]
-_start_of, _best_of = attrgetter("start"), attrgetter("best")
+_best_of = attrgetter("best")
 
 
 @dataclass(slots=True)
@@ -83,8 +84,9 @@ class Tail:
             waiting.rank = waiting.rank or self._order(waiting)
         shares: defaultdict[int, list[WaitingUrl]] = defaultdict(list)
         if len(self._parts) > 1:
+            ends = self._ends()
             for waiting in urls:
-                shares[self._index_of(waiting.fingerprint)].append(waiting)
+                shares[bisect_right(ends, waiting.fingerprint)].append(waiting)
         elif urls:
             shares[0] = urls
         for index in sorted(shares, reverse=True):  # Dividing a part changes the indexes of those after it.
@@ -126,22 +128,24 @@ class Tail:
                 self.put([waiting for waiting in loaded if waiting.fingerprint not in fingerprints])
         return taken
 
-    def take_all(self) -> list[WaitingUrl]:
-        return [waiting for part in self._parts for waiting in self._take_part(part)]
+    def take_all(self) -> Iterator[WaitingUrl]:
+        """Only one part is loaded at a time."""
+        return chain.from_iterable(map(self._take_part, self._parts))
 
     def _new_part(self, start: int) -> _Part:
         return _Part(start, f"queue {self._origin} {start}")
 
-    def _index_of(self, fingerprint: int) -> int:
-        return bisect_right(self._parts, fingerprint, key=_start_of) - 1
+    def _ends(self) -> list[int]:
+        """Where each part but the last ends. Bisecting these gives the index of a fingerprint's part."""
+        return [part.start for part in self._parts[1:]]
 
     def _by_part(self, fingerprints: Collection[int]) -> Iterable[tuple[_Part, Collection[int]]]:
         """The parts that may hold any of the fingerprints, each with those that it may hold."""
         if len(self._parts) == 1:
             return [(self._parts[0], fingerprints)]
-        shares = defaultdict(list)
+        shares, ends = defaultdict(list), self._ends()
         for fingerprint in fingerprints:
-            shares[self._index_of(fingerprint)].append(fingerprint)
+            shares[bisect_right(ends, fingerprint)].append(fingerprint)
         return [(self._parts[index], share) for index, share in shares.items() if self._parts[index].length]
 
     def _put_in_part(self, index: int, urls: list[WaitingUrl]) -> None:

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterable, Iterator, Mapping, Set
+from itertools import chain
 from operator import attrgetter
 
 from raycrawl.records.requests import Request
@@ -141,12 +142,11 @@ class UrlQueue:
         del self._waiting[best.fingerprint]
         return best.request()
 
-    def drain(self) -> list[Request]:
-        """Remove and return every request, the spilled ones too."""
-        self.load_all()
-        requests = list(self)
-        self._waiting, self._unranked, self._heap = {}, set(), []
-        return requests
+    def drain(self) -> Iterator[Request]:
+        """Empty the queue. The tail is loaded as the result is read, so read all of it before the queue next spills."""
+        urls = chain(self._waiting.values(), self._tail.take_all() if self._tail else ())
+        self._waiting, self._unranked, self._heap, self._tail = {}, set(), [], None
+        return map(WaitingUrl.request, urls)
 
     def spill(self, keep: int) -> None:
         """Move all but the best `keep` requests to disk."""
@@ -169,7 +169,7 @@ class UrlQueue:
         if self._tail:
             self._add(self._tail.take_all())
 
-    def _add(self, urls: list[WaitingUrl]) -> None:
+    def _add(self, urls: Iterable[WaitingUrl]) -> None:
         for waiting in urls:
             self._waiting[waiting.fingerprint] = waiting
             self._unranked.add(waiting.fingerprint)

@@ -1,6 +1,7 @@
 """A shard's spill store, in a temporary SQLite file that vanishes with the process."""
 
 import json
+import math
 import sqlite3
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,10 +11,12 @@ from typing import Any
 from raycrawl.errors import CrawlError
 from raycrawl.schedule.priority.waiting_url import Place, Rank
 from raycrawl.schedule.queues.runs import SortedRun
-from raycrawl.schedule.queues.spill_store import HostPlace, StoredRun
+from raycrawl.schedule.queues.spill_store import Clock, HostPlace, StoredRun, Wait
 
 # A rank is stored as the columns a, b and c. Those that it lacks are null, which sorts first, as a shorter tuple does.
 _RUN_COLUMNS = ", ".join(SortedRun._fields)
+_IN_LINE = "a is not null and clock is null"
+_READY_FOR_BACKGROUND = f"has_background_work and clock is not {Clock.TIME}"
 _SCHEMA = f"""
     pragma journal_mode = off;
     pragma cache_size = -65536;
@@ -21,8 +24,13 @@ _SCHEMA = f"""
     create index runs_by_place on runs (name, a, b, c, arrival);
     create table bundles (name text, bundle blob);
     create index bundles_by_name on bundles (name);
-    create table hosts (name text unique, a real, b real, c real, ticket int, state blob);
-    create index hosts_by_rank on hosts (a, b, c, ticket) where a is not null;"""
+    create table entries (name text, key text, value blob, primary key (name, key)) without rowid;
+    create table hosts (
+        name text unique, a real, b real, c real, ticket int, clock int, until real, has_background_work int, state blob
+    );
+    create index hosts_in_line on hosts (a, b, c, ticket) where {_IN_LINE};
+    create index hosts_by_wait on hosts (clock, until, a, b, c, ticket) where clock is not null;
+    create index hosts_for_background on hosts (has_background_work) where {_READY_FOR_BACKGROUND};"""
 _PUT_RUN = f"insert into runs values (?, ?, ?, ?, ?{', ?' * len(SortedRun._fields)})"
 
 
@@ -60,17 +68,43 @@ class SqliteSpillStore:
     def take_bundles(self, name: str) -> list[bytes]:
         return [bundle for (bundle,) in self._take("bundles", "bundle", "name = ? order by rowid", name)]
 
-    def put_host(self, place: HostPlace, state: bytes) -> None:
+    def put_entries(self, table: str, entries: Iterable[tuple[str, bytes]]) -> None:
+        self._write("insert or replace into entries values (?, ?, ?)", ((table, *entry) for entry in entries))
+
+    def entry(self, table: str, key: str) -> bytes | None:
+        row = self._sql.execute("select value from entries where name = ? and key = ?", (table, key)).fetchone()
+        return row[0] if row else None
+
+    def put_host(self, place: HostPlace, wait: Wait | None, state: bytes, *, has_background_work: bool) -> None:
         rank, ticket, name = place
-        self._write("insert into hosts values (?, ?, ?, ?, ?, ?)", [(name, *_columns_of(rank or ()), ticket, state)])
+        row = name, *_columns_of(rank or ()), ticket, *(wait or (None, None)), has_background_work, state
+        self._write("insert into hosts values (?, ?, ?, ?, ?, ?, ?, ?, ?)", [row])
 
     def best_hosts(self, most: int) -> list[HostPlace]:
-        query = "select a, b, c, ticket, name from hosts where a is not null order by a, b, c, ticket limit ?"
+        query = f"select a, b, c, ticket, name from hosts where {_IN_LINE} order by a, b, c, ticket limit ?"
         return [HostPlace((a, b, c), ticket, name) for a, b, c, ticket, name in self._sql.execute(query, [most])]
 
-    def take_hosts(self, names: Sequence[str]) -> list[bytes]:
-        rows = self._take("hosts", "state", "name in (select value from json_each(?))", json.dumps(names))
-        return [state for (state,) in rows]
+    def host_with_background_work(self) -> str | None:
+        query = f"select name from hosts where {_READY_FOR_BACKGROUND} order by has_background_work, rowid limit 1"
+        row = self._sql.execute(query).fetchone()
+        return row[0] if row else None
+
+    def take_hosts(self, names: Sequence[str]) -> list[tuple[bytes, Clock | None]]:
+        rows = self._take("hosts", "state, clock", "name in (select value from json_each(?))", json.dumps(names))
+        return [(state, clock and Clock(clock)) for state, clock in rows]
+
+    def end_waits(self, clock: Clock, reading: float, most: int) -> int:
+        query = "select rowid from hosts where clock = ? and until <= ? order by until, a, b, c, ticket limit ?"
+        rows = self._sql.execute(query, (clock, reading, most)).fetchall()
+        self._write("update hosts set clock = null where rowid = ?", rows)
+        return len(rows)
+
+    def earliest_wait(self, clock: Clock) -> float:
+        row = self._sql.execute("select until from hosts where clock = ? order by until limit 1", [clock]).fetchone()
+        return row[0] if row else math.inf
+
+    def cancel_waits(self, clock: Clock) -> None:
+        self._write("update hosts set until = ? where clock = ?", [(-math.inf, clock)])
 
     def _take(self, table: str, columns: str, condition: str, parameter: object) -> list[tuple[Any, ...]]:
         rows = self._sql.execute(f"select rowid, {columns} from {table} where {condition}", [parameter]).fetchall()
