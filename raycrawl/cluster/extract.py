@@ -21,6 +21,7 @@ from raycrawl.records.fetches import Fetch
 from raycrawl.store.export.views_file import ViewsFile
 from raycrawl.store.files.claim import FolderClaim
 from raycrawl.store.files.folder import LACKS_SEEDS, Folder, Run
+from raycrawl.store.files.outages import signals_end_waiting
 from raycrawl.store.query.extraction_counts import extraction_counts
 from raycrawl.store.query.summary import SummaryReader
 from raycrawl.store.runs.input_checks import with_plugins_checked
@@ -36,6 +37,7 @@ KEYS = ("extract", "items", "main_text", "markdown", "content", "plugins")
 _GROUPS_PER_CPU = 3  # This many row groups are under way at once for each CPU, which bounds the memory.
 
 
+@signals_end_waiting()
 def run_extraction(location: str, given: Settings, options: RunOptions) -> ExtractSummary:
     """`given` is laid over the settings of the last run, and holds for later runs too."""
     started, folder = time.monotonic(), Folder(location)

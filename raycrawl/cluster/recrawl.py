@@ -15,6 +15,7 @@ from raycrawl.records.decisions import RoundBegan
 from raycrawl.schedule.recrawl.request_budget import RateBudget
 from raycrawl.store.files.claim import FolderClaim
 from raycrawl.store.files.folder import Folder, Run
+from raycrawl.store.files.outages import signals_end_waiting
 from raycrawl.store.query.extraction_counts import extraction_counts
 from raycrawl.store.query.history import History, RoundCounts
 from raycrawl.store.query.summary import SummaryReader
@@ -38,6 +39,7 @@ class RecrawlOptions(NamedTuple):
     is_continuous: bool = False
 
 
+@signals_end_waiting()
 def run_recrawl(location: str, given: Settings, terms: RecrawlOptions, options: RunOptions) -> RecrawlSummary:
     """Recrawl the crawl at `location`. The settings in `given` replace those of its last run."""
     started = time.monotonic()

@@ -11,6 +11,7 @@ from raycrawl.config.job import Job
 from raycrawl.records.outcomes import Skip
 from raycrawl.store.files.claim import FolderClaim
 from raycrawl.store.files.folder import Run
+from raycrawl.store.files.outages import signals_end_waiting
 from raycrawl.store.query.extraction_counts import extraction_counts
 from raycrawl.store.query.summary import SummaryReader, Totals
 from raycrawl.store.runs.examples import ExampleReader, with_examples_read
@@ -22,6 +23,7 @@ from raycrawl.store.tables.command_log import CommandLog
 from raycrawl.summaries import Ending, Summary
 
 
+@signals_end_waiting()
 def run_crawl(job: Job, launcher: RayLauncher, options: RunOptions, *, retry_failed: bool = False) -> Summary:
     """Begin or resume the crawl in the job's output folder, and run it until it ends or is stopped."""
     started = time.monotonic()

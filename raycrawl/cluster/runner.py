@@ -60,7 +60,7 @@ class Runner:
         self._home = stack.enter_context(launcher.session(dashboard=options.dashboard, notify=options.notify))
         self._nodes = Nodes()
         self.batch_tasks = BatchTasks(self._nodes, self._home)
-        self.is_interrupted = stack.enter_context(_interruptions(claim.folder.outages.stop_waiting)).is_set
+        self.is_interrupted = stack.enter_context(_interruptions()).is_set
         self._callbacks = Callbacks(options.notify, options.on_progress, self.is_interrupted)
         self.long_list: LongList | None = None  # A run ends only when this is stored.
         self.seconds = 0.0  # This is the time that all the runs so far have spent crawling.
@@ -152,7 +152,7 @@ class _Audit:
 
 
 @contextmanager
-def _interruptions(on_interrupt: Callable[[], None]) -> Iterator[threading.Event]:
+def _interruptions() -> Iterator[threading.Event]:
     """Set an event on Ctrl-C or SIGTERM, so that the run can stop cleanly. A second Ctrl-C raises at once.
 
     Enter this after `ray.init`, which replaces the handler of SIGTERM.
@@ -163,7 +163,6 @@ def _interruptions(on_interrupt: Callable[[], None]) -> Iterator[threading.Event
         if interrupted.is_set() and number == signal.SIGINT:
             raise KeyboardInterrupt
         interrupted.set()
-        on_interrupt()
 
     is_main = threading.current_thread() is threading.main_thread()
     before = {number: signal.signal(number, on_signal) for number in (signal.SIGINT, signal.SIGTERM) if is_main}

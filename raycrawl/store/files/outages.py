@@ -2,11 +2,15 @@
 
 import math
 import random
+import signal
+import socket
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
+from weakref import WeakSet
 
 T = TypeVar("T")
 
@@ -66,9 +70,10 @@ class Outages:
     def wait_for(self, seconds: float, notify: Callable[[str], None]) -> None:
         """From now on repeat a request for this long, and tell the user meanwhile."""
         self._patience, self._notify = seconds, notify
+        _patient.add(self)
 
     def stop_waiting(self) -> None:
-        """Go back to the brief patience, for the requests under way too. A signal handler may call this."""
+        """Go back to the brief patience, for the requests under way too."""
         self._patience = min(self._patience, BRIEF_PATIENCE)
 
     def retry(self, request: Callable[[], T]) -> T:
@@ -112,3 +117,34 @@ class Outages:
 
     def _is_ongoing(self) -> bool:
         return bool(self._causes) or time.monotonic() - self._noted_at < _OVER_AFTER
+
+
+_patient: WeakSet[Outages] = WeakSet()
+
+
+@contextmanager
+def signals_end_waiting() -> Iterator[None]:
+    """Make Ctrl-C and SIGTERM end this process's waits for a storage, besides what they already do.
+
+    A handler cannot do that: it runs on the main thread, which may be inside DuckDB, waiting for a thread that reads.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    receiver, sender = socket.socketpair()
+    sender.setblocking(False)
+    threading.Thread(target=_watch_signals, args=[receiver], name="signals", daemon=True).start()
+    with sender:
+        before = signal.set_wakeup_fd(sender.fileno())
+        try:
+            yield
+        finally:
+            signal.set_wakeup_fd(before)
+
+
+def _watch_signals(receiver: socket.socket) -> None:
+    with receiver:
+        while numbers := receiver.recv(64):
+            if signal.SIGINT in numbers or signal.SIGTERM in numbers:
+                for outages in list(_patient):
+                    outages.stop_waiting()

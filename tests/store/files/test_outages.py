@@ -1,10 +1,12 @@
 import pickle
+import signal
 from types import SimpleNamespace
 
 import pytest
 
 from raycrawl.store.files import outages as module
-from raycrawl.store.files.outages import BRIEF_PATIENCE, Outages, ServerError, TemporaryError
+from raycrawl.store.files.outages import BRIEF_PATIENCE, Outages, ServerError, TemporaryError, signals_end_waiting
+from tests.support.processes import until
 
 
 @pytest.fixture
@@ -56,6 +58,14 @@ def test_how_long_a_request_is_repeated(clock, make, error, seconds):
     with pytest.raises(OSError, match="no answer"):
         make().retry(failing_until(clock, 10_000, error))
     assert seconds <= clock.now <= seconds + 4
+
+
+def test_ctrl_c_takes_the_patience_away_and_is_still_raised():
+    outages, before = of_a_run(), signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt), signals_end_waiting():
+        signal.raise_signal(signal.SIGINT)
+    assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
+    until(lambda: not outages.is_patient)
 
 
 def test_an_interruption_ends_a_wait_that_is_under_way(clock):
