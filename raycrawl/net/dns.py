@@ -1,14 +1,17 @@
 """Resolves a host name to the addresses that may be connected to. The shards keep each answer for its TTL."""
 
 import asyncio
+import os
 import secrets
-import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from fnmatch import fnmatchcase
-from typing import Any
 
 import pycares
 
 from raycrawl.config.job import Job
+from raycrawl.net.dns_budget import PACKETS_A_SECOND
+from raycrawl.net.dns_client import DnsClient
 from raycrawl.net.guard import is_allowed, plain_address
 from raycrawl.records.leases import Lookup
 from raycrawl.records.outcomes import Outcome
@@ -18,7 +21,6 @@ _FIXED_TTL = 3600.0
 _MAX_QUERIES_AT_ONCE = 100  # A home router drops queries if it gets many more at once.
 _NO_SUCH_NAME = (pycares.errno.ARES_ENOTFOUND, pycares.errno.ARES_ENODATA, pycares.errno.ARES_EBADNAME)
 _CONTROL_ZONE = "com"  # A random name in this zone tests whether the resolver works.
-_ARES_AI_NOSORT = 1 << 7  # Sorting would connect a socket to each address before the guard has seen it.
 
 
 class Resolver:
@@ -28,8 +30,29 @@ class Resolver:
         self._job = job
         self._fixed = {ascii_name(name): list(map(str, addresses)) for name, addresses in job.network.hosts.items()}
         self._patterns = [name for name in self._fixed if any(wildcard in name for wildcard in "*?[")]
-        self._channel: pycares.Channel | None = None
+        self._client: DnsClient | None = None
         self._query_slots = asyncio.Semaphore(_MAX_QUERIES_AT_ONCE)
+        # With this many turns for each CPU's task, a query waits only a few seconds for the machine's budget.
+        self._turns = asyncio.Semaphore(max(PACKETS_A_SECOND // (os.cpu_count() or 1), 1))
+
+    @asynccontextmanager
+    async def turn(self, host: str, seconds: float) -> AsyncIterator[bool]:
+        """Hold a turn for a host's lookups, so that they cannot pile up behind the budget until their leases expire.
+
+        This yields False if no turn came within `seconds`. The host must then be left for later.
+        """
+        if self._fixed_addresses(host) or self._job.fetch.proxy or not self._dns.has_budget:
+            yield True
+            return
+        has_turn = False
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                has_turn = await self._turns.acquire()
+        try:
+            yield has_turn
+        finally:
+            if has_turn:
+                self._turns.release()
 
     async def look_up(self, host: str, *, trusted: bool = False) -> Lookup:
         """Return the allowed addresses, or the reason why there are none. A `trusted` host skips the guard."""
@@ -51,8 +74,13 @@ class Resolver:
         return lookup._replace(addresses=allowed)
 
     def close(self) -> None:
-        if self._channel:
-            self._channel.close()
+        if self._client:
+            self._client.close()
+
+    @property
+    def _dns(self) -> DnsClient:
+        self._client = self._client or DnsClient(self._job.network.nameservers)
+        return self._client
 
     def _fixed_addresses(self, host: str) -> list[str] | None:
         """Return the addresses of a host that needs no DNS, or None if it does."""
@@ -64,7 +92,7 @@ class Resolver:
         return ["127.0.0.1", "::1"] if f".{host}".endswith(".localhost") else None
 
     async def _ask_dns(self, host: str) -> Lookup:
-        answer, error = await self._query(host)
+        answer, error = await self._dns.query(host)
         if error is None and answer.nodes:
             addresses = tuple(_text(node.addr[0]) for node in answer.nodes)
             return Lookup(Outcome.OK, addresses, min(node.ttl for node in answer.nodes), from_dns=True)
@@ -83,33 +111,10 @@ class Resolver:
         A resolver that serves only an intranet cannot reach `.com`, so a name beside the host is tried next.
         """
         for zone in dict.fromkeys([_CONTROL_ZONE, host.partition(".")[2] or _CONTROL_ZONE]):
-            _, error = await self._query(f"{secrets.token_hex(10)}.{zone}.")
+            _, error = await self._dns.query(f"{secrets.token_hex(10)}.{zone}.")
             if error in (None, pycares.errno.ARES_ENOTFOUND, pycares.errno.ARES_ENODATA):
                 return True
         return False
-
-    async def _query(self, name: str) -> tuple[Any, int | None]:
-        """Return c-ares's answer and its error code, which is None on success."""
-        if self._channel is None:
-            # With ndots=1 a name that has a dot is asked for as it is, before the search list is tried.
-            self._channel = pycares.Channel(timeout=2, tries=2, ndots=1, servers=self._job.network.nameservers or None)
-        loop = asyncio.get_running_loop()
-        future: asyncio.Future[tuple[Any, int | None]] = loop.create_future()
-
-        def settle(answer: Any, error: int | None) -> None:
-            if not future.done():
-                future.set_result((answer, error))
-
-        def deliver(answer: Any, error: int | None) -> None:
-            # c-ares calls this on its own thread, perhaps after the task has ended.
-            if not loop.is_closed():
-                loop.call_soon_threadsafe(settle, answer, error)
-
-        try:
-            self._channel.getaddrinfo(name, None, type=socket.SOCK_STREAM, flags=_ARES_AI_NOSORT, callback=deliver)
-        except (ValueError, RuntimeError):
-            return None, pycares.errno.ARES_EBADNAME
-        return await future
 
 
 def _text(value: str | bytes) -> str:

@@ -46,6 +46,7 @@ from raycrawl.records.rendering import AssetAnswer
 from raycrawl.records.requests import Request
 from raycrawl.schedule.partition import deal, shard_of_address, shard_of_url
 from raycrawl.store.files.folder import Run
+from raycrawl.web.urls import host_of_origin
 
 LIFETIME = 300.0  # It is long because a successor has to connect to every host again.
 _BROWSER_LIFETIME = 60.0  # A task that renders drains this soon, because only its end gives it a fresh browser.
@@ -183,7 +184,7 @@ class FetchTask:
         is_rendering = len(self._rendering) > 0 and not self._awaits_assets
         counters["busy"] += elapsed if self._is_extracting or is_rendering else busy
         counters["storage"] += elapsed if self._writer.is_full else 0.0
-        counters["looking_up"] += elapsed * states.count(VisitState.LOOKING_UP)
+        counters["looking_up"] += elapsed * sum(visit.lease.address is None for visit in self._visits.values())
         counters["requesting"] += elapsed * states.count(VisitState.REQUESTING)
 
     async def _call_shard(self, client: ShardClient) -> None:
@@ -288,7 +289,9 @@ class FetchTask:
     async def _run_visit(self, client: ShardClient, visit: Visit) -> None:
         driver, address = VisitDriver(visit, self._context, client.report_processing), visit.lease.address
         if address is None:
-            await driver.look_up(self._resolver)
+            async with self._resolver.turn(host_of_origin(visit.lease.origin), visit.lease.duration) as has_turn:
+                if has_turn:  # Otherwise the lease goes back unused, which costs the host nothing.
+                    await driver.look_up(self._resolver)
         elif self._job.politeness.address_delay:
             owner = self._clients[shard_of_address(address, len(self._clients))]
             with owner.gates.using(address) as gate:
