@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 import psutil
 import pytest
 import yaml
+from ray.autoscaler._private.auth_token import AUTH_TOKEN_REMOTE_PATH
 
 from tests.support.jobs import ROOT
 from tests.support.processes import free_port, ray_workers, send, until
@@ -57,10 +58,17 @@ def demand_keepers(node):
 
 @contextmanager
 def prometheus(cluster, folder):
-    """Yield a function that returns the series for a query. Only the path of Ray's folder is changed in the file."""
+    """Yield a function that returns the series for a query.
+
+    `folder` stands for the head's HOME. Only the path of Ray's temporary folder is changed in the configuration.
+    """
     if not (program := shutil.which("prometheus")):
         pytest.skip("this test needs the Debian package prometheus")
-    config, address = folder / "prometheus.yml", f"127.0.0.1:{free_port()}"
+    config, token = folder / "raycrawl/deploy/prometheus.yml", folder / AUTH_TOKEN_REMOTE_PATH.removeprefix("~/")
+    config.parent.mkdir(parents=True)
+    token.parent.mkdir()
+    token.write_text(cluster.environment["RAY_AUTH_TOKEN"])
+    address = f"127.0.0.1:{free_port()}"
     ray_folder = f"{cluster.environment['RAY_TMPDIR']}/ray/"
     config.write_text((ROOT / "deploy/prometheus.yml").read_text().replace("/tmp/ray/", ray_folder))
     flags = [f"--web.listen-address={address}", f"--config.file={config}", f"--storage.tsdb.path={folder}/series"]

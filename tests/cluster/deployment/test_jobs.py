@@ -8,8 +8,16 @@ import urllib.request
 
 import pytest
 
+from tests.cluster.deployment.support import (
+    CLUSTER_FILE,
+    dashboard_queries,
+    demand_keepers,
+    other_crawl,
+    prometheus,
+    until_requested,
+)
 from tests.support.jobs import PATIENCE, ROOT, rows, run
-from tests.support.processes import Crawl, ray_workers, until
+from tests.support.processes import Crawl, free_port, ray_workers, until
 from tests.support.ray_cluster import RAY, RayCluster
 from tests.support.s3_server import BUCKET
 from tests.support.sites import Sites
@@ -17,7 +25,11 @@ from tests.support.sites import Sites
 
 @pytest.fixture(scope="module")
 def cluster(s3):
-    with RayCluster(2, dashboard=True) as cluster:
+    cluster = RayCluster(2, dashboard=True)
+    cluster.environment |= re.findall(r"(RAY_JOB_\w+)=(\S+)", CLUSTER_FILE["head_start_ray_commands"][-1])
+    # Prometheus scrapes these ports too, and by default every Ray on the machine has the same ones.
+    cluster.environment |= {name: str(free_port()) for name in ("AUTOSCALER_METRIC_PORT", "DASHBOARD_METRIC_PORT")}
+    with cluster:
         yield cluster
 
 
@@ -25,10 +37,11 @@ INSTALLED = "--working-dir jobs -- raycrawl crawl broad.yaml"
 FROM_CLONE = "--working-dir . -- python -m raycrawl crawl jobs/broad.yaml"
 
 
-def submit(cluster, *arguments, wait=False, crawl=INSTALLED, seconds_to_stop=3):
+def submit(cluster, *arguments, wait=False, crawl=INSTALLED, seconds_to_stop=None):
     name = secrets.token_hex(4)
     flags = ["--address", cluster.dashboard, "--submission-id", name, *["--no-wait"] * (not wait)]
-    flags += ["--runtime-env-json", json.dumps({"env_vars": {"RAY_JOB_STOP_WAIT_TIME_S": str(seconds_to_stop)}})]
+    if seconds_to_stop:
+        flags += ["--runtime-env-json", json.dumps({"env_vars": {"RAY_JOB_STOP_WAIT_TIME_S": str(seconds_to_stop)}})]
     submission = [*RAY, "job", "submit", *flags, *crawl.split(), *map(str, arguments)]
     done = subprocess.run(
         submission, cwd=ROOT, env=cluster.environment, capture_output=True, text=True, timeout=PATIENCE
@@ -47,17 +60,17 @@ def get(url, cluster):
         return response.read().decode()
 
 
-# By default `ray job stop` allows the crawl three seconds to write what it has. That takes a machine that is not busy.
+# The cluster allows a stopped crawl as long as cluster.yaml does. Ray's own three seconds take a machine that is idle.
 @pytest.mark.parametrize(
     "seconds_to_stop",
     [
-        pytest.param(30, marks=[pytest.mark.cluster, pytest.mark.deadline, pytest.mark.xdist_group("first")]),
+        pytest.param(None, marks=[pytest.mark.cluster, pytest.mark.deadline, pytest.mark.xdist_group("first")]),
         pytest.param(3, marks=pytest.mark.benchmark),
     ],
 )
 def test_a_job_is_watched_stopped_and_resumed_on_s3(cluster, server, tmp_path, request, seconds_to_stop):
     sites, out = Sites(server), f"s3://{BUCKET}/job-{seconds_to_stop}"
-    flags = as_flags(sites.job(out, politeness__delay=1.5, store__flush_interval=600), tmp_path / "seeds.txt")
+    flags = as_flags(sites.job(out, politeness__delay=4, store__flush_interval=600), tmp_path / "seeds.txt")
     name, submitted = submit(cluster, *flags, seconds_to_stop=seconds_to_stop)
     assert submitted.returncode == 0, submitted.stdout + submitted.stderr
     request.addfinalizer(lambda: print(cluster.ray("job", "logs", "--address", cluster.dashboard, name)))
@@ -68,7 +81,8 @@ def test_a_job_is_watched_stopped_and_resumed_on_s3(cluster, server, tmp_path, r
     actors = get(f"{cluster.dashboard}/api/v0/actors", cluster)
     assert set(re.findall(r'"((?:shard|dedup)-\d)\.1-', actors)) == {"shard-0", "shard-1", "dedup-0", "dedup-1"}
     until(lambda: '"fetch-2"' in get(f"{cluster.dashboard}/api/v0/tasks", cluster))
-    until(lambda: "{'CPU': 1}: 1 from request_resources" in cluster.ray("status", "--address", cluster.address))
+    until_requested(cluster, 1)
+    assert [len(demand_keepers(node)) for node in cluster.nodes] == [1, 0]
 
     charted = set(re.findall(r"ray_raycrawl_\w+", (ROOT / "deploy/grafana-dashboard.json").read_text()))
     metrics_url = f"http://127.0.0.1:{cluster.metrics_port}/metrics"
@@ -83,6 +97,8 @@ def test_a_job_is_watched_stopped_and_resumed_on_s3(cluster, server, tmp_path, r
 
     cluster.ray("job", "stop", "--address", cluster.dashboard, name)
     assert rows(out, "select count(*) from fetches") == [(len(server.hits),)]
+    until(lambda: not demand_keepers(cluster.nodes[0]))
+    until_requested(cluster, 0)
     log = cluster.ray("job", "logs", "--address", cluster.dashboard, name)
     assert re.search(r"\d+ pages .*/s +frontier", log)
     assert re.search(r"shard-\d open: ", log)
@@ -95,6 +111,21 @@ def test_a_job_is_watched_stopped_and_resumed_on_s3(cluster, server, tmp_path, r
     counted = run("sql", out, "select count(*) as pages from pages", "--format", "json")
     assert json.loads(counted.stdout) == [{"pages": len(sites.urls)}]
     assert "fetched" in run("why", out, sites.urls[-1]).stdout
+
+
+@pytest.mark.cluster
+def test_prometheus_has_every_chart_of_a_crawl_that_outlives_another(cluster, server, tmp_path):
+    """One test has both, because each waits for about 20 seconds."""
+    job = Sites(server, size=400).job_file(tmp_path, tmp_path / "out", politeness__delay=1)
+    with (
+        prometheus(cluster, tmp_path) as query,
+        Crawl(tmp_path / "crawl.log", job, "--address", cluster.address, env=cluster.environment) as crawl,
+    ):
+        with other_crawl(cluster):
+            until_requested(cluster, 1 + 3)
+        for expression in dashboard_queries(query):
+            crawl.until(lambda expression=expression: query(expression))
+        until_requested(cluster, 1)
 
 
 @pytest.mark.cluster

@@ -1,5 +1,6 @@
 """The file cluster.yaml, from which Ray's launcher starts a cluster."""
 
+import pytest
 import yaml
 from ray.autoscaler._private.util import validate_config
 
@@ -14,3 +15,9 @@ def test_cluster_yaml_fits_rays_schema_and_keeps_the_cluster_private():
     nodes = config["available_node_types"]
     assert nodes["worker"]["node_config"]["InstanceMarketOptions"] == {"MarketType": "spot"}
     assert nodes[config["head_node_type"]]["resources"] == {"CPU": 0}
+    assert "--web.listen-address=127.0.0.1:" in config["head_start_ray_commands"][0]
+
+
+@pytest.mark.parametrize("name", ["bucket-policy.json", "head-policy.json"])
+def test_the_manual_gives_the_policy(name):
+    assert (ROOT / "deploy" / name).read_text() in (ROOT / "docs/operations.md").read_text()
