@@ -158,15 +158,13 @@ class Intake:
 
     def _queue_new(self, requests: Sequence[Request]) -> None:
         """Queue new requests, and count for the order `blend` how many of a page's links to each origin were new."""
-        origins = [origin_of(request.url) for request in requests]
-        uncounted = [request.origin_links and not request.new_origin_links for request in requests]
-        # After a resume the counts are known already.
-        sizes = Counter(zip((request.via for request in requests), origins, strict=True)) if any(uncounted) else {}
-        origin = None
-        for request, name, is_uncounted in zip(requests, origins, uncounted, strict=True):
-            if origin is None or origin.name != name:
-                origin = self._host_table.origin(name)
-            origin.push(request._replace(new_origin_links=sizes[request.via, name]) if is_uncounted else request)
+        groups = [(request.via, origin_of(request.url)) for request in requests]
+        group_sizes = Counter(groups)
+        for request, group in zip(requests, groups, strict=True):
+            if request.origin_links and not request.new_origin_links:  # After a resume the count is known already.
+                request = request._replace(new_origin_links=group_sizes[group])
+            _, origin = group
+            self._host_table.origin(origin).push(request)
 
     def _queue_admitted(self, requests: Sequence[Request], now: float) -> None:
         with self._host_table.changing(now):

@@ -136,10 +136,8 @@ class Frontier:
 
     def longest_waits(self, most: int, now: float, cycle: int) -> list[tuple[Host, HostPlace, Wait]]:
         """Up to `most` of the hosts that cannot be leased soon. Those that wait for the next cycle come first."""
-        waits = []
-        for wait, (priority, ticket, host), address in reversed(
-            sorted(self._long_waits(now, cycle), reverse=True)[:most]
-        ):
+        waits, longest = [], sorted(self._long_waits(now, cycle), reverse=True)[:most]
+        for wait, (priority, ticket, host), address in reversed(longest):
             if address:
                 wait = Wait(Clock.TIME, self._time_of_return(host, address, wait.until, now))
             waits.append((host, _place_of((priority, ticket, host)), wait))

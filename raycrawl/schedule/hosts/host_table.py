@@ -372,11 +372,13 @@ class HostTable:
             return
         goal = most * 9 // 10
         for host, place, wait in self.frontier.longest_waits(self._active - goal, now, self.budgets.cycle):
+            # `Scheduler.forget_messages` finds the origins that await robots.txt only in memory.
             if not any(_must_stay(origin) or origin.state is State.AWAITING_ROBOTS for origin in host.origins):
                 self._spill_host(host, place, wait)
-        for host, place in self.frontier.last_in_line(self._active - goal, now) if self._active > goal else ():
-            if not any(map(_must_stay, host.origins)):
-                self._spill_host(host, place)
+        if self._active > goal:
+            for host, place in self.frontier.last_in_line(self._active - goal, now):
+                if not any(map(_must_stay, host.origins)):
+                    self._spill_host(host, place)
         self.frontier.drop_outdated_entries()  # A loaded host has its old ticket, which would make them current again.
         self._spill_hosts_at = max(most, self._active * 11 // 10)
 

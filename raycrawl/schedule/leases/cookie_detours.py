@@ -23,8 +23,8 @@ _MAX_IN_VAIN = 3
 class CookieDetours:
     """One detour at a time is followed for each origin, since its cookie is likely to serve the other pages too.
 
-    The detour is that of the first revisit in `Origin.redirected`.
-    A probe's `trail` begins with the URL of the page whose redirect it follows.
+    The detour is that of the first revisit in `Origin.redirected`. A probe's `trail` begins with the URL of the page
+    whose redirect it follows.
     """
 
     def __init__(self, host_table: HostTable, scope: Scope) -> None:
