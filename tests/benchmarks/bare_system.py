@@ -31,7 +31,6 @@ _ENTER = """
 mount --bind "$1" "$1"; cd "$1"
 mount -t proc proc proc; mount --rbind /dev dev; mount --rbind /sys sys; mount --bind -o ro "$2" mnt
 mkdir -p old; pivot_root . old; umount --lazy old; cd /
-ulimit -n 65536 || true
 shift 2; "$@"; exit
 """
 _WITHOUT_NETWORK = {
