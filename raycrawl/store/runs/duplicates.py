@@ -4,8 +4,10 @@ Sketches pick out the bodies that may have a twin. Each of those is read once, a
 The views take the bodies with the same hash for duplicates. Twins have the same title, so the work is divided by title.
 """
 
+import os
 import secrets
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -22,7 +24,8 @@ from raycrawl.web.similarity.noise import stored_rules
 
 _KEY_PREFIX = "content:"  # The views use a body's digest where it has no key, so a key must not look like a digest.
 _BODIES_AT_ONCE = 100
-_SKETCHES_AT_ONCE = 20_000
+_SKETCHES_AT_ONCE = 50_000
+_MOST_THREADS = 4  # Each thread that searches the sketches has arrays of its own.
 _TITLE = "coalesce(title, '')"
 
 
@@ -70,7 +73,8 @@ def _candidates_among(bodies: Any) -> Any:
     _, groups = np.unique(bodies["title"].to_numpy(), return_inverse=True)
     column = bodies["sketch"].cast(pa.binary(SKETCH.itemsize)).combine_chunks()
     sketches = np.frombuffer(column.buffers()[1], SKETCH, len(column), column.offset * SKETCH.itemsize)
-    return bodies.select(["digest"]).filter(have_near_twins(groups.astype(np.uint64), sketches))
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as threads:
+        return bodies.select(["digest"]).filter(have_near_twins(groups.astype(np.uint64), sketches, threads.map))
 
 
 def _record_keys(reader: Reader, run: Run, should_stop: Callable[[], bool]) -> None:
