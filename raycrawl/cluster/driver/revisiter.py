@@ -21,6 +21,7 @@ from raycrawl.cluster.driver.revisit_tasks import LARGEST_PLAN, RevisitTasks, se
 from raycrawl.engine.messages import ShardStatus
 from raycrawl.engine.shard import Shard
 from raycrawl.records.requests import Request
+from raycrawl.schedule.partition import shard_of_url
 from raycrawl.schedule.recrawl.pending_urls import PendingCounts
 from raycrawl.schedule.recrawl.planner import PlanTerms
 from raycrawl.schedule.recrawl.request_budget import RateBudget, RoundBudget, divide_among_shards
@@ -44,6 +45,7 @@ class _Revisit(NamedTuple):
 class _SentRevisit(NamedTuple):
     last_request_at: float  # This is as in the plan that named the revisit.
     sent_at: float
+    actor: Any
 
 
 class Revisiter(ABC):
@@ -110,22 +112,22 @@ class OneRoundRevisiter(Revisiter):
         self._budget = run.job.limits.max_pages or math.inf
         self._request_budget = RoundBudget(self._budget, run.job.recrawl.discovery, most_new)
         self._planned_for: list[Any] | None = None  # These shard actors were given the last plan.
-        self._has_begun = self._awaits_files = self._is_out_of_revisits = False
+        self._awaits_files = self._is_out_of_revisits = False
         self._committed = 0
         self._last_plan: tuple[int, int] | None = None
 
     def wants_another_plan(self) -> bool:
         can_spend_more = self._budget < math.inf and not self._is_out_of_revisits
-        has_lost_a_shard = self._planned_for != self._actors
-        self._awaits_files = can_spend_more or has_lost_a_shard
+        have_shards_changed = self._planned_for != self._actors
+        self._awaits_files = can_spend_more or have_shards_changed
         return self._awaits_files
 
     def _advance(self, statuses: Sequence[ShardStatus], background: Background, *, are_files_written: bool) -> bool:
         self._committed, pending = _committed(statuses), [status.pending for status in statuses]
-        if not self._has_begun or (self._awaits_files and are_files_written):
+        if self._planned_for is None or (self._awaits_files and are_files_written):
+            has_new_shards = self._planned_for != self._actors
             self._planned_for, self._awaits_files = self._actors, False
-            self._start(background, self._plan_stage if self._has_begun else self._begin)
-            self._has_begun = True
+            self._start(background, self._begin if has_new_shards else self._plan_stage)
         if self._work or self._awaits_files:
             return True
         is_idle = all(status.is_idle for status in statuses)
@@ -135,6 +137,8 @@ class OneRoundRevisiter(Revisiter):
         return granted > 0
 
     def _begin(self, cancellation: Cancellation) -> None:
+        """New shards have none of the sitemaps and revisits that were sent to the shards before them."""
+        self._is_out_of_revisits = False
         sitemaps = self._send_sitemaps(self._budget, cancellation)
         if not sitemaps or self._budget == math.inf:
             self._plan_stage(cancellation)
@@ -166,6 +170,7 @@ class ContinuousRevisiter(Revisiter):
         self._due: deque[_Revisit] = deque()
         self._next_plan: list[_Revisit] | None = None  # The background work leaves its plan here.
         self._sent: dict[str, _SentRevisit] = {}
+        self._sitemaps_sent_to: list[Any] | None = None
         self._began, self._plan_at = time.monotonic(), -math.inf
         self._plan_interval, self._is_plan_empty = run.job.store.flush_interval, False
         request_budget.begin_round()
@@ -183,18 +188,26 @@ class ContinuousRevisiter(Revisiter):
         if self._next_plan is not None:
             self._take_plan(self._next_plan, now)
         if now >= self._plan_at and not self._work:
+            self._forget_lost_revisits()
             self._start(background, partial(self._replan, queued, queued + new))
         if not self._has_planned:
             return True  # Nothing is granted before the first plan, or new URLs would get all of the first requests.
         revisits, granted = self._request_budget.grant(_committed(statuses), queued, len(self._due), new, now)
         sent = [self._due.popleft() for _ in range(revisits)]
-        self._sent.update((revisit.request.url, _SentRevisit(revisit.last_request_at, now)) for revisit in sent)
+        for request, last_request_at in sent:
+            actor = self._actors[shard_of_url(request.url, len(self._actors))]
+            self._sent[request.url] = _SentRevisit(last_request_at, now, actor)
         send_revisits((revisit.request for revisit in sent), self._actors)
         if granted:
             self._release_new_urls(granted, [status.pending for status in statuses])
         # A plan is empty when every host has been set aside. The round then ends early, so that the next tries them.
         is_round_over = self._is_plan_empty and not new and now - self._began > _SHORTEST_EMPTY_ROUND
         return not is_round_over
+
+    def _forget_lost_revisits(self) -> None:
+        """A shard that is gone has either made a revisit, which the next plan will see, or has lost it."""
+        actors = set(self._actors)
+        self._sent = {url: sent for url, sent in self._sent.items() if sent.actor in actors}
 
     def _take_plan(self, plan: list[_Revisit], now: float) -> None:
         longest_wait = max(_RESEND_AFTER, 2 * self._plan_interval)
@@ -209,7 +222,8 @@ class ContinuousRevisiter(Revisiter):
 
     def _replan(self, queued: int, waiting: int, cancellation: Cancellation) -> None:
         job, began = self._run.job, time.monotonic()
-        if not self._has_planned:
+        if self._sitemaps_sent_to != self._actors:
+            self._sitemaps_sent_to = self._actors
             self._send_sitemaps(self._rate * job.recrawl.round_time, cancellation)
         # The plan will also name the pages that are queued, or whose rows are not yet written, so it is made larger.
         within = _PLAN_MARGIN * self._plan_interval + job.store.flush_interval

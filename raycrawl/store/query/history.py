@@ -182,7 +182,8 @@ class History(Reader):
     def sitemaps(self, round: int, most: int | None) -> Any:
         """Return an Arrow table of the sitemaps that this round has not read, with the longest unread first.
 
-        With a limit `most`, the sitemaps that have never worked are left out.
+        With a limit `most`, the sitemaps that have never worked are left out. Those that the round has read count
+        towards it.
         """
         self._rows(_VALIDATORS)
         query = """
@@ -198,7 +199,8 @@ class History(Reader):
                 from _fetches where kind = 'sitemap'
                 group by url, _site(_sitemap_owner(url, depth, via))
             )
-            where round < $round and last is not null and (has_worked or $most is null)
-            order by asked_at limit $most"""
+            where last is not null and (has_worked or $most is null)
+            qualify round < $round and ($most is null or row_number() over (order by round < $round, asked_at) <= $most)
+            order by asked_at"""
         with self._explained():
             return self._sql.sql(query, params={"round": round, "most": most}).to_arrow_table()
