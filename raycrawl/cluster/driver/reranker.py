@@ -60,6 +60,7 @@ def send_earlier_ranks(
     if run.job.order != "pagerank" or not run.job.pagerank.start:
         return
     folder = Folder(run.job.pagerank.start)
+    folder.outages.wait_for(run.job.store.max_outage)
     arguments = folder, actors, shards, cancellation
     try:
         batch_tasks.run_whole(folder, _send_ranks, arguments, cancellation)

@@ -67,7 +67,7 @@ class Outages:
         """Whether there is an outage, here or in a process that `note` was told of, and the run waits for its end."""
         return self.is_patient and self._is_ongoing()
 
-    def wait_for(self, seconds: float, notify: Callable[[str], None]) -> None:
+    def wait_for(self, seconds: float, notify: Callable[[str], None] = _log) -> None:
         """From now on repeat a request for this long, and tell the user meanwhile."""
         self._patience, self._notify = seconds, notify
         _patient.add(self)

@@ -41,7 +41,7 @@ class _S3Files(AbstractFileSystem):  # type: ignore[misc]
         return {"name": path, "size": self._name_and_size(path)[1], "type": "file"}
 
     def modified(self, path: str) -> datetime:
-        """A file does not change while it is read. With a time long past, DuckDB keeps what it has read of it."""
+        """A file does not change while it is read. With a time long past, DuckDB reads its footer only once."""
         return datetime(2000, 1, 1, tzinfo=UTC)
 
     def _open(self, path: str, *_arguments: Any, **_options: Any) -> Any:
