@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
-from raycrawl.cluster.runner import MAX_PROBLEMS, RunOptions
+from raycrawl.cluster.runner import RunOptions
 from raycrawl.cluster.session import ray_session
 from raycrawl.cluster.workers.process import prepare_worker
 from raycrawl.config.job import Job
@@ -23,7 +23,7 @@ from raycrawl.store.files.claim import FolderClaim
 from raycrawl.store.files.folder import LACKS_SEEDS, Folder, Run
 from raycrawl.store.files.outages import signals_end_waiting
 from raycrawl.store.query.extraction_counts import extraction_counts
-from raycrawl.store.query.summary import SummaryReader
+from raycrawl.store.query.summary import MAX_PROBLEMS, SummaryReader
 from raycrawl.store.runs.input_checks import with_plugins_checked
 from raycrawl.store.runs.reextraction import Extraction, RowGroup, rewrite, row_groups
 from raycrawl.store.runs.stored_job import to_store

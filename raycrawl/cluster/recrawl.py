@@ -6,19 +6,19 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from raycrawl.cluster.runner import MAX_PROBLEMS, Runner, RunOptions, plugin_errors_in, problems_in
+from raycrawl.cluster.runner import Runner, RunOptions
 from raycrawl.cluster.session import RayLauncher, import_ray, require_lasting_folder
 from raycrawl.config.job import Job
 from raycrawl.errors import BadInput
 from raycrawl.inputs.job_file import Settings, make_job, merged_settings, nested
 from raycrawl.records.decisions import RoundBegan
 from raycrawl.schedule.recrawl.request_budget import RateBudget
+from raycrawl.store.checkpoints.tally import Tally
 from raycrawl.store.files.claim import FolderClaim
 from raycrawl.store.files.folder import Folder, Run
 from raycrawl.store.files.outages import signals_end_waiting
-from raycrawl.store.query.extraction_counts import extraction_counts
+from raycrawl.store.query.findings import Findings, findings_of
 from raycrawl.store.query.history import History, RoundCounts
-from raycrawl.store.query.summary import SummaryReader
 from raycrawl.store.runs.examples import with_examples_read
 from raycrawl.store.runs.input_checks import CheckedInput, check_input
 from raycrawl.store.runs.setup import begin_run
@@ -51,32 +51,31 @@ def run_recrawl(location: str, given: Settings, terms: RecrawlOptions, options: 
         run = _begin_round(plan, commands, terms, options)
         first_round, request_budget = run.round, RateBudget(plan.job.recrawl.rate, plan.job.recrawl.discovery)
         import_ray(options.address)
-        # These are imported before the cluster is joined, for the reason that `Runner` gives.
-        from raycrawl.cluster.driver.background import Cancellation
+        # This is imported before the cluster is joined, for the reason that `Runner` gives.
         from raycrawl.cluster.driver.revisiter import ContinuousRevisiter, OneRoundRevisiter
 
         runner = Runner(stack, launcher, options, claim, commands)
-        tasks, folder = runner.batch_tasks, plan.folder
+        tasks = runner.batch_tasks
         while True:
             if terms.is_continuous:
                 length = min(plan.job.recrawl.round_time, seconds - runner.seconds)
-                ending, _ = runner.drive(run, length, ContinuousRevisiter(run, tasks, request_budget))
+                ending = runner.drive(run, length, ContinuousRevisiter(run, tasks, request_budget))
             else:
-                most_new = _most_new_urls(plan.job, lambda: tasks.run_whole(folder, _pages, (folder,), Cancellation()))
+                most_new = _most_new_urls(plan.job, lambda: runner.tally().totals.pages)
                 run = run._replace(limits_new_urls=terms.budget is not None or most_new < math.inf)
-                ending, _ = runner.drive(run, seconds, OneRoundRevisiter(run, tasks, most_new))
+                ending = runner.drive(run, seconds, OneRoundRevisiter(run, tasks, most_new))
             runner.finish_output(run)
             if not (terms.is_continuous and ending in ("max_time", "finished") and runner.seconds < seconds):
                 break
-            left = terms.budget and terms.budget - tasks.run_whole(folder, _requests, (run,), Cancellation())
+            left = terms.budget and terms.budget - runner.read_whole(_round_counts, run, run.round).requests
             if runner.is_interrupted() or (left is not None and left <= 0):
                 ending = "interrupted" if runner.is_interrupted() else "budget"
                 break
             run = _begin_round(plan, commands, terms := terms._replace(budget=left), options)
         claim.release()
-        return tasks.run_whole(
-            folder, _summarise, (run, first_round, ending, time.monotonic() - started), Cancellation()
-        )
+        tally, counts = runner.tally(), runner.read_whole(_round_counts, run, first_round)
+        findings = runner.read_whole(findings_of, run, tally.totals)
+    return _summary(run, ending, counts, tally, findings, time.monotonic() - started)
 
 
 def _checked(folder: Folder, given: Settings, terms: RecrawlOptions, options: RunOptions) -> tuple[CheckedInput, float]:
@@ -122,33 +121,27 @@ def _most_new_urls(job: Job, count_pages: Callable[[], int]) -> float:
     return max(pages * share / (1 - share), (job.limits.max_pages or 0) - pages, _FEWEST_NEW_URLS)
 
 
-def _pages(folder: Folder) -> int:
-    return SummaryReader(folder).totals().pages
+def _round_counts(run: Run, first_round: int) -> RoundCounts:
+    """Each count is summed over the rounds from that one on."""
+    rounds = History(run.folder).round_counts(first_round)
+    return RoundCounts(*map(sum, zip(*rounds, strict=True)))._replace(round=run.round)
 
 
-def _requests(run: Run) -> int:
-    return History(run.folder).round_counts(run.round)[0].requests
-
-
-def _summarise(run: Run, first_round: int, ending: Ending, seconds: float) -> RecrawlSummary:
-    reader, rounds = SummaryReader(run.folder), History(run.folder).round_counts(first_round)
-    totals, (set_aside, problems) = reader.totals(), problems_in(reader)
-    plugin_errors, causes = plugin_errors_in(reader, run.job)
-    rendering = reader.rendering(MAX_PROBLEMS)
-    # Each count is summed over the rounds of this command.
-    counts = RoundCounts(*map(sum, zip(*rounds, strict=True)))._replace(round=run.round)
+def _summary(
+    run: Run, ending: Ending, counts: RoundCounts, tally: Tally, findings: Findings, seconds: float
+) -> RecrawlSummary:
     return RecrawlSummary(
         out=run.folder.name,
-        ended="hosts_set_aside" if ending == "finished" and set_aside else ending,
+        ended="hosts_set_aside" if ending == "finished" and tally.hosts_set_aside else ending,
         seconds=round(seconds, 1),
         **counts._asdict(),
-        pages=totals.pages,
-        waiting=totals.waiting,
-        hosts_set_aside=set_aside,
-        problems=problems + causes + rendering.warnings,
-        plugin_errors=plugin_errors,
-        left_out=reader.left_out(totals),
-        rendered=rendering.rendered,
-        render_errors=rendering.errors,
-        **extraction_counts(reader)._asdict(),
+        pages=tally.totals.pages,
+        waiting=tally.totals.waiting,
+        hosts_set_aside=tally.hosts_set_aside,
+        problems=tally.causes + findings.page_problems,
+        plugin_errors=findings.plugin_errors,
+        left_out=tally.left_out,
+        rendered=findings.rendered,
+        render_errors=findings.render_errors,
+        **findings.extraction._asdict(),
     )

@@ -4,16 +4,17 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from functools import partial
 
-from raycrawl.cluster.runner import MAX_PROBLEMS, Runner, RunOptions, plugin_errors_in, problems_in
+from raycrawl.cluster.runner import Runner, RunOptions
 from raycrawl.cluster.session import RayLauncher, require_lasting_folder
 from raycrawl.config.job import Job
-from raycrawl.records.outcomes import Skip
+from raycrawl.store.checkpoints.tally import Tally
 from raycrawl.store.files.claim import FolderClaim
-from raycrawl.store.files.folder import Run
+from raycrawl.store.files.folder import Folder, Run
 from raycrawl.store.files.outages import signals_end_waiting
-from raycrawl.store.query.extraction_counts import extraction_counts
-from raycrawl.store.query.summary import SummaryReader, Totals
+from raycrawl.store.query.findings import Findings, findings_of
+from raycrawl.store.query.summary import SummaryReader
 from raycrawl.store.runs.examples import ExampleReader, with_examples_read
 from raycrawl.store.runs.input_checks import check_input
 from raycrawl.store.runs.long_list import LongList
@@ -34,26 +35,31 @@ def run_crawl(job: Job, launcher: RayLauncher, options: RunOptions, *, retry_fai
     with ExitStack() as stack:
         claim = stack.enter_context(FolderClaim(plan.folder, options.notify))
         run = begin_run(plan, commands.overrides, retry_failed=retry_failed)
-        pages_before, seconds_before = 0, 0.0
-        if run.number > 1:
-            reader = SummaryReader(run.folder)
-            pages_before, seconds_before = reader.pages(), reader.seconds_spent()
         runner = Runner(stack, launcher, options, claim, commands)
-        seconds = (job.limits.max_time or math.inf) - seconds_before
+        seconds = job.limits.max_time or math.inf
+        if run.number > 1 and job.limits.max_time:
+            seconds -= runner.read_whole(_seconds_spent, run.folder)
         if plan.long_list:
             runner.long_list = stack.enter_context(closing(LongList(run, plan.long_list)))
         for prepare in _preparations(run, runner):
             if short_run := prepare(run):
-                ending, totals = runner.drive(short_run, seconds - runner.seconds)
+                # A run that comes back from a task has a copy of the folder, which would not know of an outage.
+                ending = runner.drive(short_run._replace(folder=run.folder), seconds - runner.seconds)
                 if ending not in ("finished", "max_pages"):
                     break
                 run = begin_run(plan, commands.overrides)
         else:
             run = run._replace(job=with_examples_read(run.job, run.folder, options.notify))
-            ending, totals = runner.drive(run, seconds - runner.seconds)
+            ending = runner.drive(run, seconds - runner.seconds)
         runner.finish_output(run)
         claim.release()  # This comes before Ray is shut down, since `ray job stop` allows only three seconds in all.
-    return _summarise(run, totals, ending, pages_before, time.monotonic() - started)
+        tally = runner.tally()
+        findings = runner.read_whole(findings_of, run, tally.totals)
+    return _summary(run, ending, tally, findings, time.monotonic() - started)
+
+
+def _seconds_spent(folder: Folder) -> float:
+    return SummaryReader(folder).seconds_spent()
 
 
 def _preparations(run: Run, runner: Runner) -> list[Callable[[Run], Run | None]]:
@@ -64,41 +70,33 @@ def _preparations(run: Run, runner: Runner) -> list[Callable[[Run], Run | None]]
     """
     steps: list[Callable[[Run], Run | None]] = []
     if run.number > 1 and runner.can_render(run.job):
-        steps.append(queue_for_rendering)
+        steps.append(partial(runner.read_whole, queue_for_rendering))
     if run.job.focus.examples:
         steps.append(lambda run: ExampleReader(run.folder).preliminary_run(run, for_contrast=False))
         steps.append(lambda run: ExampleReader(run.folder).preliminary_run(run, for_contrast=True))
     return steps
 
 
-def _summarise(run: Run, totals: Totals | None, ending: Ending, pages_before: int, seconds: float) -> Summary:
-    reader = SummaryReader(run.folder)
-    totals, (set_aside, problems) = totals or reader.totals(), problems_in(reader)
-    if not totals.pages:
-        problems += reader.seed_problems(MAX_PROBLEMS)
-    if Skip.SLOW_PATTERN in totals.skipped:
-        problems += reader.slow_patterns(MAX_PROBLEMS)
-    plugin_errors, causes = plugin_errors_in(reader, run.job)
-    rendering = reader.rendering(MAX_PROBLEMS)
-    links_checked, broken_links = reader.link_check_counts() if run.job.check_links else (0, 0)
+def _summary(run: Run, ending: Ending, tally: Tally, findings: Findings, seconds: float) -> Summary:
+    totals = tally.totals
     return Summary(
         out=run.folder.name,
         ended=totals.verdict_on(ending),
         seconds=round(seconds, 1),
         pages=totals.pages,
-        new_pages=totals.pages - pages_before,
+        new_pages=tally.new_pages,
         fetched=totals.fetched,
         failed=totals.failed,
         skipped=totals.skipped,
         waiting=totals.waiting,
-        hosts_set_aside=set_aside,
-        problems=problems + causes + rendering.warnings,
-        plugin_errors=plugin_errors,
-        left_out=reader.left_out(totals),
-        scope_changes=reader.scope_changes(MAX_PROBLEMS),
-        links_checked=links_checked,
-        broken_links=broken_links,
-        rendered=rendering.rendered,
-        render_errors=rendering.errors,
-        **extraction_counts(reader)._asdict(),
+        hosts_set_aside=tally.hosts_set_aside,
+        problems=tally.causes + findings.url_problems + findings.page_problems,
+        plugin_errors=findings.plugin_errors,
+        left_out=tally.left_out,
+        scope_changes=findings.scope_changes,
+        links_checked=findings.links_checked,
+        broken_links=findings.broken_links,
+        rendered=findings.rendered,
+        render_errors=findings.render_errors,
+        **findings.extraction._asdict(),
     )

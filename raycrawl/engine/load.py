@@ -7,6 +7,8 @@ from raycrawl.summaries import Bottleneck
 
 _PAGES_PER_CPU = 300.0  # One CPU is counted on for this many pages a second, which leaves it room to spare.
 _WORTH_A_NODE = 30.0  # A CPU is asked for only if the waiting URLs would keep it busy for this many seconds.
+_BUSY_SHARE = 0.7  # If the pages take more time than that, the tasks should be busy for this share of theirs.
+_URLS_PER_CPU = 10_000_000  # However slow the crawl is, its shards need a node's memory and disk for a large frontier.
 
 
 class Load(NamedTuple):
@@ -42,4 +44,6 @@ class Load(NamedTuple):
 
     def cpus_wanted(self) -> int:
         """Return as many CPUs as politeness lets the crawl use, unless the waiting URLs are too few for them."""
-        return max(math.ceil(min(self.possible_rate, self.queued / _WORTH_A_NODE) / _PAGES_PER_CPU), 1)
+        for_light_pages = min(self.possible_rate, self.queued / _WORTH_A_NODE) / _PAGES_PER_CPU
+        as_measured = min(self.tasks * self.busy_share / _BUSY_SHARE, self.active)
+        return max(math.ceil(max(for_light_pages, as_measured, self.queued / _URLS_PER_CPU)), 1)

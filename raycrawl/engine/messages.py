@@ -35,11 +35,13 @@ class ShardStatus(NamedTuple):
 
     clock: float  # This is the time by the shard's own clock, which no other process can compare with its own.
     is_open: bool  # The shard has loaded enough from the output to give leases.
-    is_idle: bool  # It is fully loaded, it has no work, and no task has said that it is busy.
+    is_loaded: bool  # It has loaded everything.
+    is_idle: bool  # It is loaded, it has no work, and no task has said that it is busy.
     is_quiet: bool  # It is like an idle shard, except that pages may be waiting. No link check waits or can arrive.
     has_background_work: bool  # It has requests, such as link checks, that go on after `limits.max_pages`.
     activity: int  # This number grows whenever the shard is given anything that could be new work.
     pages: int
+    pages_to_load: int  # This many of the pages, here and in the quota, are an upper bound for hosts still to load.
     page_quota: PageQuota
     queued: int  # This many requests are waiting and not on a lease.
     pages_in_progress: int  # This many pages are on a lease, or are still being processed in a task.

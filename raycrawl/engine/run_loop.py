@@ -147,6 +147,12 @@ class RunLoop:
         """Forget a shard that is being rebuilt. Its successor keeps its share of the pages until it has opened."""
         self._shards[index] = _ShardView(self._shards[index].page_cap)
 
+    def regroup(self, shards: int) -> None:
+        """Forget all the shards, because this many new ones take over. No page is given out until all have opened."""
+        self._shards = [_ShardView(page_cap=self._max_pages or 0) for _ in range(shards)]
+        self._answers = []
+        self._coordinator.regroup(shards)
+
     def decide(self, now: float, *, is_paused: bool = False, may_get_work: bool = False) -> Ending | None:
         """End a poll, and return `ending`. `may_get_work` says that the driver has work for the shards, or may have."""
         self.count_time(now, is_paused=is_paused)
@@ -195,4 +201,4 @@ class RunLoop:
         """A page that is on a lease or being processed may still fail, so the limit is not reached before it ends."""
         if self._max_pages is None or any(status.pages_in_progress for status in statuses):
             return False
-        return sum(status.page_quota.used for status in statuses) >= self._max_pages
+        return sum(status.page_quota.used - status.pages_to_load for status in statuses) >= self._max_pages

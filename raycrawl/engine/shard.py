@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from raycrawl.engine.calls import Answer, Call, Counters
+from raycrawl.engine.early_links import EarlyLinks
 from raycrawl.engine.messages import ShardConfig, ShardStatus, StatusRequest
 from raycrawl.records.decisions import Decision
 from raycrawl.records.forms import FormEvent
@@ -16,15 +17,15 @@ from raycrawl.schedule.hosts.messages import ShardMessage
 from raycrawl.schedule.hosts.overview import HostOverview, overview_of
 from raycrawl.schedule.leases.address_turns import AddressTurns
 from raycrawl.schedule.leases.lease_maker import Taker
-from raycrawl.schedule.partition import shard_of_address, shard_of_origin
+from raycrawl.schedule.partition import PARTITIONS, deal, shard_of_address, shard_of_origin
 from raycrawl.schedule.recrawl.pending_urls import PendingCounts
 from raycrawl.schedule.scheduler import Scheduler
+from raycrawl.web.urls import origin_of
 
 FENCING_LEASE_SECONDS = 5.0
 
 # A task that asked for leases within this many seconds is counted when the ready hosts are shared out.
 _STILL_ASKING = 1.0
-_MOST_EARLY_LINKS = 50_000  # A shard that has saved this many links for later gives no leases that would bring more.
 
 
 class Shard:
@@ -32,12 +33,13 @@ class Shard:
 
     The scheduler makes every decision about URLs and hosts. This class decides only which task may be given work.
 
-    **Its life.** A new shard is closed. The driver loads it from the output with the `remember_` and `restore_`
-    methods, and then calls `open`. A closed shard gives no leases, and saves the links and messages that arrive until
-    it opens. After `stop` it gives no leases again, and tells each task that calls to stop.
+    **Its life.** A new shard is closed. It is loaded from the output with the `remember_` and `restore_` methods, and
+    then `open` is called. A closed shard gives no leases, and saves the links and messages that arrive until it opens.
+    After `stop` it gives no leases again, and tells each task that calls to stop. After `retire` it lets them drain.
 
-    With a long list, `open_for_seeds` comes first. The shard then gives leases but still saves the links, because a
-    seed that is yet to come may bring a link into scope, or make its address a trusted one.
+    A large shard opens a few partitions at a time, with `open_below`, and goes on saving what arrives for the others.
+    With a long list, `open_for_seeds` comes first. The shard then gives leases but saves all links, because a seed that
+    is yet to come may bring a link into scope, or make its address a trusted one.
 
     **Its caller** passes the time to every method, from one clock that never goes back. After each method it must
     empty two outboxes: it sends `take_messages()` to the other shards, and writes `take_decisions()` to the output.
@@ -54,21 +56,21 @@ class Shard:
         self.is_open = False
         self.overview = HostOverview()
         self._index, self._shards = index, shards
-        self._takes_links = self._is_fully_loaded = self._is_stopping = False
+        self._is_loaded = self._is_stopping = False
+        # The hosts of the partitions below the first number may be contacted. Those below the second take links too.
+        self._known_below = self._open_below = 0
         self._lives: tuple[int, ...] = ()
         self._fencing_lease_ends = -math.inf
         self._turns = AddressTurns(0.0)
         self._outbox: defaultdict[int, list[ShardMessage]] = defaultdict(list)
         self._activity = 0
 
-        # These hold what arrives before the shard opens.
-        self._early_urls = FoundUrls([], [])
-        self._early_scores: list[LinkScores] = []
+        # These hold what arrives for partitions that are not open yet.
+        self._early_links = EarlyLinks(scheduler.spill_store)
         self._early_messages: list[ShardMessage] = []
         self._early_assets: list[Request] = []
-        self._early_links = 0
 
-        self._last_retired_task = 0
+        self._last_retired_task: float = 0
         self._asked_at: dict[int, float] = {}  # This is when each task that has room for leases last called.
         self._busy_tasks: set[int] = set()
         self._lost_tasks: set[int] = set()
@@ -90,10 +92,7 @@ class Shard:
             scheduler.settle(report, now)
         for processed in call.processed:
             scheduler.finish_processing(processed, now)
-        if not self.is_open:
-            self._early_assets += call.assets
-        elif call.assets:
-            scheduler.offer_assets(call.assets, now)
+        self._offer_assets(call.assets, now)
         scheduler.assets.withdraw(call.task, call.withdrawn_assets)
         scheduler.active_leases.confirm_written(call.task, call.committed)
         self._turns.take_back(call.task, call.address_reports, now)
@@ -108,13 +107,12 @@ class Shard:
             return Answer([], [], math.inf, drain=is_retired, stop=self._is_stopping)
         turns = [turn for address in call.turns_wanted if (turn := self._turns.ask(call.task, address, now))]
         scheduler.unix_offset = unix_time - now
-        is_held_back = self._early_links >= _MOST_EARLY_LINKS
-        most = 0 if is_held_back else min(call.room, self._fair_share(call.task, now))
+        most = min(call.room, self._fair_share(call.task, now))
         leases = scheduler.lease(call.task, most, now, Taker(call.takes_suspect, call.takes_shells, call.awaits_assets))
         self._route_messages(now)
         assets = scheduler.assets.take_answers(call.task)
         turns += self._turns_for(leases, call.task, now)
-        call_again_in = math.inf if is_held_back else scheduler.next_wakeup(now) - now
+        call_again_in = scheduler.next_wakeup(now) - now
         return Answer(leases, turns, call_again_in, assets=assets, recalled=self._turns.take_recalls(call.task))
 
     # These are the two outboxes, and the inbox for the messages of other shards.
@@ -131,10 +129,7 @@ class Shard:
 
     def receive(self, messages: Sequence[ShardMessage], now: float) -> None:
         self._activity += 1
-        if self.is_open:
-            self.scheduler.receive(messages, now)
-        else:
-            self._early_messages += messages
+        self._deliver(messages, now)
 
     # The driver calls the following methods while the run lasts.
 
@@ -154,21 +149,26 @@ class Shard:
             scheduler.take_allowance(request.allowance, now)
         scheduler.watch_network(now)
         self._route_messages(now)
-        if self._is_fully_loaded and not self._is_stopping:
+        if self._early_links:
+            self.scheduler.intake.take_in(*self._early_links.take_some(self._open_below), now)
+        is_loaded = self._is_loaded and not self._early_links
+        if is_loaded and not self._is_stopping:
             scheduler.searches.sweep(now)
         hosts_ready, has_background_work = scheduler.hosts_ready(now), scheduler.has_background_work
-        expects_nothing = self._is_fully_loaded and not self._busy_tasks
+        expects_nothing = is_loaded and not self._busy_tasks
         pending_urls = scheduler.intake.pending_urls
         counters, self._counters = self._counters, Counters()
         callers, self._callers = self._callers, {}
         return ShardStatus(
             clock=now,
             is_open=self.is_open,
+            is_loaded=is_loaded,
             is_idle=expects_nothing and scheduler.is_idle(now),
             is_quiet=expects_nothing and not (has_background_work or scheduler.active_leases),
             has_background_work=has_background_work,
             activity=self._activity,
-            pages=scheduler.host_table.pages,
+            pages=scheduler.host_table.pages + scheduler.pages_to_load.at_most,
+            pages_to_load=scheduler.pages_to_load.at_most,
             page_quota=scheduler.update_page_quota(request.page_cap, now),
             queued=scheduler.host_table.work,
             pages_in_progress=scheduler.pages_in_progress,
@@ -221,11 +221,18 @@ class Shard:
     def stop(self) -> None:
         self._is_stopping = True
 
-    # The driver calls the following methods to load the shard. cluster/driver/shard_loader.py has their sequence.
+    def retire(self) -> None:
+        """Another shard takes over. Every task that knows this one is to drain, and may still report to it."""
+        self._last_retired_task = math.inf
+
+    # The following methods load the shard. cluster/workers/shard_loader.py has their sequence.
 
     def assume_predecessor(self, now: float) -> None:
         """An earlier shard may have sent a request to any host just now, so every host first rests for its delay."""
         self.scheduler.host_table.last_contact = now
+
+    def expect_pages(self, at_most: int, now: float) -> None:
+        self.scheduler.expect_pages(at_most)
 
     def restore_hosts(self, hosts: list[HostHistory], now: float) -> None:
         for host in hosts:
@@ -265,27 +272,48 @@ class Shard:
 
     def open_for_seeds(self, now: float) -> None:
         """Begin to give leases, but take in no link before `open`."""
-        self.is_open = True
-        self.receive(self._early_messages, now)
-        self.scheduler.offer_assets(self._early_assets, now)
-        self._early_messages, self._early_assets = [], []
+        self._know_hosts_below(PARTITIONS, now)
 
-    def open(self, is_fully_loaded: bool, now: float) -> None:
-        """Give leases and take in links. A shard that opens before it is fully loaded is opened again when it is."""
-        self._takes_links, self._is_fully_loaded = True, is_fully_loaded
-        self._take_in(self._early_urls, self._early_scores, now)
-        self._early_urls, self._early_scores, self._early_links = FoundUrls([], []), [], 0
-        self.open_for_seeds(now)
+    def open_below(self, partition: int, loaded_share: float, now: float) -> None:
+        """Give leases, and take in links for the partitions below this one. They have that share of all its URLs."""
+        self._open_below, self.scheduler.pages_to_load.loaded_share = partition, loaded_share
+        self.scheduler.intake.take_in(*self._early_links.take_some(partition), now)
+        self._know_hosts_below(partition, now)
+
+    def open(self, now: float) -> None:
+        """Give leases and take in all links, because everything has been loaded."""
+        self._is_loaded = True
+        self.open_below(PARTITIONS, 1.0, now)
+
+    def _know_hosts_below(self, partition: int, now: float) -> None:
+        self.is_open, self._known_below = True, partition
+        messages, assets = self._early_messages, self._early_assets
+        self._early_messages, self._early_assets = [], []
+        self.receive(messages, now)
+        self._offer_assets(assets, now)
+
+    def _knows(self, origin: str) -> bool:
+        return self._known_below == PARTITIONS or shard_of_origin(origin, PARTITIONS) < self._known_below
+
+    def _deliver(self, messages: Sequence[ShardMessage], now: float) -> None:
+        self._early_messages += [message for message in messages if not self._knows(message.origin)]
+        self.scheduler.receive([message for message in messages if self._knows(message.origin)], now)
+
+    def _offer_assets(self, requests: Sequence[Request], now: float) -> None:
+        self._early_assets += [request for request in requests if not self._knows(origin_of(request.url))]
+        if known := [request for request in requests if self._knows(origin_of(request.url))]:
+            self.scheduler.offer_assets(known, now)
 
     def _take_in(self, found_urls: FoundUrls, scores: list[LinkScores], now: float) -> None:
         if any(found_urls):
             self._activity += 1
-        if self._takes_links:
+        if self._open_below == PARTITIONS:
             self.scheduler.intake.take_in(found_urls, scores, now)
-        else:
-            self._early_urls.add(found_urls)
-            self._early_scores += scores
-            self._early_links += found_urls.count_urls()
+            return
+        # Links wait with the early ones even if their partitions are open. The next status takes those in together.
+        for batch in (found_urls, LinkScores.none()), *((FoundUrls([], []), each) for each in scores):
+            for partition, part in deal(*batch, PARTITIONS).items():
+                self._early_links.add(partition, *part)
 
     def _note_caller(self, call: Call, now: float) -> None:
         self._counters.add(call.counters)
@@ -321,4 +349,4 @@ class Shard:
         while messages := self.scheduler.take_messages():
             for message in messages:
                 self._outbox[shard_of_origin(message.origin, self._shards)].append(message)
-            self.scheduler.receive(self._outbox.pop(self._index, []), now)
+            self._deliver(self._outbox.pop(self._index, []), now)

@@ -7,6 +7,7 @@ by partition thus serves any number of shards. An address belongs to the shard o
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import NamedTuple
 
 from raycrawl.records.links import FoundUrls, LinkScores
 from raycrawl.records.requests import Request
@@ -16,8 +17,13 @@ PARTITIONS = 1024
 _CPUS_PER_SHARD = 8
 
 
+class LinkBatchPart(NamedTuple):
+    found_urls: FoundUrls
+    scores: LinkScores
+
+
 def shard_count(cpus: int, nodes: int) -> int:
-    return max(cpus // _CPUS_PER_SHARD, nodes)
+    return min(max(cpus // _CPUS_PER_SHARD, nodes), PARTITIONS)
 
 
 def partition_of_host(host: str) -> int:
@@ -49,26 +55,28 @@ def by_shard(requests: Iterable[Request], shards: int) -> list[list[Request]]:
     return parts
 
 
-def deal(found_urls: FoundUrls, scores: LinkScores, shards: int) -> list[tuple[FoundUrls, LinkScores]]:
-    """Split a batch of links into the part for each shard."""
+def deal(found_urls: FoundUrls, scores: LinkScores, shards: int) -> defaultdict[int, LinkBatchPart]:
+    """Split a batch of links by shard. Only the shards that get anything are keys, and the others' parts are empty."""
+    parts = defaultdict[int, LinkBatchPart](lambda: LinkBatchPart(FoundUrls([], []), LinkScores.none()))
     if shards == 1:
-        return [(found_urls, scores)]
-    found_parts = [FoundUrls(part, []) for part in by_shard(found_urls.requests, shards)]
-    score_parts = [LinkScores.none() for _ in range(shards)]
+        parts[0] = LinkBatchPart(found_urls, scores)
+        return parts
+    for request in found_urls.requests:
+        parts[shard_of_url(request.url, shards)].found_urls.requests.append(request)
     for page in found_urls.pages:
         shares: defaultdict[int, dict[str, bytes]] = defaultdict(dict)
         for origin, urls in page.by_origin.items():
             shares[shard_of_origin(origin, shards)][origin] = urls
         for shard, by_origin in shares.items():
-            found_parts[shard].pages.append(page._replace(by_origin=by_origin))
+            parts[shard].found_urls.pages.append(page._replace(by_origin=by_origin))
     for url, cash in scores.cash.items():
-        part = score_parts[shard_of_url(url, shards)]
+        part = parts[shard_of_url(url, shards)].scores
         part.cash[url], part.inlinks[url] = cash, scores.inlinks[url]
     for url, relevance in scores.relevance.items():
-        score_parts[shard_of_url(url, shards)].relevance[url] = relevance
+        parts[shard_of_url(url, shards)].scores.relevance[url] = relevance
     for voter, domain in scores.votes:
-        score_parts[shard_of_host(domain, shards)].votes.append((voter, domain))
-    return list(zip(found_parts, score_parts, strict=True))
+        parts[shard_of_host(domain, shards)].scores.votes.append((voter, domain))
+    return parts
 
 
 def shard_of_address(address: str, shards: int) -> int:

@@ -36,7 +36,7 @@ from raycrawl.schedule.leases.report_handler import ReportHandler
 from raycrawl.schedule.leases.request_picker import RequestPicker
 from raycrawl.schedule.leases.result_handler import ProbeHandler, ResultHandler
 from raycrawl.schedule.priority.coordinator import ShardAllowance, ShardUsage
-from raycrawl.schedule.priority.page_quota import Need, PageQuota
+from raycrawl.schedule.priority.page_quota import Need, PageQuota, PagesToLoad
 from raycrawl.schedule.queues.refused_urls import RefusedUrls
 from raycrawl.schedule.queues.spill_store import SpillStore
 from raycrawl.schedule.sessions.sessions import Sessions
@@ -109,6 +109,7 @@ class Scheduler:
         self.unix_offset = 0.0  # Added to `now`, this gives Unix time.
         # This is the shard's share of `limits.max_pages`.
         self.page_cap: float = math.inf if job.limits.max_pages is None else 0
+        self.pages_to_load, self.spill_store = PagesToLoad(), spill_store
         self._rate_since: tuple[float, int] | None = None  # This is a time, and the number of pages by then.
 
     def restore_host(self, history: HostHistory, now: float) -> None:
@@ -124,10 +125,15 @@ class Scheduler:
             if history.witness:
                 url, title, sketch = history.witness
                 host.stored_page = url, appearance_of_stored(title, sketch)
+        self.pages_to_load.count_restored(history.pages)
         self._leases.byte_quota.spent += history.bytes
         self._reports.page_requests += history.requests
         for name, pattern, state in history.ignored:
             self.admission.parameter_filter.add(history.host, Rule(name, pattern), is_minted=state == "minted")
+
+    def expect_pages(self, at_most: int) -> None:
+        """The hosts that are still to be restored have at most this many pages."""
+        self.page_cap -= self.pages_to_load.expect(at_most)
 
     def apply_overrides(self, overrides: Overrides, now: float) -> None:
         """Follow the operator's commands.
@@ -237,6 +243,7 @@ class Scheduler:
         """Take a new share of `limits.max_pages`, and say how much of it is used and how much more is needed."""
         used = self.pages_used
         if page_cap is not None:
+            page_cap -= self.pages_to_load.take_overcount()
             self.page_cap = max(page_cap, used)
         need = Need.HOST_READY if self.hosts_ready(now) else Need.NONE if self.is_idle(now) else Need.URLS_WAITING
         return PageQuota(max(page_cap or 0, used), used, need=need)
@@ -322,11 +329,11 @@ class Scheduler:
     def pages_used(self) -> int:
         """What is used of `limits.max_pages`. In a recrawl that limit stands for the budget, and so counts requests."""
         used = self._reports.page_requests if self.host_table.is_recrawl else self.host_table.pages
-        return used + self.active_leases.pages + self.pages_in_doubt
+        return used + self.active_leases.pages + self.pages_in_doubt + self.pages_to_load.at_most
 
     @property
     def _pages_left(self) -> float:
-        return self.page_cap - self.pages_used
+        return self.page_cap - self.pages_used - self.pages_to_load.reserved(self.page_cap)
 
     @property
     def _may_lease(self) -> bool:

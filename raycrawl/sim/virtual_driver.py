@@ -114,7 +114,7 @@ class VirtualDriver:
         self._address_free_at: defaultdict[str | None, float] = defaultdict(float)
         self._cpu_free_at = 0.0
         for shard in self.shards:
-            shard.open(True, self.now)
+            shard.open(self.now)
 
     def offer(self, requests: Iterable[Request]) -> None:
         for shard, part in zip(self.shards, by_shard(requests, len(self.shards)), strict=True):
@@ -225,8 +225,8 @@ class VirtualDriver:
         calls = [
             Call(
                 task=TASK,
-                found_urls=found_urls,
-                scores=[scores],
+                found_urls=parts[index].found_urls,
+                scores=[parts[index].scores],
                 reports=[visit.report(self.now, _FILE_NUMBER) for visit in visits],
                 address_reports=[],
                 turns_wanted=[],
@@ -236,7 +236,7 @@ class VirtualDriver:
                 is_busy=self._open_visits > 0,
                 is_draining=False,
             )
-            for (found_urls, scores), visits in zip(parts, self._ended_visits, strict=True)
+            for index, visits in enumerate(self._ended_visits)
         ]
         self._ended_visits = [[] for _ in self.shards]
         return calls

@@ -7,7 +7,7 @@ from raycrawl.records.kinds import Kind
 from raycrawl.store.query.journal import Journal
 from raycrawl.store.query.summary import SummaryReader
 from tests.support.jobs import begin, rows, run
-from tests.support.stored_rows import answer, write
+from tests.support.stored_rows import answer, resume_reader, write
 
 PAGE, MOVED, TARGET, LINK = "http://a.test/", "http://a.test/old", "http://b.test/new", "http://a.test/link"
 GONE, REFUSED = "http://gone.test/", "http://refused.test/"
@@ -29,7 +29,9 @@ def list_crawl(out):
 
 
 def waiting(began):
-    return [request.url for batch, _ in Journal(began.folder).backlog(began.job) for request in batch if request.depth]
+    return [
+        request.url for batch, _ in resume_reader(began.folder).backlog(began.job) for request in batch if request.depth
+    ]
 
 
 def test_links_are_stored_but_do_not_wait(tmp_path):

@@ -1,9 +1,9 @@
 import pytest
 
 from raycrawl.store.files.folder import Folder
-from raycrawl.store.query.journal import Journal
 from tests.support.jobs import column
 from tests.support.shop import PASSWORD, USER, Shop
+from tests.support.stored_rows import resume_reader
 
 
 @pytest.mark.cluster
@@ -13,7 +13,7 @@ def test_a_refused_login_waits_for_the_right_password(crawl, server, out, monkey
     settings = {"fetch__hosts": {origin: {"form": form}}, "limits__max_depth": 0}
 
     def failures_for_a_new_shard():
-        return [host.login_failure for hosts in Journal(Folder(str(out))).hosts() for host in hosts]
+        return [host.login_failure for hosts in resume_reader(Folder(str(out))).hosts() for host in hosts]
 
     monkeypatch.setenv("SHOP_PASSWORD", "not the password")
     summary = crawl(f"{origin}/account", **settings)

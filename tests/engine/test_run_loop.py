@@ -16,6 +16,8 @@ from tests.support.jobs import job
 BUSY = ShardStatus(
     clock=0.0,
     is_open=True,
+    is_loaded=True,
+    pages_to_load=0,
     is_idle=False,
     is_quiet=False,
     has_background_work=False,

@@ -3,15 +3,20 @@
 import math
 from itertools import count
 
+import pytest
+
 from raycrawl.config.commands import Overrides
 from raycrawl.engine.calls import Call, Counters
 from raycrawl.engine.messages import ShardConfig, StatusRequest
 from raycrawl.engine.shard import FENCING_LEASE_SECONDS, Shard
+from raycrawl.records.history import HostHistory
 from raycrawl.records.leases import LeaseReport, Lookup, ProcessingReport
 from raycrawl.records.links import FoundUrls
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
-from raycrawl.schedule.partition import shard_of_host
+from raycrawl.schedule.hosts.messages import ShardMessage
+from raycrawl.schedule.hosts.robots_fetch import robots_request
+from raycrawl.schedule.partition import PARTITIONS, partition_of_host, shard_of_host
 from raycrawl.schedule.scheduler import Scheduler
 from raycrawl.store.local.seen import SeenSet
 from raycrawl.store.local.sqlite_spill import SqliteSpillStore
@@ -29,7 +34,7 @@ def new_shard(*seeds, index=0, shards=1, is_open=True):
     """Its fencing lease runs from time 0."""
     shard = Shard(Scheduler(job(sitemaps=False), SeenSet(), SqliteSpillStore(), shards), index, shards)
     if is_open:
-        shard.open(True, 0.0)
+        shard.open(0.0)
     shard.offer(found(*seeds).requests, 0.0)
     status(shard)
     return shard
@@ -50,20 +55,63 @@ def test_a_closed_shard_gives_no_lease_and_keeps_links_until_it_opens():
     shard = new_shard(is_open=False)
     answer = exchange(shard, found_urls=found(SEED))
     assert (answer.leases, status(shard).queued) == ([], 0)
-    shard.open(True, 0.0)
+    shard.open(0.0)
     assert [lease.origin for lease in exchange(shard).leases] == ["http://a.test"]
 
 
-def test_a_shard_that_awaits_more_seeds_fetches_and_saves_a_bounded_number_of_links(monkeypatch):
-    monkeypatch.setattr("raycrawl.engine.shard._MOST_EARLY_LINKS", 2)
-    shard, links = new_shard(is_open=False), [Request(f"http://c.test/{n}", depth=1) for n in range(2)]
+@pytest.mark.parametrize("in_memory", [1, 100])
+def test_a_shard_that_awaits_more_seeds_fetches_and_saves_the_links(monkeypatch, in_memory):
+    monkeypatch.setattr("raycrawl.engine.early_links._MOST_IN_MEMORY", in_memory)
+    shard, links = new_shard(is_open=False), [Request(f"http://c.test/{n}", depth=1) for n in range(6)]
     shard.restore_requests([Request(SEED), Request("http://b.test/")], True, 0.0)
     shard.open_for_seeds(0.0)
-    assert len(exchange(shard, found_urls=FoundUrls(links[:1], []), room=1).leases) == 1
-    assert exchange(shard, found_urls=FoundUrls(links[1:], [])).leases == []
+    for start in (0, 2, 4):
+        answer = exchange(shard, found_urls=FoundUrls(links[start : start + 2], []), room=1)
+        assert len(answer.leases) == (1 if start < 4 else 0)
     shard.restore_requests([Request("http://c.test/")], True, 0.0)
-    shard.open(True, 0.0)
-    assert (status(shard).queued, shard.take_decisions(), len(exchange(shard).leases)) == (5, [], 2)
+    shard.open(0.0)
+    while not (latest := status(shard)).is_loaded:
+        assert not latest.is_idle
+    assert (latest.queued, shard.take_decisions()) == (9, [])
+
+
+def test_a_loading_shard_takes_links_and_messages_only_for_the_partitions_that_it_has_opened():
+    first, last = sorted(["a.test", "b.test"], key=partition_of_host)
+    shard, redirected = new_shard(is_open=False), robots_request(f"http://{last}")._replace(via="http://c.test")
+    shard.open_below(partition_of_host(last), 0.5, 0.0)
+    exchange(shard, found_urls=found(f"http://{first}/", f"http://{last}/"), room=0)
+    shard.receive([ShardMessage(f"http://{last}", redirected)], 0.0)
+    assert (status(shard).queued, list(shard.scheduler.host_table.hosts)) == (1, [first])
+    shard.remember_urls([f"http://{last}/"], False, 0.0)
+    shard.open(0.0)
+    assert shard.scheduler.host_table.origins[f"http://{last}"].robots_requests == [redirected]
+    assert status(shard).queued == 2  # The link was to a URL that had been fetched.
+
+
+def test_a_loading_shard_leaves_room_under_its_cap_for_the_hosts_to_come():
+    def leases(cap=None):
+        if cap:
+            shard.status(StatusRequest(cap, None, 0.0), 0.0)
+        return len(exchange(shard).leases)
+
+    shard = Shard(Scheduler(job(sitemaps=False, limits__max_pages=100), SeenSet(), SqliteSpillStore()), 0, 1)
+    shard.expect_pages(100, 0.0)
+    shard.restore_hosts([HostHistory("done.test", 60, 0, 0, 0)], 0.0)
+    shard.open_below(PARTITIONS, 0.5, 0.0)
+    shard.offer([Request(SEED)], 0.0)
+    assert (leases(cap=100), status(shard).pages, status(shard).pages_to_load) == (0, 100, 40)
+    shard.expect_pages(39, 0.0)  # One page had been counted twice.
+    assert leases() == leases(cap=100) == 0  # This cap was worked out from the count that was too high.
+    assert leases(cap=100) == 0  # Half of the one page that is left is not enough.
+    shard.open(0.0)
+    assert leases() == 1
+
+
+def test_a_retired_shard_gives_no_lease_and_lets_every_task_drain():
+    shard = new_shard(SEED)
+    shard.retire()
+    answer = exchange(shard, task=10**6, turns_wanted=["x"])
+    assert (answer.leases, answer.turns, answer.drain, answer.stop) == ([], [], True, False)
 
 
 def test_leases_and_turns_are_given_only_while_the_fencing_lease_lasts():
@@ -127,9 +175,9 @@ def test_a_shard_is_neither_idle_nor_quiet_while_it_loads_or_a_task_is_busy():
         return latest.is_idle, latest.is_quiet
 
     shard = new_shard(is_open=False)
-    shard.open(False, 0.0)
+    shard.open_below(PARTITIONS, 1.0, 0.0)
     assert is_idle_and_quiet() == (False, False)
-    shard.open(True, 0.0)
+    shard.open(0.0)
     assert is_idle_and_quiet() == (True, True)
     exchange(shard, is_busy=True)
     assert is_idle_and_quiet() == (False, False)

@@ -6,10 +6,9 @@ from raycrawl.records.decisions import RequestQueued
 from raycrawl.records.fetches import Fetch
 from raycrawl.records.kinds import KINDS, Body, Kind, background
 from raycrawl.records.requests import Request
-from raycrawl.store.query.journal import Journal
 from raycrawl.store.query.summary import SummaryReader
 from tests.support.jobs import begin
-from tests.support.stored_rows import write
+from tests.support.stored_rows import resume_reader, write
 from tests.support.virtual import NO_ROBOTS, OK, Virtual, status
 
 NEW, A = Kind.COOKIE_PROBE, "http://a.test/"
@@ -38,7 +37,7 @@ def test_it_is_stored_and_resumed(out):
         Request(A + "2", 1, cash=0, kind=NEW),
     )
     write(folder, [Fetch(done, OK, 1.0)], [RequestQueued(NEW, request.url, 1, None) for request in (done, waiting)])
-    assert [list(Journal(folder).background_requests(done=is_done)) for is_done in (True, False)] == [
+    assert [list(resume_reader(folder).background_requests(done=is_done)) for is_done in (True, False)] == [
         [[done]],
         [[waiting]],
     ]

@@ -6,6 +6,10 @@ from raycrawl.records.fetches import Fetch, Result
 from raycrawl.records.links import Links
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
+from raycrawl.schedule.partition import PARTITIONS
+from raycrawl.store.checkpoints.manifest import Sources
+from raycrawl.store.checkpoints.resume import ResumeReader
+from raycrawl.store.checkpoints.steps import Step
 from raycrawl.store.tables.schema import FETCHES, fetch_row
 from raycrawl.store.tables.writer import DecisionWriter, Writer
 
@@ -45,3 +49,14 @@ def write(folder, fetches=(), decisions=(), *, run=1, final=True, round=0, keep_
     writer = DecisionWriter(folder, run, f"test{next(_numbers)}")
     writer.record(decisions)
     writer.flush()
+
+
+def journal_files(folder):
+    return folder.files("fetches") | folder.files("decisions")
+
+
+def resume_reader(folder):
+    """What one shard would be loaded from, with no checkpoint."""
+    reader = ResumeReader(folder, Sources([], journal_files(folder)))
+    reader.select(Step(range(PARTITIONS)))
+    return reader

@@ -38,6 +38,11 @@ class BatchTasks:
         # The fetch tasks hold the CPUs, so these ask for none. Each ends its process, which gives its memory back.
         self._task: Any = ray.remote(num_cpus=0, max_retries=0, max_calls=1)(_run)
 
+    @property
+    def at_once(self) -> int:
+        """This many pieces can run at a time."""
+        return max(sum(self._nodes.cpus().values()), 1)
+
     def map(
         self, function: Callable[..., T], arguments: Iterable[tuple[Any, ...]], cancellation: Cancellation
     ) -> Iterator[T]:

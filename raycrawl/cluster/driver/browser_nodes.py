@@ -34,10 +34,14 @@ class BrowserNodes:
         if len(nodes) < 2 or self._job.render_mode == "never":
             return dict.fromkeys(nodes, True)
         awaited = {node for node in nodes if self._is_awaited(node)}
-        with_browser = {node for node in nodes if self._answers.get(node)}
+        with_browser = self.with_browser.intersection(nodes)
         if not with_browser:
             return {} if awaited and not self._has_begun else dict.fromkeys(nodes, True)
         return {node: node in with_browser or node not in self._answers for node in nodes if node not in awaited}
+
+    @property
+    def with_browser(self) -> set[str]:
+        return {node for node, has_browser in self._answers.items() if has_browser}
 
     @property
     def _has_begun(self) -> bool:

@@ -2,13 +2,15 @@
 
 It keeps the shards and the fetch tasks running, passes on an operator's commands, and reports progress.
 
-When a shard dies, the driver does this:
+When a shard dies, or should be on another node, the driver does this:
 
 1. It starts a successor at once. The successor gives no leases yet, but saves the links that tasks send to it.
-2. It retires every task, because they hold the dead shard's leases and its handle. New tasks take their places.
+2. It retires every task, because they hold the old shard's leases and its handle. New tasks take their places.
 3. It waits until the retired tasks have written their files. For a task that was lost, it waits until that task's
-   leases have run out.
-4. It loads the successor from the output, and opens it.
+   leases have run out. If the old shard is alive, that then writes its decisions, and is ended.
+4. It has the successor load itself from the output.
+
+The number of shards changes in the same way, with all of them replaced at once.
 """
 
 import math
@@ -23,12 +25,14 @@ from ray.exceptions import RayError, RayTaskError
 
 from raycrawl.cluster.driver.background import Background
 from raycrawl.cluster.driver.batch_tasks import BatchTasks
+from raycrawl.cluster.driver.checkpointer import Checkpointer
 from raycrawl.cluster.driver.monitor import Monitor
 from raycrawl.cluster.driver.reranker import Reranker
 from raycrawl.cluster.driver.revisiter import Revisiter
 from raycrawl.cluster.driver.shard_loader import load_shards
-from raycrawl.cluster.driver.shard_pool import ShardHandle, ShardPool
+from raycrawl.cluster.driver.shard_pool import ShardPool
 from raycrawl.cluster.driver.task_pool import TaskPool
+from raycrawl.cluster.driver.upkeep import Upkeep
 from raycrawl.cluster.workers.demand import Demand
 from raycrawl.cluster.workers.nodes import Nodes, explained
 from raycrawl.engine.messages import ShardConfig, ShardStatus
@@ -38,6 +42,7 @@ from raycrawl.errors import CrawlError
 from raycrawl.net.address_gates import with_margin
 from raycrawl.schedule.leases.lease_maker import LEASE_SECONDS, lease_horizon
 from raycrawl.schedule.partition import by_shard
+from raycrawl.store.checkpoints.parts import DamagedCheckpoint
 from raycrawl.store.export.views_file import ViewsFile
 from raycrawl.store.files.claim import FolderClaim
 from raycrawl.store.files.folder import Run
@@ -61,33 +66,39 @@ class Callbacks(NamedTuple):
     is_interrupted: Callable[[], bool]
 
 
+class DriverContext(NamedTuple):
+    """What all the runs of one command share."""
+
+    claim: FolderClaim
+    commands: CommandLog
+    home: str | None  # This is the user's HOME, and is given only on a laptop's private Ray.
+    nodes: Nodes
+    batch_tasks: BatchTasks
+    checkpointer: Checkpointer
+    callbacks: Callbacks
+
+
 class Driver:
     """One run on Ray. Making a driver starts the shard actors, and `crawl`, which is called once, ends them.
 
-    `seconds_allowed` is what is left of `limits.max_time`. `home` is the user's HOME, and is given only on a laptop's
-    private Ray. `revisiter` is given only in a recrawl.
+    `seconds_allowed` is what is left of `limits.max_time`. `revisiter` is given only in a recrawl.
     """
 
     def __init__(
         self,
         run: Run,
         seconds_allowed: float,
-        claim: FolderClaim,
-        commands: CommandLog,
-        home: str | None,
-        nodes: Nodes,
-        batch_tasks: BatchTasks,
-        callbacks: Callbacks,
+        context: DriverContext,
         revisiter: Revisiter | None,
         long_list: LongList | None = None,
     ) -> None:
-        self._run, self._claim, self._commands, self._home = run, claim, commands, home
-        self._callbacks, self._revisiter, self._long_list = callbacks, revisiter, long_list
+        self._run, self._revisiter, self._long_list = run, revisiter, long_list
+        self._claim, self._commands, self._home = context.claim, context.commands, context.home
+        self._nodes, self._batch_tasks, self._callbacks = context.nodes, context.batch_tasks, context.callbacks
+        self._checkpointer = context.checkpointer
         self._overridden_run = run  # This is the run with the operator's overrides applied to its job.
-        self._nodes, self._batch_tasks = nodes, batch_tasks
-        self._monitor, self._background = Monitor(run), Background()
-        self._demand = Demand()
-        self._reranker = Reranker(run, self._background, batch_tasks, callbacks.notify)
+        self._monitor, self._background, self._demand = Monitor(run), Background(), Demand()
+        self._reranker = Reranker(run, self._background, self._batch_tasks, self._callbacks.notify)
         self._loading: Future[None] | None = None
         self._views_file, self._update_views_at = ViewsFile(run.folder), 0.0
         self._read_commands_at = 0.0
@@ -95,11 +106,12 @@ class Driver:
         self._last_retired_task = 0
         self.most_nodes = 1
         try:
-            self._nodes.check_files(run, callbacks.is_interrupted)
+            self._nodes.check_files(run, self._callbacks.is_interrupted)
         except RayError as error:
             raise explained(error) from None
-        self._shards = ShardPool(run, self._nodes, home)
-        self._tasks = TaskPool(run.job, self._nodes, home, self._on_task_end)
+        self._shards = ShardPool(run, self._nodes, self._home)
+        self._tasks = TaskPool(run.job, self._nodes, self._home, self._on_task_end)
+        self._upkeep = Upkeep(run.job, self._checkpointer, self._shards, self._claim.is_held)
         self._loop = RunLoop(run.job, len(self._shards.handles), seconds_allowed)
 
     @property
@@ -123,7 +135,7 @@ class Driver:
                 self._show_new_fields(at_once=True)
                 if is_complete(ending):
                     return ending
-                self._replace(self._shards.handles)
+                self._rearrange_shards(all_anew=True)
                 self._loop.go_on(time.monotonic())
         except (RayError, CrawlError) as error:
             self._run.folder.outages.stop_waiting()
@@ -158,12 +170,20 @@ class Driver:
                 continue
             if self._take_commands():
                 return "stopped"
-            self._background.raise_error()
             self._tasks.top_up(self._overridden_run, self._shards.actors)
-            self._load_when_safe()
-            statuses = self._poll()
-            self._replace_the_dead(min(gap, _LONGEST_POLL_GAP))
-            self._report(statuses)
+            if any(self._nodes.cpus().values()):  # A head with no CPU may be too small to load the shards.
+                self._upkeep.start_if_due(self._background)
+                self._load_when_safe()
+            try:
+                self._background.raise_error()
+                statuses = self._poll()
+            except DamagedCheckpoint as damage:
+                self._start_without_checkpoint(explained(damage))
+                continue
+            self._count_silence(min(gap, _LONGEST_POLL_GAP))
+            if self._follow_the_cluster():
+                continue
+            self._report()
             self._show_new_fields()
             if ending := self._decide(statuses):
                 return ending
@@ -174,7 +194,9 @@ class Driver:
         statuses = self._shards.poll(self._loop.ask())
         for index, status in statuses.items():
             self._loop.hear(index, status)
+        for status in (*statuses.values(), *self._shards.poll_retired(self._tasks.have_ended)):
             self._tasks.hear(status.callers)
+            self._monitor.count(status)
             if status.storage_outage:
                 self._run.folder.outages.note(status.storage_outage)
         return list(statuses.values())
@@ -194,25 +216,35 @@ class Driver:
             loop.go_on(time.monotonic())
         return loop.ending
 
-    def _replace_the_dead(self, seconds: float) -> None:
+    def _count_silence(self, seconds: float) -> None:
         """Count the time since the last poll against silent shards and tasks, and give up on those that are dead."""
         if self._run.folder.outages.is_waiting:
             seconds = 0.0  # A task or a shard that is starting is silent until it can read the folder.
         self._shards.count_silence(seconds, _MAX_SILENCE)
-        if dead := [handle for handle in self._shards.handles if handle.cause_of_death]:
-            for handle in dead:
-                self._callbacks.notify(f"shard {handle.index} was lost, and is being rebuilt from the output")
-            self._replace(dead)
         self._tasks.count_silence(seconds, _MAX_SILENCE)
 
-    def _report(self, statuses: list[ShardStatus]) -> None:
+    def _follow_the_cluster(self) -> bool:
+        """Choose the nodes, and replace the shards that are dead or misplaced. Return whether any was replaced."""
+        with_browser = self._tasks.browser_nodes.with_browser
+        self._nodes.choose(self._monitor.cpus_wanted, with_browser, may_give_back=self._shards.are_loaded)
+        if self._rearrange_shards():
+            return True
+        if self._tasks.has_any_elsewhere(self._nodes.cpus(), after=self._last_retired_task):
+            self._configure_shards()
+        return False
+
+    def _start_without_checkpoint(self, damage: CrawlError) -> None:
+        self._background.cancel()
+        self._checkpointer.discard(damage)
+        self._rearrange_shards(all_anew=True)
+
+    def _report(self) -> None:
         """Tell the user, the autoscaler and `raycrawl status` how the run stands."""
-        handles, paused = self._shards.handles, self._is_paused
-        progress = self._monitor.observe(handles, statuses, self._tasks.working, self.seconds, paused)
+        progress = self._monitor.observe(self._shards, self._tasks.working, self.seconds, self._is_paused)
         if self._loop.has_begun:
             self._callbacks.on_progress(progress)
         if self._home is None:
-            self._demand.ask(1 if paused else self._monitor.cpus_wanted)
+            self._demand.ask(self._monitor.cpus_wanted)
         were_in_force = self._commands_in_force
         if self._tasks.have_drained(self._last_retired_task):
             self._commands_in_force = len(self._commands)
@@ -238,7 +270,7 @@ class Driver:
         self._read_commands_at, before = time.monotonic() + _COMMANDS_GAP, self._commands.overrides
         seeds, stop, reload = self._commands.catch_up()
         if reload:
-            self._replace(self._shards.handles)
+            self._rearrange_shards(all_anew=True)
         elif self._commands.overrides != before:
             self._configure_shards()
         if seeds:
@@ -264,16 +296,29 @@ class Driver:
         for actor in actors:
             actor.configure.remote(config, actors)
 
-    def _replace(self, handles: list[ShardHandle]) -> None:
-        self._tasks.restart_silence(frozen_nodes={handle.node for handle in handles if handle.silence})
-        for handle in list(handles):
-            self._shards.replace(handle, self._tasks.last_number)
+    def _rearrange_shards(self, *, all_anew: bool = False) -> bool:
+        """Replace the shards that need it, or all of them. Return whether any was replaced."""
+        old = list(self._shards.handles)
+        if not (new := self._shards.rearrange(self._tasks.last_number, all_anew=all_anew)):
+            return False
+        for handle in (handle for handle in old if handle.cause_of_death):
+            self._callbacks.notify(f"shard {handle.index} was lost, and is being rebuilt from the output")
+        nodes = {handle.node for handle in self._shards.handles}
+        if nodes != {handle.node for handle in old}:
+            self._callbacks.notify(f"shards: {len(self._shards.handles)}, on {len(nodes)} of the cluster's nodes")
+        self._tasks.restart_silence(
+            frozen_nodes={handle.node for handle in old if handle.cause_of_death and handle.silence}
+        )
+        if len(self._shards.handles) != len(old):
+            self._loop.regroup(len(new))
+        for handle in new:
             self._loop.replace_shard(handle.index)
         self._configure_shards()
+        return True
 
     def _load_when_safe(self) -> None:
         """Begin to load each new shard whose hosts can have no request under way. One loading runs at a time."""
-        if self._loading and not self._loading.done():
+        if self._shards.has_retired or (self._loading and not self._loading.done()):
             return
         due = [
             handle
@@ -287,10 +332,8 @@ class Driver:
         has_predecessor = self._run.number > 1 or any(handle.life > 1 for handle in due)
         wait = with_margin(self._overridden_run.job.politeness.address_delay) if has_predecessor else 0.0
         actors = {handle.index: handle.actor for handle in due}
-        work = partial(
-            load_shards, self._run, actors, len(self._shards.handles), self._long_list, self._batch_tasks, wait
-        )
-        self._loading = self._background.start("loader", work)
+        arguments = self._checkpointer, self._batch_tasks, actors, len(self._shards.handles), self._long_list, wait
+        self._loading = self._background.start("loader", partial(load_shards, self._run, *arguments))
         for handle in due:
             handle.loading_has_begun = True
 

@@ -5,7 +5,7 @@ from collections import deque
 from typing import NamedTuple
 
 from raycrawl.cluster.driver.metrics import Metrics
-from raycrawl.cluster.driver.shard_pool import ShardHandle
+from raycrawl.cluster.driver.shard_pool import ShardPool
 from raycrawl.engine.calls import Counters
 from raycrawl.engine.load import Load
 from raycrawl.engine.messages import ShardStatus
@@ -29,13 +29,11 @@ class Monitor:
         self._samples = deque([_Sample(time.monotonic(), Counters())])
         self.cpus_wanted = 1
 
-    def observe(
-        self, shards: list[ShardHandle], new_statuses: list[ShardStatus], tasks: int, seconds: float, paused: bool
-    ) -> Progress:
-        """Take in the statuses of one poll. A shard that has not answered counts as it did when it last was open."""
-        for status in new_statuses:
-            self._totals.add(status.counters)
-        statuses = [shard.last_open_status for shard in shards if shard.last_open_status]
+    def count(self, status: ShardStatus) -> None:
+        self._totals.add(status.counters)
+
+    def observe(self, pool: ShardPool, tasks: int, seconds: float, paused: bool) -> Progress:
+        shards, statuses = pool.handles, pool.last_statuses
         rates = self._recent_rates()
         load = Load(
             tasks=tasks,
@@ -48,7 +46,9 @@ class Monitor:
             active=sum(status.overview.active_hosts for status in statuses),
             possible_rate=sum(status.overview.possible_rate for status in statuses),
         )
-        self.cpus_wanted = load.cpus_wanted()
+        wanted = (load._replace(possible_rate=0.0) if paused else load).cpus_wanted()
+        # A shard that is loading does not know all its work yet.
+        self.cpus_wanted = wanted if pool.are_loaded else max(wanted, self.cpus_wanted)
         outage = next((status.outage for status in statuses if status.outage), None)
         limited_by: Bottleneck = load.bottleneck()
         if paused or not all(shard.is_open for shard in shards):

@@ -35,7 +35,7 @@ class _Task:
 
 
 class TaskPool:
-    """It keeps one fetch task at work for each CPU of the cluster. Tasks are numbered from 1, in order of their start.
+    """It keeps one fetch task at work for each CPU of the nodes in use. Tasks are numbered from 1 as they start.
 
     A task drains when its lifetime is over or it is retired: it starts no more requests, writes its files, and ends.
     Another then takes its place. A task is lost if it dies or falls silent. A lost task may only be cut off and still
@@ -45,7 +45,7 @@ class TaskPool:
     def __init__(self, job: Job, nodes: Nodes, home: str | None, on_end: Callable[[int, bool], None]) -> None:
         """`on_end` is called when a task ends, with its number and whether it was lost."""
         self._nodes, self._home, self._on_end = nodes, home, on_end
-        self._browser_nodes = BrowserNodes(job)
+        self.browser_nodes = BrowserNodes(job)
         # Ray must not retry a task: only a shard may decide that a request is made again.
         self._function = ray.remote(num_cpus=_TASK_CPUS, max_retries=0)(fetch_task.fetch)
         self._tasks: dict[int, _Task] = {}
@@ -65,6 +65,13 @@ class TaskPool:
         if any(number <= up_to for number in self._tasks):
             return math.inf
         return max((at for number, at in self._quiet_at.items() if number <= up_to), default=-math.inf)
+
+    def has_any_elsewhere(self, nodes: Container[str], after: int) -> bool:
+        """Whether a task with a number above `after` is on none of these nodes."""
+        return any(number > after and task.node not in nodes for number, task in self._tasks.items())
+
+    def have_ended(self, up_to: int) -> bool:
+        return not any(number <= up_to for number in self._tasks)
 
     def have_drained(self, up_to: int) -> bool:
         """Whether none of the tasks up to this number will start another request."""
@@ -102,7 +109,7 @@ class TaskPool:
         now = time.monotonic()
         working = Counter(task.node for task in self._tasks.values() if now - task.draining_since < _HANDOVER_WAIT)
         cpus = {node: count for node, count in self._nodes.cpus().items() if count}
-        for node, takes_shells in self._browser_nodes.takes_shells(cpus).items():
+        for node, takes_shells in self.browser_nodes.takes_shells(cpus).items():
             for _ in range(cpus[node] - working[node]):
                 number = self.last_number = self.last_number + 1
                 placed = self._function.options(name=f"fetch-{number}", scheduling_strategy=on(node))

@@ -224,9 +224,8 @@ class FetchTask:
         return min(_BUSY_CALL_GAP, 0.001 * len(self._visits)) * (4 if self._is_saturated else 1)
 
     def _distribute_links(self) -> None:
-        parts = deal(*self._recorder.links.take(), len(self._clients))
-        for client, (found_urls, scores) in zip(self._clients, parts, strict=True):
-            client.add_links(found_urls, scores)
+        for index, part in deal(*self._recorder.links.take(), len(self._clients)).items():
+            self._clients[index].add_links(*part)
 
     def _next_call(self, client: ShardClient) -> Call:
         has_work = bool(self._visits) or self._has_unprocessed_pages

@@ -3,16 +3,18 @@
 import os
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any
 
 import ray
 from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from raycrawl.engine.placement import NodeChoice
 from raycrawl.errors import BadInput, CrawlError
 from raycrawl.processing.extraction import check_extraction
 from raycrawl.store.files.folder import Run
+from raycrawl.version import hashing_libraries
 
 _SURVEY_GAP = 2.0
 # A node may be installing the job's packages, so it gets this long. If it takes longer, its tasks check for themselves.
@@ -21,23 +23,44 @@ _CHECK_TRIES = 4  # A network file system may be slow to show a new file.
 
 
 class Nodes:
-    """The driver's view of the cluster. It asks Ray for the list of nodes at most every few seconds."""
+    """The driver's view of the cluster. It asks Ray for the list of nodes at most every few seconds.
+
+    A node is *in use* if it is alive, is not being drained, and has not been given back (engine/placement.py).
+    """
 
     def __init__(self) -> None:
         self._cpus: dict[str, int] = {}
+        self._choice = NodeChoice()
         self._survey_at = 0.0
 
     def cpus(self) -> dict[str, int]:
-        """Return the number of CPUs of each node that is alive, by the node's id."""
-        if time.monotonic() >= self._survey_at:
-            nodes = ray.nodes()  # type: ignore[no-untyped-call]
-            self._cpus = {node["NodeID"]: int(node["Resources"].get("CPU", 0)) for node in nodes if node["Alive"]}
-            self._survey_at = time.monotonic() + _SURVEY_GAP
-        return self._cpus
+        """Return the number of CPUs of each node in use, by the node's id. If none has any, return all the nodes."""
+        available, given_back = self._available(), self._choice.given_back
+        in_use = {node: cpus for node, cpus in available.items() if cpus and node not in given_back}
+        return in_use or {node: cpus for node, cpus in available.items() if cpus} or available
 
     def workers(self) -> list[str]:
-        """Return the nodes that have CPUs. If none has any, return all the nodes."""
-        return [node for node, cpus in self.cpus().items() if cpus] or list(self.cpus())
+        return list(self.cpus())
+
+    def choose(self, cpus_wanted: int, worth_keeping: Container[str], *, may_give_back: bool) -> None:
+        """Give back the nodes that the crawl does not need, and use again those that it does."""
+        here, available = ray.get_runtime_context().get_node_id(), self._available()
+        best_first = sorted(
+            filter(available.get, available), key=lambda node: (node not in worth_keeping, node != here)
+        )
+        cpus = {node: available[node] for node in best_first}
+        self._choice.update(cpus, cpus_wanted, time.monotonic(), may_give_back=may_give_back)
+
+    def _available(self) -> dict[str, int]:
+        """The nodes stay in the order in which they were first seen."""
+        if time.monotonic() >= self._survey_at:
+            draining = ray._private.state.state.get_draining_nodes()
+            alive = [node for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
+            usable = [node for node in alive if node["NodeID"] not in draining] or alive
+            cpus = {node["NodeID"]: int(node["Resources"].get("CPU", 0)) for node in usable}
+            self._cpus = {node: cpus[node] for node in (*self._cpus, *cpus) if node in cpus}
+            self._survey_at = time.monotonic() + _SURVEY_GAP
+        return self._cpus
 
     def forget(self) -> None:
         """Make the next call ask Ray again, because a node may just have died."""
@@ -95,8 +118,10 @@ def _check_node(run: Run) -> None:
 
 
 def require_shared_files(run: Run) -> None:
-    """Raise unless this node sees the folder that the driver sees."""
+    """Raise unless this node sees the folder that the driver sees, and divides the hosts as the driver does."""
     node, ca_file = socket.gethostname(), run.job.fetch.ca_file
+    if run.libraries != hashing_libraries():
+        raise BadInput(f"the node {node} has {hashing_libraries()}, and the driver {run.libraries}: install the same")
     if ca_file and not os.access(ca_file, os.R_OK):
         raise BadInput(f"the node {node} cannot read fetch.ca_file {ca_file}: put it at that path on every node")
     for _ in range(_CHECK_TRIES):

@@ -4,6 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import Any
 
 import ray
@@ -11,13 +12,18 @@ from ray.exceptions import RayError, RayTaskError
 
 from raycrawl.cluster.workers.nodes import require_shared_files
 from raycrawl.cluster.workers.process import prepare_shard
+from raycrawl.cluster.workers.shard_loader import ShardLoader
 from raycrawl.engine.calls import Answer, Call
 from raycrawl.engine.messages import ShardConfig, ShardStatus, StatusRequest
 from raycrawl.engine.shard import Shard
 from raycrawl.records.decisions import RobotsRead
 from raycrawl.schedule.admission.seen import SeenLinks
+from raycrawl.schedule.partition import partitions_of_shard
 from raycrawl.schedule.recrawl.pending_urls import PendingUrls
 from raycrawl.schedule.scheduler import Scheduler
+from raycrawl.store.checkpoints.manifest import Sources
+from raycrawl.store.checkpoints.parts import Part
+from raycrawl.store.checkpoints.writer import write_layer
 from raycrawl.store.files.folder import Run
 from raycrawl.store.local.sqlite_spill import SqliteSpillStore
 from raycrawl.store.tables.writer import DecisionWriter
@@ -53,10 +59,10 @@ def _answer_of_dedup(call: Any) -> Any:
 
 
 class ShardActor:
-    """It gives a `Shard` what that class lacks: a clock, a writer for its decisions, and a way to the other shards.
+    """It gives a `Shard` what that class lacks: a clock, a loader, writers, and a way to the other shards.
 
-    Ray runs one of its methods at a time. `life` is 1 for a run's first shard at this index, and grows with each
-    replacement. `home` is the user's HOME if the actor has inherited the private one of a laptop's Ray.
+    Ray runs one of its methods at a time. `life` is 1 for a run's first shards, and is higher for each
+    later one. `home` is the user's HOME if the actor has inherited the private one of a laptop's Ray.
     """
 
     def __init__(self, run: Run, index: int, shards: int, life: int, dedup: Any, home: str | None) -> None:
@@ -72,6 +78,12 @@ class ShardActor:
         self._writer = DecisionWriter(run.folder, run.number, f"shard{index}.{life}", waits_for_room=False)
         self._storage_outage: str | None = None  # A task has reported this since the last status.
         self._peers: list[Any] = []
+        # The output is read and checkpoints are written on a thread, so that the shard goes on answering.
+        self._thread, self._partitions = ThreadPoolExecutor(1, "checkpoint"), partitions_of_shard(index, shards)
+        self._loader, self._wants_loading = ShardLoader(run, self._partitions, self._apply_from_thread), True
+        self._loadings: list[Future[None]] = []
+        self._loaded: tuple[Any, ...] = ()  # These are the arguments of the loader's next `apply`.
+        self._layer: Future[list[Part]] = Future()
         self._survey_at = self._commit_at = self._log_at = 0.0
 
     def __repr__(self) -> str:
@@ -98,20 +110,35 @@ class ShardActor:
         self.apply(Shard.configure, config)
         self._survey_at = self._log_at = 0.0
 
-    def begin_loading(self) -> None:
-        require_shared_files(self._run)
-        if self._run.number > 1 or self._life > 1:
-            self.apply(Shard.assume_predecessor)
+    def load(self, method: Callable[..., None], sources: Sources, *arguments: Any) -> None:
+        """Begin to run a method of `ShardLoader`. The next status after a failure raises its error."""
+        if not self._loadings:
+            require_shared_files(self._run)
+            if self._run.number > 1 or self._life > 1:
+                self.apply(Shard.assume_predecessor)
+        self._loadings.append(self._thread.submit(method, self._loader, sources, *arguments))
 
-    def open(self, is_fully_loaded: bool) -> None:
-        self.apply(Shard.open, is_fully_loaded)
-        self._survey_at = self._log_at = 0.0
+    def apply_loaded(self) -> None:
+        was_open = self._shard.is_open
+        self.apply(*self._loaded)
+        if (not was_open and self._shard.is_open) or self._loaded[0] is Shard.open:
+            self._survey_at = self._log_at = 0.0
+
+    def begin_layer(self, sources: Sources) -> None:
+        """Begin to write this shard's parts of a layer of the checkpoint."""
+        self._layer = self._thread.submit(write_layer, self._run.folder, sources, self._partitions)
+
+    def written_layer(self) -> list[Part] | None:
+        """Return those parts, or None while they are being written."""
+        return self._layer.result() if self._layer.done() else None
 
     def end_task(self, task: int, was_lost: bool) -> None:
         self.apply(Shard.end_task, task, was_lost)
 
     def status(self, request: StatusRequest) -> ShardStatus:
         """The driver calls this several times a second, so the actor also does its periodic work here."""
+        for loading in filter(Future.done, self._loadings if self._wants_loading else ()):
+            loading.result()
         self._do_periodic_work(time.monotonic())
         status = self._shard.status(request, time.monotonic())
         self._empty_outboxes()
@@ -120,6 +147,7 @@ class ShardActor:
 
     def stop(self) -> None:
         self._shard.stop()
+        self._wants_loading = False
         self._writer.commit()  # The process may be killed before the driver has had time to call `flush`.
 
     def flush(self) -> str | None:
@@ -128,6 +156,17 @@ class ShardActor:
             if cause := self._run.folder.outages.cause:
                 return cause
         return None
+
+    def retire(self) -> None:
+        self._shard.retire()
+        self._wants_loading = False
+
+    def _apply_from_thread(self, method: Callable[..., None], *arguments: Any) -> None:
+        """The loader's batches take their turns among the tasks' calls, and need no pickling on the way."""
+        if not self._wants_loading:
+            raise CancelledError
+        self._loaded = method, *arguments
+        ray.get(self._peers[self._index].apply_loaded.remote())
 
     def _empty_outboxes(self) -> None:
         now = time.monotonic()

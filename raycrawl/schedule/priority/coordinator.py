@@ -81,6 +81,9 @@ class Coordinator:
         self._saw_on_topic = False
         self.ending: Ending | None = None
 
+    def regroup(self, shards: int) -> None:
+        self._weights = [1.0] * shards
+
     def allowances(self, usages: Sequence[ShardUsage | None]) -> list[ShardAllowance]:
         """An allowance for each shard, in order. The usage of a shard that is still being built is None."""
         known = [usage for usage in usages if usage]

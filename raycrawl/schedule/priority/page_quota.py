@@ -8,7 +8,9 @@ only in a later exchange, when the first has confirmed its lower cap. The caps i
 limit.
 """
 
+import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -27,6 +29,36 @@ class PageQuota(NamedTuple):
     cap: int  # The shard has confirmed that it will use no more than this many pages.
     used: int  # This counts the pages that are fetched, and those that are out on a lease.
     need: Need
+
+
+@dataclass
+class PagesToLoad:
+    """What a shard that fetches while it loads must leave of its cap for the partitions that are still to come."""
+
+    at_most: int = 0  # Their hosts already have at most this many pages, which count as used.
+    loaded_share: float = 1.0  # This share of the shard's URLs is in the partitions that it has opened.
+    restored: int = 0  # The hosts that it has restored had this many pages.
+    _overcount: int = 0  # `at_most` has turned out too high by this much since the last `take_overcount`.
+
+    def count_restored(self, pages: int) -> None:
+        self.restored, self.at_most = self.restored + pages, max(self.at_most - pages, 0)
+
+    def expect(self, at_most: int) -> int:
+        """Take a new upper bound, and return by how much the old one was too high."""
+        overcount = max(self.at_most - at_most, 0)
+        self.at_most, self._overcount = at_most, self._overcount + overcount
+        return overcount
+
+    def take_overcount(self) -> int:
+        """A cap from the driver rests on the shard's last report, so it may include pages that never existed."""
+        overcount, self._overcount = self._overcount, 0
+        return overcount
+
+    def reserved(self, cap: float) -> float:
+        """Their part of the new pages. Without it, a small limit would be spent on whichever hosts are loaded first."""
+        if self.loaded_share == 1 or cap == math.inf:
+            return 0
+        return (1 - self.loaded_share) * max(cap - self.restored - self.at_most, 0)
 
 
 def next_caps(limit: int, quotas: Sequence[PageQuota]) -> list[int]:

@@ -95,6 +95,7 @@ class LocalStorage:
 
     def move(self, name: str, new_name: str) -> None:
         (self.root / name).replace(self.root / new_name)
+        _sync_directory((self.root / new_name).parent)
 
 
 def _sync_directory(path: Path) -> None:

@@ -1,8 +1,9 @@
 """The classes through which raycrawl runs its own SQL, over a crawl's folder or over other data."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from importlib.resources.abc import Traversable
 from typing import Any
 
@@ -10,7 +11,7 @@ import duckdb
 
 from raycrawl.errors import CrawlError
 from raycrawl.store.files.folder import LACKS_SEEDS, SEEDS, Folder
-from raycrawl.store.query.table_views import view_fixed_files, view_own_files
+from raycrawl.store.query.table_views import view_fixed_files, view_given_files, view_own_files
 from raycrawl.store.query.views import connect, storage_failure
 
 Record = dict[str, Any]  # This is a row, with its values by column name.
@@ -106,22 +107,27 @@ class Reader(Queries):
     """Queries over a crawl's views. They see the files that were there when the reader was made.
 
     With `is_fixed` the reader pins those files, so that a merge cannot take them away. Only the run that holds the
-    folder's claim may do without that, because it knows that it is not merging.
+    folder's claim may do without that, and only while it is not merging. With `files`, the reader sees just those.
     """
 
-    def __init__(self, folder: Folder, *, is_fixed: bool = False) -> None:
-        manifest = folder.require_crawl()
-        connection = connect(folder, view_fixed_files if is_fixed else view_own_files, is_for_user=False)
+    def __init__(self, folder: Folder, *, is_fixed: bool = False, files: Mapping[str, int] | None = None) -> None:
+        manifest, view_tables = folder.require_crawl(), view_fixed_files if is_fixed else view_own_files
+        connection = connect(folder, partial(view_given_files, files) if files else view_tables, is_for_user=False)
         super().__init__(connection, f"the crawl in {folder.name}")
         self.folder, self._run, self.settings = folder, manifest.get("runs"), manifest.get("job", {})
         self.lacks_seeds = LACKS_SEEDS in manifest
+
+    def keep(self, *views: str) -> None:
+        """Replace each view by a table. Other views are bound when they are read, so they then use the table too."""
+        for view in views:
+            self._rows(f"create table _kept{view} as from {view}; create or replace view {view} as from _kept{view}")
 
 
 class FrugalReader(Reader):
     """A reader that works beside a running crawl. It limits its memory, so that the crawl has the rest."""
 
-    def __init__(self, folder: Folder, *, is_fixed: bool = False) -> None:
-        super().__init__(folder, is_fixed=is_fixed)
+    def __init__(self, folder: Folder, *, is_fixed: bool = False, files: Mapping[str, int] | None = None) -> None:
+        super().__init__(folder, is_fixed=is_fixed, files=files)
         memory = _FRUGAL_MEMORY_PER_CPU * max(os.cpu_count() or 1, 2)
         if sum(folder.files(SEEDS).values()) > _LARGE_LIST_BYTES:
             seeds = self.value("select count(*) from _seed_added")

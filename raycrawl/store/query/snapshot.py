@@ -8,10 +8,7 @@ _MEMORY_PER_LINK = 100  # With this many bytes a link, one part and the kept tab
 
 
 class Snapshot(History):
-    """A reader for the report and the coverage figures. It uses about `memory` bytes, and spills the rest to disk.
-
-    It can replace a view by a table of the view's rows, so that many queries share the work of one.
-    """
+    """A reader for the report and the coverage figures. It uses about `memory` bytes, and spills the rest to disk."""
 
     def __init__(self, folder: Folder, memory: int) -> None:
         super().__init__(folder, is_fixed=True)
@@ -29,8 +26,3 @@ class Snapshot(History):
             self._rows(f"set variable _part = {part}; insert into _kept_nodes from _nodes")
         self._rows("create or replace view _nodes as from _kept_nodes")
         self.keep("_host_returns", "_returns", "_firsts", "host_coverage")
-
-    def keep(self, *views: str) -> None:
-        """Replace each view by a table. Other views are bound when they are read, so they then use the table too."""
-        for view in views:
-            self._rows(f"create table _kept{view} as from {view}; create or replace view {view} as from _kept{view}")

@@ -10,6 +10,8 @@ from raycrawl.records.outcomes import Skip
 from raycrawl.store.query.reader import FrugalReader
 from raycrawl.summaries import NOTABLE_HOSTS, Ending, HostLine, notable
 
+MAX_PROBLEMS = 5  # A summary gives at most this many examples of each kind of problem.
+
 _EXTENTS_IN_WORDS = {
     "site": "all of {} is in scope",
     "prefix": "only {} and what lies under it is in scope there",
@@ -34,8 +36,12 @@ class Totals(NamedTuple):
     lacks_seeds: bool = False  # A list is not stored yet, so its URLs are not counted.
 
     @property
+    def all_waiting(self) -> int:
+        return self.waiting + self.sitemaps_waiting + self.background_waiting
+
+    @property
     def is_all_done(self) -> bool:
-        return not (self.waiting or self.sitemaps_waiting or self.background_waiting or self.lacks_seeds)
+        return not (self.all_waiting or self.lacks_seeds)
 
     def verdict_on(self, ending: Ending) -> Ending:
         """Correct the ending that a run reported. A crawl is finished only if the output shows nothing left."""
@@ -57,6 +63,13 @@ class SummaryReader(FrugalReader):
 
     def pages(self) -> int:
         return int(self.value("select count(*) from _finishes where outcome = 'ok'"))
+
+    def pages_since(self, run: int) -> int:
+        """Count the pages that no run before this one had stored."""
+        earlier = "select url from _answers where final and outcome = 'ok' and run < ?"
+        return int(
+            self.value(f"select count(*) from _finishes anti join ({earlier}) using (url) where outcome = 'ok'", run)
+        )
 
     def totals(self) -> Totals:
         reasons: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -88,9 +101,12 @@ class SummaryReader(FrugalReader):
 
         A URL that only waits for its turn is not left out, but a page or sitemap on an origin that was set aside is.
         """
+        return explained({**totals.left_out, "unreachable": self.unreachable(totals)})
+
+    def unreachable(self, totals: Totals) -> int:
+        """Count the pages and sitemaps that are waiting on origins that were set aside."""
         waiting = self._waiting(on_origins_set_aside=True) if not totals.is_all_done and self.set_aside() else {}
-        unreachable = waiting.get(Kind.PAGE, 0) + waiting.get(Kind.SITEMAP, 0)
-        return explained({**totals.left_out, "unreachable": unreachable})
+        return waiting.get(Kind.PAGE, 0) + waiting.get(Kind.SITEMAP, 0)
 
     def stranded(self) -> int:
         """Count the requests of every kind that are waiting although their origin was not set aside."""

@@ -1,4 +1,4 @@
-"""Which of a crawl's Parquet files the views `_fetches` and `_decisions` read. There are three ways to choose them.
+"""Which of a crawl's Parquet files the views `_fetches` and `_decisions` read. There are four ways to choose them.
 
 Everything here lives in the DuckDB database and not in one connection to it, so cursors see it too.
 """
@@ -6,6 +6,7 @@ Everything here lives in the DuckDB database and not in one connection to it, so
 import glob
 import threading
 import weakref
+from collections.abc import Mapping
 from pathlib import Path
 
 import duckdb
@@ -33,6 +34,13 @@ def view_own_files(connection: duckdb.DuckDBPyConnection, folder: Folder) -> Non
     for table in TABLES:
         files = [TableFile(name, size) for name, size in current_files(folder, table).items()]
         _view_files(connection, folder, table, files)
+
+
+def view_given_files(files: Mapping[str, int], connection: duckdb.DuckDBPyConnection, folder: Folder) -> None:
+    """Read some files, given with their sizes, where they are. The caller knows that no merge will take them."""
+    for table in TABLES:
+        given = [TableFile(name, size) for name, size in files.items() if name.startswith(f"{table}/")]
+        _view_files(connection, folder, table, given)
 
 
 def view_fixed_files(connection: duckdb.DuckDBPyConnection, folder: Folder) -> None:

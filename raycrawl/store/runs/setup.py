@@ -21,6 +21,7 @@ from raycrawl.store.tables.columns import ColumnRegistry, selected_columns
 from raycrawl.store.tables.command_log import give_commands
 from raycrawl.store.tables.merge import settle_merges
 from raycrawl.store.tables.writer import DecisionWriter, write_empty_tables
+from raycrawl.version import hashing_libraries
 from raycrawl.web.http.logins import NamedHosts
 
 
@@ -45,7 +46,9 @@ def begin_run(plan: CheckedInput, overrides: Overrides, *, retry_failed: bool = 
         body_variables=plan.body_variables,
         **lack_of(lists),
     )
-    run = Run(job.model_copy(update={"seeds": []}), folder, number, token, logins=plan.logins)
+    run = Run(
+        job.model_copy(update={"seeds": []}), folder, number, token, logins=plan.logins, libraries=hashing_libraries()
+    )
     ColumnRegistry(folder).announce(selected_columns(job))
     write_empty_tables(folder)
     settle_merges(folder)

@@ -1,11 +1,12 @@
 """Merging a table's small files into larger ones.
 
-A merge has four steps: write the intent, write the target, delete the sources, and delete the intent. After a kill at
-any step, merge_intents.py still finds each row exactly once, and the next run settles the merge.
+Any process may write a merge's *draft*, which no reader sees. The holder of the folder's claim then commits it in four
+steps: write the intent, rename the draft to the target, delete the sources, and delete the intent. After a kill at any
+step, merge_intents.py still finds each row exactly once, and the next run settles the merge.
 """
 
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import Any
@@ -13,31 +14,51 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from raycrawl.store.files.folder import TABLES, Folder
+from raycrawl.store.files.folder import MERGES, TABLES, Folder
 from raycrawl.store.formats.columns import SCHEMAS, conformed
 from raycrawl.store.formats.file_names import is_nested, moved_name, nested_command_files
 from raycrawl.store.tables.command_log import announce
 from raycrawl.store.tables.merge_intents import MERGED, Merge, is_mergeable, pending_merges
 from raycrawl.store.tables.writer import GROUP_BYTES, open_parquet
 
+_DRAFT = ".draft"
 _TARGET_BYTES = 64 * 2**20
 _FEWEST_SOURCES = 4
 _MOST_SOURCES = 5000
 _AT_ONCE = 8  # On S3 most of the time is spent waiting for round trips, so several files are handled at once.
 
 
-def merge_small_files(folder: Folder, should_stop: Callable[[], bool]) -> None:
-    """The caller holds the folder's claim. `should_stop` is asked before each merge."""
+def merge_small_files(folder: Folder, should_stop: Callable[[], bool], files: Mapping[str, int] | None = None) -> None:
+    """Do all the steps here, for these files or else for all. `should_stop` is asked before each merge."""
+    for merge in plan_merges(files or {name: size for table in TABLES for name, size in folder.files(table).items()}):
+        if should_stop():
+            return
+        commit_merge(folder, *write_draft(folder, merge))
+
+
+def plan_merges(files: Mapping[str, int]) -> list[Merge]:
+    """`files` are some files of the tables, with their sizes."""
+    return [
+        Merge(f"{table}/{MERGED}-{secrets.token_hex(8)}.parquet", sources)
+        for table in TABLES
+        for sources in _batches({name: files[name] for name in sorted(files) if name.startswith(f"{table}/")})
+    ]
+
+
+def write_draft(folder: Folder, merge: Merge) -> tuple[Merge, str]:
+    """Return the merge with the name of its draft. A writer that was given up for dead cannot disturb another."""
+    draft = f"{MERGES}/{secrets.token_hex(8)}{_DRAFT}"
     with ThreadPoolExecutor(_AT_ONCE) as threads:
-        for table in TABLES:
-            for sources in _batches(folder.files(table)):
-                if should_stop():
-                    return
-                merge = Merge(f"{table}/{MERGED}-{secrets.token_hex(8)}.parquet", sources)
-                folder.write_json(merge.intent, merge._asdict())
-                _write_target(folder, merge, SCHEMAS[table], threads)
-                list(threads.map(folder.delete, sources))
-                folder.delete(merge.intent)
+        _write_rows(folder, merge.sources, draft, SCHEMAS[merge.table], threads)
+    return merge, draft
+
+
+def commit_merge(folder: Folder, merge: Merge, draft: str) -> None:
+    folder.write_json(merge.intent, merge._asdict())
+    folder.move(draft, merge.target)
+    with ThreadPoolExecutor(_AT_ONCE) as threads:
+        list(threads.map(folder.delete, merge.sources))
+    folder.delete(merge.intent)
 
 
 def settle_merges(folder: Folder) -> None:
@@ -51,6 +72,8 @@ def settle_merges(folder: Folder) -> None:
             for source in files.keys() & merge.sources:
                 folder.delete(source)
         folder.delete(merge.intent)
+    for draft in folder.files(MERGES, _DRAFT):
+        folder.delete(draft)
     nested = [name for table in TABLES for name in folder.files(table) if is_nested(name)]
     for name in nested_command_files(folder):
         announce(folder, name)
@@ -72,15 +95,17 @@ def _batches(files: dict[str, int]) -> Iterator[list[str]]:
         yield batch
 
 
-def _write_target(folder: Folder, merge: Merge, schema: pa.Schema, threads: ThreadPoolExecutor) -> None:
+def _write_rows(
+    folder: Folder, sources: list[str], target: str, schema: pa.Schema, threads: ThreadPoolExecutor
+) -> None:
     def load(name: str) -> Any:
         with folder.reading(), folder.storage.open(name) as file:
             return pq.ParquetFile(pa.py_buffer(file.read()))
 
     with folder.writing():
-        file, parquet = open_parquet(folder, merge.target, schema)
+        file, parquet = open_parquet(folder, target, schema)
         group: list[Any] = []
-        size, names = 0, iter(merge.sources)
+        size, names = 0, iter(sources)
         while some := list(islice(names, _AT_ONCE)):
             for source in threads.map(load, some):
                 for number in range(source.num_row_groups):  # A small file can be large once it is decompressed.

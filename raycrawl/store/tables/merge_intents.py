@@ -17,7 +17,7 @@ _SMALL_BYTES = 4 * 2**20
 
 
 class Merge(NamedTuple):
-    """The intent of a merge that is under way. It is written before the target, and deleted after the sources."""
+    """The intent of a merge. It is written before the target appears, and deleted after the sources."""
 
     target: str
     sources: list[str]
@@ -39,7 +39,12 @@ def pending_merges(folder: Folder) -> list[Merge]:
 
 def is_mergeable(name: str, size: int) -> bool:
     """Whether a merge may take this file. Readers pin every such file, so both sides must ask here."""
-    return size < _SMALL_BYTES and COMMAND_FILES not in name and not name.endswith("schema.parquet")
+    return size < _SMALL_BYTES and COMMAND_FILES not in name and not is_empty_table(name)
+
+
+def is_empty_table(name: str) -> bool:
+    """Whether this file has no rows, and only tells readers the table's columns."""
+    return name.endswith("schema.parquet")
 
 
 def current_files(folder: Folder, table: str) -> dict[str, int]:

@@ -14,12 +14,12 @@ from raycrawl.sim.graphs import GeneratedWeb
 from raycrawl.sim.server import serving
 from raycrawl.sim.web import SyntheticWeb
 from raycrawl.store.files.folder import Folder
-from raycrawl.store.query.journal import Journal
 from tests.support.jobs import column, rows, run, run_process
 from tests.support.paper_crawl import html, prose
 from tests.support.processes import until
 from tests.support.server import page, redirect, response
 from tests.support.simulated import pages_of, simulate
+from tests.support.stored_rows import resume_reader
 
 SPAN = "select epoch(max(fetched_at + to_milliseconds(duration_ms)) - min(fetched_at)) from fetches"
 pytestmark = pytest.mark.cluster
@@ -44,7 +44,7 @@ def test_the_order_survives_a_resume(crawl, server, out):
     links = {"/": ["/old", "/new", "/k1", "/k2"], "/old": ["/k1", "/k2", "/a"], "/new": ["/b", "/c", "/k2", "/d"]}
     server.add("a.test", {path: page(*targets) for path, targets in links.items()})
     crawl(server.url("a.test"), order="bfs", limits__max_pages=3)
-    waiting = [request for batch, _ in Journal(Folder(out)).backlog(Job()) for request in batch if request.depth]
+    waiting = [request for batch, _ in resume_reader(Folder(out)).backlog(Job()) for request in batch if request.depth]
     assert {
         t.url.rpartition("/")[2]: (round(t.cash, 3), t.inlinks, t.fan_out, t.new_origin_links) for t in waiting
     } == {

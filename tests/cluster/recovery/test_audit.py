@@ -1,10 +1,12 @@
 """The shards miss some work, as when links are lost with a task, and the audit of the output finds it."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from raycrawl.cli.commands.control import control
 from raycrawl.errors import CrawlError
-from raycrawl.store.query.journal import Journal
+from raycrawl.store.checkpoints.resume import ResumeReader
 from tests.support.jobs import column
 from tests.support.server import hang, in_turn, page, response
 
@@ -27,12 +29,15 @@ def resume_without_checks(crawl, server, out, monkeypatch):
     assert column(out, "select state from link_checks") == ["waiting"]
 
     def resume(loadings):
-        link_checks, left = Journal.background_requests, iter(range(loadings))
+        def load(loader, sources):
+            """This runs in each new shard's process, so a file counts the loadings."""
+            with (out.parent / "loadings").open("ab", buffering=0) as file:
+                file.write(b".")
+                if file.tell() <= loadings:
+                    ResumeReader.background_requests = lambda reader, done: iter(())
+            loader.load(sources)
 
-        def hiding(journal, *, done):
-            return iter(()) if not done and next(left, None) is not None else link_checks(journal, done=done)
-
-        monkeypatch.setattr(Journal, "background_requests", hiding)
+        monkeypatch.setattr("raycrawl.cluster.driver.shard_loader.ShardLoader", SimpleNamespace(load=load))
         return crawl(**settings)
 
     return resume

@@ -1,18 +1,23 @@
-"""What a resume does only for a large crawl, made to happen on a small one."""
+"""What only a large crawl does, made to happen on a small one by a low `store.urls_in_memory`."""
+
+import json
+import shutil
 
 import pytest
 
 from raycrawl.inputs.lists.seed_lists import SeedList
+from raycrawl.store.checkpoints.manifest import Manifest
 from raycrawl.store.files.folder import Folder
-from raycrawl.store.query.journal import Journal
 from raycrawl.store.query.summary import SummaryReader
-from tests.support.jobs import column
+from tests.support.jobs import column, rows
 from tests.support.processes import until
 from tests.support.server import page
+from tests.support.sites import Sites
 
 pytestmark = pytest.mark.cluster
 
 PATHS = [f"/{n}" for n in range(6)]
+AS_IF_LARGE = {"store__urls_in_memory": 40, "store__flush_interval": 0.1}
 
 
 @pytest.fixture
@@ -21,28 +26,35 @@ def begun(crawl, server):
     crawl(server.url("a.test"), limits__max_pages=1)
 
 
-def test_fetching_begins_before_all_urls_are_loaded_and_none_is_lost_or_repeated(
-    begun, crawl, server, out, monkeypatch
-):
-    all_at_once = Journal.backlog
+def cut_short(checkpoints):
+    for path in checkpoints.glob("*-sightings.parquet"):
+        path.write_bytes(path.read_bytes()[:-20])
 
-    def one_by_one(journal, job, with_seeds):
-        [(requests, is_backlog)] = all_at_once(journal, job)
-        for number, request in enumerate(requests):
-            until(lambda number=number: number < 2 or len(server.urls()) > 1)
-            yield [request], is_backlog
 
-    monkeypatch.setattr(Journal, "backlog", one_by_one)
-    monkeypatch.setattr("raycrawl.cluster.driver.shard_loader._ENOUGH_TO_OPEN", 1)
-    assert crawl().ended == "finished"
-    assert server.urls() == column(out, "select url from pages") == [server.url("a.test", p) for p in ["/", *PATHS]]
+def test_each_resume_goes_on_exactly_whether_the_checkpoint_is_intact_damaged_or_gone(crawl, server, out, caplog):
+    sites, checkpoints = Sites(server, hosts=6, size=30), out / "checkpoints"
+    seeds, settings = sites.job(out)["seeds"], AS_IF_LARGE | {"scope__mode": "any"}
+    assert crawl(*seeds, **settings, limits__max_pages=60).pages == 60
+    for pages, shards, harm in ((90, 2, None), (120, 1, cut_short), (150, 1, shutil.rmtree)):
+        assert json.loads((checkpoints / "manifest.json").read_text())["covered"]
+        if harm:
+            harm(checkpoints)
+        caplog.clear()
+        summary = crawl(**settings, limits__max_pages=pages, shards=shards)
+        assert (summary.ended, summary.pages, summary.new_pages) == ("max_pages", pages, 30)
+        assert [(summary.waiting,)] == rows(out, "select count(*) from frontier")
+        assert ("the checkpoint is made again" in caplog.text) == (harm is cut_short)
+    assert crawl(**settings).ended == "finished"
+    assert column(out, "select url from pages") == sites.urls
+    assert len(sites.page_hits()) == len(sites.urls)
+    parts = Manifest.read(Folder(out)).parts
+    assert len(list(checkpoints.iterdir())) == 1 + sum(len(part.checksums) for part in parts)
 
 
 def test_a_long_list_is_fetched_while_it_is_read_and_its_last_seed_still_counts_for_the_scope(
     crawl, server, out, tmp_path, monkeypatch
 ):
-    for name in ("inputs.lists.seed_lists.LONG_LIST", "cluster.driver.shard_loader.LONG_LIST"):
-        monkeypatch.setattr(f"raycrawl.{name}", 1)
+    monkeypatch.setattr("raycrawl.inputs.lists.seed_lists.LONG_LIST", 1)
     for name in ("_BATCH_LINES", "_LINES_AT_ONCE"):
         monkeypatch.setattr(f"raycrawl.inputs.lists.row_batches.{name}", 2)
     finish = SeedList.finish

@@ -4,16 +4,17 @@ from collections import Counter
 
 import pytest
 
+from raycrawl.cluster.workers.shard_loader import ShardLoader
 from raycrawl.engine.shard import Shard
 from raycrawl.records.decisions import SeedAdded
+from raycrawl.schedule.partition import PARTITIONS
 from raycrawl.sim import virtual_driver
-from raycrawl.store.files.folder import Folder
-from raycrawl.store.query.form_history import form_history
-from raycrawl.store.query.journal import Journal
+from raycrawl.store.checkpoints.manifest import Sources
+from raycrawl.store.files.folder import Folder, Run
 from tests.support.jobs import begin, rows
 from tests.support.paper_crawl import ROOT, PaperCrawl
 from tests.support.search_site import SearchSite, made_up_texts
-from tests.support.stored_rows import write
+from tests.support.stored_rows import journal_files, write
 
 TEXTS = made_up_texts(200)
 
@@ -48,19 +49,13 @@ class StoredCrawl(PaperCrawl):
 
 
 def resumed(out, site, monkeypatch, **settings):
-    """The steps are those of cluster/driver/shard_loader.py."""
-
     class LoadedShard(Shard):
-        def open(self, is_fully_loaded, now):
-            journal = Journal(Folder(out))
-            for refused in (False, True):
-                for urls in journal.settled(refused=refused):
-                    self.remember_urls(urls, refused, now)
-            for events in form_history(journal, self.scheduler.host_table.job):
-                self.restore_forms(events, now)
-            for requests, _ in journal.backlog(self.scheduler.host_table.job):
-                self.restore_requests(requests, False, now)
-            super().open(is_fully_loaded, now)
+        def open(self, now):
+            def apply(method, *arguments):
+                method(self, *arguments, now)
+
+            run = Run(self.scheduler.host_table.job, Folder(out), number=2, token="")
+            ShardLoader(run, range(PARTITIONS), apply).load(Sources([], journal_files(run.folder)))
 
     monkeypatch.setattr(virtual_driver, "Shard", LoadedShard)
     return StoredCrawl(out, site, **settings)

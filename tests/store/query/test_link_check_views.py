@@ -9,7 +9,7 @@ from raycrawl.records.outcomes import Skip
 from raycrawl.store.query.journal import Journal
 from raycrawl.store.query.summary import SummaryReader
 from tests.support.jobs import begin, column, job, rows
-from tests.support.stored_rows import answer, write
+from tests.support.stored_rows import answer, resume_reader, write
 
 HOME, AWAY, DEAD = "http://a.test/", "http://b.test/", "http://dead.test/"
 CHECK = Kind.LINK_CHECK
@@ -105,7 +105,7 @@ def test_checks_are_none_of_the_crawls_urls(checked, out):
 
 
 def test_waiting_checks_keep_the_crawl_from_finishing_but_leave_nothing_out(checked):
-    journal = Journal(checked)
+    journal = resume_reader(checked)
     totals = (summary := SummaryReader(checked)).totals()
     assert (totals.waiting, totals.background_waiting, totals.is_all_done) == (0, 2, False)
     assert (summary.stranded(), summary.left_out(totals)) == (2, [])
@@ -129,7 +129,7 @@ def test_a_blocked_check_can_be_queued_again(folder):
 def test_a_resumed_check_keeps_its_hops_and_its_unsafe_mark(folder):
     decisions = [queued(AWAY + "next", via=AWAY), refused(AWAY + "logout", Skip.UNSAFE)]
     write(folder, [check(AWAY, 301, links=[AWAY + "next"], hops=4)], decisions)
-    loaded = [request for batch in Journal(folder).background_requests(done=False) for request in batch]
+    loaded = [request for batch in resume_reader(folder).background_requests(done=False) for request in batch]
     assert sorted((each.url, each.kind, each.via, each.hops, each.unsafe) for each in loaded) == [
         (AWAY + "logout", CHECK, HOME, 0, True),
         (AWAY + "next", CHECK, AWAY, 5, False),
@@ -148,7 +148,7 @@ def test_the_backlog_marks_the_urls_that_only_sitemaps_name(folder):
     entries = [SitemapEntry(HOME + "listed"), SitemapEntry(HOME + "both")]
     sitemap = answer(HOME + "map.xml", kind=Kind.SITEMAP, via="http://a.test")._replace(entries=entries)
     write(folder, [answer(HOME, depth=0, links=[HOME + "both"]), sitemap])
-    backlog = {request.url: request.listed for batch, _ in Journal(folder).backlog(job()) for request in batch}
+    backlog = {request.url: request.listed for batch, _ in resume_reader(folder).backlog(job()) for request in batch}
     assert backlog == {HOME: False, HOME + "both": False, HOME + "listed": True}
 
 

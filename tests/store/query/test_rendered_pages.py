@@ -14,7 +14,6 @@ from raycrawl.records.requests import StoredVersion
 from raycrawl.schedule.recrawl.planner import every_revisit
 from raycrawl.store.files.folder import Folder
 from raycrawl.store.query.history import History
-from raycrawl.store.query.journal import Journal
 from raycrawl.store.query.summary import SummaryReader
 from raycrawl.store.runs.duplicates import record_near_duplicates
 from raycrawl.store.runs.reextraction import RowGroup
@@ -24,7 +23,7 @@ from raycrawl.store.tables.merge import merge_small_files
 from raycrawl.web.http.validators import version_hash_of
 from tests.support.jobs import ROOT, begin, column, job, rows
 from tests.support.paper_crawl import prose
-from tests.support.stored_rows import SHELL, answer, rendered, shell, write
+from tests.support.stored_rows import SHELL, answer, rendered, resume_reader, shell, write
 
 HOME = "http://a.test/"
 PAGE = HOME + "#/guide"
@@ -129,7 +128,7 @@ def test_a_page_that_is_queued_for_rendering_waits_and_is_never_lost(out, result
     # No stored row links to the page, as after a crash.
     write(folder, [answer(HOME, depth=0), plain(PAGE, via=HOME)], [Requeued(PAGE, RENDER, 1, HOME)])
     if not pages:  # What comes before the result is the same in every case, so it is checked in one.
-        journal, totals = Journal(folder), SummaryReader(folder).totals()
+        journal, totals = resume_reader(folder), SummaryReader(folder).totals()
         assert (totals.pages, totals.fetched, totals.waiting) == (2, 1, 1)
         assert [request.url for batch, _ in journal.backlog(job()) for request in batch] == [HOME, PAGE]
         assert [host.pages for hosts in journal.hosts() for host in hosts] == [1]
@@ -148,17 +147,17 @@ def test_only_a_run_that_queues_a_page_waits_for_it(out):
     second = begin(out, [HOME])
     totals = SummaryReader(folder).totals()
     assert (totals.is_all_done, totals.left_out) == (True, {"needs_rendering": 1})
-    assert [host.pages for hosts in Journal(folder).hosts() for host in hosts] == [2]
+    assert [host.pages for hosts in resume_reader(folder).hosts() for host in hosts] == [2]
     assert queue_for_rendering(second) is None
     assert column(out, "select url from frontier") == [PAGE]
     short_run = queue_for_rendering(begin(out, [HOME], limits__max_pages_per_host=1))
     assert short_run.job.limits.max_pages_per_host is None
-    assert [[request.url for request in batch] for batch in Journal(folder).awaiting_render()] == [[PAGE]]
+    assert [[request.url for request in batch] for batch in resume_reader(folder).awaiting_render()] == [[PAGE]]
 
 
 def test_a_rendered_page_is_no_witness(out):
     write(folder := begin(out, [HOME]).folder, [rendered(HOME, "Tea", depth=0), answer(HOME + "static")])
-    [[history]] = Journal(folder).hosts()
+    [[history]] = resume_reader(folder).hosts()
     assert history.witness.url == HOME + "static"
 
 

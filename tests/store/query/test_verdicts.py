@@ -15,7 +15,7 @@ from raycrawl.store.query.summary import SummaryReader
 from raycrawl.store.tables.merge import merge_small_files
 from raycrawl.web.urls import host_of, origin_of, site_of
 from tests.support.jobs import ROOT, begin, job, rows
-from tests.support.stored_rows import answer, write
+from tests.support.stored_rows import answer, resume_reader, write
 
 HOME = "http://a.test/"
 LEFT_OUT = {"failed": 2, "sitemap": 2, "nofollow": 1}
@@ -52,7 +52,7 @@ def make_old(folder, format):
 
 def verdicts(folder):
     journal = Journal(folder)
-    cash = {request.url: request.cash for batch, _ in journal.backlog(job()) for request in batch}
+    cash = {request.url: request.cash for batch, _ in resume_reader(folder).backlog(job()) for request in batch}
     return (
         SummaryReader(folder).totals(),
         cash,
@@ -88,7 +88,7 @@ def test_a_rule_of_an_older_format_is_not_restored(out):
     write(folder, decisions=[ParameterRule(HOME, "old", "/*", None)])
     make_old(folder, 4)
     write(folder, decisions=[ParameterRule(HOME, "new", "/*", "fixed")])
-    [[history]] = Journal(folder).hosts()
+    [[history]] = resume_reader(folder).hosts()
     assert ([rule.name for rule in history.ignored], history.witness.url) == (["new"], HOME)
 
 
@@ -104,7 +104,7 @@ def test_each_column_is_declared_with_the_format_that_added_it(path):
 def test_a_resumed_url_has_the_cash_that_its_sitemap_priority_gave_it(out):
     entries = [SitemapEntry(HOME + "high", priority=0.8), SitemapEntry(HOME + "low", priority=0.0)]
     write(folder := begin(out, [HOME]).folder, [sitemap("map")._replace(entries=entries)])
-    cash = {request.url: request.cash for batch, _ in Journal(folder).backlog(job()) for request in batch}
+    cash = {request.url: request.cash for batch, _ in resume_reader(folder).backlog(job()) for request in batch}
     assert cash == pytest.approx({HOME: 1.0, HOME + "high": 0.9, HOME + "low": 0.1})
 
 

@@ -15,7 +15,15 @@ from (
 )
 qualify row_number() over (partition by kind, url order by run desc, fetched_at desc, fetch_id desc) = 1;
 
--- Every request that is to be made. It is named by a decision or by a redirect, and a link check also by a page's assets.
+-- The requests that a response leads to: a check of each asset of a page, and the target of a request's redirect.
+create view _background_links with (defer_binding) as
+select 'link_check' as kind, unnest(assets).target as url, _fetches.url as via, 0 as hops, depth + 1 as depth
+from _fetches where final and assets is not null
+union all
+select kind, links[1].target, url, hops + 1, depth from _fetches
+where list_contains(_background_kinds(), kind) and concluded and outcome = 'redirect' and len(links) > 0;
+
+-- Every request that is to be made. It is named by a decision or by a response.
 create view _background_requests with (defer_binding) as
 with results as materialized (
     from _background_results
@@ -25,9 +33,7 @@ with results as materialized (
     -- A decision does not say how many redirects led to its URL. The redirect's row does, and has the same `via`.
     select kind, url, via, max(hops) as hops, coalesce(min(depth), 1) as depth from (
         select kind, url, via, 0 as hops, depth from decisions
-        union all
-        select 'link_check', unnest(assets).target, url, 0, depth + 1 from _fetches where final and assets is not null
-        union all select kind, location, url, hops + 1, depth from results where location is not null
+        union all select kind, url, via, hops, depth from _background_links
         union all select kind, url, via, hops, depth from results
     )
     group by kind, url, via

@@ -1,11 +1,13 @@
 -- Hosts and domains, and what the crawl has learned about them.
 
+create view _latest_run with (defer_binding) as select max(run) as run from _decisions;
+
 -- The origins that the latest run gave up on, unless they answered again afterwards. `url` is the origin's root.
 create view _set_aside with (defer_binding) as
 select d.url, d.host, d.reason, d.detail
 from _origin_set_aside d anti join (select url, run, fetched_at from _fetches where final or outcome = 'unchanged') f
     on _origin(f.url) || '/' = d.url and f.run = d.run and f.fetched_at > d.decided_at
-where d.run = (select max(run) from _decisions)
+where d.run = (from _latest_run)
 qualify row_number() over (partition by d.url order by d.decided_at desc) = 1;
 
 create view hosts with (defer_binding) as

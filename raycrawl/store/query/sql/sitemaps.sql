@@ -19,6 +19,13 @@ from _entries semi join (
 ) using (fetch_id)
 where not entry.is_sitemap;
 
+-- The origins whose sitemaps have been looked for.
+create view _searched_origins with (defer_binding) as select origin from _sitemap_named;
+
+-- The sitemaps that other sitemaps list.
+create view _listed_sitemaps with (defer_binding) as
+select entry.url, speaks_for as via, hops + 1 as hops, entry.is_foreign, share as cash from _entries where entry.is_sitemap;
+
 -- The state of each sitemap. No decision overrules a good reading, and only a later run's decision overrules a failure.
 create view _sitemaps with (defer_binding) as
 with readings as (
@@ -30,7 +37,7 @@ with readings as (
     select url, _site(via) as site, min({'is_foreign': is_foreign, 'hops': hops, 'via': via, 'cash': cash}) as route
     from (
         select url, origin as via, 0 as hops, false as is_foreign, 0.01 as cash from _sitemap_named
-        union all select entry.url, speaks_for, hops + 1, entry.is_foreign, share from _entries where entry.is_sitemap
+        union all select url, via, hops, is_foreign, cash from _listed_sitemaps
         -- A reading counts as the longest route, so it is chosen only if nothing else names the sitemap.
         union all select url, via, 1000, false, 0 from readings
     )

@@ -2,7 +2,7 @@
 
 -- Every way in which a URL has been seen: as a link or a redirect, as a seed, in a sitemap, or from a form.
 -- The links on the pages of a list are only stored, so they do not count.
--- The URL gets the fraction `share` of `cash`. For a link, backlog.sql first applies the crawl order's `cash_flow`.
+-- The URL gets the fraction `share` of `cash`. For a link, a resume first applies the crawl order's `cash_flow`.
 create view _sightings with (defer_binding) as
 select link.target as url, source as via, link.nofollow,
     if(outcome = 'redirect', depth, depth + 1) as depth,
@@ -16,7 +16,8 @@ from (
 )
 union all by name
 select url, via, false as nofollow, depth, 0 as hops, 1.0 as cash, 1.0 as share, false as is_link,
-    reason is not distinct from 'bare' as bare, false as is_foreign, 0 as round, false as is_unsafe, false as is_listed
+    reason is not distinct from 'bare' as bare, false as is_foreign, 0 as round, false as is_unsafe, false as is_listed,
+    decided_at as seeded_at
 from _seed_added
 union all by name
 select entry.url, sitemap as via, false as nofollow, 1 as depth, 0 as hops, share as cash, 1.0 as share,

@@ -1,0 +1,165 @@
+"""The driver's part in checkpoints and merges. Tasks and shards write the files, and the driver commits them."""
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
+from typing import Any
+
+from ray.exceptions import RayError
+
+from raycrawl.cluster.driver.background import Cancellation
+from raycrawl.cluster.driver.batch_tasks import BatchTasks
+from raycrawl.cluster.workers.nodes import result_or_loss
+from raycrawl.errors import CrawlError
+from raycrawl.schedule.partition import partitions_of_shard
+from raycrawl.store.checkpoints.manifest import Manifest, Sources, urls_in_memory
+from raycrawl.store.checkpoints.parts import DamagedCheckpoint, Part
+from raycrawl.store.checkpoints.tally import Tally, tally_of_journal, tally_of_partitions, total
+from raycrawl.store.checkpoints.writer import count_urls, write_segment
+from raycrawl.store.files.folder import TABLES, Folder
+from raycrawl.store.tables.merge import commit_merge, merge_small_files, plan_merges, write_draft
+from raycrawl.store.tables.merge_intents import current_files, is_empty_table
+
+# New files get a segment once they have the first number of URLs, repeats included, or else `store.urls_in_memory`.
+# Fewer are read in about a second.
+_FEWEST_URLS, _URLS_IN_A_SEGMENT = 500_000, 4_000_000
+_MOST_DISCARDS = 5
+_FOOTERS_AT_ONCE = 16
+_LAYER_CHECK_GAP = 0.5
+
+
+class Checkpointer:
+    """Keeps the checkpoint of one folder up to date. A small crawl has none, and needs no task.
+
+    The methods may be called from several threads, and take turns. Those that change the folder are only for the holder
+    of its claim. A checkpoint that turns out to be damaged is made again from the journal.
+    """
+
+    def __init__(self, folder: Folder, batch_tasks: BatchTasks, notify: Callable[[str], None]) -> None:
+        self._folder, self._batch_tasks, self._notify = folder, batch_tasks, notify
+        self._lock = threading.RLock()
+        self._manifest: Manifest | None = None  # It is read at its first use, when the run's job has been stored.
+        self._urls_in_file: dict[str, int] = {}
+        self._discards = 0
+
+    def catch_up(self, cancellation: Cancellation) -> Sources:
+        """Write segments for the journal's new files, if they are many. Return all that the folder holds."""
+        with self._lock:
+            cancellation.check()
+            manifest, sources = self._survey()
+            empty = {name: size for name, size in sources.files.items() if is_empty_table(name)}
+            batches = [(self._folder, batch | empty) for batch in self._batches(sources.files)]
+            if not batches:
+                return sources
+            try:
+                for segment, files in self._batch_tasks.map(write_segment, batches, cancellation):
+                    manifest.add_segment(segment, {name: files[name] for name in files.keys() - empty.keys()})
+            finally:
+                manifest.write(self._folder)
+            return Sources(manifest.parts, empty)
+
+    def combine_parts(self, shards: Sequence[Any], cancellation: Cancellation) -> None:
+        """Have these shard actors write a layer, if one is due. No shard may be loading, since parts are deleted."""
+        with self._lock:
+            manifest, sources = self._survey()
+            if not (parts := manifest.parts_to_combine()):
+                return
+            empty = {name: size for name, size in sources.files.items() if is_empty_table(name)}
+            if layer := _layer_from(shards, Sources(parts, empty), cancellation):
+                manifest.add_layer(layer, replaced=parts)
+                manifest.write(self._folder)
+                manifest.delete_other_files(self._folder)
+
+    def merge_files(self, cancellation: Cancellation) -> None:
+        """Merge the small files that the checkpoint covers. No shard may be loading, since it may be reading them."""
+        with self._lock:
+            manifest, _ = self._survey()
+            if not (merges := plan_merges(manifest.covered)):
+                return
+            manifest.merges = {merge.target: merge.sources for merge in merges}
+            manifest.write(self._folder)
+            for merge, draft in self._batch_tasks.map(
+                write_draft, ((self._folder, each) for each in merges), cancellation
+            ):
+                cancellation.check()
+                commit_merge(self._folder, merge, draft)
+
+    def finish(self, cancellation: Cancellation) -> None:
+        """Tidy up after a run. No merge takes both covered files and others, or the checkpoint would not fit it."""
+        with self._lock:
+            self.catch_up(cancellation)
+            self.merge_files(cancellation)
+            manifest, sources = self._survey()
+            merge_small_files(self._folder, cancellation.is_cancelled, sources.files)
+            manifest.delete_other_files(self._folder)
+
+    def tally(self, since_run: int) -> Tally:
+        """Count the crawl's URLs. This changes nothing in the folder, and is quickest just after `catch_up`."""
+        with self._lock:
+            _, sources = self._survey()
+            if sources.parts:
+                pieces = self._batch_tasks.at_once
+                arguments = [(self._folder, sources, partitions_of_shard(n, pieces), since_run) for n in range(pieces)]
+                try:
+                    return total(self._batch_tasks.map(tally_of_partitions, arguments, Cancellation()))
+                except DamagedCheckpoint as damage:
+                    self.discard(damage)
+            return self._batch_tasks.run_whole(
+                self._folder, tally_of_journal, (self._folder, since_run), Cancellation()
+            )
+
+    def discard(self, damage: CrawlError) -> None:
+        """Forget the checkpoint. Its files are deleted later. Raise if new checkpoints keep being damaged too."""
+        with self._lock:
+            self._discards += 1
+            if self._discards > _MOST_DISCARDS:
+                raise CrawlError(f"checkpoints keep being damaged: {damage}")
+            self._notify(f"the checkpoint is made again from the output, because {damage}")
+            self._manifest = Manifest.empty(self._folder)
+
+    @cached_property
+    def _fewest_urls(self) -> int:
+        return min(urls_in_memory(self._folder.require_crawl().get("job", {})), _FEWEST_URLS)
+
+    def _survey(self) -> tuple[Manifest, Sources]:
+        files = {name: size for table in TABLES for name, size in current_files(self._folder, table).items()}
+        try:
+            self._manifest = self._manifest or Manifest.read(self._folder)
+            return self._manifest, self._manifest.sources(files)
+        except DamagedCheckpoint as damage:
+            self.discard(damage)
+            return self._survey()
+
+    def _batches(self, files: Mapping[str, int]) -> list[dict[str, int]]:
+        """Divide the journal's new files into those of each segment. There is none if they are few."""
+        uncounted = [name for name in files if name not in self._urls_in_file and not is_empty_table(name)]
+        with ThreadPoolExecutor(_FOOTERS_AT_ONCE) as threads:
+            counts = zip(uncounted, threads.map(partial(count_urls, self._folder), uncounted), strict=True)
+            self._urls_in_file = {name: urls for name, urls in self._urls_in_file.items() if name in files} | dict(
+                counts
+            )
+        if sum(self._urls_in_file.values()) < self._fewest_urls:
+            return []
+        batches: list[dict[str, int]] = []
+        room = 0
+        for name, urls in self._urls_in_file.items():
+            if urls > room or not batches:
+                batches.append({})
+                room = _URLS_IN_A_SEGMENT
+            batches[-1][name], room = files[name], room - urls
+        return batches
+
+
+def _layer_from(shards: Sequence[Any], sources: Sources, cancellation: Cancellation) -> list[Part]:
+    """Return the parts that the shards write, or none if one of the shards dies."""
+    calls = [shard.begin_layer.remote(sources) for shard in shards]
+    while True:
+        cancellation.wait_for(calls)
+        answers = list(map(result_or_loss, calls))
+        if any(isinstance(answer, RayError) for answer in answers):
+            return []
+        if all(answers):
+            return [part for answer in answers for part in answer]
+        cancellation.sleep(_LAYER_CHECK_GAP)
+        calls = [shard.written_layer.remote() for shard in shards]

@@ -1,0 +1,43 @@
+"""Keeping the checkpoint up to date and the small files few, in the background of a run."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import CancelledError, Future
+from contextlib import suppress
+from functools import partial
+
+from raycrawl.cluster.driver.background import Background, Cancellation
+from raycrawl.cluster.driver.checkpointer import Checkpointer
+from raycrawl.cluster.driver.shard_pool import ShardPool
+from raycrawl.config.job import Job
+
+# A turn comes after so many flushes, or seconds. After a kill, the files since then are read before the first request.
+_FLUSHES_IN_A_GAP, _LONGEST_GAP = 3, 30.0
+
+
+class Upkeep:
+    """A run's first turn comes at once, so the last run's files are read while its leases run out."""
+
+    def __init__(
+        self, job: Job, checkpointer: Checkpointer, shards: ShardPool, is_claim_held: Callable[[], bool]
+    ) -> None:
+        self._checkpointer, self._shards, self._is_claim_held = checkpointer, shards, is_claim_held
+        self._work: Future[None] | None = None
+        self._gap, self._due_at = min(_FLUSHES_IN_A_GAP * job.store.flush_interval, _LONGEST_GAP), 0.0
+
+    def start_if_due(self, background: Background) -> None:
+        if time.monotonic() >= self._due_at and (self._work is None or self._work.done()):
+            self._work = background.start("upkeep", self._take_turn)
+
+    def _take_turn(self, cancellation: Cancellation) -> None:
+        self._checkpointer.catch_up(cancellation)
+        # Both steps delete files that a loading shard may read, so they give way when a shard has to be loaded.
+        while_loaded = Cancellation(partial(self._must_give_way, cancellation))
+        with suppress(CancelledError):
+            while_loaded.check()
+            self._checkpointer.combine_parts(self._shards.actors, while_loaded)
+            self._checkpointer.merge_files(while_loaded)
+        self._due_at = time.monotonic() + self._gap
+
+    def _must_give_way(self, cancellation: Cancellation) -> bool:
+        return cancellation.is_cancelled() or not (self._shards.are_loaded and self._is_claim_held())
