@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import secrets
 import shutil
 import subprocess
@@ -13,6 +14,7 @@ from pathlib import Path
 
 import psutil
 
+from raycrawl.cluster.laptop.daemons import LEAN_SETTINGS
 from tests.support.jobs import PATIENCE
 from tests.support.processes import family, free_port, send, until
 
@@ -43,8 +45,16 @@ settings = parameter.RayParams(
 )
 started = node.Node(settings, head=False)
 services.wait_for_node(started.gcs_address, started.plasma_store_socket_name)
-print("Ray runtime started", flush=True)
+print("Ray runtime started on node", started.node_id, flush=True)
 started.all_processes["raylet"][0].process.wait()
+"""
+# This starts a node as laptop mode does, with no agents and with forked workers, in a fraction of the CPU time.
+LEAN_NODE = """
+import os, pathlib, sys
+from raycrawl.cluster.laptop import daemons, fork_server, worker_stub
+socket = os.environ[worker_stub.SOCKET_VARIABLE] = f"{os.environ['HOME']}/workers-{os.getpid()}"
+with fork_server.fork_server(pathlib.Path(socket), os.environ), daemons.changed_daemons(is_lean=True, forks_workers=True):
+    exec(sys.argv.pop(1))
 """
 
 
@@ -53,7 +63,9 @@ class NodeFailed(Exception):
 
 
 class RayCluster:
-    def __init__(self, nodes=1, *, dashboard=False):
+    def __init__(self, nodes=1, *, dashboard=False, head_cpus=1, is_lean=False):
+        self._head_cpus, self._is_lean, self._logs = head_cpus, is_lean, {}
+        self._python = [sys.executable, "-c", *[LEAN_NODE] * is_lean]
         self._home = Path(tempfile.mkdtemp(prefix="rc-", dir="/tmp"))
         (self._home / "ray_bootstrap_config.yaml").write_text("{}\n")
         self.environment = os.environ | {
@@ -92,7 +104,7 @@ class RayCluster:
 
     def add_node(self, **variables):
         """`variables` are added to the node's environment."""
-        return self._start([sys.executable, "-c", WORKER_NODE, self.address, str(free_port())], variables)
+        return self._start([*self._python, WORKER_NODE, self.address, str(free_port())], variables)
 
     def grow_to(self, nodes):
         for node in self.nodes[1:]:
@@ -105,6 +117,12 @@ class RayCluster:
         send(family(node))
         node.wait()
         self.nodes.remove(node)
+
+    def drain(self, node):
+        """Tell Ray that a worker is about to be taken away, as a cloud does with a spot instance."""
+        node_id = re.search(r"started on node (\w+)", self._logs[node.pid].read_text())[1]
+        reason = ["--reason", "DRAIN_NODE_REASON_PREEMPTION", "--reason-message", "a test"]
+        self.ray("drain-node", "--address", self.address, "--node-id", node_id, *reason)
 
     def ray(self, *arguments, **options):
         done = subprocess.run(
@@ -126,7 +144,7 @@ class RayCluster:
         port, dashboard_port, self.metrics_port = free_port(), free_port(), free_port()
         self.address, self.dashboard = f"127.0.0.1:{port}", f"http://127.0.0.1:{dashboard_port}"
         flags = {
-            "num-cpus": 1,
+            "num-cpus": self._head_cpus,
             "object-store-memory": 2**27,
             "port": port,
             "min-worker-port": 0,
@@ -135,9 +153,9 @@ class RayCluster:
             "dashboard-port": dashboard_port,
             "dashboard-agent-listen-port": free_port(),
             "metrics-export-port": self.metrics_port,
-            "system-config": json.dumps(QUICK_TO_NOTICE),
+            "system-config": json.dumps(QUICK_TO_NOTICE | (LEAN_SETTINGS if self._is_lean else {})),
         }
-        self._start([sys.executable, "-c", HEAD_NODE, *(f"--{name}={value}" for name, value in flags.items())])
+        self._start([*self._python, HEAD_NODE, *(f"--{name}={value}" for name, value in flags.items())])
         self.grow_to(self._first_nodes)
 
     def _start(self, arguments, variables=()):
@@ -147,6 +165,7 @@ class RayCluster:
                 arguments, env=self.environment | dict(variables), cwd=self._home, stdout=file, stderr=file
             )
         self.nodes.append(node)
+        self._logs[node.pid] = log
 
         def has_failed():  # A node whose head has died keeps trying to reach it.
             return node.poll() is not None or self.nodes[0].poll() is not None or time.monotonic() > deadline

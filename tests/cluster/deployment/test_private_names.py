@@ -10,8 +10,9 @@ import ray
 
 import raycrawl
 
-# The attributes that cluster/laptop/ reads, calls or replaces.
+# The attributes that cluster/ reads, calls or replaces.
 PRIVATE_NAMES = [
+    "ray._private.state:state.get_draining_nodes",
     "ray._private.ray_constants:ENABLE_RAY_CLUSTER",
     "ray._private.ray_constants:RAY_ENABLE_UV_RUN_RUNTIME_ENV",
     "ray._private.node:Node.kill_all_processes",

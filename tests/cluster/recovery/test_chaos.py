@@ -1,4 +1,4 @@
-"""Three real nodes, on which things die or freeze. CHAOS_SEEDS says how many seeds to run."""
+"""Three real nodes, which come and go, and on which things die or freeze. CHAOS_SEEDS says how many seeds to run."""
 
 import os
 import random
@@ -6,6 +6,7 @@ import re
 import signal
 import time
 from contextlib import ExitStack, suppress
+from functools import partial
 
 import psutil
 import pytest
@@ -13,9 +14,8 @@ import pytest
 from tests.support.jobs import rows, run
 from tests.support.processes import Crawl, family, ray_workers, send, until
 from tests.support.ray_cluster import RayCluster
-from tests.support.sites import DELAY, Sites
+from tests.support.sites import GrowingSites, Sites
 
-# Every seed kills each kind of victim once. Further seeds only change the order and the moments.
 SEEDS = (
     [pytest.param(seed, marks=pytest.mark.cluster) for seed in range(int(os.environ["CHAOS_SEEDS"]))]
     if "CHAOS_SEEDS" in os.environ
@@ -26,12 +26,14 @@ TITLES = {"task": "fetch", "shard": "Shard", "dedup": "SeenSet"}
 
 @pytest.fixture(scope="module")
 def shared_cluster():
-    with RayCluster(3) as cluster:
+    with RayCluster(3, is_lean=True) as cluster:
         yield cluster
 
 
 @pytest.fixture
 def cluster(shared_cluster):
+    for node in shared_cluster.nodes[3:]:
+        shared_cluster.kill(node)
     shared_cluster.grow_to(3)
     return shared_cluster
 
@@ -47,27 +49,79 @@ def start(cluster, tmp_path):
         yield start
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_whatever_is_killed_nothing_is_lost_and_no_site_is_hurt(cluster, start, server, out, tmp_path, seed):
-    chance, sites = random.Random(seed), Sites(server)
-    job = sites.job_file(tmp_path, out)
-    crawl = start(job)
-    moments = sorted(chance.randrange(1, len(sites.urls) // 2) for _ in range(5))
-    for moment, victim in zip(moments, chance.sample([*TITLES, "node", "driver"], 5), strict=True):
-        crawl.until(lambda moment=moment: len(server.hits) >= moment)
-        time.sleep(chance.uniform(0, 0.3))
+class Chaos:
+    """The faults that can strike a crawl. Each method returns when its fault has struck, and not when it is mended."""
+
+    KILLS = ("task", "shard", "dedup", "node", "driver")
+
+    def __init__(self, cluster, start, job, chance):
+        self._cluster, self._start, self._job, self._chance = cluster, start, job, chance
+        self.crawl = start(job)
+
+    def kill(self, victim):
+        cluster, chance = self._cluster, self._chance
         if victim == "node":
+            cluster.grow_to(2)
             cluster.kill(chance.choice(cluster.nodes[1:]))
         elif victim == "driver":
-            send([crawl.process])
-            crawl.end()
-            crawl = start(job, "--set", f"shards={chance.randint(1, 4)}")
+            send([self.crawl.process])
+            self.crawl.end()
+            self.crawl = self._start(self._job, "--set", f"shards={chance.choice(['null', 1, 2, 4])}")
         else:
-            found = until(
-                lambda victim=victim: [p for node in cluster.nodes for p in ray_workers(node, TITLES[victim])]
-            )
-            send([chance.choice(found)])
-    assert crawl.end() == 0
+            send([chance.choice(self._wait_for_workers(TITLES[victim]))])
+
+    def add_node(self):
+        self._cluster.add_node()
+
+    def kill_during_a_checkpoint(self):
+        writers = self._wait_for_workers("write_segment")
+        time.sleep(self._chance.uniform(0, 1))
+        victim = self._chance.choice(["writer", "shard", "node", "driver"])
+        send(writers) if victim == "writer" else self.kill(victim)
+
+    def kill_during_a_hand_over(self):
+        """A node is drained, something dies just as its shard has been told to move, and then the node is gone."""
+        cluster = self._cluster
+        if not (hosts := [node for node in cluster.nodes[1:] if ray_workers(node, "Shard")]):
+            self.add_node()
+            send([self.crawl.process])
+            self.crawl.end()
+            self.crawl = self._start(self._job, "--set", f"shards={len(cluster.nodes)}")
+            hosts = until(lambda: [node for node in cluster.nodes[1:] if ray_workers(node, "Shard")])
+        node, notices = self._chance.choice(hosts), self.crawl.log.count("of the cluster's nodes")
+        cluster.drain(node)
+        self.crawl.until(lambda: self.crawl.log.count("of the cluster's nodes") > notices or not ray_workers(node))
+        time.sleep(self._chance.uniform(0, 0.7))
+        self.kill(self._chance.choice(["task", "shard", "dedup", "driver"]))
+        time.sleep(self._chance.uniform(0, 2))
+        cluster.kill(node)
+
+    def _wait_for_workers(self, title):
+        def find():
+            return [each for node in self._cluster.nodes for each in ray_workers(node, title)]
+
+        found = until(lambda: self.crawl.process.poll() is not None or find())
+        assert found is not True, "the crawl ended too early"
+        return found
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_whatever_is_killed_nothing_is_lost_and_no_site_is_hurt(cluster, start, server, out, tmp_path, seed):
+    chance, sites = random.Random(seed), GrowingSites(server)
+    # With so few URLs in memory, the crawl keeps a checkpoint as a large one does.
+    job = sites.job_file(tmp_path, out, store__urls_in_memory=100)
+    chaos = Chaos(cluster, start, job, chance)
+    # The first seed kills every kind of victim, and each other seed one kind.
+    faults = [partial(chaos.kill, victim) for victim in chance.sample(Chaos.KILLS, 1 if seed else len(Chaos.KILLS))]
+    faults += [chaos.add_node, chaos.kill_during_a_checkpoint, chaos.kill_during_a_hand_over]
+    chaos.crawl.until(sites.page_hits)
+    for fault in chance.sample(faults, len(faults)):
+        fault()
+        if chance.random() < 0.7:  # Otherwise the next fault strikes while this one is being mended.
+            hits = len(server.hits) + chance.randint(1, 30)
+            chaos.crawl.until(lambda hits=hits: len(server.hits) >= hits)
+    sites.close()
+    assert chaos.crawl.end() == 0
     sites.assert_whole_and_polite(out)
 
 
@@ -109,22 +163,6 @@ def ports_of(processes, server):
         with suppress(psutil.NoSuchProcess):
             ports |= {c.laddr.port for c in process.net_connections() if c.raddr and c.raddr.port == server.port}
     return ports
-
-
-@pytest.mark.cluster
-@pytest.mark.deadline  # Ray gives a node half a minute to start.
-@pytest.mark.xdist_group("third")
-def test_a_node_that_joins_gets_work(cluster, start, server, out, tmp_path):
-    sites = Sites(server, size=20)
-    cluster.kill(cluster.nodes[2])
-    crawl = start(sites.job_file(tmp_path, out, politeness__delay=0.5))
-    crawl.until(sites.page_hits)
-    assert run("control", out, "set", "delay=4").returncode == 0  # The crawl must outlast the start of the node.
-    node = cluster.add_node()
-    crawl.until(lambda: ports_of(ray_workers(node, "fetch"), server))
-    assert run("control", out, "set", f"delay={DELAY}").returncode == 0
-    assert crawl.end() == 0
-    sites.assert_whole_and_polite(out)
 
 
 @pytest.mark.cluster
