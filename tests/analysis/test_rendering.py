@@ -7,11 +7,13 @@ import pytest
 from raycrawl.analysis.why import explain
 from raycrawl.cli.output.progress import closing_words
 from raycrawl.cli.queries import open_crawl
-from raycrawl.cluster.run import _summarise
+from raycrawl.cluster.run import _summary
 from raycrawl.records.decisions import RequestRefused, RobotsRead, RunEnded
 from raycrawl.records.fetches import Result
 from raycrawl.records.kinds import Kind
 from raycrawl.records.outcomes import Outcome
+from raycrawl.store.checkpoints.tally import tally_of_journal
+from raycrawl.store.query.findings import findings_of
 from tests.support.jobs import begin, rows, run
 from tests.support.stored_rows import answer, rendered, shell, write
 
@@ -44,7 +46,8 @@ def app(tmp_path_factory):
 
 
 def test_the_summary_counts_them_and_names_the_causes(app):
-    summary = _summarise(app, None, "finished", 0, 1.0)
+    tally = tally_of_journal(app.folder, since_run=1)
+    summary = _summary(app, "finished", tally, findings_of(app, tally.totals), 1.0)
     assert (summary.pages, summary.fetched, summary.waiting, summary.rendered) == (5, 6, 0, 3)
     assert (summary.failed, summary.skipped) == ({}, {})
     assert [(each["reason"], each["urls"]) for each in summary.left_out] == [("needs_rendering", 3)]

@@ -84,7 +84,9 @@ def test_a_fixed_number_of_shards_is_balanced_by_moving_as_few_as_possible():
 
 def test_a_shard_leaves_a_node_that_is_gone_at_once_and_the_others_stay():
     placement, nodes = started(THREE)
-    assert [places(placement, nodes, {"a": 8, "c": 8}, 0), places(placement, "aac", {"a": 8, "c": 8}, 99)] == ["aac"] * 2
+    assert [places(placement, nodes, {"a": 8, "c": 8}, 0), places(placement, "aac", {"a": 8, "c": 8}, 99)] == [
+        "aac"
+    ] * 2
     assert [places(placement, "aac", {"a": 8}, 100), places(placement, "aaa", {"a": 8}, 110)] == ["aaa", "a"]
 
 

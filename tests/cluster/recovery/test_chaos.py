@@ -11,7 +11,7 @@ from functools import partial
 import psutil
 import pytest
 
-from tests.support.jobs import rows, run
+from tests.support.jobs import rows
 from tests.support.processes import Crawl, family, ray_workers, send, until
 from tests.support.ray_cluster import RayCluster
 from tests.support.sites import GrowingSites, Sites

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from tests.support.browser import needs_browser
-from tests.support.jobs import ROOT, rows
+from tests.support.jobs import rows
 from tests.support.processes import Crawl, ray_workers
 from tests.support.ray_cluster import RayCluster
 from tests.support.server import response
@@ -30,7 +30,9 @@ def test_shards_move_to_workers_leave_a_drained_one_and_outlive_them_all(server,
     sites = GrowingSites(server)
     with (
         RayCluster(head_cpus=0, is_lean=True) as cluster,
-        Crawl(tmp_path / "log", sites.job_file(tmp_path, out), "--address", cluster.address, env=cluster.environment) as crawl,
+        Crawl(
+            tmp_path / "log", sites.job_file(tmp_path, out), "--address", cluster.address, env=cluster.environment
+        ) as crawl,
     ):
         crawl.until(lambda: "waiting for one" in crawl.log)
         head, first, second = cluster.nodes[0], cluster.add_node(), cluster.add_node()
@@ -58,7 +60,7 @@ def test_shards_move_to_workers_leave_a_drained_one_and_outlive_them_all(server,
 def test_ordinary_workers_run_plugins_and_render_and_one_that_is_not_needed_is_given_back(server, out, tmp_path):
     sites = GrowingSites(server, hosts=3)
     server.add("app.test", {"/": response(200, APP)})
-    settings = {"render__mode": "auto", "plugins__processor": "plugins:measure", "plugins__path": f"{ROOT}/tests/support"}
+    settings = {"render__mode": "auto", "plugins__processor": "tests.support.plugins:measure"}
     seeds = [*sites.job(out)["seeds"], server.url("app.test")]
     job = sites.job_file(tmp_path, out, seeds=seeds, **settings)
     with (
@@ -80,5 +82,7 @@ def test_ordinary_workers_run_plugins_and_render_and_one_that_is_not_needed_is_g
         sites.close()
         assert crawl.end() == 0
     assert rows(out, "select text from pages where rendered") == [("Written by a script",)]
-    assert rows(out, "select count(*), count(fields), count(plugin_error) from pages") == [(len(sites.urls) + 1,) * 2 + (0,)]
+    assert rows(out, "select count(*), count(fields), count(plugin_error) from pages") == [
+        (len(sites.urls) + 1,) * 2 + (0,)
+    ]
     assert server.least_rest() >= 0.3
