@@ -82,6 +82,8 @@ bench: install sites
 	$(ISOLATE) $(BIN)/python -m tests.benchmarks.polite
 	$(ISOLATE) $(BIN)/python -m tests.benchmarks.long_crawl --in-flight
 	$(ISOLATE) $(BIN)/python -m tests.benchmarks.long_crawl
+	$(ISOLATE) $(BIN)/python -m tests.benchmarks.resume --waiting 2000000 --whole
+	$(ISOLATE) $(BIN)/python -m tests.benchmarks.resume
 	$(ISOLATE) $(BIN)/python -m tests.benchmarks.uncompiled
 	$(ISOLATE) $(BIN)/python -m tests.benchmarks.seen
 	$(ISOLATE) $(BIN)/python -m tests.benchmarks.frontier

@@ -33,6 +33,7 @@ LONGEST_FILES = [
     "tests/cluster/crawl/test_crawl.py",
     "tests/cluster/deployment/test_jobs.py",
     "tests/cluster/recovery/test_recovery.py",
+    "tests/cluster/recovery/test_large_resume.py",
     "tests/cli/test_laptop.py",
     "tests/cluster/deployment/test_python.py",
     "tests/cluster/recrawl/test_recrawl_kill.py",

@@ -52,7 +52,7 @@ def run_recrawl(location: str, given: Settings, terms: RecrawlOptions, options: 
         first_round, request_budget = run.round, RateBudget(plan.job.recrawl.rate, plan.job.recrawl.discovery)
         import_ray(options.address)
         # This is imported before the cluster is joined, for the reason that `Runner` gives.
-        from raycrawl.cluster.driver.revisiter import ContinuousRevisiter, OneRoundRevisiter
+        from raycrawl.cluster.batch.revisiter import ContinuousRevisiter, OneRoundRevisiter
 
         runner = Runner(stack, launcher, options, claim, commands)
         tasks = runner.batch_tasks
@@ -123,7 +123,7 @@ def _most_new_urls(job: Job, count_pages: Callable[[], int]) -> float:
 
 def _round_counts(run: Run, first_round: int) -> RoundCounts:
     """Each count is summed over the rounds from that one on."""
-    rounds = History(run.folder).round_counts(first_round)
+    rounds = History(run.folder, is_fixed=True).round_counts(first_round)
     return RoundCounts(*map(sum, zip(*rounds, strict=True)))._replace(round=run.round)
 
 

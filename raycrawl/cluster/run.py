@@ -52,7 +52,7 @@ def run_crawl(job: Job, launcher: RayLauncher, options: RunOptions, *, retry_fai
             run = run._replace(job=with_examples_read(run.job, run.folder, options.notify))
             ending = runner.drive(run, seconds - runner.seconds)
         runner.finish_output(run)
-        claim.release()  # This comes before Ray is shut down, since `ray job stop` allows only three seconds in all.
+        claim.release()  # This comes before Ray is shut down, since `ray job stop` allows three seconds by default.
         tally = runner.tally()
         findings = runner.read_whole(findings_of, run, tally.totals)
     return _summary(run, ending, tally, findings, time.monotonic() - started)

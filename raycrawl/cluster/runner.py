@@ -21,7 +21,7 @@ from raycrawl.store.tables.writer import DecisionWriter
 from raycrawl.summaries import Ending, Progress
 
 if TYPE_CHECKING:
-    from raycrawl.cluster.driver.revisiter import Revisiter
+    from raycrawl.cluster.batch.revisiter import Revisiter
 
 T = TypeVar("T")
 
@@ -48,22 +48,31 @@ class Runner:
         import_ray(launcher.address)
         # The driver is imported before the cluster is joined. After that, each node that shares this machine unpacks
         # a Ray job's code again, over the copy that this process runs from.
-        from raycrawl.cluster.driver.background import Cancellation
-        from raycrawl.cluster.driver.batch_tasks import BatchTasks
-        from raycrawl.cluster.driver.checkpointer import Checkpointer
-        from raycrawl.cluster.driver.comparisons import compare_bodies
-        from raycrawl.cluster.driver.driver import Callbacks, Driver, DriverContext
+        from raycrawl.cluster.batch.background import Cancellation
+        from raycrawl.cluster.batch.batch_tasks import BatchTasks
+        from raycrawl.cluster.batch.checkpointer import Checkpointer
+        from raycrawl.cluster.batch.comparisons import compare_bodies
+        from raycrawl.cluster.driver.context import DriverContext
+        from raycrawl.cluster.driver.driver import Driver
         from raycrawl.cluster.workers.nodes import Nodes
 
         self._driver, self._cancellation, self._compare_bodies = Driver, Cancellation, compare_bodies
         self._claim, self._folder = claim, claim.folder
         home = stack.enter_context(launcher.session(dashboard=options.dashboard, notify=options.notify))
         self.is_interrupted = stack.enter_context(_interruptions()).is_set
-        self._callbacks, nodes = Callbacks(options.notify, options.on_progress, self.is_interrupted), Nodes()
+        self._notify, nodes = options.notify, Nodes()
         self.batch_tasks = BatchTasks(nodes, home)
         self._checkpointer = Checkpointer(self._folder, self.batch_tasks, options.notify)
         self._context = DriverContext(
-            claim, commands, home, nodes, self.batch_tasks, self._checkpointer, self._callbacks
+            claim,
+            commands,
+            home,
+            nodes,
+            self.batch_tasks,
+            self._checkpointer,
+            options.notify,
+            options.on_progress,
+            self.is_interrupted,
         )
         self._first_run = 0
         self._audit: Audit | None = None
@@ -106,7 +115,7 @@ class Runner:
             self._checkpointer.finish(self._cancellation(self._should_stop))
 
     def tally(self) -> Tally:
-        """Count the crawl's URLs as they stand after the last run. This needs no claim on the folder."""
+        """Count the crawl's URLs as they stand after the last run."""
         return (self._audit and self._audit.tally) or self._checkpointer.tally(self._first_run)
 
     def _catch_up_and_tally(self) -> Tally:
@@ -117,7 +126,7 @@ class Runner:
     def _await_long_list(self) -> None:
         if self.long_list:
             if not self.long_list.stored.done():
-                self._callbacks.notify("fetching has stopped; storing the rest of the list")
+                self._notify("fetching has stopped; storing the rest of the list")
             self.long_list.stored.result()
 
     def _should_stop(self) -> bool:

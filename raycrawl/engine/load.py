@@ -23,6 +23,7 @@ class Load(NamedTuple):
     ready: int  # This many hosts are waiting only for a task to take them.
     active: int  # This many hosts have work.
     possible_rate: float  # Politeness would allow this many pages a second.
+    pending: int = 0  # A recrawl holds back this many more URLs.
 
     @property
     def resting(self) -> float:
@@ -46,4 +47,5 @@ class Load(NamedTuple):
         """Return as many CPUs as politeness lets the crawl use, unless the waiting URLs are too few for them."""
         for_light_pages = min(self.possible_rate, self.queued / _WORTH_A_NODE) / _PAGES_PER_CPU
         as_measured = min(self.tasks * self.busy_share / _BUSY_SHARE, self.active)
-        return max(math.ceil(max(for_light_pages, as_measured, self.queued / _URLS_PER_CPU)), 1)
+        for_the_frontier = (self.queued + self.pending) / _URLS_PER_CPU
+        return max(math.ceil(max(for_light_pages, as_measured, for_the_frontier)), 1)

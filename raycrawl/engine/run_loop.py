@@ -101,11 +101,6 @@ class RunLoop:
         return len(self._answers) == len(self._shards) and all(shard.open_status for shard in self._shards)
 
     @property
-    def all_answered_at_once(self) -> bool:
-        """Whether every shard was asked in the present poll, and has answered. Then no answer is an old one."""
-        return self._asked_all and len(self._answers) == len(self._shards)
-
-    @property
     def awaits_confirmation(self) -> bool:
         return self.state in (RunState.IDLE_ONCE, RunState.QUIET_ONCE)
 
@@ -181,7 +176,7 @@ class RunLoop:
         answers = self._answers
         if not (self.has_begun or self.all_open):
             return RunState.STARTING, None
-        is_fresh = self.all_open and self.all_answered_at_once
+        is_fresh = self.all_open and self._asked_all  # Then no answer is an old one.
         is_idle = is_fresh and not may_get_work and all(status.is_idle for status in answers)
         if is_idle and self.state is RunState.IDLE_ONCE and is_unchanged:
             return RunState.ENDED, "finished"

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from raycrawl.engine.calls import Answer, Call, Counters
 from raycrawl.engine.early_links import EarlyLinks
@@ -13,6 +13,7 @@ from raycrawl.records.history import HostHistory
 from raycrawl.records.leases import AddressTurn, Lease
 from raycrawl.records.links import FoundUrls, LinkScores
 from raycrawl.records.requests import Request
+from raycrawl.schedule.failures.retries import MAX_BACKOFF
 from raycrawl.schedule.hosts.messages import ShardMessage
 from raycrawl.schedule.hosts.overview import HostOverview, overview_of
 from raycrawl.schedule.leases.address_turns import AddressTurns
@@ -38,8 +39,8 @@ class Shard:
     After `stop` it gives no leases again, and tells each task that calls to stop. After `retire` it lets them drain.
 
     A large shard opens a few partitions at a time, with `open_below`, and goes on saving what arrives for the others.
-    With a long list, `open_for_seeds` comes first. The shard then gives leases but saves all links, because a seed that
-    is yet to come may bring a link into scope, or make its address a trusted one.
+    Links wait longer, for `take_links_below`, because a seed that is yet to come may bring a link into scope, or make
+    its address a trusted one. So a shard can also fetch the first seeds of a long list that is still being stored.
 
     **Its caller** passes the time to every method, from one clock that never goes back. After each method it must
     empty two outboxes: it sends `take_messages()` to the other shards, and writes `take_decisions()` to the output.
@@ -58,7 +59,7 @@ class Shard:
         self._index, self._shards = index, shards
         self._is_loaded = self._is_stopping = False
         # The hosts of the partitions below the first number may be contacted. Those below the second take links too.
-        self._known_below = self._open_below = 0
+        self._known_below = self._links_below = 0
         self._lives: tuple[int, ...] = ()
         self._fencing_lease_ends = -math.inf
         self._turns = AddressTurns(0.0)
@@ -150,7 +151,7 @@ class Shard:
         scheduler.watch_network(now)
         self._route_messages(now)
         if self._early_links:
-            self.scheduler.intake.take_in(*self._early_links.take_some(self._open_below), now)
+            self.scheduler.intake.take_in(*self._early_links.take_some(self._links_below), now)
         is_loaded = self._is_loaded and not self._early_links
         if is_loaded and not self._is_stopping:
             scheduler.searches.sweep(now)
@@ -225,11 +226,25 @@ class Shard:
         """Another shard takes over. Every task that knows this one is to drain, and may still report to it."""
         self._last_retired_task = math.inf
 
+    def rests(self, now: float) -> dict[str, float]:
+        """Return for how many more seconds each host in memory is to be left alone after its failures."""
+        hosts = self.scheduler.host_table.hosts.values()
+        ends = ((host.name, max([host.not_before, *(each.not_before for each in host.origins)])) for host in hosts)
+        return {name: min(end - now, MAX_BACKOFF) for name, end in ends if end > now}
+
     # The following methods load the shard. cluster/workers/shard_loader.py has their sequence.
 
     def assume_predecessor(self, now: float) -> None:
         """An earlier shard may have sent a request to any host just now, so every host first rests for its delay."""
         self.scheduler.host_table.last_contact = now
+
+    def restore_rests(self, rests: Mapping[str, float], now: float) -> None:
+        """Take over a predecessor's `rests`. None is so long that it would set its host aside."""
+        table = self.scheduler.host_table
+        with table.changing(now):
+            for name, seconds in rests.items():
+                host = table.host(name)
+                host.last_end, host.not_before = now, now + min(seconds, table.job.politeness.max_wait)
 
     def expect_pages(self, at_most: int, now: float) -> None:
         self.scheduler.expect_pages(at_most)
@@ -270,23 +285,20 @@ class Shard:
     def restore_relevance(self, relevance: Iterable[tuple[str, float]], now: float) -> None:
         self.scheduler.intake.restore_relevance(dict(relevance), now)
 
-    def open_for_seeds(self, now: float) -> None:
-        """Begin to give leases, but take in no link before `open`."""
-        self._know_hosts_below(PARTITIONS, now)
-
-    def open_below(self, partition: int, loaded_share: float, now: float) -> None:
-        """Give leases, and take in links for the partitions below this one. They have that share of all its URLs."""
-        self._open_below, self.scheduler.pages_to_load.loaded_share = partition, loaded_share
+    def take_links_below(self, partition: int, now: float) -> None:
+        """The partitions below this one have all their seeds and waiting URLs."""
+        self._links_below = partition
         self.scheduler.intake.take_in(*self._early_links.take_some(partition), now)
-        self._know_hosts_below(partition, now)
 
     def open(self, now: float) -> None:
         """Give leases and take in all links, because everything has been loaded."""
         self._is_loaded = True
+        self.take_links_below(PARTITIONS, now)
         self.open_below(PARTITIONS, 1.0, now)
 
-    def _know_hosts_below(self, partition: int, now: float) -> None:
-        self.is_open, self._known_below = True, partition
+    def open_below(self, partition: int, loaded_share: float, now: float) -> None:
+        """Give leases. The partitions below this one know their hosts, and have that share of the shard's URLs."""
+        self.is_open, self._known_below, self.scheduler.pages_to_load.loaded_share = True, partition, loaded_share
         messages, assets = self._early_messages, self._early_assets
         self._early_messages, self._early_assets = [], []
         self.receive(messages, now)
@@ -307,7 +319,7 @@ class Shard:
     def _take_in(self, found_urls: FoundUrls, scores: list[LinkScores], now: float) -> None:
         if any(found_urls):
             self._activity += 1
-        if self._open_below == PARTITIONS:
+        if self._links_below == PARTITIONS:
             self.scheduler.intake.take_in(found_urls, scores, now)
             return
         # Links wait with the early ones even if their partitions are open. The next status takes those in together.

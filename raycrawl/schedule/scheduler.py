@@ -118,7 +118,7 @@ class Scheduler:
             host = self.host_table.host(history.host)
             host.last_end, host.last_duration = now, history.last_duration
             host.former_delay = min(history.delay, self.host_table.job.politeness.max_wait)
-            host.not_before = now + history.retry_in
+            host.not_before = max(host.not_before, now + history.retry_in)
             self.host_table.count_pages(host, history.pages)
             if history.login_failure:
                 self._sessions.restore_failure(history.host, history.login_failure)

@@ -16,7 +16,7 @@ ENDLESS_QUERY = "select count(*) from range(1_000_000_000_000) where hash(range)
 @pytest.fixture
 def background():
     import_ray(None)  # Ray must be imported with the environment of a private Ray, for the tests that come later.
-    from raycrawl.cluster.driver.background import Background
+    from raycrawl.cluster.batch.background import Background
 
     background = Background()
     yield background
@@ -54,7 +54,7 @@ def test_cancelling_ends_a_wait_and_a_query_and_is_no_error(background):
 def test_work_that_cannot_be_cancelled_does_not_keep_the_process_alive():
     program = """if True:
         import time
-        from raycrawl.cluster.driver.background import Background
+        from raycrawl.cluster.batch.background import Background
 
         background = Background()
         background.start("stuck", lambda cancellation: time.sleep(600))

@@ -14,6 +14,7 @@ from raycrawl.records.leases import LeaseReport, Lookup, ProcessingReport
 from raycrawl.records.links import FoundUrls
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
+from raycrawl.schedule.hosts.frontier import LOOKAHEAD
 from raycrawl.schedule.hosts.messages import ShardMessage
 from raycrawl.schedule.hosts.robots_fetch import robots_request
 from raycrawl.schedule.partition import PARTITIONS, partition_of_host, shard_of_host
@@ -64,7 +65,7 @@ def test_a_shard_that_awaits_more_seeds_fetches_and_saves_the_links(monkeypatch,
     monkeypatch.setattr("raycrawl.engine.early_links._MOST_IN_MEMORY", in_memory)
     shard, links = new_shard(is_open=False), [Request(f"http://c.test/{n}", depth=1) for n in range(6)]
     shard.restore_requests([Request(SEED), Request("http://b.test/")], True, 0.0)
-    shard.open_for_seeds(0.0)
+    shard.open_below(PARTITIONS, 1.0, 0.0)
     for start in (0, 2, 4):
         answer = exchange(shard, found_urls=FoundUrls(links[start : start + 2], []), room=1)
         assert len(answer.leases) == (1 if start < 4 else 0)
@@ -79,6 +80,7 @@ def test_a_loading_shard_takes_links_and_messages_only_for_the_partitions_that_i
     first, last = sorted(["a.test", "b.test"], key=partition_of_host)
     shard, redirected = new_shard(is_open=False), robots_request(f"http://{last}")._replace(via="http://c.test")
     shard.open_below(partition_of_host(last), 0.5, 0.0)
+    shard.take_links_below(partition_of_host(last), 0.0)
     exchange(shard, found_urls=found(f"http://{first}/", f"http://{last}/"), room=0)
     shard.receive([ShardMessage(f"http://{last}", redirected)], 0.0)
     assert (status(shard).queued, list(shard.scheduler.host_table.hosts)) == (1, [first])
@@ -105,6 +107,18 @@ def test_a_loading_shard_leaves_room_under_its_cap_for_the_hosts_to_come():
     assert leases(cap=100) == 0  # Half of the one page that is left is not enough.
     shard.open(0.0)
     assert leases() == 1
+
+
+def test_a_successor_leaves_a_failing_host_alone_for_the_rest_of_its_pause():
+    old, new = new_shard(SEED), new_shard(is_open=False)
+    with old.scheduler.host_table.changing(0.0):
+        old.scheduler.host_table.origin("http://a.test").not_before = 32.0
+    assert (old.rests(2.0), old.rests(32.0)) == ({"a.test": 30.0}, {})
+    new.restore_rests(old.rests(2.0), 100.0)
+    new.restore_hosts([HostHistory("a.test", 1, delay=1, retry_in=0, last_duration=0)], 101.0)
+    new.restore_requests([Request(SEED)], True, 101.0)
+    new.open(101.0)
+    assert new.scheduler.next_wakeup(101.0) == pytest.approx(130.0 - LOOKAHEAD)
 
 
 def test_a_retired_shard_gives_no_lease_and_lets_every_task_drain():

@@ -51,9 +51,10 @@ started.all_processes["raylet"][0].process.wait()
 # This starts a node as laptop mode does, with no agents and with forked workers, in a fraction of the CPU time.
 LEAN_NODE = """
 import os, pathlib, sys
-from raycrawl.cluster.laptop import daemons, fork_server, worker_stub
+from raycrawl.cluster.laptop import daemons, worker_stub
+from raycrawl.cluster.laptop.fork_server import fork_server
 socket = os.environ[worker_stub.SOCKET_VARIABLE] = f"{os.environ['HOME']}/workers-{os.getpid()}"
-with fork_server.fork_server(pathlib.Path(socket), os.environ), daemons.changed_daemons(is_lean=True, forks_workers=True):
+with fork_server(pathlib.Path(socket), os.environ), daemons.changed_daemons(is_lean=True, forks_workers=True):
     exec(sys.argv.pop(1))
 """
 

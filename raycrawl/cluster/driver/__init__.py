@@ -1,5 +1,5 @@
 """The code that runs in the driver's process during a run. Start with `driver.py`.
 
-It owns the life of the actors and the tasks, and the background work that reads the output. When a run ends is decided
-in `engine`. This package may import `cluster.workers` and every layer below `cluster`.
+It owns the life of the actors and the fetch tasks. When a run ends, and where its shards should be, is decided in
+`engine`. This package may import `cluster.batch`, `cluster.workers` and every layer below `cluster`.
 """

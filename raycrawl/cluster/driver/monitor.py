@@ -8,7 +8,6 @@ from raycrawl.cluster.driver.metrics import Metrics
 from raycrawl.cluster.driver.shard_pool import ShardPool
 from raycrawl.engine.calls import Counters
 from raycrawl.engine.load import Load
-from raycrawl.engine.messages import ShardStatus
 from raycrawl.store.files.folder import Run
 from raycrawl.summaries import Bottleneck, Progress, notable
 
@@ -21,23 +20,20 @@ class _Sample(NamedTuple):
 
 
 class Monitor:
-    """It sums what the tasks have counted during one run. `cpus_wanted` is its latest advice to the autoscaler."""
+    """It watches one run. `cpus_wanted` is its latest advice to the autoscaler."""
 
     def __init__(self, run: Run) -> None:
         self._metrics = Metrics(run.folder.name)
-        self._totals = Counters()
         self._samples = deque([_Sample(time.monotonic(), Counters())])
         self.cpus_wanted = 1
 
-    def count(self, status: ShardStatus) -> None:
-        self._totals.add(status.counters)
-
     def observe(self, pool: ShardPool, tasks: int, seconds: float, paused: bool) -> Progress:
         shards, statuses = pool.handles, pool.last_statuses
-        rates = self._recent_rates()
+        rates = self._recent_rates(pool.totals)
         load = Load(
             tasks=tasks,
             queued=sum(status.queued for status in statuses),
+            pending=sum(status.pending.found + status.pending.backlog for status in statuses),
             busy_share=rates["busy"] / (rates["alive"] or 1),
             storage_share=rates["storage"] / (rates["alive"] or 1),
             looking_up=rates["looking_up"],
@@ -63,7 +59,7 @@ class Monitor:
             seconds=seconds,
             pages=sum(status.pages for status in statuses),
             rate=rates["pages"],
-            errors=int(self._totals["errors"]),
+            errors=int(pool.totals["errors"]),
             waiting=sum(status.queued + status.pages_in_progress for status in statuses),
             largest_host=largest or None,
             largest_host_seconds=largest_seconds,
@@ -72,15 +68,15 @@ class Monitor:
             busiest=busiest,
             failing=failing,
         )
-        self._metrics.record(progress, load, self._totals, {shard.index: shard.last_open_status for shard in shards})
+        self._metrics.record(progress, load, pool.totals, {shard.index: shard.last_open_status for shard in shards})
         return progress
 
-    def close(self) -> None:
-        self._metrics.close(self._totals)
+    def close(self, pool: ShardPool) -> None:
+        self._metrics.close(pool.totals)
 
-    def _recent_rates(self) -> Counters:
+    def _recent_rates(self, latest: Counters) -> Counters:
         now, totals, rates = time.monotonic(), Counters(), Counters()
-        totals.add(self._totals)
+        totals.add(latest)
         self._samples.append(_Sample(now, totals))
         while len(self._samples) > 2 and now - self._samples[0].at > _RATE_WINDOW:
             self._samples.popleft()

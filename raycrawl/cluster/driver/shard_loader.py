@@ -6,10 +6,9 @@ from typing import Any
 import ray
 from ray.exceptions import RayError
 
-from raycrawl.cluster.driver.background import Cancellation
-from raycrawl.cluster.driver.batch_tasks import BatchTasks
-from raycrawl.cluster.driver.checkpointer import Checkpointer
-from raycrawl.cluster.driver.reranker import send_earlier_ranks
+from raycrawl.cluster.batch.background import Cancellation
+from raycrawl.cluster.batch.reranker import send_earlier_ranks
+from raycrawl.cluster.driver.context import DriverContext
 from raycrawl.cluster.workers.nodes import result_or_loss
 from raycrawl.cluster.workers.shard_loader import ShardLoader
 from raycrawl.schedule.partition import by_shard
@@ -19,8 +18,7 @@ from raycrawl.store.runs.long_list import LongList
 
 def load_shards(
     run: Run,
-    checkpointer: Checkpointer,
-    batch_tasks: BatchTasks,
+    context: DriverContext,
     actors: Mapping[int, Any],
     shards: int,
     long_list: LongList | None,
@@ -33,7 +31,7 @@ def load_shards(
     """
 
     def start(method: Callable[..., None], arguments_of: Callable[[int], tuple[Any, ...]] = lambda index: ()) -> None:
-        sources = checkpointer.catch_up(cancellation)
+        sources = context.checkpointer.catch_up(cancellation)
         calls = {index: actor.load.remote(method, sources, *arguments_of(index)) for index, actor in actors.items()}
         cancellation.wait_for(calls.values())
         for index, call in calls.items():
@@ -41,7 +39,7 @@ def load_shards(
                 ray.kill(actors[index])  # It may be alive and have missed this call. The driver then replaces it.
 
     cancellation.sleep(wait)
-    send_earlier_ranks(run, batch_tasks, actors, shards, cancellation)
+    send_earlier_ranks(run, context.batch_tasks, actors, shards, cancellation)
     if long_list is None or (long_list.stored.done() and not long_list.stored.exception()):
         start(ShardLoader.load)
         return

@@ -3,18 +3,25 @@
 import math
 import secrets
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import ray
 from ray.exceptions import RayError
 
+from raycrawl.cluster.driver.shard_handle import ShardHandle
+from raycrawl.cluster.driver.task_pool import TaskPool
 from raycrawl.cluster.workers.nodes import Nodes, on, result_or_loss
 from raycrawl.cluster.workers.shard_actor import ShardActor
-from raycrawl.engine.messages import ShardStatus, StatusRequest
+from raycrawl.engine.calls import Counters
+from raycrawl.engine.messages import ShardConfig, ShardStatus, StatusRequest
 from raycrawl.engine.placement import Placement
+from raycrawl.engine.shard import Shard
 from raycrawl.errors import CrawlError
+from raycrawl.schedule.partition import shard_of_host
+from raycrawl.store.checkpoints.parts import DamagedCheckpoint
 from raycrawl.store.files.folder import Run
 from raycrawl.store.local.seen import SeenSet
 
@@ -25,39 +32,12 @@ _ANSWER_WAIT = 0.5
 
 
 @dataclass(eq=False)
-class ShardHandle:
-    """One life of a shard and of its dedup actor. A replacement gets a new handle."""
-
-    index: int
-    life: int
-    node: str
-    actor: Any
-    dedup: Any
-    last_old_task: int = 0  # The tasks up to this number were started with an earlier life of the shard.
-    failed_starts: int = 0  # This many earlier lives in a row died before they were loaded.
-    loading_has_begun: bool = False
-    status: ShardStatus | None = None
-    last_open_status: ShardStatus | None = None  # This may come from an earlier life.
-    pending_status: Any = None  # This is the Ray call for a status, until it has been answered.
-    silence: float = 0.0  # That call has had no answer for this many seconds.
-    cause_of_death: str | None = None
-
-    @property
-    def is_open(self) -> bool:
-        return self.status is not None and self.status.is_open
-
-    @property
-    def is_loaded(self) -> bool:
-        return self.status is not None and self.status.is_loaded
-
-
-@dataclass(eq=False)
 class _Retired:
-    """A shard that is alive and has a successor. It takes its tasks' last reports, and then writes its decisions."""
+    """A shard that is alive and has a successor. It takes its tasks' last reports, and then hands over."""
 
     handle: ShardHandle
     last_task: int  # The tasks up to this number know it.
-    is_flushing: bool = False
+    hand_over: Any = None  # This is the Ray call that ends its work, once that has been made.
 
 
 class ShardPool:
@@ -73,6 +53,8 @@ class ShardPool:
         self._placement, self._life = Placement(run.job.shards), 1
         self._retired: list[_Retired] = []
         self._earlier_statuses: list[ShardStatus] = []  # These are from before the number of shards last changed.
+        self._rests_until: dict[str, float] = {}  # Retired shards have left these hosts resting.
+        self.totals = Counters()  # These are the sums of what the tasks have counted.
         places = self._placement.first(nodes.cpus())
         self.handles = [self._start(index, len(places), node) for index, node in enumerate(places)]
 
@@ -94,6 +76,25 @@ class ShardPool:
     def has_retired(self) -> bool:
         """Whether a shard that has been replaced may still write to the output."""
         return bool(self._retired)
+
+    @property
+    def have_named_all_callers(self) -> bool:
+        """Whether the statuses so far name every retired task that holds a lease.
+
+        A shard's first answer may be to an earlier request. One that has never answered has had no fencing lease.
+        """
+        return all(handle.answers >= 2 or handle.status is None for handle in self._all_handles)
+
+    def configure(self, config: ShardConfig) -> None:
+        actors = self.actors
+        for actor in actors:
+            actor.configure.remote(config, actors)
+        self._restart_answers()
+
+    def stop(self) -> None:
+        for handle in self._all_handles:
+            handle.actor.stop.remote()
+        self._restart_answers()
 
     def poll(self, requests: Mapping[int, StatusRequest]) -> dict[int, ShardStatus]:
         """Send the requests, and return the answers that come soon, those to earlier requests included."""
@@ -144,25 +145,35 @@ class ShardPool:
                 handle.last_open_status, old[handle.index] = old[handle.index].last_open_status, handle
         return new
 
-    def poll_retired(self, have_ended: Callable[[int], bool]) -> list[ShardStatus]:
-        """Take each retired shard a step further, and return the statuses that have come. This never waits.
-
-        `have_ended` says whether all tasks up to a number have ended.
-        """
+    def poll_retired(self, tasks: TaskPool) -> list[ShardStatus]:
+        """Take each retired shard a step further, and return the statuses that have come. This never waits."""
         statuses = []
         for retired in list(self._retired):
             handle = retired.handle
-            if not handle.cause_of_death and ray.wait([handle.pending_status], timeout=0)[0]:
-                if retired.is_flushing:
-                    self._collect_flush(handle)
-                elif status := self._collect(handle):
-                    statuses.append(status)
-                    retired.is_flushing = have_ended(retired.last_task)
-                    handle.pending_status = handle.actor.flush.remote() if retired.is_flushing else _ask_retired(handle)
             if handle.cause_of_death:
-                _kill(handle)
-                self._retired.remove(retired)
+                tasks.restart_silence(frozen_nodes={handle.node} if handle.silence else ())
+                self._end(retired)
+            elif handle.pending_status is None and tasks.have_ended(retired.last_task):
+                handle.pending_status = retired.hand_over = handle.actor.hand_over.remote()
+            elif handle.pending_status is None:
+                request = StatusRequest(page_cap=None, allowance=None, last_clock=-math.inf)
+                handle.pending_status = handle.actor.status.remote(request)
+            elif not ray.wait([handle.pending_status], timeout=0)[0]:
+                continue
+            elif handle.pending_status is retired.hand_over:
+                self._collect_hand_over(retired)
+            else:
+                with suppress(DamagedCheckpoint):  # It was still loading, which no longer matters.
+                    statuses += filter(None, [self._collect(handle)])
         return statuses
+
+    def pass_on_rests(self, successor: ShardHandle) -> None:
+        """Tell a shard which of its hosts are resting after failures. The output does not show that."""
+        now, shards = time.monotonic(), len(self.handles)
+        self._rests_until = {host: until for host, until in self._rests_until.items() if until > now}
+        own = (host for host in self._rests_until if shard_of_host(host, shards) == successor.index)
+        if rests := {host: self._rests_until[host] - now for host in own}:
+            successor.actor.apply.remote(Shard.restore_rests, rests)
 
     def flush(self, timeout: float) -> None:
         """Have the shards write their decisions. A dead shard is no error, since its decisions will be made again."""
@@ -177,7 +188,7 @@ class ShardPool:
 
     def kill(self) -> None:
         for handle in self._all_handles:
-            _kill(handle)
+            handle.kill()
 
     @property
     def _all_handles(self) -> list[ShardHandle]:
@@ -186,10 +197,9 @@ class ShardPool:
     def _retire(self, handle: ShardHandle, last_task: int) -> None:
         """A shard that has never answered has given no lease and made no decision, so it needs no hand-over."""
         if handle.cause_of_death or handle.status is None:
-            _kill(handle)
+            handle.kill()
         else:
             handle.actor.retire.remote()
-            handle.pending_status = _ask_retired(handle)
             self._retired.append(_Retired(handle, last_task))
 
     def _start(self, index: int, shards: int, node: str) -> ShardHandle:
@@ -203,13 +213,24 @@ class ShardPool:
         actor = placed.remote(self._run, index, shards, life, dedup, self._home)
         return ShardHandle(index, life, node, actor, dedup)
 
-    def _collect_flush(self, handle: ShardHandle) -> None:
+    def _restart_answers(self) -> None:
+        for handle in self._all_handles:
+            handle.answers = 0
+
+    def _collect_hand_over(self, retired: _Retired) -> None:
         """A shard whose storage is down answers with the cause, and is asked again."""
-        if isinstance(cause := result_or_loss(handle.pending_status), str):
-            self._run.folder.outages.note(cause)
-            handle.pending_status = handle.actor.flush.remote()
-        else:
-            handle.cause_of_death = "it has handed over"
+        retired.handle.pending_status, retired.handle.silence = None, 0.0
+        answer, now = result_or_loss(retired.hand_over), time.monotonic()
+        if isinstance(answer, str):
+            self._run.folder.outages.note(answer)
+            return
+        if not isinstance(answer, RayError):
+            self._rests_until |= {host: now + seconds for host, seconds in answer.items()}
+        self._end(retired)
+
+    def _end(self, retired: _Retired) -> None:
+        retired.handle.kill()
+        self._retired.remove(retired)
 
     def _collect(self, handle: ShardHandle) -> ShardStatus | None:
         """Take the answer that a shard has given. Return None if the shard has died."""
@@ -219,7 +240,8 @@ class ShardPool:
             handle.cause_of_death = str(answer).strip().splitlines()[-1]
             return None
         status: ShardStatus = answer
-        handle.status = status
+        handle.status, handle.answers = status, handle.answers + 1
+        self.totals.add(status.counters)
         if status.is_open:
             handle.last_open_status = status
         return status
@@ -232,13 +254,3 @@ def _failed_starts(handle: ShardHandle) -> int:
     if handle.failed_starts >= _MAX_FAILED_STARTS:
         raise CrawlError(f"shard {handle.index} keeps dying: {handle.cause_of_death}")
     return handle.failed_starts + 1
-
-
-def _ask_retired(handle: ShardHandle) -> Any:
-    """The request renews no fencing lease."""
-    return handle.actor.status.remote(StatusRequest(page_cap=None, allowance=None, last_clock=-math.inf))
-
-
-def _kill(handle: ShardHandle) -> None:
-    ray.kill(handle.actor)
-    ray.kill(handle.dedup)

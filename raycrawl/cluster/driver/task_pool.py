@@ -62,7 +62,7 @@ class TaskPool:
 
     def quiet_at(self, up_to: float = math.inf) -> float:
         """Return when the tasks up to this number can have no request under way. It is infinite while one runs."""
-        if any(number <= up_to for number in self._tasks):
+        if not self.have_ended(up_to):
             return math.inf
         return max((at for number, at in self._quiet_at.items() if number <= up_to), default=-math.inf)
 
@@ -128,9 +128,9 @@ class TaskPool:
         for result in ended:
             self._collect(numbers[result])
 
-    def cancel_unstarted(self) -> None:
-        """Cancel the tasks that have not started. They may be waiting for a CPU that another job holds."""
-        for number in [number for number, task in self._tasks.items() if task.silence is None]:
+    def cancel_unstarted(self, up_to: int) -> None:
+        """Cancel the tasks up to this number that have not started. They may be waiting for another job's CPU."""
+        for number in [number for number, task in self._tasks.items() if number <= up_to and task.silence is None]:
             ray.cancel(self._tasks.pop(number).result)
 
     def cancel(self) -> None:

@@ -6,8 +6,8 @@ from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 from functools import partial
 
-from raycrawl.cluster.driver.background import Background, Cancellation
-from raycrawl.cluster.driver.checkpointer import Checkpointer
+from raycrawl.cluster.batch.background import Background, Cancellation
+from raycrawl.cluster.batch.checkpointer import Checkpointer
 from raycrawl.cluster.driver.shard_pool import ShardPool
 from raycrawl.config.job import Job
 
@@ -31,12 +31,10 @@ class Upkeep:
 
     def _take_turn(self, cancellation: Cancellation) -> None:
         self._checkpointer.catch_up(cancellation)
-        # Both steps delete files that a loading shard may read, so they give way when a shard has to be loaded.
+        # This deletes files that a loading shard may read, so it gives way when a shard has to be loaded.
         while_loaded = Cancellation(partial(self._must_give_way, cancellation))
         with suppress(CancelledError):
-            while_loaded.check()
-            self._checkpointer.combine_parts(self._shards.actors, while_loaded)
-            self._checkpointer.merge_files(while_loaded)
+            self._checkpointer.tidy(self._shards.actors, while_loaded)
         self._due_at = time.monotonic() + self._gap
 
     def _must_give_way(self, cancellation: Cancellation) -> bool:

@@ -57,7 +57,7 @@ _MAX_LAG = 0.25  # An event loop that is this many seconds behind has all the wo
 _LATE_LAG = 0.02  # An event loop that is this far behind counts as busy, however little CPU time it gets.
 _SATURATED_SHARE = 0.7  # A task that is busy for this share of its time calls the shards less often.
 
-_STOP_GRACE = 1.0  # `ray job stop` allows three seconds in all.
+_STOP_GRACE = 1.0  # `ray job stop` allows three seconds by default.
 _REBUILD_GRACE = 10.0  # This is twice the work that the processing queue aims to hold.
 
 # These are the seconds between two calls to a shard, when there are up to four shards.

@@ -120,7 +120,7 @@ def _check_node(run: Run) -> None:
 def require_shared_files(run: Run) -> None:
     """Raise unless this node sees the folder that the driver sees, and divides the hosts as the driver does."""
     node, ca_file = socket.gethostname(), run.job.fetch.ca_file
-    if run.libraries != hashing_libraries():
+    if run.libraries and run.libraries != hashing_libraries():
         raise BadInput(f"the node {node} has {hashing_libraries()}, and the driver {run.libraries}: install the same")
     if ca_file and not os.access(ca_file, os.R_OK):
         raise BadInput(f"the node {node} cannot read fetch.ca_file {ca_file}: put it at that path on every node")

@@ -161,6 +161,10 @@ class ShardActor:
         self._shard.retire()
         self._wants_loading = False
 
+    def hand_over(self) -> str | dict[str, float]:
+        """Flush, and return what `Shard.rests` does. In an outage of the storage, return its cause."""
+        return self.flush() or self._shard.rests(time.monotonic())
+
     def _apply_from_thread(self, method: Callable[..., None], *arguments: Any) -> None:
         """The loader's batches take their turns among the tasks' calls, and need no pickling on the way."""
         if not self._wants_loading:

@@ -1,7 +1,6 @@
 """How a shard loads itself from the output: at the start of every run, and when it takes over from another shard."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -27,7 +26,8 @@ class ShardLoader:
 
     `apply(method, *arguments)` must call that method of the `Shard`, and return when it has. A small crawl has one
     step, and its shard opens when all is loaded. A large one opens each step's partitions as soon as it knows their
-    hosts, their finished URLs and their scope. So the first request waits for one step, however large the crawl is.
+    hosts, their finished URLs and their scope. So the first request waits for about one step. Forms and a topic need the
+    pages' contents, which no checkpoint has, so for those it reads the whole journal.
     """
 
     def __init__(self, run: Run, partitions: range, apply: Callable[..., None]) -> None:
@@ -49,7 +49,8 @@ class ShardLoader:
             self._restore_history(reader)
         for batch in in_batches(seeds, self._job):
             self._apply(Shard.restore_requests, batch, True)
-            self._apply(Shard.open_for_seeds)
+            self._apply(Shard.open_below, PARTITIONS, 1.0)
+        self._apply(Shard.open_below, PARTITIONS, 1.0)  # A shard that has none of the seeds still owns addresses.
 
     def load_after_list(self, sources: Sources) -> None:
         self._restore_the_rest(ResumeReader(self._run.folder, sources))
@@ -71,13 +72,14 @@ class ShardLoader:
             share = reader.rows[own.start : step.partitions.stop].sum() / reader.rows[own.start : own.stop].sum()
             self._apply(Shard.open_below, step.partitions.stop, float(share))
             self._restore_waiting(reader)
+            self._apply(Shard.take_links_below, step.partitions.stop)
         self._apply(Shard.open)
 
     def _restore_the_rest(self, reader: ResumeReader) -> None:
         for _ in self._steps(reader):
             self._restore_scope(reader)
         if self._job.forms.submit:  # The searches come before the waiting URLs, since they govern some of those.
-            for events in form_history(self._journal, self._job):
+            for events in form_history(Journal(self._run.folder, is_fixed=True), self._job):
                 self._apply(Shard.restore_forms, self._own(events))
         restore = self._restore_unrendered if self._run.only == NO_NEW_URLS else self._restore_waiting
         for _ in self._steps(reader):
@@ -139,15 +141,9 @@ class ShardLoader:
         for batch in in_batches(requests, self._job):
             self._apply(Shard.restore_requests, batch, is_backlog)
 
-    # The rest needs the pages' contents, which no checkpoint has.
-
-    @cached_property
-    def _journal(self) -> Journal:
-        return Journal(self._run.folder, is_fixed=True)
-
     def _restore_relevance(self, topic: Topic) -> None:
         """The relevance of a waiting URL is not stored, so it is worked out again from the links that lead to it."""
-        for pages in self._journal.links_to_waiting():
+        for pages in Journal(self._run.folder, is_fixed=True).links_to_waiting():
             best: dict[str, float] = {}
             for relevance, title, text, links in pages:
                 parent = topic.of_page(title, text or "") if relevance is None else relevance

@@ -1,6 +1,6 @@
 """The calculations behind the order `pagerank`.
 
-The order ranks URLs by their cash, which links bring as in the order `opic`. Now and then the driver computes PageRank
+The order ranks URLs by their cash, which links bring as in the order `opic`. Now and then a task computes PageRank
 on the graph so far, and corrects the cash of the waiting URLs with it.
 """
 

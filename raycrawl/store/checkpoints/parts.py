@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from raycrawl.errors import CrawlError
 from raycrawl.schedule.partition import PARTITIONS
 from raycrawl.store.files.folder import Folder
+from raycrawl.store.files.outages import StorageError
 from raycrawl.web.urls import fingerprint
 
 CHECKPOINTS = "checkpoints"
@@ -105,6 +106,8 @@ def read_part(
             ]
             for start in range(0, len(wanted), _GROUPS_AT_ONCE):
                 yield parquet.read_row_groups(wanted[start : start + _GROUPS_AT_ONCE], columns)
+    except StorageError as error:
+        raise CrawlError(f"cannot read {folder.name}: {error}") from None
     except (OSError, ValueError, pa.ArrowException) as error:
         raise DamagedCheckpoint(f"cannot read {part.file(table)} of {folder.name}: {error}") from None
 

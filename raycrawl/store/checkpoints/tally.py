@@ -51,7 +51,7 @@ class Tally(NamedTuple):
 
 def tally_of_journal(folder: Folder, since_run: int) -> Tally:
     """Read the whole journal at once. Pages are new if they were first stored by the run `since_run` or a later one."""
-    return _tally(SummaryReader(folder), since_run)
+    return _tally(SummaryReader(folder, is_fixed=True), since_run)
 
 
 def tally_of_partitions(folder: Folder, sources: Sources, partitions: range, since_run: int) -> Tally:

@@ -54,7 +54,7 @@ class FolderClaim:
         self._writing = threading.Lock()
         self._wake = threading.Event()
         self._heartbeat = threading.Thread(target=self._keep_renewing, name="heartbeat", daemon=True)
-        self._renewed_at = -math.inf
+        self._renewed_at = self._unsure_until = -math.inf
         self._time_to_quiet = 0.0
         self._progress: dict[str, Any] = {}
         self._error: CrawlError | None = None
@@ -92,7 +92,7 @@ class FolderClaim:
         """Return False while the heartbeat is late. Once it has failed for good, raise CrawlError."""
         if self._error:
             raise self._error
-        return time.monotonic() - self._renewed_at < EXPIRY - HEARTBEAT_INTERVAL
+        return self._unsure_until <= time.monotonic() < self._renewed_at + EXPIRY - HEARTBEAT_INTERVAL
 
     def wait_until_held(self, should_stop: Callable[[], bool]) -> bool:
         """Wait while the heartbeat is late. Return False if `should_stop` is or becomes true."""
@@ -142,6 +142,8 @@ class FolderClaim:
         """
         is_here, read_at = earlier["machine"] == socket.gethostname(), None
         expires_in = earlier["at"] + EXPIRY + (0 if is_here else _CLOCK_SKEW) - time.time()
+        if self.folder.outages.is_waiting:  # A living holder has not been able to renew its claim.
+            expires_in = EXPIRY
         if expires_in > 0 and not (is_here and self._lock):
             self._notify(f"{self.folder.name} was in use lately: waiting up to {EXPIRY:.0f} s to see if it still is")
             # Only the pauses count. A reading may last through an outage, in which the holder cannot renew either.
@@ -189,9 +191,13 @@ class FolderClaim:
 
     def _renew(self) -> None:
         with self._writing:
+            began = time.monotonic()
             if (self._file.read() or {}).get("token") != self._token or not self._write():
                 self._error = CrawlError(f"{self.folder.name} was removed, or taken over by another crawl")
                 raise self._error
+            if time.monotonic() - began > EXPIRY and not (self._lock or self._file.is_conditional):
+                # This write may have replaced a successor's claim. That crawl stops, and its requests end, by then.
+                self._unsure_until = time.monotonic() + EXPIRY + self._time_to_quiet
 
     def _write(self) -> bool:
         began = time.monotonic()

@@ -163,4 +163,4 @@ class Run(NamedTuple):
     round: int = 0  # This is the round of a recrawl, or 0 for a crawl.
     limits_new_urls: bool = False  # If so, a newly found URL is fetched only when the recrawl's plan allows it.
     logins: "Logins | None" = None  # Their secrets come from the driver's environment.
-    libraries: str = ""  # This is the driver's `hashing_libraries()`.
+    libraries: str = ""  # This is the driver's `hashing_libraries()`, if the work depends on them.

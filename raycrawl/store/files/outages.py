@@ -22,6 +22,10 @@ _OVER_AFTER = 5.0  # An outage is over when no request has been held up for this
 _REMINDER_GAP = 60.0
 
 
+class StorageError(OSError):
+    """A request has failed for good. That says nothing about the content of the file that it was for."""
+
+
 class TemporaryError(OSError):
     """A failure that may pass by itself, or when the user renews the keys."""
 
@@ -77,7 +81,7 @@ class Outages:
         self._patience = min(self._patience, BRIEF_PATIENCE)
 
     def retry(self, request: Callable[[], T]) -> T:
-        """Call `request` until it raises no TemporaryError. When the patience has run out, raise a plain OSError."""
+        """Call `request` until it raises no TemporaryError. When the patience has run out, raise StorageError."""
         began, failing_since, pause = time.monotonic(), math.inf, _FIRST_PAUSE
         try:
             while True:
@@ -89,7 +93,7 @@ class Outages:
                     failing_since = min(failing_since, now)
                     may_pass = self._has_worked or isinstance(error, ServerError)
                     if now - failing_since >= (self._patience if may_pass else min(self._patience, BRIEF_PATIENCE)):
-                        raise OSError(f"{error} (tried for {now - began:.0f} s)") from None
+                        raise StorageError(f"{error} (tried for {now - began:.0f} s)") from None
                     if may_pass and now - began >= _NOTICE_AFTER:
                         self._causes[threading.get_ident()] = str(error)
                         self.note(str(error))

@@ -1,5 +1,6 @@
 """Requests to one S3 bucket, and what their failures mean. botocore signs and sends them."""
 
+import ssl
 import threading
 from collections.abc import Callable
 from functools import cache, lru_cache
@@ -11,7 +12,7 @@ from botocore.config import Config
 from botocore.parsers import ResponseParserError
 from botocore.session import Session
 
-from raycrawl.store.files.outages import Outages, ServerError, TemporaryError
+from raycrawl.store.files.outages import Outages, ServerError, StorageError, TemporaryError
 from raycrawl.store.files.s3_keys import KeyChain, Keys, keys_in_environment
 
 T = TypeVar("T")
@@ -32,7 +33,7 @@ _REMEDY = "put valid keys in the AWS profile or credentials file, or start again
 _making_client = threading.Lock()  # A botocore session is not safe for threads, although its clients are.
 
 
-class Refused(OSError):
+class Refused(StorageError):
     """The server has refused a request, and would refuse it again."""
 
     def __init__(self, message: str, code: str) -> None:
@@ -93,7 +94,7 @@ class S3Client:
         except _NETWORK_ERRORS as error:
             raise TemporaryError(_shown(str(error), keys)) from None
         except (exceptions.BotoCoreError, ResponseParserError, ValueError) as error:
-            raise OSError(_shown(str(error), keys)) from None
+            raise StorageError(_shown(str(error), keys)) from None
 
 
 def _meaning(response: dict[str, Any], keys: Keys | None) -> OSError:
@@ -141,6 +142,8 @@ def _client(endpoint: str | None, region: str | None, keys: Keys | None) -> Any:
         aws_secret_access_key=keys and keys.secret_key,
         aws_session_token=keys and keys.token,
         config=config,
+        # By itself botocore trusts only certifi's authorities, and so no private server that the system trusts.
+        verify=_session().get_config_variable("ca_bundle") or ssl.get_default_verify_paths().cafile,
     )
 
 

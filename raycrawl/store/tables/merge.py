@@ -6,7 +6,7 @@ step, merge_intents.py still finds each row exactly once, and the next run settl
 """
 
 import secrets
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import Any
@@ -36,13 +36,27 @@ def merge_small_files(folder: Folder, should_stop: Callable[[], bool], files: Ma
         commit_merge(folder, *write_draft(folder, merge))
 
 
-def plan_merges(files: Mapping[str, int]) -> list[Merge]:
-    """`files` are some files of the tables, with their sizes."""
+def plan_merges(files: Mapping[str, int], *, is_running: bool = False) -> list[Merge]:
+    """`files` are some files of the tables, with their sizes.
+
+    While a run `is_running`, only full batches are merged, since each merge disturbs the readers that use no pins.
+    """
+    names = sorted(files.keys() - _latest_files(files) if is_running else files)
     return [
         Merge(f"{table}/{MERGED}-{secrets.token_hex(8)}.parquet", sources)
         for table in TABLES
-        for sources in _batches({name: files[name] for name in sorted(files) if name.startswith(f"{table}/")})
+        for sources in _batches({name: files[name] for name in names if name.startswith(f"{table}/")}, is_running)
     ]
+
+
+def _latest_files(names: Iterable[str]) -> set[str]:
+    """Return each writer's latest file. If the answer to its upload was lost, it may be uploaded again after a merge."""
+    latest: dict[str, int] = {}
+    for name in names:
+        writer, _, number = name.removesuffix(".parquet").rpartition("-")
+        if number.isdigit():
+            latest[writer] = max(latest.get(writer, 0), int(number))
+    return {f"{writer}-{number}.parquet" for writer, number in latest.items()}
 
 
 def write_draft(folder: Folder, merge: Merge) -> tuple[Merge, str]:
@@ -81,7 +95,7 @@ def settle_merges(folder: Folder) -> None:
         list(threads.map(folder.move, nested, map(moved_name, nested)))
 
 
-def _batches(files: dict[str, int]) -> Iterator[list[str]]:
+def _batches(files: dict[str, int], only_full: bool) -> Iterator[list[str]]:
     batch: list[str] = []
     total = 0
     for name, size in files.items():
@@ -91,7 +105,7 @@ def _batches(files: dict[str, int]) -> Iterator[list[str]]:
             if total >= _TARGET_BYTES or len(batch) >= _MOST_SOURCES:
                 yield batch
                 batch, total = [], 0
-    if len(batch) >= _FEWEST_SOURCES:
+    if len(batch) >= _FEWEST_SOURCES and not only_full:
         yield batch
 
 

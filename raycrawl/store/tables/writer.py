@@ -36,7 +36,7 @@ class Writer:
     A call that makes the writer full waits for room, which is how a slow storage holds its caller back. A task or an
     actor that waited so would be taken for dead. It passes `waits_for_room=False`, and takes no work while `is_full`.
 
-    The thread only compresses and writes. If it also ran Python code, it and the caller would compete for the GIL.
+    The caller turns the rows into Arrow tables. If the thread did that too, the two would compete for the GIL.
     """
 
     def __init__(self, folder: Folder, name: str, schema: pa.Schema, *, waits_for_room: bool = True) -> None:

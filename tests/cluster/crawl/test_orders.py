@@ -80,13 +80,13 @@ def test_pagerank_is_recomputed_and_an_earlier_crawl_can_start_it(crawl, server,
         return page(*links.get(hit.path, ()))
 
     server.fallback = reply
-    monkeypatch.setattr("raycrawl.cluster.driver.reranker._REST_FACTOR", 0)
+    monkeypatch.setattr("raycrawl.cluster.batch.reranker._REST_FACTOR", 0)
     settings = {"order": "pagerank", "store__flush_interval": 0.2, "politeness__delay": 0.08}
     crawl(server.url("a.test"), **settings, limits__max_pages=100)
     assert sum("heir" in path for path in server.paths("a.test")) > 15
 
     server.hits.clear()
-    monkeypatch.setattr("raycrawl.cluster.driver.batch_tasks._BYTES_FOR_A_PIECE", 1)  # A task now reads the ranks.
+    monkeypatch.setattr("raycrawl.cluster.batch.batch_tasks._BYTES_FOR_A_PIECE", 1)  # A task now reads the ranks.
     crawl(server.url("a.test"), order="pagerank", pagerank__start=out, out=tmp_path / "next", limits__max_pages=2)
     assert server.paths("a.test")[-1] == "/hub"
 

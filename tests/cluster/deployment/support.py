@@ -26,14 +26,14 @@ from raycrawl.cluster.workers.demand import Demand
 ray.init(sys.argv[1])
 demand = Demand()
 for _ in range(2500):
-    demand.ask(3)
+    demand.ask(30)
     time.sleep(0.2)
 """
 
 
 @contextmanager
 def other_crawl(cluster):
-    """Run a driver that only asks for three CPUs, and end it with SIGKILL."""
+    """Run a driver that only asks for 30 CPUs, and end it with SIGKILL."""
     with psutil.Popen([sys.executable, "-c", _OTHER_CRAWL, cluster.address], env=cluster.environment) as process:
         try:
             yield
@@ -42,12 +42,12 @@ def other_crawl(cluster):
 
 
 def until_requested(cluster, cpus):
-    """Wait until the autoscaler is asked for exactly this many CPUs."""
+    """Wait until the autoscaler is asked for a number of CPUs in this range. A crawl asks for more on a busy machine."""
 
     def is_so():
         time.sleep(2)  # `ray status` is slow to start, and its figures change only every few seconds.
         status = cluster.ray("status", "--address", cluster.address)
-        return sum(map(int, re.findall(r"\{'CPU': 1(?:\.0)?\}: (\d+) from request_resources", status))) == cpus
+        return sum(map(int, re.findall(r"\{'CPU': 1(?:\.0)?\}: (\d+) from request_resources", status))) in cpus
 
     until(is_so, 120)
 

@@ -19,16 +19,16 @@ def cluster():
 def test_a_killed_crawl_leaves_no_demand_and_no_process(cluster, server, tmp_path):
     job = Sites(server).job_file(tmp_path, tmp_path / "out", politeness__delay=30)
     with Crawl(tmp_path / "crawl.log", job, "--address", cluster.address, env=cluster.environment):
-        until_requested(cluster, 1)
+        until_requested(cluster, range(1, 4))
         assert demand_keepers(cluster.nodes[0])
     until(lambda: not demand_keepers(cluster.nodes[0]), 120)
-    until_requested(cluster, 0)
+    until_requested(cluster, range(1))
 
 
 def test_nothing_is_left_if_the_keeper_is_killed_too(cluster):
     with other_crawl(cluster):
-        until_requested(cluster, 3)
+        until_requested(cluster, [30])
     [keeper] = demand_keepers(cluster.nodes[0])
     send([keeper])
-    until_requested(cluster, 0)
+    until_requested(cluster, range(1))
     until(lambda: not demand_keepers(cluster.nodes[0]), 120)

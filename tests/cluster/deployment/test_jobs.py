@@ -81,7 +81,7 @@ def test_a_job_is_watched_stopped_and_resumed_on_s3(cluster, server, tmp_path, r
     actors = get(f"{cluster.dashboard}/api/v0/actors", cluster)
     assert set(re.findall(r'"((?:shard|dedup)-\d)\.1-', actors)) == {"shard-0", "shard-1", "dedup-0", "dedup-1"}
     until(lambda: '"fetch-2"' in get(f"{cluster.dashboard}/api/v0/tasks", cluster))
-    until_requested(cluster, 1)
+    until_requested(cluster, range(1, 4))
     assert [len(demand_keepers(node)) for node in cluster.nodes] == [1, 0]
 
     charted = set(re.findall(r"ray_raycrawl_\w+", (ROOT / "deploy/grafana-dashboard.json").read_text()))
@@ -98,7 +98,7 @@ def test_a_job_is_watched_stopped_and_resumed_on_s3(cluster, server, tmp_path, r
     cluster.ray("job", "stop", "--address", cluster.dashboard, name)
     assert rows(out, "select count(*) from fetches") == [(len(server.hits),)]
     until(lambda: not demand_keepers(cluster.nodes[0]))
-    until_requested(cluster, 0)
+    until_requested(cluster, range(1))
     log = cluster.ray("job", "logs", "--address", cluster.dashboard, name)
     assert re.search(r"\d+ pages .*/s +frontier", log)
     assert re.search(r"shard-\d open: ", log)
@@ -122,10 +122,10 @@ def test_prometheus_has_every_chart_of_a_crawl_that_outlives_another(cluster, se
         Crawl(tmp_path / "crawl.log", job, "--address", cluster.address, env=cluster.environment) as crawl,
     ):
         with other_crawl(cluster):
-            until_requested(cluster, 1 + 3)
+            until_requested(cluster, range(31, 34))
         for expression in dashboard_queries(query):
             crawl.until(lambda expression=expression: query(expression))
-        until_requested(cluster, 1)
+        until_requested(cluster, range(1, 4))
 
 
 @pytest.mark.cluster

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from tests.support.browser import needs_browser
-from tests.support.jobs import rows
+from tests.support.jobs import rows, run_process
 from tests.support.processes import Crawl, ray_workers
 from tests.support.ray_cluster import RayCluster
 from tests.support.server import response
@@ -52,6 +52,8 @@ def test_shards_move_to_workers_leave_a_drained_one_and_outlive_them_all(server,
         fetches_more(crawl, sites)
         sites.close()
         assert crawl.end() == 0
+        extract = "extract", out, "--set=extract.heading=title", "--address", cluster.address
+        assert run_process(*extract, env=cluster.environment).returncode == 0
     sites.assert_whole_and_polite(out)
 
 

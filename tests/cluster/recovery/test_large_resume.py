@@ -2,9 +2,12 @@
 
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+import raycrawl
+from raycrawl.cli.commands.control import control
 from raycrawl.inputs.lists.seed_lists import SeedList
 from raycrawl.store.checkpoints.manifest import Manifest
 from raycrawl.store.files.folder import Folder
@@ -12,7 +15,7 @@ from raycrawl.store.query.summary import SummaryReader
 from tests.support.jobs import column, rows
 from tests.support.processes import until
 from tests.support.server import page
-from tests.support.sites import Sites
+from tests.support.sites import GrowingSites, Sites
 
 pytestmark = pytest.mark.cluster
 
@@ -51,6 +54,24 @@ def test_each_resume_goes_on_exactly_whether_the_checkpoint_is_intact_damaged_or
     assert len(list(checkpoints.iterdir())) == 1 + sum(len(part.checksums) for part in parts)
 
 
+def test_a_running_crawl_writes_layers_and_merges_files_and_a_resume_reads_them(crawl, server, out, monkeypatch):
+    monkeypatch.setattr("raycrawl.store.checkpoints.manifest._SEGMENTS_FOR_A_LAYER", 2)
+    monkeypatch.setattr("raycrawl.store.tables.merge._MOST_SOURCES", 5)
+    sites, folder = GrowingSites(server, hosts=3), Folder(out)
+    job = sites.job(out, **AS_IF_LARGE, shards=2)
+    with ThreadPoolExecutor(1) as thread:
+        first = thread.submit(raycrawl.crawl, job)
+        try:
+            until(lambda: first.done() or (list(out.glob("fetches/merged*")) and Manifest.read(folder).layers))
+        finally:
+            control(str(out), "stop", [], None, None)
+        assert first.result().ended == "stopped"
+    sites.close()
+    assert raycrawl.crawl(job | {"shards": 1}).ended == "finished"
+    sites.assert_whole_and_polite(out)
+    assert rows(out, "select count(*) - count(distinct fetch_id) from fetches") == [(0,)]
+
+
 def test_a_long_list_is_fetched_while_it_is_read_and_its_last_seed_still_counts_for_the_scope(
     crawl, server, out, tmp_path, monkeypatch
 ):
@@ -63,7 +84,7 @@ def test_a_long_list_is_fetched_while_it_is_read_and_its_last_seed_still_counts_
     server.add("a.test", {path: page(linked) for path in PATHS})
     server.add("b.test", {"/": page(), "/linked": page()})
     (listed := tmp_path / "list").write_text("\n".join(seeds))
-    first = crawl(seeds_file=str(listed), limits__max_pages=1)
+    first = crawl(seeds_file=str(listed), limits__max_pages=1, shards=3)
     assert (first.ended, first.waiting) == ("max_pages", 7)
     listed.unlink()
     assert crawl().ended == "finished"

@@ -3,7 +3,7 @@
 import pytest
 
 import raycrawl
-from raycrawl.cluster.driver.batch_tasks import BatchTasks
+from raycrawl.cluster.batch.batch_tasks import BatchTasks
 from tests.support.jobs import column, dotted, rows
 from tests.support.living_site import LivingSite
 from tests.support.paper_crawl import html, prose
@@ -14,8 +14,8 @@ pytestmark = pytest.mark.cluster
 
 @pytest.fixture(autouse=True)
 def as_if_large(monkeypatch):
-    monkeypatch.setattr("raycrawl.cluster.driver.batch_tasks._BYTES_FOR_A_PIECE", 1)
-    monkeypatch.setattr("raycrawl.cluster.driver.revisit_tasks.PAGES_AT_ONCE", 1)
+    monkeypatch.setattr("raycrawl.cluster.batch.batch_tasks._BYTES_FOR_A_PIECE", 1)
+    monkeypatch.setattr("raycrawl.cluster.batch.revisit_tasks.PAGES_AT_ONCE", 1)
     monkeypatch.setattr(BatchTasks, "_most_pieces", lambda self: 2)
 
 
@@ -32,7 +32,7 @@ def test_near_duplicates_edits_and_plans(server, crawl, out, monkeypatch):
     assert column(out, "select url from _edit_judged") == [site.home + "p1" for site in sites]
 
     # The first plan returns to the driver, and the second is too large for it.
-    monkeypatch.setattr("raycrawl.cluster.driver.revisit_tasks.LARGEST_PLAN", 6)
+    monkeypatch.setattr("raycrawl.cluster.batch.revisit_tasks.LARGEST_PLAN", 6)
     settings = dotted({"recrawl__importance": "pagerank", "recrawl__discovery": 0})
     for budget in (6, 7):
         summary = raycrawl.recrawl(out, budget=budget, settings=settings)

@@ -20,7 +20,7 @@ from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
 from raycrawl.store.files.folder import Folder
 from raycrawl.store.tables.command_log import CommandLog, give_commands
-from raycrawl.store.tables.merge import merge_small_files, settle_merges
+from raycrawl.store.tables.merge import merge_small_files, plan_merges, settle_merges
 from raycrawl.store.tables.merge_intents import current_files
 from raycrawl.store.tables.pins import Pins
 from raycrawl.store.tables.schema import FETCHES, fetch_row
@@ -296,3 +296,10 @@ def test_a_kill_while_an_old_folder_is_moved_loses_and_doubles_no_row_and_no_com
     assert (rows(anywhere, EVERYTHING), CommandLog(folder).overrides) == (expected, log.overrides)
     assert (log.overrides.blocked, log.catch_up(), len(log)) == ({"blocked.test"}, ([], False, False), 2)
     assert [name for name in folder.files("fetches") | folder.files("decisions") if name.count("/") > 1] == []
+
+
+def test_a_running_crawl_merges_only_full_batches_and_never_a_writers_latest_file():
+    files = {f"fetches/00001-00000{task}-{number}.parquet": 2**21 for task in (1, 2) for number in range(1, 21)}
+    (merge,) = plan_merges(files, is_running=True)
+    assert (len(merge.sources), [name for name in merge.sources if name.endswith("-20.parquet")]) == (32, [])
+    assert [len(each.sources) for each in plan_merges(files)] == [32, 8]

@@ -10,8 +10,8 @@ from concurrent.futures import Future
 from functools import partial
 from typing import Any
 
-from raycrawl.cluster.driver.background import Background, Cancellation, wait_for_shards
-from raycrawl.cluster.driver.batch_tasks import BatchTasks
+from raycrawl.cluster.batch.background import Background, Cancellation, wait_for_shards
+from raycrawl.cluster.batch.batch_tasks import BatchTasks
 from raycrawl.engine.shard import Shard
 from raycrawl.errors import BadInput
 from raycrawl.schedule.partition import shard_of_url

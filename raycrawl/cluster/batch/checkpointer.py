@@ -4,26 +4,28 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any
 
 from ray.exceptions import RayError
 
-from raycrawl.cluster.driver.background import Cancellation
-from raycrawl.cluster.driver.batch_tasks import BatchTasks
+from raycrawl.cluster.batch.background import Cancellation
+from raycrawl.cluster.batch.batch_tasks import BatchTasks
 from raycrawl.cluster.workers.nodes import result_or_loss
 from raycrawl.errors import CrawlError
-from raycrawl.schedule.partition import partitions_of_shard
+from raycrawl.schedule.partition import PARTITIONS, partitions_of_shard
 from raycrawl.store.checkpoints.manifest import Manifest, Sources, urls_in_memory
 from raycrawl.store.checkpoints.parts import DamagedCheckpoint, Part
 from raycrawl.store.checkpoints.tally import Tally, tally_of_journal, tally_of_partitions, total
-from raycrawl.store.checkpoints.writer import count_urls, write_segment
+from raycrawl.store.checkpoints.writer import count_urls, write_layer, write_segment
 from raycrawl.store.files.folder import TABLES, Folder
 from raycrawl.store.tables.merge import commit_merge, merge_small_files, plan_merges, write_draft
-from raycrawl.store.tables.merge_intents import current_files, is_empty_table
+from raycrawl.store.tables.merge_intents import Merge, current_files, is_empty_table
 
 # New files get a segment once they have the first number of URLs, repeats included, or else `store.urls_in_memory`.
 # Fewer are read in about a second.
 _FEWEST_URLS, _URLS_IN_A_SEGMENT = 500_000, 4_000_000
+_MOST_SEGMENTS = 32
 _MOST_DISCARDS = 5
 _FOOTERS_AT_ONCE = 16
 _LAYER_CHECK_GAP = 0.5
@@ -41,6 +43,7 @@ class Checkpointer:
         self._lock = threading.RLock()
         self._manifest: Manifest | None = None  # It is read at its first use, when the run's job has been stored.
         self._urls_in_file: dict[str, int] = {}
+        self._empty: dict[str, int] = {}  # Every `Sources` needs these files, which only name the columns.
         self._discards = 0
 
     def catch_up(self, cancellation: Cancellation) -> Sources:
@@ -48,66 +51,57 @@ class Checkpointer:
         with self._lock:
             cancellation.check()
             manifest, sources = self._survey()
-            empty = {name: size for name, size in sources.files.items() if is_empty_table(name)}
-            batches = [(self._folder, batch | empty) for batch in self._batches(sources.files)]
-            if not batches:
+            if not (batches := [(self._folder, batch | self._empty) for batch in self._batches(sources.files)]):
                 return sources
-            try:
-                for segment, files in self._batch_tasks.map(write_segment, batches, cancellation):
-                    manifest.add_segment(segment, {name: files[name] for name in files.keys() - empty.keys()})
-            finally:
-                manifest.write(self._folder)
-            return Sources(manifest.parts, empty)
+            for segment, files in self._batch_tasks.map(write_segment, batches, cancellation, one_per_node=True):
+                manifest.add_segment(segment, {name: files[name] for name in files.keys() - self._empty.keys()})
+                if len(manifest.segments) % _MOST_SEGMENTS == 0:  # A kill must not undo hours of this.
+                    manifest.write(self._folder)
+            if len(manifest.segments) > _MOST_SEGMENTS:
+                self._combine_in_tasks(manifest, cancellation)
+            cancellation.check()
+            manifest.write(self._folder)
+            return Sources(manifest.parts, self._empty)
 
-    def combine_parts(self, shards: Sequence[Any], cancellation: Cancellation) -> None:
-        """Have these shard actors write a layer, if one is due. No shard may be loading, since parts are deleted."""
+    def tidy(self, shards: Sequence[Any], cancellation: Cancellation) -> None:
+        """After `catch_up`, have these shard actors write a layer if one is due, and merge full batches of small files.
+
+        No shard may be loading, since it could be reading the parts and the files that this deletes.
+        """
         with self._lock:
-            manifest, sources = self._survey()
-            if not (parts := manifest.parts_to_combine()):
-                return
-            empty = {name: size for name, size in sources.files.items() if is_empty_table(name)}
-            if layer := _layer_from(shards, Sources(parts, empty), cancellation):
+            cancellation.check()
+            manifest = self._manifest or self._survey()[0]
+            parts = manifest.parts_to_combine()
+            if parts and (layer := _layer_from(shards, Sources(parts, self._empty), cancellation)):
                 manifest.add_layer(layer, replaced=parts)
                 manifest.write(self._folder)
                 manifest.delete_other_files(self._folder)
-
-    def merge_files(self, cancellation: Cancellation) -> None:
-        """Merge the small files that the checkpoint covers. No shard may be loading, since it may be reading them."""
-        with self._lock:
-            manifest, _ = self._survey()
-            if not (merges := plan_merges(manifest.covered)):
-                return
-            manifest.merges = {merge.target: merge.sources for merge in merges}
-            manifest.write(self._folder)
-            for merge, draft in self._batch_tasks.map(
-                write_draft, ((self._folder, each) for each in merges), cancellation
-            ):
-                cancellation.check()
-                commit_merge(self._folder, merge, draft)
+            self._merge(manifest, plan_merges(manifest.covered, is_running=True), cancellation)
 
     def finish(self, cancellation: Cancellation) -> None:
         """Tidy up after a run. No merge takes both covered files and others, or the checkpoint would not fit it."""
         with self._lock:
-            self.catch_up(cancellation)
-            self.merge_files(cancellation)
-            manifest, sources = self._survey()
+            sources = self.catch_up(cancellation)
+            assert self._manifest is not None
+            self._merge(self._manifest, plan_merges(self._manifest.covered), cancellation)
             merge_small_files(self._folder, cancellation.is_cancelled, sources.files)
-            manifest.delete_other_files(self._folder)
+            cancellation.check()
+            self._manifest.delete_other_files(self._folder)
 
     def tally(self, since_run: int) -> Tally:
         """Count the crawl's URLs. This changes nothing in the folder, and is quickest just after `catch_up`."""
         with self._lock:
             _, sources = self._survey()
             if sources.parts:
-                pieces = self._batch_tasks.at_once
-                arguments = [(self._folder, sources, partitions_of_shard(n, pieces), since_run) for n in range(pieces)]
+                # Each task reads all the files that no segment covers, so they must be few.
+                shares = _shares(1 if self._batches(sources.files) else self._batch_tasks.at_once)
+                arguments = [(self._folder, sources, partitions, since_run) for partitions in shares]
                 try:
                     return total(self._batch_tasks.map(tally_of_partitions, arguments, Cancellation()))
                 except DamagedCheckpoint as damage:
                     self.discard(damage)
-            return self._batch_tasks.run_whole(
-                self._folder, tally_of_journal, (self._folder, since_run), Cancellation()
-            )
+            whole = self._folder, since_run
+            return self._batch_tasks.run_whole(self._folder, tally_of_journal, whole, Cancellation())
 
     def discard(self, damage: CrawlError) -> None:
         """Forget the checkpoint. Its files are deleted later. Raise if new checkpoints keep being damaged too."""
@@ -118,12 +112,34 @@ class Checkpointer:
             self._notify(f"the checkpoint is made again from the output, because {damage}")
             self._manifest = Manifest.empty(self._folder)
 
+    def _combine_in_tasks(self, manifest: Manifest, cancellation: Cancellation) -> None:
+        """A whole journal has been read, and each step of a shard would have to open every one of its segments."""
+        segments = list(manifest.segments)
+        sources, shares = Sources(segments, self._empty), _shares(self._batch_tasks.at_once)
+        try:
+            written = list(
+                self._batch_tasks.map(write_layer, [(self._folder, sources, each) for each in shares], cancellation)
+            )
+        except DamagedCheckpoint:
+            return  # Whoever reads the damaged segment next discards the checkpoint.
+        manifest.add_layer(list(chain.from_iterable(written)), replaced=segments)
+
+    def _merge(self, manifest: Manifest, merges: list[Merge], cancellation: Cancellation) -> None:
+        if not merges:
+            return
+        manifest.merges = {merge.target: merge.sources for merge in merges}
+        manifest.write(self._folder)
+        for merge, draft in self._batch_tasks.map(write_draft, [(self._folder, each) for each in merges], cancellation):
+            cancellation.check()
+            commit_merge(self._folder, merge, draft)
+
     @cached_property
     def _fewest_urls(self) -> int:
         return min(urls_in_memory(self._folder.require_crawl().get("job", {})), _FEWEST_URLS)
 
     def _survey(self) -> tuple[Manifest, Sources]:
         files = {name: size for table in TABLES for name, size in current_files(self._folder, table).items()}
+        self._empty = {name: size for name, size in files.items() if is_empty_table(name)}
         try:
             self._manifest = self._manifest or Manifest.read(self._folder)
             return self._manifest, self._manifest.sources(files)
@@ -149,6 +165,11 @@ class Checkpointer:
                 room = _URLS_IN_A_SEGMENT
             batches[-1][name], room = files[name], room - urls
         return batches
+
+
+def _shares(count: int) -> list[range]:
+    count = min(count, PARTITIONS)
+    return [partitions_of_shard(number, count) for number in range(count)]
 
 
 def _layer_from(shards: Sequence[Any], sources: Sources, cancellation: Cancellation) -> list[Part]:

@@ -15,9 +15,9 @@ from functools import partial
 from itertools import count
 from typing import Any, NamedTuple
 
-from raycrawl.cluster.driver.background import Background, Cancellation
-from raycrawl.cluster.driver.batch_tasks import BatchTasks
-from raycrawl.cluster.driver.revisit_tasks import LARGEST_PLAN, RevisitTasks, send_revisits
+from raycrawl.cluster.batch.background import Background, Cancellation
+from raycrawl.cluster.batch.batch_tasks import BatchTasks
+from raycrawl.cluster.batch.revisit_tasks import LARGEST_PLAN, RevisitTasks, send_revisits
 from raycrawl.engine.messages import ShardStatus
 from raycrawl.engine.shard import Shard
 from raycrawl.records.requests import Request
@@ -61,6 +61,11 @@ class Revisiter(ABC):
         self._work: Future[None] | None = None
         self._turns = count()
         self.freshness: Freshness | None = None  # This is the estimate of the latest plan.
+
+    @property
+    def is_planning(self) -> bool:
+        """Whether the shards may lack work only because a plan is being made."""
+        return self._work is not None
 
     def advance(
         self, statuses: Sequence[ShardStatus], actors: list[Any], background: Background, *, are_files_written: bool
@@ -177,6 +182,11 @@ class ContinuousRevisiter(Revisiter):
 
     def wants_another_plan(self) -> bool:
         return False
+
+    @property
+    def is_planning(self) -> bool:
+        """After the first plan, the shards get revisits while the next is made."""
+        return not self._has_planned
 
     @property
     def _has_planned(self) -> bool:

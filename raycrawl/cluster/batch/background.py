@@ -12,7 +12,7 @@ import ray
 
 from raycrawl.cluster.workers.nodes import result_or_loss
 
-_CANCEL_WAIT = 1.0  # `ray job stop` allows three seconds in all, so a thread that takes longer is left behind.
+_CANCEL_WAIT = 1.0  # `ray job stop` allows three seconds by default, so a slower thread is left behind.
 _CANCEL_CHECK_GAP = 0.1
 
 

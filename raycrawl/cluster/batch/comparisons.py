@@ -4,8 +4,8 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError
 from contextlib import suppress
 
-from raycrawl.cluster.driver.background import Cancellation
-from raycrawl.cluster.driver.batch_tasks import BatchTasks
+from raycrawl.cluster.batch.background import Cancellation
+from raycrawl.cluster.batch.batch_tasks import BatchTasks
 from raycrawl.store.files.folder import Run
 from raycrawl.store.query.history import History
 from raycrawl.store.query.pieces import Piece

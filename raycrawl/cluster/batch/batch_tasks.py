@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from raycrawl.cluster.driver.background import Cancellation
+from raycrawl.cluster.batch.background import Cancellation
 from raycrawl.cluster.workers.nodes import Nodes, explained, on
 from raycrawl.cluster.workers.process import prepare_worker
 from raycrawl.store.files.folder import TABLES, Folder
@@ -44,15 +44,23 @@ class BatchTasks:
         return max(sum(self._nodes.cpus().values()), 1)
 
     def map(
-        self, function: Callable[..., T], arguments: Iterable[tuple[Any, ...]], cancellation: Cancellation
+        self,
+        function: Callable[..., T],
+        arguments: Iterable[tuple[Any, ...]],
+        cancellation: Cancellation,
+        *,
+        one_per_node: bool = False,
     ) -> Iterator[T]:
-        """Call a function with each tuple of arguments, and yield the results as they come. Raise what it raises."""
+        """Call a function with each tuple of arguments, and yield the results as they come. Raise what it raises.
+
+        `one_per_node` is for large queries, for which DuckDB takes all of a node's CPUs, and memory for each of them.
+        """
         waiting = deque(map(_Piece, arguments))
         running: dict[Any, tuple[_Piece, str]] = {}
         try:
             while waiting or running:
                 cancellation.check()
-                while waiting and (node := self._free_node(Counter(node for _, node in running.values()))):
+                while waiting and (node := self._free_node(running.values(), one_per_node=one_per_node)):
                     piece = waiting.popleft()
                     placed = self._task.options(name=function.__name__, scheduling_strategy=on(node))
                     running[placed.remote(self._home, function, piece.arguments)] = piece, node
@@ -114,9 +122,9 @@ class BatchTasks:
         """Every piece scans the files, and DuckDB uses all of a node's CPUs for that. So a node gets only one."""
         return len(self._nodes.workers())
 
-    def _free_node(self, busy: Counter[str]) -> str | None:
-        cpus = self._nodes.cpus()
-        free = [node for node in self._nodes.workers() if busy[node] < max(cpus.get(node, 0), 1)]
+    def _free_node(self, running: Iterable[tuple[_Piece, str]], *, one_per_node: bool) -> str | None:
+        busy = Counter(node for _, node in running)
+        free = [node for node, cpus in self._nodes.cpus().items() if busy[node] < (1 if one_per_node else cpus or 1)]
         return min(free, key=busy.__getitem__, default=None)
 
 

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
-from raycrawl.cluster.driver.background import Cancellation, wait_for_shards
-from raycrawl.cluster.driver.batch_tasks import BatchTasks
+from raycrawl.cluster.batch.background import Cancellation, wait_for_shards
+from raycrawl.cluster.batch.batch_tasks import BatchTasks
 from raycrawl.config.job import Job
 from raycrawl.engine.shard import Shard
 from raycrawl.records.requests import Request, StoredVersion
