@@ -1,4 +1,4 @@
-"""The driver of a real crawl. It drives `engine.run_loop.RunLoop` with Ray. No page and no waiting URL passes through it.
+"""The driver of a real crawl. It drives `engine.run_loop.RunLoop` with Ray. No page or frontier passes through it.
 
 It passes on an operator's commands, reports progress, and ends the run. supervisor.py keeps the processes running.
 """

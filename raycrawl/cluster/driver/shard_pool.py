@@ -147,7 +147,7 @@ class ShardPool:
 
     def poll_retired(self, tasks: TaskPool) -> list[ShardStatus]:
         """Take each retired shard a step further, and return the statuses that have come. This never waits."""
-        statuses = []
+        statuses: list[ShardStatus] = []
         for retired in list(self._retired):
             handle = retired.handle
             if handle.cause_of_death:

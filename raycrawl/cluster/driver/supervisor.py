@@ -5,7 +5,7 @@ When a shard dies, or should be on another node, the supervisor does this:
 1. It starts a successor at once. The successor gives no leases yet, but saves the links that tasks send to it.
 2. It retires every task, because they hold the old shard's leases and its handle. New tasks take their places.
 3. It waits until the retired tasks have written their files. For a task that was lost, it waits until that task's
-   leases have run out. If the old shard is alive, that then writes its decisions, names its resting hosts, and is ended.
+   leases have run out. If the old shard is alive, that then writes its decisions, names its resting hosts, and ends.
 4. It has the successor load itself from the output.
 
 The number of shards changes in the same way, with all of them replaced at once.
@@ -38,7 +38,7 @@ _DRAIN_POLL_GAP = 0.05
 
 
 class Supervisor:
-    """Making one starts the shard actors, and `close` ends them. It keeps `loop` told of the shards and their answers."""
+    """Making one starts the shard actors, and `close` ends them. It tells `loop` of the shards and their answers."""
 
     def __init__(self, run: Run, seconds_allowed: float, context: DriverContext, long_list: LongList | None) -> None:
         self._run, self._context, self._long_list = run, context, long_list

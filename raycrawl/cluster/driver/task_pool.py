@@ -70,7 +70,7 @@ class TaskPool:
         """Whether a task with a number above `after` is on none of these nodes."""
         return any(number > after and task.node not in nodes for number, task in self._tasks.items())
 
-    def have_ended(self, up_to: int) -> bool:
+    def have_ended(self, up_to: float) -> bool:
         return not any(number <= up_to for number in self._tasks)
 
     def have_drained(self, up_to: int) -> bool:

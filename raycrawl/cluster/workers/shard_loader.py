@@ -26,8 +26,8 @@ class ShardLoader:
 
     `apply(method, *arguments)` must call that method of the `Shard`, and return when it has. A small crawl has one
     step, and its shard opens when all is loaded. A large one opens each step's partitions as soon as it knows their
-    hosts, their finished URLs and their scope. So the first request waits for about one step. Forms and a topic need the
-    pages' contents, which no checkpoint has, so for those it reads the whole journal.
+    hosts, their finished URLs and their scope. So the first request waits for about one step. Forms and a topic need
+    the pages' contents, which no checkpoint has, so for those it reads the whole journal.
     """
 
     def __init__(self, run: Run, partitions: range, apply: Callable[..., None]) -> None:

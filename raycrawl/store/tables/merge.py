@@ -50,7 +50,7 @@ def plan_merges(files: Mapping[str, int], *, is_running: bool = False) -> list[M
 
 
 def _latest_files(names: Iterable[str]) -> set[str]:
-    """Return each writer's latest file. If the answer to its upload was lost, it may be uploaded again after a merge."""
+    """Return each writer's latest file. If the answer to its upload was lost, it may come again after a merge."""
     latest: dict[str, int] = {}
     for name in names:
         writer, _, number = name.removesuffix(".parquet").rpartition("-")

@@ -42,7 +42,7 @@ def other_crawl(cluster):
 
 
 def until_requested(cluster, cpus):
-    """Wait until the autoscaler is asked for a number of CPUs in this range. A crawl asks for more on a busy machine."""
+    """Wait until the autoscaler is asked for a number of CPUs in this range. A busy machine makes it more."""
 
     def is_so():
         time.sleep(2)  # `ray status` is slow to start, and its figures change only every few seconds.
