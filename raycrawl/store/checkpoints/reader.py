@@ -1,7 +1,8 @@
 """Reading a crawl a few partitions at a time, from the parts of its checkpoint and the journal's newer files."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.resources import files
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -27,6 +28,8 @@ class PartitionReader(FrugalReader):
     The journal's files are read once, as the reader is made, into a table `_new_NAME` for each of the TABLES. They must
     include each table's empty file. `rows` and `page_rows` count for each partition as a `Part` does, over all sources.
     """
+
+    _WANTED_COLUMNS: ClassVar[Mapping[str, Sequence[str]]] = {}  # A subclass may need only these of some tables.
 
     def __init__(self, folder: Folder, sources: Sources) -> None:
         super().__init__(folder, files=sources.files)
@@ -60,7 +63,7 @@ class PartitionReader(FrugalReader):
             self.read_table(table, step.partitions)
 
     def read_table(self, table: str, partitions: range) -> None:
-        self._read(table, f"_{table}", partitions, ALL_TARGETS, None)
+        self._read(table, f"_{table}", partitions, ALL_TARGETS, self._WANTED_COLUMNS.get(table))
 
     def read_sightings(self, targets: range = ALL_TARGETS, columns: Sequence[str] | None = None) -> None:
         """Read the step's sightings into `_unsummed`, where a URL can have a row from each source."""

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import reduce
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from raycrawl.completeness import LeftOut, explained
 from raycrawl.store.checkpoints.manifest import Sources
@@ -69,6 +69,14 @@ def total(tallies: Iterable[Tally]) -> Tally:
 
 
 class _StepReader(PartitionReader, SummaryReader):
+    _WANTED_COLUMNS: ClassVar = {
+        "votes": ["partition"],
+        "fetches": (
+            *("partition", "fetch_id", "run", "url", "kind", "method", "depth", "via", "hops", "final", "concluded"),
+            *("fetched_at", "outcome", "error", "status", "is_error", "overrules", "left_out_as", "links", "entries"),
+        ),
+    }
+
     def select(self, step: Step) -> None:
         """The waiting URLs are only counted. So their texts are not read, unless some origin was set aside."""
         super().select(step)

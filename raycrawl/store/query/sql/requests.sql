@@ -37,12 +37,19 @@ select * exclude (left_out_as, format) from _decisions;
 
 -- The row that gives each URL its state. A URL can have several final rows after a crash, --retry-failed or a recrawl.
 -- The latest row that `overrules` wins, or else the latest row.
+-- Sorting is slow, so it is left to the few URLs that have several rows.
 create view _finishes with (defer_binding) as
-select url, fetch_id, run, fetched_at, if(kind = 'sitemap' and outcome = 'ok', kind, outcome) as outcome, status, error,
-    depth, via, outcome in ('ok', 'redirect') as is_good, left_out_as,
-    max((run, fetched_at)) over (partition by url) as last_finished -- A later row may have lost to this one.
-from _answers
-where final
+with finals as not materialized (
+    select url, fetch_id, run, fetched_at, if(kind = 'sitemap' and outcome = 'ok', kind, outcome) as outcome, status,
+        error, depth, via, outcome in ('ok', 'redirect') as is_good, left_out_as, overrules
+    from _answers where final
+), repeated as materialized (
+    select hash(url) as url_hash from _fetches where final group by all having count(*) > 1
+)
+select * exclude (overrules), (run, fetched_at) as last_finished from finals anti join repeated on hash(url) = url_hash
+union all
+select * exclude (overrules), max((run, fetched_at)) over (partition by url) -- A later row may have lost to this one.
+from finals semi join repeated on hash(url) = url_hash
 qualify row_number() over (partition by url order by overrules desc, run desc, fetched_at desc, fetch_id desc) = 1;
 
 -- The final rows that another row has replaced. They are few, so a scan can drop them without holding bodies in memory.
