@@ -8,8 +8,8 @@ from unittest.mock import Mock
 
 import pytest
 
+from raycrawl.cluster.batch import revisiter
 from raycrawl.cluster.batch.revisit_tasks import SentPlan
-from raycrawl.cluster.driver import revisiter
 from raycrawl.records.kinds import Kind
 from raycrawl.records.requests import Request
 from raycrawl.schedule.recrawl.pending_urls import PendingCounts
