@@ -36,12 +36,14 @@ node.Node.start_ray_client_server = lambda self: None
 scripts.cli(["start", "--head", "--block", *sys.argv[1:]])
 """
 # `ray start --address` refuses to run where Ray is kept to loopback, so this starts a node as ray.cluster_utils does.
+# Each node needs its own folder for a job's files, because it deletes whatever is there before it unpacks them.
 WORKER_NODE = """
-import sys
+import os, sys
 from ray._private import node, parameter, services
 settings = parameter.RayParams(
     gcs_address=sys.argv[1], dashboard_agent_listen_port=int(sys.argv[2]), num_cpus=1, num_gpus=0,
     object_store_memory=2**27, node_manager_port=0, min_worker_port=0, max_worker_port=0, include_log_monitor=False,
+    runtime_env_dir_name=f"runtime_resources_{os.getpid()}",
 )
 started = node.Node(settings, head=False)
 services.wait_for_node(started.gcs_address, started.plasma_store_socket_name)

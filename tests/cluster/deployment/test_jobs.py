@@ -105,7 +105,7 @@ def test_a_job_is_watched_stopped_and_resumed_on_s3(cluster, server, tmp_path, r
 
     flags += ["--set=politeness.delay=0.1", "--set=store.flush_interval=1"]
     _, resumed = submit(cluster, *flags, wait=True, crawl=FROM_CLONE)
-    assert "Finished" in resumed.stdout
+    assert "Finished" in resumed.stdout, resumed.stdout
     sites.assert_whole_and_polite(out)
     assert len(sites.page_hits()) == len(sites.urls)
     counted = run("sql", out, "select count(*) as pages from pages", "--format", "json")
