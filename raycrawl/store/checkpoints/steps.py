@@ -28,7 +28,12 @@ def steps_of(partitions: range, rows: Sequence[int], urls_in_memory: int) -> Ite
     start, total = partitions.start, 0
     for partition in partitions:
         if total and total + rows[partition] > most:
-            yield Step(range(start, partition), math.ceil(total / most))
+            yield _step(range(start, partition), total)
             start, total = partition, 0
         total += rows[partition]
-    yield Step(range(start, partitions.stop), max(math.ceil(total / most), 1))
+    yield _step(range(start, partitions.stop), total)
+
+
+def _step(partitions: range, rows: int) -> Step:
+    """Slices are as large as they may be, because a host's URLs are ranked less exactly if they come in several."""
+    return Step(partitions, max(math.ceil(rows / _MOST_ROWS), 1))

@@ -228,8 +228,10 @@ def test_layers_stay_few_and_a_row_is_rewritten_seldom():
 
 def test_steps_cover_the_partitions_and_give_a_large_one_a_step_of_its_own():
     steps = list(steps_of(range(1, 7), [99, 4, 6, 1, 25, 0, 3, 99], urls_in_memory=10))
-    assert steps == [Step(range(1, 3)), Step(range(3, 4)), Step(range(4, 5), slices=3), Step(range(5, 7))]
-    assert [(each.start, each.stop) for each in steps[2].targets()] == [
+    assert steps == [Step(range(1, 3)), Step(range(3, 4)), Step(range(4, 5)), Step(range(5, 7))]
+    steps = list(steps_of(range(3), [5, 700_000, 5], urls_in_memory=10))
+    assert steps == [Step(range(1)), Step(range(1, 2), slices=3), Step(range(2, 3))]
+    assert [(each.start, each.stop) for each in steps[1].targets()] == [
         (0, 2**64 // 3),
         (2**64 // 3, 2**65 // 3),
         (2**65 // 3, 2**64),
