@@ -54,22 +54,29 @@ def test_each_resume_goes_on_exactly_whether_the_checkpoint_is_intact_damaged_or
     assert len(list(checkpoints.iterdir())) == 1 + sum(len(part.checksums) for part in parts)
 
 
-def test_a_running_crawl_writes_layers_and_merges_files_and_a_resume_reads_them(crawl, server, out, monkeypatch):
+def test_a_running_crawl_writes_layers_and_merges_files_and_a_resume_reads_them(
+    shared_ray, server, anywhere, monkeypatch
+):
     monkeypatch.setattr("raycrawl.store.checkpoints.manifest._SEGMENTS_FOR_A_LAYER", 2)
-    monkeypatch.setattr("raycrawl.store.tables.merge._MOST_SOURCES", 5)
-    sites, folder = GrowingSites(server, hosts=3), Folder(out)
-    job = sites.job(out, **AS_IF_LARGE, shards=2)
+    # Each merge starts a process, so much smaller ones would fall behind the crawl on a busy machine.
+    monkeypatch.setattr("raycrawl.store.tables.merge._MOST_SOURCES", 25)
+    sites, folder = GrowingSites(server, hosts=3), Folder(anywhere)
+    job = sites.job(anywhere, **AS_IF_LARGE, shards=2)
+
+    def has_merged():
+        return any("merged" in name for name in folder.files("fetches", ".parquet"))
+
     with ThreadPoolExecutor(1) as thread:
         first = thread.submit(raycrawl.crawl, job)
         try:
-            until(lambda: first.done() or (list(out.glob("fetches/merged*")) and Manifest.read(folder).layers))
+            until(lambda: first.done() or (has_merged() and Manifest.read(folder).layers))
         finally:
-            control(str(out), "stop", [], None, None)
+            control(anywhere, "stop", [], None, None)
         assert first.result().ended == "stopped"
     sites.close()
     assert raycrawl.crawl(job | {"shards": 1}).ended == "finished"
-    sites.assert_whole_and_polite(out)
-    assert rows(out, "select count(*) - count(distinct fetch_id) from fetches") == [(0,)]
+    sites.assert_whole_and_polite(anywhere)
+    assert rows(anywhere, "select count(*) - count(distinct fetch_id) from fetches") == [(0,)]
 
 
 def test_a_long_list_is_fetched_while_it_is_read_and_its_last_seed_still_counts_for_the_scope(
