@@ -5,5 +5,5 @@
 cluster's nodes. `batch/` has the work over the whole crawl, and `audit.py` checks a run's ending against the output.
 
 No decision about URLs, hosts or retries is made here: those belong in `schedule`. This package may import every other
-one except `cli`, `sim` and `analysis`.
+one except `cli`, `sim`, `analysis` and `preview`.
 """

@@ -16,7 +16,7 @@ from raycrawl.cluster.workers.process import prepare_worker
 from raycrawl.config.job import Job
 from raycrawl.errors import BadInput, CrawlError
 from raycrawl.inputs.job_file import Settings, make_job, merged_settings
-from raycrawl.processing.plugin_process import MAX_BATCH, PluginProcess
+from raycrawl.processing.extraction.plugin_process import MAX_BATCH, PluginProcess
 from raycrawl.records.fetches import Fetch
 from raycrawl.store.export.views_file import ViewsFile
 from raycrawl.store.files.claim import FolderClaim

@@ -18,8 +18,8 @@ from raycrawl.store.query.summary import SummaryReader
 from raycrawl.store.runs.examples import ExampleReader, with_examples_read
 from raycrawl.store.runs.input_checks import check_input
 from raycrawl.store.runs.long_list import LongList
-from raycrawl.store.runs.rendering import queue_for_rendering
 from raycrawl.store.runs.setup import begin_run
+from raycrawl.store.runs.unrendered_pages import queue_for_rendering
 from raycrawl.store.tables.command_log import CommandLog
 from raycrawl.summaries import Ending, Summary
 

@@ -16,7 +16,7 @@ from raycrawl.net.fallbacks import intermediates_of, next_transport_options
 from raycrawl.net.proxy import attribute_to_proxy
 from raycrawl.net.transports.selection import Transports
 from raycrawl.net.transports.transfer import Transfer
-from raycrawl.processing.page_queue import ProcessingQueue
+from raycrawl.processing.processing_queue import ProcessingQueue
 from raycrawl.processing.read_queue import ReadingQueue
 from raycrawl.processing.rendering.page_assets import PageToRender
 from raycrawl.processing.rendering.render_queue import RenderQueue

@@ -4,6 +4,8 @@
 - formats/ declares the columns, and hides the differences between the stored formats.
 - tables/ writes and merges the two tables, `fetches` and `decisions`.
 - query/ reads them through DuckDB.
+- checkpoints/ keeps a copy of the journal's facts that is sorted by partition.
+- resume/ reads what a run has to know of the runs before it.
 - runs/ does the work on a folder that comes before and after the fetching.
 - export/ writes a crawl in other formats.
 - local/ has a shard's files on its own machine.

@@ -8,7 +8,9 @@ them, such as `errors`.
 - `http` reads headers and compressed bodies, and handles cookies, logins and secrets.
 - `compiled` has faster versions, in Cython, of the code that runs for every page.
 - `html` reads markup.
-- `forms` reads forms, and says what submitting one sends.
 - `similarity` compares the content of pages.
 - `documents` uses all of those to say what a whole page or sitemap holds.
+- `forms` reads forms, and says what submitting one sends.
+- `extraction` applies a job's selectors and JMESPath expressions to a page.
+- `main_content` finds a page's main content, and writes it as Markdown or as plain text.
 """

@@ -4,8 +4,8 @@ import json
 
 from raycrawl.records.decisions import RequestFailed, Requeued, RunEnded
 from raycrawl.records.kinds import Kind
-from raycrawl.store.query.journal import Journal
 from raycrawl.store.query.summary import SummaryReader
+from raycrawl.store.resume.journal import Journal
 from tests.support.jobs import begin, rows, run
 from tests.support.stored_rows import answer, resume_reader, write
 

@@ -5,8 +5,8 @@ import zlib
 import pytest
 
 from raycrawl.processing.documents.pdf import read_pdf
-from raycrawl.processing.extraction import Extractor, needs_extraction
-from raycrawl.processing.page_queue import processors_for
+from raycrawl.processing.extraction.extractor import Extractor, needs_extraction
+from raycrawl.processing.processing_queue import processors_for
 from raycrawl.web.http.masking import Masking
 from raycrawl.web.similarity.edits import Version, content_key, size_of_edit
 from tests.support.fetched import extracted, fetched

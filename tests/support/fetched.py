@@ -1,6 +1,6 @@
 """A response as a fetch task reads it, with no server."""
 
-from raycrawl.processing.extraction import Extractor
+from raycrawl.processing.extraction.extractor import Extractor
 from raycrawl.processing.responses import ResponseReader
 from raycrawl.records.fetches import Fetch, Result
 from raycrawl.records.outcomes import Outcome

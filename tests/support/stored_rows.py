@@ -8,8 +8,8 @@ from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
 from raycrawl.schedule.partition import PARTITIONS
 from raycrawl.store.checkpoints.manifest import Sources
-from raycrawl.store.checkpoints.resume import ResumeReader
 from raycrawl.store.checkpoints.steps import Step
+from raycrawl.store.resume.reader import ResumeReader
 from raycrawl.store.tables.schema import FETCHES, fetch_row
 from raycrawl.store.tables.writer import DecisionWriter, Writer
 

@@ -23,7 +23,7 @@ from raycrawl.records.decisions import Command, SeedAdded
 from raycrawl.records.requests import Request
 from raycrawl.store.files.claim import live_progress
 from raycrawl.store.files.folder import Folder
-from raycrawl.store.query.journal import Journal
+from raycrawl.store.resume.journal import Journal
 from raycrawl.store.runs.seed_decisions import record_seeds
 from raycrawl.store.runs.seed_lists import new_lists, store_rows
 from raycrawl.store.runs.stored_job import require_secrets, stored_settings

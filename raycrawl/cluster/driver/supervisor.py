@@ -20,7 +20,7 @@ from ray.exceptions import RayTaskError
 
 from raycrawl.cluster.batch.background import Background
 from raycrawl.cluster.driver.context import DriverContext
-from raycrawl.cluster.driver.shard_loader import load_shards
+from raycrawl.cluster.driver.load_shards import load_shards
 from raycrawl.cluster.driver.shard_pool import ShardPool
 from raycrawl.cluster.driver.task_pool import TaskPool
 from raycrawl.cluster.driver.upkeep import Upkeep

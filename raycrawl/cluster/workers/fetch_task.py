@@ -38,7 +38,7 @@ from raycrawl.net.dns import Resolver
 from raycrawl.net.transports.selection import Transports
 from raycrawl.net.visit import VisitContext, VisitDriver
 from raycrawl.processing.bounded_parser import BoundedParser
-from raycrawl.processing.page_queue import ProcessingQueue, processors_for
+from raycrawl.processing.processing_queue import ProcessingQueue, processors_for
 from raycrawl.processing.rendering.render_queue import RenderQueue
 from raycrawl.processing.responses import ResponseReader
 from raycrawl.records.leases import LOSSES_OF_A_SUSPECT

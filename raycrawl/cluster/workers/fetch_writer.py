@@ -5,7 +5,7 @@ import math
 from functools import partial
 from time import monotonic
 
-from raycrawl.processing.page_queue import size_in_memory
+from raycrawl.processing.processing_queue import size_in_memory
 from raycrawl.records.decisions import Decision
 from raycrawl.records.fetches import Fetch
 from raycrawl.store.files.folder import Run

@@ -12,7 +12,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from raycrawl.engine.placement import NodeChoice
 from raycrawl.errors import BadInput, CrawlError
-from raycrawl.processing.extraction import check_extraction
+from raycrawl.processing.extraction.extractor import check_extraction
 from raycrawl.store.files.folder import Run
 from raycrawl.version import hashing_libraries
 

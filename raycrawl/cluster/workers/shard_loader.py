@@ -11,11 +11,11 @@ from raycrawl.schedule.admission.scope import in_batches
 from raycrawl.schedule.hosts.robots_fetch import sitemap_requests
 from raycrawl.schedule.partition import PARTITIONS, shard_of_url
 from raycrawl.store.checkpoints.manifest import Sources
-from raycrawl.store.checkpoints.resume import ResumeReader
 from raycrawl.store.checkpoints.steps import Step
 from raycrawl.store.files.folder import NO_NEW_URLS, Run
-from raycrawl.store.query.form_history import form_history
-from raycrawl.store.query.journal import Journal
+from raycrawl.store.resume.form_history import form_history
+from raycrawl.store.resume.journal import Journal
+from raycrawl.store.resume.reader import ResumeReader
 from raycrawl.web.topics import Topic
 
 T = TypeVar("T")

@@ -17,10 +17,10 @@ from raycrawl.config.job import Job
 from raycrawl.processing.browser.devtools import CommandFailed, Disconnected, Message
 from raycrawl.processing.browser.launch import MAX_SCRIPT_MEMORY
 from raycrawl.processing.browser.page_requests import Load, PageRequests
-from raycrawl.processing.browser.reader import PageFailed, Reader
+from raycrawl.processing.browser.reader import DomReader, PageFailed
 from raycrawl.processing.browser.request_rules import restricted
 from raycrawl.processing.browser.tab import Tab
-from raycrawl.processing.browser.time_limit import TimeLimit
+from raycrawl.processing.browser.timer import PausableTimer
 from raycrawl.records.rendering import Rendered, Response
 from raycrawl.web.documents.shells import stayed_empty
 from raycrawl.web.urls import normalise
@@ -59,9 +59,9 @@ class Page:
         self.leaves_tab_clean = False
         self._job, self._tab, self._url, self._document = job, tab, url, document
         self._requests = PageRequests(job, tab, url, load, self._on_loading_change)
-        self._reader = Reader(tab)
+        self._reader = DomReader(tab)
         self._reader.may_have_closed_roots = b"shadowrootmode" in document.body.lower()
-        self._time_limit = TimeLimit(job.render.timeout, self._on_timeout)
+        self._time_limit = PausableTimer(job.render.timeout, self._on_timeout)
         self._outcome: asyncio.Future[Rendered] = asyncio.get_running_loop().create_future()
         self._not_loading = asyncio.Event()
         self._period_ended = asyncio.Event()

@@ -17,7 +17,7 @@ class PageFailed(Exception):
     """The page cannot be rendered, for the reason in the message."""
 
 
-class Reader:
+class DomReader:
     """Reads the document that is in a tab now. The next document needs a new reader."""
 
     def __init__(self, tab: Tab) -> None:

@@ -9,5 +9,6 @@ from the journal without reading all of it. A checkpoint has the same facts, les
 - The manifest lists the parts, and the journal's files that they cover (manifest.py).
 
 A reader adds up the parts and the files that they do not cover yet (reader.py). Since a checkpoint is made from nothing
-but the journal, it can be deleted at any time. Of the rest of store, this package imports all but runs/ and export/.
+but the journal, it can be deleted at any time.
+Of the rest of store, this package imports files/ and query/.
 """

@@ -12,7 +12,7 @@ from raycrawl.store.checkpoints.manifest import Sources, counts_votes, urls_in_m
 from raycrawl.store.checkpoints.parts import ALL_TARGETS, read_part
 from raycrawl.store.checkpoints.steps import Step, steps_of
 from raycrawl.store.files.folder import Folder
-from raycrawl.store.query.reader import FrugalReader
+from raycrawl.store.query.reader import BoundedReader
 
 # These are the tables of sql/tables.sql. `select` reads the first few whole. The other two are read when needed.
 STEP_TABLES = ("fetches", "decisions", "searched_origins", "listed_sitemaps", "background_links", "votes")
@@ -22,7 +22,7 @@ _SQL = files(__package__) / "sql"
 _SHARED_VIEWS = ("_finishes", "_superseded", "_settled")  # Many queries of a step rest on these, so they become tables.
 
 
-class PartitionReader(FrugalReader):
+class PartitionReader(BoundedReader):
     """After `select`, the views about the states of URLs, hosts and other requests show just that step's partitions.
 
     The journal's files are read once, as the reader is made, into a table `_new_NAME` for each of the TABLES. They must

@@ -18,7 +18,7 @@ Record = dict[str, Any]  # This is a row, with its values by column name.
 
 _BATCH = 20_000
 _LEAST_MEMORY_PER_THREAD = 4 * 10**8
-_FRUGAL_MEMORY_PER_CPU = 5 * 10**8
+_MEMORY_PER_CPU = 5 * 10**8
 _MEMORY_FOR_A_LIST, _MEMORY_PER_SEED = 35 * 10**7, 35
 _LARGE_LIST_BYTES = 10**6
 
@@ -123,12 +123,12 @@ class Reader(Queries):
             self._rows(f"create table _kept{view} as from {view}; create or replace view {view} as from _kept{view}")
 
 
-class FrugalReader(Reader):
+class BoundedReader(Reader):
     """A reader that works beside a running crawl. It limits its memory, so that the crawl has the rest."""
 
     def __init__(self, folder: Folder, *, is_fixed: bool = False, files: Mapping[str, int] | None = None) -> None:
         super().__init__(folder, is_fixed=is_fixed, files=files)
-        memory = _FRUGAL_MEMORY_PER_CPU * max(os.cpu_count() or 1, 2)
+        memory = _MEMORY_PER_CPU * max(os.cpu_count() or 1, 2)
         if sum(folder.files(SEEDS).values()) > _LARGE_LIST_BYTES:
             seeds = self.value("select count(*) from _seed_added")
             # Only links need much memory. DuckDB would fill it all the same, with seeds that it can well spill.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from raycrawl.completeness import FOUND_TO_NEED_RENDERING, LeftOut, explained
 from raycrawl.records.kinds import Kind
 from raycrawl.records.outcomes import Skip
-from raycrawl.store.query.reader import FrugalReader
+from raycrawl.store.query.reader import BoundedReader
 from raycrawl.summaries import NOTABLE_HOSTS, Ending, HostLine, notable
 
 MAX_PROBLEMS = 5  # A summary gives at most this many examples of each kind of problem.
@@ -58,7 +58,7 @@ class Rendering(NamedTuple):
     warnings: list[str]  # These are the commonest warnings about the other pages, each with one of its URLs.
 
 
-class SummaryReader(FrugalReader):
+class SummaryReader(BoundedReader):
     """Counts and describes what a crawl has stored. A parameter `most` limits the number of lines that are returned."""
 
     def pages(self) -> int:

@@ -1,7 +1,11 @@
 """The work on a crawl's folder that comes before or after the fetching, and needs no Ray.
 
-setup.py checks a job and begins a run, rendering.py queues the stored pages that still need rendering, and
-duplicates.py finds the near-duplicates at its end. seed_lists.py stores the seeds with seed_decisions.py, and
-long_list.py does so while the run fetches.
-Of the rest of store, this package imports files/, formats/, tables/, query/ and export/.
+- input_checks.py checks what the user gave, and writes nothing.
+- setup.py begins a run. It stores the job (stored_job.py), and upgrades a folder of an old format (upgrade.py).
+- seed_lists.py stores the seeds with seed_decisions.py, and long_list.py does so while the run fetches.
+- unrendered_pages.py and examples.py prepare the short runs that may come before the main one.
+- duplicates.py finds the near-duplicates when a run has ended.
+- reextraction.py rewrites the files for `raycrawl extract`.
+
+This is the top of store, and may import every other part of it.
 """

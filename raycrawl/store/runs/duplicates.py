@@ -16,7 +16,7 @@ import pyarrow as pa
 from raycrawl.records.decisions import ContentKey
 from raycrawl.store.files.folder import Run
 from raycrawl.store.query.pieces import WHOLE, Piece, narrow
-from raycrawl.store.query.reader import FrugalReader, Reader
+from raycrawl.store.query.reader import BoundedReader, Reader
 from raycrawl.store.tables.writer import DecisionWriter
 from raycrawl.web.similarity.edits import Version, content_key
 from raycrawl.web.similarity.near_duplicates import SKETCH, have_near_twins
@@ -31,7 +31,7 @@ _TITLE = "coalesce(title, '')"
 
 def record_near_duplicates(run: Run, should_stop: Callable[[], bool], piece: Piece = WHOLE) -> None:
     """Record a `ContentKey` for each body that may have a near-duplicate, and has no key yet."""
-    reader, candidates = FrugalReader(run.folder, is_fixed=True), []
+    reader, candidates = BoundedReader(run.folder, is_fixed=True), []
     _define_compared(reader, piece)
     for bodies in _bodies_by_title(reader):
         if should_stop():

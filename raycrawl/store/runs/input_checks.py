@@ -13,7 +13,7 @@ from raycrawl.errors import BadInput
 from raycrawl.inputs.job_file import Settings
 from raycrawl.inputs.lists.seed_lists import SeedList, read_lists
 from raycrawl.inputs.seeds import request_for
-from raycrawl.processing.extraction import check_extraction
+from raycrawl.processing.extraction.extractor import check_extraction
 from raycrawl.store.files.folder import LACKS_SEEDS, Folder
 from raycrawl.store.runs.examples import example_urls, read_example_file
 from raycrawl.store.runs.stored_job import require_secrets

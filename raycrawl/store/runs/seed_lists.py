@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from raycrawl.inputs.lists.seed_lists import SeedList
 from raycrawl.inputs.lists.seed_rows import COLUMNS, unused_name
 from raycrawl.store.files.folder import SEEDS, Folder, Run
-from raycrawl.store.query.journal import Journal
+from raycrawl.store.resume.journal import Journal
 from raycrawl.store.runs.seed_decisions import record_seeds
 from raycrawl.web.urls import fingerprint
 

@@ -10,7 +10,7 @@ from raycrawl.records.decisions import Command, SeedAdded
 from raycrawl.records.outcomes import Skip
 from raycrawl.store.export.views_file import ViewsFile
 from raycrawl.store.files.folder import FORMAT, Folder, Run
-from raycrawl.store.query.journal import Journal
+from raycrawl.store.resume.journal import Journal
 from raycrawl.store.runs import upgrade
 from raycrawl.store.runs.examples import example_urls
 from raycrawl.store.runs.input_checks import CheckedInput

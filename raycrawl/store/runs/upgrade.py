@@ -15,7 +15,7 @@ from raycrawl.records.fetches import Fetch, Result
 from raycrawl.records.outcomes import Outcome, Skip
 from raycrawl.records.requests import Request
 from raycrawl.store.files.folder import Folder
-from raycrawl.store.query.journal import Journal
+from raycrawl.store.resume.journal import Journal
 from raycrawl.web.documents.walls import LONGEST_STUB
 
 _FIRST_CHECKED_FORMAT = 5

@@ -3,7 +3,7 @@
 from selectolax.lexbor import LexborNode
 
 from raycrawl.web.html.selectors import Tree
-from raycrawl.web.languages import SAMPLE_LENGTH, language_of
+from raycrawl.web.main_content.languages import SAMPLE_LENGTH, language_of
 from raycrawl.web.main_content.selection.boilerplate import is_unseen
 from raycrawl.web.main_content.selection.choice import main_content
 from raycrawl.web.main_content.selection.page_kinds import kind_of

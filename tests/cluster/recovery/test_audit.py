@@ -6,7 +6,7 @@ import pytest
 
 from raycrawl.cli.commands.control import control
 from raycrawl.errors import CrawlError
-from raycrawl.store.checkpoints.resume import ResumeReader
+from raycrawl.store.resume.reader import ResumeReader
 from tests.support.jobs import column
 from tests.support.server import hang, in_turn, page, response
 
@@ -37,7 +37,7 @@ def resume_without_checks(crawl, server, out, monkeypatch):
                     ResumeReader.background_requests = lambda reader, done: iter(())
             loader.load(sources)
 
-        monkeypatch.setattr("raycrawl.cluster.driver.shard_loader.ShardLoader", SimpleNamespace(load=load))
+        monkeypatch.setattr("raycrawl.cluster.driver.load_shards.ShardLoader", SimpleNamespace(load=load))
         return crawl(**settings)
 
     return resume

@@ -12,11 +12,11 @@ from raycrawl.records.links import SitemapEntry
 from raycrawl.schedule.partition import PARTITIONS, partition_of_host, partitions_of_shard, shard_of_host
 from raycrawl.store.checkpoints.manifest import Manifest, Sources
 from raycrawl.store.checkpoints.parts import DamagedCheckpoint, Part, read_part
-from raycrawl.store.checkpoints.resume import ResumeReader
 from raycrawl.store.checkpoints.steps import Step, steps_of
 from raycrawl.store.checkpoints.tally import tally_of_journal, tally_of_partitions, total
 from raycrawl.store.checkpoints.writer import count_urls, write_layer, write_segment
 from raycrawl.store.files.folder import Folder
+from raycrawl.store.resume.reader import ResumeReader
 from raycrawl.store.tables.merge import commit_merge, plan_merges, write_draft
 from raycrawl.store.tables.merge_intents import is_empty_table
 from tests.support.jobs import ROOT, begin, job, rows

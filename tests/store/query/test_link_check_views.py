@@ -6,8 +6,8 @@ from raycrawl.records.decisions import RequestFailed, RequestQueued, RequestRefu
 from raycrawl.records.kinds import Kind
 from raycrawl.records.links import SitemapEntry
 from raycrawl.records.outcomes import Skip
-from raycrawl.store.query.journal import Journal
 from raycrawl.store.query.summary import SummaryReader
+from raycrawl.store.resume.journal import Journal
 from tests.support.jobs import begin, column, job, rows
 from tests.support.stored_rows import answer, resume_reader, write
 

@@ -17,7 +17,7 @@ from raycrawl.store.query.history import History
 from raycrawl.store.query.summary import SummaryReader
 from raycrawl.store.runs.duplicates import record_near_duplicates
 from raycrawl.store.runs.reextraction import RowGroup
-from raycrawl.store.runs.rendering import queue_for_rendering
+from raycrawl.store.runs.unrendered_pages import queue_for_rendering
 from raycrawl.store.tables.columns import ColumnRegistry
 from raycrawl.store.tables.merge import merge_small_files
 from raycrawl.web.http.validators import version_hash_of

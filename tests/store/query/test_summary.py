@@ -6,8 +6,8 @@ from raycrawl.records.decisions import Command
 from raycrawl.records.fetches import Fetch, Result
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
-from raycrawl.store.query.journal import Journal
 from raycrawl.store.query.summary import SummaryReader
+from raycrawl.store.resume.journal import Journal
 from raycrawl.store.tables.command_log import give_commands
 from raycrawl.store.tables.schema import FETCHES, fetch_row
 from raycrawl.store.tables.writer import Writer

@@ -10,8 +10,8 @@ from raycrawl.records.kinds import Kind
 from raycrawl.records.links import SitemapEntry
 from raycrawl.store.files.folder import FORMAT, TABLES
 from raycrawl.store.formats.columns import COLUMNS
-from raycrawl.store.query.journal import Journal
 from raycrawl.store.query.summary import SummaryReader
+from raycrawl.store.resume.journal import Journal
 from raycrawl.store.tables.merge import merge_small_files
 from raycrawl.web.urls import host_of, origin_of, site_of
 from tests.support.jobs import ROOT, begin, job, rows

@@ -4,7 +4,7 @@ import pytest
 
 from raycrawl.config.job import Job
 from raycrawl.errors import BadInput
-from raycrawl.processing.extraction import check_extraction
+from raycrawl.processing.extraction.extractor import check_extraction
 from tests.support.fetched import extracted
 from tests.support.jobs import job
 

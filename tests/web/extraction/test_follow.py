@@ -4,7 +4,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from xxhash import xxh3_128_hexdigest
 
-from raycrawl.processing.extraction import Extractor, needs_extraction, without_extraction
+from raycrawl.processing.extraction.extractor import Extractor, needs_extraction, without_extraction
 from raycrawl.processing.responses import ResponseReader
 from raycrawl.records.outcomes import Outcome
 from raycrawl.web.extraction.cursors import with_parameter

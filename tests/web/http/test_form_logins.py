@@ -1,7 +1,7 @@
 import pytest
 
 from raycrawl.errors import BadInput
-from raycrawl.processing.extraction import check_extraction
+from raycrawl.processing.extraction.extractor import check_extraction
 from raycrawl.records.fetches import Extracted, Fetch, Result
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request

@@ -1,4 +1,4 @@
-"""The output read as one journal. What can be read a few partitions at a time is in store/checkpoints/resume.py."""
+"""The output read as one journal. What can be read a few partitions at a time is in reader.py."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from raycrawl.records.decisions import RENDER, RequestQueued, Requeued
 from raycrawl.records.kinds import Kind
 from raycrawl.records.outcomes import Skip
-from raycrawl.store.query.reader import FrugalReader
+from raycrawl.store.query.reader import BoundedReader
 
 # It took requests to decide on these refusals, so they stand. Each run judges every other refusal anew.
 _LASTING_SKIPS = f"('{Skip.ROBOTS}', '{Skip.NO_HTTPS}', '{Skip.WWW_ONLY}', '{Skip.TRAP}')"
@@ -17,7 +17,7 @@ _IS_TRAPPED_SEED = f"""(reason = '{Skip.TRAP}' and url in (
 IS_DONE = f"(state <> 'waiting' and (state <> 'skipped' or (reason in {_LASTING_SKIPS} and not {_IS_TRAPPED_SEED})))"
 
 
-class Journal(FrugalReader):
+class Journal(BoundedReader):
     """Reads what a new run has to know of the earlier ones: their seeds, and what is to be queued again.
 
     A crawl may not fit in memory, so most methods yield batches. The reader runs one query at a time: use up one

@@ -17,7 +17,7 @@ from typing import NamedTuple, Protocol
 
 from raycrawl.config.job import Job
 from raycrawl.processing.body_limits import reads_documents
-from raycrawl.processing.plugin_process import MAX_BATCH, PluginProcess
+from raycrawl.processing.extraction.plugin_process import MAX_BATCH, PluginProcess
 from raycrawl.records.fetches import Fetch
 
 MIN_PAGES, MAX_PAGES = 8, 2000

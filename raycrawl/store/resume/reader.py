@@ -14,8 +14,8 @@ from raycrawl.schedule.admission.scope import MAX_REDIRECTS
 from raycrawl.schedule.partition import PARTITIONS
 from raycrawl.schedule.priority.cash import cash_flow
 from raycrawl.store.checkpoints.reader import PartitionReader
-from raycrawl.store.query.journal import IS_DONE
 from raycrawl.store.query.reader import Record
+from raycrawl.store.resume.journal import IS_DONE
 
 _IS_RESULT_PAGE = f"reason in ('{Skip.RESULT_PAGE}', '{Skip.MAX_FORM_REQUESTS}')"
 _AT_ONCE = 2000  # A shard that is open gives no leases while it takes in a batch.

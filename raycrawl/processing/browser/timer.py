@@ -1,11 +1,11 @@
-"""A limit on real time that can be paused."""
+"""A timer that can be paused. It enforces `render.timeout`, which does not count the waits for a page's assets."""
 
 import asyncio
 from collections.abc import Callable
 from time import monotonic
 
 
-class TimeLimit:
+class PausableTimer:
     """Calls `on_expiry` once it has run for `seconds` in all. It starts paused."""
 
     def __init__(self, seconds: float, on_expiry: Callable[[], None]) -> None:

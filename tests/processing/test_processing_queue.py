@@ -7,9 +7,9 @@ import pytest
 from raycrawl.engine.recorder import FetchRecorder
 from raycrawl.engine.visit import Visit
 from raycrawl.net.visit import VisitContext, VisitDriver
-from raycrawl.processing import page_queue
-from raycrawl.processing.extraction import has_content
-from raycrawl.processing.page_queue import ProcessingQueue
+from raycrawl.processing import processing_queue
+from raycrawl.processing.extraction.extractor import has_content
+from raycrawl.processing.processing_queue import ProcessingQueue
 from raycrawl.processing.responses import ResponseReader
 from raycrawl.records.leases import Lease
 from raycrawl.records.outcomes import Outcome
@@ -77,7 +77,7 @@ def now():
 @pytest.fixture
 def run(monkeypatch):
     with asyncio.Runner(loop_factory=VirtualLoop) as runner:
-        for module in ("raycrawl.net.visit", "raycrawl.processing.page_queue"):
+        for module in ("raycrawl.net.visit", "raycrawl.processing.processing_queue"):
             monkeypatch.setattr(f"{module}.monotonic", runner.get_loop().time)
         yield lambda scenario: runner.run(scenario())
 
@@ -153,7 +153,7 @@ def test_thousands_of_open_visits_cannot_overfill_the_queue(run):
         assert sum(len(visit.report(now()).results) for visit in visits) == capacity
         assert task.queue.free_places == 0
         await task.queue.wait_until_empty()
-        assert task.queue.free_places == page_queue.MIN_PAGES
+        assert task.queue.free_places == processing_queue.MIN_PAGES
 
     run(scenario)
 
@@ -164,13 +164,13 @@ def test_a_quick_processor_gets_a_long_queue(run):
         for _ in range(3):
             await asyncio.gather(*(task.visit(f"h{n}", 1) for n in range(20)))
             await task.queue.wait_until_empty()
-        assert (len(task.rows), task.queue.capacity) == (60, page_queue.MAX_PAGES)
+        assert (len(task.rows), task.queue.capacity) == (60, processing_queue.MAX_PAGES)
 
     run(scenario)
 
 
 def test_large_pages_fill_the_queue_by_their_bytes(run, monkeypatch):
-    monkeypatch.setattr(page_queue, "MAX_BYTES", 25_000)
+    monkeypatch.setattr(processing_queue, "MAX_BYTES", 25_000)
 
     async def scenario():
         task = Task(70, body=b"<!--" + b"x" * 10_000 + b"-->")

@@ -86,7 +86,7 @@ class Extractor:
         }
         self._main_content_of: Callable[..., Extracted] | None = None
         if job.finds_main_content:  # The import takes 50 ms, which the driver and the fetch tasks need not spend.
-            from raycrawl.processing.main_content import main_content_of
+            from raycrawl.processing.extraction.main_content import main_content_of
 
             self._main_content_of = main_content_of
         self._follower = Follower(job)

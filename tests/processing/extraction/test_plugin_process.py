@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from raycrawl.errors import CrawlError
-from raycrawl.processing.plugin_process import PluginProcess
+from raycrawl.processing.extraction.plugin_process import PluginProcess
 from tests.support.fetched import fetched
 from tests.support.jobs import job
 from tests.support.pdfs import deflated_spaces, lines, pdf
@@ -100,7 +100,7 @@ def test_closing_does_not_wait_for_a_page():
 
 SCRIPT = """
 import asyncio
-from raycrawl.processing.plugin_process import PluginProcess
+from raycrawl.processing.extraction.plugin_process import PluginProcess
 from tests.support.fetched import fetched
 from tests.support.jobs import job
 from tests.support.pdfs import deflated_spaces, lines, pdf

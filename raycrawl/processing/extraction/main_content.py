@@ -3,8 +3,8 @@
 from raycrawl.config.job import Job
 from raycrawl.records.fetches import Extracted
 from raycrawl.web.extraction.document import Document
-from raycrawl.web.languages import language_of
 from raycrawl.web.main_content.content import MainContent
+from raycrawl.web.main_content.languages import language_of
 from raycrawl.web.main_content.text_files import markdown_of_text, split_front_matter
 
 

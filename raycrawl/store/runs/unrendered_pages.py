@@ -1,7 +1,7 @@
 """Taking up the stored pages that still need rendering, at the start of a run that can render."""
 
 from raycrawl.store.files.folder import NO_NEW_URLS, Run
-from raycrawl.store.query.journal import Journal
+from raycrawl.store.resume.journal import Journal
 from raycrawl.store.tables.writer import DecisionWriter
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from raycrawl.errors import BadInput
-from raycrawl.processing.extraction import Extractor, check_extraction
+from raycrawl.processing.extraction.extractor import Extractor, check_extraction
 from tests.support.fetched import extracted, fetched
 from tests.support.jobs import job
 

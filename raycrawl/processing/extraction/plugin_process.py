@@ -22,7 +22,7 @@ from pebble import ProcessExpired, ProcessPool
 
 from raycrawl.config.job import Job
 from raycrawl.errors import CrawlError
-from raycrawl.processing.extraction import Extractor, needs_extraction, without_extraction
+from raycrawl.processing.extraction.extractor import Extractor, needs_extraction, without_extraction
 from raycrawl.processing.responses import ResponseReader
 from raycrawl.records.fetches import Fetch
 
@@ -38,7 +38,7 @@ T = TypeVar("T")
 
 
 class PluginProcess:
-    """A `Processor` (see page_queue.py) that runs an `Extractor`: selectors, readers of documents and plug-ins.
+    """A `Processor` (see processing_queue.py) that runs an `Extractor` in a process of its own.
 
     A call to the process costs more than most pages do, so each call takes a batch, and starts no further page after
     _BATCH_SECONDS. The process notes in shared memory which page it is on. If it hangs or dies, that page is blamed,

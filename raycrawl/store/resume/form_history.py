@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from raycrawl.config.job import Job
 from raycrawl.records.forms import TEXT_FOR_WORDS, FormEvent, FormFindings, FormSighting, StoredResult, Submission
-from raycrawl.store.query.reader import FrugalReader
+from raycrawl.store.query.reader import BoundedReader
 from raycrawl.web.forms.usage import form_from_json
 from raycrawl.web.http.logins import NamedHosts
 
@@ -34,7 +34,7 @@ _TEXTS = f"""
     ) using (fetch_id)"""
 
 
-def form_history(reader: FrugalReader, job: Job) -> Iterator[list[tuple[str, FormEvent]]]:
+def form_history(reader: BoundedReader, job: Job) -> Iterator[list[tuple[str, FormEvent]]]:
     """Yield batches of events, each with a URL whose shard it is for."""
     hosts = NamedHosts(job)
     for records in reader.record_batches(_FORMS_AND_RESULTS, batch=200):
