@@ -269,8 +269,9 @@ class Recrawl(Section):
     policy: Annotated[Literal["optimal", "uniform", "proportional"], AnyCase] = "optimal"
     """The [policy](recrawl.md#policies) that chooses the pages to visit again: `optimal`, `uniform` or
     `proportional`."""
-    goal: Annotated[Literal["freshness", "age"], AnyCase] = "freshness"
-    """What the policy `optimal` aims for: the greatest `freshness`, or the least `age`."""
+    goal: Annotated[Literal["blend", "freshness", "age"], AnyCase] = "blend"
+    """What the policy `optimal` [aims for](recrawl.md#goals): the greatest `freshness`, the least `age`, or a `blend`
+    of the two."""
     importance: Annotated[Literal["equal", "pagerank"], AnyCase] = "equal"
     """How pages are weighted in a recrawl: `equal`, or by their `pagerank`."""
     discovery: Annotated[float, Field(ge=0, lt=1), Number] = 0.25

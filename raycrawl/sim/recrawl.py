@@ -16,7 +16,7 @@ from raycrawl.config.job import Job
 from raycrawl.config.section import Section
 from raycrawl.config.values import Count, PositiveCount, Seconds
 from raycrawl.schedule.recrawl.change_rates import HOUR, RATES, YEAR, ChangeEvidence, Floats, Indexes, Observations
-from raycrawl.schedule.recrawl.revisits import PageEstimates, choose_revisits, revisit_scores, staleness
+from raycrawl.schedule.recrawl.revisits import Pace, PageEstimates, choose_revisits, revisit_scores, staleness
 
 DAY = 86400.0
 
@@ -132,7 +132,10 @@ def _periods(settings: ChangeSettings, job: Job) -> Iterator[tuple[list[float], 
         now, most, room = plan * period, _whole_number(visits, plan), np.full(count, _whole_number(for_a_host, plan))
         beliefs = _certain_beliefs(web.rates) if settings.rates_known else evidence.beliefs()
         pages = PageEstimates(beliefs, now + period / 2 - visited, weights, none, none)
-        chosen = choose_revisits(revisit_scores(pages, job.recrawl, visits / count, now), web.hosts, room, most, rng)
+        pace = Pace(
+            visits / count, now, min(now + period / 2, period * count / min(visits, for_a_host * settings.hosts))
+        )
+        chosen = choose_revisits(revisit_scores(pages, job.recrawl, pace), web.hosts, room, most, rng)
         times = now + period * rng.random(len(chosen))
         moments = now + period * rng.random(count)  # Each copy is compared with its page at this moment.
         stale_from, visited_before = web.stale_from.copy(), visited.copy()

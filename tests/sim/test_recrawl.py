@@ -5,7 +5,7 @@ from functools import cache
 
 import pytest
 
-from raycrawl.sim.recrawl import ChangeSettings, simulate_recrawl
+from raycrawl.sim.recrawl import DAY, ChangeSettings, simulate_recrawl
 from tests.support.jobs import job, run
 
 BASELINE = {"pages": 5000, "visits_per_day": 500}
@@ -13,7 +13,7 @@ SMALL = {"pages": 1000, "visits_per_day": 100}
 
 
 @cache
-def upkeep(policy="optimal", goal="freshness", importance="equal", **web):
+def upkeep(policy="optimal", goal="blend", importance="equal", **web):
     return simulate_recrawl(
         ChangeSettings(**web), job(recrawl={"policy": policy, "goal": goal, "importance": importance})
     )
@@ -26,10 +26,11 @@ def test_uniform_beats_proportional():
 
 
 @pytest.mark.parametrize("size", [SMALL, pytest.param(BASELINE, marks=pytest.mark.benchmark)], ids=["small", "whole"])
-@pytest.mark.parametrize(("honest_dates", "least"), [(0, 0.46), (0.5, 0.48)])
+@pytest.mark.parametrize(("honest_dates", "least"), [(0, 0.465), (0.5, 0.47)])
 def test_the_default_on_the_baseline(honest_dates, least, size):
     result = upkeep(honest_dates=honest_dates, **size)
     assert least <= result.freshness < 0.497
+    assert result.age <= 5 * DAY
     assert result.estimated_freshness == pytest.approx(result.freshness, abs=0.01)
     assert result.requests == 200 * size["visits_per_day"]
 

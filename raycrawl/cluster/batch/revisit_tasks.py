@@ -7,6 +7,7 @@ A task that is run again sends its revisits again. A shard does not queue a URL 
 import time
 from collections.abc import Iterable, Sequence
 from functools import reduce
+from statistics import median
 from typing import Any, NamedTuple
 
 from raycrawl.cluster.batch.background import Cancellation, wait_for_shards
@@ -31,6 +32,14 @@ class SentPlan(NamedTuple):
     revisits: int
     checksum: int  # This is the same for two plans that name the same URLs.
     freshness: Freshness | None
+
+
+class _PieceCounts(NamedTuple):
+    """The size and the pace of one piece of the crawl. The times are Unix times, or None if the piece is empty."""
+
+    urls: int
+    first_at: float | None
+    sweep_began: float | None
 
 
 class _RoundFacts(NamedTuple):
@@ -81,14 +90,16 @@ class RevisitTasks:
         return self._tasks.run(_plan_and_send, (self._run, planner, facts, actors, cancellation), cancellation)
 
     def _prepare(self, terms: PlanTerms, actors: list[Any], cancellation: Cancellation) -> tuple[Planner, _RoundFacts]:
-        """Judge the new edits, and return an empty planner that knows the size and the age of the whole crawl."""
+        """Judge the new edits, and return an empty planner that knows the size, age and pace of the whole crawl."""
         _flush(actors, cancellation)
         run = self._run
         counts = list(self._tasks.map_pieces(run.folder, _judge_and_count, (run, cancellation), cancellation))
         facts = self._facts = self._facts or self._read_facts(cancellation)
         now = time.time()
-        crawl_age = now - min((first_at for _, first_at in counts if first_at), default=now)
-        return Planner(run.job, now, crawl_age, sum(urls for urls, _ in counts), terms), facts
+        crawl_age = now - min((piece.first_at for piece in counts if piece.first_at), default=now)
+        # The pieces are random samples of the URLs, so each has about the same sweep.
+        sweep_time = now - median([piece.sweep_began for piece in counts if piece.sweep_began] or [now])
+        return Planner(run.job, now, crawl_age, sum(piece.urls for piece in counts), terms, sweep_time), facts
 
     def _read_facts(self, cancellation: Cancellation) -> _RoundFacts:
         run, ranks = self._run, None
@@ -111,11 +122,12 @@ def send_revisits(requests: Iterable[Request], actors: list[Any]) -> list[Any]:
     return [actor.apply.remote(Shard.revisit, part) for actor, part in zip(actors, parts, strict=True) if part]
 
 
-def _judge_and_count(piece: Piece, run: Run, cancellation: Cancellation) -> tuple[int, float | None]:
+def _judge_and_count(piece: Piece, run: Run, cancellation: Cancellation) -> _PieceCounts:
     history = _open(run, cancellation)
     history.narrow_to_urls(piece)
     history.record_edits(run)
-    return history.count_known_pages()
+    urls, first_at = history.count_known_pages()
+    return _PieceCounts(urls, first_at, history.sweep_began(urls))
 
 
 def _facts_of_piece(piece: Piece, run: Run, cancellation: Cancellation) -> _RoundFacts:

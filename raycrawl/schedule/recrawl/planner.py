@@ -17,7 +17,7 @@ from raycrawl.config.job import Job
 from raycrawl.records.kinds import Kind
 from raycrawl.records.requests import Request, StoredVersion
 from raycrawl.schedule.recrawl.change_rates import ChangeEvidence, Flags, Floats, Observations
-from raycrawl.schedule.recrawl.revisits import PageEstimates, choose_revisits, revisit_scores, staleness
+from raycrawl.schedule.recrawl.revisits import Pace, PageEstimates, choose_revisits, revisit_scores, staleness
 from raycrawl.summaries import Freshness
 from raycrawl.web.http.payloads import has_payload
 from raycrawl.web.http.validators import conditions_from, version_hash_of
@@ -67,9 +67,15 @@ class Planner:
     how pages are scored, and `politeness.delay` bounds the visits to each host.
     """
 
-    def __init__(self, job: Job, now: float, crawl_age: float, urls: int, terms: PlanTerms) -> None:
-        """Start a plan at the Unix time `now`, for a crawl of `urls` URLs that began `crawl_age` seconds ago."""
-        self._job, self._now, self._crawl_age, self.urls, self._terms = job, now, crawl_age, urls, terms
+    def __init__(
+        self, job: Job, now: float, crawl_age: float, urls: int, terms: PlanTerms, sweep_time: float = np.inf
+    ) -> None:
+        """Start a plan at the Unix time `now`, for a crawl of `urls` URLs that began `crawl_age` seconds ago.
+
+        `sweep_time` is as in `Pace`. It is taken to be at most the crawl's age.
+        """
+        self._job, self._now, self.urls, self._terms = job, now, urls, terms
+        self._pace = Pace(terms.most / max(urls, 1), crawl_age, min(sweep_time, crawl_age))
         self._best: _Candidates | None = None
         self._rng = np.random.default_rng(int(now * 1000))
         self._totals = _Totals()
@@ -78,9 +84,9 @@ class Planner:
         """Add a batch to the estimates, and keep the best candidates so far."""
         estimates = self._estimates(pages, visits)
         self._add_to_totals(pages, estimates)
-        if most := self._terms.most:
+        if self._terms.most:
             is_open = ~_flags(pages, "is_set_aside") & (self._terms.again | ~_flags(pages, "is_done"))
-            scores = revisit_scores(estimates, self._job.recrawl, most / max(self.urls, 1), self._crawl_age)
+            scores = revisit_scores(estimates, self._job.recrawl, self._pace)
             self._keep_best(pages.filter(pa.array(is_open)), scores[is_open])
 
     def merge(self, other: "Planner") -> "Planner":

@@ -1,16 +1,19 @@
 """Chooses the pages to visit again, and estimates how fresh the stored copies are.
 
 *Freshness* is the share of copies that match the live page. *Age* is the mean time since a copy went stale, and is 0
-for a fresh copy. The job's `recrawl.goal` says which of the two to optimise.
+for a fresh copy. The job's `recrawl.goal` says which of the two to optimise. Its default, `blend`, is the
+freshness less a cost for the age.
 
 Under the policy `optimal`, each page has a *gain*, which grows with the time since its last visit. For freshness, with
 a rate of change r and a wait t, the gain is (1 - (1 + r * t) * exp(-r * t)) / r, averaged over the belief about r.
 Always visiting the page with the greatest gain spaces the visits so that one more visit would help every page equally.
 That is the best use of a fixed number of requests.
 
-The gain alone never corrects a wrong belief, and it gives up on pages that change too fast to follow. So the visits are
-divided among three scores: the gain, the gain plus the value of what the visit would teach, and the wait.
-docs/recrawl.md has measurements.
+The gain in freshness never exceeds 1 / r, so that goal gives up on pages that change too fast to follow. The gain in
+age approaches t ** 2 / 2 for such a page, so under the other two goals its turn always comes.
+
+The gain alone never corrects a wrong belief. So the visits are divided among three scores: the gain, the gain plus the
+value of what the visit would teach, and the wait. docs/recrawl.md has measurements.
 """
 
 from typing import NamedTuple
@@ -22,6 +25,9 @@ from raycrawl.schedule.recrawl.change_rates import RATES, Floats, Indexes
 
 # Each column of `revisit_scores` chooses this share of the visits.
 _SHARES = np.array([0.73, 0.25, 0.02])
+# Under the goal `blend`, an age of one sweep costs this much freshness. A cost for each day would suit only one budget:
+# it would count for nothing if pages were visited hourly, and for everything if they were visited yearly.
+_COST_OF_AGE = 0.035
 _FUTURE_FACTOR = 3  # A crawl is expected to be kept up for this many times as long as it has been so far.
 # These are the times between visits that are considered for a page, as multiples of the median wait.
 _SPACINGS = np.geomspace(0.03, 300, 24)
@@ -38,35 +44,55 @@ class PageEstimates(NamedTuple):
     discovery_rates: Floats  # The page leads to this many new pages a second.
 
 
-def revisit_scores(pages: PageEstimates, settings: Recrawl, share: float, crawl_age: float) -> Floats:
+class Pace(NamedTuple):
+    """How the whole crawl is being kept up. It is the same for all batches, so that their scores can be compared."""
+
+    share: float  # This share of the pages is about to be visited.
+    crawl_age: float  # The crawl began this many seconds ago.
+    sweep_time: float  # The latest *sweep*, which is as many requests as there are URLs, began this many seconds ago.
+
+
+class _Goal(NamedTuple):
+    """The policy `optimal` maximises `freshness` times the freshness, less `age` times the age in seconds."""
+
+    freshness: float
+    age: float
+
+
+def revisit_scores(pages: PageEstimates, settings: Recrawl, pace: Pace) -> Floats:
     """A row of three scores for each page: its gain, its gain plus the value of learning, and its wait.
 
-    `share` is the share of the pages that are about to be visited, and `crawl_age` is the seconds since the crawl
-    began. The policies `uniform` and `proportional` have one score, which fills all three columns.
+    The policies `uniform` and `proportional` have one score, which fills all three columns.
     """
-    waited, weights = pages.waited, pages.weights
+    waited = pages.waited
     if settings.policy != "optimal":
-        gain = weights * waited * (pages.beliefs @ RATES if settings.policy == "proportional" else 1)
+        gain = pages.weights * waited * (pages.beliefs @ RATES if settings.policy == "proportional" else 1)
         return np.stack([gain] * len(_SHARES), axis=1)
-    changes = np.outer(waited, RATES)
-    unchanged = np.exp(-changes)
-    # This is (1 - (1 + x) * exp(-x)) / x ** 2, where x is the expected number of changes.
-    gain_shape = np.where(changes < _SMALL, 0.5 - changes / 3, (1 - (1 + changes) * unchanged) / (changes**2 + 1e-300))
-    # The gain has three parts: the usual gain, the gain if the page is known to be stale, and the gain from new links.
-    if settings.goal == "age":
-        usual, if_stale, for_links = waited**2 * _mean(pages, 0.5 - gain_shape), waited**2 / 2, waited**3 / 3
-    else:
-        usual, for_links = waited * _mean(pages, changes * gain_shape), waited**2 / 2
-        if_stale = _mean(pages, -np.expm1(-changes) / RATES)
-    gain = weights * (usual + pages.flagged * (if_stale - usual)) + pages.discovery_rates * for_links
+    goals = {"blend": _Goal(1, _COST_OF_AGE / max(pace.sweep_time, 1.0)), "freshness": _Goal(1, 0), "age": _Goal(0, 1)}
+    goal, unchanged = goals[settings.goal], np.exp(-np.outer(waited, RATES))
+    gain = _gain(pages, unchanged, goal)
     if settings.goal == "age":
         return np.stack([gain, gain, waited], axis=1)
-    learning = _value_of_learning(pages, unchanged, price=float(np.quantile(gain, 1 - min(share, 1))))
-    return np.stack([gain, gain + _FUTURE_FACTOR * crawl_age * learning, waited], axis=1)
+    price = float(np.quantile(gain, 1 - min(pace.share, 1)))
+    learning = _value_of_learning(pages, unchanged, goal, price)
+    return np.stack([gain, gain + _FUTURE_FACTOR * pace.crawl_age * learning, waited], axis=1)
 
 
-def _value_of_learning(pages: PageEstimates, unchanged: Floats, price: float) -> Floats:
-    """The freshness that the result of one visit would add, by allowing a better spacing of the later visits.
+def _gain(pages: PageEstimates, unchanged: Floats, goal: _Goal) -> Floats:
+    """What a visit now would gain. `unchanged` is the chance, at each rate, that the page has not changed."""
+    waited, changes = pages.waited, np.outer(pages.waited, RATES)
+    # This is (1 - (1 + x) * exp(-x)) / x ** 2, where x is the expected number of changes.
+    shape = np.where(changes < _SMALL, 0.5 - changes / 3, (1 - (1 + changes) * unchanged) / (changes**2 + 1e-300))
+    # The gain has three parts: the usual gain, the gain if the page is known to be stale, and the gain from new links.
+    usual = goal.freshness * waited * _mean(pages, changes * shape) + goal.age * waited**2 * _mean(pages, 0.5 - shape)
+    if_stale = goal.freshness * _mean(pages, -np.expm1(-changes) / RATES) + goal.age * waited**2 / 2
+    for_links = goal.freshness * waited**2 / 2 + goal.age * waited**3 / 3
+    gain: Floats = pages.weights * (usual + pages.flagged * (if_stale - usual)) + pages.discovery_rates * for_links
+    return gain
+
+
+def _value_of_learning(pages: PageEstimates, unchanged: Floats, goal: _Goal, price: float) -> Floats:
+    """What the result of one visit would add to the goal, by allowing a better spacing of the later visits.
 
     Without this, a page that changes every hour is long mistaken for one that changes every week, because both have
     changed at every weekly visit. One early visit tells them apart. `price` is the cost of a visit, which is the least
@@ -75,10 +101,12 @@ def _value_of_learning(pages: PageEstimates, unchanged: Floats, price: float) ->
     spacings = _SPACINGS * max(float(np.median(pages.waited)), 1.0)
     changes = np.outer(RATES, spacings)
     freshness = -np.expm1(-changes) / changes
+    age = spacings * np.where(changes < _SMALL, changes / 6, 0.5 - (1 - freshness) / changes)
+    value = goal.freshness * freshness - goal.age * age
 
     def at_best(beliefs: Floats) -> Floats:
-        """The freshness less the cost of the visits, under the best spacing for these beliefs."""
-        worth = pages.weights[:, None] * (beliefs @ freshness) - np.outer(beliefs.sum(axis=1), price / spacings)
+        """The value less the cost of the visits, under the best spacing for these beliefs."""
+        worth = pages.weights[:, None] * (beliefs @ value) - np.outer(beliefs.sum(axis=1), price / spacings)
         best: Floats = worth.max(axis=1)
         return best
 

@@ -106,6 +106,14 @@ class History(Reader):
                 select url from _finishes where outcome <> 'sitemap' and _can_revisit(url, outcome))""")
         return urls, first_at
 
+    def sweep_began(self, urls: int) -> float | None:
+        """Return the Unix time of the first of the latest `urls` requests for pages, or None if there are none."""
+        requests = "from _fetches where kind = 'page'"
+        # Half a request is added, so that rounding cannot pick the request before the first.
+        earlier = min(max(1 - (urls - 0.5) / max(self.value(f"select count(*) {requests}"), 1), 0), 1)
+        began: float | None = self.value(f"select quantile_disc(epoch(fetched_at), {earlier:.12f}) {requests}")
+        return began
+
     def round_counts(self, since: int = 1) -> list[RoundCounts]:
         query = """
             select round, coalesce(columns(* exclude round), 0) as "\\0"

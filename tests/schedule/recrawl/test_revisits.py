@@ -5,9 +5,10 @@ import pytest
 
 from raycrawl.config.job import Recrawl
 from raycrawl.schedule.recrawl.change_rates import RATES, ChangeEvidence, Observations
-from raycrawl.schedule.recrawl.revisits import PageEstimates, choose_revisits, revisit_scores, staleness
+from raycrawl.schedule.recrawl.revisits import Pace, PageEstimates, choose_revisits, revisit_scores, staleness
 
 DAY, NAN = 86400.0, np.nan
+PACE = Pace(share=1, crawl_age=0, sweep_time=10 * DAY)
 
 
 def days_between_changes(hosts, visits, hints=None):
@@ -57,17 +58,42 @@ def certain(places, waited, weights=1.0, flagged=0.0):
 def test_the_gain_and_the_estimates_are_those_of_a_poisson_process():
     pages, rate = certain([15], 10 * DAY, weights=3), RATES[15]
     fresh = np.exp(-rate * 10 * DAY)
-    assert revisit_scores(pages, Recrawl(), 1, 0)[0, 0] == pytest.approx(3 / rate * (1 - (1 + rate * 10 * DAY) * fresh))
+    gains = {goal: revisit_scores(pages, Recrawl(goal=goal), PACE)[0, 0] for goal in ("freshness", "age", "blend")}
+    assert gains["freshness"] == pytest.approx(3 / rate * (1 - (1 + rate * 10 * DAY) * fresh))
+    assert gains["age"] == pytest.approx(3 * (10 * DAY) ** 2 / 2 - gains["freshness"] / rate)
+    assert gains["blend"] == pytest.approx(gains["freshness"] + 0.0035 / DAY * gains["age"])
     assert np.ravel(staleness(pages)) == pytest.approx([fresh, 10 * DAY - (1 - fresh) / rate])
 
 
-@pytest.mark.parametrize(("settings", "first"), [({}, 1), ({"goal": "age"}, 2), ({"policy": "proportional"}, 2)])
-def test_only_freshness_gives_up_on_a_page_that_changes_too_fast(settings, first):
-    assert revisit_scores(certain([0, 14, 30], 10 * DAY), Recrawl(**settings), 1, 0)[:, 0].argmax() == first
+@pytest.mark.parametrize(
+    ("settings", "first"),
+    [({}, 1), ({"goal": "freshness"}, 1), ({"goal": "age"}, 2), ({"policy": "proportional"}, 2)],
+)
+def test_after_equal_waits_freshness_prefers_the_page_that_a_visit_can_keep_fresh(settings, first):
+    assert revisit_scores(certain([0, 14, 30], 10 * DAY), Recrawl(**settings), PACE)[:, 0].argmax() == first
+
+
+def longest_wait_of_a_page_that_always_changes(settings, sweep, weight):
+    """In sweeps, among 99 pages that each change about once in a sweep. Only the gain chooses the visits."""
+    places = [len(RATES) - 1] + [np.searchsorted(RATES, 1 / sweep)] * 99
+    pages, longest = certain(places, 0, [weight] + [1] * 99)._replace(waited=np.zeros(100)), 0
+    for _ in range(100):
+        pages.waited[:] += sweep / 5
+        longest = max(longest, pages.waited[0])
+        pages.waited[np.argsort(-revisit_scores(pages, settings, Pace(0.2, 0, sweep))[:, 0])[:20]] = 0
+    return longest / sweep
+
+
+@pytest.mark.parametrize("sweep", [DAY / 24, 10 * DAY, 365 * DAY], ids=["hourly", "ten days", "yearly"])
+def test_by_default_a_page_that_changes_every_second_is_still_visited_whatever_the_budget(sweep):
+    assert 2 < longest_wait_of_a_page_that_always_changes(Recrawl(), sweep, weight=1) < 5
+    # No page's PageRank is below 0.15 of the mean.
+    assert longest_wait_of_a_page_that_always_changes(Recrawl(), sweep, weight=0.15) < 12
+    assert longest_wait_of_a_page_that_always_changes(Recrawl(goal="freshness"), sweep, weight=1) == pytest.approx(20)
 
 
 def test_a_page_that_a_sitemap_flags_goes_first():
-    assert revisit_scores(certain([0, 14], 10 * DAY, flagged=[0.9, 0]), Recrawl(), 1, 0)[:, 0].argmax() == 0
+    assert revisit_scores(certain([0, 14], 10 * DAY, flagged=[0.9, 0]), Recrawl(), PACE)[:, 0].argmax() == 0
 
 
 def test_a_host_gets_no_more_than_its_room_and_the_longest_wait_has_its_turn():

@@ -30,10 +30,10 @@ def compare_revisit_policies(arguments: Arguments, form: Format) -> None:
 
 
 def _simulate(web: ChangeSettings, policy: str, job: Job) -> Record:
-    """For the policy that maximises freshness, also find how many requests it saves against uniform revisits."""
+    """For a policy that aims for freshness, also find how many requests it saves against uniform revisits."""
     say(f"simulating {policy}")
     upkeep, saved = simulate_recrawl(web, job), None
-    if job.recrawl.policy == "optimal" and job.recrawl.goal == "freshness":
+    if job.recrawl.policy == "optimal" and job.recrawl.goal != "age":
         uniform = job.model_copy(update={"recrawl": job.recrawl.model_copy(update={"policy": "uniform"})})
         saved = requests_saved(web, job, upkeep.freshness, simulate_recrawl(web, uniform).freshness)
     return {"policy": policy, **upkeep._asdict(), "requests_saved": saved}
