@@ -12,18 +12,18 @@ FOUND_TO_NEED_RENDERING = "it was stored before pages like it were found to need
 # Each reason has a description of its URLs, and the remedy that would fetch them.
 _EXPLANATIONS = {
     "unreachable": ("waiting on hosts that were set aside", "crawl again once the cause is gone"),
-    "failed": ("failed, other than by 404 or 410", "crawl with --retry-failed"),
+    "failed": ("that failed, other than by 404 or 410", "crawl with --retry-failed"),
     "too_large": ("over the limit on a body's size", "raise fetch.max_bytes, and crawl with --retry-failed"),
     "needs_rendering": (
         "stored without the content that scripts add",
         "mend the cause in render_error, and crawl again",
     ),
-    "sitemap": ("of sitemaps that were not read", "crawl with --retry-failed, or set traps.allow"),
+    "sitemap": ("of sitemaps that could not be read", "crawl with --retry-failed, or set traps.allow"),
     "trap": ("taken for a trap", "set traps.allow, or raise traps.patience"),
     "nofollow": ("behind nofollow links", "if the site is yours, set fetch.hosts.HOST.own: true"),
     "unsafe": ("that may log out or change something", "set scope.allow_unsafe"),
-    "max_depth": ("too deep", "raise limits.max_depth"),
-    "max_pages_per_host": ("on hosts that are full", "raise limits.max_pages_per_host"),
+    "max_depth": ("too many links away from a seed", "raise limits.max_depth"),
+    "max_pages_per_host": ("on hosts that reached their limit of pages", "raise limits.max_pages_per_host"),
     "answer_lost": ("of forms whose answer was lost", "a form is never posted twice, so crawl into a new folder"),
     "max_form_requests": ("of results of forms that reached their limit", "raise forms.max_requests"),
     "crawl_delay": ("on hosts with a long Crawl-delay", "raise politeness.max_wait"),
@@ -34,7 +34,7 @@ _EXPLANATIONS = {
     "slow_pattern": ("on which a pattern of the scope took too long", "mend the pattern"),
     "cross_host": ("listed only by another site's sitemap", "give them as seeds"),
     "too_many_redirects": ("at the end of too many redirects", "give them as seeds"),
-    "url_too_long": ("too long", "no setting allows them"),
+    "url_too_long": ("with over 4,096 characters", "no setting allows them"),
 }
 
 

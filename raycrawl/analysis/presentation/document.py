@@ -3,8 +3,25 @@
 Every string here is plain text. Whatever shows a document must escape it, since much of it comes from the web.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
+
+LONGEST_TEXT = 300
+
+
+class Lead(NamedTuple):
+    """A sentence that stands out, because it gives a section's conclusion."""
+
+    text: str
+
+
+class Bullet(NamedTuple):
+    text: str
+    lines: Sequence[str] = ()  # These are URLs or commands. Each is shown below the text, and can be copied whole.
+
+
+class Bullets(NamedTuple):
+    items: Sequence[Bullet]
 
 
 class Table(NamedTuple):
@@ -19,12 +36,17 @@ class Plot(NamedTuple):
     svg: bytes
 
 
-Block = str | Table | Plot  # A string is a paragraph.
+Block = str | Lead | Bullets | Table | Plot  # A string is a paragraph.
 
 
 class Section(NamedTuple):
     title: str
     blocks: Sequence[Block]
+
+
+def sections_of(blocks_by_title: Mapping[str, Sequence[Block]]) -> list[Section]:
+    """Return a section for each title that has a block."""
+    return [Section(title, blocks) for title, blocks in blocks_by_title.items() if blocks]
 
 
 def table(caption: str, headings: str, rows: Iterable[Sequence[object]]) -> list[Block]:
@@ -36,6 +58,23 @@ def table(caption: str, headings: str, rows: Iterable[Sequence[object]]) -> list
     cells = [[cell if isinstance(cell, str) else number(cell) for cell in row] for row in rows]
     numeric = [place for place, name in enumerate(names) if name.startswith(">")]
     return [Table([name.lstrip(">") for name in names], cells, caption, numeric)] if cells else []
+
+
+def sparse_table(caption: str, headings: str, rows: Iterable[Sequence[object]]) -> list[Block]:
+    """Like `table`, but without the columns in which every cell is 0, None or empty."""
+    rows = list(rows)
+    kept = [place for place, column in enumerate(zip(*rows, strict=True)) if any(column)]
+    names = headings.split("|")
+    return table(caption, "|".join(names[place] for place in kept), ([row[place] for place in kept] for row in rows))
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= LONGEST_TEXT else text[:LONGEST_TEXT] + "…"
+
+
+def listed(parts: Sequence[str]) -> str:
+    """Join the parts as in "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
 def number(value: object) -> str:

@@ -2,7 +2,7 @@
 
 import time
 
-from raycrawl.analysis.presentation.document import Block, duration, percent, table
+from raycrawl.analysis.presentation.document import Block, duration, listed, percent, sparse_table
 from raycrawl.inputs.job_file import make_job, nested
 from raycrawl.schedule.recrawl.planner import Planner, PlanTerms
 from raycrawl.store.query.history import History
@@ -12,6 +12,8 @@ from raycrawl.summaries import Freshness
 
 _URLS_IN_SAMPLE = 50_000
 _ROUNDS_SHOWN = 20
+_LEAST_AGE_SHOWN = 60.0
+_MOST_COVERAGE_SHOWN = 0.999
 
 
 def freshness_of(history: History, waiting_share: float) -> Freshness | None:
@@ -30,10 +32,12 @@ def freshness_of(history: History, waiting_share: float) -> Freshness | None:
 
 def in_words(estimate: Freshness, *, is_recrawled: bool) -> str:
     basis = "" if is_recrawled else "; a rough guess, until `raycrawl recrawl` has seen how the pages change"
-    return (
-        f"about {percent(estimate.freshness)} of the pages match the live web, their mean age is"
-        f" {duration(estimate.age)}, and they are {percent(estimate.coverage)} of the pages known or expected{basis}"
-    )
+    clauses = [f"about {percent(estimate.freshness)} of the pages match the live web"]
+    if estimate.age >= _LEAST_AGE_SHOWN:
+        clauses.append(f"the average page has been out of date for {duration(estimate.age)}")
+    if estimate.coverage < _MOST_COVERAGE_SHOWN:
+        clauses.append(f"the crawl holds {percent(estimate.coverage)} of the pages known or expected")
+    return listed(clauses) + basis
 
 
 def freshness_figures(history: History, waiting_share: float) -> Record:
@@ -44,12 +48,11 @@ def freshness_figures(history: History, waiting_share: float) -> Record:
 
 
 def freshness_text(figures: Record) -> list[Block]:
-    if figures["freshness"] is None:
+    """Until a recrawl has seen how the pages change, the estimate is only a guess, and is not shown."""
+    if figures["freshness"] is None or not figures["rounds"]:
         return []
-    words = in_words(
-        Freshness(**{name: figures[name] for name in Freshness._fields}), is_recrawled=bool(figures["rounds"])
-    )
+    words = in_words(Freshness(**{name: figures[name] for name in Freshness._fields}), is_recrawled=True)
     keys = ("round", "requests", "unchanged", "failed", "created", "updated", "deleted")
     headings = "|".join(f">{key}" for key in keys)
     rows = ([counts[key] for key in keys] for counts in figures["rounds"][-_ROUNDS_SHOWN:])
-    return [f"{words[0].upper()}{words[1:]}.", *table("The latest rounds of recrawling", headings, rows)]
+    return [f"By estimate, {words}.", *sparse_table("The latest rounds of recrawling", headings, rows)]

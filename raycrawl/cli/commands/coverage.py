@@ -7,8 +7,11 @@ import typer
 from raycrawl.analysis.coverage import text
 from raycrawl.analysis.coverage.coverage import USUAL_MULTIPLES, Coverage
 from raycrawl.analysis.coverage.horizon import Goal
+from raycrawl.analysis.opening.facts import activity_of, facts_of
+from raycrawl.analysis.opening.sections import opening
+from raycrawl.analysis.opening.verdict import verdict
 from raycrawl.cli.options import FolderArgument, Format, FormatOption, MemoryOption
-from raycrawl.cli.output.documents import memory_in_bytes, print_blocks
+from raycrawl.cli.output.documents import memory_in_bytes, print_sections
 from raycrawl.cli.output.formats import to_json
 from raycrawl.errors import BadInput
 from raycrawl.store.files.folder import Folder
@@ -33,8 +36,11 @@ def main(
         if not 1 <= multiple <= _LARGEST_MULTIPLE:
             raise BadInput(f"--at takes a multiple of the crawl from 1 to {_LARGEST_MULTIPLE:,}, not {multiple:g}")
     goals = [Goal.parse(goal) for goal in target or []]
-    figures = Coverage(Snapshot(Folder(folder), memory_in_bytes(memory))).describe(multiples, goals)
+    crawl, memory_limit = Folder(folder), memory_in_bytes(memory)
+    activity, snapshot = activity_of(crawl), Snapshot(crawl, memory_limit)
+    figures = Coverage(snapshot).describe(multiples, goals)
+    facts = facts_of(snapshot, figures, activity)
     if form is Format.JSON:
-        print(to_json({"verdict": text.verdict(figures)} | figures))
+        print(to_json({"verdict": " ".join(verdict(facts))} | figures))
     else:
-        print_blocks(text.in_full(figures))
+        print_sections([*opening(facts), *text.details(figures)])

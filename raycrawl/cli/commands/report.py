@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 
 from raycrawl.analysis.coverage.coverage import Coverage
+from raycrawl.analysis.opening.facts import activity_of, facts_of
+from raycrawl.analysis.opening.sections import opening
 from raycrawl.analysis.presentation.html import html_of
 from raycrawl.analysis.report import outline
 from raycrawl.analysis.report.comparison import BaseSet
@@ -32,16 +34,17 @@ def main(
     html = checked_html_path(html)
     base_set = None if base is None else BaseSet(base, memory_limit)
 
-    snapshot = Snapshot(crawl, memory_limit)
+    activity, snapshot = activity_of(crawl), Snapshot(crawl, memory_limit)
     coverage = Coverage(snapshot)
     figures = report_of(snapshot, coverage, base_set)
+    first_sections = opening(facts_of(snapshot, figures["coverage"], activity))
     name = str(html) if html else f"{crawl.name.rstrip('/')}/{_DEFAULT_FILE}"
     if form is Format.JSON:
         print(to_json(figures | {"html": name}))
     else:
-        print_sections(outline.summary(figures))
+        print_sections([*first_sections, *outline.summary(figures)])
 
-    page = html_of(f"Crawl report: {crawl.name}", outline.in_full(figures, coverage))
+    page = html_of(f"Crawl report: {crawl.name}", outline.in_full(figures, coverage), first_sections)
     with write_errors_explained(name):
         if html:
             html.write_bytes(page)
@@ -49,4 +52,4 @@ def main(
             file = crawl.storage.new_file(_DEFAULT_FILE)
             file.stream.write(page)
             file.commit()
-    say(f"The whole report, with plots, is in {name}")
+    say(f"The whole report is in {name}")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import ByteSize, TypeAdapter, ValidationError
 
-from raycrawl.analysis.presentation.document import Block, Section, Table
+from raycrawl.analysis.presentation.document import Block, Bullets, Lead, Plot, Section, Table
 from raycrawl.cli.output.formats import print_table, terminal_width
 from raycrawl.errors import BadInput, CrawlError
 from raycrawl.text import printable
@@ -38,7 +38,7 @@ def write_errors_explained(name: Path | str) -> Iterator[None]:
 def print_sections(sections: Sequence[Section]) -> None:
     for section in sections:
         print(f"{section.title}\n{'=' * len(section.title)}")
-        print_blocks(section.blocks)
+        _print_blocks(section.blocks)
         print()
 
 
@@ -53,15 +53,32 @@ def memory_in_bytes(memory: str) -> int:
     return amount
 
 
-def print_blocks(blocks: Sequence[Block]) -> None:
-    """Print paragraphs and tables, with a blank line around each table. Plots are left out."""
+def _print_blocks(blocks: Sequence[Block]) -> None:
+    """Print the blocks with a blank line between them, unless one is a list that its paragraph introduces.
+
+    Plots are left out.
+    """
     width = terminal_width()
-    for number, block in enumerate(blocks):
-        if number and (isinstance(block, Table) or isinstance(blocks[number - 1], Table)):
+    for number, block in enumerate(block for block in blocks if not isinstance(block, Plot)):
+        if number and not isinstance(block, Bullets):
             print()
         if isinstance(block, Table):
             if block.caption:
                 print(block.caption)
             print_table(block.names, block.rows, width, block.numeric)
-        elif isinstance(block, str):
-            print(textwrap.fill(printable(block), min(width, _WIDEST_PARAGRAPH)) if width else printable(block))
+        elif isinstance(block, Bullets):
+            for bullet in block.items:
+                print(_wrapped(bullet.text, width, "- "))
+                for line in bullet.lines:
+                    print(f"    {printable(line)}")
+        else:
+            print(_wrapped(block.text if isinstance(block, Lead) else block, width))
+
+
+def _wrapped(text: str, width: int | None, mark: str = "") -> str:
+    if not width:
+        return mark + printable(text)
+    wrapper = textwrap.TextWrapper(
+        min(width, _WIDEST_PARAGRAPH), initial_indent=mark, subsequent_indent=" " * len(mark), break_on_hyphens=False
+    )
+    return wrapper.fill(printable(text))

@@ -71,7 +71,7 @@ def test_the_back_test_knows_nothing_of_what_came_later(uniform, tmp_path):
 def test_a_total_is_named_only_near_the_end(uniform, tmp_path):
     early, late, whole = (coverage(uniform.write(tmp_path / str(n), n), "90%") for n in (49, 2500, None))
     assert (early["outlook"], early["urls"]["forecasts"], early["end"]) == ("too_little_data", [], None)
-    assert "too little data" in coverage_text.verdict(early)
+    assert "too little data" in coverage_text.outlook(early)
     assert late["outlook"] == "end_in_sight"
     assert late["end"]["low"] <= uniform.pages <= late["end"]["high"]
     assert late["targets"][0]["pages"] == pytest.approx(0.9 * uniform.pages, rel=0.03)
@@ -109,7 +109,7 @@ def test_a_crawl_cut_by_a_limit_is_not_called_complete(tmp_path):
     said = coverage(Replay(sites, sites.seeds, limits__max_pages_per_host=60).write(tmp_path / "out"))
     assert (said["limited"], said["urls"]["seen"]) == (40, 100)
     assert said["by_host"][0]["completeness"] <= 0.6
-    assert "complete" not in coverage_text.verdict(said)
+    assert "is not complete" in run("coverage", tmp_path / "out").stdout
 
 
 def test_the_end_keeps_to_the_limit_for_each_host(tmp_path):
@@ -140,7 +140,7 @@ def test_failures_are_missing_pages_and_break_the_links_that_redirect_to_them(ou
     decisions.flush()
     figures = json.loads(run("report", out, "--format=json").stdout)
     assert (figures["coverage"]["failed"], figures["coverage"]["by_host"][0]["completeness"]) == (2, 0.8)
-    assert "complete" not in coverage_text.verdict(figures["coverage"])
+    assert "is not complete" in (out / "report.html").read_text()
     broken = [(row["url"], row["links"], row["source"]) for row in figures["broken_links"]["most_linked"]]
     assert broken == [(home + "old", 2, home), (home + "gone", 1, home + "2"), (home + "shut", 1, home)]
     assert figures["headline"]["seconds"] == 3  # The crawl was paused for two of its five seconds.
@@ -193,7 +193,7 @@ def test_both_commands_work_in_each_kind_of_storage(anywhere):
     write_pages(begin(anywhere, ["http://a.test/"]), {"http://a.test/": ["http://a.test/2"]})
     assert json.loads(run("coverage", anywhere, "--format=json").stdout)["urls"]["seen"] == 2
     assert run("report", anywhere, "--base", anywhere).returncode == 0
-    assert b"<h2>Funnel</h2>" in Folder(anywhere).storage.read("report.html")
+    assert b"<h2>Is the crawl complete?</h2>" in Folder(anywhere).storage.read("report.html")
 
 
 def test_a_snapshot_ignores_later_files_and_outlasts_a_merge(out, monkeypatch):

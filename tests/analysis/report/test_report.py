@@ -92,9 +92,13 @@ def test_markup_stays_text_on_the_terminal(faulty, tmp_path):
 
 
 def test_the_file_opens_offline_in_a_browser_and_markup_stays_text(faulty, faulty_report):
-    with opened(faulty[0] / "report.html", plots=6) as tab:
+    with opened(faulty[0] / "report.html", plots=0) as tab:
         assert tab.title() == f"Crawl report: {faulty[0]}"
-        cells = tab.locator("td").all_text_contents()
+        cells, lines = (tab.locator(tag).all_text_contents() for tag in ("td", "code"))
+        assert tab.locator("code *").count() == 0
+        tab.set_viewport_size({"width": 360, "height": 700})
+        assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    assert faulty[1].url("a.test", MARKED_PATH) in lines
     assert SHOWN_TITLE in cells
     assert faulty[1].url("a.test", MARKED_PATH) in cells
 
@@ -135,7 +139,8 @@ def test_old_and_empty_folders(name, out):
     figures = report(out)
     assert_adds_up(figures, out)
     assert figures["funnel"][-1]["count"] == (0 if name == "just begun" else 2)
-    assert "too little data" in (out / "report.html").read_text()
+    cause = "its last run left no record of its end" if name == "just begun" else "it stopped at its limit of 2 pages"
+    assert f"The crawl is not complete: {cause}" in (out / "report.html").read_text()
 
 
 @pytest.mark.parametrize(
