@@ -6,6 +6,7 @@ from raycrawl.analysis.opening.facts import Facts
 from raycrawl.analysis.opening.losses import main_cause
 from raycrawl.analysis.presentation.document import counted, duration, listed, size
 
+_LIMITS_ON_URLS = ("max_depth", "max_pages_per_host")
 _OTHER_ENDINGS = {
     "interrupted": "it was interrupted",
     "stopped": "it was stopped by raycrawl control",
@@ -29,7 +30,9 @@ def _answer(facts: Facts) -> str:
     if not facts.coverage["pages"]:
         return f"No page was fetched{main_cause(facts)}."
     if left_out := facts.coverage["left_out"]:
-        return f"The crawl is not complete: it ran to its end, but {completeness.headline(left_out)}."
+        limits = [f"limits.{each['reason']}" for each in left_out if each["reason"] in _LIMITS_ON_URLS]
+        cause = f" by {listed(limits)}" if len(limits) == len(left_out) else ""
+        return f"The crawl is not complete: it ran to its end, but {completeness.headline(left_out)}{cause}."
     return "The crawl is complete: nothing is left to fetch."
 
 
@@ -63,6 +66,8 @@ def _waiting(facts: Facts) -> str:
     sentences = []
     if parts := [counted(count, noun) for noun, count in counts.items() if count]:
         sentences.append(f"{listed(parts)} {'is' if sum(counts.values()) == 1 else 'are'} still waiting.")
+    if facts.is_running:
+        sentences.append("These figures lack the latest requests, which are not written to the folder yet.")
     if facts.lacks_seeds:
         sentences.append("Its list of seeds has not been stored in full, so not all of them are counted.")
     return " ".join(sentences)

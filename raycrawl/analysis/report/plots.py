@@ -59,7 +59,8 @@ def growth(coverage: Coverage, described: Record) -> list[Block]:
             ylim=(0, 1.08 * axes.get_ylim()[1]),
         )
         _whole_numbers(axes.xaxis, axes.yaxis)
-    panels[0].legend(frameon=False, loc="lower right")
+    if len(panels[0].lines) > 1:
+        panels[0].legend(frameon=False, loc="lower right")
     return as_plot("The URLs, hosts and domains seen as the crawl grew, and the forecast of each", figure)
 
 

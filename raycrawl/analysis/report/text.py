@@ -71,7 +71,7 @@ def headline(report: Record) -> list[Block]:
             ("of those, good HTML pages", percent(figures["html_share"])),
         ]
         rows += [
-            (f"{noun}s", f"{count:,}, with {number(figures[f'downloaded_per_{noun}'])} answers each on average")
+            (f"{noun}s", f"{count:,}; URLs for each: {number(figures[f'downloaded_per_{noun}'])} on average")
             for noun in ("host", "machine")
             if (count := figures[f"{noun}s"] or 0) > 1
         ]

@@ -162,6 +162,12 @@ def test_no_waiting_url_does_not_make_a_crawl_complete(complete, change):
     assert said(changed(complete, **change))[0].startswith("The crawl is not complete")
 
 
+def test_a_limit_on_urls_is_named_only_if_nothing_else_left_any_out(complete):
+    for left_out, end in (({"max_depth": 3}, " by limits.max_depth."), ({"max_depth": 2, "trap": 1}, ".")):
+        answer, _, _ = said(changed(complete, None, {"left_out": explained(left_out)}))
+        assert answer.endswith(f"but 3 URLs were left out{end}")
+
+
 @pytest.mark.parametrize(
     ("field", "cause", "status", "words"),
     [
@@ -202,6 +208,6 @@ def test_a_recrawl_that_could_not_revisit_says_so(out):
 def test_a_crawl_that_holds_its_folder_is_running(out):
     with FolderClaim(begin(out, [HOME]).folder, print):
         verdict = json.loads(run("coverage", out, "--format=json").stdout)["verdict"]
-    assert verdict == (
+    assert verdict.startswith(
         "The crawl is not complete yet: it is still running. It holds no page so far. 1 URL is still waiting."
     )
