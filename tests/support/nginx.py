@@ -16,6 +16,7 @@ _CONFIGURATION = """
         types {{ text/html html; text/plain txt; }}
         default_type application/octet-stream;
         access_log access.log;
+        {more}
         client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
         gzip on;
         server {{ listen 127.0.0.1:{port}; root "{root}"; }}
@@ -23,13 +24,16 @@ _CONFIGURATION = """
 
 
 @contextmanager
-def nginx(root, home):
-    """Serve the folder `root`, and yield the port. nginx keeps its own files in `home`, where access.log is its log."""
+def nginx(root, home, more=""):
+    """Serve the folder `root`, and yield the port. nginx keeps its own files in `home`, where access.log is its log.
+
+    `more` is added to the configuration's `http` block.
+    """
     program = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin")
     if program is None:
         pytest.skip("nginx is not installed")
     port = free_port()
-    (home / "nginx.conf").write_text(_CONFIGURATION.format(port=port, root=root))
+    (home / "nginx.conf").write_text(_CONFIGURATION.format(port=port, root=root, more=more))
     with subprocess.Popen([program, "-p", home, "-c", "nginx.conf", "-e", "stderr"]) as process:
         try:
             while not (home / "pid").exists():

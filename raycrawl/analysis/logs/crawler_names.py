@@ -1,20 +1,17 @@
-"""The naming of each client, which is an address with a user agent, as one of the crawlers or as none."""
+"""The naming of each client, which is an address with a user agent, as a crawler, another program or neither."""
 
-import re
 from collections.abc import Sequence
-from functools import cache
 from importlib.resources import files
 from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from typing import NamedTuple, Self
 
-import crawleruseragents
 import duckdb
 import pyarrow as pa
 
-from raycrawl.analysis.logs.access_log import AccessLog
+from raycrawl.analysis.logs.program_kinds import kind_expression, known_robots_pattern
+from raycrawl.analysis.logs.reading.access_log import AccessLog
 from raycrawl.errors import BadInput
 from raycrawl.store.query.views import bare_connection
-from raycrawl.web.robots import TOKEN
 
 
 class CustomNames(NamedTuple):
@@ -54,12 +51,19 @@ def split_name(flag: str, kind: str, given: str) -> tuple[str, str]:
 
 
 def name_clients(log: AccessLog, custom: CustomNames) -> None:
-    """Create the table `_clients`. Its columns `name` and `named_by` are null for a client that is no known crawler."""
-    log.run("set variable _known_crawlers = ?", _known_crawlers_pattern())
+    """Create the table `_clients`. Its columns `name`, `named_by` and `kind` are null for a client without a name.
+
+    The kind is `crawler` or one of program_kinds.py. A client that the user names is a crawler.
+    """
+    log.run("set variable _known_robots = ?", known_robots_pattern())
+    log.run(f"create macro _kind_of(name, entry) as {kind_expression()}")
     log.define(files(__package__) / "sql/crawler_names.sql")
     # Each update overwrites those before it, so the name that should win is written last.
     for name, pattern in reversed(custom.agents):
-        log.run("update _clients set name = ?, named_by = 'pattern' where regexp_matches(agent, ?, 'i')", name, pattern)
+        query = (
+            "update _clients set name = ?, named_by = 'pattern', kind = 'crawler' where regexp_matches(agent, ?, 'i')"
+        )
+        log.run(query, name, pattern)
     if custom.ranges:
         addresses = log.counts("select distinct address, null from _clients")
         name_addresses(log, {address: owner for address in addresses if (owner := _by_range(address, custom))}, "range")
@@ -69,7 +73,9 @@ def name_addresses(log: AccessLog, by_address: dict[str, str], named_by: str, on
     """Give these names to the clients at these addresses. `only` is an SQL condition that a client must also meet."""
     columns = [pa.array(list(each), pa.string()) for each in (by_address, by_address.values())]
     log.take("_renamed", pa.table(columns, ["place", "new_name"]))
-    query = f"update _clients set name = new_name, named_by = ? from _renamed where place = address and {only}"
+    query = f"""
+        update _clients set name = new_name, named_by = ?, kind = 'crawler' from _renamed
+        where place = address and {only}"""
     log.run(query, named_by)
     log.run("drop table _renamed")
 
@@ -80,14 +86,3 @@ def _by_range(address: str, custom: CustomNames) -> str | None:
     except ValueError:
         return None
     return next((name for name, network in custom.ranges if parsed in network), None)
-
-
-@cache
-def _known_crawlers_pattern() -> str:
-    """Return one regular expression that matches any known crawler's name, up to the end of that word.
-
-    Where two alternatives match, the first one is taken. So the longer patterns come first.
-    """
-    patterns = [TOKEN, *(entry["pattern"] for entry in crawleruseragents.CRAWLER_USER_AGENTS_DATA)]
-    plain = (pattern for pattern in patterns if not re.search(r"\(\?<?[=!]", pattern))  # DuckDB has no lookaround.
-    return f"(?:{'|'.join(sorted(plain, key=len, reverse=True))})[a-zA-Z]*"

@@ -1,4 +1,4 @@
-"""The figures of each crawler and of all clients. They are the JSON of `raycrawl logs`, which docs/logs.md lists."""
+"""The figures of each crawler, each other program and all clients. They are the JSON that docs/logs.md lists."""
 
 from collections import defaultdict
 from datetime import UTC, datetime
@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from raycrawl.analysis.logs import fits
-from raycrawl.analysis.logs.access_log import AccessLog
 from raycrawl.analysis.logs.period_search import search_periods
+from raycrawl.analysis.logs.reading.access_log import AccessLog
 from raycrawl.analysis.logs.robots_compliance import check_compliance
 from raycrawl.analysis.logs.suspects import find_suspects
 from raycrawl.store.query.reader import Record
@@ -20,6 +20,7 @@ STATUSES = ("2xx", "304", "3xx", "4xx", "5xx")
 _EVERYONE = 0  # This is the number of the subject that stands for all clients.
 _URL_SHARES = np.array([0.001, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75, 1])
 _CURVE_POINTS = 30
+_WITHOUT_AGENT = "select coalesce(sum(requests), 0) from _client_counts join _clients using (client) where agent = '-'"
 
 
 class _Histogram(NamedTuple):
@@ -39,19 +40,20 @@ def figures_of(log: AccessLog, robots: bytes | None, verified: dict[str, Record]
     subjects = _SubjectFigures(log)
     search = search_periods(log)
     findings = {} if robots is None else check_compliance(log, robots)
-    crawlers = []
-    for crawler in log.records("from _subjects order by subject"):
-        subject, name = crawler["subject"], crawler["name"]
+    named = []
+    for program in log.records("from _subjects order by subject"):
+        subject, name = program["subject"], program["name"]
         own = subjects.describe(subject)
         periods = [
             {"address": each.address, "seconds": each.periods} for each in search.found if each.subject == subject
         ]
-        crawlers.append(
+        named.append(
             {
                 "name": name,
-                "named_by": crawler["named_by"],
-                "user_agent": crawler["agent"],
-                "addresses": crawler["addresses"],
+                "kind": program["kind"],
+                "named_by": program["named_by"],
+                "user_agent": program["agent"],
+                "addresses": program["addresses"],
             }
             | own
             | ({} if log.is_own_crawl else _compared_with_everyone(own, subjects.everyone))
@@ -68,7 +70,9 @@ def figures_of(log: AccessLog, robots: bytes | None, verified: dict[str, Record]
         "ended": subjects.everyone["last"],
         "days": subjects.days,
         "sites": log.value("select count(distinct site) from _moments"),
-        "crawlers": crawlers,
+        "crawlers": [each for each in named if each["kind"] == "crawler"],
+        "programs": [each for each in named if each["kind"] != "crawler"],
+        "requests_without_agent": log.value(_WITHOUT_AGENT),
         "period_search": {key: value for key, value in search._asdict().items() if key != "found"},
     }
     if log.is_own_crawl:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from raycrawl.analysis.logs.figures import FORMATS, STATUSES
+from raycrawl.analysis.logs.program_kinds import KINDS
 from raycrawl.analysis.presentation.document import Block, Section, counted, duration, number, percent, size, table
 from raycrawl.store.query.reader import Record
 
@@ -16,6 +17,7 @@ def sections(figures: Record, most: int, plots: dict[str, list[Block]]) -> list[
     parts = {
         "The log": _overview(figures),
         "Crawlers": _crawlers(subjects, len(figures["crawlers"]) - len(crawlers)),
+        "Other programs": _programs(figures["programs"], most),
         "robots.txt": _robots_compliance(figures, most),
         "Reverse DNS": _verification(figures["crawlers"], most),
         "Unnamed robots": _suspects(figures, most),
@@ -42,11 +44,33 @@ def _overview(figures: Record) -> list[Block]:
     )
     words += f", to {counted(figures['sites'], 'site')}." if figures["sites"] > 1 else "."
     if "all_clients" in figures:
-        share = sum(crawler["requests"] for crawler in figures["crawlers"]) / figures["requests"]
-        words += f" {counted(len(figures['crawlers']), 'crawler')} made {percent(share)} of them."
+        words += _who_made_them(figures)
     caption = f"{counted(figures['unreadable'], 'line')} could not be read"
     examples = [(each["file"], each["line"], each["text"]) for each in figures["unreadable_examples"]]
-    return [words, *table(caption, "file|>line|text", examples)]
+    return [words, *_what_is_not_logged(figures), *table(caption, "file|>line|text", examples)]
+
+
+def _who_made_them(figures: Record) -> str:
+    def share(key: str) -> str:
+        return percent(sum(each["requests"] for each in figures[key]) / figures["requests"])
+
+    words = f" {counted(len(figures['crawlers']), 'crawler')} made {share('crawlers')} of them"
+    if figures["programs"]:
+        words += f", and {counted(len(figures['programs']), 'other program')} made {share('programs')}"
+    return f"{words}."
+
+
+def _what_is_not_logged(figures: Record) -> list[Block]:
+    """Traefik leaves out the user agent unless it is told otherwise, and IIS leaves out the size."""
+    notes: list[Block] = []
+    if 2 * (without := figures["requests_without_agent"]) > figures["requests"]:
+        notes.append(
+            f"{percent(without / figures['requests'])} of the requests have no user agent, so the crawlers among them "
+            "cannot be named. Make the server log the User-Agent header."
+        )
+    if "all_clients" in figures and not figures["all_clients"]["bytes"]:
+        notes.append("The log gives no sizes of responses, so every figure in bytes is 0.")
+    return notes
 
 
 def _crawlers(subjects: list[Record], others: int) -> list[Block]:
@@ -69,6 +93,18 @@ def _crawlers(subjects: list[Record], others: int) -> list[Block]:
     )
     if others:
         blocks.append(f"--format json also has the other {others:,}.")
+    return blocks
+
+
+def _programs(programs: list[Record], most: int) -> list[Block]:
+    def cells(each: Record) -> list[object]:
+        counts = [each["requests"], size(each["bytes"]), each["distinct_urls"]]
+        return [each["name"], KINDS[each["kind"]], *counts, percent(each["requests_pct"] / 100), each["addresses"]]
+
+    headings = "program|kind|>requests|>bytes|>URLs|>of requests|>addresses"
+    blocks = table("These are not crawlers, and not browsers", headings, map(cells, programs[:most]))
+    if len(programs) > most:
+        blocks.append(f"--format json also has the other {len(programs) - most:,}.")
     return blocks
 
 

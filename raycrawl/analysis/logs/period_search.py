@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from raycrawl.analysis.logs.access_log import AccessLog
 from raycrawl.analysis.logs.periods import FEWEST_SLOTS, LONGEST_SIGNAL, is_multiple, periods_of
+from raycrawl.analysis.logs.reading.access_log import AccessLog
 
 # A period of this many seconds or more is no sign of a robot, since people also come back daily.
 SHORTEST_HUMAN_PERIOD = 12 * 3600

@@ -1,6 +1,5 @@
 """The check of each crawler's requests against a robots.txt: its forbidden requests and breaches of Crawl-delay."""
 
-import math
 import re
 from collections.abc import Callable
 from importlib.resources import files
@@ -8,7 +7,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from raycrawl.analysis.logs.access_log import AccessLog
+from raycrawl.analysis.logs.reading.access_log import AccessLog
 from raycrawl.errors import BadInput
 from raycrawl.inputs.files import open_input
 from raycrawl.records.fetches import RobotsRules
@@ -45,8 +44,6 @@ def check_compliance(log: AccessLog, body: bytes) -> dict[int, Record]:
         "_agent_groups", pa.Table.from_pylist([row | {"rules": group_for(row["name"], row["agent"])} for row in agents])
     )
     log.define(files(__package__) / "sql/robots_compliance.sql")
-    # A log's times are in whole seconds, so a gap is a breach only if it was too short for certain.
-    is_exact = log.value("select bool_or(moment <> floor(moment)) from _moments")
     busiest = log.counts("select subject, arg_max(rules, requests) from _url_counts_by_group group by subject")
     findings: dict[int, Record] = {
         row["subject"]: {
@@ -63,8 +60,7 @@ def check_compliance(log: AccessLog, body: bytes) -> dict[int, Record]:
         _count_forbidden(log, group, rules, findings)
         if not rules.crawl_delay:
             continue
-        least = rules.crawl_delay if is_exact else math.floor(rules.crawl_delay)
-        for subject, count in log.counts("from _breaches(?, ?)", group, least).items():
+        for subject, count in log.counts("from _breaches(?, ?)", group, rules.crawl_delay).items():
             findings[subject]["crawl_delay_breaches"] += count
             findings[subject]["crawl_delay"] = max(findings[subject]["crawl_delay"] or 0, rules.crawl_delay)
     return findings
@@ -111,7 +107,7 @@ def _count_forbidden(log: AccessLog, group: str, rules: RobotsRules, findings: d
         group by path order by sum(requests) desc, path"""
     matcher = RobotsMatcher(rules)
     # An empty expression lets every path through. It is used where one made of all the lines would be too large.
-    prefilter = f"^(?:{'|'.join(hints)})|%|\\\\x" if len(patterns) < 500 else ""
+    prefilter = f"^(?:{'|'.join(hints)})|%|\\\\x|[^ -~]" if len(patterns) < 500 else ""
     for rows in log.batches(query, group=group, hints=prefilter):
         for path, counts in rows:
             if path.startswith("/") and not matcher.allows("http://site" + path.replace("\\x", "%")):

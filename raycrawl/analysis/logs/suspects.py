@@ -1,7 +1,7 @@
 """The clients that act like robots although their user agent does not say so."""
 
-from raycrawl.analysis.logs.access_log import AccessLog
 from raycrawl.analysis.logs.period_search import SHORTEST_HUMAN_PERIOD, PeriodSearch
+from raycrawl.analysis.logs.reading.access_log import AccessLog
 from raycrawl.store.query.reader import Record
 
 _FEWEST_PAGES_WITHOUT_IMAGES = 10

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from raycrawl.analysis.logs.access_log import AccessLog
 from raycrawl.analysis.logs.crawler_names import name_addresses, split_name
+from raycrawl.analysis.logs.reading.access_log import AccessLog
 from raycrawl.net.reverse_dns import confirmed_names
 from raycrawl.store.query.reader import Record
 

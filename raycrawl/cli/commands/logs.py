@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from raycrawl.analysis.logs.access_log import AccessLog
 from raycrawl.analysis.logs.crawler_names import CustomNames, name_clients
 from raycrawl.analysis.logs.figures import figures_of
 from raycrawl.analysis.logs.outline import sections
+from raycrawl.analysis.logs.reading.access_log import AccessLog
 from raycrawl.analysis.logs.robots_compliance import read_robots_file
 from raycrawl.analysis.logs.verification import crawler_domains, verify_crawlers
 from raycrawl.cli.options import Format, FormatOption, MemoryOption
@@ -26,6 +26,9 @@ _CRAWLERS_IN_HTML = 100
 def main(
     sources: Annotated[
         list[str] | None, typer.Argument(metavar="[FILE... | DIR]", help="Access logs, - for stdin, or a crawl.")
+    ] = None,
+    log_format: Annotated[
+        list[str] | None, typer.Option(metavar="FORMAT", help="An Apache LogFormat or an nginx log_format.")
     ] = None,
     robots: Annotated[Path | None, typer.Option(metavar="FILE", help="Check crawlers against this robots.txt.")] = None,
     site: Annotated[str | None, typer.Option(metavar="HOST", help="Only the requests to this virtual host.")] = None,
@@ -53,7 +56,7 @@ def main(
     robots_txt = read_robots_file(robots) if robots else None
     sources = sources or ["-"]
 
-    log = _read_log(sources, site, memory_in_bytes(memory))
+    log = _read_log(sources, log_format or [], site, memory_in_bytes(memory))
     name_clients(log, custom_names)
     figures = figures_of(log, robots_txt, verify_crawlers(log, domains, nameservers) if verify else None)
     if form is Format.JSON:
@@ -64,8 +67,8 @@ def main(
         _write_html(html, sources, figures)
 
 
-def _read_log(sources: list[str], site: str | None, memory: int) -> AccessLog:
-    log = AccessLog(memory, site and site.lower().partition(":")[0].rstrip("."))
+def _read_log(sources: list[str], log_formats: list[str], site: str | None, memory: int) -> AccessLog:
+    log = AccessLog(memory, site and site.lower().partition(":")[0].rstrip("."), log_formats)
     log.read(sources, say)
     if log.value("select count(*) from _requests"):
         return log

@@ -107,10 +107,12 @@ def test_a_file_that_is_cut_short_is_read_as_far_as_it_goes(tmp_path):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ('{"remote_addr": "192.0.2.1"}\n', "JSON"),
-        ("#Software: Microsoft IIS\n#Fields: date time\n", "W3C"),
+        ('{"remote_addr": "192.0.2.1", "status": 200}\n', "no known key for the time or the URL; .*--log-format"),
+        ('[\n  {\n    "status": 200\n', "one object on each line"),
+        ("#Fields: date time c-ip sc-status\n2026-03-01 00:00:00 192.0.2.1 200\n", "#Fields line lacks the URL"),
+        ("2026-03-01 00:00:00 192.0.2.1 GET / 200\n", "needs its #Fields line"),
         ("2026/03/01 00:00:00 [error] 1#1: open() failed\n", "error log"),
-        (f"Mar  1 00:00:00 web nginx: {LINES[0]}", "before the client's address"),
+        ("Mar  1 00:00:00 web cron[1]: started\n", "format string with --log-format. Line 1: Mar"),
         ("ip,time,path,status,bytes\n", "separated values"),
         ("PK\x03\x04", "archive"),
         ("", "no request"),

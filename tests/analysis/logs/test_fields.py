@@ -2,8 +2,8 @@
 
 import pytest
 
-from raycrawl.analysis.logs.access_log import AccessLog
 from raycrawl.analysis.logs.crawler_names import CustomNames, name_clients
+from raycrawl.analysis.logs.reading.access_log import AccessLog
 from tests.support.logs import line
 
 CLIENT, PROXY = "192.0.2.1", "10.0.0.1"

@@ -121,8 +121,9 @@ def test_each_crawler_is_held_to_its_own_group(study):
     ],
 )
 def test_a_group_applies_to_the_agents_that_it_names(group, agent, applies, study):
-    (crawler,) = study([line(agent=agent)], robots=f"User-agent: {group}\nDisallow: /")["crawlers"].values()
-    assert crawler["forbidden_requests"] == applies
+    found = study([line(agent=agent)], robots=f"User-agent: {group}\nDisallow: /")
+    (named,) = [*found["crawlers"].values(), *found["programs"]]
+    assert named["forbidden_requests"] == applies
 
 
 def test_a_name_of_the_users_hides_no_forbidden_request(study):

@@ -1,23 +1,26 @@
--- The tables and views that figures.py reads. They give figures for each subject. The crawlers are the subjects from 1
--- up, with the busiest first, and subject 0 stands for all clients.
+-- The tables and views that figures.py reads. They give figures for each subject. The crawlers and the other programs
+-- are the subjects from 1 up, with the busiest first, and subject 0 stands for all clients.
 
 create table _client_counts as
 select client, count(*) as requests, count_if(is_referred) as referred from _requests group by client;
 
--- Anyone can make up names without end. So the self-named crawlers beyond the busiest 300 are counted as one.
-update _clients set name = 'other crawlers' where name in (
-    select name from _clients join _client_counts using (client) where named_by = 'itself'
-    group by name order by sum(requests) desc, name offset 300);
+-- Anyone can make up names without end. So the self-named crawlers beyond the busiest 300 are counted as one, and so are
+-- such programs.
+update _clients set name = if(kind = 'crawler', 'other crawlers', 'other programs'), kind = if(kind = 'crawler', kind, 'other')
+where name in (
+    select name from _clients join _client_counts using (client) where named_by = 'itself' group by name
+    qualify row_number() over (partition by bool_or(kind = 'crawler') order by sum(requests) desc, name) > 300);
 
 create table _subjects as
 select (row_number() over (order by sum(requests) desc, name))::int as subject, name,
-    arg_max(named_by, requests) as named_by, count(distinct address) as addresses,
+    arg_max(named_by, (requests, named_by)) as named_by, arg_max(kind, (requests, kind)) as kind,
+    count(distinct address) as addresses,
     arg_max(agent, (requests, agent)) as agent
 from _clients join _client_counts using (client) where name is not null group by name;
 
 create table _members as select client, address, subject from _clients join _subjects using (name);
 
--- A crawler's request is here twice: under that crawler, and under subject 0.
+-- A named client's request is here twice: under its name, and under subject 0.
 create view _subject_requests as
 select subject, _requests.* from _requests join _members using (client)
 union all
@@ -39,9 +42,6 @@ create macro _format_of(ending) as case
 end;
 create type _format as enum (
     'html', 'image', 'style', 'script', 'pdf', 'document', 'audio_video', 'archive', 'data', 'text', 'other');
-
--- A request through a proxy names the whole URL. This macro cuts such a URL down to its path and query.
-create macro _from_root(path) as if(starts_with(path, '/'), path, regexp_replace(path, '^(?i:https?)://[^/]*/?', '/'));
 
 create table _formats as
 select url, format, is_robots from (
@@ -107,7 +107,7 @@ select client, count_if(is_robots) as robots_txt, count_if(format = 'html') as p
     count_if(format in ('image', 'style', 'script')) as embedded
 from _requests anti join _members using (client) join _formats using (url) group by client;
 
--- Periods are sought in signals. Each address of a crawler is one signal, and so is each unnamed client.
+-- Periods are sought in signals. Each address of a subject is one signal, and so is each unnamed client.
 create table _signals as
 select client, hash(subject, address) as signal, subject, address from _members
 union all

@@ -6,9 +6,12 @@ create table _client_groups as select client, subject, rules from _clients join 
 create table _url_counts_by_group as
 select subject, rules, url, count(*) as requests from _requests join _client_groups using (client) group by all;
 
--- This counts the gaps under `least_gap` seconds between a crawler's requests to one site, under the group `named`.
-create macro _breaches(named, least_gap) as table
-select subject, count(*) filter (gap < least_gap) from (
-    select subject, round(moment - lag(moment) over (partition by subject, site order by moment), 3) as gap
+-- This counts the gaps under `delay` seconds between a crawler's requests to one site, under the group `named`. Many
+-- logs give whole seconds, and a gap that ends at such a time is a breach only if it was too short for certain.
+create macro _breaches(named, delay) as table
+select subject, count(*) filter (if(moment = floor(moment) or previous = floor(previous),
+    floor(moment) - floor(previous) < floor(delay), round(moment - previous, 3) < delay))
+from (
+    select subject, moment, lag(moment) over (partition by subject, site order by moment) as previous
     from _requests join _client_groups using (client) where rules = named
 ) group by subject;

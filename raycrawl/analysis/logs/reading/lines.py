@@ -1,37 +1,53 @@
-"""A reader that turns a log file into batches of lines, in bounded memory, whatever bytes the file holds."""
+"""A reader that turns log files into batches of lines, in bounded memory, whatever bytes the files hold."""
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from raycrawl.inputs.files import UnreadableFile, read_text
 
 LONGEST_LINE = 2**20
 
 _BLOCK_BYTES = 2**20  # A block of this many bytes fits in the CPU's cache.
-_BLOCKS_PER_BATCH = 64
-_BLOCKS_IN_FIRST_BATCH = 4  # The first batch is small, so that a file in another format is soon refused.
+_BATCH_BYTES = 2**26
+_FIRST_BLOCKS = 4  # A batch ends after this many blocks of a file, so that a file in another format is soon refused.
+# A file has whole URLs if most of the request lines in its first block do.
+_REQUEST, _WHOLE_URL = re.compile(rb'"[A-Z]+ [/h]'), re.compile(rb'"[A-Z]+ https?://')
 
 
-def batches_of(name: str, warn: Callable[[str], None]) -> Iterator[Any]:
-    """Yield Arrow tables with the columns `number` and `line`.
+def batches_of(names: Sequence[str], warn: Callable[[str], None]) -> Iterator[Any]:
+    """Yield Arrow tables with the columns `file`, `number`, `has_whole_urls` and `line`.
 
-    Escaped quotes and backslashes, and bytes that are not UTF-8, are spelled as `\\xHH`. So every quote that remains in
-    a line begins or ends a field.
+    `file` is a position in `names`. Bytes that are not UTF-8 are spelled as `\\xHH`. Small files share a batch, since a
+    load balancer writes hundreds a day. A batch that has the start of a file has its first 4 MiB, or all of it.
     """
     parts: list[Any] = []
-    first, wanted = 1, _BLOCKS_IN_FIRST_BATCH
-    for block in _blocks(_pieces(name, warn)):
-        lines = _split(block)
-        parts.append(pa.record_batch({"number": np.arange(first, first + len(lines)), "line": lines}))
-        first += len(lines)
-        if len(parts) >= wanted:
+    size = 0
+    for file, name in enumerate(names):
+        first, has_whole_urls = 1, False
+        for count, block in enumerate(_blocks(_pieces(name, warn)), 1):
+            if count == 1:
+                has_whole_urls = 2 * len(_WHOLE_URL.findall(block)) > len(_REQUEST.findall(block))
+            parts.append(_numbered(_split(block), file, first, has_whole_urls))
+            first, size = first + len(parts[-1]), size + len(block)
+            if count == _FIRST_BLOCKS or (count > _FIRST_BLOCKS and size >= _BATCH_BYTES):
+                yield pa.Table.from_batches(parts)
+                parts, size = [], 0
+        if size >= _BATCH_BYTES:
             yield pa.Table.from_batches(parts)
-            parts, wanted = [], _BLOCKS_PER_BATCH
+            parts, size = [], 0
     if parts:
         yield pa.Table.from_batches(parts)
+
+
+def _numbered(lines: Any, file: int, first: int, has_whole_urls: bool) -> Any:
+    count = len(lines)
+    columns = [np.full(count, file, np.int32), np.arange(first, first + count), np.full(count, has_whole_urls), lines]
+    return pa.record_batch(columns, ["file", "number", "has_whole_urls", "line"])
 
 
 def _pieces(name: str, warn: Callable[[str], None]) -> Iterator[bytes]:
@@ -68,13 +84,12 @@ def _blocks(pieces: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def _split(block: bytes) -> Any:
-    """Return the block's lines as an Arrow array. Each line keeps its line end, so that the bytes need no copying."""
-    if b"\\" in block:
-        block = block.replace(b"\\\\", b"\\x5C").replace(b'\\"', b"\\x22")
+    """Return the block's lines as an Arrow array. A line loses the spaces around it, but not its tabs."""
     if b"\0" in block:  # A log that was truncated while a server was writing to it begins with NUL bytes.
         block = block.replace(b"\0", b"")
     if b"\r" in block and b"\n" not in block[:-1]:
         block = block.replace(b"\r", b"\n")
     ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n")) + 1
     offsets = np.concatenate([[0], ends]).astype(np.int32)
-    return pa.StringArray.from_buffers(len(ends), pa.py_buffer(offsets), pa.py_buffer(block))
+    lines = pa.StringArray.from_buffers(len(ends), pa.py_buffer(offsets), pa.py_buffer(block))
+    return pc.ascii_trim(lines, " \r\n")
