@@ -100,7 +100,13 @@ def nginx_json(r):
 def renamed_json(r):
     path, _, query = r.target.partition("?")
     values = {"@timestamp": _local(r).isoformat(), "clientIp": r.address, "vhost": r.host, "method": r.method}
-    values |= {"path": path, "query_string": query, "statusCode": r.status, "bytes": r.size, "userAgent": r.agent}
+    values |= {
+        "path": path,
+        "query_string": query,
+        "statusCode": r.status * 1.0,
+        "bytes": r.size * 1.0,
+        "userAgent": r.agent,
+    }
     return json.dumps(values | {"time": "0.003", "xff": "203.0.113.9"})
 
 

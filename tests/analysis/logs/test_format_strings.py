@@ -35,10 +35,15 @@ def test_each_spelling_of_a_format_splits_its_line(given):
     ("given", "values", "line"),
     [
         ('"$remote_addr" "$time_local" "$request" "$status"', ["::1", TIME, REQUEST, "200"], '"{}" "{}" "{}" "{}"'),
-        ("%h %u %t %r %s %{User-Agent}i %D", ["::1", f"[{TIME}]", REQUEST, "200", "a (b) 1"], "{} Jo {} {} {} {} 17"),
+        (
+            "%h %u %t %r %s %{User-Agent}i %D",
+            ["::1", f"[{TIME}]", REQUEST, "200", "a (b) 1"],
+            "{} Jo Ann {} {} {} {} 17",
+        ),
         ("%h - %u %{sec}t %U%q %s 100%%", ["::1", "1772323200", "/a", "?b", "200"], "{} - Jo {} {}{} {} 100%"),
         ("$remote_addr,$msec,$uri$is_args$args,$status", ["::1", "1.000", "/a,b", "c", "200"], "{},{},{}?{},{}"),
         ("$remote_addr;$msec;$request_uri;$status", ["::1", "1.000", "/a;b", "200"], "{};{};{};{}"),
+        ("$remote_addr $msec $uri $status $empty", ["::1", "1.000", "/a", "200"], "{} {} {} {}"),
         ("$http_x_forwarded_for $msec $uri $status", ["::1, 10.0.0.1", "1.000", "/a", "200"], "{} {} {} {}"),
     ],
 )
@@ -60,9 +65,10 @@ def test_values_end_where_they_should(given, values, line):
         ("%h %d %r %s", "%d, which is not a directive"),
         ("log_format main '$remote_addr $status;", "quote that is not closed"),
         ('LogFormat "%h" a\nLogFormat "%t" b', "several formats"),
+        ("%h \udce9 %t", "not UTF-8"),
         ("%h " * 4000, "longer than"),
     ],
-    ids=lambda value: value[:30],
+    ids=lambda value: ascii(value[:30]),
 )
 def test_a_bad_format_is_refused_with_its_cause(given, cause):
     with pytest.raises(BadInput, match=cause):

@@ -13,7 +13,7 @@ from raycrawl.analysis.logs.reading import lines
 from raycrawl.analysis.logs.reading.access_log import AccessLog
 from tests.support import log_formats
 from tests.support.log_formats import APACHE_FORMAT, FORMATS, NGINX_FORMAT, WRAPPERS, log_of, requests
-from tests.support.logs import figures
+from tests.support.logs import BING, figures, line
 from tests.support.nginx import nginx
 
 FLAGS = ["--log-format", APACHE_FORMAT, "--log-format", NGINX_FORMAT]
@@ -128,6 +128,22 @@ def test_other_lines_are_counted_however_many_come_first(tmp_path, monkeypatch):
     log = read(tmp_path, texts, warn=warnings.append)
     assert (list(stored(log).values()), log.lines, log.unreadable) == ([2], 20_007, 20_005)
     assert ["1.log has no request" in warning for warning in warnings] == [True]
+
+
+def test_a_request_that_the_server_could_not_read_counts_without_a_url(tmp_path):
+    texts = [
+        'http 2026-03-01T00:00:00.000000Z app/lb/5 192.0.2.1:9 - -1 -1 -1 400 - 0 7 "- http://lb.test:80- -" "-" - -',
+        '{"msec":"1772323200.000","remote_addr":"192.0.2.1","request":"\\u0016\\u0003","status":"400","size":"7"}',
+        '192.0.2.1 - - [01/Mar/2026:00:00:00 +0000] "\\x16\\x03" 400 7 "-" "-"',
+    ]
+    ((row, count),) = stored(read(tmp_path, texts)).items()
+    assert (row[4:8], count) == (("other", None, 400, 7), 3)
+
+
+def test_whole_seconds_in_one_file_are_no_breach_because_another_has_fractions(study):
+    exact = {"ts": 1772323300.5, "client_ip": "192.0.2.1", "uri": "/", "status": 200, "user_agent": BING}
+    logged = [line(0, agent=BING), line(2, agent=BING)] + [f"{json.dumps(exact)}\n"] * 2
+    assert study(logged, robots="User-agent: *\nCrawl-delay: 2.5")["crawlers"]["bingbot"]["crawl_delay_breaches"] == 1
 
 
 def test_a_log_without_user_agents_or_sizes_says_so(study):

@@ -1,4 +1,4 @@
-"""Crawlers, other programs and browsers are told apart. The labels are model-labelled."""
+"""Crawlers, other programs and browsers are told apart. The user agents are model-labelled."""
 
 from typer.testing import CliRunner
 
@@ -21,6 +21,7 @@ PROGRAMS = {
     "crawler": {
         "Googlebot": f"{phone('Nexus 5X Build/MMB29P')} (compatible; Googlebot/2.1; +http://www.google.com/bot.html)",
         "bingbot": BING,
+        "Storebot-Google": phone("Pixel 2 Build/OPD3.170816.012; Storebot-Google/1.0"),
         "Bytespider": f"{WEB_VIEW} (compatible; Bytespider; me@some.test)",
         "GPTBot": f"Mozilla/5.0 {WEBKIT}; compatible; GPTBot/1.2; +https://some.test/gptbot",
         "Scrapy": "Scrapy/2.11 (+https://some.test)",
@@ -39,6 +40,7 @@ PROGRAMS = {
     "monitor": {
         "kube-probe": "kube-probe/1.29",
         "ELB-HealthChecker": "ELB-HealthChecker/2.0",
+        "PingdomTMS": f"{DESKTOP} Chrome/78.0 Electron/7.3.15 Safari/537.36 PingdomTMS/2020.2",
         "GoogleHC": "GoogleHC/1.0",
         "UptimeRobot": "Mozilla/5.0+(compatible; UptimeRobot/2.0; http://www.uptimerobot.com/)",
         "Chrome-Lighthouse": f"{phone('moto g power (2022)')} Chrome-Lighthouse",

@@ -39,14 +39,17 @@ _FINISH_READING = """
     drop table _batch; drop table _messages;
     create or replace table _url_texts as select url, any_value(path) as path from _url_texts group by url"""
 _COUNT_LINES = """
-    select file, count(*) filter (format <> 'directive' and regexp_matches(text, '\\S')) as lines,
-        bool_or(is_wrapped) as is_wrapped, list(distinct format) as formats
-    from _messages group by file order by file"""
+    with found as (
+        select file, count(*) as lines, bool_or(is_wrapped) as is_wrapped, list(distinct format) as formats
+        from _messages where format <> 'directive' group by file
+    ), understood as (select file, count(*) as requests from _batch group by file)
+    select found.*, lines - coalesce(requests, 0) as unreadable from found left join understood using (file)
+    order by file"""
 # This gives the first unreadable lines of some files, with the message in each and the `#Fields` that holds for it.
 _UNREADABLE = f"""
     with unreadable as (
         from _messages anti join _batch using (file, number)
-        where format <> 'directive' and regexp_matches(text, '\\S') and file in (select unnest(?::int[]))
+        where format <> 'directive' and file in (select unnest(?::int[]))
         order by file, number limit {_EXAMPLES})
     select file, number, line[:{_EXAMPLE_LENGTH}] as start, text, header
     from unreadable asof left join _headers using (file, number) join _lines using (file, number) order by all"""
@@ -71,7 +74,7 @@ class AccessLog(Queries):
         self.limit_memory(memory)
         self.run("set variable _site = ?::varchar", site)
         self._formats = Formats(self, log_formats)
-        self._unmatched = dict(self._formats.given)  # No line has had these formats of the user's.
+        self._formats_seen: set[str] = set()
         self._has_requests: set[int] = set()  # These files have had a readable line.
         self._refusals: dict[int, str] = {}  # These files have had only unreadable lines so far.
         self._memory = memory
@@ -92,8 +95,9 @@ class AccessLog(Queries):
             self._read_batch(lines, names)
         if self._refusals and not self._has_requests:
             raise BadInput(next(iter(self._refusals.values())))
-        if self._unmatched and self.lines:
-            raise BadInput(f"no line matches --log-format {next(iter(self._unmatched.values()))[:300]!r}")
+        for name, given in self._formats.given.items():
+            if self.lines and name not in self._formats_seen:
+                raise BadInput(f"no line matches --log-format {given[:300]!r}, and the logs can be read without it")
         for refusal in self._refusals.values():
             warn(refusal)
         return self.run(_FINISH_READING)
@@ -111,35 +115,35 @@ class AccessLog(Queries):
         self.run(_FINISH_READING)
 
     def _read_batch(self, lines: Any, names: Sequence[str]) -> None:
-        """Store the requests, and count and skip the unreadable lines."""
         self._sql.register("_lines", lines)
         self.run("create or replace table _batch as from _batch limit 0")
         for fields in self._formats.queries():
             self.run(
                 f"insert into _batch by name with _fields as ({fields}) " + _KEYED.format("_requests_in('_fields')")
             )
-        requests = self.counts("select file, count(*) from _batch group by file")
-        self._has_requests.update(requests)
-        faulty = []
-        for found in self.records(_COUNT_LINES):
-            file, unreadable = found["file"], found["lines"] - requests.get(found["file"], 0)
-            self.lines, self.unreadable = self.lines + found["lines"], self.unreadable + unreadable
-            for name in found["formats"]:
-                self._unmatched.pop(name, None)
-            if unreadable:
-                faulty.append(file)
-            if file in self._has_requests:
-                self._refusals.pop(file, None)
-            elif unreadable and file not in self._refusals:
-                self._refusals[file] = self._refusal(file, names[file])
-                # In the log of a machine or a container, other programs may write for long before the server does.
-                if not found["is_wrapped"]:
-                    raise BadInput(self._refusals[file])
-        if faulty and len(self.examples) < _EXAMPLES:
-            rows = self.records(_UNREADABLE, faulty)[: _EXAMPLES - len(self.examples)]
-            self.examples += [Unreadable(names[row["file"]], row["number"], row["start"]) for row in rows]
+        self._count_lines(names)
         self._sql.unregister("_lines")
         self.run(_STORE_BATCH)
+
+    def _count_lines(self, names: Sequence[str]) -> None:
+        """Count the batch's lines, keep examples of the unreadable ones, and refuse a file that has no other."""
+        counts = self.records(_COUNT_LINES)
+        for count in counts:
+            file = count["file"]
+            self.lines += count["lines"]
+            self.unreadable += count["unreadable"]
+            self._formats_seen.update(count["formats"])
+            if count["unreadable"] < count["lines"]:
+                self._has_requests.add(file)
+                self._refusals.pop(file, None)
+            elif file not in self._has_requests and file not in self._refusals:
+                self._refusals[file] = self._refusal(file, names[file])
+                # In the log of a machine or a container, other programs may write for long before the server does.
+                if not count["is_wrapped"]:
+                    raise BadInput(self._refusals[file])
+        if len(self.examples) < _EXAMPLES and (faulty := [count["file"] for count in counts if count["unreadable"]]):
+            rows = self.records(_UNREADABLE, faulty)[: _EXAMPLES - len(self.examples)]
+            self.examples += [Unreadable(names[row["file"]], row["number"], row["start"]) for row in rows]
 
     def _refusal(self, file: int, name: str) -> str:
         first = self.records(_UNREADABLE, [file])[0]

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Mapping
 
 # Each field has its names, with the one to believe first. They are those of nginx's variables and their usual
-# renamings, Caddy, Traefik, Cloudflare, the W3C format and the Elastic Common Schema. A dot leads into a JSON object.
+# renamings, Caddy, Traefik, Cloudflare, the W3C format, the Elastic Common Schema and Google Cloud. A dot leads into a
+# JSON object.
 _NAMES = {
     "time": """time_iso8601 time_local msec ts StartUTC StartLocal EdgeStartTimestamp EdgeEndTimestamp timestamp time
         datetime time_iso iso8601 local_time start_time date""",
@@ -12,27 +13,30 @@ _NAMES = {
     "time_of_day": "time",
     "peer": """remote_addr request.client_ip request.remote_ip request.remote_addr ClientHost ClientAddr client_ip c-ip
         remote_ip remote_address client_address remote_host ip ip_address src_ip source_ip client.ip source.ip
-        client remote addr""",
+        httpRequest.remoteIp client remote addr realip_remote_addr proxy_protocol_addr""",
     "forwarded": """http_x_forwarded_for proxy_add_x_forwarded_for x_forwarded_for x_forward_for forwarded_for xff
         request.headers.X-Forwarded-For.0 request_X-Forwarded-For cs(X-Forwarded-For) http_cf_connecting_ip
         cf_connecting_ip http_x_real_ip x_real_ip real_ip""",
     "host": """http_host x-host-header vhost virtual_host request.host RequestHost ClientRequestHost cs-host host
         server_name domain url.domain""",
-    "method": "request_method request.method method http_method verb ClientRequestMethod cs-method http.request.method",
+    "method": """request_method request.method method http_method verb ClientRequestMethod cs-method
+        http.request.method httpRequest.requestMethod""",
     "request": "request request_line http_request",
     "target": "request_uri request.uri ClientRequestURI cs-uri url.original",
-    "url": "request_url url",
+    "url": "request_url url full_url httpRequest.requestUrl",
     "path": "uri path request_path ClientRequestPath cs-uri-stem document_uri uri_path url.path request",
     "query": "args query_string query request_query uri_query cs-uri-query url.query",
     "status": """status status_code response_status response_code http_status DownstreamStatus EdgeResponseStatus
-        sc-status http.response.status_code code response""",
+        sc-status http.response.status_code httpRequest.status code response""",
     "bytes": """body_bytes_sent body_bytes DownstreamContentSize EdgeResponseBodyBytes http.response.body.bytes size
-        response_size response_bytes bytes bytes_sent sent_bytes bytes_out EdgeResponseBytes sc-bytes""",
+        response_size response_bytes bytes bytes_sent sent_bytes bytes_out EdgeResponseBytes sc-bytes
+        httpRequest.responseSize""",
     "referrer": """http_referer http_referrer referer referrer request.headers.Referer.0 request_Referer
-        ClientRequestReferer cs(Referer) cs(Referrer) http.request.referrer""",
+        ClientRequestReferer cs(Referer) cs(Referrer) http.request.referrer httpRequest.referer""",
     "agent": """http_user_agent user_agent.original user_agent agent ua request.headers.User-Agent.0 request_User-Agent
-        ClientRequestUserAgent""",
+        ClientRequestUserAgent httpRequest.userAgent""",
     "encoded_agent": "cs(User-Agent)",
+    # The last two say which server wrote the line.
     "caddy_logger": "logger",
     "cloudfront_mark": "x-edge-location x-edge-request-id x-edge-result-type x-host-header",
 }
@@ -40,6 +44,7 @@ _NAMES = {
 _CONVERSIONS = {
     "time": ("_as_seconds", "double"),
     "request": ("_as_request", "varchar"),
+    "url": ("_as_url", "varchar"),
     "path": ("_as_path", "varchar"),
     "status": ("_as_status", "smallint"),
     "bytes": ("_as_size", "bigint"),

@@ -37,6 +37,7 @@ _PHRASES = re.compile(r"http_(user_agent|cookie|authorization|accept.*|via|sec_c
 _URLS = {"request", "request_uri", "uri", "document_uri", "args", "query_string", "http_referer"}
 # A word may be a list, as nginx writes one for several upstreams, or have parameters, as a media type has.
 _WORD = r"\S*(?:(?:,| :|;) \S+)*?"
+_SHAPES_BETWEEN_SPACES = {"request": r"\S+ \S+ HTTP/[\d.]+|\S*", "remote_user": r'\S*(?: [^\s"]+)*?'}
 _TIME_WORDS = {"msec_frac": "%g", "usec_frac": "%f"}
 _TIME_ABBREVIATIONS = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S", "%R": "%H:%M", "%D": "%m/%d/%y", "%e": "%d", "%h": "%b"}
 _TIME_SHAPES = {
@@ -65,6 +66,8 @@ def compile_format(given: str, *, allows_more: bool = False) -> LineFormat:
     """With `allows_more`, a line may have further fields at its end."""
     if len(given) > _LONGEST_FORMAT:
         raise BadInput(f"--log-format is longer than {_LONGEST_FORMAT:,} characters")
+    if re.search("[\ud800-\udfff]", given):
+        raise BadInput("--log-format has bytes that are not UTF-8")
     parts = _with_literals_joined(parts_of(given))
     _require_separators(parts)
     pattern, groups = "", list[str]()
@@ -72,7 +75,9 @@ def compile_format(given: str, *, allows_more: bool = False) -> LineFormat:
     time_pieces: dict[str, str] = {}  # Apache's time may come in pieces. This has the value for each piece's format.
     for part, following in pairwise([*parts, ""]):
         if isinstance(part, str):
-            pattern += re2.escape(part)
+            # If the last value is empty, its line has lost the space before it.
+            is_last_space = part.endswith(" ") and following is parts[-1]
+            pattern += f"{re2.escape(part[:-1])}(?: |$)" if is_last_space else re2.escape(part)
             continue
         shape, name = _shape(part, following), _RENAMED.get(part.name, part.name)
         if not _is_wanted(part):
@@ -129,7 +134,7 @@ def _shape(variable: Variable, following: str | Variable) -> str:
         # Only a phrase or a URL is likely to hold the separator itself.
         is_free = _PHRASES.fullmatch(variable.name) or variable.name in _URLS or following.startswith(" ")
         return '[^"]*?' if is_free else f'[^"{re2.escape(following[0])}]*'
-    return r"\S+ \S+ HTTP/[\d.]+|\S*" if variable.name == "request" else _WORD
+    return _SHAPES_BETWEEN_SPACES.get(variable.name, _WORD)
 
 
 def _require_separators(parts: list[str | Variable]) -> None:

@@ -23,7 +23,8 @@ _BUILT_IN_STRINGS = (
     f'{_AWS_START} "$http_user_agent"',
     _AWS_START,
 )
-# A line that fits none of the other formats may be a W3C line. Only its `#Fields` line can tell.
+# A line that fits none of the other formats may be a W3C line. Only its `#Fields` line can tell. A format string gets
+# the line with its prefixes, since its own start may look like one.
 _MAKE_MESSAGES = """
     create or replace table _messages as
     with trimmed as (
@@ -40,7 +41,7 @@ _MAKE_MESSAGES = """
             {built_in}
             else 'w3c'
         end as format
-        from trimmed where opened <> ''
+        from trimmed where regexp_matches(message, '\\S')
     )
     select file, number, has_whole_urls, has_prefix or is_in_envelope as is_wrapped, format, case
         when format = 'combined' then _quotes_escaped(message)
@@ -80,7 +81,7 @@ class Formats:
     def queries(self) -> Iterator[str]:
         """Make the table `_messages`, with the `format` of each line that is not blank. Then yield queries over it.
 
-        Each query gives the columns that `_requests_in` takes, and must be run before the next is asked for.
+        Each query gives the columns that `_requests_in` takes. It must be run before the next is asked for.
         """
         self._log.run(self._make_messages)
         present = self._log.counts("select distinct format, null from _messages")

@@ -14,8 +14,8 @@ _COLOUR = r"(?:\x1b\[[\d;]*m)*"
 _PREFIXES = (
     # RFC 5424 has a version, a time, four names and structured data.
     rf"{_PRIORITY}1 (?:{_ISO_TIME}|-) \S+ \S+ \S+ \S+ (?:-|(?:\[(?:[^\]\\]|\\.)*\])+)",
-    # The other forms of syslog have a time, perhaps a host and a facility, and then the program with a colon.
-    rf"{_PRIORITY}(?:{'|'.join(_SYSLOG_TIMES)}) (?:[\w.:-]+ ){{0,2}}?[\w./@()\[\]-]+:",
+    # Other syslog lines have a time, perhaps a host and a facility, and then the program with its number or a colon.
+    rf"{_PRIORITY}(?:{'|'.join(_SYSLOG_TIMES)}) (?:[\w.:-]+ ){{0,2}}?[\w./@()-]+(?:\[\d+\]:?|:)",
     rf"{_ISO_TIME} std(?:out|err) F",  # The CRI files of Kubernetes.
     _ISO_TIME,  # `docker logs --timestamps`, and the same flag of kubectl.
     rf"{_COLOUR}[\w.@-]+ +\|{_COLOUR}",  # `docker compose logs` and `docker service logs`.

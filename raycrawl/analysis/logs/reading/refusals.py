@@ -27,7 +27,7 @@ def why_refused(text: str, header: str | None, has_given_format: bool) -> str:
             return f"its #Fields line lacks {' and '.join(missing)}"
         return "its lines do not fit its #Fields line, or lack a date, a time, a client or a status"
     if has_given_format:
-        return "no line matches --log-format, or has a time, a client and a status where that says"
+        return "no line matches --log-format, or none that does has a valid time"
     if (keys := _json_keys(text)) is not None:
         missing = missing_fields(json_paths(keys))
         lacking = f"no known key for {' or '.join(missing)}" if missing else "no readable time, client or status"

@@ -6,7 +6,7 @@
 create macro _is_in_app(agent) as starts_with(agent, 'Mozilla/') and regexp_matches(agent,
     '; wv\)|FB_IAB|FBAN|FBAV|MetaIAB|Instagram|Barcelona|MicroMessenger| Line/|\[Pinterest|GSA/|Snapchat|musical_ly'
     || '|BytedanceWebview|LinkedInApp|Twitter for|\(inapp|KAKAOTALK|DaumApps|Viber|WhatsApp|Telegram-|Valve Steam'
-    || '|Electron/|baiduboxapp|Sogou(?:M|Search)|Mobile/\w+ (?:Hatena|Tumblr|Feedly|Instapaper)')
+    || '|Electron/\S+ Safari/\S+$|baiduboxapp|Sogou(?:M|Search)|Mobile/\w+ (?:Hatena|Tumblr|Feedly|Instapaper)')
     and not regexp_matches(agent, '(?i)compatible;|https?://|spider|crawl|[a-z]{3}bot/\d');
 
 -- Most browsers begin with Mozilla. The others are text browsers, old phones and a few more.
@@ -16,10 +16,11 @@ create macro _has_browser_form(agent) as regexp_matches(agent,
 
 create table _agents as
 with telling as materialized (
-    -- A phone's model may be any word, such as CUBOT or Butterfly, so it is left out.
+    -- A phone's model may be any word, such as CUBOT or Butterfly, so it is left out. A version there is a robot's.
     select agent, case
         when _is_in_app(agent) then ''
-        when contains(agent, 'Android') then regexp_replace(agent, '(\(Linux;[^()]*Android[ \d.]*;)[^():+]*\)', '\1)')
+        when contains(agent, 'Android') and not regexp_matches(agent, '[a-z]/\d\.\d\)')
+            then regexp_replace(agent, '(\(Linux;[^()]*Android[ \d.]*;)[^():+]*\)', '\1)')
         else agent
     end as words
     from (select distinct agent from _client_texts)
@@ -28,8 +29,10 @@ with telling as materialized (
         -- This is the user agent if it may name a robot, less its URLs and e-mail addresses, and less the names of the
         -- phones and browsers that would pass for robots.
         if(regexp_matches(words, '(?i)bot|crawl|spider|scraper|\+http|compatible;'), regexp_replace(words,
-            '(?i)cubot|https?://[^ ;)]*|[^ (]+@[^ )]+|compatible; ?(?:MSIE|IE|Konqueror|Opera|Windows)', '', 'g'), '') as robot_words,
-        if(_has_browser_form(agent), null, nullif(regexp_extract(agent, '^[A-Za-z][\w.-]*(?: [A-Z][a-z]+){0,2}'), '')) as product
+            '(?i)cubot|https?://[^ ;)]*|[^ (]+@[^ )]+|compatible; ?(?:MSIE|IE|Konqueror|Opera|Windows)', '', 'g'),
+            '') as robot_words,
+        if(_has_browser_form(agent), null,
+            nullif(regexp_extract(agent, '^[A-Za-z][\w.-]*(?: [A-Z][a-z]+){0,2}'), '')) as product
     from telling where words <> ''
 ), declared as (
     select *, regexp_replace(coalesce(

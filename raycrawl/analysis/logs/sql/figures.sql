@@ -6,7 +6,8 @@ select client, count(*) as requests, count_if(is_referred) as referred from _req
 
 -- Anyone can make up names without end. So the self-named crawlers beyond the busiest 300 are counted as one, and so are
 -- such programs.
-update _clients set name = if(kind = 'crawler', 'other crawlers', 'other programs'), kind = if(kind = 'crawler', kind, 'other')
+update _clients set name = if(kind = 'crawler', 'other crawlers', 'other programs'),
+    kind = if(kind = 'crawler', kind, 'other')
 where name in (
     select name from _clients join _client_counts using (client) where named_by = 'itself' group by name
     qualify row_number() over (partition by bool_or(kind = 'crawler') order by sum(requests) desc, name) > 300);

@@ -1,9 +1,11 @@
 -- These macros read the values that servers log. Each gives null for a value that is absent or of another kind.
 
-create macro _given(text) as if(text in ('', '-'), null, text);
-create macro _as_status(text) as if(regexp_full_match(text, '\d{1,3}'), text::smallint, null);
-create macro _as_size(text) as if(regexp_full_match(text, '\d{1,15}'), text::bigint, null);
+create macro _given(text) as if(text in ('', '-') or starts_with(text, '{"'), null, text);
+create macro _as_status(text) as if(regexp_full_match(text, '\d{1,3}(?:\.0)?'), text::smallint, null);
+create macro _as_size(text) as if(try_cast(text as double) between 0 and 1e15, text::double::bigint, null);
 create macro _as_path(text) as if(starts_with(text, '/') or text ilike 'http%://%', text, null);
+-- For a request that it could not read, an AWS load balancer puts a dash in the place of the path.
+create macro _as_url(text) as if(regexp_matches(text, '^[^/]*//[^/]*:\d+-$'), null, _given(text));
 create macro _as_request(text) as if(regexp_matches(text, '^[^/{]\S* '), text, null);
 
 -- A Unix time may count seconds, milliseconds, microseconds or nanoseconds. Its size tells which.
@@ -16,14 +18,16 @@ create macro _apache_seconds(text) as
 create macro _plausible(seconds) as nullif(nullif(least(greatest(seconds, 6e8), 4e9), 6e8), 4e9);
 create macro _as_seconds(text) as _plausible(case
     when regexp_matches(text, '^\[?\d\d?/') then _apache_seconds(if(starts_with(text, '['), text[2:-2], text))
-    when regexp_matches(text, '^\d{4}[-/].*:') then epoch(try_cast(replace(replace(text, ' +', '+'), ' -', '-') as timestamptz))
+    when regexp_matches(text, '^\d{4}[-/].*:')
+        then epoch(try_cast(replace(replace(text, ' +', '+'), ' -', '-') as timestamptz))
     else round(_unix_seconds(try_cast(text as double)), 6)
 end);
 
 -- These take a request line, such as `GET /a HTTP/1.1`, or a whole URL apart.
 create macro _target_in(request) as split_part(substring(request, strpos(request, ' ') + 1), ' HTTP/', 1);
 create macro _host_in(url) as nullif(regexp_extract(url, '^(?i:https?|wss?)://([^/? ]*)', 1), '');
-create macro _from_root(url) as if(starts_with(url, '/'), url, regexp_replace(url, '^(?i:https?|wss?)://[^/?]*/?', '/'));
+create macro _from_root(url) as
+    if(starts_with(url, '/'), url, regexp_replace(url, '^(?i:https?|wss?)://[^/?]*/?', '/'));
 
 -- CloudFront encodes the percent sign of an escape again.
 create macro _encoded_once(text) as regexp_replace(text, '%25([\da-fA-F]{2})', '%\1', 'g');
@@ -32,7 +36,8 @@ create macro _encoded_once(text) as regexp_replace(text, '%25([\da-fA-F]{2})', '
 -- plus sign. One is taken to be real where crawlers put it: at the start of their URL or e-mail address.
 create macro _w3c_agent(text) as case
     when contains(text, ' ') then text
-    when regexp_matches(text, '%(?:25)?20') then coalesce(try(url_decode(_encoded_once(text))), replace(text, '%20', ' '))
+    when regexp_matches(text, '%(?:25)?20')
+        then coalesce(try(url_decode(_encoded_once(text))), replace(text, '%20', ' '))
     else replace(replace(replace(text, '+', ' '), '  ', ' +'), '( ', '(+')
 end;
 
@@ -46,10 +51,10 @@ select file, number, has_whole_urls, coalesce(time, _as_seconds(date || ' ' || t
         else peer
     end as addresses,
     coalesce(host, _host_in(url), '') as host, coalesce(agent, _w3c_agent(encoded_agent)) as agent,
-    coalesce(method, split_part(request, ' ', 1)) as method,
+    coalesce(upper(method), split_part(request, ' ', 1)) as method,
     if(cloudfront_mark is null, whole_target, _encoded_once(whole_target)) as target, status, bytes, referrer
 from (
-    select *, replace(replace(forwarded, '+', ''), '%20', '') as chain,
+    select *, regexp_replace(forwarded, '[+\s]|%20', '', 'g') as chain,
         coalesce(target, _target_in(request), _from_root(url), path) as stem,
         if(query is null or contains(stem, '?'), stem, stem || '?' || ltrim(query, '?')) as joined,
         if(target is null and request is null, joined, stem) as whole_target

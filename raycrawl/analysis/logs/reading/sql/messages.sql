@@ -11,7 +11,7 @@ create macro _without_prefixes(line) as regexp_replace(line, '^(?:' || getvariab
 -- After this, every quote that remains in a line begins or ends a field.
 create macro _quotes_escaped(line) as if(contains(line, '\'), replace(replace(line, '\\', '\x5C'), '\"', '\x22'), line);
 
--- JSON has no \xHH. nginx writes it unless it is told `escape=json`, and lines.py writes it for bytes that are not UTF-8.
+-- JSON has no \xHH. nginx writes it unless it is told `escape=json`, and lines.py writes it for bytes outside UTF-8.
 create macro _as_json(line) as if(contains(line, '\x'), replace(replace(line, '\\', '\u005c'), '\x', '\\x'), line);
 
 -- Tabs or spaces separate the values of a W3C line. The standard puts a text in quotes, but IIS and CloudFront do not.
