@@ -1,151 +1,163 @@
-"""Simulates a recrawl: a web whose pages change, and a copy of it that is kept fresh in virtual time.
+"""Simulates a recrawl: it keeps a copy of a web that changes, in virtual time.
 
-Each page changes as a Poisson process with a rate of its own. The visits are chosen by the estimates and policies of a
-real recrawl, from `schedule.recrawl`. The simulation knows when each page really changed, so it can report the true
-freshness beside the estimated one. No page is created or deleted, and a request takes no time.
+The visits are chosen by the estimates and policies of a real recrawl, from `schedule.recrawl`, which are told only what
+the visits have shown. The simulation also knows the true state of the web, from changing_web.py, so it can report the
+true freshness, age and coverage beside the estimated ones. A request takes no time.
 """
 
 import math
 from collections.abc import Iterator
-from typing import Annotated, NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
-from pydantic import Field, model_validator
 
 from raycrawl.config.job import Job
-from raycrawl.config.section import Section
-from raycrawl.config.values import Count, PositiveCount, Seconds
-from raycrawl.schedule.recrawl.change_rates import HOUR, RATES, YEAR, ChangeEvidence, Floats, Indexes, Observations
-from raycrawl.schedule.recrawl.revisits import Pace, PageEstimates, choose_revisits, revisit_scores, staleness
-
-DAY = 86400.0
+from raycrawl.schedule.recrawl.change_rates import RATES, ChangeEvidence, Floats, Indexes
+from raycrawl.schedule.recrawl.revisits import (
+    WEIGHT_IF_NO_PAGE,
+    Pace,
+    PageEstimates,
+    choose_revisits,
+    places_within_hosts,
+    revisit_scores,
+    staleness,
+)
+from raycrawl.schedule.recrawl.turnover import UrlHistory, count_pages, coverage, death_rates, discovery_rates
+from raycrawl.sim.changing_web import DAY, MOST_SWEEPS, ChangeSettings, ChangingWeb
 
 # A sweep is as many visits as there are pages. Each sweep gets this many plans, within the bounds on their total.
-_PLANS_FOR_A_SWEEP, _FEWEST_PLANS, _MOST_PLANS = 10, 100, 2000
+_PLANS_FOR_A_SWEEP, _FEWEST_PLANS, _MOST_PLANS = 10, 100, MOST_SWEEPS
 _SEARCHES = 3  # `requests_saved` runs this many further simulations.
-
-Share = Annotated[float, Field(ge=0, le=1)]
-Interval = Annotated[Seconds, Field(ge=1)]
-
-
-class ChangeSettings(Section):
-    """The keys of `--web` for `raycrawl simulate --recrawl`."""
-
-    seed: Count = 0
-    pages: Annotated[PositiveCount, Field(le=200_000)] = 5000
-    hosts: Annotated[PositiveCount, Field(le=200_000)] = 100
-    slowest: Interval = YEAR  # These two bound the mean time between a page's changes.
-    fastest: Interval = HOUR
-    alike: Share = 0.0  # This share of the pages changes at the rate of their host.
-    honest_dates: Share = 0.0  # This share of the hosts sends a true Last-Modified header.
-    false_dates: Share = 0.0  # This share of the hosts sends a false one. The others send none.
-    visits_per_day: Annotated[float, Field(gt=0, le=1e9)] = 500.0
-    days: Annotated[float, Field(gt=0, le=10_000)] = 200.0
-    rates_known: bool = False  # The policy is told the true rates, and need not estimate them.
-
-    @model_validator(mode="after")
-    def _is_possible(self) -> Self:
-        if self.fastest > self.slowest:
-            raise ValueError("fastest must be no longer than slowest")
-        if self.honest_dates + self.false_dates > 1:
-            raise ValueError("honest_dates and false_dates add up to more than 1")
-        if self.sweeps > _MOST_PLANS:
-            raise ValueError(f"a page may get {_MOST_PLANS:,} visits on average; lower days or visits_per_day")
-        return self
-
-    @property
-    def sweeps(self) -> float:
-        """The mean number of visits that a page gets."""
-        return self.visits_per_day * self.days / self.pages
 
 
 class RecrawlScores(NamedTuple):
-    """How fresh a policy kept the copy, as means over the second half of the time. Ages are in seconds."""
+    """How well a policy kept the copy, as means over the second half of the time. Ages are in seconds."""
 
     freshness: float
     estimated_freshness: float
     age: float
     estimated_age: float
+    coverage: float
+    estimated_coverage: float
     requests: int  # This is the total over the whole time.
 
 
-class ChangingWeb:
-    """The true state of every page. The web has always been changing, and was copied whole at time 0.
+class _Copy:
+    """What the crawler has seen of a web, which it copied whole at time 0. It stands in for a crawl's output.
 
-    Changes are drawn only when a page is visited, which is exact because a Poisson process has no memory.
+    Each array has an entry for every page that will ever live. That of a page which was never requested is not used.
     """
 
-    def __init__(self, settings: ChangeSettings) -> None:
-        self._rng = rng = np.random.default_rng(settings.seed)
-        self.hosts = np.arange(settings.pages) % settings.hosts
-        count = min(settings.hosts, settings.pages)
-        own, of_host = self._draw_rates(settings.pages, settings), self._draw_rates(count, settings)[self.hosts]
-        self.rates = np.where(rng.random(settings.pages) < settings.alike, of_host, own)
-        self.importance = 1 + rng.pareto(1.5, settings.pages)
-        place = (self.hosts + 0.5) / count
-        self._is_honest, self._is_false = place < settings.honest_dates, 1 - place < settings.false_dates
-        self._last_change = -rng.exponential(1 / self.rates)
-        self.stale_from = rng.exponential(1 / self.rates)  # This is each page's first change after its last visit.
+    def __init__(self, web: ChangingWeb, settings: ChangeSettings) -> None:
+        self._web, count = web, len(web.hosts)
+        self.evidence = ChangeEvidence(web.hosts)
+        self.seen_at = np.full(count, np.nan)
+        self.is_page, self._was_page = np.zeros(count, bool), np.zeros(count, bool)
+        # If no page is ever born, the recrawl is taken to look for none, and so gives its seeds no extra visits.
+        self._is_seed = np.arange(count) < (web.lives.homes if settings.births_per_day else 0)
+        self._births, self._watched = np.zeros(count), np.zeros(count)
+        self._credited_to = np.full(count, -1)  # A revisit of this page led to the URL. It is -1 until that happens.
+        self.waiting: Indexes = np.zeros(0, np.int64)  # These URLs were found and are not yet requested, oldest first.
+        self.visit(np.arange(settings.pages), np.zeros(settings.pages))
 
-    def _draw_rates(self, count: int, settings: ChangeSettings) -> Floats:
-        """Log-uniform rates, one from each quantile.
+    @property
+    def known(self) -> Indexes:
+        """The URLs that have been requested."""
+        return np.flatnonzero(~np.isnan(self.seen_at))
 
-        The luck of a plain random sample would move the freshness by as much as the choice of policy does.
-        """
-        places = (self._rng.permutation(count) + self._rng.random(count)) / count
-        rates: Floats = (settings.slowest / settings.fastest) ** places / settings.slowest
-        return rates
+    def visit(self, pages: Indexes, times: Floats) -> None:
+        """Request the pages at these times, and let the URLs that they newly link to wait."""
+        web, is_new = self._web, np.isnan(self.seen_at)
+        gaps, is_live = times - self.seen_at[pages], times < web.lives.dies_at[pages]
+        self.evidence.add(web.visit(pages, times, gaps))
+        self.seen_at[pages] = times
+        self._watched[pages] += np.where(self.is_page[pages], np.where(is_live, gaps, gaps / 2), 0)
+        self.is_page[pages] = is_live
+        self._was_page |= self.is_page
+        np.add.at(self._births, self._credited_to[is_new & self.is_page & (self._credited_to >= 0)], 1)
+        sources, targets = web.lives.links(pages, times)
+        is_found = self._credited_to[targets] < 0
+        sources, targets = sources[is_found], targets[is_found]
+        self._credited_to[targets] = np.where(is_new[sources], self._credited_to[sources], sources)
+        self.waiting = np.concatenate([self.waiting[~np.isin(self.waiting, pages)], targets])
 
-    def visit(self, pages: Indexes, times: Floats, gaps: Floats) -> Observations:
-        """Visit the pages at these times, and return what a crawler would observe. `gaps` are passed through."""
-        changed = self.stale_from[pages] <= times
-        # These give the time back to the latest change, and the time ahead to the next.
-        back, ahead = self._rng.exponential(size=(2, len(pages)))
-        latest = np.maximum(self.stale_from[pages], times - back / self.rates[pages])
-        self._last_change[pages] = np.where(changed, latest, self._last_change[pages])
-        self.stale_from[pages] = np.where(changed, times + ahead / self.rates[pages], self.stale_from[pages])
-        # Half of the hosts with false dates give the time of the request, and half give a date that never moves.
-        false_age = np.where(self.hosts[pages] % 2, 0.0, times + YEAR)
-        age = np.where(self._is_honest[pages], times - self._last_change[pages], np.nan)
-        return Observations(pages, gaps, changed, np.where(self._is_false[pages], false_age, age))
+    def history(self, now: float) -> UrlHistory:
+        """The history of the `known` URLs."""
+        known, is_deleted, unseen = self.known, self._was_page & ~self.is_page, now - self.seen_at
+        every = UrlHistory(
+            self._web.hosts, self.is_page, is_deleted, self._is_seed, self._births, self._watched, unseen
+        )
+        return UrlHistory._make(column[known] for column in every)
 
 
 def simulate_recrawl(settings: ChangeSettings, job: Job) -> RecrawlScores:
     """Simulate the job's recrawl policy on a web with these settings."""
-    figures, requests = zip(*_periods(settings, job), strict=True)
+    figures, requests = zip(*_Recrawl(settings, job).periods(), strict=True)
     return RecrawlScores._make([*np.mean(figures[len(figures) // 2 :], axis=0).tolist(), sum(requests)])
 
 
-def _periods(settings: ChangeSettings, job: Job) -> Iterator[tuple[list[float], int]]:
-    """For the period of each plan, the first four figures of `RecrawlScores` and the number of visits.
+class _Recrawl:
+    """One simulation. Each period of its time is planned at its start, and its visits fall at random within it."""
 
-    A period is planned at its start, and its visits are made at random times within it.
-    """
-    web, rng, count = ChangingWeb(settings), np.random.default_rng([settings.seed, 1]), settings.pages
-    plans = min(max(round(_PLANS_FOR_A_SWEEP * settings.sweeps), _FEWEST_PLANS), _MOST_PLANS)
-    period, visits = settings.days * DAY / plans, settings.visits_per_day * settings.days / plans
-    weights = web.importance / web.importance.mean() if job.recrawl.importance != "equal" else np.ones(count)
-    for_a_host = period / max(job.politeness.delay, 1e-3)
-    evidence, visited, none = ChangeEvidence(web.hosts), np.zeros(count), np.zeros(count)
-    evidence.add(web.visit(np.arange(count), visited, np.full(count, np.nan)))
-    for plan in range(plans):
-        now, most, room = plan * period, _whole_number(visits, plan), np.full(count, _whole_number(for_a_host, plan))
-        beliefs = _certain_beliefs(web.rates) if settings.rates_known else evidence.beliefs()
-        pages = PageEstimates(beliefs, now + period / 2 - visited, weights, none, none)
-        pace = Pace(
-            visits / count, now, min(now + period / 2, period * count / min(visits, for_a_host * settings.hosts))
-        )
-        chosen = choose_revisits(revisit_scores(pages, job.recrawl, pace), web.hosts, room, most, rng)
-        times = now + period * rng.random(len(chosen))
-        moments = now + period * rng.random(count)  # Each copy is compared with its page at this moment.
-        stale_from, visited_before = web.stale_from.copy(), visited.copy()
-        evidence.add(web.visit(chosen, times, times - visited[chosen]))
-        visited[chosen] = times
-        is_renewed = visited <= moments
-        age = np.maximum(moments - np.where(is_renewed, web.stale_from, stale_from), 0)
-        waited = moments - np.where(is_renewed, visited, visited_before)
-        chance_fresh, expected_age = staleness(pages._replace(waited=waited))
-        yield [float(np.mean(weights * each)) for each in (age == 0, chance_fresh, age, expected_age)], len(chosen)
+    def __init__(self, settings: ChangeSettings, job: Job) -> None:
+        self._settings, self._job, self._rng = settings, job, np.random.default_rng([settings.seed, 1])
+        self._web = web = ChangingWeb(settings)
+        self._copy = _Copy(web, settings)
+        self._plans = min(max(round(_PLANS_FOR_A_SWEEP * settings.sweeps), _FEWEST_PLANS), _MOST_PLANS)
+        self._period = settings.days * DAY / self._plans
+        self._visits = settings.visits_per_day * settings.days / self._plans  # This is the mean for a period.
+        importance = web.importance if job.recrawl.importance == "pagerank" else np.ones(len(web.hosts))
+        self._importance = importance / importance.mean()
+        self._requests_before = [0]  # So many requests were made before each period that has begun.
+
+    def periods(self) -> Iterator[tuple[list[float], int]]:
+        """For each period, the figures of `RecrawlScores` that are means, and the number of requests."""
+        web, copy, rng = self._web, self._copy, self._rng
+        for plan in range(self._plans):
+            now = plan * self._period
+            known, history = copy.known, copy.history(now)
+            true_coverage = float(np.mean(copy.is_page[web.lives.are_live(now)]))
+            coverages = [true_coverage, coverage(count_pages(history), len(copy.waiting) / len(known))]
+            pages = self._estimates(known, history._replace(unseen=history.unseen + self._period / 2))
+            chosen = self._choose(plan, known, pages)
+            times = now + self._period * rng.random(len(chosen))
+            moments = now + self._period * rng.random(len(known))  # Each copy is compared with its page at this moment.
+            before = web.stale_from[known], copy.seen_at[known], copy.is_page[known]
+            copy.visit(chosen, times)
+            after = web.stale_from[known], copy.seen_at[known], copy.is_page[known]
+            stale_from, seen_at, is_page = np.where(copy.seen_at[known] <= moments, after, before)
+            age = np.maximum(moments - stale_from, 0)
+            chance_fresh, expected_age = staleness(pages._replace(waited=moments - seen_at), death_rates(history))
+            weights = np.where(is_page, self._importance[known], 0)
+            means = [float(np.average(each, weights=weights)) for each in (age == 0, chance_fresh, age, expected_age)]
+            self._requests_before.append(self._requests_before[-1] + len(chosen))
+            yield means + coverages, len(chosen)
+
+    def _estimates(self, known: Indexes, history: UrlHistory) -> PageEstimates:
+        if self._settings.rates_known:
+            beliefs = _certain_beliefs(self._web.rates[known])
+        else:
+            beliefs = self._copy.evidence.beliefs()[known]
+        weights, none = np.where(history.is_live, 1, WEIGHT_IF_NO_PAGE) * self._importance[known], np.zeros(len(known))
+        rates = discovery_rates(history) if self._job.recrawl.discovery else none
+        return PageEstimates(beliefs, history.unseen, weights, none, rates)
+
+    def _choose(self, plan: int, known: Indexes, pages: PageEstimates) -> Indexes:
+        """The revisits and the new URLs of a period. Each kind gets the requests that the other cannot use."""
+        job, hosts, waiting = self._job, self._web.hosts, self._copy.waiting
+        now, most = plan * self._period, _whole_number(self._visits, plan)
+        room = np.full(self._web.lives.homes, _whole_number(self._period / max(job.politeness.delay, 1e-3), plan))
+        new = waiting[:0]
+        if len(waiting) and job.recrawl.discovery:
+            most_new = min(max(_whole_number(job.recrawl.discovery * self._visits, plan), most - len(known)), most)
+            new = waiting[places_within_hosts(hosts[waiting]) < room[hosts[waiting]]][:most_new]
+            room -= np.bincount(hosts[new], minlength=len(room))
+        requests = self._requests_before
+        sweep_began = self._period * float(np.interp(requests[-1] - len(known), requests, np.arange(len(requests))))
+        pace = Pace(self._visits / len(known), now, max(now - sweep_began, self._period))
+        scores = revisit_scores(pages, job.recrawl, pace)
+        revisits = choose_revisits(scores, hosts[known], room[hosts[known]], most - len(new), self._rng)
+        return np.concatenate([known[revisits], new])
 
 
 def _whole_number(mean: float, plan: int) -> int:

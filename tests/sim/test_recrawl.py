@@ -3,9 +3,11 @@
 import json
 from functools import cache
 
+import numpy as np
 import pytest
 
-from raycrawl.sim.recrawl import DAY, ChangeSettings, simulate_recrawl
+from raycrawl.sim.changing_web import DAY, ChangeSettings, Lives
+from raycrawl.sim.recrawl import simulate_recrawl
 from tests.support.jobs import job, run
 
 BASELINE = {"pages": 5000, "visits_per_day": 500}
@@ -50,8 +52,37 @@ def test_estimated_freshness_is_near_the_truth(policy, web):
 @pytest.mark.cluster
 def test_each_goal_is_best_at_its_own_measure():
     assert upkeep(goal="age", **SMALL).age < upkeep("uniform", **SMALL).age < upkeep(**SMALL).age
+    assert upkeep(**SMALL).freshness < upkeep(goal="freshness", **SMALL).freshness
     weighted = [upkeep(policy, importance="pagerank", **SMALL).freshness for policy in ("uniform", "optimal")]
     assert upkeep("uniform", **SMALL).freshness < weighted[0] < weighted[1]
+
+
+@pytest.mark.parametrize(
+    ("births_per_day", "lifetime", "visits_per_day"), [(1, None, 10), (2, "200d", 10), (4, "100d", 20)]
+)
+def test_estimated_coverage_is_near_the_truth(births_per_day, lifetime, visits_per_day):
+    web = {"pages": 400, "hosts": 8, "births_per_day": births_per_day, "lifetime": lifetime}
+    result = upkeep(seed=20, visits_per_day=visits_per_day, **web)
+    assert 0.8 < result.coverage < 0.98
+    assert 1 - result.estimated_coverage == pytest.approx(1 - result.coverage, rel=0.3)
+    assert result.estimated_freshness == pytest.approx(result.freshness, abs=0.03)
+
+
+def test_a_recrawl_that_follows_no_new_link_holds_only_the_first_pages():
+    web = ChangeSettings(pages=100, births_per_day=1, visits_per_day=5, rates_known=True)
+    result = simulate_recrawl(web, job(recrawl__discovery=0))
+    assert result.coverage == pytest.approx(np.mean(100 / (100 + np.arange(100, 200))), abs=0.03)
+
+
+def test_each_live_new_page_is_linked_from_one_live_page_of_its_host():
+    lives = Lives(ChangeSettings(pages=50, hosts=5, births_per_day=2, lifetime="30d", linked_from_home=0.1))
+    for now in (10 * DAY, 150 * DAY):
+        live = np.flatnonzero(lives.are_live(now))
+        sources, targets = lives.links(live, np.full(len(live), now))
+        assert targets.tolist() == live[live >= 50].tolist() != []
+        assert lives.hosts[sources].tolist() == lives.hosts[targets].tolist()
+        source = sources[0]
+        assert set(lives.links(np.array([source]), np.array([now]))[1]) == set(targets[sources == source])
 
 
 def test_politeness_bounds_a_hosts_visits():
@@ -74,3 +105,8 @@ def test_the_command_compares_the_policies():
 def test_bad_input_is_named(arguments, cause):
     result = run("simulate", "--recrawl", *arguments.split())
     assert (result.returncode, cause in result.stderr) == (2, True)
+
+
+def test_too_many_births_are_refused():
+    with pytest.raises(ValueError, match="lower days or births_per_day"):
+        ChangeSettings(births_per_day=1e6)

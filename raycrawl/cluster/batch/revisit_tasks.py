@@ -49,7 +49,7 @@ class _RoundFacts(NamedTuple):
     urls_left_out: int
     ranks: Any  # This is a table from `best_ranks`, or None if all pages count the same.
 
-    def freshness(self, planner: Planner, waiting: int = 0) -> Freshness | None:
+    def freshness(self, planner: Planner, waiting: int) -> Freshness | None:
         return planner.freshness((waiting + self.urls_left_out) / max(planner.urls, 1))
 
 
@@ -82,12 +82,12 @@ class RevisitTasks:
         planner = self._fill(planner, facts, cancellation)
         return planner, facts.freshness(planner, waiting)
 
-    def send_plan(self, terms: PlanTerms, actors: list[Any], cancellation: Cancellation) -> SentPlan:
+    def send_plan(self, terms: PlanTerms, waiting: int, actors: list[Any], cancellation: Cancellation) -> SentPlan:
         """Make a plan and queue it. One that is too large for the driver is made and sent by a single task."""
         planner, facts = self._prepare(terms, actors, cancellation)
         if min(terms.most, planner.urls) <= LARGEST_PLAN:
-            return _send_plan(self._run, self._fill(planner, facts, cancellation), facts, actors, cancellation)
-        return self._tasks.run(_plan_and_send, (self._run, planner, facts, actors, cancellation), cancellation)
+            return _send_plan(self._run, self._fill(planner, facts, cancellation), facts, waiting, actors, cancellation)
+        return self._tasks.run(_plan_and_send, (self._run, planner, facts, waiting, actors, cancellation), cancellation)
 
     def _prepare(self, terms: PlanTerms, actors: list[Any], cancellation: Cancellation) -> tuple[Planner, _RoundFacts]:
         """Judge the new edits, and return an empty planner that knows the size, age and pace of the whole crawl."""
@@ -147,17 +147,19 @@ def _plan_piece(piece: Piece, run: Run, planner: Planner, facts: _RoundFacts, ca
 
 
 def _plan_and_send(
-    run: Run, planner: Planner, facts: _RoundFacts, actors: list[Any], cancellation: Cancellation
+    run: Run, planner: Planner, facts: _RoundFacts, waiting: int, actors: list[Any], cancellation: Cancellation
 ) -> SentPlan:
-    return _send_plan(run, _plan_piece(WHOLE, run, planner, facts, cancellation), facts, actors, cancellation)
+    return _send_plan(run, _plan_piece(WHOLE, run, planner, facts, cancellation), facts, waiting, actors, cancellation)
 
 
 def _send_plan(
-    run: Run, planner: Planner, facts: _RoundFacts, actors: list[Any], cancellation: Cancellation
+    run: Run, planner: Planner, facts: _RoundFacts, waiting: int, actors: list[Any], cancellation: Cancellation
 ) -> SentPlan:
     requests = [request for request, _ in planner.revisits()]
     _send_and_wait(run.job, requests, actors, cancellation)
-    return SentPlan(len(requests), sum(fingerprint(request.url) for request in requests), facts.freshness(planner))
+    return SentPlan(
+        len(requests), sum(fingerprint(request.url) for request in requests), facts.freshness(planner, waiting)
+    )
 
 
 def _send_sitemaps(run: Run, most: int | None, actors: list[Any], cancellation: Cancellation) -> int:

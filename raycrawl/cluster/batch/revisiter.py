@@ -118,7 +118,7 @@ class OneRoundRevisiter(Revisiter):
         self._request_budget = RoundBudget(self._budget, run.job.recrawl.discovery, most_new)
         self._planned_for: list[Any] | None = None  # These shard actors were given the last plan.
         self._awaits_files = self._is_out_of_revisits = False
-        self._committed = 0
+        self._committed = self._waiting = 0
         self._last_plan: tuple[int, int] | None = None
 
     def wants_another_plan(self) -> bool:
@@ -129,6 +129,7 @@ class OneRoundRevisiter(Revisiter):
 
     def _advance(self, statuses: Sequence[ShardStatus], background: Background, *, are_files_written: bool) -> bool:
         self._committed, pending = _committed(statuses), [status.pending for status in statuses]
+        self._waiting = sum(counts.found + counts.backlog for counts in pending)
         if self._planned_for is None or (self._awaits_files and are_files_written):
             has_new_shards = self._planned_for != self._actors
             self._planned_for, self._awaits_files = self._actors, False
@@ -154,7 +155,7 @@ class OneRoundRevisiter(Revisiter):
             return
         committed = self._committed
         most = self._request_budget.next_stage(committed)
-        sent = self._tasks.send_plan(PlanTerms(most), self._actors, cancellation)
+        sent = self._tasks.send_plan(PlanTerms(most), self._waiting, self._actors, cancellation)
         self.freshness, plan = sent.freshness, (committed, sent.checksum)
         # If a plan is the same as the last one, then the shards refused all of that one, and would do so again.
         self._is_out_of_revisits, self._last_plan = sent.revisits < most or plan == self._last_plan, plan

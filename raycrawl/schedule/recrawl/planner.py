@@ -5,10 +5,8 @@ could be visited again, and is sorted by host. `visits` has a row for each visit
 changed. A recrawl with a budget or a rate uses `Planner`, and one with neither uses `every_revisit`.
 """
 
-from dataclasses import astuple, dataclass
 from functools import cache
-from operator import add
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +15,22 @@ from raycrawl.config.job import Job
 from raycrawl.records.kinds import Kind
 from raycrawl.records.requests import Request, StoredVersion
 from raycrawl.schedule.recrawl.change_rates import ChangeEvidence, Flags, Floats, Observations
-from raycrawl.schedule.recrawl.revisits import Pace, PageEstimates, choose_revisits, revisit_scores, staleness
+from raycrawl.schedule.recrawl.revisits import (
+    WEIGHT_IF_NO_PAGE,
+    Pace,
+    PageEstimates,
+    choose_revisits,
+    revisit_scores,
+    staleness,
+)
+from raycrawl.schedule.recrawl.turnover import (
+    PageCounts,
+    UrlHistory,
+    count_pages,
+    coverage,
+    death_rates,
+    discovery_rates,
+)
 from raycrawl.summaries import Freshness
 from raycrawl.web.http.payloads import has_payload
 from raycrawl.web.http.validators import conditions_from, version_hash_of
@@ -28,8 +41,6 @@ _DAY, _MONTH = 86400.0, 30 * 86400.0
 # A page is requested without conditions after this many 304s in a row: the first time, and each later time.
 _FIRST_AUDIT, _LATER_AUDITS = 3, 10
 _MISSES_BEFORE_REST = 4  # A URL that has given no page in this many rounds is tried only once a month.
-_WEIGHT_IF_NO_PAGE = 0.1  # This is the importance of a URL that gave a redirect or an error. A page has 1.
-_NEW_PAGES_OF_A_SEED = 0.5  # A seed is credited with this many new pages, because new links tend to appear there.
 _LEAST_TRUST, _MOST_TRUST = 0.1, 0.9  # These bound the trust in a host's sitemap dates before any has been checked.
 
 
@@ -40,15 +51,15 @@ class _Candidates(NamedTuple):
     scores: Floats
 
 
-@dataclass(slots=True)
-class _Totals:
-    """Sums over all batches, from which the estimates for the whole crawl are made."""
+class _Totals(NamedTuple):
+    """Sums over the stored pages, weighted by importance, from which the freshness and the age follow."""
 
-    pages: int = 0
     weight: float = 0.0
-    fresh: float = 0.0  # This sum and the next are weighted by importance.
+    fresh: float = 0.0
     age: float = 0.0
-    undiscovered: float = 0.0  # This many new pages are expected to have appeared since the last visits.
+
+
+_Sums = TypeVar("_Sums", _Totals, PageCounts)
 
 
 class PlanTerms(NamedTuple):
@@ -78,12 +89,13 @@ class Planner:
         self._pace = Pace(terms.most / max(urls, 1), crawl_age, min(sweep_time, crawl_age))
         self._best: _Candidates | None = None
         self._rng = np.random.default_rng(int(now * 1000))
-        self._totals = _Totals()
+        self._totals, self._counts = _Totals(), PageCounts()
 
     def add_batch(self, pages: Any, visits: Any) -> None:
         """Add a batch to the estimates, and keep the best candidates so far."""
-        estimates = self._estimates(pages, visits)
-        self._add_to_totals(pages, estimates)
+        history = self._history(pages)
+        estimates = self._estimates(pages, visits, history)
+        self._add_to_totals(pages, history, estimates)
         if self._terms.most:
             is_open = ~_flags(pages, "is_set_aside") & (self._terms.again | ~_flags(pages, "is_done"))
             scores = revisit_scores(estimates, self._job.recrawl, self._pace)
@@ -91,7 +103,7 @@ class Planner:
 
     def merge(self, other: "Planner") -> "Planner":
         """Take in what a copy of this planner has read, and return this one."""
-        self._totals = _Totals(*map(add, astuple(self._totals), astuple(other._totals)))
+        self._totals, self._counts = _added(self._totals, other._totals), _added(self._counts, other._counts)
         if other._best:
             self._keep_best(*other._best)
         return self
@@ -110,10 +122,11 @@ class Planner:
         finished.
         """
         totals = self._totals
-        if not totals.pages:
+        if not totals.weight:
             return None
-        coverage = 1 / (1 + waiting_share + totals.undiscovered / totals.pages)
-        return Freshness(totals.fresh / totals.weight, totals.age / totals.weight, coverage)
+        return Freshness(
+            totals.fresh / totals.weight, totals.age / totals.weight, coverage(self._counts, waiting_share)
+        )
 
     def _keep_best(self, pages: Any, scores: Floats) -> None:
         if self._best:
@@ -123,40 +136,43 @@ class Planner:
         chosen = choose_revisits(scores, pages["host_number"].to_numpy(), room, self._terms.most, self._rng)
         self._best = _Candidates(pages.take(chosen), scores[chosen])
 
-    def _estimates(self, pages: Any, visits: Any) -> PageEstimates:
-        hosts = pages["host_number"].to_numpy() - pages["host_number"][0].as_py()
+    def _history(self, pages: Any) -> UrlHistory:
+        is_deleted = _flags(pages, "is_deleted")
+        return UrlHistory(
+            hosts=pages["host_number"].to_numpy() - pages["host_number"][0].as_py(),
+            is_live=_flags(pages, "is_page") & ~is_deleted,
+            is_deleted=is_deleted,
+            is_seed=_numbers(pages, "depth") == 0,
+            births=_numbers(pages, "births"),
+            watched=_numbers(pages, "watched"),
+            unseen=self._since(pages, "seen_at"),
+        )
+
+    def _estimates(self, pages: Any, visits: Any, history: UrlHistory) -> PageEstimates:
+        hosts = history.hosts
         evidence = ChangeEvidence(hosts)
         gaps, ages = _numbers(visits, "gap"), _numbers(visits, "age")
         evidence.add(Observations(visits["page"].to_numpy(), gaps, _flags(visits, "changed"), ages))
         evidence.hint(_numbers(pages, "promised"))
-        weights = np.where(_flags(pages, "is_page"), 1, _WEIGHT_IF_NO_PAGE) * _numbers(pages, "importance")
+        weights = np.where(_flags(pages, "is_page"), 1, WEIGHT_IF_NO_PAGE) * _numbers(pages, "importance")
         # A page is flagged if a sitemap dates it after its last visit. A host's flags are trusted as far as earlier
         # ones proved true. Until some are checked, the trust is lower the more of its pages the host flags.
         flagged, true_flags, flags = (_numbers(pages, name) for name in ("is_flagged", "true_flags", "flags"))
         initial_trust = np.clip(1 - np.bincount(hosts, flagged) / np.bincount(hosts), _LEAST_TRUST, _MOST_TRUST)
         trust = (np.bincount(hosts, true_flags) + initial_trust) / (np.bincount(hosts, flags) + 1)
-        discovery_rates = np.zeros(len(hosts))
-        if self._job.recrawl.discovery:
-            # The column `births` counts the new pages that each page has led to.
-            new_pages = _numbers(pages, "births") + np.where(_numbers(pages, "depth") == 0, _NEW_PAGES_OF_A_SEED, 0)
-            discovery_rates = new_pages / self._since(pages, "first_at")
-        waited = self._since(pages, "asked_at")
-        return PageEstimates(evidence.beliefs(), waited, weights, flagged * trust[hosts], discovery_rates)
+        rates = discovery_rates(history) if self._job.recrawl.discovery else np.zeros(len(hosts))
+        return PageEstimates(evidence.beliefs(), self._since(pages, "asked_at"), weights, flagged * trust[hosts], rates)
 
-    def _add_to_totals(self, pages: Any, estimates: PageEstimates) -> None:
-        is_page, unseen_for = _flags(pages, "is_page"), self._since(pages, "seen_at")
-        fresh, age = staleness(estimates._replace(waited=unseen_for))
-        undiscovered = _numbers(pages, "births") * unseen_for / self._since(pages, "first_at")
-        weights = np.where(is_page, estimates.weights, 0.0)
-        totals = self._totals
-        totals.pages += int(np.count_nonzero(is_page))
-        totals.weight += float(weights.sum())
-        totals.fresh += float(weights @ fresh)
-        totals.age += float(weights @ age)
-        totals.undiscovered += float(undiscovered.sum())
+    def _add_to_totals(self, pages: Any, history: UrlHistory, estimates: PageEstimates) -> None:
+        fresh, age = staleness(estimates._replace(waited=history.unseen), death_rates(history))
+        weights = np.where(_flags(pages, "is_page"), estimates.weights, 0.0)
+        # A sitemap that has gained one page while it was watched is expected to gain another in the same time.
+        unlisted = float(np.nansum(self._since(pages, "sitemap_read_at") / _numbers(pages, "sitemap_watched")))
+        self._totals = _added(self._totals, _Totals(float(weights.sum()), float(weights @ fresh), float(weights @ age)))
+        self._counts = _added(self._counts, count_pages(history), PageCounts(undiscovered=unlisted))
 
     def _since(self, pages: Any, name: str) -> Floats:
-        """The seconds since the times in a column. They are never 0, so they can be divided by."""
+        """The seconds since the times in a column. They are positive even if another node's clock is ahead."""
         return np.maximum(self._now - _numbers(pages, name), 1e-3)
 
 
@@ -224,6 +240,10 @@ def _revisit(row: dict[str, Any], kind: Kind, *, is_conditional: bool) -> Reques
     return Request(
         row["url"], row["depth"], row["via"], row["cash"], row["hops"], kind=kind, stored_version=stored_version
     )
+
+
+def _added(*sums: _Sums) -> _Sums:
+    return type(sums[0])(*map(sum, zip(*sums, strict=True)))
 
 
 def _numbers(table: Any, name: str) -> Floats:

@@ -23,6 +23,7 @@ import numpy as np
 from raycrawl.config.job import Recrawl
 from raycrawl.schedule.recrawl.change_rates import RATES, Floats, Indexes
 
+WEIGHT_IF_NO_PAGE = 0.1  # This is the importance of a URL that gave a redirect or an error. A page has 1.
 # Each column of `revisit_scores` chooses this share of the visits.
 _SHARES = np.array([0.73, 0.25, 0.02])
 # Under the goal `blend`, an age of one sweep costs this much freshness. A cost for each day would suit only one budget:
@@ -123,17 +124,23 @@ def choose_revisits(scores: Floats, hosts: Indexes, room: Floats, most: int, rng
     ranks = np.argsort(np.argsort(-scores, axis=0, kind="stable"), axis=0)
     # A random offset lets a score with a small share pick some pages even when the lists are short.
     order = np.argsort(((ranks + rng.random(len(_SHARES))) / _SHARES).min(axis=1), kind="stable")
-    # Count, for each page, the better pages of the same host.
-    by_host = np.argsort(hosts[order], kind="stable")
-    sorted_hosts, before = hosts[order][by_host], np.empty(len(order), np.int64)
-    before[by_host] = np.arange(len(order)) - np.searchsorted(sorted_hosts, sorted_hosts)
-    chosen: Indexes = order[before < room[order]][:most]
+    chosen: Indexes = order[places_within_hosts(hosts[order]) < room[order]][:most]
     return chosen
 
 
-def staleness(pages: PageEstimates) -> tuple[Floats, Floats]:
-    """Two arrays: the chance that each page's copy is fresh, and the copy's expected age in seconds."""
-    waited, changes = pages.waited, np.outer(pages.waited, RATES)
+def places_within_hosts(hosts: Indexes) -> Indexes:
+    """For each entry of a list of hosts, how many earlier entries name the same host."""
+    by_host, places = np.argsort(hosts, kind="stable"), np.empty(len(hosts), np.int64)
+    places[by_host] = np.arange(len(hosts)) - np.searchsorted(hosts[by_host], hosts[by_host])
+    return places
+
+
+def staleness(pages: PageEstimates, death_rates: Floats) -> tuple[Floats, Floats]:
+    """Two arrays: the chance that each page's copy is fresh, and the copy's expected age in seconds.
+
+    A copy also goes stale when its page dies. The visits of a live page cannot show that risk, so it is added here.
+    """
+    waited, changes = pages.waited, pages.waited[:, None] * (RATES + death_rates[:, None])
     stale_share = np.where(changes < _SMALL, changes / 2, 1 + np.expm1(-changes) / (changes + 1e-300))
     age = waited * _mean(pages, stale_share)
     return (1 - pages.flagged) * _mean(pages, np.exp(-changes)), np.maximum(age, pages.flagged * waited / 2)

@@ -62,7 +62,8 @@ def test_the_gain_and_the_estimates_are_those_of_a_poisson_process():
     assert gains["freshness"] == pytest.approx(3 / rate * (1 - (1 + rate * 10 * DAY) * fresh))
     assert gains["age"] == pytest.approx(3 * (10 * DAY) ** 2 / 2 - gains["freshness"] / rate)
     assert gains["blend"] == pytest.approx(gains["freshness"] + 0.0035 / DAY * gains["age"])
-    assert np.ravel(staleness(pages)) == pytest.approx([fresh, 10 * DAY - (1 - fresh) / rate])
+    assert np.ravel(staleness(pages, np.zeros(1))) == pytest.approx([fresh, 10 * DAY - (1 - fresh) / rate])
+    assert staleness(pages, death_rates=np.array([rate]))[0] == pytest.approx(fresh**2)
 
 
 @pytest.mark.parametrize(

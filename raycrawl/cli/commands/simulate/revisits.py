@@ -7,7 +7,8 @@ from raycrawl.cli.output.formats import print_table, say, to_json
 from raycrawl.config.job import Job
 from raycrawl.errors import BadInput
 from raycrawl.sim import scenario
-from raycrawl.sim.recrawl import ChangeSettings, requests_saved, simulate_recrawl
+from raycrawl.sim.changing_web import ChangeSettings
+from raycrawl.sim.recrawl import requests_saved, simulate_recrawl
 from raycrawl.store.query.reader import Record
 
 REVISIT_POLICIES = ("uniform", "proportional", "optimal")
@@ -26,7 +27,10 @@ def compare_revisit_policies(arguments: Arguments, form: Format) -> None:
     if form is Format.JSON:
         print(to_json({"web": web.model_dump(), "policies": results}))
     else:
-        print_table(["policy", "freshness", "estimated", "age", "estimated", "saves on uniform"], map(_row, results))
+        headings = ["policy", "freshness", "estimated", "age", "estimated", "saves on uniform"]
+        if web.has_turnover:
+            headings += ["coverage", "estimated"]
+        print_table(headings, (_row(result)[: len(headings)] for result in results))
 
 
 def _simulate(web: ChangeSettings, policy: str, job: Job) -> Record:
@@ -47,4 +51,6 @@ def _row(result: Record) -> list[str]:
         duration(result["age"]),
         duration(result["estimated_age"]),
         percent(result["requests_saved"]),
+        f"{result['coverage']:.3f}",
+        f"{result['estimated_coverage']:.3f}",
     ]

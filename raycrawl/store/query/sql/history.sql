@@ -3,11 +3,56 @@
 -- `_piece` is the number of the piece that is read, and `_is_own` says which URLs belong to it.
 
 create macro _http_time(value) as epoch(try_strptime(value, '%a, %d %b %Y %H:%M:%S GMT'));
-create macro _is_sampled(url) as _fingerprint(url) % getvariable('_sampling')::ubigint = 0;
 
 create table if not exists _ranks (fingerprint ubigint, rank double);
 
 create table _changes as select fetch_id, url, event from changes;
+
+-- The URLs that a recrawl was the first to find as a page, a redirect or gone.
+create table _added as select url, via, is_live from _states where earlier is null and round > 0;
+
+-- How many new pages each page has led to. A link is new if the page's first version lacked it, which rules out the
+-- URLs that a crawl left waiting. What a new page links to at its first visit is credited to the same page, for up to
+-- 20 steps on that page's host.
+create table _births as
+with recursive first_versions as (
+    select url as via, arg_min(links, (run, fetched_at)) as links from _answers
+    where final and kind = 'page' and outcome in ('ok', 'redirect') and url in (select via from _added)
+        and url in (select url from _changes where event <> 'created')
+    group by url
+), newly_linked as materialized (
+    from _added semi join first_versions using (via)
+    anti join (select via, link.target as url from (select via, unnest(links) as link from first_versions))
+        using (via, url)
+), inherited as materialized (
+    from _added anti join newly_linked using (url) where _host(url) = _host(via)
+), born as (
+    select url, is_live, via as source, 0 as steps from newly_linked
+    union all
+    select inherited.url, inherited.is_live, source, steps + 1 from born join inherited on inherited.via = born.url
+    where steps < 20 and _host(born.url) = _host(source)
+)
+select source as url, count(*) as births from born where is_live group by source;
+
+-- The new pages that a sitemap has led to, which its first reading did not list.
+create table _newly_listed as
+with readings as (
+    select url as via, min(round) as first_round, epoch(max(fetched_at)) as sitemap_read_at,
+        sitemap_read_at - epoch(min(fetched_at)) as sitemap_watched
+    from _fetches where kind = 'sitemap' and outcome in ('ok', 'unchanged') group by url
+), listings as (
+    select sitemap as via, entry.url, min(round) as round from _entries
+    where entry.url in (select url from _added where is_live) group by all
+)
+select url, sitemap_read_at, sitemap_watched from _added join listings using (via, url) join readings using (via)
+where round > first_round and sitemap_watched > 0;
+
+-- A few pages lead to most new ones, and a sample would often miss them all. So these are always in it, and their births
+-- are scaled down to its size.
+create table _hubs as
+select url, births / getvariable('_sampling') as births from _births where _births.births >= getvariable('_sampling');
+create macro _is_sampled(address) as
+    _fingerprint(address) % getvariable('_sampling')::ubigint = 0 or address in (select url from _hubs);
 
 -- The headers of these pages are those of a shell, which can stay the same however often the content changes.
 create table _scripted_urls as
@@ -78,10 +123,10 @@ with requested as (
 ), refusals as (
     select url, max(epoch(decided_at)) as refused_at, max(round) as round
     from _skipped join _rounds using (run) group by url
-), births as (
-    -- These are the new pages that were found through each URL.
-    select via as url, count(*) as births from _page_requests semi join (from _changes where event = 'created') using (fetch_id)
-    where via in (select url from _changes) group by via
+), deletions as (
+    -- A page that is now deleted is taken to have died halfway between the two visits that show it.
+    select url, arg_max(moment - coalesce(gap, 0) / 2, moment) as deleted_at
+    from _changes join _observations using (url, fetch_id) group by url having arg_max(event, moment) = 'deleted'
 ), promises as (
     -- This is how often a sitemap says that the page changes, in seconds.
     select url, min(map {'always': 1, 'hourly': 1, 'daily': 24, 'weekly': 168, 'monthly': 730, 'yearly': 8760,
@@ -101,7 +146,9 @@ select row_number() over (order by host, url) - 1 as page,
         as validators,
     redirected_since, host in (from _distrusted_hosts) as is_distrusted, read_at, reads::int as reads,
     unread::int as unread, misses, first_at, seen_at, greatest(asked_at, refused_at) as asked_at,
-    is_flagged, flags::int as flags, true_flags::int as true_flags, coalesce(births, 0) as births,
+    is_flagged, flags::int as flags, true_flags::int as true_flags,
+    coalesce(_hubs.births, _births.births, 0) as births, sitemap_read_at, sitemap_watched,
+    deleted_at is not null as is_deleted, coalesce(deleted_at, seen_at) - first_at as watched,
     coalesce(promised, if(lifetime >= 600, lifetime, null))::double as promised, coalesce(delay, 0) as delay,
     greatest(requested.round, refusals.round) = getvariable('_round') as is_done,
     _origin(url) || '/' in (select url from _set_aside) as is_set_aside
@@ -111,7 +158,8 @@ from (
     from _page_requests semi join _finishes using (fetch_id) left join _queued_to_render using (fetch_id)
     where _can_revisit(url, outcome) and _is_own(url)
 )
-join requested using (url) join observed using (url) left join refusals using (url) left join births using (url)
+join requested using (url) join observed using (url) left join refusals using (url) left join deletions using (url)
+left join _births using (url) left join _hubs using (url) left join _newly_listed using (url)
 left join promises using (url) left join delays using (host) left join _ranks on fingerprint = _fingerprint(url)
 order by page;
 
