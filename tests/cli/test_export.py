@@ -136,8 +136,10 @@ def test_no_view_gives_away_a_page_that_asks_not_to_be_kept(crawled, query):
         (["--csv", "kept.csv", "--query", "select url::int from pages"], "convert"),
         (["--csv", "kept.csv", "--query", "drop view pages"], "takes one query"),
         (["--parquet", "OUT/fetches/x.parquet"], "the crawl's own files"),
+        (["--parquet", "OUT/seeds/x.parquet"], "the crawl's own files"),
+        (["--csv", "OUT/checkpoints/x.csv"], "the crawl's own files"),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_a_failed_export_leaves_an_earlier_file_alone(crawled, tmp_path, flags, message):
     (tmp_path / "kept.csv").write_text("kept")

@@ -15,10 +15,10 @@ from raycrawl.errors import BadInput, CrawlError
 from raycrawl.store.export.filtered import Export
 from raycrawl.store.export.markdown import require_empty, write_markdown
 from raycrawl.store.export.warc import check_destination, write_warc
-from raycrawl.store.files.folder import TABLES, VIEWS_FILE, Folder
+from raycrawl.store.files.folder import CHECKPOINTS, MANIFEST, MERGES, SEEDS, TABLES, VIEWS_FILE, Folder
 from raycrawl.store.files.storage import LocalStorage
 
-_NAMES_IN_A_CRAWL = (*TABLES, "columns", "merges", "orders", "crawl.json", VIEWS_FILE)
+_NAMES_IN_A_CRAWL = (*TABLES, SEEDS, CHECKPOINTS, MERGES, "columns", "orders", MANIFEST, VIEWS_FILE)
 _IS_ITEM_VIEW = re.compile(r"items\.[\w-]+").fullmatch
 _LEFT_OUT = {
     "withheld": "as noindex or noarchive: {:,}; --include-noindex keeps them",

@@ -11,8 +11,8 @@ from itertools import chain
 from typing import Any, NamedTuple, Self
 
 from raycrawl.config.job import Store
-from raycrawl.store.checkpoints.parts import CHECKPOINTS, DamagedCheckpoint, Part
-from raycrawl.store.files.folder import Folder
+from raycrawl.store.checkpoints.parts import DamagedCheckpoint, Part
+from raycrawl.store.files.folder import CHECKPOINTS, Folder
 from raycrawl.store.query.functions import judges_links
 from raycrawl.version import hashing_libraries
 from raycrawl.web.urls import fingerprint

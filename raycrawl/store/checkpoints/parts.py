@@ -11,11 +11,10 @@ import pyarrow.parquet as pq
 
 from raycrawl.errors import CrawlError
 from raycrawl.schedule.partition import PARTITIONS
-from raycrawl.store.files.folder import Folder
+from raycrawl.store.files.folder import CHECKPOINTS, Folder
 from raycrawl.store.files.outages import StorageError
 from raycrawl.web.urls import fingerprint
 
-CHECKPOINTS = "checkpoints"
 ALL_TARGETS = range(2**64)
 ROW_GROUP = 16_384  # A reader takes whole row groups, so they are much smaller than the share that it wants.
 

@@ -20,6 +20,7 @@ FORMAT = 9
 TABLES = ("fetches", "decisions")
 MERGES = "merges"
 SEEDS = "seeds"
+CHECKPOINTS = "checkpoints"
 MANIFEST = "crawl.json"
 LACKS_SEEDS = "lacks_seeds"  # The manifest has this key while a list is not stored: see store/runs/long_list.py.
 VIEWS_FILE = "views.sql"
