@@ -11,21 +11,13 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 
 from raycrawl.config.fields import MAX_COLUMNS, checked_item_field_name
 from raycrawl.config.section import Section
-from raycrawl.config.values import AnyCase, Patterns
+from raycrawl.config.values import AnyCase, Patterns, checked_pattern
 
 SCOPE = ":scope"  # In a field of an item, this selector stands for the item's own element.
 FieldType = Literal["text", "integer", "number", "boolean", "date"]
 
 # A selector may end in `::text` or `::attr(name)`, as in Scrapy. The groups are the selector and the attribute.
 _SCRAPY_ENDING = re.compile(r"""(.*)::(?:text|attr\(\s*["']?([^\s"')]+)["']?\s*\))\s*""", re.DOTALL)
-
-
-def _regex(pattern: str) -> str:
-    try:
-        re.compile(pattern)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise ValueError(f"not a regular expression: {error}") from None
-    return pattern
 
 
 def _jmespath(expression: str) -> str:
@@ -91,7 +83,7 @@ class Selection(_Source):
 
     many: bool = False
     type: Annotated[FieldType, AnyCase] | None = None
-    regex: Annotated[Expression, AfterValidator(_regex)] | None = None
+    regex: Annotated[Expression, AfterValidator(checked_pattern)] | None = None
 
 
 class Item(_Source):

@@ -49,10 +49,10 @@ def _not_boolean(value: Any) -> Any:
     return value
 
 
-def _pattern(value: str) -> str:
+def checked_pattern(value: str) -> str:
     try:
         re.compile(value)
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise ValueError(f"not a regular expression: {error}") from None
     return value
 
@@ -204,7 +204,7 @@ Number = BeforeValidator(_not_boolean)
 Seconds = Annotated[float, Field(ge=0, le=1e9, allow_inf_nan=False), BeforeValidator(_seconds), Number]
 Count = Annotated[int, Field(ge=0), Number]
 PositiveCount = Annotated[int, Field(gt=0), Number]
-Patterns = Annotated[list[Annotated[str, AfterValidator(_pattern)]], Listed]
+Patterns = Annotated[list[Annotated[str, AfterValidator(checked_pattern)]], Listed]
 Size = Annotated[ByteSize, Field(gt=0), BeforeValidator(_whole_size), Number]
 Rate = Annotated[Size, BeforeValidator(_per_second)]
 Keyword = Annotated[str, Field(max_length=200), AfterValidator(_keyword)]

@@ -98,6 +98,7 @@ def test_a_seed_file_is_found_beside_the_job(load, tmp_path):
         ("order: best", "order: give one of blend, opic, bfs"),
         ("scope: any", "scope: should be a section"),
         ("scope: {include: '('}", "not a regular expression"),
+        ("scope: {include: 'a{99999999999}'}", "not a regular expression"),
         ("scope: {suffixes: cl}", "works only with scope.mode: any"),
         ('contact: "a\\r\\nX-Evil: 1"', "printable ASCII on one line"),
         ("network: {allow: [lan]}", "network.allow"),
@@ -109,7 +110,7 @@ def test_a_seed_file_is_found_beside_the_job(load, tmp_path):
         ("- a.test", "not a job file"),
         ("#" * 2**21, "over 1 MiB"),
     ],
-    ids=range(22),
+    ids=range(23),
 )
 def test_a_mistake_is_named(load, content, message):
     with pytest.raises(BadInput, match=message.replace("?", r"\?")):
