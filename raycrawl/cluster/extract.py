@@ -6,9 +6,10 @@ No request is made. One Ray task works on each row group of a file, and one more
 import asyncio
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from contextlib import ExitStack
-from typing import Any
+from functools import reduce
+from typing import Any, NamedTuple
 
 from raycrawl.cluster.runner import RunOptions
 from raycrawl.cluster.session import ray_session
@@ -37,6 +38,17 @@ KEYS = ("extract", "items", "main_text", "markdown", "content", "plugins")
 _GROUPS_PER_CPU = 3  # This many row groups are under way at once for each CPU, which bounds the memory.
 
 
+class _Totals(NamedTuple):
+    """What the extraction of some files came to."""
+
+    columns: Set[Column] = frozenset()  # These are the fields that their rows now have.
+    pages: int = 0
+    without_body: int = 0  # This many pages were left as they were, because their bodies are not stored.
+
+    def plus(self, other: "_Totals | Extraction") -> "_Totals":
+        return _Totals(self.columns | other.columns, self.pages + other.pages, self.without_body + other.without_body)
+
+
 @signals_end_waiting()
 def run_extraction(location: str, given: Settings, options: RunOptions) -> ExtractSummary:
     """`given` is laid over the settings of the last run, and holds for later runs too."""
@@ -59,17 +71,17 @@ def run_extraction(location: str, given: Settings, options: RunOptions) -> Extra
         write_empty_tables(folder)
         settle_merges(folder)
         ColumnRegistry(folder).announce(selected_columns(job))
-        columns, pages, without_body = _extract_all(Run(job, folder, manifest["runs"], manifest["token"]), home, claim)
-        withdraw_all_but(folder, columns | selected_columns(job))
+        totals = _extract_all(Run(job, folder, manifest["runs"], manifest["token"]), home, claim)
+        withdraw_all_but(folder, {*totals.columns, *selected_columns(job)})
         ViewsFile(folder).update()
     reader = SummaryReader(folder)
     errors, causes = reader.plugin_errors(MAX_PROBLEMS)
     counts, seconds = extraction_counts(reader), round(time.monotonic() - started, 1)
-    return ExtractSummary(folder.name, seconds, pages, without_body, errors, causes, **counts._asdict())
+    return ExtractSummary(folder.name, seconds, totals.pages, totals.without_body, errors, causes, **counts._asdict())
 
 
-def _extract_all(run: Run, home: str | None, claim: FolderClaim) -> tuple[set[Column], int, int]:
-    """Return the columns that were filled, the pages that were extracted, and the pages that had no body."""
+def _extract_all(run: Run, home: str | None, claim: FolderClaim) -> _Totals:
+    """Extract from every file of `fetches`, and replace it."""
     import ray
     from ray.exceptions import RayError
 
@@ -78,8 +90,7 @@ def _extract_all(run: Run, home: str | None, claim: FolderClaim) -> tuple[set[Co
     extract, replace = ray.remote(_extract_group), ray.remote(_replace_file)
     nodes, files = Nodes(), deque(run.folder.files("fetches"))
     pending: dict[Any, list[Any]] = {}  # This maps the task that replaces a file to the tasks for its row groups.
-    columns: set[Column] = set()
-    pages = without_body = 0
+    totals = _Totals()
     views_file = ViewsFile(run.folder)
     views_file.update()
     try:
@@ -92,8 +103,7 @@ def _extract_all(run: Run, home: str | None, claim: FolderClaim) -> tuple[set[Co
                     pending[replace.remote(run.folder, name, home, *groups)] = groups
             for done in ray.wait(list(pending), timeout=1)[0] if pending else ():
                 del pending[done]
-                found, extracted, left = ray.get(done)
-                columns, pages, without_body = columns | found, pages + extracted, without_body + left
+                totals = totals.plus(ray.get(done))
                 views_file.update()
     except RayError as error:
         raise explained(error) from None
@@ -101,7 +111,7 @@ def _extract_all(run: Run, home: str | None, claim: FolderClaim) -> tuple[set[Co
         for last, groups in pending.items():
             for task in (last, *groups):
                 ray.cancel(task, force=True)
-    return columns, pages, without_body
+    return totals
 
 
 def _extract_group(run: Run, name: str, number: int, home: str | None) -> Extraction:
@@ -121,10 +131,10 @@ async def _extract(job: Job, pages: Sequence[Fetch]) -> list[Fetch]:
         await plugin_process.close()
 
 
-def _replace_file(folder: Folder, name: str, home: str | None, *groups: Extraction) -> tuple[set[Column], int, int]:
-    """Return what `_extract_all` does, for one file."""
+def _replace_file(folder: Folder, name: str, home: str | None, *groups: Extraction) -> _Totals:
+    """`groups` has the result for each row group of the file."""
     prepare_worker(home)
-    columns = set().union(*(group.columns for group in groups))
-    ColumnRegistry(folder).announce(columns)
+    totals = reduce(_Totals.plus, groups, _Totals())
+    ColumnRegistry(folder).announce(totals.columns)
     rewrite(folder, name, groups)
-    return columns, sum(group.pages for group in groups), sum(group.without_body for group in groups)
+    return totals

@@ -72,8 +72,8 @@ def _preparations(run: Run, runner: Runner) -> list[Callable[[Run], Run | None]]
     if run.number > 1 and runner.can_render(run.job):
         steps.append(partial(runner.read_whole, queue_for_rendering))
     if run.job.focus.examples:
-        steps.append(lambda run: ExampleReader(run.folder).preliminary_run(run, for_contrast=False))
-        steps.append(lambda run: ExampleReader(run.folder).preliminary_run(run, for_contrast=True))
+        steps.append(lambda run: ExampleReader(run.folder).run_for_examples(run))
+        steps.append(lambda run: ExampleReader(run.folder).run_for_contrast(run))
     return steps
 
 

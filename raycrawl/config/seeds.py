@@ -23,10 +23,14 @@ def _text_or_fields(value: Any) -> Any:
         values = given if isinstance(given, list) else [given]
         if not all(isinstance(each, str | int | float | None) for each in values):
             raise ValueError(f"the form field {name} needs text or a list of texts; use `json` for nested values")
-        fields[name] = [
-            str(each).lower() if isinstance(each, bool) else "" if each is None else str(each) for each in values
-        ]
+        fields[name] = list(map(_field_text, values))
     return fields
+
+
+def _field_text(value: str | float | None) -> str:
+    if value is None:
+        return ""
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 class SeedRequest(Section):

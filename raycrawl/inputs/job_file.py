@@ -200,16 +200,9 @@ def _with_value(old: Any, place: list[str], rest: list[str], value: Any) -> Any:
     """A copy of `old`, which is at `place` in the settings, with the value put at `rest` within it."""
     if not rest:
         return value
-    part, below = rest[0], rest[1:]
+    part, *below = rest
     if is_list(place) or (isinstance(old, list) and place[0] == "seeds"):
-        entries = list(old) if isinstance(old, list) else [] if old is None else [old]
-        if not (part.isdecimal() and len(part) < 9 and int(part) <= len(entries)):
-            key = ".".join(place)
-            raise BadInput(f"{key}.{part}: {key} is a list, so name an entry by its number, from 0 to {len(entries)}")
-        index = int(part)
-        entry = entries[index] if index < len(entries) else None
-        entries[index : index + 1] = [_with_value(entry, [*place, part], below, value)]
-        return entries
+        return _with_entry(old, place, rest, value)
     keys = keys_below(place)
     if isinstance(old, str):  # A plain string stands for a section that has only a selector, or for a seed's URL.
         old = {name: old for name in ("selector", "url") if name in keys}
@@ -224,6 +217,21 @@ def _with_value(old: Any, place: list[str], rest: list[str], value: Any) -> Any:
     else:
         section[part] = _with_value(section.get(part), [*place, part], below, value)
     return section
+
+
+def _with_entry(old: Any, place: list[str], rest: list[str], value: Any) -> list[Any]:
+    """Like `_with_value`, for a list. The number after that of its last entry adds one."""
+    part, *below = rest
+    entries = list(old) if isinstance(old, list) else []
+    if old is not None and not isinstance(old, list):
+        entries.append(old)  # One value may stand for a list of one.
+    if not (part.isdecimal() and len(part) < 9 and int(part) <= len(entries)):
+        key = ".".join(place)
+        raise BadInput(f"{key}.{part}: {key} is a list, so name an entry by its number, from 0 to {len(entries)}")
+    index = int(part)
+    entry = entries[index] if index < len(entries) else None
+    entries[index : index + 1] = [_with_value(entry, [*place, part], below, value)]
+    return entries
 
 
 def _as_text(value: Any) -> Any:
@@ -269,9 +277,8 @@ def _explain(problem: ErrorDetails) -> str:
         if len(parts) > 2:
             known = list(keys_below(parts[:-1]))
             close = difflib.get_close_matches(parts[-1].lower(), known, 1)
-            return f"unknown job key {key}; the keys there are {', '.join(known)}" + "".join(
-                f"; did you mean {name}?" for name in close
-            )
+            hint = f"; did you mean {close[0]}?" if close else ""
+            return f"unknown job key {key}; the keys there are {', '.join(known)}{hint}"
         return f"unknown job key {key}" + _suggestion(key, inner)
     message = problem["msg"].removeprefix("Value error, ")
     if problem["type"] == "model_type":

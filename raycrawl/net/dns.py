@@ -11,7 +11,7 @@ import pycares
 
 from raycrawl.config.job import Job
 from raycrawl.net.dns_budget import PACKETS_A_SECOND
-from raycrawl.net.dns_client import DnsClient
+from raycrawl.net.dns_client import NO_SUCH_NAME, DnsClient
 from raycrawl.net.guard import is_allowed, plain_address
 from raycrawl.records.leases import Lookup
 from raycrawl.records.outcomes import Outcome
@@ -19,7 +19,6 @@ from raycrawl.web.urls import ascii_name, is_address
 
 _FIXED_TTL = 3600.0
 _MAX_QUERIES_AT_ONCE = 100  # A home router drops queries if it gets many more at once.
-_NO_SUCH_NAME = (pycares.errno.ARES_ENOTFOUND, pycares.errno.ARES_ENODATA, pycares.errno.ARES_EBADNAME)
 _CONTROL_ZONE = "com"  # A random name in this zone tests whether the resolver works.
 
 
@@ -66,7 +65,8 @@ class Resolver:
         if not lookup.addresses:
             return lookup
         # IPv4 comes first, since many machines have no route for IPv6. Sorting makes all tasks agree on the order.
-        found = [str(a) for a in sorted(set(map(plain_address, lookup.addresses)), key=lambda a: (a.version, a.packed))]
+        distinct = set(map(plain_address, lookup.addresses))
+        found = [str(address) for address in sorted(distinct, key=lambda each: (each.version, each.packed))]
         allowed = tuple(address for address in found if trusted or is_allowed(address, self._job.network.allow))
         if not allowed:
             error = f"{found[0]} is not a public address, and network.allow does not cover it"
@@ -96,7 +96,7 @@ class Resolver:
         if error is None and answer.nodes:
             addresses = tuple(_text(node.addr[0]) for node in answer.nodes)
             return Lookup(Outcome.OK, addresses, min(node.ttl for node in answer.nodes), from_dns=True)
-        if error is None or error in _NO_SUCH_NAME:
+        if error is None or error in NO_SUCH_NAME:
             from_dns = error != pycares.errno.ARES_EBADNAME
             return Lookup(Outcome.DNS_NOT_FOUND, error=f"DNS has no address for {host}", from_dns=from_dns)
         cause = _text(pycares.errno.strerror(error))

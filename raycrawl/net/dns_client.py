@@ -13,6 +13,9 @@ import pycares
 
 from raycrawl.net.dns_budget import MachineBudget, is_on_this_machine
 
+# With one of these errors, DNS has answered that there is no such name. Any other leaves the question open.
+NO_SUCH_NAME = (pycares.errno.ARES_ENOTFOUND, pycares.errno.ARES_ENODATA, pycares.errno.ARES_EBADNAME)
+
 _ARES_AI_NOSORT = 1 << 7  # Sorting would connect a socket to each address before the guard has seen it.
 _TRIES = 2
 _RECORD_TYPES = 2  # A query sends one packet for A, and one for AAAA.

@@ -10,8 +10,9 @@ from typing import Any
 
 import pycares
 
+from raycrawl.net.dns_client import NO_SUCH_NAME
+
 _AT_ONCE, _MOST_NAMES = 50, 3
-_NO_SUCH_NAME = (pycares.errno.ARES_ENOTFOUND, pycares.errno.ARES_ENODATA, pycares.errno.ARES_EBADNAME)
 
 
 class _NoAnswer(Exception):
@@ -54,6 +55,6 @@ def _ask(channel: pycares.Channel, name: str, kind: int) -> list[Any]:
     future: Future[tuple[Any, int | None]] = Future()
     channel.query(name, kind, callback=lambda answer, error: future.set_result((answer, error)))
     answer, error = future.result()
-    if error is not None and error not in _NO_SUCH_NAME:
+    if error is not None and error not in NO_SUCH_NAME:
         raise _NoAnswer
     return [] if error is not None else [record.data for record in answer.answer if record.type == kind]

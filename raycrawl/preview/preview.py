@@ -103,7 +103,8 @@ def _reason_to_skip(url: str, page: Fetch, scope: Scope, scheduler: Scheduler, m
     """robots.txt counts only for the origins whose file was read on the way to the page."""
     request = Request(url, 1, page.request.url, nofollow=url in page.links.nofollow, unsafe=url in page.links.unsafe)
     if refusal := scope.refusal(request):
-        return refusal[0].value
+        reason, _detail = refusal
+        return reason.value
     origin = scheduler.host_table.origins.get(origin_of(url))
     is_forbidden = origin and origin.robots and not origin.robots.allows(masking.true_url(url))
     return Skip.ROBOTS.value if is_forbidden else None

@@ -8,16 +8,15 @@ from raycrawl.records.fetches import Fetch
 from raycrawl.records.logins import LoginContext, LoginResult, Sign
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.rendering import Need
+from raycrawl.web.charsets import Decoded
 from raycrawl.web.documents import login_notices
 from raycrawl.web.documents.walls import looks_like_login
 from raycrawl.web.forms.login_buttons import with_button_pressed
 from raycrawl.web.forms.login_forms import is_among_pages, login_form_among, refresh_of
 from raycrawl.web.forms.parser import forms_in
 from raycrawl.web.html.selectors import Tree
+from raycrawl.web.http.headers import TEMPORARY_REDIRECTS
 from raycrawl.web.urls import resolve
-
-# This is a page's markup in UTF-8, and the encoding that it came in.
-Html = tuple[bytes, str]
 
 _SIGNS_OF_STATUSES = {
     401: Sign.UNAUTHORIZED,
@@ -26,32 +25,31 @@ _SIGNS_OF_STATUSES = {
     419: Sign.EXPIRED,
     440: Sign.EXPIRED,
 }
-_TEMPORARY_REDIRECTS = (302, 303, 307)
 _TOKEN_EXPIRED = 419
 _LONGEST_BESIDE_REFRESH = 150
 _LONGEST_STUB_BYTES = 2**15  # Only a page up to this size is read as a possible notice.
 
 
-def read_step(fetch: Fetch, context: LoginContext, html: Html | None, body: bytes) -> Fetch:
+def read_step(fetch: Fetch, context: LoginContext, html: Decoded | None, body: bytes) -> Fetch:
     """Read the response to a request of the kind `login`. `body` may be of any type."""
     url, location = fetch.request.url, fetch.result.location
-    text = login_notices.text_of(html[0] if html else body)
+    text = login_notices.text_of(html.utf8 if html else body)
     login = _findings(fetch._replace(body=body), context, html)._replace(
         sets_cookie="set-cookie" in (fetch.headers or {}),
         rejects_credentials=login_notices.rejects_credentials(text),
         rejects_token=fetch.result.status == _TOKEN_EXPIRED or login_notices.rejects_token(text),
     )
     if html and not login.is_logged_in and not location:
-        forms = forms_in(url, *html)
+        forms = forms_in(url, html.utf8, html.encoding)
         form = login_form_among(forms, context.field_names)
-        form = form and with_button_pressed(form, html[0], context.field_names)
+        form = form and with_button_pressed(form, html.utf8, context.field_names)
         login = login._replace(form=form, other_forms=() if form else tuple(forms))
-        target = None if form else refresh_of(html[0], fetch.headers or {})
+        target = None if form else refresh_of(html.utf8, fetch.headers or {})
         location = target and resolve(url, target)
     return fetch._replace(result=fetch.result._replace(login=login._replace(location=location)))
 
 
-def with_session_judged(fetch: Fetch, context: LoginContext, html: Html | None) -> Fetch:
+def with_session_judged(fetch: Fetch, context: LoginContext, html: Decoded | None) -> Fetch:
     """Make a wall of a response that has a sign of a lost session, unless the shard accepts that sign."""
     request, result = fetch.request, fetch.result
     login = _findings(fetch, context, html)
@@ -67,15 +65,15 @@ def with_session_judged(fetch: Fetch, context: LoginContext, html: Html | None) 
     return fetch._replace(result=fetch.result._replace(login=login, started=fetch.started))
 
 
-def _findings(fetch: Fetch, context: LoginContext, html: Html | None) -> LoginResult:
+def _findings(fetch: Fetch, context: LoginContext, html: Decoded | None) -> LoginResult:
     url, result = fetch.request.url, fetch.result
     if location := result.location:
         if _leads_to_login(url, location, context):
             return LoginResult(sign=Sign.LOGIN_REDIRECT)
-        return LoginResult(sign=Sign.REDIRECT if result.status in _TEMPORARY_REDIRECTS else None)
-    if html and context.success and Tree(url, html[0]).select(context.success):
+        return LoginResult(sign=Sign.REDIRECT if result.status in TEMPORARY_REDIRECTS else None)
+    if html and context.success and Tree(url, html.utf8).select(context.success):
         return LoginResult(is_logged_in=True)
-    if html and login_form_among(forms_in(url, *html), context.field_names):
+    if html and login_form_among(forms_in(url, html.utf8, html.encoding), context.field_names):
         return LoginResult(sign=Sign.LOGIN_FORM)
     if html and context.success and result.outcome in (Outcome.OK, Outcome.UNCHANGED):
         return LoginResult(sign=Sign.NO_SUCCESS)
@@ -88,14 +86,14 @@ def _leads_to_login(url: str, target: str, context: LoginContext) -> bool:
     return (is_among_pages(target, context.login_pages) or looks_like_login(target)) and not looks_like_login(url)
 
 
-def _is_notice(fetch: Fetch, context: LoginContext, html: Html | None) -> bool:
+def _is_notice(fetch: Fetch, context: LoginContext, html: Decoded | None) -> bool:
     """Whether a response with a good status only sends its visitor to log in, in words or with a refresh."""
     url = fetch.request.url
     if html is None:
         return login_notices.json_asks_for_login(fetch.body or b"")
-    if len(html[0]) > _LONGEST_STUB_BYTES:
+    if len(html.utf8) > _LONGEST_STUB_BYTES:
         return False
-    text, target = login_notices.text_of(html[0]), refresh_of(html[0], fetch.headers or {})
+    text, target = login_notices.text_of(html.utf8), refresh_of(html.utf8, fetch.headers or {})
     location = target and resolve(url, target)
     # A member's page may have a refresh too, for the time at which the session will end.
     if location and len(text) <= _LONGEST_BESIDE_REFRESH and _leads_to_login(url, location, context):

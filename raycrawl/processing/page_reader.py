@@ -140,15 +140,18 @@ class PageReader:
         return self._with_forms(fetch, forms_in(url, html, encoding, markup.forms), html), page
 
     def _with_forms(self, fetch: Fetch, forms: list[Form], html: bytes) -> Fetch:
-        request, off = fetch.request, None if self._submits_forms else "not_enabled"
+        """Add the page's forms. If the job submits forms, also add what the shard's searches need of the page."""
+        request = fetch.request
         if forms:
-            forms = [form._replace(refusal=self._form_rules.refusal(form) or off) for form in forms]
+            default_refusal = None if self._submits_forms else "not_enabled"
+            forms = [form._replace(refusal=self._form_rules.refusal(form) or default_refusal) for form in forms]
             fetch = fetch._replace(forms=forms)
         if not self._submits_forms:
             return fetch
         if request.inspection and request.inspection.submission:
             barred = fetch.links.unsafe | (set() if self._hosts.is_own(request.url) else fetch.links.nofollow)
-            links = tuple(islice((link for link in fetch.links.anchors.items() if link[0] not in barred), MAX_ROWS))
+            allowed = ((url, text) for url, text in fetch.links.anchors.items() if url not in barred)
+            links = tuple(islice(allowed, MAX_ROWS))
             findings = FormFindings(links=links, rows=rows_of(html.decode(errors="replace")))
         else:
             text = (fetch.text or b"")[:TEXT_FOR_WORDS].decode(errors="ignore")

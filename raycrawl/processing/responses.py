@@ -10,7 +10,7 @@ from collections.abc import Callable
 from raycrawl.config.job import Job
 from raycrawl.processing.body_limits import BodyLimits, failed, sample_of
 from raycrawl.processing.inspections import inspected_certificate
-from raycrawl.processing.login_reader import Html, read_step, with_session_judged
+from raycrawl.processing.login_reader import read_step, with_session_judged
 from raycrawl.processing.page_reader import PageReader, as_file, as_wall, described_by_headers
 from raycrawl.processing.steps import Steps, finish
 from raycrawl.records.fetches import Fetch, Result
@@ -21,12 +21,12 @@ from raycrawl.records.outcomes import Outcome
 from raycrawl.records.rendering import Rendered, Response
 from raycrawl.records.requests import Request
 from raycrawl.web import robots
-from raycrawl.web.charsets import UTF8
+from raycrawl.web.charsets import UTF8, Decoded
 from raycrawl.web.documents import sitemaps, walls
 from raycrawl.web.html.markup import Markup, markup_of
 from raycrawl.web.html.xhtml import html_of
 from raycrawl.web.http.codings import BadCompression
-from raycrawl.web.http.headers import codings_of, media_type, retry_after, robots_directives
+from raycrawl.web.http.headers import REDIRECTS, codings_of, first_value, media_type, retry_after, robots_directives
 from raycrawl.web.http.logins import NamedHosts
 from raycrawl.web.http.payloads import has_payload, redirected
 from raycrawl.web.http.validators import as_unchanged
@@ -34,7 +34,6 @@ from raycrawl.web.media_types import HTML_TYPES, looks_like_html, true_type
 from raycrawl.web.parameters import LinkCleaner
 from raycrawl.web.urls import origin_of, resolve, resolve_route, without_route
 
-_REDIRECTS = (301, 302, 303, 307, 308)
 _QUERIES = re.compile(r"\?[^#]*")  # A route can have a query of its own.
 
 
@@ -82,30 +81,35 @@ class ResponseReader:
         """Read a page again from what a browser made of it. A page whose scripts went elsewhere becomes a redirect."""
         fetch = self._read_rendered(plain, rendered)
         if (context := fetch.request.login) and _shows_session(fetch.result):
-            fetch = with_session_judged(fetch, context, None if fetch.dom is None else (fetch.dom, UTF8))
+            fetch = with_session_judged(fetch, context, None if fetch.dom is None else Decoded(fetch.dom, UTF8))
             login = fetch.result.login and fetch.result.login._replace(is_rendered=True)
             return fetch._replace(result=fetch.result._replace(login=login))
         return fetch
 
-    def _html_for_session(self, fetch: Fetch, raw: bytes) -> Html | None:
+    def _html_for_session(self, fetch: Fetch, raw: bytes) -> Decoded | None:
         """The markup of a response that is an HTML page, or of a refusal that comes with one."""
         request, status, headers = fetch.request, fetch.result.status or 0, fetch.headers or {}
         if not raw or not (200 <= status < 300 or status in walls.REFUSALS) or request.rules.body is Body.NONE:
             return None
         if true_type(media_type(headers), sample_of(raw, headers)) not in HTML_TYPES:
             return None
-        body = fetch.body or self._limits.decompressed(request, Result(Outcome.OK), raw, headers)[1]
+        body = fetch.body or self._decompressed(request, raw, headers)
         return html_of(body, headers.get("content-type", ""), request.url) if body else None
+
+    def _decompressed(self, request: Request, raw: bytes, headers: dict[str, str]) -> bytes | None:
+        """The body, for a reading that must not change the response's outcome. None if it cannot be decompressed."""
+        _, body = self._limits.decompressed(request, Result(Outcome.OK), raw, headers)
+        return body
 
     def _read_login_step(self, fetch: Fetch, context: LoginContext, headers: dict[str, str], raw: bytes) -> Fetch:
         """A post may redirect to its own URL, so only the shard can tell whether redirects go in a circle."""
-        result, location = fetch.result, headers.get("location", "").partition("\n")[0].strip()
-        if result.status in _REDIRECTS and location and (url := resolve(fetch.request.url, location)):
+        result, location = fetch.result, first_value(headers, "location").strip()
+        if result.status in REDIRECTS and location and (url := resolve(fetch.request.url, location)):
             result = Result(Outcome.REDIRECT, result.status, result.duration, location=url, size=result.size)
         elif not 200 <= (result.status or 0) < 300:
             result = self._without_body(fetch, headers).result
         fetch = fetch._replace(result=result, content_type=media_type(headers))
-        body = self._limits.decompressed(fetch.request, Result(Outcome.OK), raw, headers)[1]
+        body = self._decompressed(fetch.request, raw, headers)
         return read_step(fetch, context, self._html_for_session(fetch, raw), body or b"")
 
     def _read_rendered(self, plain: Fetch, rendered: Rendered) -> Fetch:
@@ -168,8 +172,8 @@ class ResponseReader:
         """Read a response by its status and headers alone. It does not matter whether its body came whole."""
         request, status, duration = fetch.request, fetch.result.status or 0, fetch.result.duration
         result = Result(Outcome.OK, status, duration, size=fetch.result.size)
-        location = headers.get("location", "").partition("\n")[0].strip()
-        if status in _REDIRECTS or (status == 300 and location):
+        location = first_value(headers, "location").strip()
+        if status in REDIRECTS or (status == 300 and location):
             result = self._redirect(result, request, location)
         elif not 200 <= status < 300:
             wait = retry_after(headers, fetch.started + duration)
@@ -199,7 +203,7 @@ class ResponseReader:
             if (url := redirected(request.url, result.status, url)) is None:
                 error = f"a body is not sent on to another host, or from HTTPS to HTTP: {location[:200]}"
                 return result._replace(outcome=Outcome.BAD_REDIRECT, error=error)
-        elif result.status in (300, *_REDIRECTS) and "#" not in location:
+        elif result.status in (300, *REDIRECTS) and "#" not in location:
             # An HTTP redirect keeps the route (RFC 9110 §10.2.2).
             url += request.url.removeprefix(without_route(request.url))
         chain = (*request.trail, request.url)

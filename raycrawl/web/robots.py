@@ -21,7 +21,7 @@ MAX_BYTES = 512 * 1024  # §2.5 asks a crawler to read at least 500 KiB.
 _PRINTABLE = bytes(range(0x20, 0x7F))
 _LINE = re.compile(
     rb"\s*(?:(?P<agent>user[- ]?agent)|(?P<allow>allow)|(?P<disallow>di(?:ss?all?|asll)[oa]w)"
-    rb"|(?P<delay>crawl[- ]?delay)|(?P<sitemap>site[- ]?map))(?:\s*:|\s)([^#]*)",
+    rb"|(?P<delay>crawl[- ]?delay)|(?P<sitemap>site[- ]?map))(?:\s*:|\s)(?P<value>[^#]*)",
     re.IGNORECASE,
 )
 _TAG = re.compile(rb"<[^<>]*+>")
@@ -87,7 +87,7 @@ def _records(body: bytes) -> Iterator[tuple[str, str]]:
     for line in body.lstrip(b"\xef\xbb\xbf").splitlines():
         if match := _LINE.match(line):
             field = next(name for name, text in match.groupdict().items() if text)
-            yield field, quote_from_bytes(match[6].strip(), _PRINTABLE)
+            yield field, quote_from_bytes(match["value"].strip(), _PRINTABLE)
 
 
 def _seconds(value: str) -> float:

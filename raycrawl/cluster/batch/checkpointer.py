@@ -70,7 +70,9 @@ class Checkpointer:
         """
         with self._lock:
             cancellation.check()
-            manifest = self._manifest or self._survey()[0]
+            manifest = self._manifest
+            if manifest is None:
+                manifest, _ = self._survey()
             parts = manifest.parts_to_combine()
             if parts and (layer := _layer_from(shards, Sources(parts, self._empty), cancellation)):
                 manifest.add_layer(layer, replaced=parts)
@@ -151,10 +153,8 @@ class Checkpointer:
         """Divide the journal's new files into those of each segment. There is none if they are few."""
         uncounted = [name for name in files if name not in self._urls_in_file and not is_empty_table(name)]
         with ThreadPoolExecutor(_FOOTERS_AT_ONCE) as threads:
-            counts = zip(uncounted, threads.map(partial(count_urls, self._folder), uncounted), strict=True)
-            self._urls_in_file = {name: urls for name, urls in self._urls_in_file.items() if name in files} | dict(
-                counts
-            )
+            counted = dict(zip(uncounted, threads.map(partial(count_urls, self._folder), uncounted), strict=True))
+        self._urls_in_file = {name: urls for name, urls in self._urls_in_file.items() if name in files} | counted
         if sum(self._urls_in_file.values()) < self._fewest_urls:
             return []
         batches: list[dict[str, int]] = []

@@ -47,8 +47,10 @@ class Monitor:
         self.cpus_wanted = wanted if pool.are_loaded else max(wanted, self.cpus_wanted)
         outage = next((status.outage for status in statuses if status.outage), None)
         limited_by: Bottleneck = load.bottleneck()
-        if paused or not all(shard.is_open for shard in shards):
-            limited_by = "pause" if paused else "recovery"
+        if paused:
+            limited_by = "pause"
+        elif not all(shard.is_open for shard in shards):
+            limited_by = "recovery"
         elif outage:
             limited_by = "dns" if outage == "resolver" else "network"
         elif any(status.usage.wants_bandwidth for status in statuses):

@@ -249,8 +249,10 @@ class ShardPool:
 
 def _failed_starts(handle: ShardHandle) -> int:
     """Count the lives in a row, with this one, that died before they were loaded. Raise if they are too many."""
-    if handle.is_loaded or not handle.cause_of_death:
-        return 0 if handle.is_loaded else handle.failed_starts
+    if handle.is_loaded:
+        return 0
+    if not handle.cause_of_death:
+        return handle.failed_starts
     if handle.failed_starts >= _MAX_FAILED_STARTS:
         raise CrawlError(f"shard {handle.index} keeps dying: {handle.cause_of_death}")
     return handle.failed_starts + 1

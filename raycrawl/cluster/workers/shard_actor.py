@@ -82,7 +82,7 @@ class ShardActor:
         self._thread, self._partitions = ThreadPoolExecutor(1, "checkpoint"), partitions_of_shard(index, shards)
         self._loader, self._wants_loading = ShardLoader(run, self._partitions, self._apply_from_thread), True
         self._loadings: list[Future[None]] = []
-        self._loaded: tuple[Any, ...] = ()  # These are the arguments of the loader's next `apply`.
+        self._loaders_call: tuple[Any, ...] = ()  # This is the method that the loader waits for, and its arguments.
         self._layer: Future[list[Part]] = Future()
         self._survey_at = self._commit_at = self._log_at = 0.0
 
@@ -119,9 +119,11 @@ class ShardActor:
         self._loadings.append(self._thread.submit(method, self._loader, sources, *arguments))
 
     def apply_loaded(self) -> None:
+        """Make the call that the loader's thread has left in `_loaders_call`."""
+        method, *arguments = self._loaders_call
         was_open = self._shard.is_open
-        self.apply(*self._loaded)
-        if (not was_open and self._shard.is_open) or self._loaded[0] is Shard.open:
+        self.apply(method, *arguments)
+        if (not was_open and self._shard.is_open) or method is Shard.open:
             self._survey_at = self._log_at = 0.0
 
     def begin_layer(self, sources: Sources) -> None:
@@ -169,7 +171,7 @@ class ShardActor:
         """The loader's batches take their turns among the tasks' calls, and need no pickling on the way."""
         if not self._wants_loading:
             raise CancelledError
-        self._loaded = method, *arguments
+        self._loaders_call = method, *arguments
         ray.get(self._peers[self._index].apply_loaded.remote())
 
     def _empty_outboxes(self) -> None:
@@ -199,7 +201,9 @@ class ShardActor:
     def _log_line(self, now: float) -> str:
         shard, scheduler = self._shard, self._shard.scheduler
         host_table = scheduler.host_table
-        state = "loading" if not shard.is_open else "paused" if host_table.overrides.paused else "open"
+        state = "loading"
+        if shard.is_open:
+            state = "paused" if host_table.overrides.paused else "open"
         return (
             f"{self!r} {state}: {host_table.pages:,} pages, {host_table.work:,} URLs queued,"
             f" {shard.overview.active_hosts:,} hosts active, {scheduler.hosts_ready(now):,} ready,"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 from raycrawl.engine.shard import Shard
 from raycrawl.records.fetches import RobotsRules
@@ -17,8 +17,6 @@ from raycrawl.store.resume.form_history import form_history
 from raycrawl.store.resume.journal import Journal
 from raycrawl.store.resume.reader import ResumeReader
 from raycrawl.web.topics import Topic
-
-T = TypeVar("T")
 
 
 class ShardLoader:
@@ -151,6 +149,6 @@ class ShardLoader:
                     best[url] = max(best.get(url, 0.0), topic.of_link(url, anchor, parent))
             self._apply(Shard.restore_relevance, best.items())
 
-    def _own(self, rows: Iterable[Sequence[Any]]) -> list[Any]:
-        """Keep the rows whose first value is a URL of this shard."""
-        return [row for row in rows if shard_of_url(row[0], PARTITIONS) in self._partitions]
+    def _own(self, pairs: Iterable[Sequence[Any]]) -> list[tuple[str, Any]]:
+        """Keep the pairs whose first value is a URL of this shard."""
+        return [(url, value) for url, value in pairs if shard_of_url(url, PARTITIONS) in self._partitions]

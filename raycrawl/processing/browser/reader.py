@@ -60,9 +60,8 @@ class DomReader:
             node = nodes.pop()
             name = {"backendNodeId": node["backendNodeId"]}
             if node.get("childNodeCount") and "children" not in node:
-                node = (await self._tab.call("DOM.describeNode", {**name, "depth": _TREE_DEPTH, "pierce": True}))[
-                    "node"
-                ]
+                described = await self._tab.call("DOM.describeNode", {**name, "depth": _TREE_DEPTH, "pierce": True})
+                node = described["node"]
             if node.get("shadowRootType") == "closed":
                 roots.append({**name, "executionContextId": self._world})
             nodes += node.get("children", [])

@@ -95,7 +95,7 @@ def repeat_key(request: AssetRequest, now: float) -> int:
         return "" if number.startswith("0.") or abs(int(number[:10]) - now) < _DAY else number
 
     # A script's own headers may say what it wants, such as a range or a cursor.
-    headers = tuple(header for header in request.headers if header[0] not in ("cookie", "referer"))
+    headers = tuple((name, value) for name, value in request.headers if name not in ("cookie", "referer"))
     return hash((request.method, _NUMBER_IN_QUERY.sub(masked, request.url), headers, request.body))
 
 

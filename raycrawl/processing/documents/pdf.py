@@ -4,6 +4,7 @@ import ctypes
 import re
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 from time import monotonic
 from unicodedata import normalize
 
@@ -103,12 +104,12 @@ def _links(document: pdfium.PdfDocument, page: pdfium.PdfPage) -> Iterator[tuple
     position, link = ctypes.c_int(0), api.FPDF_LINK()
     while api.FPDFLink_Enumerate(page, position, ctypes.byref(link)):
         action, box = api.FPDFLink_GetAction(link), api.FS_RECTF()
-        is_file = api.FPDFAction_GetType(action) == api.PDFACTION_REMOTEGOTO
-        get, arguments = (
-            (api.FPDFAction_GetFilePath, [action]) if is_file else (api.FPDFAction_GetURIPath, [document, action])
-        )
-        buffer = ctypes.create_string_buffer(get(*arguments, None, 0) + 1)
-        get(*arguments, buffer, len(buffer))
+        if api.FPDFAction_GetType(action) == api.PDFACTION_REMOTEGOTO:
+            read_target = partial(api.FPDFAction_GetFilePath, action)
+        else:
+            read_target = partial(api.FPDFAction_GetURIPath, document, action)
+        buffer = ctypes.create_string_buffer(read_target(None, 0) + 1)  # With no buffer, PDFium gives the length.
+        read_target(buffer, len(buffer))
         if target := buffer.value.decode(errors="replace").strip():
             api.FPDFLink_GetAnnotRect(link, box)
             # PDF viewers take this form for a host's name, and not for a relative path.
@@ -121,7 +122,9 @@ def _title(document: pdfium.PdfDocument, text: str) -> str | None:
         stated = " ".join(_clean(document.get_metadata_value("Title")).split())
     except UnicodeDecodeError:
         stated = ""
-    return text[:_MAX_TITLE].partition("\n")[0] or None if _IS_NO_TITLE(stated) else stated
+    if not _IS_NO_TITLE(stated):
+        return stated
+    return text[:_MAX_TITLE].partition("\n")[0] or None
 
 
 def _clean(text: str) -> str:

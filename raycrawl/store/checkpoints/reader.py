@@ -97,9 +97,8 @@ class PartitionReader(BoundedReader):
         query = " union ".join(f"select owner from _new_{table}" for table in TABLES)
         for batch in self._sql.cursor().sql(query).to_arrow_reader():
             partitions = pa.array(map(partition_of_host, batch["owner"].to_pylist()), pa.int32())
-            self._sql.from_arrow(pa.table([batch["owner"], partitions], ["owner", "partition"])).insert_into(
-                "_partitions"
-            )
+            owners = pa.table([batch["owner"], partitions], ["owner", "partition"])
+            self._sql.from_arrow(owners).insert_into("_partitions")
         for table in TABLES:
             self.run(f"""
                 create or replace table _new_{table} as

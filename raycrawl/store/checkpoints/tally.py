@@ -104,5 +104,6 @@ def _tally(reader: SummaryReader, since_run: int) -> Tally:
 
 
 def _added(first: Mapping[str, int], second: Mapping[str, int]) -> dict[str, int]:
-    """The commonest comes first, and equals are in the order of their names."""
-    return dict(sorted((Counter(first) + Counter(second)).items(), key=lambda item: (-item[1], item[0])))
+    """Add up two sets of counts. The commonest comes first, and equals are in the order of their names."""
+    counts = Counter(first) + Counter(second)
+    return {name: counts[name] for name in sorted(counts, key=lambda name: (-counts[name], name))}

@@ -88,7 +88,7 @@ def _holds(run: Run, wanted: Run) -> NDArray[np.bool_]:
     else:
         places, span = np.zeros(len(wanted), np.intp), len(run)
         while half := span // 2:
-            places += (run[places + half] <= wanted) * half
+            places += (run[places + half] <= wanted) * half  # Each search moves on by `half`, or else by 0.
             span -= half
     return np.equal(run[places], wanted)
 

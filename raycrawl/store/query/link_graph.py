@@ -63,7 +63,7 @@ class GraphReader(Reader):
     def best_urls(self) -> Iterator[list[tuple[str, float]]]:
         """Yield the URLs with their PageRank, or the best million if there are more."""
         self._rank(pagerank)
-        self._rows(f"create or replace temp table _ranks as {_BEST_RANKS}")
+        self.run(f"create or replace temp table _ranks as {_BEST_RANKS}")
         return self.batches(_RANKED_URLS)
 
     def best_fingerprints(self) -> Any:
@@ -78,7 +78,7 @@ class GraphReader(Reader):
         That web has no sitemaps. So a page that only a sitemap lists gets a link from the nearest URL of the site that
         the sitemap speaks for. That is the sitemap itself if it is a seed.
         """
-        self._rows(f"""
+        self.run(f"""
             create or replace temp table edges as
             select source, target, any_value(if({with_text}, anchor, '')) as anchor, min(place) as place from (
                 {_LINKS} union all
@@ -111,7 +111,7 @@ class GraphReader(Reader):
 
     def _rank(self, ranks_of: Callable[[NDArray[np.int32], NDArray[np.int32], int], NDArray[np.float64]]) -> None:
         """Fill the table `_ranks` from the links that may be followed. URLs are only numbers here, to save memory."""
-        self._rows(f"""
+        self.run(f"""
             create temp table _edges as select _fingerprint(source) source, _fingerprint(target) target from ({_LINKS});
             create temp table _numbers as select fingerprint, (row_number() over () - 1)::int as number
             from (select source as fingerprint from _edges union select target from _edges)""")
@@ -120,26 +120,29 @@ class GraphReader(Reader):
             select a.number as source, b.number as target
             from _edges join _numbers a on source = a.fingerprint join _numbers b on target = b.fingerprint
             order by a.number"""
-        with self._explained():
-            edges = self._sql.execute(query).fetchnumpy()
-        self._rows("drop table _edges")
-        sources, targets = np.asarray(edges["source"], np.int32), np.asarray(edges["target"], np.int32)
+        sources, targets = self._edges(query)
+        self.run("drop table _edges")
         ranks = ranks_of(sources, targets, self.value("select count(*) from _numbers"))
         self.take("_by_number", pa.table({"number": np.arange(len(ranks)), "rank": ranks}))
-        self._rows("create temp table _ranks as select fingerprint, rank from _numbers join _by_number using (number)")
+        self.run("create temp table _ranks as select fingerprint, rank from _numbers join _by_number using (number)")
 
     def _numbered(self, urls: str) -> LinkGraph:
         """Number the URLs that the query `urls` gives, in the table `nodes`, and read `edges` with those numbers."""
-        self._rows(
+        self.run(
             f"create or replace temp table nodes as select url, (row_number() over () - 1)::int number from ({urls})"
         )
         query = """
             select a.number as source, b.number as target
             from edges join nodes a on source = a.url join nodes b on target = b.url order by a.number, place, b.url"""
+        sources, targets = self._edges(query)
+        names = [url for (url,) in self._rows("select url from nodes order by number")]
+        return LinkGraph(names, sources, targets)
+
+    def _edges(self, query: str) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        """Return the columns `source` and `target` of a query's result."""
         with self._explained():
             edges = self._sql.execute(query).fetchnumpy()
-        names = [url for (url,) in self._rows("select url from nodes order by number")]
-        return LinkGraph(names, np.asarray(edges["source"], np.int32), np.asarray(edges["target"], np.int32))
+        return np.asarray(edges["source"], np.int32), np.asarray(edges["target"], np.int32)
 
 
 def earlier_ranks(folder: Folder) -> dict[str, float]:

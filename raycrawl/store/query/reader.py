@@ -12,7 +12,7 @@ import duckdb
 from raycrawl.errors import CrawlError
 from raycrawl.store.files.folder import LACKS_SEEDS, SEEDS, Folder
 from raycrawl.store.query.table_views import view_fixed_files, view_given_files, view_own_files
-from raycrawl.store.query.views import connect, storage_failure
+from raycrawl.store.query.views import cause_of, connect
 
 Record = dict[str, Any]  # This is a row, with its values by column name.
 
@@ -48,12 +48,12 @@ class Queries:
         self._rows(statements, *parameters)
 
     def define(self, script: Traversable) -> None:
-        self._rows(script.read_text())
+        self.run(script.read_text())
 
     def take(self, table: str, rows: Any) -> None:
         """Make a table from an Arrow table or stream."""
         self._sql.register("_taken", rows)
-        self._rows(f"create table {table} as from _taken")
+        self.run(f"create table {table} as from _taken")
         self._sql.unregister("_taken")
 
     def stream(self, query: str) -> Any:
@@ -100,7 +100,7 @@ class Queries:
             yield
         except (duckdb.Error, OSError) as error:
             kind = OutOfMemory if isinstance(error, duckdb.OutOfMemoryException) else CrawlError
-            raise kind(f"cannot read {self._subject}: {storage_failure(error) or str(error).splitlines()[0]}") from None
+            raise kind(f"cannot read {self._subject}: {cause_of(error)}") from None
 
 
 class Reader(Queries):
@@ -120,7 +120,7 @@ class Reader(Queries):
     def keep(self, *views: str) -> None:
         """Replace each view by a table. Other views are bound when they are read, so they then use the table too."""
         for view in views:
-            self._rows(f"create table _kept{view} as from {view}; create or replace view {view} as from _kept{view}")
+            self.run(f"create table _kept{view} as from {view}; create or replace view {view} as from _kept{view}")
 
 
 class BoundedReader(Reader):

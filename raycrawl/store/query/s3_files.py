@@ -38,7 +38,8 @@ class _S3Files(AbstractFileSystem):  # type: ignore[misc]
         return [path]
 
     def info(self, path: str, **_options: Any) -> dict[str, Any]:
-        return {"name": path, "size": self._name_and_size(path)[1], "type": "file"}
+        _, size = self._name_and_size(path)
+        return {"name": path, "size": size, "type": "file"}
 
     def modified(self, path: str) -> datetime:
         """A file does not change while it is read. With a time long past, DuckDB reads its footer only once."""

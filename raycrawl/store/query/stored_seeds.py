@@ -15,11 +15,9 @@ _NO_ROWS = """
 
 def stored_seeds_view(folder: Folder, paths: str) -> str:
     """Return the view's SQL. `paths` is an SQL expression for the files, which the folder of an older format lacks."""
-    return _view(
-        f"from read_parquet({paths}, hive_partitioning = false, union_by_name = true)"
-        if folder.files(SEEDS)
-        else _NO_ROWS
-    )
+    if not folder.files(SEEDS):
+        return _view(_NO_ROWS)
+    return _view(f"from read_parquet({paths}, hive_partitioning = false, union_by_name = true)")
 
 
 def view_stored_seeds(connection: duckdb.DuckDBPyConnection, folder: Folder) -> None:

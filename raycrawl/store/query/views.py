@@ -79,10 +79,13 @@ def connect(
         if is_for_user:
             connection.execute(PAGES_AS_OF)
     except duckdb.Error as error:
-        raise CrawlError(
-            f"cannot read the crawl in {folder.name}: {storage_failure(error) or str(error).splitlines()[0]}"
-        ) from None
+        raise CrawlError(f"cannot read the crawl in {folder.name}: {cause_of(error)}") from None
     return connection
+
+
+def cause_of(error: Exception) -> str:
+    """Return one line that says why a query has failed."""
+    return storage_failure(error) or str(error).splitlines()[0]
 
 
 def storage_failure(error: Exception) -> str | None:

@@ -48,7 +48,7 @@ def form_history(reader: BoundedReader, job: Job) -> Iterator[list[tuple[str, Fo
             links = tuple((link["target"], link["anchor"] or "") for link in followed)
             rows = row["result_rows"]
             findings = None if rows is None else FormFindings(links=links, rows=tuple(map(tuple, rows)))
-            location = links[0][0] if links and row["outcome"] == "redirect" else None
+            location = next((target for target, _ in links), None) if row["outcome"] == "redirect" else None
             submission = Submission.from_json(row["submission"])
             stored = StoredResult(row["url"], submission, row["is_waiting"], findings, location, row["status"])
             batch.append((row["url"], stored))

@@ -47,25 +47,25 @@ def read_example_file(name: str) -> Text:
 class ExampleReader(Reader):
     """Finds out which examples a crawl still has to fetch, and reads the texts of those that it has."""
 
-    def preliminary_run(self, run: Run, *, for_contrast: bool) -> Run | None:
-        """Return a short run that fetches what the topic is learned from, or None if that is already stored.
+    def run_for_examples(self, run: Run) -> Run | None:
+        """Return a short run that fetches the examples, or None if they are already stored.
 
-        No link can be scored before the topic is known. So one such run fetches the examples. A second one, with
-        `for_contrast`, fetches some ordinary pages, to show which words are common on the site.
+        They need a run of their own, because no link can be scored before the topic is known.
         """
         job, urls = run.job, example_urls(run.job)
-        if not for_contrast:
-            unsettled = "select unnest(?) except select url from _settled where state <> 'skipped' or reason = 'robots'"
-            limits = job.limits.model_copy(update={"max_depth": None})
-            changes = {
-                "order": "bfs",
-                "scope": Scope(mode="any"),
-                "limits": limits,
-                "budgets": False,
-                "sitemaps": False,
-            }
-            is_due = urls and self._rows(unsettled, urls)
-            return run._replace(job=job.model_copy(update=changes), only=frozenset(urls)) if is_due else None
+        unsettled = "select unnest(?) except select url from _settled where state <> 'skipped' or reason = 'robots'"
+        if not (urls and self._rows(unsettled, urls)):
+            return None
+        limits = job.limits.model_copy(update={"max_depth": None})
+        changes = {"order": "bfs", "scope": Scope(mode="any"), "limits": limits, "budgets": False, "sitemaps": False}
+        return run._replace(job=job.model_copy(update=changes), only=frozenset(urls))
+
+    def run_for_contrast(self, run: Run) -> Run | None:
+        """Return a short run that fetches some ordinary pages, or None if enough are stored.
+
+        Those pages show which words are common on the site, and so are no keywords.
+        """
+        job, urls = run.job, example_urls(run.job)
         most = job.limits.max_pages or math.inf
         wanted = min(len(urls) + int(min(_OTHERS, most / 10)), most)
         limits = job.limits.model_copy(update={"max_pages": wanted})

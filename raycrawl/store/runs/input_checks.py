@@ -150,9 +150,11 @@ def _absolute(name: str) -> str:
 def with_plugins_checked(job: Job) -> Job:
     """Load the plug-ins. Add their folders to `plugins.path`, so that a worker or a later run finds them too."""
     given = list(map(_absolute, job.plugins.path))
-    job = job.model_copy(update={"plugins": job.plugins.model_copy(update={"path": given})})
+    job = _with_plugin_path(job, given)
     check_extraction(job)
     homes = filter(None, map(module_folder, job.import_paths.values()))
-    return job.model_copy(
-        update={"plugins": job.plugins.model_copy(update={"path": [*dict.fromkeys([*homes, *given])]})}
-    )
+    return _with_plugin_path(job, list(dict.fromkeys([*homes, *given])))
+
+
+def _with_plugin_path(job: Job, folders: list[str]) -> Job:
+    return job.model_copy(update={"plugins": job.plugins.model_copy(update={"path": folders})})

@@ -48,7 +48,9 @@ def write_empty_list(folder: Folder) -> None:
 
 
 def store_rows(folder: Folder, rows: SeedList) -> None:
-    earlier, fields = [name[0] for name in _stored_lists(folder)], _stored_fields(rows.schema)
+    """Write a list's rows as the next file of seeds/."""
+    earlier = [name.string for name in _stored_lists(folder)]
+    fields = _stored_fields(rows.schema)
     number, schema = len(earlier) + 1, pa.schema([*_fitted(fields, folder, earlier), *_CONSTANTS])
     with folder.writing():
         file = folder.storage.new_file(f"{SEEDS}/{number:05}-{fingerprint(rows.source):016x}-{rows.digest}.parquet")

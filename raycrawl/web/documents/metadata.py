@@ -35,8 +35,14 @@ def language_tag(declared: str | None) -> str | None:
     if not (declared and (tag := _LANGUAGE.match(declared))):
         return None
     rest = tag[2].replace("_", "-").split("-")[1:]
-    cased = (part.upper() if len(part) == 2 else part.title() if len(part) == 4 else part.lower() for part in rest)
-    return "-".join([tag[1].lower(), *cased])
+    return "-".join([tag[1].lower(), *map(_cased, rest)])
+
+
+def _cased(subtag: str) -> str:
+    """A subtag of two letters is a region, and one of four is a script."""
+    if len(subtag) == 2:
+        return subtag.upper()
+    return subtag.title() if len(subtag) == 4 else subtag.lower()
 
 
 def _json_ld(scripts: Iterable[str]) -> str | None:

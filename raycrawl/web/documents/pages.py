@@ -24,8 +24,6 @@ _LINKING = ("area", "meta", "frame", "iframe", "object", "embed", "link")
 class TooComplex(Exception):
     """Parsing a page took more time than it is allowed."""
 
-    pass
-
 
 class Source(NamedTuple):
     """A page to be read, with what its response headers and the job add to it."""

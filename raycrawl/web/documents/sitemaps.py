@@ -50,8 +50,6 @@ class Listing(NamedTuple):
 class NotASitemap(Exception):
     """The body is in none of the formats of a sitemap."""
 
-    pass
-
 
 def looks_like_sitemap(start: bytes) -> bool:
     """Whether the first bytes of a body are those of a sitemap. Raises BadCompression for damaged gzip."""
@@ -96,8 +94,6 @@ def is_foreign(url: str, sitemap: str, speaks_for: str) -> bool:
 
 class _Full(Exception):
     """One of the limits on a sitemap has been reached. The entries read so far are kept."""
-
-    pass
 
 
 class _Entries:

@@ -137,6 +137,7 @@ def _is_scripted(attributes: dict[str, str]) -> bool:
 
 def _is_labelled_a_command(target: str, tag: str, inside: str) -> bool:
     """Whether the link's text, labels or icon name a command. `inside` is the markup within the anchor."""
+    # This is the last segment that is not empty. A root URL has only an empty one.
     last_segment = segments_of(route_as_path(target).rstrip("/") + "/")[-2:][0]
     if len(_words_of(last_segment).split()) > 3 and "?" not in target:
         return False  # A path of many words is the name of an article.

@@ -8,13 +8,13 @@ import re
 from collections.abc import Iterable, Mapping
 
 from raycrawl.records.content import Appearance
+from raycrawl.web.http.headers import TEMPORARY_REDIRECTS
 from raycrawl.web.similarity.sketches import are_far, are_near, sketch_of
 from raycrawl.web.urls import after_origin, fingerprint, origin_of, path_of, route_as_path
 
 LONGEST_STUB = 2048  # A page with more bytes of text than this gets no appearance.
 _LONGEST_CHALLENGE = 8192
 REFUSALS = (401, 403)
-_TEMPORARY_REDIRECTS = (302, 303, 307)
 _HEADERS = {
     "x-amzn-waf-action": ("challenge", "captcha"),
     "cf-mitigated": ("challenge",),
@@ -88,7 +88,7 @@ def appearance_of_refusal(status: int, location: str | None) -> Appearance | Non
     """The appearance of a 401, a 403 or a temporary redirect. Other responses without a page have none."""
     if status in REFUSALS:
         return Appearance(f"HTTP {status}", "refusal")
-    if status in _TEMPORARY_REDIRECTS and location:
+    if status in TEMPORARY_REDIRECTS and location:
         path = path_of(route_as_path(location))[:200]
         return Appearance(f"a redirect to {origin_of(location)}{_without_ids(path)}", "refusal")
     return None

@@ -72,8 +72,9 @@ class Follower:
             for node in tree.select_with_descendants(selector, _LINKING):
                 references.update(filter(None, (attribute_of(node, name) for name in ("href", "src", "data"))))
         resolve = LinkLimit(document.size).route_resolver(tree.base)
-        is_ascii = all(map(str.isascii, references))
-        encoding = None if is_ascii else html_of(fetch.body or b"", headers.get("content-type", ""), document.url)[1]
+        encoding = None
+        if not all(map(str.isascii, references)):
+            encoding = html_of(fetch.body or b"", headers.get("content-type", ""), document.url).encoding
         picked = set()
         for reference in filter(None, map(without_anchor, references)):
             if url := resolve(with_query_encoded(reference, encoding) if encoding else reference):

@@ -3,6 +3,7 @@
 It need not be the form's first button. In ASP.NET one form spans the page, and so holds the search button too.
 """
 
+import math
 import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
@@ -47,7 +48,8 @@ def _unlikeness(button: _Button) -> tuple[bool, ...]:
 def _buttons_of(form: Form, html: str, field_names: Collection[str]) -> list[_Button]:
     """The buttons of the smallest form in the markup that has all the inputs of `form`."""
     wanted = {each.name for each in form.controls if each.kind != "submit"}
-    found: list[tuple[set[str], list[_Button]]] = []
+    fewest_inputs = math.inf
+    chosen: list[_Button] = []
     for tokens in _forms_among(tokens_of(html)):
         names, buttons = set[str](), []
         for token in tokens:
@@ -56,9 +58,9 @@ def _buttons_of(form: Form, html: str, field_names: Collection[str]) -> list[_Bu
                 buttons.append(button._replace(is_after_fields=not names.isdisjoint(field_names)))
             elif token.name != "a" and "name" in attributes:
                 names.add(attributes["name"])
-        if names >= wanted:
-            found.append((names, buttons))
-    return min(found, key=lambda each: len(each[0]))[1] if found else []
+        if names >= wanted and len(names) < fewest_inputs:
+            fewest_inputs, chosen = len(names), buttons
+    return chosen
 
 
 def _forms_among(tokens: Iterator[Token]) -> Iterator[list[Token]]:

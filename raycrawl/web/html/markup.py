@@ -75,10 +75,11 @@ def scanned(html: bytes) -> Markup | None:
     if not (compiled.IS_BUILT and (parts := compiled.core.scan(html, BLOCK_TABLE, _WANTED_METAS, _WANTED_RELATIONS))):
         return None
     text, anchors, elements, scripts, form_offsets, has_owner_attribute = parts
-    try:
-        text.isascii() or text.decode()
-    except UnicodeDecodeError:
-        text = text.decode(errors="replace").encode()
+    if not text.isascii():
+        try:
+            text.decode()
+        except UnicodeDecodeError:
+            text = text.decode(errors="replace").encode()
     return Markup(text, anchors, elements, _ScannedScripts(html, scripts), FormHints(form_offsets, has_owner_attribute))
 
 

@@ -22,8 +22,6 @@ _MAX_GZIP_MEMBERS = 1000
 class BadCompression(Exception):
     """A body cannot be decompressed."""
 
-    pass
-
 
 def decompress(body: bytes, content_encoding: str, limit: int, *, whole: bool = True) -> bytes:
     """Undoes the codings, and gives at most `limit` + 1 bytes, so that the caller can tell that the limit was passed.

@@ -4,12 +4,16 @@ Headers are kept in a dictionary by lower-case name. The values of a repeated he
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 from urllib.parse import quote_from_bytes
 
 from raycrawl.web.robots import TOKEN
+
+TEMPORARY_REDIRECTS = (302, 303, 307)
+PERMANENT_REDIRECTS = (301, 308)
+REDIRECTS = (*PERMANENT_REDIRECTS, *TEMPORARY_REDIRECTS)
 
 _MAX_RETRY_AFTER = 365 * 86400.0
 _SPACES = " \t\r\n"  # Plain `str.strip` would also take the bytes 0x85 and 0xA0 from the end of a cookie.
@@ -58,6 +62,11 @@ def merge(fields: Iterable[Sequence[str]]) -> dict[str, str]:
     return headers
 
 
+def first_value(headers: Mapping[str, str], name: str) -> str:
+    """The value of the first field with this name, or an empty string if there is none."""
+    return headers.get(name, "").partition("\n")[0]
+
+
 def media_type(headers: dict[str, str]) -> str | None:
     """The media type in the last Content-Type header, in lower case and without its parameters."""
     match = _MEDIA_TYPE.search(headers.get("content-type", "").rpartition("\n")[2].partition(";")[0])
@@ -90,7 +99,7 @@ def canonical_link(value: str) -> str | None:
 
 def retry_after(headers: dict[str, str], now: float) -> float | None:
     """Seconds to wait (RFC 9110 §10.2.3). A date is read against the server's own clock where it sends one."""
-    value = headers.get("retry-after", "").partition("\n")[0]
+    value = first_value(headers, "retry-after")
     if value.isascii() and value.replace(".", "", 1).isdigit():
         return min(float(value), _MAX_RETRY_AFTER)
     until = unix_time(value)

@@ -182,8 +182,9 @@ class Logins:
 
 @lru_cache(maxsize=1024)
 def _port(origin: str) -> int:
-    given = re.search(r":(\d+)$", origin)
-    return int(given[1]) if given else 443 if origin.startswith("https") else 80
+    if given := re.search(r":(\d+)$", origin):
+        return int(given[1])
+    return 443 if origin.startswith("https") else 80
 
 
 def _filled_in(host: str, login: Login, environment: Mapping[str, str]) -> tuple[HeaderPairs, list[Secret]]:

@@ -8,18 +8,17 @@ from xxhash import xxh3_64_intdigest, xxh3_128_hexdigest
 from raycrawl.records.fetches import Fetch, PageMetadata, Result
 from raycrawl.records.outcomes import Outcome
 from raycrawl.records.requests import Request
-from raycrawl.web.http.headers import robots_directives, unix_time
+from raycrawl.web.http.headers import PERMANENT_REDIRECTS, first_value, robots_directives, unix_time
 
 GONE = (404, 410)
 
-_PERMANENT = (301, 308)
 _IS_FILE_TAG = re.compile(r'(?:W/)?"[\da-f]{1,16}-[\da-f]{1,16}(?:-gzip|-br)?"').fullmatch
 _IS_SENDABLE = re.compile(r"[!-~][ -~]{0,255}").fullmatch
 
 
 def conditions_from(headers: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
     """The request headers that ask whether a response is still current. Its validators go back exactly as they came."""
-    pairs = ("If-None-Match", _first(headers, "etag")), ("If-Modified-Since", _modified(headers))
+    pairs = ("If-None-Match", first_value(headers, "etag")), ("If-Modified-Since", _modified(headers))
     return tuple((name, value) for name, value in pairs if _IS_SENDABLE(value))
 
 
@@ -28,7 +27,7 @@ def version_hash_of(digest: str | None, headers: Mapping[str, str]) -> int:
 
     `digest` is that of the body. A response whose body is not stored is identified by its headers.
     """
-    content = digest or (_first(headers, "content-length"), _first(headers, "etag") or _modified(headers))
+    content = digest or (first_value(headers, "content-length"), first_value(headers, "etag") or _modified(headers))
     return xxh3_64_intdigest(repr((content, headers.get("x-robots-tag"))).encode())
 
 
@@ -83,7 +82,7 @@ def replaces_stored_state(request: Request, result: Result) -> bool:
         return True
     # Some pages redirect to a URL that sets a cookie and redirects back. Such a detour is not a move.
     is_detour = request.hops > 0 and result.location == request.via
-    return not is_detour and (result.status in _PERMANENT or request.stored_version.is_long_redirected)
+    return not is_detour and (result.status in PERMANENT_REDIRECTS or request.stored_version.is_long_redirected)
 
 
 def _modified(headers: Mapping[str, str]) -> str:
@@ -92,10 +91,6 @@ def _modified(headers: Mapping[str, str]) -> str:
     A date in the future is not trusted. Nor is one in the response's own second, since another edit in that second
     would not change it.
     """
-    value = _first(headers, "last-modified")
-    modified, sent = unix_time(value), unix_time(_first(headers, "date"))
+    value = first_value(headers, "last-modified")
+    modified, sent = unix_time(value), unix_time(first_value(headers, "date"))
     return value if modified is not None and (sent is None or modified < sent) else ""
-
-
-def _first(headers: Mapping[str, str], name: str) -> str:
-    return headers.get(name, "").partition("\n")[0]

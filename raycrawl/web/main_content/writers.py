@@ -27,7 +27,8 @@ class _Writer(ABC):
 
     def _pieces(self, block: Block, language: str) -> Iterator[str]:
         """`language` is the programming language that an element around the block names."""
-        language = _language_of(block) or language if block.attributes else language
+        if block.attributes:
+            language = _language_of(block) or language
         tag, piece = block.tag, ""
         if tag == TEXT:
             piece = self._paragraphs(block.runs)
@@ -71,15 +72,15 @@ class _Writer(ABC):
                 yield from self._pieces(caption, "")
         rows, has_header = list(tables.rows_of(table)), tables.has_header(table)
         header: list[str] = []
-        laid_out = zip(rows, tables.grid_of(rows), strict=True)
-        for fits, group in groupby(laid_out, lambda pair: tables.fits_on_a_line(pair[0], is_data=has_header)):
+        places_of = dict(zip(rows, tables.grid_of(rows), strict=True))
+        for fits, group in groupby(rows, lambda row: tables.fits_on_a_line(row, is_data=has_header)):
             part = list(group)
             if not fits:
-                for row, _ in part:
+                for row in part:
                     yield from self._pieces(row, "")
                 continue
-            lines = [[self._cell(_runs_of(cell)) if cell else "" for cell in places] for _, places in part]
-            if is_first := has_header and part[0][0] is rows[0]:
+            lines = [[self._cell(_runs_of(cell)) if cell else "" for cell in places_of[row]] for row in part]
+            if is_first := has_header and part[0] is rows[0]:
                 header = lines.pop(0)
             lines = [cells for cells in lines if any(cells)]
             if lines or (is_first and any(header)):
