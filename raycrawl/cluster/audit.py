@@ -10,7 +10,10 @@ from raycrawl.summaries import Ending
 
 
 class Audit:
-    """`take_tally` counts the output's URLs. `tally` keeps its result, if the last ending called for one."""
+    """Checks each ending of one run, by counting the URLs that the output shows as waiting.
+
+    `take_tally` does the counting. `tally` keeps its result, or is None if the last ending needed no check.
+    """
 
     def __init__(self, run: Run, take_tally: Callable[[], Tally]) -> None:
         self._run, self._take_tally = run, take_tally

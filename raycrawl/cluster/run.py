@@ -28,26 +28,26 @@ from raycrawl.summaries import Ending, Summary
 def run_crawl(job: Job, launcher: RayLauncher, options: RunOptions, *, retry_failed: bool = False) -> Summary:
     """Begin or resume the crawl in the job's output folder, and run it until it ends or is stopped."""
     started = time.monotonic()
-    plan = check_input(job, options.notify, may_defer=not job.focus.examples)
-    require_lasting_folder(plan.folder)
+    checked = check_input(job, options.notify, may_defer=not job.focus.examples)
+    require_lasting_folder(checked.folder)
     # The log is read before the folder is claimed. So a `stop` that is given once the claim shows is a new command.
-    commands = CommandLog(plan.folder)
+    commands = CommandLog(checked.folder)
     with ExitStack() as stack:
-        claim = stack.enter_context(FolderClaim(plan.folder, options.notify))
-        run = begin_run(plan, commands.overrides, retry_failed=retry_failed)
+        claim = stack.enter_context(FolderClaim(checked.folder, options.notify))
+        run = begin_run(checked, commands.overrides, retry_failed=retry_failed)
         runner = Runner(stack, launcher, options, claim, commands)
         seconds = job.limits.max_time or math.inf
         if run.number > 1 and job.limits.max_time:
             seconds -= runner.read_whole(_seconds_spent, run.folder)
-        if plan.long_list:
-            runner.long_list = stack.enter_context(closing(LongList(run, plan.long_list)))
+        if checked.long_list:
+            runner.long_list = stack.enter_context(closing(LongList(run, checked.long_list)))
         for prepare in _preparations(run, runner):
             if short_run := prepare(run):
                 # A run that comes back from a task has a copy of the folder, which would not know of an outage.
                 ending = runner.drive(short_run._replace(folder=run.folder), seconds - runner.seconds)
                 if ending not in ("finished", "max_pages"):
                     break
-                run = begin_run(plan, commands.overrides)
+                run = begin_run(checked, commands.overrides)
         else:
             run = run._replace(job=with_examples_read(run.job, run.folder, options.notify))
             ending = runner.drive(run, seconds - runner.seconds)

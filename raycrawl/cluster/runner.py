@@ -36,7 +36,7 @@ class RunOptions(NamedTuple):
 
 
 class Runner:
-    """It drives the runs of one command, one after another, in one Ray session.
+    """Drives the runs of one command, one after another, in one Ray session.
 
     The session, and the handlers of Ctrl-C and SIGTERM, last until `stack` is closed.
     """
@@ -56,7 +56,7 @@ class Runner:
         from raycrawl.cluster.driver.driver import Driver
         from raycrawl.cluster.workers.nodes import Nodes
 
-        self._driver, self._cancellation, self._compare_bodies = Driver, Cancellation, compare_bodies
+        self._new_driver, self._new_cancellation, self._compare_bodies = Driver, Cancellation, compare_bodies
         self._claim, self._folder = claim, claim.folder
         home = stack.enter_context(launcher.session(dashboard=options.dashboard, notify=options.notify))
         self.is_interrupted = stack.enter_context(_interruptions()).is_set
@@ -88,7 +88,7 @@ class Runner:
 
     def read_whole(self, function: Callable[..., T], *arguments: Any) -> T:
         """Call a function that reads the whole crawl: in a task, unless the crawl is small."""
-        return self.batch_tasks.run_whole(self._folder, function, arguments, self._cancellation())
+        return self.batch_tasks.run_whole(self._folder, function, arguments, self._new_cancellation())
 
     def drive(self, run: Run, seconds: float, revisiter: "Revisiter | None" = None) -> Ending:
         """Crawl for at most `seconds`, and record the ending."""
@@ -99,7 +99,7 @@ class Runner:
             self._await_long_list()
             return audit.is_complete(ending)
 
-        driver = self._driver(run, seconds, self._context, revisiter, self.long_list)
+        driver = self._new_driver(run, seconds, self._context, revisiter, self.long_list)
         ending = driver.crawl(is_complete)
         ending = "budget" if run.round and ending == "max_pages" else ending
         self.seconds += driver.seconds
@@ -112,7 +112,7 @@ class Runner:
         """Record near-duplicates and edits, and merge small files. What an interruption leaves, the next run does."""
         self._compare_bodies(run, self.batch_tasks, self._should_stop)
         with suppress(CancelledError):
-            self._checkpointer.finish(self._cancellation(self._should_stop))
+            self._checkpointer.finish(self._new_cancellation(self._should_stop))
 
     def tally(self) -> Tally:
         """Count the crawl's URLs as they stand after the last run."""
@@ -120,7 +120,7 @@ class Runner:
 
     def _catch_up_and_tally(self) -> Tally:
         with suppress(CancelledError):
-            self._checkpointer.catch_up(self._cancellation(self._should_stop))
+            self._checkpointer.catch_up(self._new_cancellation(self._should_stop))
         return self._checkpointer.tally(self._first_run)
 
     def _await_long_list(self) -> None:

@@ -34,7 +34,7 @@ def _field_text(value: str | float | None) -> str:
 
 
 class SeedRequest(Section):
-    """The method is POST if there is a body, and GET if there is none."""
+    """An entry of `seeds` that is a mapping. By default the method is POST if there is a body, and else GET."""
 
     url: str
     method: Annotated[Literal["GET", "POST", "PUT", "PATCH", "QUERY"] | None, BeforeValidator(_upper_case)] = None

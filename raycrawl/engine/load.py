@@ -7,7 +7,7 @@ from raycrawl.summaries import Bottleneck
 
 _PAGES_PER_CPU = 300.0  # One CPU is counted on for this many pages a second, which leaves it room to spare.
 _WORTH_A_NODE = 30.0  # A CPU is asked for only if the waiting URLs would keep it busy for this many seconds.
-_BUSY_SHARE = 0.7  # If the pages take more time than that, the tasks should be busy for this share of theirs.
+_BUSY_SHARE = 0.7  # Where pages are slower than _PAGES_PER_CPU, enough CPUs are asked for to keep each this busy.
 _URLS_PER_CPU = 10_000_000  # However slow the crawl is, its shards need a node's memory and disk for a large frontier.
 
 

@@ -14,9 +14,9 @@ from collections.abc import Collection, Container, Mapping, Sequence
 from raycrawl.schedule.partition import shard_count
 
 GIVE_BACK_AFTER = 60.0
-# A change is made when the nodes have been the same for the first time, or when it has been due for the second.
-STEADY_SECONDS, LONGEST_DELAY = 10.0, 30.0
-# The number of shards changes when the cluster wants at least the first multiple of it, or at most the second.
+STEADY_SECONDS = 10.0  # A change of the shards waits until the nodes have been the same for this long.
+LONGEST_DELAY = 30.0  # If nodes keep joining, the change is made all the same once it has been due for this long.
+# The number of shards changes when the best number is at least _GROWTH times it, or at most _SHRINKAGE times it.
 _GROWTH, _SHRINKAGE = 1.25, 0.5
 
 
@@ -26,7 +26,8 @@ class NodeChoice:
     def __init__(self) -> None:
         self.given_back: set[str] = set()
         self._known: set[str] = set()
-        self._spare_since, self._most_wanted = math.inf, 0  # The second is the highest demand since the first.
+        self._spare_since = math.inf  # Some nodes have been spare since this time.
+        self._most_wanted = 0  # This is the highest demand since then.
 
     def update(self, cpus: Mapping[str, int], wanted: int, now: float, *, may_give_back: bool = True) -> None:
         """`cpus` has the nodes that could be used, with those first that are best kept. `wanted` is at least 1."""
@@ -47,6 +48,7 @@ class NodeChoice:
 
 
 def _spare_nodes(cpus: Mapping[str, int], wanted: int) -> list[str]:
+    """Return the nodes that are left over once the first ones have this many CPUs together."""
     spare, kept = [], 0
     for node, count in cpus.items():
         if kept >= wanted:

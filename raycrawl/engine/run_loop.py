@@ -36,6 +36,8 @@ from raycrawl.summaries import Ending
 
 
 class RunState(Enum):
+    """The table at the top of this file explains the states."""
+
     STARTING = auto()
     CRAWLING = auto()
     PAUSED = auto()

@@ -53,6 +53,8 @@ _STALL_SECONDS = 2.0
 
 
 class VisitState(Enum):
+    """The table at the top of this file explains the states."""
+
     LEASED = auto()
     LOOKING_UP = auto()
     WAITING = auto()
@@ -274,7 +276,7 @@ class Visit:
 
 
 def _without_answer(fetch: Fetch, outcome: Outcome, error: str) -> Fetch:
-    """A reader leaves a fetch alone if it has no status."""
+    """Turn a fetch into a failure. Its status is taken away, so that no reader will look at the response."""
     return fetch._replace(result=fetch.result._replace(outcome=outcome, status=None, error=error))
 
 

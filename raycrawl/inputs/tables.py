@@ -33,6 +33,8 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
 
 
 class Row(NamedTuple):
+    """One row of a file. The padding around its cells and its text has been taken off."""
+
     line: int  # The row begins on this line, counting from 1.
     cells: list[str]
     text: str  # This is that line as it was written.

@@ -18,7 +18,7 @@ from typing import BinaryIO
 
 PACKETS_A_SECOND = 600
 _BURST_SECONDS = 0.1
-_LONGEST_DEBT = 1.0
+_LONGEST_DEBT = 1.0  # The packets that were taken are never paid for further ahead than this many seconds.
 _RETRY_GAP = 0.01
 _STORED_TIME = struct.Struct("d")
 # These are systemd's and Docker's stubs. They listen on loopback, but only pass each query on.

@@ -154,7 +154,7 @@ class VisitDriver:
             session_headers = await self._context.transports.session_headers(self._transfer_for(visit.next_request))
         started, started_unix = monotonic(), time()
         request = visit.start_request(started, started_unix, session_headers)
-        if request is None or (is_form(request.url) and not await self._wait_for_mark(started_unix)):
+        if request is None or (is_form(request.url) and not await self._wait_until_marked_as_sent(started_unix)):
             return None
         job, transports, options = self._context.job, self._context.transports, visit.lease.transport_options
         transfer, retry_options = self._transfer_for(request), None
@@ -185,7 +185,7 @@ class VisitDriver:
         fetch = Fetch(request, result, started_unix, ip, transfer.http_version, transfer.headers)
         return visit.finish_response(fetch, ended), transfer
 
-    async def _wait_for_mark(self, started_unix: float) -> bool:
+    async def _wait_until_marked_as_sent(self, started_unix: float) -> bool:
         """Wait until a form is marked as sent. If the lease runs out first, withdraw the form and return False."""
         visit, output, may_send = self._visit, self._context.output, False
         if output is None:

@@ -24,6 +24,8 @@ from raycrawl.web.urls import origin_of, without_route
 
 
 class Preview(NamedTuple):
+    """All that `raycrawl try` shows of a page. The fields are the keys of its JSON output."""
+
     url: str  # This is where any redirects ended.
     status: int | None
     content_type: str | None

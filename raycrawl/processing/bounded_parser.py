@@ -28,7 +28,7 @@ def _is_safe(html: bytes) -> bool:
 
 
 class BoundedParser:
-    """`markup` raises TooComplex for a page that takes too long.
+    """The HTML parser of one fetch task. `markup` raises TooComplex for a page that takes too long.
 
     `has_runaway` then becomes true. The abandoned thread goes on using a CPU, and only the end of the process stops it.
     """

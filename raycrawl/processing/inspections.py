@@ -12,7 +12,7 @@ from raycrawl.web.similarity.features import features_of, features_of_file, hash
 from raycrawl.web.similarity.noise import masked, measure
 
 _MAX_SOURCE = 2**20  # A page with more characters is not measured, so its noise counts as content.
-_LONGEST_NOTE = 2048  # A file with more bytes is too costly to read as text, and too long to be a calendar's export.
+_LONGEST_TEXT_FILE = 2048  # A file with more bytes is too costly to read as text, and too long for a calendar's export.
 
 
 def inspected_page(request: Request, result: Result, title: str | None, html: bytes) -> Result:
@@ -38,10 +38,13 @@ def inspected_page(request: Request, result: Result, title: str | None, html: by
 
 
 def inspected_file(request: Request, result: Result, headers: Mapping[str, str], body: bytes | None) -> Result:
-    """A file that was not downloaded is known by its headers, and without a length it is taken to be new."""
+    """The result with the answers for a file that is not HTML. `body` is None if it was not downloaded.
+
+    Such a file is known by its headers, and without a length it is taken to be new.
+    """
     if request.inspection is None:
         return result
-    if body is not None and len(body) <= _LONGEST_NOTE and b"\0" not in body:
+    if body is not None and len(body) <= _LONGEST_TEXT_FILE and b"\0" not in body:
         return inspected_page(request, result, None, body.replace(b"\n", b"<br>"))
     described = [headers.get("content-length", request.url), headers.get("etag", ""), headers.get("last-modified", "")]
     features = features_of_file(body or repr(described).encode())
@@ -54,7 +57,7 @@ def inspected_file(request: Request, result: Result, headers: Mapping[str, str],
 
 
 def inspected_certificate(result: Result, body: bytes) -> Result:
-    """Authorities label their certificates in many ways, even as HTML, so the label is not looked at."""
+    """The result with the body's certificates. Authorities label them in many ways, so the label is not looked at."""
     from raycrawl.web.http.certificates import certificates_in  # It is slow to import, and few crawls need it.
 
     return result._replace(certificates=certificates_in(body))

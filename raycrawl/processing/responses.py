@@ -102,7 +102,10 @@ class ResponseReader:
         return body
 
     def _read_login_step(self, fetch: Fetch, context: LoginContext, headers: dict[str, str], raw: bytes) -> Fetch:
-        """A post may redirect to its own URL, so only the shard can tell whether redirects go in a circle."""
+        """Read the response to one step of a form login.
+
+        A post may redirect to its own URL, so only the shard can tell whether redirects go in a circle.
+        """
         result, location = fetch.result, first_value(headers, "location").strip()
         if result.status in REDIRECTS and location and (url := resolve(fetch.request.url, location)):
             result = Result(Outcome.REDIRECT, result.status, result.duration, location=url, size=result.size)
@@ -266,9 +269,9 @@ class ResponseReader:
         return fetch._replace(result=result._replace(listed=listed), entries=entries)
 
     def _as_filler(self, fetch: Fetch, headers: dict[str, str], body: bytes) -> Fetch:
-        """HTML in a sitemap's place is what the site shows for a URL that it does not have.
+        """Keep the title and the text of an HTML page that came in a sitemap's place.
 
-        Its text reveals soft 404s.
+        Such a page is the site's *filler*: what it shows for a URL that it does not have. It reveals soft 404s.
         """
         if len(body) > self._limits.most[Body.PAGE] or not looks_like_html(body):
             return fetch

@@ -85,7 +85,7 @@ def with_query_encoded(reference: str, encoding: str) -> str:
 
 def declared_in(body: bytes) -> str | None:
     """The encoding that the page itself declares, in a meta tag or else in an XML declaration."""
-    name = _in_meta_of_start(body[: body.find(b">", body.find(b"charset", 0, 1024), 1024) + 1])
+    name = _in_meta_cached(body[: body.find(b">", body.find(b"charset", 0, 1024), 1024) + 1])
     name = name or _in_meta(body[:_PRESCAN_BYTES])
     return _WHEN_IN_PAGE.get(name, name) if name else _in_xml_declaration(body)
 
@@ -118,7 +118,7 @@ def _in_meta(start: bytes) -> str | None:
     return None
 
 
-_in_meta_of_start = lru_cache(maxsize=4096)(_in_meta)  # Most pages of a site begin with the same bytes.
+_in_meta_cached = lru_cache(maxsize=4096)(_in_meta)  # Most pages of a site begin with the same bytes.
 
 
 def _from_meta(markup: bytes) -> str | None:

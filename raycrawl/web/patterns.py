@@ -11,7 +11,7 @@ from raycrawl.web.parameters import parameters_of
 from raycrawl.web.urls import origin_of, route_as_path
 
 _MAX_SEGMENTS = 4
-_LONGEST_REMEMBERED = 300
+_LONGEST_CACHED = 300
 _CHAIN_DEPTH = 3  # A chain spans at least this many levels more than a binary tree of as many pages.
 _REPEATING = "/** with a repeated segment"
 _HAS_DIGIT = re.compile(r"\d").search
@@ -47,7 +47,7 @@ def pattern_of(url: str) -> str:
 
     Combinations of parameters multiply, so if there are several, only their number counts and not their names.
     """
-    return _remembered_pattern(url) if len(url) <= _LONGEST_REMEMBERED else _pattern(url)
+    return _cached_pattern(url) if len(url) <= _LONGEST_CACHED else _pattern(url)
 
 
 def _pattern(url: str) -> str:
@@ -61,7 +61,7 @@ def _pattern(url: str) -> str:
 
 
 # A shard asks for a page's pattern when it leases the page, and again when the result comes back.
-_remembered_pattern = lru_cache(maxsize=8192)(_pattern)
+_cached_pattern = lru_cache(maxsize=8192)(_pattern)
 
 
 def is_token(value: str) -> bool:

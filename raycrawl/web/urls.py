@@ -20,7 +20,7 @@ from xxhash import xxh3_64_intdigest
 
 MAX_URL_LENGTH = 4096
 
-_LONGEST_REMEMBERED = 300
+_LONGEST_CACHED = 300
 _SCHEMES = ("http://", "https://")
 _IS_FILE_NAME = re.compile(r"\w[\w.-]*", re.ASCII).fullmatch
 _IS_PLAIN_PATH = re.compile(r"((?:\.\./)*+)((?:\w[\w.-]*+/)*+\w[\w.-]*+)", re.ASCII).fullmatch
@@ -115,21 +115,21 @@ def resolver_for(base: str) -> Callable[[str], str | None]:
     folder share many of their links.
     """
     origin, folder = origin_of(base), folder_of(base)
-    in_folder = _resolve_again if len(folder) <= _LONGEST_REMEMBERED else resolve
+    in_folder = _resolve_cached if len(folder) <= _LONGEST_CACHED else resolve
 
     def resolve_link(reference: str) -> str | None:
         if _IS_FILE_NAME(reference):
             return folder + reference
         if plain := _IS_PLAIN_PATH(reference):
             return f"{origin}{folder[len(origin) :].rsplit('/', len(plain[1]) // 3 + 1)[0]}/{plain[2]}"
-        if reference.startswith(_SCHEMES) and len(reference) <= _LONGEST_REMEMBERED:
-            return _resolve_again("about:blank", reference)
+        if reference.startswith(_SCHEMES) and len(reference) <= _LONGEST_CACHED:
+            return _resolve_cached("about:blank", reference)
         return in_folder(folder, reference) if _IGNORES_FILE_NAME(reference) else resolve(base, reference)
 
     return resolve_link
 
 
-_resolve_again = lru_cache(maxsize=65536)(resolve)
+_resolve_cached = lru_cache(maxsize=65536)(resolve)
 
 
 def _crawlable(url: str) -> str | None:

@@ -38,6 +38,8 @@ _KEPT = "The command is kept for the next run."
 
 
 class Verb(StrEnum):
+    """What the operator tells the crawl to do."""
+
     PAUSE = "pause"
     RESUME = "resume"
     STOP = "stop"

@@ -24,7 +24,7 @@ _Reader = TypeVar("_Reader", bound=_Interruptible)
 
 
 class Cancellation:
-    """It lets work on a thread be cancelled. The work waits only through these methods, which raise CancelledError."""
+    """A way to cancel work on a thread. The work waits only through these methods, which raise CancelledError."""
 
     def __init__(self, should_stop: Callable[[], bool] = lambda: False) -> None:
         """The work is also cancelled once `should_stop` is true, which is asked whenever the work waits."""

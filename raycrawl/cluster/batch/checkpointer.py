@@ -22,10 +22,11 @@ from raycrawl.store.files.folder import TABLES, Folder
 from raycrawl.store.tables.merge import commit_merge, merge_small_files, plan_merges, write_draft
 from raycrawl.store.tables.merge_intents import Merge, current_files, is_empty_table
 
-# New files get a segment once they have the first number of URLs, repeats included, or else `store.urls_in_memory`.
+# New files get a segment once they have this many URLs, repeats included, or `store.urls_in_memory` if that is less.
 # Fewer are read in about a second.
-_FEWEST_URLS, _URLS_IN_A_SEGMENT = 500_000, 4_000_000
-_MOST_SEGMENTS = 32
+_FEWEST_URLS = 500_000
+_URLS_IN_A_SEGMENT = 4_000_000
+_MOST_SEGMENTS = 32  # More than this many are combined into a layer at once, without waiting for the shards.
 _MOST_DISCARDS = 5
 _FOOTERS_AT_ONCE = 16
 _LAYER_CHECK_GAP = 0.5
@@ -115,7 +116,7 @@ class Checkpointer:
             self._manifest = Manifest.empty(self._folder)
 
     def _combine_in_tasks(self, manifest: Manifest, cancellation: Cancellation) -> None:
-        """A whole journal has been read, and each step of a shard would have to open every one of its segments."""
+        """Combine all the segments into a layer. Otherwise each step of a shard would have to open every one."""
         segments = list(manifest.segments)
         sources, shares = Sources(segments, self._empty), _shares(self._batch_tasks.at_once)
         try:
@@ -140,6 +141,7 @@ class Checkpointer:
         return min(urls_in_memory(self._folder.require_crawl().get("job", {})), _FEWEST_URLS)
 
     def _survey(self) -> tuple[Manifest, Sources]:
+        """List the journal's files, and compare them with the manifest. Discard a checkpoint that does not fit them."""
         files = {name: size for table in TABLES for name, size in current_files(self._folder, table).items()}
         self._empty = {name: size for name, size in files.items() if is_empty_table(name)}
         try:
@@ -168,6 +170,7 @@ class Checkpointer:
 
 
 def _shares(count: int) -> list[range]:
+    """Divide the partitions into this many ranges."""
     count = min(count, PARTITIONS)
     return [partitions_of_shard(number, count) for number in range(count)]
 

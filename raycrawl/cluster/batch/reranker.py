@@ -23,7 +23,7 @@ _REST_FACTOR = 4  # The next computation starts no sooner than this many times t
 
 
 class Reranker:
-    """It computes PageRank in the background whenever the crawl has grown enough. With another order it does nothing.
+    """Computes PageRank in the background whenever the crawl has grown enough. With another order it does nothing.
 
     The crawl can do without PageRank, so a computation that fails gives a warning and not an error. A shard that
     is replaced meanwhile misses its cash until the next computation.

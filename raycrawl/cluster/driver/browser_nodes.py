@@ -18,7 +18,10 @@ def _has_browser(job: Job) -> bool:
 
 
 class BrowserNodes:
-    """It asks each node once, and never waits for an answer. A crawl on one node, or with no rendering, asks none."""
+    """The nodes' answers to whether they have a browser.
+
+    Each node is asked once, and no method waits for an answer. A crawl on one node, or with no rendering, asks none.
+    """
 
     def __init__(self, job: Job) -> None:
         self._job, self._ask = job, ray.remote(num_cpus=0, max_retries=0)(_has_browser)
@@ -36,7 +39,7 @@ class BrowserNodes:
         awaited = {node for node in nodes if self._is_awaited(node)}
         with_browser = self.with_browser.intersection(nodes)
         if not with_browser:
-            return {} if awaited and not self._has_begun else dict.fromkeys(nodes, True)
+            return {} if awaited and not self._is_patience_over else dict.fromkeys(nodes, True)
         return {node: node in with_browser or node not in self._answers for node in nodes if node not in awaited}
 
     @property
@@ -44,8 +47,8 @@ class BrowserNodes:
         return {node for node, has_browser in self._answers.items() if has_browser}
 
     @property
-    def _has_begun(self) -> bool:
-        """Nodes that keep joining must not keep the others from getting new tasks."""
+    def _is_patience_over(self) -> bool:
+        """It counts from the first question, so that nodes which keep joining cannot hold up the others' new tasks."""
         return time.monotonic() > min(asked_at for _, asked_at in self._asked.values()) + _PATIENCE
 
     def _is_awaited(self, node: str) -> bool:

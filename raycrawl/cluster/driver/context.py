@@ -12,11 +12,13 @@ from raycrawl.summaries import Progress
 
 
 class DriverContext(NamedTuple):
-    """All the runs of one command share this. The three functions are how the driver reaches the user."""
+    """What all the runs of one command share. The three functions are how the driver reaches the user."""
 
     claim: FolderClaim
     commands: CommandLog
-    home: str | None  # This is the user's HOME, and is given only on a laptop's private Ray.
+    home: (
+        str | None
+    )  # This is the user's HOME on a private Ray, whose workers start with another. Otherwise it is None.
     nodes: Nodes
     batch_tasks: BatchTasks
     checkpointer: Checkpointer

@@ -164,7 +164,7 @@ class Driver:
         were_in_force = self._commands_in_force
         if self._tasks.have_drained(self._supervisor.last_retired_task):
             self._commands_in_force = len(self._commands)
-        # The key for the commands is stored, and `raycrawl control` reads it, so it keeps its old name.
+        # `raycrawl control` reads `orders`, which counts commands. The key is stored, so it cannot be renamed.
         news: dict[str, object] = {
             "orders": self._commands_in_force,
             "progress": progress._asdict() if self._loop.has_begun else None,

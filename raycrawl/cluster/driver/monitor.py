@@ -20,7 +20,7 @@ class _Sample(NamedTuple):
 
 
 class Monitor:
-    """It watches one run. `cpus_wanted` is its latest advice to the autoscaler."""
+    """Works out one run's progress at each poll. `cpus_wanted` is its latest advice to the autoscaler."""
 
     def __init__(self, run: Run) -> None:
         self._metrics = Metrics(run.folder.name)

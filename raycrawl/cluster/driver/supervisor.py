@@ -38,7 +38,10 @@ _DRAIN_POLL_GAP = 0.05
 
 
 class Supervisor:
-    """Making one starts the shard actors, and `close` ends them. It tells `loop` of the shards and their answers."""
+    """The owner of one run's shards, fetch tasks and background work.
+
+    Making one starts the shard actors, and `close` ends them. It tells `loop` of the shards and their answers.
+    """
 
     def __init__(self, run: Run, seconds_allowed: float, context: DriverContext, long_list: LongList | None) -> None:
         self._run, self._context, self._long_list = run, context, long_list

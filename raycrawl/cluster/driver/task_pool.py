@@ -27,6 +27,8 @@ _MAX_LOSSES_IN_A_ROW = 20
 
 @dataclass
 class _Task:
+    """The driver's record of one fetch task. `result` is the Ray call."""
+
     result: Any
     node: str
     horizon: float  # If the task is cut off, it may have a request under way for this many seconds more.
@@ -35,7 +37,7 @@ class _Task:
 
 
 class TaskPool:
-    """It keeps one fetch task at work for each CPU of the nodes in use. Tasks are numbered from 1 as they start.
+    """Keeps one fetch task at work for each CPU of the nodes in use. Tasks are numbered from 1 as they start.
 
     A task drains when its lifetime is over or it is retired: it starts no more requests, writes its files, and ends.
     Another then takes its place. A task is lost if it dies or falls silent. A lost task may only be cut off and still

@@ -11,12 +11,17 @@ from raycrawl.cluster.batch.checkpointer import Checkpointer
 from raycrawl.cluster.driver.shard_pool import ShardPool
 from raycrawl.config.job import Job
 
-# A turn comes after so many flushes, or seconds. After a kill, the files since then are read before the first request.
-_FLUSHES_IN_A_GAP, _LONGEST_GAP = 3, 30.0
+# Two turns are this many times `store.flush_interval` apart, but no more than _LONGEST_GAP seconds. The gap is short
+# because, after a kill, the files that came since the last turn are read before the first request.
+_FLUSHES_IN_A_GAP = 3
+_LONGEST_GAP = 30.0
 
 
 class Upkeep:
-    """A run's first turn comes at once, so the last run's files are read while its leases run out."""
+    """Gives the `Checkpointer` a turn on a thread now and then.
+
+    A run's first turn comes at once, so the last run's files are read while its leases run out.
+    """
 
     def __init__(
         self, job: Job, checkpointer: Checkpointer, shards: ShardPool, is_claim_held: Callable[[], bool]

@@ -86,7 +86,7 @@ def earlier_settings_overruled() -> Iterator[None]:
         yield
 
 
-def without_grace() -> AbstractContextManager[None]:
+def killing_at_shutdown() -> AbstractContextManager[None]:
     """Within this context `ray.shutdown` kills the daemons at once. They hold nothing that is worth waiting for."""
     from ray._private import node
 

@@ -15,7 +15,7 @@ from raycrawl.cluster.laptop.daemons import (
     SETTINGS,
     changed_daemons,
     earlier_settings_overruled,
-    without_grace,
+    killing_at_shutdown,
 )
 from raycrawl.cluster.laptop.fork_server import fork_server
 from raycrawl.cluster.laptop.worker_stub import SOCKET_VARIABLE
@@ -85,7 +85,7 @@ class PrivateRay:
                 yield
             finally:
                 # Forked workers end with their server. Any other process is ended by a raylet that has time.
-                with without_grace() if self._forks_workers and not dashboard else nullcontext():
+                with killing_at_shutdown() if self._forks_workers and not dashboard else nullcontext():
                     ray.shutdown()
 
     def _start(self, dashboard: bool) -> str | None:

@@ -52,7 +52,7 @@ class Nodes:
         self._choice.update(cpus, cpus_wanted, time.monotonic(), may_give_back=may_give_back)
 
     def _available(self) -> dict[str, int]:
-        """The nodes stay in the order in which they were first seen."""
+        """Return the CPUs of each node that is alive and not being drained, in the order of their first sighting."""
         if time.monotonic() >= self._survey_at:
             draining = ray._private.state.state.get_draining_nodes()
             alive = [node for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]

@@ -59,7 +59,7 @@ def _answer_of_dedup(call: Any) -> Any:
 
 
 class ShardActor:
-    """It gives a `Shard` what that class lacks: a clock, a loader, writers, and a way to the other shards.
+    """The actor around a `Shard`. It adds a clock, a loader, a writer of decisions, and a way to the other shards.
 
     Ray runs one of its methods at a time. `life` is 1 for a run's first shards, and is higher for each
     later one. `home` is the user's HOME if the actor has inherited the private one of a laptop's Ray.
@@ -168,7 +168,11 @@ class ShardActor:
         return self.flush() or self._shard.rests(time.monotonic())
 
     def _apply_from_thread(self, method: Callable[..., None], *arguments: Any) -> None:
-        """The loader's batches take their turns among the tasks' calls, and need no pickling on the way."""
+        """Have the actor's own thread call a method of `Shard` for the loader, and wait until it has.
+
+        The actor calls itself, so the loader's batches take their turns among the tasks' calls. The arguments stay in
+        this process, so they need no pickling.
+        """
         if not self._wants_loading:
             raise CancelledError
         self._loaders_call = method, *arguments

@@ -20,7 +20,7 @@ from raycrawl.web.topics import Topic
 
 
 class ShardLoader:
-    """It reads a shard's partitions in steps, and hands them over in batches. Its methods may take minutes.
+    """Reads a shard's partitions in steps, and hands them over in batches. Its methods may take minutes.
 
     `apply(method, *arguments)` must call that method of the `Shard`, and return when it has. A small crawl has one
     step, and its shard opens when all is loaded. A large one opens each step's partitions as soon as it knows their

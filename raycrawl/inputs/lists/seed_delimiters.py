@@ -21,7 +21,7 @@ _BEGINS_CELL = re.compile(r'/[,;|]|[,;|](?:["\']|https?://|$)|\s', re.IGNORECASE
 _IS_PART_OF_URL = re.compile(r";[\w.-]+=|,(?:_|%20)").match
 # This finds a delimiter within a query, or one that is followed by text that looks like the rest of a URL.
 _GOES_ON_AS_URL = re.compile(r"[?@].*?[,;|]|[,;|].*(?:[=&]|[a-z]/|\.(?:s?html?|php|aspx?|jpe?g|png|pdf)$)").search
-_MOST = 0.9  # Without proof, a file is a plain list unless this share of its rows could be split.
+_LEAST_SPLIT_SHARE = 0.9  # Without proof, a file is a plain list unless this share of its rows can be split.
 
 
 class _Sign(Enum):
@@ -62,7 +62,7 @@ def _without_proof(delimiter: str, unsure: list[Row], plain: int, column: str | 
     """
     if column:
         return delimiter, False
-    if len(unsure) == 1 or len(unsure) < _MOST * (len(unsure) + plain):
+    if len(unsure) == 1 or len(unsure) < _LEAST_SPLIT_SHARE * (len(unsure) + plain):
         return None, True
     is_regular = not plain and len({len(row.cells) for row in unsure}) == 1
     if is_regular and not all(_GOES_ON_AS_URL(row.text[:2000]) for row in unsure):

@@ -31,7 +31,7 @@ _COMPRESSED = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
 class SeedList:
     """The rows of one list, without their secrets. One thread at a time may use it, but any thread may `cancel` it.
 
-    A new one has read its `first_seeds`, which are over `LONG_LIST` if there are that many. `finish` reads the rest,
+    Making one reads `first_seeds`: all the seeds, or a few more than `LONG_LIST` of them. `finish` reads the rest,
     and gives the list its `digest`, which is the same for two lists with the same rows. `name` is the file's, and is
     empty for the seeds that are named in a job or a command.
 

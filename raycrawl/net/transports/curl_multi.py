@@ -21,7 +21,7 @@ _READINESS = {
     selectors.EVENT_READ | selectors.EVENT_WRITE: pycurl.CSELECT_IN | pycurl.CSELECT_OUT,
 }
 
-Ending = tuple[int, str | bytes]  # A transfer ends with libcurl's error code and message.
+Completion = tuple[int, str | bytes]  # A transfer ends with libcurl's error code and message.
 
 
 class CurlMulti:
@@ -31,7 +31,7 @@ class CurlMulti:
         self._loop = asyncio.get_running_loop()
         self._selector = selectors.DefaultSelector()
         self._watched: set[int] = set()
-        self._endings: dict[pycurl.Curl, asyncio.Future[Ending]] = {}
+        self._completions: dict[pycurl.Curl, asyncio.Future[Completion]] = {}
         self._timer: asyncio.Handle | None = None
         self._timer_due = math.inf
         self._multi = pycurl.CurlMulti()
@@ -40,17 +40,17 @@ class CurlMulti:
         self._multi.setopt(pycurl.M_TIMERFUNCTION, self._set_timer)
         self._loop.add_reader(self._selector.fileno(), self._on_sockets)
 
-    def start(self, curl: pycurl.Curl) -> asyncio.Future[Ending]:
+    def start(self, curl: pycurl.Curl) -> asyncio.Future[Completion]:
         """Begin the handle's transfer. If the future is cancelled, the caller must `remove` the handle."""
         self._multi.add_handle(curl)
-        ending = self._endings[curl] = self._loop.create_future()
-        return ending
+        completion = self._completions[curl] = self._loop.create_future()
+        return completion
 
-    def remove(self, curl: pycurl.Curl, ending: Ending | None = None) -> None:
-        if future := self._endings.pop(curl, None):
+    def remove(self, curl: pycurl.Curl, completion: Completion | None = None) -> None:
+        if future := self._completions.pop(curl, None):
             self._multi.remove_handle(curl)
-            if ending and not future.done():
-                future.set_result(ending)
+            if completion and not future.done():
+                future.set_result(completion)
 
     def close(self) -> None:
         self._loop.remove_reader(self._selector.fileno())

@@ -17,7 +17,10 @@ _STATUS_LINE = re.compile(rb".{0,4}?HTTP/(\d(?:\.\d)?)\s+([1-9]\d\d)\b", re.IGNO
 
 
 class LenientResponse(HTTPResponse):
-    """After `begin`, `fields` holds all the headers, while the inherited `headers` holds only the framing ones."""
+    """A response of http.client that reads its own head.
+
+    After `begin`, `fields` holds all the headers, while the inherited `headers` holds only the framing ones.
+    """
 
     fields: dict[str, str]
     fp: Any

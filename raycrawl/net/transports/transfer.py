@@ -134,6 +134,8 @@ class Transfer:
 
 
 class Transport(Protocol):
+    """Sends requests for one fetch task, many at a time. `Transfer` says what it may and may not do."""
+
     async def perform(self, transfer: Transfer) -> None:
         """Send the request and fill in `transfer`. A network failure becomes its outcome, and is not raised."""
 

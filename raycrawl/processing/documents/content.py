@@ -14,6 +14,8 @@ _MAX_LINKS = 10**6
 
 
 class DocumentContent(NamedTuple):
+    """What a built-in reader or a user's parser has found in one document."""
+
     title: str | None = None
     text: str | None = None
     anchors: Iterable[Anchor] = ()

@@ -25,6 +25,8 @@ _LONGEST_URL_IN_A_MESSAGE = 200
 
 
 class PageToRender(NamedTuple):
+    """A page in the render queue, with all that its requests need."""
+
     fetch: Fetch  # It has `unrendered`, and is not masked.
     trial: Trial  # This is what the shard knew of the page's pattern when it gave the lease.
     cookies: list[Cookie]  # The page is masked by these, so the cookies that its assets set are added to them.
@@ -32,13 +34,18 @@ class PageToRender(NamedTuple):
 
 
 class Failure(NamedTuple):
+    """One request of a page that has failed. verdicts.py decides whether the page can do without it."""
+
     message: str
-    may_hold_content: bool
+    may_hold_content: bool  # The response could have been a part of the page's content.
     may_pass: bool  # It may hold content, and a later run may get it.
 
 
 class PageAssets:
-    """`load` is the only way out that a page's browser has. `failures` lists what went wrong, in order."""
+    """Gets the responses for one page's requests, from the task's cache or else from the shards.
+
+    `load` is the only way out that the page has. `failures` lists what went wrong, in order.
+    """
 
     def __init__(self, page: PageToRender, hosts: NamedHosts, cache: AssetCache, ask_shard: AskShard) -> None:
         self._page, self._cache, self._ask_shard = page, cache, ask_shard

@@ -29,7 +29,7 @@ _CACHE_BYTES = 64 * 2**20  # This cache only spares calls to the shards, which h
 
 
 class RenderQueue:
-    """The browser is started when the first page needs it.
+    """Renders the pages that are added to it, a few at a time. The browser is started when the first page needs it.
 
     With `hands_back`, this node has no browser and another has. Each page is then dropped, and its shard gives the
     host only to tasks that can render.
@@ -93,7 +93,10 @@ class RenderQueue:
         return fetch
 
     async def _try(self, page: PageToRender) -> Fetch:
-        """A page that gains nothing is stored plain like the rest of its pattern, so that no recrawl renders it."""
+        """Render an unclear page if the trial of its pattern calls for that (see trials.py).
+
+        A page that gains nothing is stored plain like the rest of its pattern, so that no recrawl renders it.
+        """
         plain = page.fetch
         trial = self._trials.setdefault((host_of(plain.request.url), page.trial.pattern), RunningTrial(page.trial))
         trial.hear(page.trial)

@@ -31,9 +31,9 @@ class Sources(NamedTuple):
 
 @dataclass
 class Manifest:
-    """`terms` names all that the parts depend on besides the journal. With other terms, they are of no use."""
+    """The content of checkpoints/manifest.json. A change counts only once `write` has stored it."""
 
-    terms: str
+    terms: str  # This names all that the parts depend on besides the journal. With other terms, they are of no use.
     covered: dict[str, int] = field(default_factory=dict)  # These files of the journal come with their sizes.
     merges: dict[str, list[str]] = field(default_factory=dict)  # Each of these files may replace those covered ones.
     layers: list[list[Part]] = field(default_factory=list)  # The oldest comes first.
@@ -102,6 +102,7 @@ class Manifest:
         return parts
 
     def add_layer(self, layer: list[Part], replaced: Iterable[Part]) -> None:
+        """Add a layer in place of the parts that it was made from. Those are segments and whole layers."""
         names = {part.name for part in replaced}
         self.layers = [*(each for each in self.layers if each[0].name not in names), layer]
         self.segments = [segment for segment in self.segments if segment.name not in names]
@@ -113,7 +114,7 @@ class Manifest:
 
 
 def urls_in_memory(job: Mapping[str, Any]) -> int:
-    """`job` holds the stored settings."""
+    """Return `store.urls_in_memory` of the stored settings in `job`."""
     return int(job.get("store", {}).get("urls_in_memory", Store().urls_in_memory))
 
 

@@ -35,7 +35,7 @@ class DamagedCheckpoint(CrawlError):
 
 
 class Part(NamedTuple):
-    """The lists have an entry for each partition, from `first` on."""
+    """What the manifest says of one part. The lists have an entry for each partition, from `first` on."""
 
     name: str
     first: int

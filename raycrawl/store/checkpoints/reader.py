@@ -16,17 +16,20 @@ from raycrawl.store.query.reader import BoundedReader
 
 # These are the tables of sql/tables.sql. `select` reads the first few whole. The other two are read when needed.
 STEP_TABLES = ("fetches", "decisions", "searched_origins", "listed_sitemaps", "background_links", "votes")
-TABLES = (*STEP_TABLES, "seed_redirects", "sightings")
+PART_TABLES = (*STEP_TABLES, "seed_redirects", "sightings")
 
 _SQL = files(__package__) / "sql"
 _SHARED_VIEWS = ("_finishes", "_superseded", "_settled")  # Many queries of a step rest on these, so they become tables.
 
 
 class PartitionReader(BoundedReader):
-    """After `select`, the views about the states of URLs, hosts and other requests show just that step's partitions.
+    """A reader of the checkpoint's parts and the journal's newer files, one step at a time.
 
-    The journal's files are read once, as the reader is made, into a table `_new_NAME` for each of the TABLES. They must
-    include each table's empty file. `rows` and `page_rows` count for each partition as a `Part` does, over all sources.
+    After `select`, the views about the states of URLs, hosts and other requests show just that step's partitions.
+
+    The journal's files are read once, as the reader is made, into a table `_new_NAME` for each of the PART_TABLES.
+    They must include each table's empty file. `rows` and `page_rows` count for each partition as a `Part` does, over
+    all sources.
     """
 
     _WANTED_COLUMNS: ClassVar[Mapping[str, Sequence[str]]] = {}  # A subclass may need only these of some tables.
@@ -36,7 +39,7 @@ class PartitionReader(BoundedReader):
         self.step = Step(range(0))
         self._parts = sources.parts
         self._read_files()
-        self.rows = self._count(" union all ".join(f"select partition from _new_{table}" for table in TABLES))
+        self.rows = self._count(" union all ".join(f"select partition from _new_{table}" for table in PART_TABLES))
         self.page_rows = self._count("from _new_fetches where final and kind = 'page' and outcome = 'ok'")
         for part in sources.parts:
             self.rows[part.first : part.partitions.stop] += part.rows
@@ -94,12 +97,12 @@ class PartitionReader(BoundedReader):
             self.run(statement)
         # Python knows the Public Suffix List. It is asked once for each host.
         self.run("create table _partitions (owner varchar, partition int)")
-        query = " union ".join(f"select owner from _new_{table}" for table in TABLES)
+        query = " union ".join(f"select owner from _new_{table}" for table in PART_TABLES)
         for batch in self._sql.cursor().sql(query).to_arrow_reader():
             partitions = pa.array(map(partition_of_host, batch["owner"].to_pylist()), pa.int32())
             owners = pa.table([batch["owner"], partitions], ["owner", "partition"])
             self._sql.from_arrow(owners).insert_into("_partitions")
-        for table in TABLES:
+        for table in PART_TABLES:
             self.run(f"""
                 create or replace table _new_{table} as
                 select partition, new.* exclude (owner) from _new_{table} new join _partitions using (owner)""")

@@ -11,7 +11,10 @@ _MOST_SMALL_STEPS = 16  # Each step has a fixed cost, so a low `store.urls_in_me
 
 
 class Step(NamedTuple):
-    """There are several slices only if one partition is too large for a step. Its URLs are then read in those."""
+    """Some partitions that are read together.
+
+    If one partition is too large for a step, its URLs are divided by fingerprint into several slices.
+    """
 
     partitions: range
     slices: int = 1

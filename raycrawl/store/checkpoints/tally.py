@@ -14,6 +14,8 @@ from raycrawl.store.query.summary import MAX_PROBLEMS, SummaryReader, Totals
 
 
 class Tally(NamedTuple):
+    """The counts of a crawl's URLs, or of those in some of its partitions."""
+
     totals: Totals
     new_pages: int  # No run before a given one had stored these pages.
     stranded: int  # These requests of any kind are waiting although their origins were not set aside.
@@ -69,6 +71,8 @@ def total(tallies: Iterable[Tally]) -> Tally:
 
 
 class _StepReader(PartitionReader, SummaryReader):
+    """Runs the summary's queries on one step of a checkpoint, and reads only the columns that they need."""
+
     _WANTED_COLUMNS: ClassVar = {
         "votes": ["partition"],
         "fetches": (

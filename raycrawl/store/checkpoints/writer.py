@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 from raycrawl.schedule.partition import PARTITIONS
 from raycrawl.store.checkpoints.manifest import Sources
 from raycrawl.store.checkpoints.parts import ROW_GROUP, Part, write_part
-from raycrawl.store.checkpoints.reader import STEP_TABLES, TABLES, PartitionReader
+from raycrawl.store.checkpoints.reader import PART_TABLES, STEP_TABLES, PartitionReader
 from raycrawl.store.files.folder import Folder
 
 
@@ -25,7 +25,7 @@ def count_urls(folder: Folder, name: str) -> int:
 def write_segment(folder: Folder, files: Mapping[str, int]) -> tuple[Part, Mapping[str, int]]:
     """Return the segment together with `files`, which are as in `Sources`."""
     reader = PartitionReader(folder, Sources([], dict(files)))
-    tables = ((table, reader.sorted_rows(f"_new_{table}", ROW_GROUP)) for table in TABLES)
+    tables = ((table, reader.sorted_rows(f"_new_{table}", ROW_GROUP)) for table in PART_TABLES)
     return write_part(folder, range(PARTITIONS), reader.page_rows.tolist(), tables), files
 
 

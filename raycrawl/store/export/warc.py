@@ -52,6 +52,8 @@ _REVISITS = f"""
 
 
 class WarcCounts(NamedTuple):
+    """How many files and records an export has written."""
+
     files: int
     responses: int
     revisits: int

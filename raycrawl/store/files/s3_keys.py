@@ -14,6 +14,8 @@ from raycrawl.store.files.outages import TemporaryError
 
 @dataclass(frozen=True, repr=False)
 class Keys:
+    """One set of AWS keys. It has no repr, so that no traceback or log shows them."""
+
     access_key: str
     secret_key: str
     token: str | None  # Only temporary keys have one.

@@ -14,21 +14,21 @@ from pyroaring import BitMap
 
 from raycrawl.schedule.admission.seen import REFUSED, SeenLinks
 
-Run = NDArray[np.uint64]
+_SortedArray = NDArray[np.uint64]  # This is a run, or a part of one.
 
 _MERGE_SLICE = 2**21
 _HALF = np.uint64(32)
-_FEW = 500  # For fewer fingerprints, the calls to numpy cost more than searching in step saves.
+_FEWEST_TO_SEARCH_IN_STEP = 500  # For fewer fingerprints, the calls to numpy cost more than they save.
 
 
 class SeenSet:
-    """See `Seen` for the contract."""
+    """The seen set that a dedup actor holds. `Seen`, in schedule/admission/seen.py, has the methods' contracts."""
 
     def __init__(self, recent_limit: int = 200_000) -> None:
         self._recent_limit = recent_limit
         self._bitmap = BitMap()
         self._recent: set[int] = set()
-        self._runs: list[Run] = []
+        self._runs: list[_SortedArray] = []
 
     def __len__(self) -> int:
         return len(self._recent) + sum(map(len, self._runs))
@@ -81,9 +81,9 @@ def _flipped(fingerprints: Collection[int]) -> list[int]:
     return [fingerprint ^ REFUSED for fingerprint in fingerprints]
 
 
-def _holds(run: Run, wanted: Run) -> NDArray[np.bool_]:
-    """The binary searches go in step, so that their cache misses overlap."""
-    if len(wanted) < _FEW:
+def _holds(run: _SortedArray, wanted: _SortedArray) -> NDArray[np.bool_]:
+    """Whether the run has each wanted value. The binary searches go in step, so that their cache misses overlap."""
+    if len(wanted) < _FEWEST_TO_SEARCH_IN_STEP:
         places = np.minimum(run.searchsorted(wanted), len(run) - 1)
     else:
         places, span = np.zeros(len(wanted), np.intp), len(run)
@@ -93,7 +93,7 @@ def _holds(run: Run, wanted: Run) -> NDArray[np.bool_]:
     return np.equal(run[places], wanted)
 
 
-def _merged(runs: list[Run]) -> Iterator[Run]:
+def _merged(runs: list[_SortedArray]) -> Iterator[_SortedArray]:
     """Fingerprints are uniform, so equal ranges of values make slices of about equal size."""
     slices = sum(map(len, runs)) // _MERGE_SLICE + 1
     bounds = np.array([2**64 * i // slices for i in range(1, slices)], np.uint64)
@@ -101,7 +101,7 @@ def _merged(runs: list[Run]) -> Iterator[Run]:
         yield np.sort(np.concatenate(parts))
 
 
-def _mapped(slices: Iterable[Run]) -> Run:
+def _mapped(slices: Iterable[_SortedArray]) -> _SortedArray:
     with tempfile.TemporaryFile(prefix="raycrawl-seen-") as file:
         for part in slices:
             file.write(part.data)

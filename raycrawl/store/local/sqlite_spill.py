@@ -35,9 +35,10 @@ _PUT_RUN = f"insert into runs values (?, ?, ?, ?, ?{', ?' * len(SortedRun._field
 
 
 class SqliteSpillStore:
-    """See `SpillStore` for the contract. The file is made at the first use, so a small crawl never has one.
+    """The `SpillStore` of a real shard. schedule/queues/spill_store.py has the methods' contracts.
 
-    SQLite uses the space of deleted rows again, so the file is only as large as the most that it has held at once.
+    The file is made at the first use, so a small crawl never has one. SQLite uses the space of deleted rows again, so
+    the file is only as large as the most that it has held at once.
     """
 
     def __init__(self) -> None:

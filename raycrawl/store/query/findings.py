@@ -10,7 +10,10 @@ from raycrawl.store.query.summary import MAX_PROBLEMS, SummaryReader, Totals
 
 
 class Findings(NamedTuple):
-    """`Summary` describes the fields. Those from `url_problems` on are only for a crawl, and not for a recrawl."""
+    """The parts of a summary that are no counts of URLs.
+
+    `Summary` describes the fields. Those from `url_problems` on are only for a crawl, and not for a recrawl.
+    """
 
     page_problems: list[str]
     plugin_errors: int

@@ -18,6 +18,8 @@ CURRENT_PAGES = "(from main._current where outcome = 'ok' and kind = 'page')"
 
 
 class ItemView(NamedTuple):
+    """The view `items.NAME` for one entry of the job's `items`."""
+
     name: str
     types: dict[str, FieldType]  # These are in the order of the job's fields.
 

@@ -55,6 +55,8 @@ class Recording(NamedTuple):
 
 
 class GraphReader(Reader):
+    """Reads a crawl's links as a graph. A reader can compute ranks only once, since it keeps them in a table."""
+
     def waiting_cash(self) -> Iterator[list[tuple[str, float]]]:
         """Yield each waiting URL with the cash that its PageRank earns it. The URLs of a host come together."""
         self._rank(cash_by_pagerank)

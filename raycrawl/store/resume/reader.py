@@ -22,9 +22,10 @@ _AT_ONCE = 2000  # A shard that is open gives no leases while it takes in a batc
 
 
 class ResumeReader(PartitionReader):
-    """Each method reads the step that was last given to `select`, and yields batches.
+    """Reads the hosts, the scope, the finished URLs and the waiting URLs that earlier runs have left.
 
-    The reader runs one query at a time: use up one method's batches before you call another.
+    Each method reads the step that was last given to `select`, and yields batches. The reader runs one query at a
+    time: use up one method's batches before you call another.
     """
 
     _has_landings = False

@@ -25,6 +25,8 @@ from raycrawl.web.urls import normalise_route
 
 
 class CheckedJob(NamedTuple):
+    """A job that has been checked, with the seeds and the secrets that were read for it."""
+
     job: Job
     seeds: list[SeedList]
     logins: Logins
@@ -84,24 +86,30 @@ def check_job(job: Job, warn: Callable[[str], None], earlier_variables: Set[Vari
 
 
 def _with_unstored_list(job: Job, manifest: Settings, warn: Callable[[str], None]) -> Job:
-    """If the last run was killed before it had stored its list, this run reads that list again."""
-    lack, problem = manifest.get(LACKS_SEEDS), "the last run ended before it had stored"
-    if not isinstance(lack, str):
-        if lack and not (job.seeds or job.seeds_file):
+    """If the last run was killed before it had stored its list, this run reads that list again.
+
+    long_list.py explains the values of the manifest's key.
+    """
+    unstored, problem = manifest.get(LACKS_SEEDS), "the last run ended before it had stored"
+    if not isinstance(unstored, str):
+        if unstored and not (job.seeds or job.seeds_file):
             raise BadInput(f"{problem} its seeds: give them again")
         return job
-    path = None if lack == "-" else Path(lack)
+    path = None if unstored == "-" else Path(unstored)
     if job.seeds_file:
         if path and path.name != Path(job.seeds_file).expanduser().resolve().name:
             warn(f"{problem} {path}; if you still want that list, give it to a later run")
         return job
     if path and path.exists():
-        return job.model_copy(update={"seeds_file": lack})
+        return job.model_copy(update={"seeds_file": unstored})
     raise BadInput(f"{problem} {path or 'the list that was piped to it'}: give that list again")
 
 
 def _warn_of_missing_content(job: Job, manifest: Settings | None, warn: Callable[[str], None]) -> None:
-    """A resume does not fetch a stored page again, and a recrawl does not read one that is unchanged."""
+    """Warn if some pages will lack the `markdown` or `main_text` that the job asks for.
+
+    A resume does not fetch a stored page again, and a recrawl does not read one that is unchanged.
+    """
     if job.markdown and "markdown" in map(str.lower, job.extract):
         warn("extract.markdown hides the column markdown in the view pages; give the field another name")
     if manifest is None:

@@ -37,7 +37,7 @@ class LongList:
         pa.default_memory_pool().release_unused()
 
 
-def lack_of(lists: Sequence[SeedList]) -> dict[str, str | bool]:
+def unstored_lists_note(lists: Sequence[SeedList]) -> dict[str, str | bool]:
     """Return what the manifest says of the lists until they are stored."""
     files = (str(each.path or "-") for each in lists if each.name)
     return {LACKS_SEEDS: next(files, True)} if lists else {}

@@ -14,7 +14,7 @@ from raycrawl.store.resume.journal import Journal
 from raycrawl.store.runs import upgrade
 from raycrawl.store.runs.examples import example_urls
 from raycrawl.store.runs.input_checks import CheckedInput
-from raycrawl.store.runs.long_list import lack_of, note_all_stored
+from raycrawl.store.runs.long_list import note_all_stored, unstored_lists_note
 from raycrawl.store.runs.seed_lists import new_lists, store_lists, write_empty_list
 from raycrawl.store.runs.stored_job import to_store
 from raycrawl.store.tables.columns import ColumnRegistry, selected_columns
@@ -25,12 +25,12 @@ from raycrawl.version import hashing_libraries
 from raycrawl.web.http.logins import NamedHosts
 
 
-def begin_run(plan: CheckedInput, overrides: Overrides, *, retry_failed: bool = False) -> Run:
+def begin_run(checked: CheckedInput, overrides: Overrides, *, retry_failed: bool = False) -> Run:
     """Tidy up after the run before, and record the new run and its new seeds. The caller holds the folder's claim.
 
-    If the plan has a `long_list`, the caller must store it with a `LongList`.
+    If the input has a `long_list`, the caller must store it with a `LongList`.
     """
-    job, folder, lists = plan.job, plan.folder, new_lists(plan.folder, plan.seeds)
+    job, folder, lists = checked.job, checked.folder, new_lists(checked.folder, checked.seeds)
     manifest = folder.manifest()
     number, token = manifest.get("runs", 0) + 1 if manifest else 1, secrets.token_hex(8)
     folder.remove_partial_files()
@@ -43,18 +43,23 @@ def begin_run(plan: CheckedInput, overrides: Overrides, *, retry_failed: bool = 
         runs=number,
         token=token,
         job=to_store(job),
-        body_variables=plan.body_variables,
-        **lack_of(lists),
+        body_variables=checked.body_variables,
+        **unstored_lists_note(lists),
     )
     run = Run(
-        job.model_copy(update={"seeds": []}), folder, number, token, logins=plan.logins, libraries=hashing_libraries()
+        job.model_copy(update={"seeds": []}),
+        folder,
+        number,
+        token,
+        logins=checked.logins,
+        libraries=hashing_libraries(),
     )
     ColumnRegistry(folder).announce(selected_columns(job))
     write_empty_tables(folder)
     settle_merges(folder)
     write_empty_list(folder)
-    store_lists(run, [each for each in lists if each is not plan.long_list])
-    if lists and not plan.long_list:
+    store_lists(run, [each for each in lists if each is not checked.long_list])
+    if lists and not checked.long_list:
         note_all_stored(folder)
     ViewsFile(folder).update()
     decisions = DecisionWriter(folder, number, "start")

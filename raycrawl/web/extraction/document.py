@@ -18,7 +18,10 @@ def applies(patterns: Sequence[str], url: str) -> bool:
 
 
 class Document:
-    """`html` is in UTF-8, and is parsed once, when it is first needed. `json` is the parsed body of a JSON response."""
+    """One page, ready for selectors and JMESPath expressions.
+
+    `html` is in UTF-8, and is parsed once, when it is first needed. `json` is the parsed body of a JSON response.
+    """
 
     def __init__(
         self, url: str, size: int, *, html: bytes | None = None, json: Any = None, language: str | None = None

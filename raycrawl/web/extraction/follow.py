@@ -33,7 +33,10 @@ def limits_links(job: Job, url: str) -> bool:
 
 
 class Follower:
-    """A URL from a rule is a link like any other: scope, robots.txt, nofollow and the care under a login all hold."""
+    """Applies a job's `follow` rules to one page at a time.
+
+    A URL from a rule is a link like any other: scope, robots.txt, nofollow and the care under a login all hold.
+    """
 
     def __init__(self, job: Job) -> None:
         self._rules, self._cleaner = job.follow, LinkCleaner(job.parameters)

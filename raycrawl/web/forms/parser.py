@@ -20,7 +20,7 @@ from raycrawl.web.html.tokens import Token, tokens_of
 from raycrawl.web.urls import resolve, without_route
 
 MAX_FORMS, MAX_CONTROLS, MAX_OPTIONS = 100, 200, 5000
-_MOST_FORM_BYTES, _MOST_BASE_BYTES, _MOST_REMEMBERED_BYTES = 2**20, 8 * 2**10, 16 * 2**10
+_MOST_FORM_BYTES, _MOST_BASE_BYTES, _MOST_CACHED_BYTES = 2**20, 8 * 2**10, 16 * 2**10
 
 _FORM_END = re.compile(rb"</form[\s/>]", re.IGNORECASE).search
 _TAG_WITH_OWNER = re.compile(r"<(?:input|select|textarea|button)\s[^<>]*?(?<=\s)form\s*=", re.IGNORECASE)
@@ -58,7 +58,7 @@ def forms_in(url: str, html: bytes, encoding: str, hints: FormHints | None = Non
         end = end_tag.end() if end_tag else start + _MOST_FORM_BYTES
         if (markup := html[start:end]) in forms:
             continue
-        attributes, controls = (_read_again if len(markup) <= _MOST_REMEMBERED_BYTES else _read)(markup)
+        attributes, controls = (_read_cached if len(markup) <= _MOST_CACHED_BYTES else _read)(markup)
         if has_owner_attribute and (name := attributes.get("id")) and f'form="{name}"'.encode() in html:
             controls = _with_outside_controls(name, html[:start], markup, html[end:])
         forms[markup] = _form(url, base or url, attributes, controls, encoding)
@@ -83,7 +83,7 @@ def _read(markup: bytes) -> tuple[Attributes, tuple[Control, ...]]:
     return attributes, reader.controls()
 
 
-_read_again = lru_cache(maxsize=512)(_read)
+_read_cached = lru_cache(maxsize=512)(_read)
 
 
 def _with_outside_controls(form_id: str, before: bytes, markup: bytes, after: bytes) -> tuple[Control, ...]:

@@ -53,7 +53,7 @@ _EXPRESSION = re.compile(r"\{\{[^{}]*+\}\}")
 _HEADINGS = ("h1", "h2", "h3")
 _LONGEST_NOTICE = 300
 _LONGEST_STAND_IN = 30
-_LONGEST_REMEMBERED = 300
+_LONGEST_CACHED = 300
 
 
 @dataclass
@@ -141,7 +141,7 @@ class _LayoutReader:
             return
         # A wrapper of the whole page may have a class such as `sidebar`, so `main` begins the main area anew.
         if area is _Area.MAIN or (name == "main" and not (self._open["template"] or self._open["noscript"])):
-            read = _remembered_meaning if len(token.attributes) <= _LONGEST_REMEMBERED else _meaning_of
+            read = _cached_meaning if len(token.attributes) <= _LONGEST_CACHED else _meaning_of
             meaning = read(name, token.attributes)
             area = meaning.area
             if meaning.is_link:
@@ -204,7 +204,7 @@ def _meaning_of(name: str, written: str) -> _Meaning:
 
 
 # Most tags belong to a site's template, and so recur on each of its pages.
-_remembered_meaning = lru_cache(maxsize=8192)(_meaning_of)
+_cached_meaning = lru_cache(maxsize=8192)(_meaning_of)
 
 
 def _stands_in(text: str, parent: _OpenElement) -> bool:

@@ -19,6 +19,8 @@ _PARTS = re.compile(r"[^#]*#([A-Z]+)(-form)?;([^;]*);")
 
 
 class Payload(NamedTuple):
+    """The method and the body of a request that is not a plain GET."""
+
     method: str
     content_type: str
     body: bytes

@@ -29,6 +29,8 @@ _IS_SAFE_IN_A_URL = re.compile(r"[!$-;=?-~]").fullmatch
 
 
 class Secret(NamedTuple):
+    """One value that must not be stored, with what helps to find it in a page."""
+
     value: str
     name: str | None = None  # This names its placeholder in URLs. Without a name, URLs are left as they are.
     user: str | None = None  # If the secret is a password, this is the user name that goes with it.

@@ -14,7 +14,10 @@ from raycrawl.web.urls import host_of
 
 
 class MainContent:
-    """`selector` is the job's `content`. On a page where it matches nothing, the content is found as without it."""
+    """Finds the main content when it is made, and then writes it in each form that is asked for.
+
+    `selector` is the job's `content`. On a page where it matches nothing, the content is found as without it.
+    """
 
     def __init__(self, tree: Tree, url: str, page_size: int, selector: str | None = None) -> None:
         self._base, self._page_size = tree.base, page_size

@@ -111,6 +111,8 @@ class _Writer(ABC):
 
 
 class MarkdownWriter(_Writer):
+    """Writes Markdown. Links are made absolute against `base`, within a limit that `page_size` sets."""
+
     GAP = "\n\n"
 
     def __init__(self, base: str, page_size: int) -> None:

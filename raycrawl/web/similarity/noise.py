@@ -46,7 +46,7 @@ _LEAST_CONTEXT = 8  # Its two sides together have this many characters, unless t
 _LEAST_TOKEN = 8
 _LONGEST_PLACE = 4096
 # The comparison is quadratic at worst, and each try of a context searches the page, so both have limits.
-_MANY, _MOST_TOKENS = 300, 3000
+_MANY_PARTS, _MOST_TOKENS = 300, 3000
 _MOST_TRIES, _MOST_SEARCHED = 600, 50 * 2**20
 
 
@@ -204,7 +204,7 @@ class _Comparison:
                 break
             pattern = _pattern(left, stretch, right)
             matches = [set(_places(NoiseRule(pattern, repeats=True), html)) for html in self._versions]
-            self._tries_left -= 1 + len(matches[0]) // _MANY
+            self._tries_left -= 1 + len(matches[0]) // _MANY_PARTS
             if all(self._spans[side][index] in matches[side] <= self._noisy[side] for side in (0, 1)):
                 return NoiseRule(pattern, repeats=len(matches[0]) > 1)
         return None
@@ -276,13 +276,13 @@ def _blocks(old: list[str], new: list[str], *, by_shape: bool) -> Iterator[tuple
     if by_shape:
         is_too_costly = max(map(len, middles)) > _MOST_TOKENS
     else:
-        is_too_costly = (Counter(pairwise(ours)) - Counter(pairwise(theirs))).total() > _MANY
+        is_too_costly = (Counter(pairwise(ours)) - Counter(pairwise(theirs))).total() > _MANY_PARTS
     if is_too_costly and not by_shape and len(ours) == len(theirs):
         yield from (([one], [other], one == other) for one, other in zip(ours, theirs, strict=True))
     elif is_too_costly:
         yield ours, theirs, False
     else:
-        for verdict, a, b, c, d in SequenceMatcher(None, *middles, autojunk=len(theirs) > _MANY).get_opcodes():
+        for verdict, a, b, c, d in SequenceMatcher(None, *middles, autojunk=len(theirs) > _MANY_PARTS).get_opcodes():
             yield ours[a:b], theirs[c:d], verdict == "equal"
     yield old[len(old) - tail :], new[len(new) - tail :], True
 

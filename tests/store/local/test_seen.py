@@ -13,7 +13,7 @@ def test_it_agrees_with_a_set_through_spills_merges_and_shared_top_bits(monkeypa
     ours, model = SeenSet(recent_limit=64), set()
     for _ in range(200):
         add = chance.choices(pool, k=chance.randrange(80))
-        probe = chance.choices(pool, k=chance.choice([30, 900]))  # each side of seen._FEW
+        probe = chance.choices(pool, k=chance.choice([30, 900]))  # each side of seen._FEWEST_TO_SEARCH_IN_STEP
         expected = [fingerprint not in model and not model.add(fingerprint) for fingerprint in add]
         assert ours.check(add, probe) == (expected, [fingerprint in model for fingerprint in probe])
     assert len(ours) == len(model) > 3000

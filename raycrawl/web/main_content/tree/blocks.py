@@ -11,6 +11,8 @@ LISTS = frozenset(["ul", "ol", "menu"])
 
 
 class Style(NamedTuple):
+    """How a run of text is shown. `href` is set if the text is in a link."""
+
     href: str | None = None
     is_bold: bool = False
     is_italic: bool = False

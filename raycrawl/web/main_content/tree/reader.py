@@ -60,6 +60,8 @@ class _Place(NamedTuple):
 
 
 class _Reader:
+    """Walks the nodes of one element in the page's order, and builds its blocks. It is used once."""
+
     def __init__(self, top: LexborNode) -> None:
         self._top = top
         self._runs: list[Run] = []  # These are the runs since the last edge of a block.
