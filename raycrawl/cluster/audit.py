@@ -25,7 +25,8 @@ class Audit:
         if self._run.only or self._run.limits_new_urls or ending not in ("finished", "max_pages"):
             return True
         job, tally = self._run.job, self._take_tally()
-        self.tally, is_unchanged = tally, before is not None and before.totals == tally.totals
+        self.tally = tally
+        is_unchanged = before is not None and before.totals == tally.totals
         if tally.totals.pages < (job.limits.max_pages or math.inf):
             missed = tally.stranded
         else:

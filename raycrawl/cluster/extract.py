@@ -76,7 +76,8 @@ def run_extraction(location: str, given: Settings, options: RunOptions) -> Extra
         ViewsFile(folder).update()
     reader = SummaryReader(folder)
     errors, causes = reader.plugin_errors(MAX_PROBLEMS)
-    counts, seconds = extraction_counts(reader), round(time.monotonic() - started, 1)
+    counts = extraction_counts(reader)
+    seconds = round(time.monotonic() - started, 1)
     return ExtractSummary(folder.name, seconds, totals.pages, totals.without_body, errors, causes, **counts._asdict())
 
 
@@ -87,8 +88,10 @@ def _extract_all(run: Run, home: str | None, claim: FolderClaim) -> _Totals:
 
     from raycrawl.cluster.workers.nodes import Nodes, explained
 
-    extract, replace = ray.remote(_extract_group), ray.remote(_replace_file)
-    nodes, files = Nodes(), deque(run.folder.files("fetches"))
+    extract = ray.remote(_extract_group)
+    replace = ray.remote(_replace_file)
+    nodes = Nodes()
+    files = deque(run.folder.files("fetches"))
     pending: dict[Any, list[Any]] = {}  # This maps the task that replaces a file to the tasks for its row groups.
     totals = _Totals()
     views_file = ViewsFile(run.folder)

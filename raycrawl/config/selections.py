@@ -40,7 +40,8 @@ def _jmespath(expression: str) -> str:
             continue
         if node["value"] not in functions:
             raise ValueError(f"JMESPath has no function {node['value']}")
-        signature, given = functions[node["value"]]["signature"], len(node["children"])
+        signature = functions[node["value"]]["signature"]
+        given = len(node["children"])
         if given < len(signature) or (given > len(signature) and not signature[-1].get("variadic")):
             raise ValueError(f"the function {node['value']} takes {len(signature)} argument(s), not {given}")
     return expression

@@ -116,7 +116,8 @@ def _balanced(nodes: list[str], targets: Collection[str]) -> list[str]:
     """Move shards from the fullest node to the emptiest target, for as long as those differ by two or more."""
     while True:
         shards_on = Counter(nodes)
-        fullest, emptiest = max(nodes, key=shards_on.__getitem__), min(targets, key=shards_on.__getitem__)
+        fullest = max(nodes, key=shards_on.__getitem__)
+        emptiest = min(targets, key=shards_on.__getitem__)
         if shards_on[fullest] - shards_on[emptiest] < 2:
             return nodes
         nodes[nodes.index(fullest)] = emptiest

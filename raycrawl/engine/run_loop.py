@@ -119,7 +119,8 @@ class RunLoop:
     def ask(self) -> dict[int, StatusRequest]:
         """Begin a poll. Return a request for each shard that does not still owe an answer, by the shard's index."""
         shards = self._shards
-        self._answers, self._asked_all = [], not any(shard.owes_answer for shard in shards)
+        self._answers = []
+        self._asked_all = not any(shard.owes_answer for shard in shards)
         caps = next_caps(self._max_pages or 0, [shard.page_quota for shard in shards])
         usages = [status.usage if (status := shard.open_status) else None for shard in shards]
         allowances = self._coordinator.allowances(usages)
@@ -128,7 +129,8 @@ class RunLoop:
             if not shard.owes_answer:
                 cap = caps[index] if shard.open_status else 0
                 # A higher cap counts as soon as it is sent, and a lower one only when the shard has confirmed it.
-                shard.page_cap, shard.owes_answer = max(shard.page_cap, cap), True
+                shard.page_cap = max(shard.page_cap, cap)
+                shard.owes_answer = True
                 last_clock = shard.status.clock if shard.status else -math.inf
                 requests[index] = StatusRequest(cap if self._max_pages else None, allowances[index], last_clock)
         return requests
@@ -154,7 +156,8 @@ class RunLoop:
         """End a poll, and return `ending`. `may_get_work` says that the driver has work for the shards, or may have."""
         self.count_time(now, is_paused=is_paused)
         activity = [shard.status.activity for shard in self._shards if shard.status]
-        is_unchanged, self._activity = activity == self._activity, activity
+        is_unchanged = activity == self._activity
+        self._activity = activity
         self.state, self.ending = self._next_state(is_unchanged, is_paused=is_paused, may_get_work=may_get_work)
         if self.ending is None:
             self.ending = self._coordinator.ending or ("max_time" if self.seconds_left <= 0 else None)
@@ -172,7 +175,8 @@ class RunLoop:
     def go_on(self, now: float) -> None:
         """Take back an ending, because the driver has found more work. The time since the ending does not count."""
         if self.state is RunState.ENDED:
-            self.state, self.ending, self._counted_from = RunState.CRAWLING, None, now - self.seconds
+            self.state, self.ending = RunState.CRAWLING, None
+            self._counted_from = now - self.seconds
 
     def _next_state(self, is_unchanged: bool, *, is_paused: bool, may_get_work: bool) -> tuple[RunState, Ending | None]:
         answers = self._answers

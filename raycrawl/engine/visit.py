@@ -113,7 +113,8 @@ class Visit:
         self._began_at, self._began_at_unix, self._last_response_at = now, unix_time, now
         self.due = now + lease.wait
         if lease.address is None:
-            self.state, self.host_to_look_up = VisitState.LOOKING_UP, host_of_origin(lease.origin)
+            self.state = VisitState.LOOKING_UP
+            self.host_to_look_up = host_of_origin(lease.origin)
         elif lease.losses >= LOSSES_OF_A_CULPRIT:
             error = f"the task that fetched it died, {lease.losses} times"
             self._fail_without_request(Outcome.INTERNAL_ERROR, error, unix_time)
@@ -127,7 +128,8 @@ class Visit:
         if self._lookup is not None:  # This answer is for the `www.` twin.
             lookup = self._lookup._replace(has_www=lookup.outcome in (Outcome.OK, Outcome.PRIVATE_ADDRESS))
         elif self.lease.tries_www and lookup.outcome is Outcome.DNS_NOT_FOUND:
-            self._lookup, self.host_to_look_up = lookup, f"www.{self.host_to_look_up}"
+            self._lookup = lookup
+            self.host_to_look_up = f"www.{self.host_to_look_up}"
             return
         self._lookup, self.state = lookup, VisitState.ENDED
         if lookup.outcome in (Outcome.DNS_NOT_FOUND, Outcome.DNS_ERROR) and not lookup.has_www:

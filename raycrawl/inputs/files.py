@@ -73,7 +73,8 @@ def read_text(name: str | Path, kind: str, errors: str = "replace") -> Iterator[
 
 def read_lines(name: str | Path, kind: str) -> Iterator[str]:
     """A text file's lines without their endings, which may be LF, CRLF or CR."""
-    newlines, partial_line = io.IncrementalNewlineDecoder(None, translate=True), ""
+    newlines = io.IncrementalNewlineDecoder(None, translate=True)
+    partial_line = ""
     for number, piece in enumerate(read_text(name, kind)):
         if number == 0:
             _require_text(piece, f"{kind} {name}")

@@ -70,7 +70,8 @@ def _load(text: str, key: str = "") -> Any:
 
 def _tag_json_literals(root: yaml.Node, root_key: str) -> None:
     """No model knows the types in a seed's `json`. So there a plain value is a number or a boolean if JSON says so."""
-    waiting, count = [(root, root_key)], 0
+    waiting = [(root, root_key)]
+    count = 0
     while waiting:
         node, key = waiting.pop()
         if (count := count + 1) > _MAX_JSON_VALUES or len(waiting) > _MAX_JSON_VALUES:
@@ -189,7 +190,8 @@ def put(settings: Settings, key: str, value: Any) -> None:
 
 def _ends_in_unknown_key(parts: list[str], value: Any) -> bool:
     """Whether the last word of a dotted key is a misspelt key, and not the end of a name that has dots in it."""
-    known, (name, _, last) = keys_below(parts), parts[-1].rpartition(".")
+    known = keys_below(parts)
+    name, _, last = parts[-1].rpartition(".")
     if not (known and name) or parts[0] == "extract" or isinstance(value, Mapping | BaseModel | None):
         return False
     # A plain value can be a whole field of an item, but it cannot be a host's login or an item.

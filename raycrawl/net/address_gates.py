@@ -74,7 +74,8 @@ class AddressGate:
             self._notify()
 
     def grant(self, turn: AddressTurn, asked_at: float) -> None:
-        self._turn, self._turn_ends = turn, asked_at + turn.duration
+        self._turn = turn
+        self._turn_ends = asked_at + turn.duration
         self._free_at = max(self._free_at, monotonic() + turn.wait)
         self._changed.set()
 
@@ -98,7 +99,8 @@ class AddressGate:
             is_idle = not self.visits or (self._turn.contended and not self._waiting)
             if self._is_sending or (self._allows_request(now) and not is_idle):
                 return None
-            self._turn, wait = None, max(self._free_at - now, 0.0)
+            self._turn = None
+            wait = max(self._free_at - now, 0.0)
         self._reported_in_flight = self._in_flight
         return AddressReport(self._address, self._in_flight, wait)
 

@@ -20,6 +20,7 @@ def attribute_to_proxy(transfer: Transfer, proxy: str) -> None:
         transfer.outcome, transfer.status, transfer.headers = Outcome.PROXY_ERROR, status, None
         transfer.error = f"the proxy {name} refused the login (HTTP 407): check the user and password in fetch.proxy"
     elif transfer.is_unconnected:
-        transfer.outcome, transfer.error = Outcome.PROXY_ERROR, f"cannot reach the proxy {name}: {transfer.error}"
+        transfer.outcome = Outcome.PROXY_ERROR
+        transfer.error = f"cannot reach the proxy {name}: {transfer.error}"
     elif transfer.outcome is Outcome.CONNECT_ERROR:
         transfer.error = f"through the proxy {name}: {transfer.error}"

@@ -25,7 +25,8 @@ def confirmed_names(addresses: Collection[str], nameservers: list[str]) -> dict[
     If it gives no answer for any of the first batch, the resolver is taken to be down, and no more are asked.
     """
     channel = pycares.Channel(timeout=2, tries=2, servers=nameservers or None)
-    listed, answers = sorted(addresses), dict[str, list[str] | None].fromkeys(addresses)
+    listed = sorted(addresses)
+    answers = dict[str, list[str] | None].fromkeys(addresses)
     try:
         with ThreadPoolExecutor(_AT_ONCE) as threads:
             for part in (listed[: 2 * _AT_ONCE], listed[2 * _AT_ONCE :]):

@@ -62,7 +62,8 @@ class VisitContext:
         self.job = job = recorder.job
         self.transports, self.reader, self.logins, self.processing = transports, reader, logins, processing
         self.rendering, self.readings, self.output = rendering, ReadingQueue(), output
-        self.headers_for_seeds, self.headers_for_proxy = headers_for_seeds(job), headers_for_proxy(job)
+        self.headers_for_seeds = headers_for_seeds(job)
+        self.headers_for_proxy = headers_for_proxy(job)
 
     @property
     def has_room(self) -> bool:
@@ -157,7 +158,8 @@ class VisitDriver:
         if request is None or (is_form(request.url) and not await self._wait_until_marked_as_sent(started_unix)):
             return None
         job, transports, options = self._context.job, self._context.transports, visit.lease.transport_options
-        transfer, retry_options = self._transfer_for(request), None
+        transfer = self._transfer_for(request)
+        retry_options = None
         transfer.send_by = started + job.fetch.timeout
         try:
             transfer.cookie = visit.cookie_header(transfer.url, started_unix)
@@ -235,7 +237,8 @@ class VisitDriver:
         if fetch.unrendered and context.rendering is not None:
             pattern = pattern_of(visit.next_request.url)
             page = visit.defer_processing(fetch, transfer.session_headers)
-            trial, hide = visit.lease.trials.get(pattern, Trial(pattern)), partial(visit.hidden_url, page)
+            trial = visit.lease.trials.get(pattern, Trial(pattern))
+            hide = partial(visit.hidden_url, page)
             context.rendering.add(PageToRender(fetch, trial, page.cookies, hide), partial(self._extract, page))
         elif context.processing is not None and context.processing.wants(fetch):
             page = visit.defer_processing(fetch, transfer.session_headers)

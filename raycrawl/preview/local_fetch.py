@@ -44,7 +44,8 @@ class LocalFetch:
         self._notify, self._address_delay = notify, job.politeness.address_delay
         self._recorder = FetchRecorder(job, self._take_row, logins)
         reader = ResponseReader(job, BoundedParser().markup)
-        self._resolver, self._transports = Resolver(job), Transports(job, _CONNECTIONS)
+        self._resolver = Resolver(job)
+        self._transports = Transports(job, _CONNECTIONS)
         self._rendering = RenderQueue(job, reader, self._ask_for_asset)
         self._processing = ProcessingQueue(processors_for(job), for_all_pages=job.extracts)
         self._context = VisitContext(

@@ -45,7 +45,9 @@ class Preview(NamedTuple):
 def preview(url: str, job: Job, notify: Callable[[str], None]) -> Preview:
     """Fetch one page under the job's rules. Raises CrawlError if it gives no page."""
     job, lists, logins, _ = check_job(job, notify)
-    masking, seeds, tried = Masking(job, logins), list(seeds_in(lists)), request_for(url, {})
+    masking = Masking(job, logins)
+    seeds = list(seeds_in(lists))
+    tried = request_for(url, {})
     request = _with_body_of_seed(Request(masking.hidden_url(tried.url), bare=tried.bare), seeds)
     page, scheduler = uvloop.run(_fetch(request, _for_one_page(job), logins, notify))
     result, extracted = page.result, page.extracted

@@ -46,6 +46,7 @@ class BoundedParser:
         deadline = time.process_time() + limit
         while not wait([work], timeout=0.1).done:
             if time.process_time() > deadline:
-                self._thread, self.has_runaway = ThreadPoolExecutor(1, "parser"), True
+                self._thread = ThreadPoolExecutor(1, "parser")
+                self.has_runaway = True
                 raise TooComplex(f"not parsed within {limit:.0f} s")
         return work.result()

@@ -93,7 +93,8 @@ def _is_notice(fetch: Fetch, context: LoginContext, html: Decoded | None) -> boo
         return login_notices.json_asks_for_login(fetch.body or b"")
     if len(html.utf8) > _LONGEST_STUB_BYTES:
         return False
-    text, target = login_notices.text_of(html.utf8), refresh_of(html.utf8, fetch.headers or {})
+    text = login_notices.text_of(html.utf8)
+    target = refresh_of(html.utf8, fetch.headers or {})
     location = target and resolve(url, target)
     # A member's page may have a refresh too, for the time at which the session will end.
     if location and len(text) <= _LONGEST_BESIDE_REFRESH and _leads_to_login(url, location, context):

@@ -39,7 +39,8 @@ class PageReader:
 
     def __init__(self, job: Job, limits: BodyLimits, parse: Callable[[bytes], Markup]) -> None:
         self._limits, self._parse, self._checks_links = limits, parse, job.check_links
-        self._hosts, self._cleaner = NamedHosts(job), LinkCleaner(job.parameters)
+        self._hosts = NamedHosts(job)
+        self._cleaner = LinkCleaner(job.parameters)
         self.topic = Topic(job.focus.keywords) if job.focus.keywords else None
         self._render_mode = job.render_mode
         self._form_rules, self._submits_forms = FormRules(job), job.forms.submit
@@ -51,7 +52,8 @@ class PageReader:
         is_json = self._limits.is_wanted_json(fetch.request, fetch.content_type, body)
         kept = body if is_json or self._limits.keeps_body(fetch.content_type, content_type) else None
         if is_json or content_type not in HTML_TYPES:
-            fetch, (directives, canonical) = with_links_of_file(fetch), _said_in_headers(url, headers)
+            fetch = with_links_of_file(fetch)
+            directives, canonical = _said_in_headers(url, headers)
             fetch = fetch._replace(body=kept, canonical=canonical, links=self._cleaner.links(fetch.links))
             return as_file(described_by_headers(fetch, headers, directives), headers, body)
         html, encoding = html_of(body, headers.get("content-type", ""), url)
@@ -88,7 +90,8 @@ class PageReader:
 
         The parsed page is None if the response is a wall, or is too complex.
         """
-        request, result, url, headers = fetch.request, fetch.result, fetch.request.url, fetch.headers or {}
+        request, result, url = fetch.request, fetch.result, fetch.request.url
+        headers = fetch.headers or {}
         directives, canonical = _said_in_headers(url, headers)
         yield len(html)
         try:
@@ -178,7 +181,8 @@ def as_file(fetch: Fetch, headers: dict[str, str], body: bytes | None) -> Fetch:
 
 def as_wall(fetch: Fetch, sign: str) -> Fetch:
     """Mark a response as a wall that is known by sight. Nothing of a wall is kept or followed."""
-    old, headers = fetch.result, fetch.headers or {}
+    old = fetch.result
+    headers = fetch.headers or {}
     result = Result(
         Outcome.WALL,
         old.status,

@@ -56,7 +56,8 @@ def processors_for(job: Job) -> list[Processor]:
 
 def size_in_memory(fetch: Fetch) -> int:
     """Estimate how many bytes a fetch holds."""
-    extracted, urls = fetch.extracted, len(fetch.links.anchors) + len(fetch.links.assets) + len(fetch.entries)
+    extracted = fetch.extracted
+    urls = len(fetch.links.anchors) + len(fetch.links.assets) + len(fetch.entries)
     content = len(fetch.body or b"") + len(fetch.text or b"") + _BYTES_PER_URL * urls
     texts = (extracted.fields, extracted.items, extracted.main_text, extracted.markdown)
     return content + len(fetch.dom or b"") + sum(len(text or "") for text in texts)
@@ -169,7 +170,8 @@ class ProcessingQueue:
             self._finish_first(None)
 
     async def _process_first(self) -> None:
-        pages, self._page_began_at = [entry.fetch for entry in islice(self._entries, MAX_BATCH)], monotonic()
+        pages = [entry.fetch for entry in islice(self._entries, MAX_BATCH)]
+        self._page_began_at = monotonic()
         for processor in self._processors:
             wanted = list(takewhile(processor.wants, pages))
             pages = await processor.process(wanted) if wanted else pages[:1]

@@ -41,8 +41,11 @@ class ResponseReader:
     """Completes a `Fetch` that has only what the transport knows. It keeps nothing from one response to the next."""
 
     def __init__(self, job: Job, parse: Callable[[bytes], Markup] = markup_of) -> None:
-        self._hosts, self._cleaner, self._limits = NamedHosts(job), LinkCleaner(job.parameters), BodyLimits(job)
-        self._pages, self._keeps_routes = PageReader(job, self._limits, parse), job.render_mode != "never"
+        self._hosts = NamedHosts(job)
+        self._cleaner = LinkCleaner(job.parameters)
+        self._limits = BodyLimits(job)
+        self._pages = PageReader(job, self._limits, parse)
+        self._keeps_routes = job.render_mode != "never"
         self.topic = self._pages.topic
         # Each reader is given the fetch, its headers and its decompressed body. Pages are read in steps: see `steps`.
         self._readers: dict[Reader, Callable[[Fetch, dict[str, str], bytes], Fetch]] = {
@@ -88,7 +91,9 @@ class ResponseReader:
 
     def _html_for_session(self, fetch: Fetch, raw: bytes) -> Decoded | None:
         """The markup of a response that is an HTML page, or of a refusal that comes with one."""
-        request, status, headers = fetch.request, fetch.result.status or 0, fetch.headers or {}
+        request = fetch.request
+        status = fetch.result.status or 0
+        headers = fetch.headers or {}
         if not raw or not (200 <= status < 300 or status in walls.REFUSALS) or request.rules.body is Body.NONE:
             return None
         if true_type(media_type(headers), sample_of(raw, headers)) not in HTML_TYPES:
@@ -106,7 +111,8 @@ class ResponseReader:
 
         A post may redirect to its own URL, so only the shard can tell whether redirects go in a circle.
         """
-        result, location = fetch.result, first_value(headers, "location").strip()
+        result = fetch.result
+        location = first_value(headers, "location").strip()
         if result.status in REDIRECTS and location and (url := resolve(fetch.request.url, location)):
             result = Result(Outcome.REDIRECT, result.status, result.duration, location=url, size=result.size)
         elif not 200 <= (result.status or 0) < 300:
@@ -173,7 +179,9 @@ class ResponseReader:
 
     def _without_body(self, fetch: Fetch, headers: dict[str, str]) -> Fetch:
         """Read a response by its status and headers alone. It does not matter whether its body came whole."""
-        request, status, duration = fetch.request, fetch.result.status or 0, fetch.result.duration
+        request = fetch.request
+        status = fetch.result.status or 0
+        duration = fetch.result.duration
         result = Result(Outcome.OK, status, duration, size=fetch.result.size)
         location = first_value(headers, "location").strip()
         if status in REDIRECTS or (status == 300 and location):
@@ -230,7 +238,8 @@ class ResponseReader:
         status = fetch.result.status or 0
         result, body = self._limits.decompressed(fetch.request, fetch.result, raw, headers)
         if not 200 <= status < 300:
-            result, body = self._without_body(fetch, headers).result, body or b""
+            result = self._without_body(fetch, headers).result
+            body = body or b""
         elif result.outcome is not Outcome.OK:
             body = None
         response = None if body is None else Response(status, headers, body)

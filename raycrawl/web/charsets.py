@@ -154,7 +154,8 @@ def _guess(body: bytes, url: str | None) -> str:
     faults = text.count("\N{REPLACEMENT CHARACTER}")
     if 5 * faults < len(text) - len(text.encode("ascii", "ignore")):
         return UTF8  # Text in an older encoding is hardly ever mostly valid as UTF-8.
-    detector, start = EncodingDetector(), max(first.start() - 100, 0)
+    detector = EncodingDetector()
+    start = max(first.start() - 100, 0)
     tld = url and tld_of(host_of(url))
     detector.feed(body[start : start + _GUESS_BYTES], last=False)
     guess = detector.guess(tld=tld.encode() if tld else None, allow_utf8=False)

@@ -35,7 +35,8 @@ class BaseUrl:
 
     def __init__(self, url: str) -> None:
         url = without_route(url)
-        path, scheme = url.partition("?")[0], url[: url.index(":")]
+        path = url.partition("?")[0]
+        scheme = url[: url.index(":")]
         self._parts = (folder_of(url), f"{scheme}://host/", origin_of(url) + "/", path, url)
 
     def part_kept_by(self, reference: str) -> str:

@@ -17,7 +17,8 @@ def pagerank(sources: NDArray[np.int32], targets: NDArray[np.int32], nodes: int)
     shares = DAMPING / np.maximum(np.bincount(sources, minlength=nodes), 1)
     ranks = np.full(nodes, 1 - DAMPING)
     for _ in range(_MAX_STEPS):
-        before, ranks = ranks, 1 - DAMPING + np.bincount(targets, (ranks * shares)[sources], nodes)
+        before = ranks
+        ranks = 1 - DAMPING + np.bincount(targets, (ranks * shares)[sources], nodes)
         if np.abs(ranks - before).sum() <= _TOLERANCE * ranks.sum():
             break
     return ranks

@@ -51,7 +51,8 @@ def pattern_of(url: str) -> str:
 
 
 def _pattern(url: str) -> str:
-    path, names = path_pattern(url), [name for name, _ in parameters_of(url)]
+    path = path_pattern(url)
+    names = [name for name, _ in parameters_of(url)]
     if not names:
         is_top_page = path.count("/") == 1 and path != _REPEATING
         return ("/#" if "#" in path else "/*") if is_top_page else path

@@ -68,7 +68,8 @@ def read_rules(body: bytes, token: str = TOKEN, url: str = "", naming: Callable[
             for name in group if value else ():
                 rules[name].append(f"{field.capitalize()}: {value}")
     chosen = token if token in rules else "*"
-    lines, is_html_page = tuple(rules.get(chosen, ())), is_html and not has_groups
+    lines = tuple(rules.get(chosen, ()))
+    is_html_page = is_html and not has_groups
     return RobotsRules(lines, delays.get(chosen, 0.0), tuple(sitemaps), is_html_page)
 
 
@@ -120,7 +121,8 @@ class RobotsMatcher:
         self._others: list[_Rule] = []  # These have a wildcard or a `$`. The best is first.
         for line in dict.fromkeys(rules.lines):
             field, _, text = line.partition(": ")
-            pattern, allows = PathPattern.parse(text), field == "Allow"
+            pattern = PathPattern.parse(text)
+            allows = field == "Allow"
             if "*" in text or pattern.is_anchored:
                 self._others.append(_Rule(pattern, allows))
             else:

@@ -52,7 +52,8 @@ class PathPattern(NamedTuple):
     def parse(cls, text: str) -> "PathPattern":
         is_anchored = text.endswith("$")
         first, *rest = text.removesuffix("$").split("*")
-        start, pieces = comparable(first), [_Piece(comparable(each), _comparable_in_query(each)) for each in rest]
+        start = comparable(first)
+        pieces = [_Piece(comparable(each), _comparable_in_query(each)) for each in rest]
         ending = pieces.pop() if is_anchored and pieces else None
         return cls(start, tuple(piece for piece in pieces if piece.in_path), ending, is_anchored, len(comparable(text)))
 

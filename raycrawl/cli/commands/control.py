@@ -200,7 +200,8 @@ def _check_for_unknown_secrets(job: Job, seeds: Iterable[Request]) -> None:
     unset = {host: variables for host, login in job.fetch.hosts.items() if (variables := _unset_variables(login))}
     if not (unset or _has_withheld_secrets(job)):
         return
-    named, is_any_at_risk = {_parse_domain(host): host for host in unset}, False
+    named = {_parse_domain(host): host for host in unset}
+    is_any_at_risk = False
     for url in (seed.url for seed in seeds if seed.url != origin_of(seed.url) + "/"):
         is_any_at_risk = True
         if host := named.get(host_of(url)):

@@ -92,9 +92,11 @@ def _one_destination(flags: dict[str, str | None], form: Format) -> tuple[str, s
 
 def _require_outside_the_crawl(folder: Folder, name: str) -> None:
     """A stray Parquet file among the crawl's own files would be read as part of the crawl."""
-    root, path = folder.name.rstrip("/"), name
+    root = folder.name.rstrip("/")
+    path = name
     if isinstance(folder.storage, LocalStorage) and "://" not in name:
-        root, path = str(folder.storage.root.resolve()), str(Path(name).expanduser().resolve())
+        root = str(folder.storage.root.resolve())
+        path = str(Path(name).expanduser().resolve())
     if any(f"{path}/".startswith(f"{root}/{own}/") for own in _NAMES_IN_A_CRAWL):
         raise BadInput(f"{name} is among the crawl's own files; give another name")
 
@@ -129,7 +131,9 @@ def _write_warc(export: Export, name: str, query: str | None) -> dict[str, int]:
 
 def _write_markdown(export: Export, name: str, query: str | None) -> dict[str, int]:
     """Write the pages whose URLs the query gives, or all pages if there is no query. Return the counts to report."""
-    connection, destination, pages = export.connection, Folder(name), export.markdown_pages()
+    connection = export.connection
+    destination = Folder(name)
+    pages = export.markdown_pages()
     require_empty(destination)
     condition = _is_chosen(connection, query, "--markdown")
     counts = f"""

@@ -52,7 +52,8 @@ def distinct_names(names: Sequence[str]) -> list[str]:
 
 
 def print_json(names: Sequence[str], rows: Rows) -> None:
-    keys, separator = distinct_names(names), ""
+    keys = distinct_names(names)
+    separator = ""
     sys.stdout.write("[")
     for row in rows:
         sys.stdout.write(separator + to_json(dict(zip(keys, row, strict=True))))
@@ -100,7 +101,8 @@ def _column_widths(wanted: list[int], width: int | None) -> list[int]:
     """Lower a common limit on the columns' widths until the table fits in `width`, or the limit is at its least."""
     if not width:
         return [min(each, _WIDEST_PADDED_COLUMN) for each in wanted]
-    limit, room = max(wanted), width - len(_COLUMN_GAP) * (len(wanted) - 1)
+    limit = max(wanted)
+    room = width - len(_COLUMN_GAP) * (len(wanted) - 1)
     while limit > _NARROWEST_COLUMN and sum(min(each, limit) for each in wanted) > room:
         limit = min(limit - 1, width)
     return [min(each, limit) for each in wanted]

@@ -27,7 +27,8 @@ _ROWS_PER_GROUP = 2000
 
 def _write_parquet(connection: DuckDBPyConnection, query: str, name: str) -> int:
     batches: pa.RecordBatchReader = connection.sql(query).to_arrow_reader(_ROWS_PER_GROUP)
-    columns, count = distinct_names(batches.schema.names), 0
+    columns = distinct_names(batches.schema.names)
+    count = 0
     schema = pa.schema(field.with_name(column) for field, column in zip(batches.schema, columns, strict=True))
     with _new_file(name) as stream, pq.ParquetWriter(stream, schema, compression="zstd") as parquet:
         for batch in batches:
@@ -43,7 +44,8 @@ def _write_csv(connection: DuckDBPyConnection, query: str, name: str) -> int:
 
 
 def _write_json_lines(connection: DuckDBPyConnection, query: str, name: str) -> int:
-    description, count = connection.execute(query).description, 0
+    description = connection.execute(query).description
+    count = 0
     columns = distinct_names([column for column, *_ in description])
     types = [str(column_type) for _, column_type, *_ in description]
     json_columns = [column for column, column_type in zip(columns, types, strict=True) if column_type == "JSON"]

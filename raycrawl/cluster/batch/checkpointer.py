@@ -118,7 +118,8 @@ class Checkpointer:
     def _combine_in_tasks(self, manifest: Manifest, cancellation: Cancellation) -> None:
         """Combine all the segments into a layer. Otherwise each step of a shard would have to open every one."""
         segments = list(manifest.segments)
-        sources, shares = Sources(segments, self._empty), _shares(self._batch_tasks.at_once)
+        sources = Sources(segments, self._empty)
+        shares = _shares(self._batch_tasks.at_once)
         try:
             written = list(
                 self._batch_tasks.map(write_layer, [(self._folder, sources, each) for each in shares], cancellation)
@@ -165,7 +166,8 @@ class Checkpointer:
             if urls > room or not batches:
                 batches.append({})
                 room = _URLS_IN_A_SEGMENT
-            batches[-1][name], room = files[name], room - urls
+            batches[-1][name] = files[name]
+            room -= urls
         return batches
 
 

@@ -24,7 +24,8 @@ class BrowserNodes:
     """
 
     def __init__(self, job: Job) -> None:
-        self._job, self._ask = job, ray.remote(num_cpus=0, max_retries=0)(_has_browser)
+        self._job = job
+        self._ask = ray.remote(num_cpus=0, max_retries=0)(_has_browser)
         self._asked: dict[str, tuple[Any, float]] = {}  # These are each node's call, and when it was made.
         self._answers: dict[str, bool] = {}
 

@@ -51,7 +51,8 @@ class Driver:
         self._run, self._context, self._revisiter = run, context, revisiter
         self._claim, self._commands = context.claim, context.commands
         self._monitor, self._demand = Monitor(run), Demand()
-        self._views_file, self._update_views_at = ViewsFile(run.folder), 0.0
+        self._views_file = ViewsFile(run.folder)
+        self._update_views_at = 0.0
         self._read_commands_at = 0.0
         self._commands_in_force = 0  # Every task now obeys this many files of commands.
         self.most_nodes = 1
@@ -113,7 +114,8 @@ class Driver:
         loop, supervisor, last_poll = self._loop, self._supervisor, time.monotonic()
         while not self._context.is_interrupted():
             now = time.monotonic()
-            gap, last_poll = now - last_poll, now
+            gap = now - last_poll
+            last_poll = now
             self.most_nodes = max(self.most_nodes, len(self._context.nodes.workers()))
             loop.count_time(now, is_paused=self._is_paused)
             if not self._claim.is_held():
@@ -183,7 +185,8 @@ class Driver:
         """Pass on an operator's new commands and seeds. Return whether one of the commands is `stop`."""
         if time.monotonic() < self._read_commands_at:
             return False
-        self._read_commands_at, before = time.monotonic() + _COMMANDS_GAP, self._commands.overrides
+        self._read_commands_at = time.monotonic() + _COMMANDS_GAP
+        before = self._commands.overrides
         seeds, stop, reload = self._commands.catch_up()
         if reload:
             self._supervisor.rearrange_shards(all_anew=True)

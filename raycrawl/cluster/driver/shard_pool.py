@@ -50,7 +50,8 @@ class ShardPool:
         self._run, self._nodes, self._home = run, nodes, home
         self._label = secrets.token_hex(3)  # Actors' names must be unique, and a Ray session may hold several crawls.
         self._avoided_until: dict[str, float] = {}
-        self._placement, self._life = Placement(run.job.shards), 1
+        self._placement = Placement(run.job.shards)
+        self._life = 1
         self._retired: list[_Retired] = []
         self._earlier_statuses: list[ShardStatus] = []  # These are from before the number of shards last changed.
         self._rests_until: dict[str, float] = {}  # Retired shards have left these hosts resting.
@@ -220,7 +221,8 @@ class ShardPool:
     def _collect_hand_over(self, retired: _Retired) -> None:
         """A shard whose storage is down answers with the cause, and is asked again."""
         retired.handle.pending_status, retired.handle.silence = None, 0.0
-        answer, now = result_or_loss(retired.hand_over), time.monotonic()
+        answer = result_or_loss(retired.hand_over)
+        now = time.monotonic()
         if isinstance(answer, str):
             self._run.folder.outages.note(answer)
             return
@@ -240,7 +242,8 @@ class ShardPool:
             handle.cause_of_death = str(answer).strip().splitlines()[-1]
             return None
         status: ShardStatus = answer
-        handle.status, handle.answers = status, handle.answers + 1
+        handle.status = status
+        handle.answers += 1
         self.totals.add(status.counters)
         if status.is_open:
             handle.last_open_status = status

@@ -82,7 +82,8 @@ class Supervisor:
 
     def follow_the_cluster(self, cpus_wanted: int, *, may_get_more_work: bool) -> bool:
         """Choose the nodes, and replace the shards that are dead or misplaced. Return whether any was replaced."""
-        nodes, may_give_back = self._context.nodes, self.shards.are_loaded and not may_get_more_work
+        nodes = self._context.nodes
+        may_give_back = self.shards.are_loaded and not may_get_more_work
         nodes.choose(cpus_wanted, self.tasks.browser_nodes.with_browser, may_give_back=may_give_back)
         if self.rearrange_shards():
             return True
@@ -136,7 +137,9 @@ class Supervisor:
         self.shards.stop()
         self.background.cancel()
         self.last_retired_task = self.tasks.last_number
-        outages, deadline, failure = self._run.folder.outages, time.monotonic() + _MAX_SILENCE, None
+        outages = self._run.folder.outages
+        deadline = time.monotonic() + _MAX_SILENCE
+        failure = None
         while self.tasks and time.monotonic() < deadline:
             with suppress(RayTaskError):  # If a shard cannot write, `flush` raises that error again below.
                 self.poll()  # The answers tell which tasks have started, and whether one is waiting for the storage.
@@ -176,7 +179,8 @@ class Supervisor:
         # A predecessor may just have sent a request to any address, and the output does not say to which.
         has_predecessor = self._run.number > 1 or any(handle.life > 1 for handle in due)
         wait = with_margin(self._overridden_run.job.politeness.address_delay) if has_predecessor else 0.0
-        actors, shards = {handle.index: handle.actor for handle in due}, len(self.shards.handles)
+        actors = {handle.index: handle.actor for handle in due}
+        shards = len(self.shards.handles)
         work = partial(load_shards, self._run, self._context, actors, shards, self._long_list, wait)
         self._loading = self.background.start("loader", work)
 

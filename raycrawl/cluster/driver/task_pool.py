@@ -152,7 +152,8 @@ class TaskPool:
             self._end(number, None)
 
     def _end(self, number: int, loss: str | None) -> None:
-        task, now = self._tasks.pop(number), time.monotonic()
+        task = self._tasks.pop(number)
+        now = time.monotonic()
         self._on_end(number, loss is not None)
         self._losses_in_a_row = self._losses_in_a_row + 1 if loss else 0
         if loss:

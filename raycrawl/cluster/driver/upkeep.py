@@ -28,7 +28,8 @@ class Upkeep:
     ) -> None:
         self._checkpointer, self._shards, self._is_claim_held = checkpointer, shards, is_claim_held
         self._work: Future[None] | None = None
-        self._gap, self._due_at = min(_FLUSHES_IN_A_GAP * job.store.flush_interval, _LONGEST_GAP), 0.0
+        self._gap = min(_FLUSHES_IN_A_GAP * job.store.flush_interval, _LONGEST_GAP)
+        self._due_at = 0.0
 
     def start_if_due(self, background: Background) -> None:
         if time.monotonic() >= self._due_at and (self._work is None or self._work.done()):

@@ -99,7 +99,8 @@ class FetchTask:
         # A visit can use three file descriptors, and about 100 are left for everything else.
         self._transports = Transports(job, min(_MAX_VISITS, max((raise_open_file_limit() - 100) // 3, 8)))
         self._resolver = Resolver(job)
-        self._writer, self._outages = FetchWriter(run, number), run.folder.outages
+        self._writer = FetchWriter(run, number)
+        self._outages = run.folder.outages
         self._recorder = FetchRecorder(job, self._writer.add_fetch, run.logins, self._writer.store_decision)
         processors = processors_for(job)
         self._processing = ProcessingQueue(processors, for_all_pages=job.extracts) if processors else None
@@ -158,7 +159,8 @@ class FetchTask:
     async def _do_chores(self) -> None:
         """Commit files when they are due. Ten times a second, measure the load and check whether to stop."""
         interval = self._job.store.flush_interval
-        tick, commit_at = min(0.1, interval), monotonic() + interval
+        tick = min(0.1, interval)
+        commit_at = monotonic() + interval
         while True:
             before, cpu_before = monotonic(), process_time()
             if before >= min(commit_at, self._writer.commit_by):
@@ -179,7 +181,8 @@ class FetchTask:
         # A task that shares its core gets little CPU time, but its lag shows that it is busy.
         busy = elapsed if self._lag > _LATE_LAG else min(cpu_seconds, elapsed)
         self._is_saturated = busy > _SATURATED_SHARE * elapsed
-        counters, states = self._recorder.counters, [visit.state for visit in self._visits.values()]
+        counters = self._recorder.counters
+        states = [visit.state for visit in self._visits.values()]
         counters["alive"] += elapsed
         is_rendering = len(self._rendering) > 0 and not self._awaits_assets
         counters["busy"] += elapsed if self._is_extracting or is_rendering else busy
@@ -192,7 +195,8 @@ class FetchTask:
         while True:
             self._distribute_links()
             client.has_news.clear()
-            call, asked_at = self._next_call(client), monotonic()
+            call = self._next_call(client)
+            asked_at = monotonic()
             answer = await client.exchange(call)
             if answer is None:
                 self._shard_lost_at = min(self._shard_lost_at, monotonic())
@@ -286,7 +290,8 @@ class FetchTask:
             task.add_done_callback(partial(self._end_visit, client))
 
     async def _run_visit(self, client: ShardClient, visit: Visit) -> None:
-        driver, address = VisitDriver(visit, self._context, client.report_processing), visit.lease.address
+        driver = VisitDriver(visit, self._context, client.report_processing)
+        address = visit.lease.address
         if address is None:
             async with self._resolver.turn(host_of_origin(visit.lease.origin), visit.lease.duration) as has_turn:
                 if has_turn:  # Otherwise the lease goes back unused, which costs the host nothing.

@@ -65,7 +65,8 @@ class FetchWriter(Writer):
 
     async def wait_until_written(self, seconds: float) -> bool:
         """Return whether the rows and decisions that are committed so far are in the folder after at most this long."""
-        jobs, deadline = {*self.backlog(), *self._decisions.backlog()}, monotonic() + seconds
+        jobs = {*self.backlog(), *self._decisions.backlog()}
+        deadline = monotonic() + seconds
         while jobs and monotonic() < deadline:
             await asyncio.sleep(_POLL_GAP)
             jobs &= {*self.backlog(), *self._decisions.backlog()}

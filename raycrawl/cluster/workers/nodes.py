@@ -44,7 +44,8 @@ class Nodes:
 
     def choose(self, cpus_wanted: int, worth_keeping: Container[str], *, may_give_back: bool) -> None:
         """Give back the nodes that the crawl does not need, and use again those that it does."""
-        here, available = ray.get_runtime_context().get_node_id(), self._available()
+        here = ray.get_runtime_context().get_node_id()
+        available = self._available()
         best_first = sorted(
             filter(available.get, available), key=lambda node: (node not in worth_keeping, node != here)
         )

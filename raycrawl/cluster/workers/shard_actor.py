@@ -79,8 +79,10 @@ class ShardActor:
         self._storage_outage: str | None = None  # A task has reported this since the last status.
         self._peers: list[Any] = []
         # The output is read and checkpoints are written on a thread, so that the shard goes on answering.
-        self._thread, self._partitions = ThreadPoolExecutor(1, "checkpoint"), partitions_of_shard(index, shards)
-        self._loader, self._wants_loading = ShardLoader(run, self._partitions, self._apply_from_thread), True
+        self._thread = ThreadPoolExecutor(1, "checkpoint")
+        self._partitions = partitions_of_shard(index, shards)
+        self._loader = ShardLoader(run, self._partitions, self._apply_from_thread)
+        self._wants_loading = True
         self._loadings: list[Future[None]] = []
         self._loaders_call: tuple[Any, ...] = ()  # This is the method that the loader waits for, and its arguments.
         self._layer: Future[list[Part]] = Future()
@@ -144,7 +146,8 @@ class ShardActor:
         self._do_periodic_work(time.monotonic())
         status = self._shard.status(request, time.monotonic())
         self._empty_outboxes()
-        outage, self._storage_outage = self._storage_outage or self._run.folder.outages.cause, None
+        outage = self._storage_outage or self._run.folder.outages.cause
+        self._storage_outage = None
         return status._replace(storage_outage=outage)
 
     def stop(self) -> None:

@@ -35,7 +35,8 @@ def row_batches(table: Table, delimiter: str | None, width: int) -> Iterator[pa.
         block = _Block(some, _are_regular(texts, delimiter, width), lines)
         others = [_record(row, width) for row in table.written_rows(block.irregular(), block.following(), delimiter)]
         first, _ = some[0]
-        numbers, regular = pa.array(first + np.flatnonzero(block.is_regular)), texts.filter(block.is_regular)
+        numbers = pa.array(first + np.flatnonzero(block.is_regular))
+        regular = texts.filter(block.is_regular)
         columns = [numbers, regular, *_split(regular, delimiter, width), pa.nulls(len(regular), pa.list_(pa.string()))]
         batch = pa.record_batch(columns, schema)
         if others:
@@ -107,5 +108,6 @@ def _split(texts: pa.Array, delimiter: str | None, width: int) -> list[pa.Array]
 
 def _record(row: WrittenRow, width: int) -> tuple[Any, ...]:
     line, cells, text = row
-    usual, extra = [cell or None for cell in cells[:width]], cells[width:]
+    usual = [cell or None for cell in cells[:width]]
+    extra = cells[width:]
     return line, text, *usual, *[None] * (width - len(usual)), extra if "".join(extra).strip(PADDING) else None

@@ -60,7 +60,8 @@ def read_text_list(name: str, warn: Callable[[str], None], column: str | None, m
         raise BadInput(f"{name}: {error}") from None
     headings = dict(enumerate(layout.header.cells if layout.header else ()))
     names = own_names([headings.get(place, "") for place in range(layout.width)], layout.column)
-    bad_rows, has_warned = BadRows(name, "line", warn, masking), False
+    bad_rows = BadRows(name, "line", warn, masking)
+    has_warned = False
     for batch in row_batches(table, layout.delimiter, layout.width):
         if rows := (_without_header(batch, layout.header, bad_rows) if layout.header else batch):
             if not has_warned and (line := _first_undecoded(rows, names)):

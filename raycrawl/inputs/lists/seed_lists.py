@@ -149,6 +149,7 @@ def _named_seeds(job: Job) -> Iterator[pa.Table]:
     for start in range(0, len(job.seeds), _ROWS_AT_ONCE):
         rows = []
         for line, given in enumerate(job.seeds[start : start + _ROWS_AT_ONCE], start + 1):
-            seed, text = request_for(given, job.fetch.headers), given if isinstance(given, str) else given.url
+            seed = request_for(given, job.fetch.headers)
+            text = given if isinstance(given, str) else given.url
             rows.append({"line": line, "input": text, "url": seed.url, "_bare": seed.bare})
         yield pa.Table.from_pylist(rows, COLUMNS)

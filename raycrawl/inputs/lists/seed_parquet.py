@@ -42,7 +42,9 @@ def read_parquet_list(
         place = _column_of_seeds(first, column, lambda message: warn(f"{name}: {message}"))
     except BadInput as error:
         raise BadInput(f"{name}: {error}") from None
-    names, bad_rows, start = own_names(first.schema.names, place), BadRows(name, "row", warn, masking), 1
+    names = own_names(first.schema.names, place)
+    bad_rows = BadRows(name, "row", warn, masking)
+    start = 1
     for batch in chain([first], batches):
         inputs = _as_text(batch.column(place))
         verdicts = Verdicts(inputs)

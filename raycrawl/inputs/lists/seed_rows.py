@@ -76,7 +76,8 @@ class Verdicts:
 
     def columns(self) -> list[pa.Array]:
         """The columns `url`, `reason` and `_bare`."""
-        is_given, given = np.zeros(len(self._urls), bool), self._given.values()
+        is_given = np.zeros(len(self._urls), bool)
+        given = self._given.values()
         is_given[list(self._given)] = True
         replacements = (
             [each.url if isinstance(each, Request) else None for each in given],

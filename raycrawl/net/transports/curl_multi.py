@@ -72,7 +72,8 @@ class CurlMulti:
         if milliseconds >= 0 and due < self._timer_due:
             if self._timer:
                 self._timer.cancel()
-            self._timer, self._timer_due = self._loop.call_later(milliseconds / 1000, self._on_timer), due
+            self._timer = self._loop.call_later(milliseconds / 1000, self._on_timer)
+            self._timer_due = due
 
     def _on_timer(self) -> None:
         self._timer, self._timer_due = None, math.inf

@@ -32,7 +32,8 @@ class LenientResponse(HTTPResponse):
             version, status = self._status_line()
             self.fields = fields_of(b"\n".join(iter(self._line, b"")))
         head = f"HTTP/{'1.0' if version == b'1.0' else '1.1'} {status} -\r\n{_framing(self.fields)}\r\n"
-        stream, self.fp = self.fp, io.BytesIO(head.encode())
+        stream = self.fp
+        self.fp = io.BytesIO(head.encode())
         try:
             super().begin()
         finally:
@@ -47,7 +48,8 @@ class LenientResponse(HTTPResponse):
 
     def _line(self) -> bytes:
         line: bytes = self.fp.readline(self._bytes_left + 1)
-        is_first, self._bytes_left = self._bytes_left == MAX_HEAD_BYTES, self._bytes_left - len(line)
+        is_first = self._bytes_left == MAX_HEAD_BYTES
+        self._bytes_left -= len(line)
         if self._bytes_left < 0:
             raise HTTPException(f"the headers are over {MAX_HEAD_BYTES} bytes")
         if not line.endswith(b"\n") and not (is_first and line):

@@ -42,7 +42,8 @@ class RequestsTransport:
                 plugins.make_session(job.plugins.session or "", job.plugins.path), connections
             )
             self._options |= {"verify": job.fetch.ca_file or self._session.verify, "cert": self._session.cert}
-            usual, named = requests.utils.default_headers(), {name.title() for name in job.fetch.headers}
+            usual = requests.utils.default_headers()
+            named = {name.title() for name in job.fetch.headers}
             own = {name.title(): value for name, value in self._session.headers.items() if value != usual.get(name)}
             self._headers |= {name: str(value) for name, value in own.items() if value and name not in named}
         else:

@@ -117,7 +117,8 @@ class Transfer:
     def fail(self, outcome: Outcome, error: str) -> None:
         """Record a failure. Only the first is kept, since later ones follow from it."""
         if self.outcome is Outcome.OK:
-            self.outcome, self.error = outcome, error[:500]
+            self.outcome = outcome
+            self.error = error[:500]
 
     def time_out(self, seconds: float) -> None:
         if self.sent:

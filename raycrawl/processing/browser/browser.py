@@ -62,7 +62,8 @@ class Browser:
             await process.stop()
 
     async def _try(self, url: str, document: Response, load: Load, *, may_reuse_tab: bool) -> Rendered:
-        connection, origin = await self._connection(), origin_of(url)
+        connection = await self._connection()
+        origin = origin_of(url)
         tab = (self._take_idle_tab(origin) if may_reuse_tab else None) or Tab(connection, origin)
         page = Page(self._job, tab, url, document, load)
         self._busy_tabs += 1

@@ -168,7 +168,8 @@ class Page:
         """Run the clock for at least this many seconds, and on until a period passes in which nothing new happens."""
         began = self._clock
         while not self._location and self._clock - began < MAX_SETTLE:
-            requests, activity = self._requests.progress, self._uses.get("activity", 0)
+            requests = self._requests.progress
+            activity = self._uses.get("activity", 0)
             await self._run_period()
             is_quiet = (requests, activity) == (self._requests.progress, self._uses.get("activity", 0))
             if is_quiet and self._clock - began >= at_least:

@@ -41,7 +41,8 @@ _DAY = 86_400
 def asset_request(paused: Message, page_url: str) -> AssetRequest | None:
     """The request in a `Fetch.requestPaused` event, or None if a page may not make it."""
     request = paused["request"]
-    url, method = normalise(request["url"]), request["method"]
+    url = normalise(request["url"])
+    method = request["method"]
     headers = _request_headers(request)
     kind = _TYPES.get(paused["resourceType"])
     if paused["resourceType"] == "Other" and headers.get("accept") == "*/*":

@@ -28,13 +28,15 @@ _END_BYTES = 2048  # A whole file has its end marker among its last bytes.
 
 def read_pdf(body: bytes, max_characters: int, seconds: float) -> DocumentContent:
     """No further page is read once the text is that long, or that much time has passed."""
-    deadline, is_cut_off = monotonic() + seconds, b"%%EOF" not in body.rstrip(b"\0 \t\r\n")[-_END_BYTES:]
+    deadline = monotonic() + seconds
+    is_cut_off = b"%%EOF" not in body.rstrip(b"\0 \t\r\n")[-_END_BYTES:]
     try:
         document = pdfium.PdfDocument(body)
     except pdfium.PdfiumError as error:
         return DocumentContent(problem=_why_not_opened(error.err_code, body, is_cut_off=is_cut_off))
     with closing(document):
-        pages, problems = _Pages(), ["the PDF is cut off, so a part of it may be missing"] if is_cut_off else []
+        pages = _Pages()
+        problems = ["the PDF is cut off, so a part of it may be missing"] if is_cut_off else []
         for number in range(total := len(document)):
             pages.read(document, number)
             is_too_long = pages.characters > max_characters
@@ -103,7 +105,8 @@ def _links(document: pdfium.PdfDocument, page: pdfium.PdfPage) -> Iterator[tuple
     """The target and the place of each link annotation that leads to a URL or to another PDF."""
     position, link = ctypes.c_int(0), api.FPDF_LINK()
     while api.FPDFLink_Enumerate(page, position, ctypes.byref(link)):
-        action, box = api.FPDFLink_GetAction(link), api.FS_RECTF()
+        action = api.FPDFLink_GetAction(link)
+        box = api.FS_RECTF()
         if api.FPDFAction_GetType(action) == api.PDFACTION_REMOTEGOTO:
             read_target = partial(api.FPDFAction_GetFilePath, action)
         else:
@@ -138,7 +141,8 @@ def _with_words_joined(text: str) -> str:
     if _HYPHEN not in text:
         return text
     lower = text.lower()
-    words, compounds = set(_WORDS(lower)), set(re.findall(r"\b(?=(\w++-\w++))", lower))
+    words = set(_WORDS(lower))
+    compounds = set(re.findall(r"\b(?=(\w++-\w++))", lower))
 
     def joined(broken: re.Match[str]) -> str:
         start, end = broken.groups()

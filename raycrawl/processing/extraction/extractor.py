@@ -78,7 +78,8 @@ class Extractor:
     """
 
     def __init__(self, job: Job) -> None:
-        self._job, self._cleaner = job, LinkCleaner(job.parameters)
+        self._job = job
+        self._cleaner = LinkCleaner(job.parameters)
         self._plugins = {
             key: plugins.load(path, key, job.plugins.path)
             for key, path in job.import_paths.items()
@@ -95,7 +96,9 @@ class Extractor:
         self._fields: dict[str, Any] = {}
 
     def extract(self, fetch: Fetch) -> Fetch:
-        url, headers, body = fetch.request.url, fetch.headers or {}, fetch.body or b""
+        url = fetch.request.url
+        headers = fetch.headers or {}
+        body = fetch.body or b""
         content_type, html = _type_of(fetch), ""
         self._errors, self._fields = [], {}
 
@@ -163,7 +166,9 @@ class Extractor:
         return found
 
     def _document_of(self, fetch: Fetch, content_type: str | None) -> Document:
-        url, body, language = fetch.request.url, fetch.body or b"", fetch.metadata.language
+        url = fetch.request.url
+        body = fetch.body or b""
+        language = fetch.metadata.language
         label = (fetch.headers or {}).get("content-type", "")
         if fetch.dom is not None:
             return Document(url, len(fetch.dom), html=fetch.dom, language=language)

@@ -84,7 +84,8 @@ class PluginProcess:
             await self.start()
         timeout, began, worker = self._job.plugins.timeout, monotonic(), self._context.worker
         assert worker is not None
-        too_slow, self._position.value = f"took over plugins.timeout, {timeout:g} s", 0
+        too_slow = f"took over plugins.timeout, {timeout:g} s"
+        self._position.value = 0
         try:
             changes = await self._call(timeout + _BATCH_SECONDS, _extract_batch, batch)
         except TimeoutError:
@@ -134,7 +135,8 @@ class _WorkerProcess(SpawnProcess):
         That module is the user's script or Ray's worker, and the plug-ins need neither.
         """
         with self._starting:
-            main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+            main = sys.modules["__main__"]
+            sys.modules["__main__"] = ModuleType("__main__")
             try:
                 super().start()
             finally:
@@ -196,7 +198,8 @@ def _load(job: Job, rereads: bool) -> str | None:
 
 
 def _extract_batch(pages: list[Fetch]) -> list[dict[str, Any]]:
-    changes, stop_at = [], monotonic() + _BATCH_SECONDS
+    changes = []
+    stop_at = monotonic() + _BATCH_SECONDS
     for position, page in enumerate(pages):
         _position.value = position
         changes.append(_extract(page))

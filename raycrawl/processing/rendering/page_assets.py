@@ -114,7 +114,8 @@ class PageAssets:
         url = self._page.hide(asked.url)
         if asked.type in ("script", "stylesheet"):
             # Many pages name scripts on other sites that no longer exist, and lose nothing by it.
-            name, may_hold_content = url, asked.type == "script" and self._is_same_site(url)
+            name = url
+            may_hold_content = asked.type == "script" and self._is_same_site(url)
         else:
             name = origin_of(url) + pattern_of(url)
             may_hold_content = answer.response is None or answer.response.status not in self._harmless_statuses

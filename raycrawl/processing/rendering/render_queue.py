@@ -37,8 +37,11 @@ class RenderQueue:
 
     def __init__(self, job: Job, reader: ResponseReader, ask_shard: AskShard, *, hands_back: bool = False) -> None:
         self._reader, self._ask_shard, self._drops_pages = reader, ask_shard, hands_back
-        self._renders_all, self._hosts = job.render_mode == "always", NamedHosts(job)
-        self._browser, self._tabs, self._cache = Browser(job), asyncio.Semaphore(TABS), AssetCache(_CACHE_BYTES)
+        self._renders_all = job.render_mode == "always"
+        self._hosts = NamedHosts(job)
+        self._browser = Browser(job)
+        self._tabs = asyncio.Semaphore(TABS)
+        self._cache = AssetCache(_CACHE_BYTES)
         self._pages: set[asyncio.Task[Fetch]] = set()
         self._trials: dict[tuple[str, str], RunningTrial] = {}  # The key is the host and the pattern.
         self._has_no_browser = False
@@ -115,14 +118,16 @@ class RenderQueue:
 
     async def _render_probe(self, page: PageToRender) -> Fetch:
         """Measure noise in the DOM. A probe that cannot be rendered measures nothing, as its shell would mislead."""
-        probe, fetch = page.fetch, await self._render(page, is_needed=True)
+        probe = page.fetch
+        fetch = await self._render(page, is_needed=True)
         if fetch.dom is None or fetch.needs_rendering:
             return probe._replace(result=probe.result._replace(source=None, measurement=None))
         return probe._replace(result=fetch.result)
 
     async def _render(self, page: PageToRender, *, is_needed: bool) -> Fetch:
         """`is_needed` says that the page is known to lack its content until it has been rendered."""
-        plain, assets = page.fetch, PageAssets(page, self._hosts, self._cache, self._ask_shard)
+        plain = page.fetch
+        assets = PageAssets(page, self._hosts, self._cache, self._ask_shard)
         try:
             async with self._tabs:
                 rendered = await self._browser.render(plain.request.url, assets.document(), assets.load)

@@ -71,7 +71,8 @@ def write_part(
         if (first := next(filled, None)) is None:
             continue
         with folder.writing():
-            file, written = folder.storage.new_file(part.file(table)), list[Any]()
+            file = folder.storage.new_file(part.file(table))
+            written = list[Any]()
             with pq.ParquetWriter(file.stream, first.schema, metadata_collector=written, **_OPTIONS) as parquet:
                 for batch in chain([first], filled):
                     parquet.write_batch(batch)

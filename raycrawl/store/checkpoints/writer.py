@@ -31,7 +31,8 @@ def write_segment(folder: Folder, files: Mapping[str, int]) -> tuple[Part, Mappi
 
 def write_layer(folder: Folder, sources: Sources, partitions: range) -> list[Part]:
     """Combine what some parts have of these partitions. The new parts have one row for each URL that was sighted."""
-    reader, parts = PartitionReader(folder, sources), []
+    reader = PartitionReader(folder, sources)
+    parts = []
     for step in reader.steps(partitions):
         reader.read_step(step)
         reader.read_table("seed_redirects", step.partitions)

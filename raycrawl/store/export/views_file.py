@@ -46,7 +46,8 @@ class ViewsFile:
 
 
 def _script(folder: Folder) -> str:
-    manifest, first_format = folder.require_crawl(), folder.first_format()
+    manifest = folder.require_crawl()
+    first_format = folder.first_format()
     listing = Template(files(__package__).joinpath("sql/listing.sql").read_text(encoding="utf-8")).substitute(
         token=duckdb.ConstantExpression(manifest["token"]), directories=[*TABLES, SEEDS], merged=f"'/{MERGED}'"
     )

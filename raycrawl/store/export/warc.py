@@ -107,7 +107,8 @@ class _WarcFiles:
 
     def _begin(self) -> None:
         name = f"{self._prefix}-{self.count:05}{_ENDING}"
-        self._file, self.count = self._destination.storage.new_file(name), self.count + 1
+        self._file = self._destination.storage.new_file(name)
+        self.count += 1
         record = self._writer.create_warcinfo_record(name, self._info)
         self._info_id = record.rec_headers["WARC-Record-ID"]
         self._write(record)
@@ -134,7 +135,8 @@ def check_destination(destination: Folder) -> None:
 def write_warc(sql: duckdb.DuckDBPyConnection, destination: Folder, contact: str | None, chosen: str) -> WarcCounts:
     """Write the rows of `fetches` that meet the SQL condition `chosen`. `contact` is named as the operator."""
     info = {"software": f"raycrawl/{__version__}", "format": "WARC File Format 1.1", "robots": "obey"}
-    files, written, revisits = _WarcFiles(destination, info | {"operator": contact or ""}), 0, 0
+    files = _WarcFiles(destination, info | {"operator": contact or ""})
+    written, revisits = 0, 0
     with destination.writing():
         for row in _rows(sql, _RESPONSES.format(chosen=chosen)):
             files.add("response", row, _head(row, len(row["body"])), row["body"], {})

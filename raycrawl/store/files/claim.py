@@ -140,7 +140,8 @@ class FolderClaim:
 
         If the file was read again, return when the last reading began.
         """
-        is_here, read_at = earlier["machine"] == socket.gethostname(), None
+        is_here = earlier["machine"] == socket.gethostname()
+        read_at = None
         expires_in = earlier["at"] + EXPIRY + (0 if is_here else _CLOCK_SKEW) - time.time()
         if self.folder.outages.is_waiting:  # A living holder has not been able to renew its claim.
             expires_in = EXPIRY
@@ -223,7 +224,8 @@ def live_progress(folder: Folder) -> dict[str, Any] | None:
         return dict(claim["news"])
     if lock:
         lock.close()
-    is_here, age = claim["machine"] == socket.gethostname(), time.time() - claim["at"]
+    is_here = claim["machine"] == socket.gethostname()
+    age = time.time() - claim["at"]
     if (lock and is_here) or age > EXPIRY + (0 if is_here else _CLOCK_SKEW):
         return None
     if age > EXPIRY:  # The holder is dead, or its clock is behind ours. Another heartbeat would tell which.

@@ -47,7 +47,8 @@ class S3Storage:
         endpoint = given.get("endpoint_override") or _first_set("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")
         if endpoint and "://" not in endpoint:
             endpoint = f"{given.get('scheme', 'https')}://{endpoint}"
-        self._bucket, self._prefix = parts.netloc, "".join(f"{part}/" for part in parts.path.split("/") if part)
+        self._bucket = parts.netloc
+        self._prefix = "".join(f"{part}/" for part in parts.path.split("/") if part)
         self._call = S3Client(self._bucket, endpoint, region, outages).call
 
     def sizes(self, directory: str) -> dict[str, int]:
@@ -167,7 +168,8 @@ class S3Storage:
             parameters["ContinuationToken"] = page["NextContinuationToken"]
 
     def _upload_in_parts(self, name: str, spool: BinaryIO, size: int) -> None:
-        key, part_bytes = self._key(name), max(_PART_BYTES, math.ceil(size / _MOST_PARTS))
+        key = self._key(name)
+        part_bytes = max(_PART_BYTES, math.ceil(size / _MOST_PARTS))
         upload = partial(self._call, Key=key, UploadId=self._call("create_multipart_upload", Key=key)["UploadId"])
         parts: list[dict[str, Any]] = []
         try:

@@ -98,7 +98,8 @@ class S3Client:
 
 
 def _meaning(response: dict[str, Any], keys: Keys | None) -> OSError:
-    status, error = response["ResponseMetadata"]["HTTPStatusCode"], response.get("Error", {})
+    status = response["ResponseMetadata"]["HTTPStatusCode"]
+    error = response.get("Error", {})
     code = _CODE_OF_STATUS.get(status) or error.get("Code") or str(status)
     message = _shown(f"S3 answered {status} {code}: {error.get('Message') or 'no reason given'}", keys)
     if code == "NoSuchKey":

@@ -49,7 +49,8 @@ class LocalStorage:
         self.root = root
 
     def sizes(self, directory: str) -> dict[str, int]:
-        sizes, start = {}, len(str(self.root).rstrip("/")) + 1
+        sizes = {}
+        start = len(str(self.root).rstrip("/")) + 1
         for parent, _, names in os.walk(self.root / directory):
             for path in (f"{parent}/{name}" for name in names):
                 with suppress(FileNotFoundError):

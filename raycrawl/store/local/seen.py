@@ -60,7 +60,8 @@ class SeenSet:
             return set(fingerprints) - self._recent
         wanted = np.sort(np.array(fingerprints, np.uint64))  # The bitmap and each run are then read front to back.
         may_be_there = np.fromiter(map(self._bitmap.__contains__, (wanted >> _HALF).tolist()), bool, len(wanted))
-        absent, doubtful = wanted[~may_be_there], wanted[may_be_there]
+        absent = wanted[~may_be_there]
+        doubtful = wanted[may_be_there]
         for run in self._runs:
             doubtful = doubtful[~_holds(run, doubtful)]
         return {*absent.tolist(), *doubtful.tolist()} - self._recent
@@ -86,7 +87,8 @@ def _holds(run: _SortedArray, wanted: _SortedArray) -> NDArray[np.bool_]:
     if len(wanted) < _FEWEST_TO_SEARCH_IN_STEP:
         places = np.minimum(run.searchsorted(wanted), len(run) - 1)
     else:
-        places, span = np.zeros(len(wanted), np.intp), len(run)
+        places = np.zeros(len(wanted), np.intp)
+        span = len(run)
         while half := span // 2:
             places += (run[places + half] <= wanted) * half  # Each search moves on by `half`, or else by 0.
             span -= half

@@ -27,7 +27,8 @@ class Findings(NamedTuple):
 
 
 def findings_of(run: Run, totals: Totals) -> Findings:
-    job, reader = run.job, SummaryReader(run.folder, is_fixed=True)
+    job = run.job
+    reader = SummaryReader(run.folder, is_fixed=True)
     reader.keep("_superseded")
     may_have_errors = job.extracts or job.import_paths or reads_documents(job)
     plugin_errors, causes = reader.plugin_errors(MAX_PROBLEMS) if may_have_errors else (0, [])

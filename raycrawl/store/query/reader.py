@@ -111,10 +111,13 @@ class Reader(Queries):
     """
 
     def __init__(self, folder: Folder, *, is_fixed: bool = False, files: Mapping[str, int] | None = None) -> None:
-        manifest, view_tables = folder.require_crawl(), view_fixed_files if is_fixed else view_own_files
+        manifest = folder.require_crawl()
+        view_tables = view_fixed_files if is_fixed else view_own_files
         connection = connect(folder, partial(view_given_files, files) if files else view_tables, is_for_user=False)
         super().__init__(connection, f"the crawl in {folder.name}")
-        self.folder, self._run, self.settings = folder, manifest.get("runs"), manifest.get("job", {})
+        self.folder = folder
+        self._run = manifest.get("runs")
+        self.settings = manifest.get("job", {})
         self.lacks_seeds = LACKS_SEEDS in manifest
 
     def keep(self, *views: str) -> None:

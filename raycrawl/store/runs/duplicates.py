@@ -31,7 +31,8 @@ _TITLE = "coalesce(title, '')"
 
 def record_near_duplicates(run: Run, should_stop: Callable[[], bool], piece: Piece = WHOLE) -> None:
     """Record a `ContentKey` for each body that may have a near-duplicate, and has no key yet."""
-    reader, candidates = BoundedReader(run.folder, is_fixed=True), []
+    reader = BoundedReader(run.folder, is_fixed=True)
+    candidates = []
     _define_compared(reader, piece)
     for bodies in _bodies_by_title(reader):
         if should_stop():
@@ -89,7 +90,8 @@ def _record_keys(reader: Reader, run: Run, should_stop: Callable[[], bool]) -> N
         select _version(page), coalesce(noise, '{}')
         from (from _fetches semi join _chosen using (fetch_id, fetched_at)) page left join _noise using (host)
         where body is not null"""
-    decisions, done = DecisionWriter(run.folder, run.number, f"duplicates-{secrets.token_hex(8)}"), set[str]()
+    decisions = DecisionWriter(run.folder, run.number, f"duplicates-{secrets.token_hex(8)}")
+    done = set[str]()
     for rows in reader.batches(query, batch=_BODIES_AT_ONCE):
         if should_stop():
             break

@@ -35,7 +35,8 @@ def read_example_file(name: str) -> Text:
         raise BadInput(
             f"focus.examples: {name[:200]} is no HTTP(S) URL, and cannot be read as a file: {error.cause}"
         ) from None
-    text, kind = charsets.decode(body).utf8, true_type(None, body)
+    text = charsets.decode(body).utf8
+    kind = true_type(None, body)
     if kind in HTML_TYPES:
         page = read_page(Source("http://example.test/", text))
         return page.title or "", page.text.decode()
@@ -52,7 +53,8 @@ class ExampleReader(Reader):
 
         They need a run of their own, because no link can be scored before the topic is known.
         """
-        job, urls = run.job, example_urls(run.job)
+        job = run.job
+        urls = example_urls(run.job)
         unsettled = "select unnest(?) except select url from _settled where state <> 'skipped' or reason = 'robots'"
         if not (urls and self._rows(unsettled, urls)):
             return None
@@ -65,7 +67,8 @@ class ExampleReader(Reader):
 
         Those pages show which words are common on the site, and so are no keywords.
         """
-        job, urls = run.job, example_urls(run.job)
+        job = run.job
+        urls = example_urls(run.job)
         most = job.limits.max_pages or math.inf
         wanted = min(len(urls) + int(min(_OTHERS, most / 10)), most)
         limits = job.limits.model_copy(update={"max_pages": wanted})

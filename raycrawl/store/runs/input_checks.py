@@ -90,7 +90,8 @@ def _with_unstored_list(job: Job, manifest: Settings, warn: Callable[[str], None
 
     long_list.py explains the values of the manifest's key.
     """
-    unstored, problem = manifest.get(LACKS_SEEDS), "the last run ended before it had stored"
+    unstored = manifest.get(LACKS_SEEDS)
+    problem = "the last run ended before it had stored"
     if not isinstance(unstored, str):
         if unstored and not (job.seeds or job.seeds_file):
             raise BadInput(f"{problem} its seeds: give them again")

@@ -30,7 +30,8 @@ def record_seeds(folder: Folder, run: int, lists: Sequence[SeedList], known: Ite
         return
     with folder.writing():
         file, parquet = open_parquet(folder, f"decisions/{run:05}-seeds-{secrets.token_hex(4)}.parquet", DECISIONS)
-        now, start = time.time_ns() // 1000, 0
+        now = time.time_ns() // 1000
+        start = 0
         for batch in chain.from_iterable(each.batches() for each in lists):
             if seeds := batch.select(["url", "_bare"]).filter(is_new[start : start + len(batch)]):
                 parquet.write_table(_decisions(seeds, run, now + start))

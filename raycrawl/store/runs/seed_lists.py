@@ -51,7 +51,8 @@ def store_rows(folder: Folder, rows: SeedList) -> None:
     """Write a list's rows as the next file of seeds/."""
     earlier = [name.string for name in _stored_lists(folder)]
     fields = _stored_fields(rows.schema)
-    number, schema = len(earlier) + 1, pa.schema([*_fitted(fields, folder, earlier), *_CONSTANTS])
+    number = len(earlier) + 1
+    schema = pa.schema([*_fitted(fields, folder, earlier), *_CONSTANTS])
     with folder.writing():
         file = folder.storage.new_file(f"{SEEDS}/{number:05}-{fingerprint(rows.source):016x}-{rows.digest}.parquet")
         options = {"use_dictionary": _CONSTANTS.names, "write_statistics": ["line", *_CONSTANTS.names]}

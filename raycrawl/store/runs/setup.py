@@ -30,9 +30,11 @@ def begin_run(checked: CheckedInput, overrides: Overrides, *, retry_failed: bool
 
     If the input has a `long_list`, the caller must store it with a `LongList`.
     """
-    job, folder, lists = checked.job, checked.folder, new_lists(checked.folder, checked.seeds)
+    job, folder = checked.job, checked.folder
+    lists = new_lists(checked.folder, checked.seeds)
     manifest = folder.manifest()
-    number, token = manifest.get("runs", 0) + 1 if manifest else 1, secrets.token_hex(8)
+    number = manifest.get("runs", 0) + 1 if manifest else 1
+    token = secrets.token_hex(8)
     folder.remove_partial_files()
     if manifest and (overruled := _changed_keys(overrides.settings, manifest.get("job", {}), job)):
         give_commands(folder, number, [Command("set", key=key) for key in overruled])
@@ -75,7 +77,8 @@ def begin_run(checked: CheckedInput, overrides: Overrides, *, retry_failed: bool
 def _reconsider(folder: Folder, run: int, job: Job, manifest: Settings) -> None:
     """Queue again what an earlier run refused for good, if this job or this release would not have."""
     before = manifest.get("job", {})
-    traps_before, hosts_before = Traps.model_validate(before.get("traps", {})), before.get("fetch", {}).get("hosts", {})
+    traps_before = Traps.model_validate(before.get("traps", {}))
+    hosts_before = before.get("fetch", {}).get("hosts", {})
     decisions = DecisionWriter(folder, run, "reconsidered")
     if upgrade.is_needed(folder):
         write_empty_tables(folder)  # The first run may have been killed before it wrote them.
@@ -92,5 +95,6 @@ def _reconsider(folder: Folder, run: int, job: Job, manifest: Settings) -> None:
 
 def _changed_keys(keys: Iterable[str], before: Settings, job: Job) -> list[str]:
     """Return those of the overridden keys that the job changes. Such a change replaces the operator's command."""
-    old, new = before.get("politeness", {}), job.politeness.model_dump()
+    old = before.get("politeness", {})
+    new = job.politeness.model_dump()
     return [key for key in keys if old.get(name := key.removeprefix("politeness.")) != new[name]]

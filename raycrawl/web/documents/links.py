@@ -77,7 +77,8 @@ def with_links_of_file(fetch: Fetch, found: Iterable[Anchor] = ()) -> Fetch:
     A row that has counts of links is taken for an HTML page's. So a file gets them only if some links had to be left
     out.
     """
-    headers, limit = fetch.headers or {}, LinkLimit(len(fetch.body or b""))
+    headers = fetch.headers or {}
+    limit = LinkLimit(len(fetch.body or b""))
     anchors = [*found, *anchors_in_headers(headers)]
     if not anchors:
         return fetch

@@ -53,7 +53,8 @@ def without_heading_ids(resolve: Resolve, url: str, dom: bytes, scripts: Sequenc
     sources = [attributes.get("src") or "" for _, attributes, _ in scripts]
     if not (settings or any("docsify" in source for source in sources) or _DOCSIFY_ARTICLE(dom)):
         return resolve
-    own_origin, uses_history = origin_of(url), any(map(_USES_HISTORY, settings))
+    own_origin = origin_of(url)
+    uses_history = any(map(_USES_HISTORY, settings))
 
     def resolve_link(reference: str) -> str | None:
         target = resolve(reference)

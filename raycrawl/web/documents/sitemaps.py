@@ -101,7 +101,8 @@ class _Entries:
 
     def __init__(self, sitemap: str, speaks_for: str, link_limit: LinkLimit) -> None:
         self._sitemap, self._speaks_for = sitemap, speaks_for
-        self.link_limit, self.resolve = link_limit, link_limit.resolver(sitemap)
+        self.link_limit = link_limit
+        self.resolve = link_limit.resolver(sitemap)
         self._count = 0
         self.by_url: dict[str, SitemapEntry] = {}
 

@@ -57,7 +57,8 @@ def _with_year_last(found: re.Match[str], language: str | None) -> date | None:
         if order not in ("DMY", "MDY") and found[2] != ".":  # The year could be the first of the three numbers.
             return None
         year += 2000 if year <= _LAST_TWO_DIGIT_YEAR else 1900
-    day_first, month_first = _date(year, second, first), _date(year, first, second)
+    day_first = _date(year, second, first)
+    month_first = _date(year, first, second)
     if day_first is None or month_first is None or day_first == month_first:
         return day_first or month_first
     if found[2] == "." or order == "DMY":

@@ -55,7 +55,8 @@ class FieldReader:
         source = self._document.html if item.selector else self._document.json
         if source is None or not applies(item.urls, self._document.url):
             return None
-        self._used, self._reading = 0, f"items.{name}"
+        self._used = 0
+        self._reading = f"items.{name}"
         fields = [(column, f"items.{name}.{column}", field) for column, field in item.fields.items()]
         if item.json_path is None:
             return [
@@ -109,7 +110,8 @@ class FieldReader:
             if field.regex is None:
                 yield match, ""
             elif match is not None and not isinstance(match, list | dict):
-                text, pattern = as_text(match), capturing_pattern(field.regex)
+                text = as_text(match)
+                pattern = capturing_pattern(field.regex)
                 for found in pattern.finditer(text):
                     # Of alternatives such as `(a)|(b)`, only one group takes part in a match.
                     if part := next(filter(None, found.groups()), None) if pattern.groups else found.group():

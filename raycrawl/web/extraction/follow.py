@@ -39,12 +39,14 @@ class Follower:
     """
 
     def __init__(self, job: Job) -> None:
-        self._rules, self._cleaner = job.follow, LinkCleaner(job.parameters)
+        self._rules = job.follow
+        self._cleaner = LinkCleaner(job.parameters)
 
     def follow(self, fetch: Fetch, document: Document, warn: Callable[[str], None]) -> Fetch:
         """The fetch with the links to follow. `warn` is told of a rule that gives something other than URLs."""
         rules = {number: rule for number, rule in enumerate(self._rules) if applies(rule.urls, document.url)}
-        links, limit = fetch.links, LinkLimit(document.size)
+        links = fetch.links
+        limit = LinkLimit(document.size)
         selectors = [rule.selector for rule in rules.values() if rule.selector and rule.limits_links]
         if selectors and document.html is not None:
             links = self._limited(fetch, document, selectors)
@@ -68,7 +70,9 @@ class Follower:
 
     def _limited(self, fetch: Fetch, document: Document, selectors: list[str]) -> Links:
         """The page's links that the selectors pick. A refresh stays too, because it stands for a redirect."""
-        links, headers, tree = fetch.links, fetch.headers or {}, document.tree
+        links = fetch.links
+        headers = fetch.headers or {}
+        tree = document.tree
         refreshes = [attribute_of(meta, "content") or "" for meta in tree.select('meta[http-equiv="refresh" i]')]
         references = set(filter(None, map(refresh_target, [*refreshes, headers.get("refresh", "")])))
         for selector in selectors:

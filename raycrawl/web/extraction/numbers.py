@@ -52,7 +52,8 @@ def number_in(text: str, language: str | None, *, is_data: bool = False, source:
     if _HAS_CURRENCY(text):
         text = _SPACED_CENTS.sub(r"\1\2", text)
     source = source[:_MAX_TEXT] or text
-    has_currency, is_euro = bool(_HAS_CURRENCY(source)), "€" in source or "EUR" in source
+    has_currency = bool(_HAS_CURRENCY(source))
+    is_euro = "€" in source or "EUR" in source
     if _PLAIN(text) and ((is_data and not has_currency) or "e" in text.lower()):
         return Decimal(text)
     numbers = list(_NUMBER.finditer(text))

@@ -77,7 +77,9 @@ def _forms_among(tokens: Iterator[Token]) -> Iterator[list[Token]]:
 
 
 def _button(token: Token, attributes: dict[str, str]) -> _Button | None:
-    name, value, kind = attributes.get("name", ""), attributes.get("value", ""), attributes.get("type", "").lower()
+    name = attributes.get("name", "")
+    value = attributes.get("value", "")
+    kind = attributes.get("type", "").lower()
     text = "" if token.name == "input" else token.text[:100]
     # In ASP.NET a name begins with those of its containers, as in `Login1$Help`. Only its end says what it does.
     label = " ".join([name.rpartition("$")[2], value, attributes.get("alt", ""), text])

@@ -66,7 +66,8 @@ def forms_in(url: str, html: bytes, encoding: str, hints: FormHints | None = Non
 
 
 def _form(url: str, base: str, attributes: Attributes, controls: tuple[Control, ...], encoding: str) -> Form | None:
-    method, reference = attributes.get("method", "").lower(), attributes.get("action", "").strip()
+    method = attributes.get("method", "").lower()
+    reference = attributes.get("action", "").strip()
     action = resolve(base, with_query_encoded(reference, encoding)) if reference else without_route(url)
     if action is None or method == "dialog":
         return None
@@ -168,7 +169,8 @@ def _kind(element: str, input_type: str) -> ControlKind | None:
 
 def _menu(name: str, tokens: Iterator[Token], *, takes_several: bool) -> _OpenControl:
     """Reads up to the end of a `select`. If no option is selected, a browser selects the first."""
-    menu, selected = _OpenControl(name, "menu"), []
+    menu = _OpenControl(name, "menu")
+    selected = []
     for token in tokens:
         if token.name == "select":
             break

@@ -45,7 +45,8 @@ def rows_of(html: str) -> tuple[tuple[str, str], ...]:
             classes = dict(attributes_of(f" {token.attributes}")).get("class", "").split()
             # Classes such as `odd` and `row-3` differ from one record to the next.
             kind = re.sub(r"\d+|odd|even", "", classes[0])[:40] if classes and token.name not in ("tr", "li") else ""
-            block, parts = f"{'/' if token.is_end else ''}{token.name}.{kind}", []
+            block = f"{'/' if token.is_end else ''}{token.name}.{kind}"
+            parts = []
         if token.name == "select":
             is_in_control = not token.is_end
         if not (token.is_raw or is_in_control):
@@ -134,7 +135,8 @@ class ResultLinks(NamedTuple):
             return int(in_path[1]) if int(in_path[1]) > (int(before[1]) if before else 1) else None
         if not pagers:
             return None
-        number, present = int(values[pagers[0]]), here.get(pagers[0], "")
+        number = int(values[pagers[0]])
+        present = here.get(pagers[0], "")
         if present.isdecimal() and len(present) < 10:
             return number if number > int(present) else None
         # This is the first page, whose number may be 0 or 1.

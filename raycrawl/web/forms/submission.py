@@ -52,7 +52,8 @@ def url_of(form: Form, entries: Sequence[Entry]) -> str:
     """The submission as a URL. With GET, the entries replace any query that the action has."""
     if form.method == "POST":
         return with_payload(form.action, payload(form, entries))
-    path, query = form.action.partition("?")[0], _query(form, entries)
+    path = form.action.partition("?")[0]
+    query = _query(form, entries)
     return f"{path}?{query}" if query else path
 
 

@@ -90,7 +90,8 @@ class FormRules:
     """The job's rules about which forms may be submitted. The scope is applied later, to each submission."""
 
     def __init__(self, job: Job) -> None:
-        self._values, self._allow = job.forms.values, UrlPatterns("forms.allow", job.forms.allow)
+        self._values = job.forms.values
+        self._allow = UrlPatterns("forms.allow", job.forms.allow)
         self.refusal = lru_cache(maxsize=256)(self._refusal)
 
     def _refusal(self, form: Form) -> str | None:

@@ -67,7 +67,8 @@ def asset_references(html: bytes) -> Iterator[tuple[str, AssetKind]]:
 def _references_of(
     tag: bytes, attributes: Mapping[str, str], *, is_in_picture: bool
 ) -> Iterator[tuple[str, AssetKind]]:
-    source, declared_type = attributes.get("src", ""), attributes.get("type", "").strip().lower()
+    source = attributes.get("src", "")
+    declared_type = attributes.get("type", "").strip().lower()
     if tag == b"img" or (tag == b"input" and declared_type == "image"):
         yield source, "image"
     if tag == b"img" or (tag == b"source" and is_in_picture):
@@ -78,7 +79,8 @@ def _references_of(
     elif tag == b"script" and _IS_SCRIPT_TYPE(declared_type):
         yield source, "script"
     elif tag == b"link":
-        href, relations = attributes.get("href", ""), attributes.get("rel", "").lower().split()
+        href = attributes.get("href", "")
+        relations = attributes.get("rel", "").lower().split()
         if "stylesheet" in relations:
             yield href, "stylesheet"
         elif "modulepreload" in relations:

@@ -116,7 +116,8 @@ def _read_tag(tag: str) -> _Tag:
     if name in _SHAPES:
         return _Tag(data=(tag,))
     attributes = dict(attributes_of(tag))
-    pictures, data = _CSS_PICTURES(attributes.get("style", "")), []
+    pictures = _CSS_PICTURES(attributes.get("style", ""))
+    data = []
     label = attributes.get("name") or attributes.get("property") or attributes.get("itemprop")
     for key, value in attributes.items():
         if _IS_PICTURE(key) or (key == "content" and label and _NAMES_PICTURE(label)):

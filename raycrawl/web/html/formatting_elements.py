@@ -29,7 +29,8 @@ _ANCHOR = 1  # This is the number of the name `a` in `_NAMES`.
 
 def _tables() -> tuple[np.ndarray, np.ndarray]:
     """The first table numbers the letters. The second numbers the formatting elements, by a name's first 3 bytes."""
-    letters, names = np.zeros(256, np.uint8), np.zeros((27, 27, 27), np.uint8)
+    letters = np.zeros(256, np.uint8)
+    names = np.zeros((27, 27, 27), np.uint8)
     letters[ord("a") : ord("z") + 1] = letters[ord("A") : ord("Z") + 1] = range(1, 27)
     for number, name in enumerate([b"a", *sorted(_FORMATTING)], _ANCHOR):
         names[tuple(letters[list(name + b">")][:3])] = number
@@ -67,7 +68,8 @@ def _bytes_of_copies(html: bytes) -> int:
     names = _NAMES[_LETTERS[octets[at]], _LETTERS[octets[at + 1]], _LETTERS[octets[at + 2]]]
     places = names.nonzero()[0]
     places = places[names[places].argsort(kind="stable")]  # Each tag is now followed by the next of its name.
-    this, following = places[:-1], places[1:]
+    this = places[:-1]
+    following = places[1:]
     stays_open = (names > 0) & ~is_end_tag
     stays_open[this[is_end_tag[following] & (names[this] == names[following]) & (following - this <= _SOON)]] = False
     sizes = (np.diff(starts, append=len(html)) + _NODE_BYTES)[stays_open]

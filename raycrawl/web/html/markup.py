@@ -109,7 +109,8 @@ def parsed(html: bytes) -> Markup:
     elements: list[Element] = [("html", _attributes(tree.root), "")] if tree.root else []
     scripts: list[Element] = []
     for node in tree.css(_LISTED):
-        tag, attributes = node.tag or "", _attributes(node)
+        tag = node.tag or ""
+        attributes = _attributes(node)
         text = without_breaks(node.text(deep=False)) if tag in ("title", "script") else ""
         if tag == "script" and "ld+json" in (attributes.get("type") or "").lower():
             elements.append(("json-ld", attributes, text))

@@ -50,7 +50,8 @@ class Tree:
 
     def __init__(self, url: str, html: bytes) -> None:
         bounded = with_bounded_copies(html, keeps_names=True)
-        self._tree, self._is_renamed = LexborHTMLParser(bounded), bounded != html
+        self._tree = LexborHTMLParser(bounded)
+        self._is_renamed = bounded != html
         base = self._tree.css_first("base[href]")
         self.base = (resolve(url, base.attrs["href"] or "") if base else None) or url
         self._base_url = BaseUrl(self.base)

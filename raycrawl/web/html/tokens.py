@@ -36,7 +36,9 @@ def tokens_of(html: str) -> Iterator[Token]:
     name, is_end, attributes, start, position = "", False, "", 0, 0
     while tag := _COMMENT_OR_TAG(html, position):
         yield Token(name, is_end, attributes, html[start : tag.start()])
-        name, is_end, attributes = (tag[2] or "").lower(), bool(tag[1]), tag[3] or ""
+        name = (tag[2] or "").lower()
+        is_end = bool(tag[1])
+        attributes = tag[3] or ""
         start = position = tag.end()
         if not is_end and name in _RAW_TEXT_END:
             end = _RAW_TEXT_END[name](html, start)

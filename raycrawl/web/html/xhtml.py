@@ -67,7 +67,8 @@ class _Rewriter:
         self._has_expanded = False
 
     def html(self, xml: str) -> str:
-        xml, parts, at = _without_open_cdata(xml), [], 0
+        xml = _without_open_cdata(xml)
+        parts, at = [], 0
         while markup := _MARKUP.search(xml, at):
             parts.append(xml[at : markup.start()])
             at = markup.end()
@@ -83,7 +84,8 @@ class _Rewriter:
                 parts.append(escape(markup["cdata"], quote=False))
             elif markup["doctype"] and not self._has_expanded:
                 parts.append(markup["doctype"] + ">")
-                xml, at, self._has_expanded = _expanded(xml[at:], markup["subset"]), 0, True
+                xml = _expanded(xml[at:], markup["subset"])
+                at, self._has_expanded = 0, True
         return "".join(parts) + xml[at:]
 
     def _tag(self, tag: re.Match[str]) -> tuple[str, bool]:

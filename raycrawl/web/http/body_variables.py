@@ -45,7 +45,8 @@ def with_variables(url: str, secrets: Iterable[Secret]) -> str:
     """The URL with values in place of its payload's variables. Each is escaped as the body's type requires."""
     if (payload := payload_of(url)) is None or payload.is_form:
         return url
-    values, content_type = {secret.name: secret.value for secret in secrets}, payload.content_type.lower()
+    values = {secret.name: secret.value for secret in secrets}
+    content_type = payload.content_type.lower()
 
     def value_of(variable: re.Match[bytes]) -> bytes:
         if (value := values.get(_secret_name(host_of(url), variable[1].decode()))) is None:

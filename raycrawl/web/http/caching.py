@@ -41,7 +41,8 @@ def lifetime_of(request: Request, response: Response) -> float:
     if request.asset.type in _CODE:
         return _CODE_LIFETIME
     headers = response.headers
-    control, varies_by = headers.get("cache-control", "").lower(), headers.get("vary", "").lower()
+    control = headers.get("cache-control", "").lower()
+    varies_by = headers.get("vary", "").lower()
     is_forbidden = "no-store" in control or "no-cache" in control
     if request.method != "GET" or is_forbidden or any(name in varies_by for name in ("*", *_NOT_IN_KEY)):
         return 0.0
@@ -57,7 +58,8 @@ def _stated_lifetime(control: str, headers: Mapping[str, str]) -> float | None:
         return int(max_age[1]) - seconds_old
     if "expires" not in headers:
         return None
-    expires, sent = unix_time(headers["expires"]), unix_time(headers.get("date", ""))
+    expires = unix_time(headers["expires"])
+    sent = unix_time(headers.get("date", ""))
     return 0.0 if expires is None or sent is None else expires - sent - seconds_old
 
 

@@ -41,7 +41,8 @@ def decompress(body: bytes, content_encoding: str, limit: int, *, whole: bool = 
         except _ERRORS as error:
             fault = str(error)
         if fault is None:
-            body, whole = decoded, whole and len(decoded) <= limit
+            body = decoded
+            whole = whole and len(decoded) <= limit
         elif not (looks_like_html(body) or _is_text(body)):  # Such a body was never compressed.
             raise BadCompression(fault)
     return body[: limit + 1]
@@ -59,14 +60,16 @@ def _gzip(data: bytes, most: int) -> tuple[bytes, bool]:
         # Browsers ignore the checksum, and some servers leave it out.
         stream = isal_zlib.decompressobj(-15)
         members.append(stream.decompress(memoryview(data)[_gzip_header_length(data) :], most))
-        most, data = most - len(members[-1]), stream.unused_data[8:]
+        most -= len(members[-1])
+        data = stream.unused_data[8:]
         if most <= 0 or not stream.eof or not data.startswith(GZIP_MAGIC):
             return b"".join(members), stream.eof
     raise BadCompression("too many gzip members")
 
 
 def _gzip_header_length(data: bytes) -> int:
-    flags, length = int.from_bytes(data[3:4]), 10
+    flags = int.from_bytes(data[3:4])
+    length = 10
     if flags & 4:
         length += 2 + int.from_bytes(data[10:12], "little")
     for text_flag in (8, 16):  # These flags announce a file name and a comment, each ended by a NUL.

@@ -22,7 +22,9 @@ _IS_SECONDS = re.compile(r"-?[0-9]+").fullmatch
 
 def cookie_header(cookies: tuple[Cookie, ...], url: str, now: float) -> str | None:
     """The cookies for a request, those with longer paths first (§5.4). `now` is Unix time."""
-    host, path, is_secure = host_of(url), path_of(url), url.startswith("https:")
+    host = host_of(url)
+    path = path_of(url)
+    is_secure = url.startswith("https:")
     wanted = [
         cookie
         for cookie in cookies
@@ -70,7 +72,9 @@ def _parsed(line: str, url: str, now: float) -> Cookie | None:
     if "=" not in pair or not name or len(name + value) > _MAX_COOKIE_LENGTH or _CANNOT_BE_SENT(name + value):
         return None
     said = {key.lower(): text for key, text in map(_name_and_value, attributes) if _is_readable(key.lower(), text)}
-    host, domain, path = host_of(url), said.get("domain", "").removeprefix(".").lower(), said.get("path", "")
+    host = host_of(url)
+    domain = said.get("domain", "").removeprefix(".").lower()
+    path = said.get("path", "")
     expires = _expiry(said, now)
     cookie = Cookie(
         version=0,

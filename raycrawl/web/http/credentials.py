@@ -41,7 +41,8 @@ def secrets_in_job(job: Job) -> list[Secret]:
     """The secrets in `fetch.headers` and `fetch.proxy`. Those in `fetch.hosts` are in `Logins.secrets`."""
     secrets = list(secrets_in_headers(job.fetch.headers))
     if job.fetch.proxy and (proxy := urlsplit(job.fetch.proxy)).password:
-        user, password = unquote(proxy.username or ""), unquote(proxy.password)
+        user = unquote(proxy.username or "")
+        password = unquote(proxy.password)
         secrets += [Secret(password, "proxy.password", user), Secret(basic_credentials(user, password), "proxy.login")]
     return secrets
 
@@ -72,7 +73,8 @@ def secrets_of_session_plugin(headers: Mapping[str, str], cookies: Sequence[Cook
     The order of cookies changes from one request to the next, so their placeholders go by name.
     """
     others = {name.title(): value for name, value in headers.items()}
-    sent, set_by_host = others.pop("Cookie", ""), {cookie.name for cookie in cookies}
+    sent = others.pop("Cookie", "")
+    set_by_host = {cookie.name for cookie in cookies}
     named = [
         Secret(value, placeholder_name(f"{SESSION_PLUGIN_PREFIX}cookie.{name}"))
         for name, value in cookie_pairs(sent)

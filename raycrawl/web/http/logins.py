@@ -49,7 +49,8 @@ def headers_for_proxy(job: Job) -> HeaderPairs:
 
 def with_page_headers(ours: HeaderPairs, of_the_page: HeaderPairs) -> HeaderPairs:
     """Add the headers with which a rendered page made a request. They replace no header or cookie of a login."""
-    logins, headers = dict(ours), {name.title(): value for name, value in of_the_page}
+    logins = dict(ours)
+    headers = {name.title(): value for name, value in of_the_page}
     if "Cookie" in logins and "Cookie" in headers:
         taken = cookie_names(logins["Cookie"])
         others = (f"{name}={value}" for name, value in cookie_pairs(headers["Cookie"]) if name not in taken)
@@ -189,7 +190,8 @@ def _port(origin: str) -> int:
 
 def _filled_in(host: str, login: Login, environment: Mapping[str, str]) -> tuple[HeaderPairs, list[Secret]]:
     """The headers of one login, and the secrets in them. A secret from a variable is named by that variable."""
-    key, variables = f"fetch.hosts.{host}", dict[str, str]()
+    key = f"fetch.hosts.{host}"
+    variables = dict[str, str]()
 
     look_up = partial(_value_of, key, environment)
 
@@ -203,7 +205,8 @@ def _filled_in(host: str, login: Login, environment: Mapping[str, str]) -> tuple
         headers["Cookie"] = "; ".join(filter(None, [headers.get("Cookie"), *cookies]))
     user, literals = None, []
     if login.username is not None:
-        user, password = expanded(login.username, is_secret=False), expanded(login.password or "")
+        user = expanded(login.username, is_secret=False)
+        password = expanded(login.password or "")
         headers["Authorization"] = f"Basic {basic_credentials(user, password)}"
         literals.append(Secret(password, placeholder_name(f"{host}.password"), user))
     for name, value in headers.items():

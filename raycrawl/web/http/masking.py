@@ -47,7 +47,8 @@ class Masking:
 
     def __init__(self, job: Job, logins: Logins | None = None) -> None:
         self._configured = [*(logins.secrets if logins else ()), *secrets_in_job(job)]
-        self._hosts, self._secrets = NamedHosts(job), Secrets(self._configured)
+        self._hosts = NamedHosts(job)
+        self._secrets = Secrets(self._configured)
         self._has_session_plugin = job.plugins.session is not None
         self._seeds_have_login = bool(headers_for_seeds(job))
 
@@ -199,7 +200,8 @@ def _login_step_to_store(fetch: Fetch, step: Request, secrets: Secrets) -> Fetch
     error = fetch.result.error and secrets.masked(_QUERY.sub("", fetch.result.error))
     sent = fetch.headers or {}
     headers = {name: secrets.masked(sent[name]) for name in _HARMLESS_HEADERS if name in sent}
-    request, result = step._replace(url=secrets.hidden(url), body=None), fetch.result._replace(error=error)
+    request = step._replace(url=secrets.hidden(url), body=None)
+    result = fetch.result._replace(error=error)
     stored = Fetch(request, result, fetch.started, fetch.ip, fetch.http_version, headers or None, fetch.content_type)
     if not (form := result.login and result.login.form):
         return stored

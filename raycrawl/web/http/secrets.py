@@ -75,10 +75,12 @@ class Secrets:
 
     def masked_bytes(self, data: bytes, codec: str = "utf-8") -> bytes:
         """Masks a body in the given encoding. Its length stays the same, as does every byte outside a secret."""
-        text, star = data.decode(codec, "replace"), "*".encode(codec)
+        text = data.decode(codec, "replace")
+        star = "*".encode(codec)
         for secret in self._maybe_in(text):
             for label, echo in {(match["label"], match["secret"]) for match in _pattern(secret).finditer(text)}:
-                before, found = label.encode(codec, "replace"), echo.encode(codec, "replace")
+                before = label.encode(codec, "replace")
+                found = echo.encode(codec, "replace")
                 data = data.replace(before + found, before + star * (len(found) // len(star)))
         return data
 

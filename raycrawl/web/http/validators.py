@@ -41,7 +41,8 @@ def is_static_file(headers: Mapping[str, str]) -> bool:
 
 def as_unchanged(fetch: Fetch, body: bytes | None) -> Fetch | None:
     """If the response shows that the stored version is current, gives the fetch without content. Else gives None."""
-    stored_version, result, headers = fetch.request.stored_version, fetch.result, fetch.headers or {}
+    stored_version, result = fetch.request.stored_version, fetch.result
+    headers = fetch.headers or {}
     if stored_version is None or stored_version.content_id is None or (stored_version.lacks_body and body is not None):
         return None
     if stored_version.needs_rendering != fetch.needs_rendering:
@@ -92,5 +93,6 @@ def _modified(headers: Mapping[str, str]) -> str:
     would not change it.
     """
     value = first_value(headers, "last-modified")
-    modified, sent = unix_time(value), unix_time(first_value(headers, "date"))
+    modified = unix_time(value)
+    sent = unix_time(first_value(headers, "date"))
     return value if modified is not None and (sent is None or modified < sent) else ""

@@ -70,7 +70,8 @@ class _Writer(ABC):
         for caption in table.children:
             if caption.tag == "caption":
                 yield from self._pieces(caption, "")
-        rows, has_header = list(tables.rows_of(table)), tables.has_header(table)
+        rows = list(tables.rows_of(table))
+        has_header = tables.has_header(table)
         header: list[str] = []
         places_of = dict(zip(rows, tables.grid_of(rows), strict=True))
         for fits, group in groupby(rows, lambda row: tables.fits_on_a_line(row, is_data=has_header)):

@@ -53,7 +53,8 @@ _NOTICE_MARGIN = 60
 
 
 def adds_text(before: str, after: str) -> bool:
-    before, after = before.lower(), _TIMES.sub(" ", "\n".join(_outside_notices(after.lower())))
+    before = before.lower()
+    after = _TIMES.sub(" ", "\n".join(_outside_notices(after.lower())))
     known = {*_WORDS(before), *_PAIRS(before)}
     words = set(_WORDS(after)) - known - _BUTTON_WORDS - _ERROR_WORDS
     pairs = set(_PAIRS(after)) - known

@@ -35,7 +35,8 @@ _QUERY_VALUE = re.compile(r"=([^&]+)")
 
 def features_of(url: str, html: str) -> Features:
     """The hashes by which a shard tells whether a page has new content. The noise in `html` must be masked already."""
-    resolve, own_pattern = LinkLimit(len(html)).route_resolver(url), pattern_of(url)
+    resolve = LinkLimit(len(html)).route_resolver(url)
+    own_pattern = pattern_of(url)
 
     @cache  # A long page has hundreds of links to its own sections, and to those of a few other pages.
     def is_further_page(reference: str) -> bool:
@@ -43,7 +44,8 @@ def features_of(url: str, html: str) -> Features:
         return target is not None and (looks_generated(target) or pattern_of(target) == own_pattern)
 
     plain_anchors = partial(_without_own_target, is_further_page)
-    content, echoes = content_of(_ANCHOR.sub(plain_anchors, html)), Echoes(after_origin(url))
+    content = content_of(_ANCHOR.sub(plain_anchors, html))
+    echoes = Echoes(after_origin(url))
     own_path = unquote(after_origin(url))
     # A counting pixel or a share button has the page's own URL in its query, so such a value is dropped.
     pictures = [
@@ -64,7 +66,8 @@ def features_of(url: str, html: str) -> Features:
     away = [link for link in content.links if _LEADS_AWAY(link) and site not in link.split("/")[:3][-1]]
     others = [*echoes.dates, _NUMBERED_CLASSES.sub("", content.layout), *(_bare(echoes, link) for link in away)]
     arrangement += _hash("\n".join(others))
-    sample, exact = array("I", np.unique(lines)[:_MAX_LINES].tobytes()), _hash("\n".join(content.text))
+    sample = array("I", np.unique(lines)[:_MAX_LINES].tobytes())
+    exact = _hash("\n".join(content.text))
     return Features(sample, echoing, frozenset(echoes.years), arrangement, exact)
 
 
@@ -92,7 +95,8 @@ def hashes_of(url: str, title: str | None, html: str) -> PageHashes:
     from its URL. Any other echo is content here, since a page that says "128 GB" for `?size=128` is no copy of one that
     says "256 GB".
     """
-    content, names = content_of(html), {name for name, _ in parameters_of(url)}
+    content = content_of(html)
+    names = {name for name, _ in parameters_of(url)}
     in_links = re.compile(rf"[?&;](?:{'|'.join(map(re.escape, sorted(names)))})=[^&;?#\n]*")
     links = in_links.sub("", "\n".join(content.links))
     said = _without_tokens(url, "\n".join([*content.text, *content.data, content.layout, links]))
@@ -131,7 +135,8 @@ def _without_own_target(is_further_page: Callable[[str], bool], anchor: re.Match
     """
     if anchor[3].isspace():
         return anchor[0]
-    words, href = words_of(plain(unescape(anchor[3]))), unescape(anchor[2].strip("\"'"))
+    words = words_of(plain(unescape(anchor[3])))
+    href = unescape(anchor[2].strip("\"'"))
     if not any(map(plain(href).__contains__, words)) or not (repeated := words_in(href).intersection(words)):
         return anchor[0]
     if not is_further_page(without_anchor(href)):

@@ -272,7 +272,8 @@ def _blocks(old: list[str], new: list[str], *, by_shape: bool) -> Iterator[tuple
     tail = next((i for i in range(most - head) if one[-1 - i] != other[-1 - i]), most - head)
     middles = one[head : len(one) - tail], other[head : len(other) - tail]
     yield old[:head], new[:head], True
-    ours, theirs = old[head : len(old) - tail], new[head : len(new) - tail]
+    ours = old[head : len(old) - tail]
+    theirs = new[head : len(new) - tail]
     if by_shape:
         is_too_costly = max(map(len, middles)) > _MOST_TOKENS
     else:

@@ -89,7 +89,8 @@ def without_stamps(text: str, at: float) -> str:
     """
     parts = _FIGURES.split(text)  # Prose and figures alternate, so the figures have the odd indexes.
     for i in range(1, len(parts), 2):
-        figure, left = parts[i], parts[i - 1][-_CONTEXT:]
+        figure = parts[i]
+        left = parts[i - 1][-_CONTEXT:]
         count = _COUNT(figure)
         label = _IS_TIME(figure) and _IS_PRECISE(figure) and _LABELS_TIME(left)
         label = label or (count and (_LABELS_COUNT(left) or _LABELS_PRESENT(left)))
@@ -112,7 +113,8 @@ def _shows_the_time(figure: str, at: float) -> bool:
 
 def differ_in_stamps(before: str, after: str, then: float, now: float) -> bool:
     """Whether two versions of one page, fetched at the Unix times `then` and `now`, differ in nothing but stamps."""
-    old, new = _FIGURES.split(before), _FIGURES.split(after)
+    old = _FIGURES.split(before)
+    new = _FIGURES.split(after)
     return old[::2] == new[::2] and all(
         _is_stamp(old[i], new[i], new[i - 1][-_CONTEXT:], new[i + 1][:_CONTEXT])
         or _keeps_step(old[i], new[i], then, now)

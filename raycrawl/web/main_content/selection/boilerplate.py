@@ -119,7 +119,8 @@ def _mark_of(block: Block, parent: Block, is_in_section: bool) -> Mark | None:
         return None
     if not block.attributes:
         return _BY_TAG.get(block.tag)
-    role, classes = block.attribute("role"), block.attribute("class")
+    role = block.attribute("role")
+    classes = block.attribute("class")
     if role in _ROLES:
         return Mark.SITE
     if block.tag in HEADINGS and "id" in block.attributes and not block.linked:  # It is made to be linked to.

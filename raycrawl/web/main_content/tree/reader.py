@@ -72,7 +72,8 @@ class _Reader:
     def read(self) -> Block:
         """This is a loop and not a recursion, because pages with unclosed tags nest thousands deep."""
         root = Block("div")
-        place, node = _Place(root, 0, Style(), True), self._top
+        place = _Place(root, 0, Style(), True)
+        node = self._top
         outer: list[tuple[LexborNode | None, _Place]] = []
         following: LexborNode | None = None
         while True:
@@ -80,7 +81,8 @@ class _Reader:
                 self._add_text(node.text_content or "", place)
             elif self._late_parts and (part := self._late_part_for(node)):
                 outer.append((following, place))
-                place, following = place._replace(is_line=False), part.first_child
+                place = place._replace(is_line=False)
+                following = part.first_child
             elif node.is_element_node and (inner := self._enter(node, place, len(outer) < _MAX_SEARCHED_DEPTH)):
                 outer.append((following, place))
                 place, following = inner, node.first_child
@@ -102,7 +104,8 @@ class _Reader:
 
         `may_search` is false below `_MAX_SEARCHED_DEPTH`.
         """
-        tag, attributes = (node.tag or "").removeprefix(RENAMED_PREFIX), node.attributes
+        tag = (node.tag or "").removeprefix(RENAMED_PREFIX)
+        attributes = node.attributes
         if tag in _NOT_TEXT or (may_search and attributes and elements.is_line_numbers(node, tag, attributes)):
             return None
         if tag in _BLOCKS or (("-" in tag or tag == "noscript") and _holds_blocks(node)):
@@ -160,7 +163,8 @@ class _Reader:
 
     def _mark_before(self, node: LexborNode, tag: str) -> str:
         """What keeps an inline element's text from running into the text before it, as a style sheet does."""
-        last, first = self._runs[-1].text[-1:], node.first_child
+        last = self._runs[-1].text[-1:]
+        first = node.first_child
         if tag == "sup" and first and _IS_EXPONENT(text := first.text(deep=False)):
             before = "".join([run.text[-20:] for run in self._runs[-3:]])
             is_cents = len(text) == 2 and text.isdecimal() and _ENDS_IN_WHOLE_PRICE(before)
@@ -207,7 +211,8 @@ class _Reader:
             if not self._runs[-1].text.endswith("\n"):
                 self._runs.append(Run("\n", Style()))
             return
-        leaf, self._runs = Block(TEXT, runs=self._runs), []
+        leaf = Block(TEXT, runs=self._runs)
+        self._runs = []
         for text, style, image in leaf.runs:
             size = 0 if image else len(text.strip().encode())
             leaf.size += size
