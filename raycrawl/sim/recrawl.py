@@ -127,7 +127,7 @@ class _Recrawl:
             after = web.stale_from[known], copy.seen_at[known], copy.is_page[known]
             stale_from, seen_at, is_page = np.where(copy.seen_at[known] <= moments, after, before)
             age = np.maximum(moments - stale_from, 0)
-            chance_fresh, expected_age = staleness(pages._replace(waited=moments - seen_at), death_rates(history))
+            chance_fresh, expected_age = staleness(pages._replace(waited=moments - seen_at))
             weights = np.where(is_page, self._importance[known], 0)
             means = [float(np.average(each, weights=weights)) for each in (age == 0, chance_fresh, age, expected_age)]
             self._requests_before.append(self._requests_before[-1] + len(chosen))
@@ -140,7 +140,7 @@ class _Recrawl:
             beliefs = self._copy.evidence.beliefs()[known]
         weights, none = np.where(history.is_live, 1, WEIGHT_IF_NO_PAGE) * self._importance[known], np.zeros(len(known))
         rates = discovery_rates(history) if self._job.recrawl.discovery else none
-        return PageEstimates(beliefs, history.unseen, weights, none, rates)
+        return PageEstimates(beliefs, history.unseen, weights, none, rates, death_rates(history))
 
     def _choose(self, plan: int, known: Indexes, pages: PageEstimates) -> Indexes:
         """The revisits and the new URLs of a period. Each kind gets the requests that the other cannot use."""
@@ -152,8 +152,8 @@ class _Recrawl:
             most_new = min(max(_whole_number(job.recrawl.discovery * self._visits, plan), most - len(known)), most)
             new = waiting[places_within_hosts(hosts[waiting]) < room[hosts[waiting]]][:most_new]
             room -= np.bincount(hosts[new], minlength=len(room))
-        requests = self._requests_before
-        sweep_began = self._period * float(np.interp(requests[-1] - len(known), requests, np.arange(len(requests))))
+        requests, stored = self._requests_before, self._copy.is_page.sum()
+        sweep_began = self._period * float(np.interp(requests[-1] - stored, requests, np.arange(len(requests))))
         pace = Pace(self._visits / len(known), now, max(now - sweep_began, self._period))
         scores = revisit_scores(pages, job.recrawl, pace)
         revisits = choose_revisits(scores, hosts[known], room[hosts[known]], most - len(new), self._rng)

@@ -68,6 +68,11 @@ def test_estimated_coverage_is_near_the_truth(births_per_day, lifetime, visits_p
     assert result.estimated_freshness == pytest.approx(result.freshness, abs=0.03)
 
 
+def test_the_default_soon_finds_out_that_pages_have_died():
+    web = {"pages": 400, "hosts": 8, "births_per_day": 4, "lifetime": "100d"}
+    assert upkeep(seed=20, visits_per_day=20, **web).age < 0.6 * 20 * DAY  # A sweep takes 20 days.
+
+
 def test_a_recrawl_that_follows_no_new_link_holds_only_the_first_pages():
     web = ChangeSettings(pages=100, births_per_day=1, visits_per_day=5, rates_known=True)
     result = simulate_recrawl(web, job(recrawl__discovery=0))

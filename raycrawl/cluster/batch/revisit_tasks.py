@@ -126,8 +126,7 @@ def _judge_and_count(piece: Piece, run: Run, cancellation: Cancellation) -> _Pie
     history = _open(run, cancellation)
     history.narrow_to_urls(piece)
     history.record_edits(run)
-    urls, first_at = history.count_known_pages()
-    return _PieceCounts(urls, first_at, history.sweep_began(urls))
+    return _PieceCounts(*history.count_known_pages(), history.sweep_began())
 
 
 def _facts_of_piece(piece: Piece, run: Run, cancellation: Cancellation) -> _RoundFacts:

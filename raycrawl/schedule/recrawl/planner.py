@@ -161,10 +161,11 @@ class Planner:
         initial_trust = np.clip(1 - np.bincount(hosts, flagged) / np.bincount(hosts), _LEAST_TRUST, _MOST_TRUST)
         trust = (np.bincount(hosts, true_flags) + initial_trust) / (np.bincount(hosts, flags) + 1)
         rates = discovery_rates(history) if self._job.recrawl.discovery else np.zeros(len(hosts))
-        return PageEstimates(evidence.beliefs(), self._since(pages, "asked_at"), weights, flagged * trust[hosts], rates)
+        waited = self._since(pages, "asked_at")
+        return PageEstimates(evidence.beliefs(), waited, weights, flagged * trust[hosts], rates, death_rates(history))
 
     def _add_to_totals(self, pages: Any, history: UrlHistory, estimates: PageEstimates) -> None:
-        fresh, age = staleness(estimates._replace(waited=history.unseen), death_rates(history))
+        fresh, age = staleness(estimates._replace(waited=history.unseen))
         weights = np.where(_flags(pages, "is_page"), estimates.weights, 0.0)
         # A sitemap that has gained one page while it was watched is expected to gain another in the same time.
         unlisted = float(np.nansum(self._since(pages, "sitemap_read_at") / _numbers(pages, "sitemap_watched")))

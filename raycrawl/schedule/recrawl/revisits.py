@@ -29,6 +29,8 @@ _SHARES = np.array([0.73, 0.25, 0.02])
 # Under the goal `blend`, an age of one sweep costs this much freshness. A cost for each day would suit only one budget:
 # it would count for nothing if pages were visited hourly, and for everything if they were visited yearly.
 _COST_OF_AGE = 0.035
+# Dropping a dead page's copy raises the freshness, by about this share of what making a stale copy fresh would.
+_WORTH_OF_A_REMOVAL = 0.5
 _FUTURE_FACTOR = 3  # A crawl is expected to be kept up for this many times as long as it has been so far.
 # These are the times between visits that are considered for a page, as multiples of the median wait.
 _SPACINGS = np.geomspace(0.03, 300, 24)
@@ -43,6 +45,7 @@ class PageEstimates(NamedTuple):
     weights: Floats  # This is the page's importance.
     flagged: Floats  # This is the chance that the page has changed, going by its date in a sitemap alone.
     discovery_rates: Floats  # The page leads to this many new pages a second.
+    death_rates: Floats  # This is the chance that the page dies in a second.
 
 
 class Pace(NamedTuple):
@@ -50,7 +53,7 @@ class Pace(NamedTuple):
 
     share: float  # This share of the pages is about to be visited.
     crawl_age: float  # The crawl began this many seconds ago.
-    sweep_time: float  # The latest *sweep*, which is as many requests as there are URLs, began this many seconds ago.
+    sweep_time: float  # The latest *sweep*, which is as many requests as there are pages, began this many seconds ago.
 
 
 class _Goal(NamedTuple):
@@ -76,7 +79,9 @@ def revisit_scores(pages: PageEstimates, settings: Recrawl, pace: Pace) -> Float
         return np.stack([gain, gain, waited], axis=1)
     price = float(np.quantile(gain, 1 - min(pace.share, 1)))
     learning = _value_of_learning(pages, unchanged, goal, price)
-    return np.stack([gain, gain + _FUTURE_FACTOR * pace.crawl_age * learning, waited], axis=1)
+    future = _FUTURE_FACTOR * pace.crawl_age
+    # What is learned of a page is of use only for as long as the page lives.
+    return np.stack([gain, gain + learning * future / (1 + future * pages.death_rates), waited], axis=1)
 
 
 def _gain(pages: PageEstimates, unchanged: Floats, goal: _Goal) -> Floats:
@@ -84,11 +89,13 @@ def _gain(pages: PageEstimates, unchanged: Floats, goal: _Goal) -> Floats:
     waited, changes = pages.waited, np.outer(pages.waited, RATES)
     # This is (1 - (1 + x) * exp(-x)) / x ** 2, where x is the expected number of changes.
     shape = np.where(changes < _SMALL, 0.5 - changes / 3, (1 - (1 + changes) * unchanged) / (changes**2 + 1e-300))
-    # The gain has three parts: the usual gain, the gain if the page is known to be stale, and the gain from new links.
+    # The parts are the usual gain, that if the page is known to be stale, and those from new links and from deaths.
     usual = goal.freshness * waited * _mean(pages, changes * shape) + goal.age * waited**2 * _mean(pages, 0.5 - shape)
     if_stale = goal.freshness * _mean(pages, -np.expm1(-changes) / RATES) + goal.age * waited**2 / 2
     for_links = goal.freshness * waited**2 / 2 + goal.age * waited**3 / 3
-    gain: Floats = pages.weights * (usual + pages.flagged * (if_stale - usual)) + pages.discovery_rates * for_links
+    for_deaths = goal.freshness * _WORTH_OF_A_REMOVAL * waited**2 / 2 + goal.age * waited**3 / 3
+    own = usual + pages.flagged * (if_stale - usual) + pages.death_rates * for_deaths
+    gain: Floats = pages.weights * own + pages.discovery_rates * for_links
     return gain
 
 
@@ -135,12 +142,10 @@ def places_within_hosts(hosts: Indexes) -> Indexes:
     return places
 
 
-def staleness(pages: PageEstimates, death_rates: Floats) -> tuple[Floats, Floats]:
-    """Two arrays: the chance that each page's copy is fresh, and the copy's expected age in seconds.
-
-    A copy also goes stale when its page dies. The visits of a live page cannot show that risk, so it is added here.
-    """
-    waited, changes = pages.waited, pages.waited[:, None] * (RATES + death_rates[:, None])
+def staleness(pages: PageEstimates) -> tuple[Floats, Floats]:
+    """Two arrays: the chance that each page's copy is fresh, and the copy's expected age in seconds."""
+    # A copy goes stale when its page changes, and also when it dies.
+    waited, changes = pages.waited, pages.waited[:, None] * (RATES + pages.death_rates[:, None])
     stale_share = np.where(changes < _SMALL, changes / 2, 1 + np.expm1(-changes) / (changes + 1e-300))
     age = waited * _mean(pages, stale_share)
     return (1 - pages.flagged) * _mean(pages, np.exp(-changes)), np.maximum(age, pages.flagged * waited / 2)

@@ -56,10 +56,10 @@ def discovery_rates(urls: UrlHistory) -> Floats:
 
 
 def death_rates(urls: UrlHistory) -> Floats:
-    """For each URL, the chance that a page of its host dies in a second."""
+    """For each URL, the chance that it dies in a second. That is the same for all live pages of a host."""
     deaths = np.bincount(urls.hosts, urls.is_deleted).astype(float)
     watched = np.bincount(urls.hosts, np.where(urls.is_live | urls.is_deleted, urls.watched, 0)).astype(float)
-    return _expected_rates(deaths, watched)[urls.hosts]
+    return np.where(urls.is_live, _expected_rates(deaths, watched)[urls.hosts], 0)
 
 
 def count_pages(urls: UrlHistory) -> PageCounts:

@@ -106,11 +106,15 @@ class History(Reader):
                 select url from _finishes where outcome <> 'sitemap' and _can_revisit(url, outcome))""")
         return urls, first_at
 
-    def sweep_began(self, urls: int) -> float | None:
-        """Return the Unix time of the first of the latest `urls` requests for pages, or None if there are none."""
+    def sweep_began(self) -> float | None:
+        """Return the Unix time at which the latest sweep began, or None if no page was requested.
+
+        A sweep is as many requests as there are stored pages.
+        """
+        pages = self.value("select count(*) from _finishes where outcome = 'ok'")
         requests = "from _fetches where kind = 'page'"
         # Half a request is added, so that rounding cannot pick the request before the first.
-        earlier = min(max(1 - (urls - 0.5) / max(self.value(f"select count(*) {requests}"), 1), 0), 1)
+        earlier = min(max(1 - (pages - 0.5) / max(self.value(f"select count(*) {requests}"), 1), 0), 1)
         began: float | None = self.value(f"select quantile_disc(epoch(fetched_at), {earlier:.12f}) {requests}")
         return began
 

@@ -51,7 +51,7 @@ def test_a_sites_claim_shifts_the_estimate_and_evidence_outweighs_it():
 
 
 def certain(places, waited, weights=1.0, flagged=0.0):
-    full = (np.broadcast_to(np.array(each, float), len(places)) for each in (waited, weights, flagged, 0))
+    full = (np.broadcast_to(np.array(each, float), len(places)) for each in (waited, weights, flagged, 0, 0))
     return PageEstimates(np.eye(len(RATES))[places], *full)
 
 
@@ -62,8 +62,8 @@ def test_the_gain_and_the_estimates_are_those_of_a_poisson_process():
     assert gains["freshness"] == pytest.approx(3 / rate * (1 - (1 + rate * 10 * DAY) * fresh))
     assert gains["age"] == pytest.approx(3 * (10 * DAY) ** 2 / 2 - gains["freshness"] / rate)
     assert gains["blend"] == pytest.approx(gains["freshness"] + 0.0035 / DAY * gains["age"])
-    assert np.ravel(staleness(pages, np.zeros(1))) == pytest.approx([fresh, 10 * DAY - (1 - fresh) / rate])
-    assert staleness(pages, death_rates=np.array([rate]))[0] == pytest.approx(fresh**2)
+    assert np.ravel(staleness(pages)) == pytest.approx([fresh, 10 * DAY - (1 - fresh) / rate])
+    assert staleness(pages._replace(death_rates=np.array([rate])))[0] == pytest.approx(fresh**2)
 
 
 @pytest.mark.parametrize(
@@ -91,6 +91,12 @@ def test_by_default_a_page_that_changes_every_second_is_still_visited_whatever_t
     # No page's PageRank is below 0.15 of the mean.
     assert longest_wait_of_a_page_that_always_changes(Recrawl(), sweep, weight=0.15) < 12
     assert longest_wait_of_a_page_that_always_changes(Recrawl(goal="freshness"), sweep, weight=1) == pytest.approx(20)
+
+
+def test_a_page_that_may_have_died_is_worth_a_visit_however_fast_it_changes():
+    pages = certain([30, 30], 10 * DAY)._replace(death_rates=np.array([0, 0.01 / DAY]))
+    immortal, mortal = revisit_scores(pages, Recrawl(goal="freshness"), PACE)[:, 0]
+    assert mortal - immortal == pytest.approx(0.25 * DAY)
 
 
 def test_a_page_that_a_sitemap_flags_goes_first():

@@ -34,8 +34,8 @@ def test_one_hub_says_little_of_the_other_pages():
 def test_a_host_that_is_emptied_says_little_of_the_others():
     is_deleted = np.arange(1000) < 50
     rates = death_rates(urls(1000, hosts=np.arange(1000) // 100, is_live=~is_deleted, is_deleted=is_deleted))
-    assert rates[0] == pytest.approx(50 / (100 * 100), rel=0.05)
-    assert rates[-1] < rates[0] / 100
+    assert rates[50] == pytest.approx(50 / (100 * 100), rel=0.05)
+    assert rates[-1] < rates[50] / 100
 
 
 def test_a_deleted_page_leads_to_no_more_pages():

@@ -75,9 +75,9 @@ def test_each_edit_is_judged_and_each_url_counted_once(recrawled, out):
     assert sum(left_out) == 5
 
 
-@pytest.mark.parametrize(("urls", "began"), [(8, 200), (14, 100), (32, 7), (1000, 1)])
-def test_a_sweep_is_the_latest_requests_that_are_as_many_as_the_urls(recrawled, urls, began):
-    assert History(recrawled.folder).sweep_began(urls) == began
+def test_a_sweep_is_the_latest_requests_that_are_as_many_as_the_pages(recrawled, out):
+    assert History(recrawled.folder).sweep_began() == 7  # There are 32 pages, and 38 requests from time 1 on.
+    assert History(begin(out, URLS[:1]).folder).sweep_began() is None
 
 
 def test_the_pieces_of_a_plan_have_the_same_history_and_choose_the_same_pages(recrawled):
