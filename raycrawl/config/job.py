@@ -319,6 +319,9 @@ class Job(Section):
     limits: Limits = Limits()
     order: Order = "blend"
     """The [crawl order](orders.md#orders), which decides which waiting URL is fetched next."""
+    frontier_probes: bool = True
+    """Whether one page in 25 is [drawn at random](coverage.md#frontier-probes) from those waiting, for the sake of the
+    forecasts."""
     focus: Focus = Focus()
     pagerank: PageRank = PageRank()
     check_links: bool = False
@@ -426,6 +429,16 @@ class Job(Section):
     def has_budgets(self) -> bool:
         """Whether domain budgets apply. In a scope other than `any`, the user has named every domain."""
         return self.budgets and self.scope.mode == "any"
+
+    @property
+    def probes_frontier(self) -> bool:
+        """Whether frontier probes are made.
+
+        Under a depth limit a probe could give URLs too great a depth. And an order that the user has written, or that
+        seeks a topic or the deepest URL, is meant to be kept to.
+        """
+        is_general_order = self.order in ORDERS and self.order not in ("focused", "dfs")
+        return self.frontier_probes and is_general_order and self.limits.max_depth is None
 
     @property
     def looks_for_sitemaps(self) -> bool:

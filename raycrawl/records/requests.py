@@ -56,6 +56,7 @@ class Request(NamedTuple):
     origin_links: int = 0  # This many of those links go to this URL's origin.
     new_origin_links: int = 0  # This many of the links to this URL's origin were new to the crawl.
     inlinks: int = 0
+    drawn_from: int | None = None  # A frontier probe was drawn at random from this many waiting URLs of its origin.
     asset: AssetContext | None = None  # This is set if a page that is being rendered has made the request.
     login: LoginContext | None = None  # This is set when it is leased, if its host has a form login.
 

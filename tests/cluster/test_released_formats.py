@@ -65,8 +65,8 @@ def test_format_3(crawl, server, out):
 
 
 @pytest.mark.cluster
-@pytest.mark.parametrize("name", ["format-5", "format-6", "format-7", "format-8"])
-def test_formats_5_to_8(name, crawl, server, out):
+@pytest.mark.parametrize("name", ["format-5", "format-6", "format-7", "format-8", "format-9"])
+def test_formats_5_to_9(name, crawl, server, out):
     shutil.copytree(ROOT / "tests/data" / name, out)
     assert column(out, "select url from frontier") == ["http://a.test/next", "http://a.test/private"]
     rules = robots("User-agent: *\nDisallow: /private")

@@ -16,6 +16,7 @@ from raycrawl.schedule.hosts.robots_fetch import robots_request
 from raycrawl.schedule.leases.asset_requests import AssetRequests
 from raycrawl.schedule.leases.result_handler import ProbeHandler
 from raycrawl.schedule.priority.order import relevance_of
+from raycrawl.schedule.queues.frontier_probes import FrontierProbes
 from raycrawl.schedule.sessions.sessions import Sessions
 from raycrawl.web.http.masking import Masking
 from raycrawl.web.http.payloads import has_payload
@@ -49,6 +50,7 @@ class RequestPicker:
         self._host_table, self._admission, self._content_checks = host_table, admission, content_checks
         self._cookie_jars, self._masking, self._assets, self._on_probe = cookie_jars, masking, assets, on_probe
         self._sessions = sessions
+        self._frontier_probes = FrontierProbes(host_table.job, is_recrawl=host_table.is_recrawl)
 
     def take(self, origin: Origin, most: int, least_relevance: float, now: float) -> list[Request]:
         if origin.probes_and_trials and not origin.probes_and_trials[0].rules.is_page:
@@ -115,7 +117,10 @@ class RequestPicker:
             is_on_trial = bool(origin.probes_and_trials) and origin.probes_and_trials[0].rules.is_page
             if not is_on_trial and not (origin.queue and relevance_of(origin.queue.peek()) >= least_relevance):
                 break
-            request = origin.probes_and_trials.pop(0) if is_on_trial else origin.queue.pop()
+            if is_on_trial:
+                request = origin.probes_and_trials.pop(0)
+            else:
+                request = self._frontier_probes.next_page(origin.queue, self._host_table.pages)
             if (name := self._missing_secret(origin, request.url)) and self._ask_for_cookies(origin, request, name):
                 break
             if not self._is_allowed(origin, request):
@@ -131,11 +136,12 @@ class RequestPicker:
                 continue
             pattern = pattern_of(request.url)
             if traps and not is_on_trial and self._content_checks.holds_back(traps, request, pattern):
-                origin.hold(pattern, request._replace(inspection=None))
+                origin.hold(pattern, request._replace(inspection=None, drawn_from=None))
                 continue
             if inspection := self._content_checks.inspection_for(host, request, pattern):
                 request = request._replace(inspection=inspection)
             requests.append(request)
+            self._frontier_probes.count(request)
             new_pages += 1
             if traps and inspection and inspection.features_up_to:
                 inspected += 1

@@ -128,6 +128,13 @@ class Tail:
                 self.put([waiting for waiting in loaded if waiting.fingerprint not in fingerprints])
         return taken
 
+    def take_random(self, random: Random) -> tuple[int, list[WaitingUrl]]:
+        """Draw a URL, of which each has the same chance. Returns its fingerprint, and takes the run that holds it."""
+        (part,) = random.choices(self._parts, [part.length for part in self._parts])
+        runs = list(self._spill_store.runs(part.name))
+        (run,) = random.choices(runs, [len(run.fingerprints) for run in runs])
+        return random.choice(run.fingerprints), self._take_runs(part, [run.id])
+
     def take_all(self) -> Iterator[WaitingUrl]:
         """Only one part is loaded at a time."""
         return chain.from_iterable(map(self._take_part, self._parts))

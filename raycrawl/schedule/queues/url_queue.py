@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Iterable, Iterator, Mapping, Set
 from itertools import chain
 from operator import attrgetter
+from random import Random
 
 from raycrawl.records.requests import Request
 from raycrawl.schedule.priority.order import Order
@@ -142,6 +143,19 @@ class UrlQueue:
         del self._waiting[best.fingerprint]
         return best.request()
 
+    def pop_random(self, random: Random) -> Request:
+        """Remove a request, of which each has the same chance, whether it is in memory or on disk."""
+        if self._tail and random.randrange(len(self)) < self._tail.length:
+            drawn, run = self._tail.take_random(random)
+            self._add(run)
+            self._unranked.discard(drawn)
+            return self._waiting.pop(drawn).request()
+        # A dictionary has no random access, but the heap has one current entry for each URL.
+        self._rank_changes()
+        while True:
+            if waiting := self._url_of(random.choice(self._heap)):
+                return self._waiting.pop(waiting.fingerprint).request()
+
     def drain(self) -> Iterator[Request]:
         """Empty the queue. The tail is loaded as the result is read, so read all of it before the queue next spills."""
         urls = chain(self._waiting.values(), self._tail.take_all() if self._tail else ())
@@ -184,12 +198,16 @@ class UrlQueue:
         if self._unranked:
             self._rank_changes()
         while self._heap:
-            rank, arrival, key = self._heap[0]
-            waiting = self._waiting.get(key)
-            if waiting and waiting.rank == rank and waiting.arrival == arrival:
+            if waiting := self._url_of(self._heap[0]):
                 return waiting
             heapq.heappop(self._heap)
         return None
+
+    def _url_of(self, entry: _Entry) -> WaitingUrl | None:
+        """The URL that an entry of the heap stands for, or None if the entry is outdated."""
+        rank, arrival, key = entry
+        waiting = self._waiting.get(key)
+        return waiting if waiting and waiting.rank == rank and waiting.arrival == arrival else None
 
     def _rank_changes(self) -> None:
         """Rank the URLs that are new or have changed, and give each whose rank differs a new entry on the heap."""

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from raycrawl.config.job import Job
     from raycrawl.web.http.logins import Logins
 
-FORMAT = 9
+FORMAT = 10
 TABLES = ("fetches", "decisions")
 MERGES = "merges"
 SEEDS = "seeds"

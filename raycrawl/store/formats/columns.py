@@ -130,6 +130,7 @@ FETCH_COLUMNS = (
     Column("result_rows", pa.list_(pa.list_(pa.string())), since=8),
     Column("markdown", pa.string(), since=9),
     Column("detected_language", pa.string(), since=9),
+    Column("drawn_from", pa.int64(), since=10),
 )
 
 DECISION_COLUMNS = (

@@ -132,6 +132,7 @@ def fetch_row(fetch: Fetch, fetch_id: str, run: int, *, final: bool, keep_body: 
         result_rows=result.form_findings.rows if submission and result.form_findings else None,
         markdown=extracted.markdown,
         detected_language=extracted.detected_language,
+        drawn_from=request.drawn_from,
     )
 
 
