@@ -59,7 +59,7 @@ class GraphWeb:
         linking = np.unique(self.graph.sources).tolist()
         unlinked = np.setdiff1d(self.graph.sources, self.graph.targets)[:4].tolist()
         sample = [*random.Random(0).sample(linking, min(4 * wanted + 8, len(linking))), *unlinked]
-        best = sorted(dict.fromkeys(sample), key=lambda node: -self._reach(node))
+        best = sorted(dict.fromkeys(sample), key=lambda node: -self.reach(node))
         return [self.graph.urls[node] for node in best[:wanted]]
 
     def address(self, host: str) -> str:
@@ -82,7 +82,7 @@ class GraphWeb:
     def _targets(self, url: str) -> list[str]:
         return [self.graph.urls[node] for node in self.graph.targets[self._edges(url)].tolist()]
 
-    def _reach(self, start: int) -> int:
+    def reach(self, start: int) -> int:
         """The number of nodes that can be reached from a node, found by a breadth-first search."""
         is_reached = np.zeros(len(self.graph.urls), bool)
         latest: NDArray[np.integer] = np.array([start])

@@ -7,11 +7,12 @@ from urllib.parse import unquote, urlsplit
 import numpy as np
 
 from raycrawl.records.fetches import Fetch, Result
+from raycrawl.records.links import SitemapEntry
 from raycrawl.records.outcomes import Outcome
 from raycrawl.sim.graphs import GraphWeb, Timing
 from raycrawl.sim.web import SyntheticWeb
 from raycrawl.store.query.link_graph import LinkGraph
-from raycrawl.web.urls import domain_of, host_of, path_and_query
+from raycrawl.web.urls import domain_of, host_of, origin_of, path_and_query
 
 
 class Served:
@@ -100,6 +101,25 @@ def endless(seed, size=None):
         return (404, "", b"") if path == "/robots.txt" else (200, "text/html", f"<p>{words}{anchors}".encode())
 
     return Served(reply), [f"http://s{n}.test/" for n in range(1, 4)]
+
+
+class WithSitemap:
+    """A web whose origins each have a /sitemap.xml, which lists those of `urls` that are theirs."""
+
+    def __init__(self, web, urls):
+        self._web, self._urls, self.address = web, urls, web.address
+
+    def fetch(self, request, reader):
+        if request.kind != "sitemap":
+            return self._web.fetch(request, reader)
+        entries = [SitemapEntry(url) for url in self._urls if origin_of(url) == origin_of(request.url)]
+        return Fetch(request, Result(Outcome.OK, 200, 0.1, listed=len(entries)), 0.0, entries=entries)
+
+
+def partly_listed(shape, seed, share, **options):
+    """One of the graphs above, with a sitemap that lists a random share of its pages."""
+    web, seeds = shape(seed, **options)
+    return WithSitemap(web, random.Random(seed).sample(web.graph.urls, round(share * len(web.graph.urls)))), seeds
 
 
 def _graph(urls, links):

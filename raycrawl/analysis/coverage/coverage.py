@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from raycrawl.analysis.coverage.forecast import LEAST_PAGES, MULTIPLES, Forecast, Growth, forecast
-from raycrawl.analysis.coverage.horizon import LEVELS, Frontier, Goal, HostCap, Range, multiple_for, seen_at, total_of
+from raycrawl.analysis.coverage.ending import find_ending
+from raycrawl.analysis.coverage.forecast import LEAST_PAGES, MULTIPLES, Forecast, forecast
+from raycrawl.analysis.coverage.growth import LEVELS, Growth, read_growths
+from raycrawl.analysis.coverage.horizon import NEVER, Goal, Range, multiple_for, seen_at, total_of
 from raycrawl.completeness import explained
 from raycrawl.store.query.reader import Record
 from raycrawl.store.query.snapshot import Snapshot
@@ -18,18 +20,14 @@ FARTHEST_TESTED = 5  # The accuracy of the forecasts has been measured up to thi
 MOST_HOSTS = 1000
 ENDED = ("nothing_left", "cut_short")  # These are the outlooks of a crawl that has no URL left to try.
 
-# Discovery is slowing if the crawl's last quarter found fewer new URLs than this share of what its second quarter
-# found.
-_SLOWING_RATIO = 0.8
-_NOTCHES_PER_DOUBLING = 64  # This must agree with `_notch` in sql/coverage.sql.
-
 
 class Coverage:
     """The growth curves of one snapshot of a crawl, and the forecasts made from them.
 
     Making one does the costly work: it reads all links once, and leaves tables in the snapshot that the report also
     uses. `growths` has the curve of each level so far. A crawl with fewer than `LEAST_PAGES` pages gets no forecast,
-    unless it has ended. The settings that matter are `limits.max_pages_per_host` and `politeness.delay`.
+    unless it has ended. The settings that matter are `limits.max_depth`, `limits.max_pages_per_host`
+    and `politeness.delay`.
     """
 
     def __init__(self, snapshot: Snapshot) -> None:
@@ -40,17 +38,17 @@ class Coverage:
         self._pages: int = self._counts["pages"]
         self._is_over = not (self._counts["waiting"] or self._counts["sitemaps_waiting"])
         self._left_out = explained(snapshot.counts("from _left_out"))
-        changes = snapshot.records("from _growth")
-        self.growths = {level: _growth(changes, level, self._pages) for level in LEVELS}
+        self.growths = read_growths(snapshot, self._pages)
         self._limits = snapshot.settings.get("limits", {})
         self._forecasts: dict[str, Forecast] = {}
-        self._ends = Range(1, 1, 1)
+        self._ends, self._has_end, self._is_slowing = Range(1, 1, 1), self._is_over, False
         if self._is_over:
             self._forecasts = {level: _no_growth(growth) for level, growth in self.growths.items()}
         elif self._pages >= LEAST_PAGES:
             self._forecasts = {level: forecast(growth) for level, growth in self.growths.items()}
-            self._ends = self._find_ends()
-        self._has_end = bool(self._forecasts and total_of(self._forecasts["urls"], self._ends))
+            ending = find_ending(snapshot, self._counts, self.growths, self._forecasts)
+            self._forecasts["urls"], self._ends = ending.urls, ending.multiples
+            self._has_end, self._is_slowing = ending.is_in_sight, ending.is_slowing
         self._rate: float | None = snapshot.value("from _pace")
         delay = snapshot.settings.get("politeness", {}).get("delay", 1.0)
         cap = self._limits.get("max_pages_per_host")
@@ -64,7 +62,7 @@ class Coverage:
             "outlook": self._outlook(),
             **{
                 key: self._counts[key]
-                for key in ("pages", "finished", "failed", "waiting", "unreachable", "limited", "refused")
+                for key in ("pages", "finished", "failed", "waiting", "unreachable", "limited", "refused", "probes")
             },
             "left_out": self._left_out,
             "max_depth": self._limits.get("max_depth"),
@@ -84,29 +82,6 @@ class Coverage:
             else []
         )
 
-    def _find_ends(self) -> Range:
-        """Return the multiples at which the crawl ends, because its frontier is empty or because every host is full."""
-        waiting, hosts_full = self._counts["waiting"], Range(math.inf, math.inf, math.inf)
-        if cap := self._limits.get("max_pages_per_host"):
-            query = "select sum(room) as room, sum(backlog) as backlog from _backlogs(?::bigint)"
-            (left,) = self._snapshot.records(query, cap)
-            waiting, hosts_full = (
-                left["backlog"],
-                HostCap(cap, left["room"], self._pages).ends(self._forecasts["hosts"]),
-            )
-        frontier_empty = Frontier(waiting, self._counts["finished"], self._counts["admitted"]).ends(
-            self._forecasts["urls"]
-        )
-        if not self._is_slowing():
-            # A chain of pages that each link to the next keeps a tiny frontier for ever. The smallest error in the
-            # forecast would empty it, so the latest of the ends is taken as the estimate.
-            frontier_empty = frontier_empty._replace(estimate=frontier_empty.high)
-        return Range(*map(min, frontier_empty, hosts_full))
-
-    def _is_slowing(self) -> bool:
-        _, second, _, last = np.diff([self.growths["urls"].at(self._pages * quarter / 4) for quarter in range(5)])
-        return bool(last < _SLOWING_RATIO * second or not last)
-
     def _outlook(self) -> str:
         if self._is_over:
             return "cut_short" if self._left_out else "nothing_left"
@@ -114,7 +89,7 @@ class Coverage:
             return "too_little_data"
         if self._has_end:
             return "end_in_sight"
-        return "slowing" if self._is_slowing() and self._ends.estimate <= FARTHEST_TESTED else "no_end_in_sight"
+        return "slowing" if self._is_slowing and self._ends.estimate <= FARTHEST_TESTED else "no_end_in_sight"
 
     def _level(self, level: str, multiples: Sequence[float], curves: list[Record]) -> Record:
         level_forecast = self._forecasts.get(level)
@@ -130,7 +105,7 @@ class Coverage:
         }
 
     def _goal(self, goal: Goal) -> Record:
-        multiples = Range(math.inf, math.inf, math.inf)
+        multiples = NEVER
         if goal.level is None and self._has_end:
             multiples = Range(*(max(1, goal.amount * end) for end in self._ends))
         elif goal.level and self.growths[goal.level].seen[-1] >= goal.amount:
@@ -150,20 +125,6 @@ class Coverage:
             floors = [(host["backlog"] - remaining) * host["seconds_per_url"] for host in self._slowest]
             seconds = round(max([(pages - self._pages) / self._rate, *floors]), 1)
         return {"pages": pages, "low": low, "high": high, "seconds": seconds}
-
-
-def _growth(changes: list[Record], level: str, pages: int) -> Growth:
-    """Add up the rows of the view `_growth`, which give the changes at each notch, into one level's curve."""
-    notches = np.arange(-1, math.ceil(_NOTCHES_PER_DOUBLING * math.log2(max(pages, 1))) + 2)
-    steps = np.minimum(np.floor(2 ** (notches / _NOTCHES_PER_DOUBLING)), pages)
-    table = np.zeros((4, len(notches)))
-    for row in changes:
-        if row["level"] == level:
-            table[:, row["notch"] + 1] = row["seen"], row["once"], row["twice"], row["finished"]
-    # Early in a crawl several notches fall on the same number of pages. Only the last of those is kept.
-    is_last = np.append(steps[1:] > steps[:-1], True)
-    seen, once, twice, finished = table.cumsum(1)[:, is_last]
-    return Growth(steps[is_last], seen, once, twice, finished if level == "urls" else None)
 
 
 def _no_growth(growth: Growth) -> Forecast:

@@ -1,8 +1,9 @@
 """The forecast of how many nodes a longer crawl would see. It is arithmetic on a growth curve, with no I/O.
 
 No one curve fits every web, so several are blended. Each is weighted by how well it would have forecast this crawl's
-own past, and the blend's errors on that past give the interval. Every error here is the logarithm of a ratio.
-docs/coverage.md describes the curves.
+own past. Frontier probes, where there are any, join the blend with a weight that grows as the curves do worse. The
+blend's errors on the past give the interval. Every error here is the logarithm of a ratio. docs/coverage.md describes
+the method.
 """
 
 import math
@@ -10,11 +11,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Series = NDArray[np.float64]
+from raycrawl.analysis.coverage.growth import Growth, Series
+from raycrawl.analysis.coverage.probes import probe_forecast
 
 LEAST_PAGES = 50
+PROBES = "frontier probes"  # This is their name among the weights.
 # A forecast is worked out at these multiples, which run from 1 to 1,024.
 MULTIPLES: Series = 2 ** (np.arange(321) / 32)
 
@@ -28,20 +30,11 @@ _LEAST_ERROR = 0.005  # This is added to each curve's error, so that a lucky cur
 _WIDTH_OF_ERRORS = 1.35
 _WIDTH_OF_DISAGREEMENT = 0.6
 _WIDTH_OF_COUNTING = 1.645
-
-
-class Growth(NamedTuple):
-    """One level's running totals. Each series has a value for each of the crawl's sizes in `pages`."""
-
-    pages: Series
-    seen: Series
-    once: Series  # These nodes have been seen exactly once, and those of `twice` exactly twice.
-    twice: Series
-    finished: Series | None = None  # This counts the URLs that were fetched or have failed. Other levels have None.
-
-    def at(self, pages: float, series: Series | None = None) -> float:
-        """Return the value of `series`, or else of `seen`, when the crawl had this many pages."""
-        return float(np.interp(pages, self.pages, self.seen if series is None else series))
+# A crawl that surprises finds more than was expected, far more often than less. So with probes, the high end gets this
+# much more of the disagreement about the next doubling.
+_WIDTH_OF_SURPRISE = 1.9
+# The probes' error is taken to have two parts: this share of their standard error, and this share of their gain.
+_PROBES_SAMPLING_ERROR, _PROBES_BIAS = 0.4, 0.15
 
 
 class Backtest(NamedTuple):
@@ -63,7 +56,7 @@ class Forecast(NamedTuple):
     estimate: Series
     low: Series
     high: Series
-    weights: dict[str, float]  # This is each curve's share of the blend.
+    weights: dict[str, float]  # This is each member's share of the blend at twice the crawl.
     backtests: list[Backtest]
 
     @property
@@ -72,23 +65,32 @@ class Forecast(NamedTuple):
         return self.estimate, self.low, self.high
 
 
+class _Blend(NamedTuple):
+    """The logarithm of the nodes seen at some multiples."""
+
+    middle: Series
+    disagreement: Series  # This is the standard deviation among the blend's members.
+    weights: dict[str, float]
+
+
 def forecast(growth: Growth) -> Forecast:
-    pages, seen = float(growth.pages[-1]), float(growth.seen[-1])
-    weights, doublings = _weights(growth, pages), np.log2(MULTIPLES)
-    middle, disagreement = _blend(growth, pages, MULTIPLES, weights)
+    pages, seen, doublings = float(growth.pages[-1]), float(growth.seen[-1]), np.log2(MULTIPLES)
+    blend = _blend(growth, pages, MULTIPLES)
     tests = [_backtest(growth, then, multiple) for then, multiple in _earlier_sizes(pages)]
     errors = [test.error_per_doubling for test in tests]
-    estimate = np.maximum(np.exp(middle), seen)
+    estimate = np.maximum.accumulate(np.maximum(np.exp(blend.middle), seen))
     # Where links have never led to a new node, as with the hosts of one site, chance has no part.
     least_variance = np.minimum(doublings, 1) if seen > growth.seen[0] else 0
     counting = np.sqrt(estimate - seen + least_variance) / np.maximum(estimate, 1)
     width = np.sqrt(
         _WIDTH_OF_ERRORS**2 * np.mean(np.square(errors)) * doublings
-        + (_WIDTH_OF_DISAGREEMENT * doublings * disagreement) ** 2
+        + (_WIDTH_OF_DISAGREEMENT * doublings * blend.disagreement) ** 2
         + (_WIDTH_OF_COUNTING * counting) ** 2
     )
-    low, high = np.maximum(estimate * np.exp(-width), seen), estimate * np.exp(np.minimum(width, 20))
-    return Forecast(estimate, np.maximum.accumulate(low), np.maximum.accumulate(high), weights, tests)
+    surprise = _WIDTH_OF_SURPRISE * np.interp(np.minimum(MULTIPLES, 2), MULTIPLES, blend.disagreement)
+    upward = np.hypot(width, surprise) if PROBES in blend.weights else width
+    low, high = np.maximum(estimate * np.exp(-width), seen), estimate * np.exp(np.minimum(upward, 20))
+    return Forecast(estimate, np.maximum.accumulate(low), np.maximum.accumulate(high), blend.weights, tests)
 
 
 def _gains(growth: Growth, pages: float, multiples: Series) -> dict[str, Series]:
@@ -96,8 +98,7 @@ def _gains(growth: Growth, pages: float, multiples: Series) -> dict[str, Series]
     more, seen = multiples - 1, growth.at(pages)
     eighths = np.diff(np.interp(np.linspace(0, pages, 9), growth.pages, growth.seen))
     power = min(math.log2(max(seen, 1) / max(growth.at(pages / 2), 1)), 1)
-    once, twice = growth.at(pages, growth.once), growth.at(pages, growth.twice)
-    unseen = once**2 / (2 * twice + 1)
+    once, unseen = growth.at(pages, growth.once), growth.unseen(pages)
     gains = {
         "usual rate": 8 * np.median(eighths) * more,
         "latest rate": 10 * (seen - growth.at(0.9 * pages)) * more,
@@ -125,15 +126,15 @@ def _earlier_sizes(pages: float) -> Iterator[tuple[float, float]]:
             yield then, min(2, pages / then)
 
 
-def _weights(growth: Growth, pages: float) -> dict[str, float]:
-    """Weigh each curve by the inverse square of its mean error in the back-tests before `pages`."""
-    names, errors = list(_gains(growth, pages, MULTIPLES[:1])), []
+def _past_errors(growth: Growth, pages: float) -> Series:
+    """Return each curve's mean error for a doubling, in the back-tests before `pages`."""
+    errors = []
     for then, multiple in _earlier_sizes(pages):
         guesses = _log_forecasts(growth, then, np.array([multiple]))[:, 0]
         errors.append(abs(guesses - _log(np.array(growth.at(then * multiple)))) / math.log2(multiple))
-    usual = np.average(errors, 0, _FADING ** np.arange(len(errors))) if errors else np.ones(len(names))
-    merits = (usual + _LEAST_ERROR) ** -2
-    return dict(zip(names, (merits / merits.sum()).tolist(), strict=True))
+    if not errors:
+        return np.ones(len(_gains(growth, pages, MULTIPLES[:1])))
+    return np.array(np.average(errors, 0, _FADING ** np.arange(len(errors))))
 
 
 def _log_forecasts(growth: Growth, pages: float, multiples: Series) -> Series:
@@ -141,15 +142,26 @@ def _log_forecasts(growth: Growth, pages: float, multiples: Series) -> Series:
     return _log(growth.at(pages) + np.array(list(_gains(growth, pages, multiples).values())))
 
 
-def _blend(growth: Growth, pages: float, multiples: Series, weights: dict[str, float]) -> tuple[Series, Series]:
-    """Return the weighted mean of the curves' logarithms, and their standard deviation."""
-    guesses, shares = _log_forecasts(growth, pages, multiples), np.array(list(weights.values()))
-    mean = shares @ guesses
-    return mean, np.sqrt(shares @ (guesses - mean) ** 2)
+def _blend(growth: Growth, pages: float, multiples: Series) -> _Blend:
+    """Weigh each curve by the inverse square of its past error, and then the probes against the curves likewise."""
+    errors, multiples = _past_errors(growth, pages), np.append(multiples, 2)  # The weights are reported for 2.
+    merits = (errors + _LEAST_ERROR) ** -2
+    names, guesses = list(_gains(growth, pages, MULTIPLES[:1])), _log_forecasts(growth, pages, multiples)
+    shares = np.outer(merits / merits.sum(), np.ones(len(multiples)))
+    if probed := probe_forecast(growth, pages, multiples):
+        seen = np.maximum(growth.at(pages) + probed.gain, 1)
+        of_probes = np.hypot(_PROBES_SAMPLING_ERROR * probed.standard_error, _PROBES_BIAS * probed.gain) / seen
+        of_curves = (errors @ shares) * np.log2(multiples)
+        share = of_curves**2 / np.maximum(of_curves**2 + of_probes**2, 1e-12)
+        names.append(PROBES)
+        guesses, shares = np.vstack([guesses, np.log(seen)]), np.vstack([shares * (1 - share), share])
+    middle = (shares * guesses).sum(0)
+    disagreement = np.sqrt((shares * (guesses - middle) ** 2).sum(0))
+    return _Blend(middle[:-1], disagreement[:-1], dict(zip(names, shares[:, -1].tolist(), strict=True)))
 
 
 def _backtest(growth: Growth, pages: float, multiple: float) -> Backtest:
-    (middle,), _ = _blend(growth, pages, np.array([multiple]), _weights(growth, pages))
+    (middle,) = _blend(growth, pages, np.array([multiple])).middle
     return Backtest(pages, pages * multiple, math.exp(middle), growth.at(pages * multiple))
 
 

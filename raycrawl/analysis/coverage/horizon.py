@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from raycrawl.analysis.coverage.forecast import MULTIPLES, Forecast, Series
+from raycrawl.analysis.coverage.forecast import MULTIPLES, Forecast
+from raycrawl.analysis.coverage.growth import Series
 from raycrawl.errors import BadInput
 
-LEVELS = ("urls", "hosts", "domains")
+WIDEST_TOTAL = 2.0  # A total is named only if its high end is at most this multiple of its estimate.
 
-_WIDEST_TOTAL = 2.0  # A total is named only if its high end is at most this multiple of its estimate.
+_MOST_LEVELS = 10_000  # A depth limit that is further off than this is never reached.
 _GOAL = re.compile(
     r"(?:(?P<noun>url|host|domain)s? *= *)?(?P<amount>\d[\d,_]{0,20}(?:\.\d{1,9})?(?:e\d\d?)?) *(?P<percent>%?)"
 )
@@ -25,6 +26,9 @@ class Range(NamedTuple):
     high: float
 
 
+NEVER = Range(math.inf, math.inf, math.inf)
+
+
 class Frontier(NamedTuple):
     """The counts of URLs that decide when nothing will be left waiting."""
 
@@ -36,6 +40,35 @@ class Frontier(NamedTuple):
         """Return the multiples at which the frontier becomes empty, for each path of the forecast."""
         fetched = self.finished * (MULTIPLES - 1)
         return Range(*(_reaches(fetched - self.admitted * (seen - seen[0]), self.waiting) for seen in urls.paths))
+
+
+class DepthLimit(NamedTuple):
+    """The counts of URLs that decide when `limits.max_depth` will end the crawl, which goes one depth at a time."""
+
+    max_depth: int
+    waiting: dict[int, int]  # This has the number of waiting URLs at each depth.
+    finished: int
+    admitted: float  # This share of the new URLs joins the frontier, if they are not too deep.
+
+    def ends(self, urls: Forecast) -> Range:
+        """Return the multiples at which the last depth is done, for each path of the forecast."""
+        return Range(*map(self._end, urls.paths))
+
+    def is_near(self, urls: Forecast) -> bool:
+        """Whether it is the limit that ends the crawl, and not a lack of URLs."""
+        without_limit = Frontier(sum(self.waiting.values()), self.finished, self.admitted).ends(urls)
+        return min(self.waiting, default=self.max_depth) >= self.max_depth or math.isinf(without_limit.low)
+
+    def _end(self, path: Series) -> float:
+        multiple, found, deepest = 1.0, 0.0, max(self.waiting, default=0)
+        for level, depth in enumerate(range(min(self.waiting, default=0), self.max_depth + 1)):
+            if depth > deepest and found < 0.5:
+                break
+            start, multiple = multiple, multiple + (self.waiting.get(depth, 0) + found) / self.finished
+            if multiple > MULTIPLES[-1] or level > _MOST_LEVELS:
+                return math.inf
+            found = self.admitted * float(np.interp(multiple, MULTIPLES, path) - np.interp(start, MULTIPLES, path))
+        return multiple
 
 
 class HostCap(NamedTuple):
@@ -89,7 +122,7 @@ def total_of(forecast: Forecast, ends: Range) -> Range | None:
     if math.isinf(ends.high):
         return None
     total = seen_at(forecast, ends, math.inf)
-    return total if total.high <= _WIDEST_TOTAL * total.estimate else None
+    return total if total.high <= WIDEST_TOTAL * total.estimate else None
 
 
 def multiple_for(amount: float, forecast: Forecast, ends: Range) -> Range:

@@ -6,7 +6,7 @@ from statistics import median
 
 from raycrawl.analysis.coverage.coverage import ENDED, FARTHEST_TESTED
 from raycrawl.analysis.coverage.forecast import LEAST_PAGES
-from raycrawl.analysis.coverage.horizon import LEVELS
+from raycrawl.analysis.coverage.growth import LEVELS
 from raycrawl.analysis.presentation.document import (
     Block,
     Section,

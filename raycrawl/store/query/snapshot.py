@@ -25,4 +25,4 @@ class Snapshot(History):
         for part in range(parts):
             self._rows(f"set variable _part = {part}; insert into _kept_nodes from _nodes")
         self._rows("create or replace view _nodes as from _kept_nodes")
-        self.keep("_host_returns", "_returns", "_firsts", "host_coverage")
+        self.keep("_host_returns", "_returns", "_firsts", "_host_figures")

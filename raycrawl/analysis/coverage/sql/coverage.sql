@@ -1,4 +1,4 @@
--- The views that coverage.py reads, which build on store/query/sql/discovery.sql. Each result is small.
+-- The views that this package reads, which build on store/query/sql/discovery.sql. Each result is small.
 -- A `step` is a moment of the crawl, given as the number of pages that it held then.
 
 -- A notch is a range of steps. There are 64 notches for each doubling of the pages, so that a large crawl has few
@@ -7,18 +7,46 @@ create macro _notch(step) as if(step < 1, -1, ceil(64 * log2(greatest(step, 1)))
 
 -- This says by how much each of a level's running totals changed in each notch. The step 2147483647 stands for never.
 create view _growth with (defer_binding) as
-with changes as (
-    select level, step, new as seen, 0 as once, 0 as twice, 0 as finished from _firsts
-    union all select level, first, 0, weight, 0, 0 from _returns
-    union all select level, second, 0, -weight, weight, 0 from _returns where second < 2147483647
-    union all select level, third, 0, 0, -weight, 0 from _returns where third < 2147483647
-    union all select 'urls', step, 0, 0, 0, 1 from _steps where is_current
+with by_step as (
+    select seen_at as step, count_if(linked_at = seen_at) as linked, sqrt(count_if(is_from_page)) as damped
+    from _nodes where url_state <> 'out' group by all
+), changes as (
+    select level, step, new as seen from _firsts
+    union all by name select level, first as step, weight as once from _returns
+    union all by name select level, second as step, -weight as once, weight as twice from _returns
+        where second < 2147483647
+    union all by name select level, third as step, -weight as twice from _returns where third < 2147483647
+    union all by name select 'urls' as level, step, 1 as finished from _steps where is_current
+    union all by name select 'urls' as level, * from by_step
 )
-select level, _notch(step) as notch, sum(columns(* exclude (level, step)))::bigint as "\0" from changes
+select level, _notch(step) as notch, coalesce(sum(columns(* exclude (level, step))), 0)::double as "\0" from changes
 group by level, notch;
 
+create view _probe_steps with (defer_binding) as
+select step from _steps semi join (from _fetches where drawn_from is not null) using (fetch_id) where is_page;
+
+-- This counts the URLs to which each probe was the first to link, by the notch in which they were seen again, if any.
+create view _probe_finds with (defer_binding) as
+select steps[1] as step, if(len(steps) > 1, _notch(steps[2]), null) as notch, count(*) as urls
+from (
+    select min(step, 2) as steps from _arrivals
+    semi join (from _nodes where is_from_page and url_state <> 'out' and seen_at in (from _probe_steps)) using (url)
+    group by url
+)
+group by all;
+
+-- This is the sum over the hosts whose sitemaps are a fair second sample: see `_host_figures`.
+create view _sitemap_sample with (defer_binding) as
+select coalesce(sum(columns(*)), 0)::bigint as "\0"
+from (select waiting, unseen, listed, unlisted, unlinked from _host_figures where is_sampled);
+
+create view _waiting_by_depth with (defer_binding) as
+select depth, count(*) as urls from frontier
+where _fingerprint(url) in (select url from _nodes where url_state = 'waiting') group by depth;
+
 -- This is one row, which counts the URLs by how they stand. `admitted` is the share of the new in-scope URLs of the
--- crawl's latest half that joined the frontier.
+-- crawl's latest half that joined the frontier, and `admitted_within_limits` is the same without those that a limit
+-- refused. `unsampled_pages` counts the pages that found URLs which wait, and none which has been fetched.
 create view _url_counts with (defer_binding) as
 with size as (
     select coalesce(max(step), 0) as pages from _steps
@@ -30,7 +58,15 @@ select (from size) as pages, count(*) filter (url_state = 'finished') as finishe
     (select count(*) from _sitemaps anti join _set_aside aside on aside.url = _head(_sitemaps.url) || '/'
         where state = 'waiting') as sitemaps_waiting,
     coalesce(avg(if(url_state in ('finished', 'waiting'), 1, 0))
-        filter (url_state <> 'out' and 2 * seen_at > (from size)), 1) as admitted
+        filter (url_state <> 'out' and 2 * seen_at > (from size)), 1) as admitted,
+    coalesce(avg(if(url_state in ('finished', 'waiting'), 1, 0))
+        filter (url_state not in ('out', 'limited') and 2 * seen_at > (from size)), 1) as admitted_within_limits,
+    count(*) filter (url_state = 'waiting' and sightings = 1) as waiting_linked_once,
+    (select count(*) from (
+        select seen_at from _nodes where url_state = 'waiting'
+        except select seen_at from _nodes where url_state = 'finished'
+    )) as unsampled_pages,
+    (select count(*) from _probe_steps) as probes
 from _nodes;
 
 -- This counts the URLs that keep the crawl from being complete, by the reasons that completeness.py explains.

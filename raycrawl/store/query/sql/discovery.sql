@@ -39,11 +39,12 @@ create view _unfollowed with (defer_binding) as
 select url from _arrivals where not _judges_links() and _is_in_part(url)
 except select _fingerprint(url) from _sightings where not _judges_links();
 
--- Each URL, with the step at which it was first seen, how often it was seen (up to 3), and its state.
+-- Each URL, with the step at which it was first seen, how often it was seen (up to 3), and its state. `linked_at`
+-- is the step of the first link or redirect to it.
 create view _nodes with (defer_binding) as
 select url, origin, coalesce(least(turn // 2 - 1, finished_at), (select max(step) from _steps), 0) as seen_at,
     finished_at, turn % 2 = 0 as is_from_page,
-    verdicts.url_state is not null as is_settled, is_listed is null as is_unsighted,
+    verdicts.url_state is not null as is_settled, is_listed is null as is_unsighted, is_listed, linked_at,
     if(is_listed or not _judges_links(), 3, least(coalesce(sightings, 1), 3))::utinyint as sightings,
     coalesce(url_state,
         case
@@ -55,7 +56,7 @@ select url, origin, coalesce(least(turn // 2 - 1, finished_at), (select max(step
 from (
     -- `turn` orders the sightings. It is even for a page, which comes before the other requests of its step.
     select url, origin, min(2 * (step + 1) + if(is_page, 0, 1)) as turn, count(*) as sightings,
-        bool_or(is_list) as is_listed
+        bool_or(is_list) as is_listed, min(step) filter (not is_list) as linked_at
     from _arrivals where _is_in_part(url) group by all
 )
 full join (from _verdicts where _is_in_part(url)) verdicts using (url, origin)
@@ -122,10 +123,14 @@ select level, bin, z, pages, links, coalesce(found.new, 0)::bigint as new,
     (sum(coalesce(found.new, 0)) over (partition by level order by bin))::bigint as seen
 from bins cross join (values ('urls'), ('hosts'), ('domains')) levels(level) left join found using (level, bin);
 
--- `unseen` is the Chao1 estimate, with two upper limits. It is at most what the waiting URLs would bring at the host's
--- recent yield. And it is at most ten for each URL that is left, since Chao1 means nothing for a site that is a tree,
--- where no URL is seen twice.
-create view host_coverage with (defer_binding) as
+-- `unseen` comes from the host's sitemaps if they are a fair second sample, by capture and recapture. In the latest half
+-- of the host's crawl, links reached `listed` URLs of the sitemaps and `unlisted` others for the first time. So for each
+-- of the `unlinked` URLs that only a sitemap names, `unlisted / listed` others are still to be found. The sample is fair
+-- if the listed share has held up, as it does not where a sitemap lists only the most prominent pages.
+-- For other hosts `unseen` is the Chao1 estimate.
+-- Both have two upper limits. The first is what the waiting URLs would bring at the host's recent yield. The second is
+-- ten for each URL that is left, since Chao1 means nothing for a site that is a tree, where no URL is seen twice.
+create view _host_figures with (defer_binding) as
 with middles as (
     select origin, avg(finished_at) as middle, count_if(is_page) as pages, count_if(is_failed) as failed,
         count_if(is_left_out) as left_out, count_if(url_state = 'finished' and not is_left_out) as settled
@@ -139,17 +144,24 @@ with middles as (
         count_if(sightings = 1 and url_state <> 'refused') as once,
         count_if(sightings = 2 and url_state <> 'refused') as twice,
         count_if(seen_at > middle and url_state in ('finished', 'waiting')) as lately_found,
-        count_if(finished_at > middle) as lately_finished
+        count_if(finished_at > middle) as lately_finished,
+        count_if(is_listed and linked_at > middle) as listed, count_if(not is_listed and linked_at > middle) as unlisted,
+        count_if(is_listed and linked_at is null) as unlinked,
+        count(linked_at) as linked, count(linked_at) filter (is_listed) as linked_and_listed
     from _nodes left join middles using (origin) where url_state <> 'out' group by origin
 ), by_host as (
     select host, coalesce(sum(columns(by_origin.* exclude origin)), 0)::bigint as "\0"
     from by_origin join _origins using (origin) group by host
 )
-select host, seen, pages, finished, failed, waiting, limited, refused,
+select host, seen, pages, finished, failed, waiting, limited, refused, listed, unlisted, unlinked,
+    listed >= 20 and listed / (listed + unlisted) >= greatest(0.1, 0.7 * linked_and_listed / linked) as is_sampled,
     round(least(
-        once * (once - 1) / (2 * twice + 2), 10 * (waiting + limited),
+        if(is_sampled, unlinked * unlisted / listed, once * (once - 1) / (2 * twice + 2)), 10 * (waiting + limited),
         if(lately_found < lately_finished and limited = 0,
             waiting * lately_found / (lately_finished - lately_found), null)
     ))::bigint as unseen,
     settled / nullif(settled + left_out + waiting + unseen, 0) as completeness, left_out
 from by_host;
+
+create view host_coverage with (defer_binding) as
+select * exclude (listed, unlisted, unlinked, is_sampled) from _host_figures;

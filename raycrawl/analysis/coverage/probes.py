@@ -1,0 +1,39 @@
+"""The forecast that the frontier probes give. They are a random sample of the pages that a crawl has yet to fetch.
+
+A probe's worth is the number of URLs that it alone links to. By Good-Turing, the mean of that over a random sample is
+how many new URLs one more waiting page would bring.
+
+A few pages bring most of the new URLs, and a small sample has either none of those or too many. So the mean is taken of
+square roots, and scaled back by the ratio that holds over all the crawl's pages. This is a ratio estimator.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from raycrawl.analysis.coverage.growth import Growth, Series
+
+_LEAST_SPREAD = 0.15  # Probes that all found the same are still taken to have this standard deviation.
+_GROWTH_POWER = 0.8  # The new URLs grow as this power of the crawl's size, since later pages repeat more links.
+
+
+class ProbeForecast(NamedTuple):
+    """The new URLs that are expected at some multiples, and the standard error that comes from sampling."""
+
+    gain: Series
+    standard_error: Series
+
+
+def probe_forecast(growth: Growth, pages: float, multiples: Series) -> ProbeForecast | None:
+    """Forecast from the first `pages` of the crawl alone. It returns None if those have no probe."""
+    probes = growth.probes
+    if probes is None or not len(roots := np.sqrt(probes.exclusive(pages))):
+        return None
+    # An early probe was drawn from a frontier that has largely been fetched since, so it counts for less.
+    weights = probes.steps[: len(roots)] ** 2
+    weights /= weights.sum()
+    mean = weights @ roots
+    error = np.sqrt(weights**2 @ ((roots - mean) ** 2 + _LEAST_SPREAD**2))
+    scale = pages * (growth.at(pages, probes.linked) + 1) / (growth.at(pages, probes.damped) + 1)
+    doublings_worth = (multiples**_GROWTH_POWER - 1) / (2**_GROWTH_POWER - 1)
+    return ProbeForecast(scale * mean * doublings_worth, scale * error * (multiples - 1))
