@@ -100,11 +100,10 @@ def _unseen_by_sitemaps(snapshot: Snapshot, hosts: Growth, counts: Record) -> Ra
 
 
 def _with_total(urls: Forecast, unseen: Range, frontier: Frontier) -> Forecast:
-    """Make each path end with its number of unseen URLs. Discovery slows, so it is never behind a steady pace."""
-    paths = []
-    for path, more in zip(urls.paths, unseen, strict=True):
-        to_fetch = max(frontier.waiting + frontier.admitted * more, 1)
-        steady = more * frontier.finished * (MULTIPLES - 1) / to_fetch
-        paths.append(path[0] + np.minimum(np.maximum(path - path[0], steady), more))
-    estimate, low, high = paths
+    """Make each path end with its number of unseen URLs. Until then it must keep at least one URL waiting."""
+    least = (frontier.finished * (MULTIPLES - 1) - frontier.waiting + 1) / max(frontier.admitted, 1e-9)
+    estimate, low, high = (
+        path[0] + np.minimum(np.maximum(path - path[0], least), more)
+        for path, more in zip(urls.paths, unseen, strict=True)
+    )
     return urls._replace(estimate=estimate, low=low, high=high)

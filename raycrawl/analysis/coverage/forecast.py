@@ -33,8 +33,6 @@ _WIDTH_OF_COUNTING = 1.645
 # A crawl that surprises finds more than was expected, far more often than less. So with probes, the high end gets this
 # much more of the disagreement about the next doubling.
 _WIDTH_OF_SURPRISE = 1.9
-# The probes' error is taken to have two parts: this share of their standard error, and this share of their gain.
-_PROBES_SAMPLING_ERROR, _PROBES_BIAS = 0.4, 0.15
 
 
 class Backtest(NamedTuple):
@@ -56,7 +54,7 @@ class Forecast(NamedTuple):
     estimate: Series
     low: Series
     high: Series
-    weights: dict[str, float]  # This is each member's share of the blend at twice the crawl.
+    weights: dict[str, float]  # This is each member's share of the blend.
     backtests: list[Backtest]
 
     @property
@@ -78,7 +76,7 @@ def forecast(growth: Growth) -> Forecast:
     blend = _blend(growth, pages, MULTIPLES)
     tests = [_backtest(growth, then, multiple) for then, multiple in _earlier_sizes(pages)]
     errors = [test.error_per_doubling for test in tests]
-    estimate = np.maximum.accumulate(np.maximum(np.exp(blend.middle), seen))
+    estimate = np.maximum(np.exp(blend.middle), seen)
     # Where links have never led to a new node, as with the hosts of one site, chance has no part.
     least_variance = np.minimum(doublings, 1) if seen > growth.seen[0] else 0
     counting = np.sqrt(estimate - seen + least_variance) / np.maximum(estimate, 1)
@@ -144,20 +142,18 @@ def _log_forecasts(growth: Growth, pages: float, multiples: Series) -> Series:
 
 def _blend(growth: Growth, pages: float, multiples: Series) -> _Blend:
     """Weigh each curve by the inverse square of its past error, and then the probes against the curves likewise."""
-    errors, multiples = _past_errors(growth, pages), np.append(multiples, 2)  # The weights are reported for 2.
+    errors = _past_errors(growth, pages)
     merits = (errors + _LEAST_ERROR) ** -2
-    names, guesses = list(_gains(growth, pages, MULTIPLES[:1])), _log_forecasts(growth, pages, multiples)
-    shares = np.outer(merits / merits.sum(), np.ones(len(multiples)))
-    if probed := probe_forecast(growth, pages, multiples):
-        seen = np.maximum(growth.at(pages) + probed.gain, 1)
-        of_probes = np.hypot(_PROBES_SAMPLING_ERROR * probed.standard_error, _PROBES_BIAS * probed.gain) / seen
-        of_curves = (errors @ shares) * np.log2(multiples)
-        share = of_curves**2 / np.maximum(of_curves**2 + of_probes**2, 1e-12)
+    shares, guesses = merits / merits.sum(), _log_forecasts(growth, pages, multiples)
+    names = list(_gains(growth, pages, MULTIPLES[:1]))
+    if probed := probe_forecast(growth, pages):
+        seen, error_of_curves = growth.at(pages), shares @ errors
+        share = error_of_curves**2 / (error_of_curves**2 + (probed.error / max(seen + probed.gain, 1)) ** 2)
         names.append(PROBES)
-        guesses, shares = np.vstack([guesses, np.log(seen)]), np.vstack([shares * (1 - share), share])
-    middle = (shares * guesses).sum(0)
-    disagreement = np.sqrt((shares * (guesses - middle) ** 2).sum(0))
-    return _Blend(middle[:-1], disagreement[:-1], dict(zip(names, shares[:, -1].tolist(), strict=True)))
+        shares = np.append(shares * (1 - share), share)
+        guesses = np.vstack([guesses, _log(seen + probed.gain_at(multiples))])
+    middle = shares @ guesses
+    return _Blend(middle, np.sqrt(shares @ (guesses - middle) ** 2), dict(zip(names, shares.tolist(), strict=True)))
 
 
 def _backtest(growth: Growth, pages: float, multiple: float) -> Backtest:

@@ -7,6 +7,7 @@ A few pages bring most of the new URLs, and a small sample has either none of th
 square roots, and scaled back by the ratio that holds over all the crawl's pages. This is a ratio estimator.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -15,16 +16,22 @@ from raycrawl.analysis.coverage.growth import Growth, Series
 
 _LEAST_SPREAD = 0.15  # Probes that all found the same are still taken to have this standard deviation.
 _GROWTH_POWER = 0.8  # The new URLs grow as this power of the crawl's size, since later pages repeat more links.
+# A forecast's error is taken to have two parts: this share of the sample's standard error, and this share of the gain.
+# They were tuned to give the probes the weight that makes the best blend.
+_SAMPLING_ERROR, _BIAS = 0.4, 0.15
 
 
 class ProbeForecast(NamedTuple):
-    """The new URLs that are expected at some multiples, and the standard error that comes from sampling."""
+    """The new URLs that are expected from doubling the crawl, and the likely error in that number."""
 
-    gain: Series
-    standard_error: Series
+    gain: float
+    error: float
+
+    def gain_at(self, multiples: Series) -> Series:
+        return np.array(self.gain * (multiples**_GROWTH_POWER - 1) / (2**_GROWTH_POWER - 1))
 
 
-def probe_forecast(growth: Growth, pages: float, multiples: Series) -> ProbeForecast | None:
+def probe_forecast(growth: Growth, pages: float) -> ProbeForecast | None:
     """Forecast from the first `pages` of the crawl alone. It returns None if those have no probe."""
     probes = growth.probes
     if probes is None or not len(roots := np.sqrt(probes.exclusive(pages))):
@@ -33,7 +40,6 @@ def probe_forecast(growth: Growth, pages: float, multiples: Series) -> ProbeFore
     weights = probes.steps[: len(roots)] ** 2
     weights /= weights.sum()
     mean = weights @ roots
-    error = np.sqrt(weights**2 @ ((roots - mean) ** 2 + _LEAST_SPREAD**2))
+    standard_error = math.sqrt(weights**2 @ ((roots - mean) ** 2 + _LEAST_SPREAD**2))
     scale = pages * (growth.at(pages, probes.linked) + 1) / (growth.at(pages, probes.damped) + 1)
-    doublings_worth = (multiples**_GROWTH_POWER - 1) / (2**_GROWTH_POWER - 1)
-    return ProbeForecast(scale * mean * doublings_worth, scale * error * (multiples - 1))
+    return ProbeForecast(scale * mean, scale * math.hypot(_SAMPLING_ERROR * standard_error, _BIAS * mean))
