@@ -58,7 +58,7 @@ def few_sites(seed, size=12_000):
 def uniform(seed, size=30_000, links=5):
     """One site, whose links are drawn at random."""
     chance = np.random.default_rng(seed)
-    return _graph([f"http://a.test/{n}" for n in range(size)], chance.integers(size, size=(size, links)).tolist())
+    return graph([f"http://a.test/{n}" for n in range(size)], chance.integers(size, size=(size, links)).tolist())
 
 
 def copying(seed, size=30_000):
@@ -70,7 +70,7 @@ def copying(seed, size=30_000):
         copied = chance.choices(links[model], k=7)
         links.append([link if chance.random() < 0.7 else chance.randrange(page) for link in copied])
         links[model].append(page)
-    return _graph([f"http://h{host}.d{host // 40}.test/{n}" for n, host in enumerate(hosts)], links)
+    return graph([f"http://h{host}.d{host // 40}.test/{n}" for n, host in enumerate(hosts)], links)
 
 
 def shop(seed, size=20_000):
@@ -85,9 +85,7 @@ def shop(seed, size=20_000):
             links[f"/list/{category}/{first}"] = ["/", *items[first : first + 20], *following]
         links |= {item: ["/", f"/list/{category}/0", *chance.choices(items, k=chance.randrange(3))] for item in items}
     numbers = {path: number for number, path in enumerate(links)}
-    return _graph(
-        [f"http://shop.test{path}" for path in links], [[numbers[to] for to in tos] for tos in links.values()]
-    )
+    return graph([f"http://shop.test{path}" for path in links], [[numbers[to] for to in tos] for tos in links.values()])
 
 
 def endless(seed, size=None):
@@ -107,12 +105,12 @@ class WithSitemap:
     """A web whose origins each have a /sitemap.xml, which lists those of `urls` that are theirs."""
 
     def __init__(self, web, urls):
-        self._web, self._urls, self.address = web, urls, web.address
+        self._web, self.urls, self.address = web, urls, web.address
 
     def fetch(self, request, reader):
         if request.kind != "sitemap":
             return self._web.fetch(request, reader)
-        entries = [SitemapEntry(url) for url in self._urls if origin_of(url) == origin_of(request.url)]
+        entries = [SitemapEntry(url) for url in self.urls if origin_of(url) == origin_of(request.url)]
         return Fetch(request, Result(Outcome.OK, 200, 0.1, listed=len(entries)), 0.0, entries=entries)
 
 
@@ -122,6 +120,9 @@ def partly_listed(shape, seed, share, **options):
     return WithSitemap(web, random.Random(seed).sample(web.graph.urls, round(share * len(web.graph.urls)))), seeds
 
 
-def _graph(urls, links):
-    edges = np.array([(source, target) for source, row in enumerate(links) for target in dict.fromkeys(row)], np.int32)
+def graph(urls, links):
+    """`links` has the numbers of the pages that each page links to. The first URL is the seed."""
+    edges = np.array(
+        [(source, target) for source, row in enumerate(links) for target in dict.fromkeys(row)], np.int32
+    ).reshape(-1, 2)
     return GraphWeb(LinkGraph(urls, *edges.T), Timing(0.1, 10_000)), urls[:1]

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from raycrawl.analysis.coverage.growth import Growth, Series
-from raycrawl.analysis.coverage.probes import probe_forecast
+from raycrawl.analysis.coverage.probes import ProbeForecast, probe_forecast
 
 LEAST_PAGES = 50
 PROBES = "frontier probes"  # This is their name among the weights.
@@ -33,6 +33,7 @@ _WIDTH_OF_COUNTING = 1.645
 # A crawl that surprises finds more than was expected, far more often than less. So with probes, the high end gets this
 # much more of the disagreement about the next doubling.
 _WIDTH_OF_SURPRISE = 1.9
+_CLEAR_CONTRADICTION = 3  # The probes contradict the curves if they differ by more than this many times their error.
 
 
 class Backtest(NamedTuple):
@@ -147,13 +148,27 @@ def _blend(growth: Growth, pages: float, multiples: Series) -> _Blend:
     shares, guesses = merits / merits.sum(), _log_forecasts(growth, pages, multiples)
     names = list(_gains(growth, pages, MULTIPLES[:1]))
     if probed := probe_forecast(growth, pages):
-        seen, error_of_curves = growth.at(pages), shares @ errors
-        share = error_of_curves**2 / (error_of_curves**2 + (probed.error / max(seen + probed.gain, 1)) ** 2)
+        share = _share_of_probes(growth, pages, probed, shares, errors)
         names.append(PROBES)
         shares = np.append(shares * (1 - share), share)
-        guesses = np.vstack([guesses, _log(seen + probed.gain_at(multiples))])
+        guesses = np.vstack([guesses, _log(growth.at(pages) + probed.gain_at(multiples))])
     middle = shares @ guesses
     return _Blend(middle, np.sqrt(shares @ (guesses - middle) ** 2), dict(zip(names, shares.tolist(), strict=True)))
+
+
+def _share_of_probes(growth: Growth, pages: float, probed: ProbeForecast, shares: Series, errors: Series) -> float:
+    """Weigh the probes against the curves, which have these shares among themselves and these past errors.
+
+    Curves that have always been right still lose their weight if the probes clearly contradict them. Probes measure the
+    present rate, so they are no contradiction as long as they lie between that rate and the curves' forecast.
+    """
+    seen, twice = growth.at(pages), np.array([2.0])
+    (by_curves,) = np.exp(shares @ _log_forecasts(growth, pages, twice)) - seen
+    (by_latest_rate,) = _gains(growth, pages, twice)["latest rate"]
+    nearest = np.clip(probed.gain, *sorted([by_curves, by_latest_rate]))
+    contradiction = max(abs(probed.gain - nearest) - _CLEAR_CONTRADICTION * probed.error, 0)
+    error_of_curves = math.hypot((shares @ errors) * (seen + probed.gain), contradiction)
+    return error_of_curves**2 / (error_of_curves**2 + probed.error**2)
 
 
 def _backtest(growth: Growth, pages: float, multiple: float) -> Backtest:

@@ -55,9 +55,9 @@ class DepthLimit(NamedTuple):
         return Range(*map(self._end, urls.paths))
 
     def is_near(self, urls: Forecast) -> bool:
-        """Whether it is the limit that ends the crawl, and not a lack of URLs."""
-        without_limit = Frontier(sum(self.waiting.values()), self.finished, self.admitted).ends(urls)
-        return min(self.waiting, default=self.max_depth) >= self.max_depth or math.isinf(without_limit.low)
+        """Whether it is the limit that ends the crawl, and not a lack of URLs, even on the low path."""
+        is_last_depth = min(self.waiting, default=self.max_depth) >= self.max_depth
+        return is_last_depth or self._replace(max_depth=self.max_depth + 1)._end(urls.low) > self._end(urls.low)
 
     def _end(self, path: Series) -> float:
         multiple, found, deepest = 1.0, 0.0, max(self.waiting, default=0)

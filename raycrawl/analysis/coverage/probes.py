@@ -4,7 +4,7 @@ A probe's worth is the number of URLs that it alone links to. By Good-Turing, th
 how many new URLs one more waiting page would bring.
 
 A few pages bring most of the new URLs, and a small sample has either none of those or too many. So the mean is taken of
-square roots, and scaled back by the ratio that holds over all the crawl's pages. This is a ratio estimator.
+square roots, and scaled back by the ratio that holds over the crawl's pages. This is a ratio estimator.
 """
 
 import math
@@ -14,6 +14,7 @@ import numpy as np
 
 from raycrawl.analysis.coverage.growth import Growth, Series
 
+_START = 1 / 16  # This first share of a crawl is left out of the ratio, since its index pages are like no later ones.
 _LEAST_SPREAD = 0.15  # Probes that all found the same are still taken to have this standard deviation.
 _GROWTH_POWER = 0.8  # The new URLs grow as this power of the crawl's size, since later pages repeat more links.
 # A forecast's error is taken to have two parts: this share of the sample's standard error, and this share of the gain.
@@ -39,7 +40,10 @@ def probe_forecast(growth: Growth, pages: float) -> ProbeForecast | None:
     # An early probe was drawn from a frontier that has largely been fetched since, so it counts for less.
     weights = probes.steps[: len(roots)] ** 2
     weights /= weights.sum()
-    mean = weights @ roots
+    mean = float(weights @ roots)
     standard_error = math.sqrt(weights**2 @ ((roots - mean) ** 2 + _LEAST_SPREAD**2))
-    scale = pages * (growth.at(pages, probes.linked) + 1) / (growth.at(pages, probes.damped) + 1)
+    linked, damped = (
+        growth.at(pages, each) - growth.at(_START * pages, each) for each in (probes.linked, probes.damped)
+    )
+    scale = pages * (linked + 1) / (damped + 1)
     return ProbeForecast(scale * mean, scale * math.hypot(_SAMPLING_ERROR * standard_error, _BIAS * mean))

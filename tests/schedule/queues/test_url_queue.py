@@ -2,6 +2,7 @@
 
 import pickle
 import random
+from collections import Counter
 
 import pytest
 
@@ -77,6 +78,9 @@ def test_nothing_is_lost_or_given_twice_and_only_credit_on_disk_changes_the_orde
         elif 0.82 < draw < 0.85:
             queue.load(urls)
             assert {url for url in urls if url in queue} == urls & model.keys()
+        elif draw > 0.97 and model:
+            request = queue.pop_random(chance)
+            assert request == model.pop(request.url)
         elif draw > 0.85 and model:
             best, rank, request = min(model.values(), key=ORDER), queue.best_rank(), queue.pop()
             assert request == model.pop(request.url)
@@ -103,6 +107,20 @@ def test_links_move_a_url_on_disk_up_in_the_end_and_their_notes_do_not_pile_up()
             sizes.append(store._sql.execute("pragma page_count").fetchone())
     assert sizes[0] == sizes[1]
     assert queue.pop() == Request(f"{A}/29", 1, cash=601.0, inlinks=600)
+
+
+def test_a_random_url_is_as_likely_to_come_from_any_run_on_disk_as_from_memory():
+    """URLs 0 to 9 are in memory and have outdated entries in the heap. The others are in runs of unlike lengths."""
+    chance, drawn = random.Random(0), Counter()
+    for _ in range(300):
+        queue = UrlQueue(A, ORDER, SqliteSpillStore())
+        for n in range(30):
+            queue.push(Request(f"{A}/{n}", 1))
+            if 10 <= n < 20 or n == 29:
+                queue.spill(keep=10)
+        queue.credit({fingerprint(f"{A}/{n}") for n in range(10)}, Credit(1.0, 1))
+        drawn[int(queue.pop_random(chance).url.rpartition("/")[2]) // 10] += 1
+    assert [drawn[tens] for tens in range(3)] == pytest.approx([100] * 3, abs=22)
 
 
 def test_a_full_disk_is_named_as_the_cause():
