@@ -432,13 +432,8 @@ class Job(Section):
 
     @property
     def probes_frontier(self) -> bool:
-        """Whether frontier probes are made.
-
-        Under a depth limit a probe could give URLs too great a depth. And an order that the user has written, or that
-        seeks a topic or the deepest URL, is meant to be kept to.
-        """
-        is_general_order = self.order in ORDERS and self.order not in ("focused", "dfs")
-        return self.frontier_probes and is_general_order and self.limits.max_depth is None
+        """An order that the user has written, or that seeks a topic or the deepest URL, is kept to without probes."""
+        return self.frontier_probes and self.order in ORDERS and self.order not in ("focused", "dfs")
 
     @property
     def looks_for_sitemaps(self) -> bool:

@@ -9,7 +9,7 @@ below it:
     admission/   whether a URL enters the crawl: the scope and the seen test
     recrawl/     which pages to visit again
     evidence/    what a host's pages have shown, on which the guesses rest
-    queues/      the waiting requests, in memory and spilled to disk
+    queues/      the waiting requests, in memory and spilled to disk, and the random draws from them
     failures/    what a failed request or a lost task costs
     priority/    crawl orders, domain budgets, and the limits that shards share
     tables.py    mappings and sets that spill to disk

@@ -23,14 +23,17 @@ class FrontierProbes:
 
     def __init__(self, job: Job, *, is_recrawl: bool) -> None:
         self._is_enabled = job.probes_frontier and not is_recrawl
+        # No probe goes ahead of a seed. Under a depth limit, probes wait for the last depth: an earlier one could give
+        # the URLs that it links to too great a depth, and so cut off their links.
+        self._least_depth = job.limits.max_depth or 1
         self._random = Random(0)  # A fixed seed lets a simulation be repeated.
         self._pages_since_probe = 0
 
     def next_page(self, queue: UrlQueue, shards_pages: int) -> Request:
-        """Remove the queue's best page, or a random one if a probe is due. No probe goes ahead of a seed."""
+        """Remove the queue's best page, or a random one if a probe is due."""
         gap = max(_LEAST_GAP, shards_pages // _PROBES_WANTED)
         is_due = self._is_enabled and self._pages_since_probe + 1 >= gap and shards_pages >= _FIRST_PAGES
-        if is_due and queue.peek().depth:
+        if is_due and queue.peek().depth >= self._least_depth:
             waiting = len(queue)
             return queue.pop_random(self._random)._replace(drawn_from=waiting)
         request = queue.pop()

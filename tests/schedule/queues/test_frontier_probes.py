@@ -14,9 +14,9 @@ def pages(seeds=SITE.seeds, **settings):
     return [(row["url"], row["drawn_from"]) for row in rows if row["kind"] == "page"]
 
 
-@pytest.mark.parametrize("in_memory", [10, 1000])
-def test_one_page_in_25_is_drawn_from_all_that_wait_and_the_others_keep_their_order(in_memory):
-    fetched = pages(store__urls_in_memory=in_memory)
+@pytest.mark.parametrize("settings", [{}, {"store.urls_in_memory": 10}, {"limits.max_depth": 1}])
+def test_one_page_in_25_is_drawn_from_all_that_wait_and_the_others_keep_their_order(settings):
+    fetched = pages(**settings)
     probes = {step: waiting for step, (_, waiting) in enumerate(fetched) if waiting}
     first = min(probes)
     assert 100 <= first < 110
@@ -30,7 +30,7 @@ def test_one_page_in_25_is_drawn_from_all_that_wait_and_the_others_keep_their_or
     "settings",
     [
         {"frontier_probes": False},
-        {"limits.max_depth": 3},
+        {"limits.max_depth": 2},
         {"order": "dfs"},
         {"order": "focused", "focus.keywords": "tea"},
         {"seeds": IN_ORDER},
