@@ -7,8 +7,16 @@ import pyarrow.parquet as pq
 import pytest
 
 import raycrawl
+from raycrawl.store.files.folder import Folder
 from tests.support.jobs import NO_DELAYS, ON_LOOPBACK, ROOT, column, rows
 from tests.support.server import page, response, robots
+
+
+def test_the_old_default_goal_gives_way_to_the_new_one_until_the_user_chooses_it(out):
+    folder = Folder(shutil.copytree(ROOT / "tests/data/format-4", out))
+    assert folder.require_crawl()["job"]["recrawl"]["goal"] == "blend"
+    folder.write_manifest(job={"recrawl": {"goal": "freshness"}})
+    assert folder.require_crawl()["job"]["recrawl"]["goal"] == "freshness"
 
 
 @pytest.mark.cluster

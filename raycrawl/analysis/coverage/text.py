@@ -55,7 +55,10 @@ def outlook(coverage: Record) -> str:
     if coverage["outlook"] == "no_end_in_sight":
         return "There is no end in sight: new URLs keep coming, so no total can be named."
     if coverage["outlook"] == "slowing":
-        return "New URLs are coming more slowly, so the end may be near, but it is too early to name a total."
+        return (
+            "New URLs are coming more slowly, so the end may be near. But the waiting pages could still lead to many "
+            "more, so it is too early to name a total."
+        )
     end = coverage["end"]
     spread = "" if end["low"] == end["high"] else f" (probably between {end['low']:,} and {end['high']:,})"
     words = f"The whole crawl should come to about {end['pages']:,} pages{spread}"
@@ -172,7 +175,9 @@ def backtest(coverage: Record) -> list[Block]:
     words += f" Its forecast of the URLs was usually off by {percent(usual)}."
     weights = Counter(coverage["urls"]["weights"]).most_common()
     if blend := ", ".join(f"{name} {weight:.0%}" for name, weight in weights if weight >= 0.05):
-        words += f" The forecast is a blend of growth curves, which now have these weights: {blend}."
+        words += f" The forecast is a blend of several methods, which now have these weights: {blend}."
+    if coverage["probes"]:
+        words += f" The frontier probes are {counted(coverage['probes'], 'page')} drawn at random from those waiting."
     distinct = {(test["estimate"], test["actual"]): test for test in tests}.values()
     rows = [(t["pages"], t["until"], t["estimate"], t["actual"], f"{_error(t):+.1%}") for t in distinct]
     return [words, *table("", ">made at page|>for page|>URLs forecast|>URLs seen|>error", rows if usual else [])]

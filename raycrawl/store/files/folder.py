@@ -74,6 +74,10 @@ class Folder:
         # Before format 9 this default was stored spelled out. It now depends on other keys, which a run may change.
         if manifest["format"] < 9 and fetch.get("content_types") == ["text/html", "application/xhtml+xml"]:
             fetch["content_types"] = None
+        recrawl = manifest.get("job", {}).get("recrawl", {})
+        # Before format 10 this goal was the default, and was stored whether or not the user had chosen it.
+        if manifest["format"] < 10 and recrawl.get("goal") == "freshness":
+            recrawl["goal"] = "blend"
         return manifest
 
     def require_crawl(self) -> dict[str, Any]:

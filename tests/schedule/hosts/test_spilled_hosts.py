@@ -35,7 +35,9 @@ def leased_one_by_one(crawl):
 def test_the_order_is_kept_and_credit_reaches_a_spilled_hosts_urls(each):
     last, pages = min(urls(30, each), key=lambda target: target.cash).url, []
     for hosts in (5, 1000):
-        crawl = Virtual(*urls(30, each), budgets=False, **FEW | {"store__hosts_in_memory": hosts})
+        crawl = Virtual(
+            *urls(30, each), budgets=False, frontier_probes=False, **FEW | {"store__hosts_in_memory": hosts}
+        )
         assert bool(crawl.scheduler.host_table.spilled_hosts) == (hosts == 5)
         scores = LinkScores.none()
         scores.cash[last] = 9.0
