@@ -177,4 +177,4 @@ class ChangingWeb:
         false_age = np.where(self.hosts[pages] % 2, 0.0, times + YEAR)
         age = np.where(self._is_honest[pages], times - self._last_change[pages], np.nan)
         age = np.where(self._is_false[pages], false_age, age)
-        return Observations(pages, gaps, changed, np.where(is_live, age, np.nan))
+        return Observations(pages, gaps, changed, np.where(is_live, age, np.nan), np.zeros(len(pages), bool))

@@ -6,6 +6,8 @@ probability for each rate in the fixed grid `RATES`. The belief is a likelihood 
 - The likelihood comes from the page's own visits. After a gap t, a page with rate r is unchanged with probability
   exp(-r * t). A true Last-Modified header says more, because it gives the time of the latest change. The dates of a
   host are used unless its own responses contradict too many of them.
+- A deploy or a checkout gives many files one date, whether or not they have changed. So a date that pages share shows
+  only that they have not changed since. Otherwise a site that was just deployed would seem to change every minute.
 - A page gets few visits, so the prior matters most. It is fitted to all pages together, and is then mixed with the
   beliefs about the other pages of the same host, as far as the pages of a host prove to be alike.
 
@@ -47,6 +49,7 @@ class Observations(NamedTuple):
     gap: Floats  # This is the time since the page's previous visit. It is NaN for a first visit.
     changed: Flags
     age: Floats  # This is the time since the page's last change, according to its Last-Modified header.
+    is_date_shared: Flags  # Another page of the host has the same Last-Modified, give or take a few seconds.
 
 
 class ChangeEvidence:
@@ -64,16 +67,19 @@ class ChangeEvidence:
         self._dates, self._contradictions = np.zeros(pages), np.zeros(pages)
 
     def add(self, observations: Observations) -> None:
-        page, gap, changed, age = observations
+        page, gap, changed, age, is_date_shared = observations
         is_first, has_date = np.isnan(gap), ~np.isnan(age)
-        changed, is_dated_change = changed & ~is_first, has_date & (changed | is_first)
+        changed = changed & ~is_first
+        is_dated_change = has_date & ~is_date_shared & (changed | is_first)
         # The log-likelihood of an unchanged page is -rate * gap.
         unchanged = np.outer(self._sums(page, np.where(changed | is_first, 0, gap)), RATES)
-        undated = self._log_chance_of_change(page, gap, changed & ~has_date) - unchanged
-        self._without_dates += undated + self._log_chance_of_change(page, gap, changed & has_date)
-        # A change with a true date has the density rate * exp(-rate * age).
+        undated = self._log_chance_of_change(page, gap, changed & ~is_dated_change) - unchanged
+        self._without_dates += undated + self._log_chance_of_change(page, gap, changed & is_dated_change)
+        # A change with a true date has the density rate * exp(-rate * age). A shared date at a first visit gives only
+        # the second factor, which is the chance of no change since that date.
+        quiet_time = np.where(is_dated_change | (has_date & is_first), np.maximum(age, 0), 0)
         self._with_dates += undated + np.outer(self._sums(page, is_dated_change), _LOG_RATES)
-        self._with_dates -= np.outer(self._sums(page, np.where(is_dated_change, np.maximum(age, 0), 0)), RATES)
+        self._with_dates -= np.outer(self._sums(page, quiet_time), RATES)
         # A changed page must be dated after the previous visit, and an unchanged page before it.
         is_contradicted = np.where(changed, age > gap + _DATE_TOLERANCE, age < gap - _DATE_TOLERANCE)
         self._dates += self._sums(page, has_date)

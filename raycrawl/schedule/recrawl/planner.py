@@ -152,7 +152,8 @@ class Planner:
         hosts = history.hosts
         evidence = ChangeEvidence(hosts)
         gaps, ages = _numbers(visits, "gap"), _numbers(visits, "age")
-        evidence.add(Observations(visits["page"].to_numpy(), gaps, _flags(visits, "changed"), ages))
+        changed, is_date_shared = _flags(visits, "changed"), _flags(visits, "is_date_shared")
+        evidence.add(Observations(visits["page"].to_numpy(), gaps, changed, ages, is_date_shared))
         evidence.hint(_numbers(pages, "promised"))
         weights = np.where(_flags(pages, "is_page"), 1, WEIGHT_IF_NO_PAGE) * _numbers(pages, "importance")
         # A page is flagged if a sitemap dates it after its last visit. A host's flags are trusted as far as earlier

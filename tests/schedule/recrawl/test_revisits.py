@@ -11,11 +11,11 @@ DAY, NAN = 86400.0, np.nan
 PACE = Pace(share=1, crawl_age=0, sweep_time=10 * DAY)
 
 
-def days_between_changes(hosts, visits, hints=None):
+def days_between_changes(hosts, visits, hints=None, *, is_date_shared=False):
     """Each visit is a page, its gap in days, whether it had changed, and its age in days."""
     page, gap, changed, age = map(np.array, zip(*visits, strict=True))
     evidence = ChangeEvidence(np.array(hosts))
-    evidence.add(Observations(page, gap * DAY, changed, age * DAY))
+    evidence.add(Observations(page, gap * DAY, changed, age * DAY, np.full(len(page), is_date_shared)))
     if hints:
         evidence.hint(np.array(hints) * DAY)
     return np.exp(-evidence.beliefs() @ np.log(RATES)) / DAY
@@ -36,6 +36,14 @@ def test_honest_dates_tell_what_visits_cannot():
 def test_dates_that_contradict_the_content_count_for_nothing(changed, age):
     with_dates, without = ([(0, 10.0, changed, date)] * 5 for date in (age, NAN))
     assert days_between_changes([0], with_dates) == pytest.approx(days_between_changes([0], without))
+
+
+def test_a_date_that_pages_share_shows_only_that_they_have_not_changed_since():
+    def days(gap, changed, age):
+        return days_between_changes([0, 0], [(0, gap, changed, age), (1, gap, changed, age)], is_date_shared=True)
+
+    assert days(NAN, False, 300.0) == pytest.approx(days(300.0, False, NAN))
+    assert days(10.0, True, 0.001) == pytest.approx(days(10.0, True, NAN))
 
 
 def test_a_new_page_is_taken_to_be_like_its_hosts_others():

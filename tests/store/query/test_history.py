@@ -1,4 +1,6 @@
-"""What a crawl's output says of the pages that were born and have died."""
+"""What a crawl's output says of the pages that were born and have died, and of when they changed."""
+
+from email.utils import formatdate
 
 import pytest
 
@@ -68,3 +70,20 @@ def test_a_sample_holds_the_page_that_leads_to_the_new_ones_with_its_share_of_th
     [(pages, _)] = history.parts()
     assert len(pages) < 11
     assert column(pages, "births") == {"": 1}
+
+
+def freshness_after_15_minutes(out, ages):
+    """Each page was this many seconds old when it was crawled."""
+    folder, now = begin(out, [HOME]).folder, 1e9
+    dates = [{"last-modified": formatdate(now - age, usegmt=True)} for age in ages]
+    write(folder, [answer(f"{HOME}{n}", at=now)._replace(headers=date) for n, date in enumerate(dates)])
+    (history := History(folder)).gather(0)
+    planner = Planner(job(), now + 900, 900.0, len(ages), PlanTerms())
+    planner.add_batch(*next(history.parts()))
+    return planner.freshness(0).freshness
+
+
+def test_a_site_that_was_just_deployed_is_not_taken_to_change_every_minute(tmp_path):
+    deployed = freshness_after_15_minutes(tmp_path / "deployed", [60, 60, 61, 63, 66, 70])
+    busy = freshness_after_15_minutes(tmp_path / "busy", [10, 30, 60, 90, 140, 200])
+    assert busy < 0.3 < 0.8 < deployed

@@ -66,7 +66,8 @@ select url, host, fetch_id, run, round, epoch(fetched_at) as moment, outcome, st
     left(title, 200) as title, outcome in ('ok', 'unchanged') and status <> 304 as is_whole,
     if(is_whole, _validators(headers), null) as validators,
     is_whole and not is_scripted as is_dated,
-    if(is_dated, coalesce(_http_time(headers['date']), moment) - _http_time(headers['last-modified']), null) as age,
+    if(is_dated, _http_time(headers['last-modified']), null) as modified_at,
+    if(is_dated, coalesce(_http_time(headers['date']), moment) - modified_at, null) as age,
     if(is_dated, coalesce(try_cast(regexp_extract(headers['cache-control'], 'max-age=(\d{1,9})', 1) as double),
         _http_time(headers['expires']) - _http_time(headers['date'])), null) as lifetime
 from _answers left join _scripted_urls scripted using (url)
@@ -85,7 +86,8 @@ where coalesce(own.etag, own.date) is not null and own is not distinct from earl
 -- past it. A date that has moved is allowed a day's error, since it may have no time of day, or the wrong zone.
 create table _observations as
 with observed as materialized (
-    select url, host, fetch_id, moment, status, is_whole, age, fetch_id in (select fetch_id from _changes) as changed
+    select url, host, fetch_id, moment, status, is_whole, modified_at, age,
+        fetch_id in (select fetch_id from _changes) as changed
     from _page_requests where final or outcome = 'unchanged' and not (status = 304 and host in (from _distrusted_hosts))
 ), dates as (
     select url, lastmod, min(heard) as heard, lastmod > min(lastmod) over (partition by url) as has_moved
@@ -163,8 +165,15 @@ left join _births using (url) left join _hubs using (url) left join _newly_liste
 left join promises using (url) left join delays using (host) left join _ranks on fingerprint = _fingerprint(url)
 order by page;
 
+-- These versions got their dates together with another page of their host. A deploy takes time to write its files, so
+-- dates that are up to 5 seconds apart count as the same.
+create table _shared_dates as
+select fetch_id from _observations where modified_at is not null and (changed or gap is null)
+qualify count(*) over (partition by host order by modified_at range between 5 preceding and 5 following) > 1;
+
 -- The rate at which a page changes may itself change, so only its latest 100 observations count.
 create table _recent_observations as
-select page, gap, changed, age from _observations join (select url, page from _known_pages) using (url)
+select page, gap, changed, age, fetch_id in (from _shared_dates) as is_date_shared
+from _observations join (select url, page from _known_pages) using (url)
 qualify row_number() over (partition by page order by moment desc) <= 100
 order by page;
