@@ -200,6 +200,8 @@ WRAPPERS = {
     "json-file": lambda line: json.dumps({"log": f"{line}\n", "stream": "stdout", "time": _STAMP}),
     "CRI": f"{_STAMP} stdout F {{}}".format,
     "timestamps": f"{_STAMP} {{}}".format,
+    "Heroku": f"{_STAMP} app[web.1]: {{}}".format,
+    "aws logs tail": f"{_STAMP} ecs/web/{'0a' * 16} {{}}".format,
     "kubectl": f"[pod/web-7d4b9/nginx] {_STAMP} {{}}".format,
 }
 

@@ -32,14 +32,15 @@ _PATTERNS_OF_KIND = {
     "crawler": "crawl spider scrap[ey] httrack colly larbin pinterestbot webindexer",
     "site_software": r"""wordpress ^wp\b wp$ jetpack woocommerce drupal$ joomla magento typo3 mediawiki moodle shopify
         \bcron easycron webhook \bhook ^apache$ ^nginx varnish litespeed lscache cloudfront ^nitro prefetch imgproxy
-        ^next\b ^vercel ^(stripe|paypal|mollie|klaviyo|zapier|ifttt|sendgrid|akismet|vaultpress) let's.encrypt""",
+        ^next\b ^vercel ^(stripe|paypal|mollie|klaviyo|zapier|ifttt|sendgrid|akismet|vaultpress) let's.encrypt
+        wordfence total.cache""",
     "monitor": r"""health uptime monitor probe$ ^check_ blackbox ^alwayson synthetic
         ^(googlehc|envoy|consul|prometheus|monit|nagios|icinga|munin|gatus|haproxy)\b""",
     "library": r"""http.?(client|request) ^guzzle ^postman ^insomnia ^restsharp ^apachebench ^aria2 ^appengine
         ^(java|ruby|python|php|node|undici|deno|bun|dart|perl|lwp|libcurl|pycurl|faraday|got|reqwest|dalvik|indy|chef)\b
-        powershell""",
+        powershell apps-script""",
     "feed_reader": "feed ^rss rss$ reeder liferea akregator newsboat netnewswire podcast",
-    "link_preview": "preview unfurl",
+    "link_preview": "preview unfurl ^ms-office",
 }
 
 

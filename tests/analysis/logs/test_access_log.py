@@ -114,6 +114,7 @@ def test_a_file_that_is_cut_short_is_read_as_far_as_it_goes(tmp_path):
         ("2026/03/01 00:00:00 [error] 1#1: open() failed\n", "error log"),
         ("Mar  1 00:00:00 web cron[1]: started\n", "format string with --log-format. Line 1: Mar"),
         ("ip,time,path,status,bytes\n", "separated values"),
+        (f"logs/access.log.1:{line()}", "grep -h"),
         ("PK\x03\x04", "archive"),
         ("", "no request"),
     ],

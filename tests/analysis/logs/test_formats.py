@@ -140,6 +140,21 @@ def test_a_request_that_the_server_could_not_read_counts_without_a_url(tmp_path)
     assert (row[4:8], count) == (("other", None, 400, 7), 3)
 
 
+def test_caddys_console_format_and_envoys_json_give_what_a_combined_line_gives(tmp_path):
+    console = (
+        '\t\x1b[34mINFO\x1b[0m\thttp.log.access.log0\thandled request\t{"request": {"remote_ip": "192.0.2.1", '
+        '"method": "GET", "host": "a.test", "uri": "/?a", "headers": {"User-Agent": ["b"]}}, "size": 7, "status": 200}'
+    )
+    texts = [
+        'a.test 192.0.2.1 - - [01/Mar/2026:00:00:00 +0000] "GET /?a HTTP/1.1" 200 7 "-" "b"',
+        f"web-1  | 2026/03/01 00:00:00.000{console}",
+        f"1.7723232e+09{console}",
+        '{"start_time":"2026-03-01T00:00:00.000Z","method":"GET","path":"/?a","response_code":200,"bytes_sent":7,'
+        '"user_agent":"b","authority":"a.test","downstream_remote_address":"192.0.2.1:5555","x_forwarded_for":null}',
+    ]
+    assert list(stored(read(tmp_path, texts)).values()) == [4]
+
+
 def test_whole_seconds_in_one_file_are_no_breach_because_another_has_fractions(study):
     exact = {"ts": 1772323300.5, "client_ip": "192.0.2.1", "uri": "/", "status": 200, "user_agent": BING}
     logged = [line(0, agent=BING), line(2, agent=BING)] + [f"{json.dumps(exact)}\n"] * 2

@@ -31,6 +31,7 @@ PROGRAMS = {
     },
     "site_software": {
         "WordPress": "WordPress/6.7.1; https://robot-shop.test",
+        "W3 Total Cache": "W3 Total Cache/2.6",
         "Jetpack": "Jetpack by WordPress.com",
         "Apache": "Apache/2.4.52 (Ubuntu) OpenSSL/3.0.2 (internal dummy connection)",
         "Drupal": "Drupal/10.2 (+https://www.drupal.org/) GuzzleHttp/7",
@@ -51,10 +52,15 @@ PROGRAMS = {
         "Go-http-client": "Go-http-client/2.0",
         "Java": "Java/17.0.2",
         "node": "node",
+        "Google-Apps-Script": "Mozilla/5.0 (compatible; Google-Apps-Script; beanserver; +https://some.test)",
         "HeadlessChrome": f"{DESKTOP} HeadlessChrome/126.0 Safari/537.36",
     },
     "feed_reader": {"FreshRSS": "FreshRSS/1.24 (Linux; https://freshrss.org)"},
-    "link_preview": {"WhatsApp": "WhatsApp/2.23.20.0", "facebookexternalhit": "facebookexternalhit/1.1"},
+    "link_preview": {
+        "WhatsApp": "WhatsApp/2.23.20.0",
+        "facebookexternalhit": "facebookexternalhit/1.1",
+        "ms-office": "Mozilla/4.0 (compatible; ms-office; MSOffice 16)",
+    },
     "scanner": {"zgrab": "Mozilla/5.0 zgrab/0.x"},
     "other": {"Unheard": "Unheard/1.0 (+https://some.test)"},
 }
@@ -71,6 +77,7 @@ BROWSERS = [
     f"{WEB_VIEW} Viber/22.9",
     f"{WEB_VIEW} WhatsApp/2.24",
     f"{DESKTOP} Code/1.90.0 Chrome/122.0 Electron/29.4.0 Safari/537.36",
+    f"{DESKTOP} Slack/4.35.126 Chrome/118.0 Electron/27.0.2 Safari/537.36 Sonic Slack_SSB/4.35.126",
     *map(phone, ["CUBOT_X30", "Cubot Note 20", "HTC Butterfly", "Fever", "Pixel 8 Build/AP3A.240617.008"]),
     "Lynx/2.9.0 libwww-FM/2.14",
     "Opera/9.80 (Android; Opera Mini/7.5) Presto/2.12",

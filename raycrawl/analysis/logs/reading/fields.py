@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Mapping
 
 # Each field has its names, with the one to believe first. They are those of nginx's variables and their usual
-# renamings, Caddy, Traefik, Cloudflare, the W3C format, the Elastic Common Schema and Google Cloud. A dot leads into a
-# JSON object.
+# renamings, Caddy, Traefik, Envoy, Cloudflare, the W3C format, the Elastic Common Schema and Google Cloud. A dot leads
+# into a JSON object.
 _NAMES = {
     "time": """time_iso8601 time_local msec ts StartUTC StartLocal EdgeStartTimestamp EdgeEndTimestamp timestamp time
         datetime time_iso iso8601 local_time start_time date""",
@@ -13,12 +13,12 @@ _NAMES = {
     "time_of_day": "time",
     "peer": """remote_addr request.client_ip request.remote_ip request.remote_addr ClientHost ClientAddr client_ip c-ip
         remote_ip remote_address client_address remote_host ip ip_address src_ip source_ip client.ip source.ip
-        httpRequest.remoteIp client remote addr realip_remote_addr proxy_protocol_addr""",
+        httpRequest.remoteIp downstream_remote_address client remote addr realip_remote_addr proxy_protocol_addr""",
     "forwarded": """http_x_forwarded_for proxy_add_x_forwarded_for x_forwarded_for x_forward_for forwarded_for xff
         request.headers.X-Forwarded-For.0 request_X-Forwarded-For cs(X-Forwarded-For) http_cf_connecting_ip
         cf_connecting_ip http_x_real_ip x_real_ip real_ip""",
-    "host": """http_host x-host-header vhost virtual_host request.host RequestHost ClientRequestHost cs-host host
-        server_name domain url.domain""",
+    "host": """http_host x-host-header vhost virtual_host request.host RequestHost ClientRequestHost cs-host authority
+        host server_name domain url.domain""",
     "method": """request_method request.method method http_method verb ClientRequestMethod cs-method
         http.request.method httpRequest.requestMethod""",
     "request": "request request_line http_request",

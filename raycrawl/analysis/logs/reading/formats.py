@@ -32,7 +32,7 @@ _MAKE_MESSAGES = """
             _has_prefix(opened) as has_prefix, strlen(line) > {longest} as is_too_long
         from _lines
     ), recognised as (
-        select *, if(has_prefix, _without_prefixes(opened), opened) as message, case
+        select *, _from_caddy_console(if(has_prefix, _without_prefixes(opened), opened)) as message, case
             when is_too_long then 'too long'
             {given}
             when starts_with(message, '{{') then if(json_valid(_as_json(message)), 'json', 'broken json')

@@ -15,8 +15,10 @@ _PREFIXES = (
     # RFC 5424 has a version, a time, four names and structured data.
     rf"{_PRIORITY}1 (?:{_ISO_TIME}|-) \S+ \S+ \S+ \S+ (?:-|(?:\[(?:[^\]\\]|\\.)*\])+)",
     # Other syslog lines have a time, perhaps a host and a facility, and then the program with its number or a colon.
-    rf"{_PRIORITY}(?:{'|'.join(_SYSLOG_TIMES)}) (?:[\w.:-]+ ){{0,2}}?[\w./@()-]+(?:\[\d+\]:?|:)",
+    # Heroku has a name in the place of the number.
+    rf"{_PRIORITY}(?:{'|'.join(_SYSLOG_TIMES)}) (?:[\w.:-]+ ){{0,2}}?[\w./@()-]+(?:\[\d+\]:?|\[[\w.-]+\]:|:)",
     rf"{_ISO_TIME} std(?:out|err) F",  # The CRI files of Kubernetes.
+    rf"{_ISO_TIME} [\w.-]+/[\w.-]+/[\da-f]{{32}}",  # `aws logs tail`, for a task of ECS.
     _ISO_TIME,  # `docker logs --timestamps`, and the same flag of kubectl.
     rf"{_COLOUR}[\w.@-]+ +\|{_COLOUR}",  # `docker compose logs` and `docker service logs`.
     r"\[pod/[^\s\]]+\]",  # `kubectl logs --prefix`.

@@ -15,6 +15,7 @@ _OTHER_FILES = {
     r"(?i)\s*(user-agent|disallow|sitemap):": "it is a robots.txt; give that with --robots",
     r".*[\x01-\x08\x0e-\x1a]": "it is not text",
     r"\d{4}-\d\d-\d\d\s\d\d:\d\d:\d\d\s.*\s/": f"a W3C log needs its #Fields line; for another, {_USE_THE_FLAG}",
+    r"[\w./-]*log[\w.-]*:\S": "its lines begin with a file's name; `grep -h` leaves that out",
     r"\{": f"its JSON is not valid; {_USE_THE_FLAG}",
     r"([^,;\t]*[,;\t]){4}": f"it may be a table of separated values; {_USE_THE_FLAG}",
 }

@@ -6,7 +6,7 @@
 create macro _is_in_app(agent) as starts_with(agent, 'Mozilla/') and regexp_matches(agent,
     '; wv\)|FB_IAB|FBAN|FBAV|MetaIAB|Instagram|Barcelona|MicroMessenger| Line/|\[Pinterest|GSA/|Snapchat|musical_ly'
     || '|BytedanceWebview|LinkedInApp|Twitter for|\(inapp|KAKAOTALK|DaumApps|Viber|WhatsApp|Telegram-|Valve Steam'
-    || '|Electron/\S+ Safari/\S+$|baiduboxapp|Sogou(?:M|Search)|Mobile/\w+ (?:Hatena|Tumblr|Feedly|Instapaper)')
+    || '|Electron/\S+ Safari/\S+$|Slack_SSB|baiduboxapp|Sogou(?:M|Search)|Mobile/\w+ (?:Hatena|Tumblr|Feedly|Instapaper)')
     and not regexp_matches(agent, '(?i)compatible;|https?://|spider|crawl|[a-z]{3}bot/\d');
 
 -- Most browsers begin with Mozilla. The others are text browsers, old phones and a few more.

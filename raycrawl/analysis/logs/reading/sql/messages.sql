@@ -8,6 +8,11 @@ create macro _out_of_envelope(line) as if(
 create macro _has_prefix(line) as regexp_matches(line, '^' || getvariable('_prefixes'));
 create macro _without_prefixes(line) as regexp_replace(line, '^(?:' || getvariable('_prefixes') || ')+\s*', '');
 
+-- Caddy's `console` format has the time, the level, the logger and a message before the JSON, with tabs between them.
+create macro _from_caddy_console(line) as if(
+    contains(line, E'\thttp.log.access'),
+    regexp_replace(line, '^([^\t"]+)\t[^\t]+\thttp\.log\.access[^\t]*\t[^\t]+\t\{', '{"ts": "\1", '), line);
+
 -- After this, every quote that remains in a line begins or ends a field.
 create macro _quotes_escaped(line) as if(contains(line, '\'), replace(replace(line, '\\', '\x5C'), '\"', '\x22'), line);
 
