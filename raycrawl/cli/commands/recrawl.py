@@ -8,7 +8,7 @@ import typer
 from raycrawl.cli.options import AddressOption, DashboardOption, FolderArgument, Format, SetOption, SummaryOption
 from raycrawl.cli.output.formats import say, to_json
 from raycrawl.cli.output.progress import (
-    ENDINGS,
+    RECRAWL_ENDINGS,
     ProgressLine,
     clock,
     exit_code,
@@ -19,12 +19,6 @@ from raycrawl.cli.output.progress import (
 from raycrawl.errors import BadInput
 from raycrawl.inputs.job_file import key_and_value
 from raycrawl.summaries import RecrawlSummary
-
-_ENDINGS = ENDINGS | {
-    "finished": "The round is finished.",
-    "hosts_set_aside": "The round is over, but some hosts were set aside. The next round tries them again.",
-    "max_time": "Stopped at limits.max_time. The same command goes on.",
-}
 
 
 def main(
@@ -61,7 +55,7 @@ def main(
 
 def _closing_words(summary: RecrawlSummary) -> str:
     lines = [
-        _ENDINGS[summary.ended],
+        RECRAWL_ENDINGS[summary.ended],
         f"  round    {summary.round:,}, in {clock(summary.seconds)}",
         f"  requests {summary.requests:,}: unchanged {summary.unchanged:,}, failed {summary.failed:,}",
         f"  changes  created {summary.created:,}, updated {summary.updated:,}, deleted {summary.deleted:,}",

@@ -5,8 +5,9 @@ from raycrawl.analysis.report import freshness
 from raycrawl.analysis.status import Status, status_of
 from raycrawl.cli.options import FolderArgument, Format, FormatOption
 from raycrawl.cli.output.formats import print_table, to_json
-from raycrawl.cli.output.progress import ending_in_words, render_errors_in_words
+from raycrawl.cli.output.progress import RECRAWL_ENDINGS, ending_in_words, render_errors_in_words
 from raycrawl.store.files.folder import Folder
+from raycrawl.store.query.history import History
 from raycrawl.summaries import Bottleneck, Freshness, HostLine
 from raycrawl.text import printable
 
@@ -31,8 +32,7 @@ def main(folder: FolderArgument, form: FormatOption = Format.TABLE) -> None:
     if form is Format.JSON:
         print(to_json(status._asdict() | {name: [host._asdict() for host in hosts] for name, hosts in tables.items()}))
         return
-    is_list = crawl.require_crawl().get("job", {}).get("scope", {}).get("mode") == "list"
-    for label, text in ({"state": _state(status, is_list=is_list)} | _lines(status)).items():
+    for label, text in ({"state": _state(status, crawl)} | _lines(status)).items():
         if text:
             print(f"{label:11} {printable(text)}")
     for name, hosts in tables.items():
@@ -61,8 +61,11 @@ def _lines(status: Status) -> dict[str, str]:
     }
 
 
-def _state(status: Status, *, is_list: bool) -> str:
+def _state(status: Status, crawl: Folder) -> str:
+    if status.ended == "max_time" and History(crawl, is_fixed=True).is_recrawling():
+        return f"{status.state}. {RECRAWL_ENDINGS[status.ended]}"
     if status.ended:
+        is_list = crawl.require_crawl().get("job", {}).get("scope", {}).get("mode") == "list"
         return f"{status.state}. {ending_in_words(status.ended, status.left_out, is_list=is_list)}"
     return "died. The same command resumes." if status.state == "died" else status.state
 

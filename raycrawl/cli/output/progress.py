@@ -23,6 +23,12 @@ ENDINGS = {
     "interrupted": "Interrupted. The same command resumes.",
     "stopped": "Stopped by `raycrawl control`. The same command resumes.",
 }
+# A recrawl does not store its time limit, so there is nothing to raise.
+RECRAWL_ENDINGS = ENDINGS | {
+    "finished": "The round is finished.",
+    "hosts_set_aside": "The round is over, but some hosts were set aside. The next round tries them again.",
+    "max_time": "Stopped at limits.max_time. The same command goes on.",
+}
 
 
 class ProgressLine:
