@@ -43,13 +43,13 @@ class RecrawlOptions(NamedTuple):
 def run_recrawl(location: str, given: Settings, terms: RecrawlOptions, options: RunOptions) -> RecrawlSummary:
     """Recrawl the crawl at `location`. The settings in `given` replace those of its last run."""
     started = time.monotonic()
-    plan, seconds = _checked(Folder(location), given, terms, options)
-    commands = CommandLog(plan.folder)
+    checked, seconds = _checked(Folder(location), given, terms, options)
+    commands = CommandLog(checked.folder)
     with ExitStack() as stack:
         launcher = stack.enter_context(RayLauncher(options.address))
-        claim = stack.enter_context(FolderClaim(plan.folder, options.notify))
-        run = _begin_round(plan, commands, terms, options)
-        first_round, request_budget = run.round, RateBudget(plan.job.recrawl.rate, plan.job.recrawl.discovery)
+        claim = stack.enter_context(FolderClaim(checked.folder, options.notify))
+        run = _begin_round(checked, commands, terms, options)
+        first_round, request_budget = run.round, RateBudget(checked.job.recrawl.rate, checked.job.recrawl.discovery)
         import_ray(options.address)
         # This is imported before the cluster is joined, for the reason that `Runner` gives.
         from raycrawl.cluster.batch.revisiter import ContinuousRevisiter, OneRoundRevisiter
@@ -58,10 +58,10 @@ def run_recrawl(location: str, given: Settings, terms: RecrawlOptions, options: 
         tasks = runner.batch_tasks
         while True:
             if terms.is_continuous:
-                length = min(plan.job.recrawl.round_time, seconds - runner.seconds)
+                length = min(checked.job.recrawl.round_time, seconds - runner.seconds)
                 ending = runner.drive(run, length, ContinuousRevisiter(run, tasks, request_budget))
             else:
-                most_new = _most_new_urls(plan.job, lambda: runner.tally().totals.pages)
+                most_new = _most_new_urls(checked.job, lambda: runner.tally().totals.pages)
                 run = run._replace(limits_new_urls=terms.budget is not None or most_new < math.inf)
                 ending = runner.drive(run, seconds, OneRoundRevisiter(run, tasks, most_new))
             runner.finish_output(run)
@@ -71,7 +71,7 @@ def run_recrawl(location: str, given: Settings, terms: RecrawlOptions, options: 
             if runner.is_interrupted() or (left is not None and left <= 0):
                 ending = "interrupted" if runner.is_interrupted() else "budget"
                 break
-            run = _begin_round(plan, commands, terms := terms._replace(budget=left), options)
+            run = _begin_round(checked, commands, terms := terms._replace(budget=left), options)
         claim.release()
         tally, counts = runner.tally(), runner.read_whole(_round_counts, run, first_round)
         findings = runner.read_whole(findings_of, run, tally.totals)
@@ -79,7 +79,7 @@ def run_recrawl(location: str, given: Settings, terms: RecrawlOptions, options: 
 
 
 def _checked(folder: Folder, given: Settings, terms: RecrawlOptions, options: RunOptions) -> tuple[CheckedInput, float]:
-    """Check the input. Return the plan, and the seconds that this command may take, which are not stored."""
+    """Check the input. Return the result, and the seconds that this command may take, which are not stored."""
     budget = terms.budget
     if budget is not None and not (type(budget) is int and 1 <= budget <= _MAX_BUDGET):
         raise BadInput(f"the budget is a number of requests, from 1 to {_MAX_BUDGET:,}, not {budget!r}")
@@ -90,14 +90,14 @@ def _checked(folder: Folder, given: Settings, terms: RecrawlOptions, options: Ru
         options.notify("that limit is for `raycrawl crawl`, and is kept for it; a recrawl takes --budget")
     seconds = job.limits.max_time if "max_time" in nested(given).get("limits", {}) else None
     job = job.model_copy(update={"limits": job.limits.model_copy(update={"max_time": before.max_time})})
-    plan = check_input(job, options.notify)
-    require_lasting_folder(plan.folder)
-    return plan, seconds or math.inf
+    checked = check_input(job, options.notify)
+    require_lasting_folder(checked.folder)
+    return checked, seconds or math.inf
 
 
-def _begin_round(plan: CheckedInput, commands: CommandLog, terms: RecrawlOptions, options: RunOptions) -> Run:
+def _begin_round(checked: CheckedInput, commands: CommandLog, terms: RecrawlOptions, options: RunOptions) -> Run:
     """Begin or resume a round, and return its run. In the run's job, `limits.max_pages` holds the recrawl budget."""
-    run, mode = begin_run(plan, commands.overrides), "continuous" if terms.is_continuous else "once"
+    run, mode = begin_run(checked, commands.overrides), "continuous" if terms.is_continuous else "once"
     number, is_resumed = History(run.folder).next_round(mode, terms.budget)
     if is_resumed:
         options.notify(f"round {number} was cut short, and goes on where it stood")

@@ -21,6 +21,8 @@ class Control(NamedTuple):
 
 
 class Form(NamedTuple):
+    """A form as its page offers it: where it is sent, how, and the controls whose values make up a submission."""
+
     action: str  # This is an absolute URL.
     method: Literal["GET", "POST"]
     controls: tuple[Control, ...]

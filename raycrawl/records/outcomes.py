@@ -1,6 +1,7 @@
 """The stored names for how a request ended, and for why a URL was refused."""
 
 from enum import StrEnum
+from typing import NamedTuple
 
 
 class Outcome(StrEnum):
@@ -68,3 +69,10 @@ class Skip(StrEnum):
     IS_PAGE = "is_page"
     IS_ASSET = "is_asset"
     HOST_UNAVAILABLE = "host_unavailable"
+
+
+class Refusal(NamedTuple):
+    """Why a request is skipped."""
+
+    reason: Skip
+    detail: str  # This names the rule, such as the job key and its value.

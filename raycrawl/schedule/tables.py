@@ -41,7 +41,7 @@ class Table(Generic[Value]):
 
     def __init__(self, name: str, space: TableSpace) -> None:
         """`name` must be unique in the shard."""
-        self._name, (self._store, self._most) = name, space
+        self._name, self._store, self._most = name, space.store, space.most_in_memory
         self._in_memory: dict[str, Value | None] = {}
         self._unwritten: set[str] = set()
         self._has_spilled = False

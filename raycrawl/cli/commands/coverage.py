@@ -15,8 +15,9 @@ from raycrawl.cli.output.documents import memory_in_bytes, print_sections
 from raycrawl.cli.output.formats import to_json
 from raycrawl.errors import BadInput
 from raycrawl.store.files.folder import Folder
-from raycrawl.store.query.snapshot import Snapshot
+from raycrawl.store.query.snapshot import MEMORY, Snapshot
 
+_DEFAULT_MEMORY = f"{MEMORY / 10**9:g}GB"
 _LARGEST_MULTIPLE = 1000
 
 
@@ -28,7 +29,7 @@ def main(
     target: Annotated[
         list[str] | None, typer.Option(metavar="GOAL", help="Say what it takes to reach 90%, urls=N or hosts=N.")
     ] = None,
-    memory: MemoryOption = "2.5GB",
+    memory: MemoryOption = _DEFAULT_MEMORY,
     form: FormatOption = Format.TABLE,
 ) -> None:
     multiples = list(dict.fromkeys(at or USUAL_MULTIPLES))

@@ -16,8 +16,9 @@ from raycrawl.cli.options import FolderArgument, Format, FormatOption, MemoryOpt
 from raycrawl.cli.output.documents import checked_html_path, memory_in_bytes, print_sections, write_errors_explained
 from raycrawl.cli.output.formats import say, to_json
 from raycrawl.store.files.folder import Folder
-from raycrawl.store.query.snapshot import Snapshot
+from raycrawl.store.query.snapshot import MEMORY, Snapshot
 
+_DEFAULT_MEMORY = f"{MEMORY / 10**9:g}GB"
 _DEFAULT_FILE = "report.html"
 
 
@@ -25,7 +26,7 @@ def main(
     folder: FolderArgument,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: DIR/report.html.")] = None,
     base: Annotated[str | None, typer.Option(metavar="DIR | CSV", help="A crawl, or TLD counts, to compare.")] = None,
-    memory: MemoryOption = "2.5GB",
+    memory: MemoryOption = _DEFAULT_MEMORY,
     form: FormatOption = Format.TABLE,
 ) -> None:
     # Every argument is checked first, since the figures of a large crawl take minutes.

@@ -12,11 +12,11 @@ from typing import NamedTuple
 from raycrawl.config.job import Job
 from raycrawl.records.decisions import Decision, RequestQueued, RequestRefused, Requeued, Skipped
 from raycrawl.records.kinds import Kind
-from raycrawl.records.outcomes import Skip
+from raycrawl.records.outcomes import Refusal, Skip
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.parameter_filter import ParameterFilter
 from raycrawl.schedule.admission.result_pages import ResultPages
-from raycrawl.schedule.admission.scope import Refusal, Scope
+from raycrawl.schedule.admission.scope import Scope
 from raycrawl.schedule.admission.seen import REFUSED, Seen
 from raycrawl.schedule.queues.refused_urls import RefusedUrls
 from raycrawl.schedule.tables import IN_MEMORY, TableSpace
@@ -66,7 +66,7 @@ class Admission:
             checks = [
                 link_check(request)
                 for request, refusal in zip(requests, refusals, strict=True)
-                if refusal and refusal[0] in _OUTSIDE and not request.listed
+                if refusal and refusal.reason in _OUTSIDE and not request.listed
             ]
             requests, refusals = [*requests, *checks], refusals + self.scope.refusals(checks)
         marks = [

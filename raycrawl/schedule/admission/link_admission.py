@@ -13,10 +13,10 @@ from typing import NamedTuple
 from raycrawl.config.job import Job
 from raycrawl.records.decisions import Decision, Requeued, Skipped
 from raycrawl.records.links import PageLinks
+from raycrawl.records.outcomes import Refusal
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.admission import Admission
 from raycrawl.schedule.admission.link_groups import LinkGroup, UrlsByFingerprint, by_fingerprint, groups_of
-from raycrawl.schedule.admission.scope import Refusal
 from raycrawl.schedule.admission.seen import Seen
 from raycrawl.web.urls import host_of_origin
 

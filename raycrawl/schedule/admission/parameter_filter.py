@@ -22,9 +22,8 @@ from dataclasses import dataclass, field
 from math import isqrt
 
 from raycrawl.config.job import Job
-from raycrawl.records.outcomes import Skip
+from raycrawl.records.outcomes import Refusal, Skip
 from raycrawl.records.requests import Request
-from raycrawl.schedule.admission.scope import Refusal
 from raycrawl.schedule.admission.seen import REFUSED, Seen
 from raycrawl.schedule.evidence.parameters import EVERY_PATH, Rule
 from raycrawl.schedule.queues.refused_urls import RefusedUrls
@@ -218,4 +217,6 @@ class ParameterFilter:
         return isqrt(copies) ** 2 == copies or (is_doubtful and fingerprint(url) % _ONE_IN == 0)
 
     def _refusal(self, url: str) -> Refusal:
-        return Skip.IGNORED_PARAMETER, f"a checked copy of {without_names(url, self.ignored_parameters(url).keys())}"
+        return Refusal(
+            Skip.IGNORED_PARAMETER, f"a checked copy of {without_names(url, self.ignored_parameters(url).keys())}"
+        )

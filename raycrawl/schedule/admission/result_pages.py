@@ -1,8 +1,7 @@
 """The result pages of forms, as admission needs to know them."""
 
-from raycrawl.records.outcomes import Skip
+from raycrawl.records.outcomes import Refusal, Skip
 from raycrawl.records.requests import Request
-from raycrawl.schedule.admission.scope import Refusal
 from raycrawl.web.forms.results import ResultLinks
 
 
@@ -17,7 +16,9 @@ class ResultPages(dict[str, ResultLinks]):
         if links is None or request.hops or request.url in self or not request.rules.is_page:
             return None
         if links.is_navigation(request.via or "", request.url):
-            return Skip.RESULT_PAGE, "another page, order or facet of a form's results, with no new records expected"
+            return Refusal(
+                Skip.RESULT_PAGE, "another page, order or facet of a form's results, with no new records expected"
+            )
         return None
 
     def exempts(self, request: Request) -> bool:

@@ -7,7 +7,7 @@ from raycrawl.config.job import Job
 from raycrawl.config.time_limit import Overrun, TimeLimit
 from raycrawl.config.url_patterns import SlowPattern, UrlPatterns
 from raycrawl.records.kinds import Kind, ScopeRule
-from raycrawl.records.outcomes import Skip
+from raycrawl.records.outcomes import Refusal, Skip
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.seed_scope import SeedScope
 from raycrawl.schedule.tables import IN_MEMORY, TableSet, TableSpace
@@ -20,8 +20,8 @@ from raycrawl.web.urls import MAX_URL_LENGTH, dotted_suffix, host_of, host_of_or
 
 MAX_REDIRECTS = 10
 
-Refusal = tuple[Skip, str]  # This is the reason, and a detail that names the rule.
-
+_NOT_INCLUDED = Refusal(Skip.NOT_INCLUDED, "scope.include")
+_NOFOLLOW = Refusal(Skip.NOFOLLOW, "rel=nofollow, a robots meta tag or X-Robots-Tag")
 _FILTER_SECONDS = 8.0
 _BATCH, _BATCH_FOR_A_FILTER = 20_000, 200
 
@@ -50,7 +50,8 @@ class Scope:
         self._filter_limit = TimeLimit(min(job.plugins.timeout, _FILTER_SECONDS))
         self.seed_scope = SeedScope(self._mode, job.fetch.retries + 1, space)
         rule = "scope.suffixes" if self._suffixes else f"scope.mode: {self._mode}"
-        self.out_of_scope: Refusal = Skip.OUT_OF_SCOPE, rule
+        self.out_of_scope = Refusal(Skip.OUT_OF_SCOPE, rule)
+        self._too_deep = Refusal(Skip.MAX_DEPTH, f"limits.max_depth: {job.limits.max_depth}")
         self._trusted = TableSet("trusted origins", space)
         self._notes_seed_hosts = bool(headers_for_seeds(job))
         self._seed_hosts = TableSet(
@@ -93,20 +94,20 @@ class Scope:
         url = without_payload(request.url)
         if request.rules.scope is not ScopeRule.CRAWL:
             if request.kind in self._switched_off:
-                return Skip.EXCLUDED, f"{request.rules.switch}: false"
+                return Refusal(Skip.EXCLUDED, f"{request.rules.switch}: false")
         elif self._mode != "any":
             if not (request.depth == 0 if self._mode == "list" else self.seed_scope.holds(url)):
                 return self.out_of_scope
         elif self._suffixes and not self._has_suffix(host_of(url)):
             return self.out_of_scope
         if len(url) > MAX_URL_LENGTH:
-            return Skip.URL_TOO_LONG, f"over {MAX_URL_LENGTH} characters"
+            return Refusal(Skip.URL_TOO_LONG, f"over {MAX_URL_LENGTH} characters")
         if (payload := payload_of(request.url)) and len(payload.body) > MAX_BODY_BYTES:
-            return Skip.URL_TOO_LONG, f"its body is over {MAX_BODY_BYTES} bytes"
+            return Refusal(Skip.URL_TOO_LONG, f"its body is over {MAX_BODY_BYTES} bytes")
         try:
             return self._refusal_by_rules(request, self._masking.true_url(url))
         except SlowPattern as error:
-            return Skip.SLOW_PATTERN, str(error)
+            return Refusal(Skip.SLOW_PATTERN, str(error))
 
     def is_outside(self, origin: str) -> bool:
         """Whether `refusal` is sure to give `out_of_scope` for every link to the origin."""
@@ -131,31 +132,35 @@ class Scope:
     def _refusal_by_rules(self, request: Request, url: str) -> Refusal | None:
         """`url` is the request's true URL, which has the secrets in place of their placeholders."""
         if self._exclude and (pattern := self._exclude.first_match(url)) is not None:
-            return Skip.EXCLUDED, f"scope.exclude: {pattern}"
+            return Refusal(Skip.EXCLUDED, f"scope.exclude: {pattern}")
         if request.foreign:
-            return Skip.CROSS_HOST, "listed by a sitemap that does not speak for its host"
+            return Refusal(Skip.CROSS_HOST, "listed by a sitemap that does not speak for its host")
         if request.hops > MAX_REDIRECTS:
-            return Skip.TOO_MANY_REDIRECTS, f"over {MAX_REDIRECTS} redirects in a row"
+            return Refusal(Skip.TOO_MANY_REDIRECTS, f"over {MAX_REDIRECTS} redirects in a row")
         if request.rules.scope is ScopeRule.CRAWL:
             return self._page_refusal(request, url)
         return self._unsafe_refusal(request, url)
 
     def _page_refusal(self, request: Request, url: str) -> Refusal | None:
         if self._include and request.depth > 0 and self._include.first_match(url) is None:
-            return Skip.NOT_INCLUDED, "scope.include"
+            return _NOT_INCLUDED
         if refusal := self._unsafe_refusal(request, url):
             return refusal
         if request.nofollow and not self._hosts.is_own(url):
-            return Skip.NOFOLLOW, "rel=nofollow, a robots meta tag or X-Robots-Tag"
+            return _NOFOLLOW
         if self._max_depth is not None and request.depth > self._max_depth:
-            return Skip.MAX_DEPTH, f"limits.max_depth: {self._max_depth}"
+            return self._too_deep
         if self._filter and request.depth > 0:
             try:
-                return None if self._filter_limit.call(self._filter, url) else (Skip.FILTERED, "plugins.url_filter")
+                return (
+                    None if self._filter_limit.call(self._filter, url) else Refusal(Skip.FILTERED, "plugins.url_filter")
+                )
             except Overrun as overrun:
-                return Skip.PLUGIN_ERROR, f"plugins.url_filter: {self._filter_path} {overrun}"
+                return Refusal(Skip.PLUGIN_ERROR, f"plugins.url_filter: {self._filter_path} {overrun}")
             except (Exception, SystemExit) as error:
-                return Skip.PLUGIN_ERROR, self._masking.masked(plugins.describe_error("plugins.url_filter", error))
+                return Refusal(
+                    Skip.PLUGIN_ERROR, self._masking.masked(plugins.describe_error("plugins.url_filter", error))
+                )
         return None
 
     def _unsafe_refusal(self, request: Request, url: str) -> Refusal | None:
@@ -170,4 +175,4 @@ class Scope:
         sign = marked or unsafe_reason_of(request.url, is_next_page=continues)
         if not sign or self._allow_unsafe.first_match(url) is not None:
             return None
-        return Skip.UNSAFE, f"{sign}; scope.allow_unsafe overrides this"
+        return Refusal(Skip.UNSAFE, f"{sign}; scope.allow_unsafe overrides this")

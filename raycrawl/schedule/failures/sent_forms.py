@@ -9,13 +9,15 @@
 from collections.abc import Sequence
 
 from raycrawl.records.fetches import Result
-from raycrawl.records.outcomes import Skip
+from raycrawl.records.outcomes import Refusal, Skip
 from raycrawl.records.requests import Request
 from raycrawl.schedule.failures.retries import never_left
 from raycrawl.schedule.tables import TableSet, TableSpace
 from raycrawl.web.http.payloads import is_form
 
-ANSWER_LOST = Skip.ANSWER_LOST, "the form may have been posted, and is not posted again; its answer was not stored"
+ANSWER_LOST = Refusal(
+    Skip.ANSWER_LOST, "the form may have been posted, and is not posted again; its answer was not stored"
+)
 
 
 class SentForms:

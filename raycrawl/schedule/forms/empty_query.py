@@ -6,6 +6,8 @@ _TRIES = 3  # After so many empty queries, and none with results, the box is tak
 
 
 class EmptyQuery:
+    """What one form has shown about empty queries. `works` is true once one has given records, until it is refuted."""
+
     def __init__(self) -> None:
         self.works, self._misses, self._is_refuted = False, 0, False
 

@@ -195,7 +195,7 @@ class Searches:
         """Why no more submissions would be sent, if that is so."""
         origin = self._table.origin(origin_of(url))
         if refusal := origin.host.block or origin.refusal or self._table.page_limit_refusal(origin.host.pages):
-            return refusal[0]
+            return refusal.reason
         if origin.state is State.SET_ASIDE:
             return "set_aside"
         # A rule that forbids only some queries must not end the search, so it has to match the bare action too.
@@ -211,13 +211,17 @@ class Searches:
         refusal = None
         while not isinstance(step := run.search.next_step(), str):
             refusal = self._admission.scope.refusal(Request(step.url, run.depth, run.page))
-            if refusal and refusal[0] in (Skip.OUT_OF_SCOPE, Skip.MAX_DEPTH, Skip.UNSAFE) and not run.search.requests:
-                return self._leave(run, refusal[0])
+            if (
+                refusal
+                and refusal.reason in (Skip.OUT_OF_SCOPE, Skip.MAX_DEPTH, Skip.UNSAFE)
+                and not run.search.requests
+            ):
+                return self._leave(run, refusal.reason)
             run.search.begin(step.submission)
             if self._submit(run, step, via=run.page):
                 return None
             run.search.take_failure(step.submission, is_answer=False)
-        return self._leave(run, refusal[0] if refusal and step == "failed" else step)
+        return self._leave(run, refusal.reason if refusal and step == "failed" else step)
 
     def _submit(self, run: _Run, step: Step, via: str) -> bool:
         """Queue the request, and return whether an answer can be expected."""

@@ -20,6 +20,8 @@ _MAX_SLICES = 5000
 
 @dataclass(eq=False)
 class Slice:
+    """One choice of values for the menus, with what its queries have given so far."""
+
     values: Values
     parent: "Slice | None" = None  # This is the slice that was split to make it.
     expected: float = _NEW_SLICE_YIELD  # This is the expected yield of a new query.
@@ -35,6 +37,8 @@ class Slice:
 
 @dataclass(eq=False)
 class Query:
+    """One submission of a form, with what has been read of its pages of results."""
+
     values: Values  # These include the word.
     word: str
     slice: Slice | None  # A trial belongs to no slice.

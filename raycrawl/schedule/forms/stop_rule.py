@@ -11,6 +11,8 @@ _MEAN_YIELD, _LEAST_YIELD, _POOR_YIELD = 0.31, 0.015, 0.1
 
 
 class StopRule:
+    """Decides whether one form is worth another request. Give `take` the number of new records in each answer."""
+
     def __init__(self, records: RecordSet) -> None:
         self._records = records
         self._found = [0]  # This is the number of records after each answer.

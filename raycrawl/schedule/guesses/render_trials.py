@@ -34,6 +34,8 @@ def _trial_of(host: Host, pattern: str) -> Trial:
 
 
 class RenderTrials:
+    """Updates the trial of a URL pattern with each result, and queues its plain pages again once rendering helps."""
+
     def __init__(self, host_table: HostTable, refused: RefusedUrls) -> None:
         self._host_table, self._refused = host_table, refused
 

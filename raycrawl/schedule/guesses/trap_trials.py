@@ -5,7 +5,7 @@ evidence/traps.py says which URL patterns are suspect, and how large the sample 
 
 import random
 
-from raycrawl.records.outcomes import Skip
+from raycrawl.records.outcomes import Refusal, Skip
 from raycrawl.records.requests import Request
 from raycrawl.schedule.evidence.traps import TrapDetector
 from raycrawl.schedule.hosts.host import Host, Origin
@@ -16,6 +16,8 @@ _TRIALS_AT_ONCE = 16
 
 
 class TrapTrials:
+    """Moves the URLs of suspect patterns between an origin's held URLs, its trials, the refused URLs and its queue."""
+
     def __init__(self, host_table: HostTable, refused: RefusedUrls) -> None:
         self._host_table, self._refused = host_table, refused
         self._random = random.Random(0)
@@ -42,7 +44,7 @@ class TrapTrials:
             return
         held, origin.held = origin.held, {}
         for pattern, requests in held.items():
-            refusal = Skip.TRAP, traps.verdict(pattern)
+            refusal = Refusal(Skip.TRAP, traps.verdict(pattern))
             traps.count(refused=len(requests))
             origin.refused_patterns.add(pattern)
             for batch in requests.take_all():

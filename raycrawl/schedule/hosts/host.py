@@ -16,10 +16,10 @@ from raycrawl.config.job import Politeness
 from raycrawl.config.quiet_hours import Hours
 from raycrawl.records.fetches import TransportOptions
 from raycrawl.records.kinds import Queue
+from raycrawl.records.outcomes import Refusal
 from raycrawl.records.rendering import Trial
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.link_groups import LinkGroup
-from raycrawl.schedule.admission.scope import Refusal
 from raycrawl.schedule.evidence.noise import NoiseTracker
 from raycrawl.schedule.evidence.parameters import Dispute, ParameterEvidence, Rule
 from raycrawl.schedule.evidence.streaks import SeenPage, WallState

@@ -10,10 +10,9 @@ from raycrawl.config.job import Job
 from raycrawl.config.quiet_hours import Hours
 from raycrawl.records.decisions import Decision, RequestFailed, RequestQueued, Requeued, SetAside
 from raycrawl.records.kinds import Kind
-from raycrawl.records.outcomes import Skip
+from raycrawl.records.outcomes import Refusal, Skip
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.admission import refusal_of
-from raycrawl.schedule.admission.scope import Refusal
 from raycrawl.schedule.evidence.streaks import WallState
 from raycrawl.schedule.hosts.frontier import PREPARING_LANE, Frontier
 from raycrawl.schedule.hosts.host import GiveUp, Host, Origin
@@ -190,7 +189,11 @@ class HostTable:
     def page_limit_refusal(self, pages: int) -> Refusal | None:
         """Why a host that has so many pages may have no more, if that is so."""
         limit = self.job.limits.max_pages_per_host
-        return (Skip.MAX_PAGES_PER_HOST, f"limits.max_pages_per_host: {limit}") if limit and pages >= limit else None
+        return (
+            Refusal(Skip.MAX_PAGES_PER_HOST, f"limits.max_pages_per_host: {limit}")
+            if limit and pages >= limit
+            else None
+        )
 
     def count_pages(self, host: Host, pages: int) -> None:
         host.pages += pages
@@ -329,7 +332,7 @@ class HostTable:
 
     def _abandon(self, origin: Origin, request: Request, give_up: GiveUp) -> None:
         if not give_up.is_unreachable:
-            self.skip(request, (Skip.HOST_UNAVAILABLE, give_up.detail or give_up.reason))
+            self.skip(request, Refusal(Skip.HOST_UNAVAILABLE, give_up.detail or give_up.reason))
         elif not request.stored_version:
             self.decisions.append(RequestFailed(request.kind, request.url, give_up.reason, give_up.detail, request.via))
         if origin.abandoned is None:
@@ -359,7 +362,7 @@ class HostTable:
 
     def _apply_overrides_to(self, host: Host) -> None:
         domain = self.overrides.blocking_domain(host.name)
-        host.block = (Skip.BLOCKED, f"raycrawl control block {domain}") if domain else None
+        host.block = Refusal(Skip.BLOCKED, f"raycrawl control block {domain}") if domain else None
         host.own_delay = self.overrides.delay_for(host.name)
 
     def _spill_hosts(self, now: float) -> None:
@@ -414,5 +417,5 @@ def _refusal_of_assets(origin: Origin, *, has_long_rest: bool) -> Refusal | None
     if refusal := origin.host.block or origin.refusal:
         return refusal
     if origin.give_up:
-        return Skip.HOST_UNAVAILABLE, origin.give_up.detail or origin.give_up.reason
-    return (Skip.HOST_UNAVAILABLE, "the host is having a long rest") if has_long_rest else None
+        return Refusal(Skip.HOST_UNAVAILABLE, origin.give_up.detail or origin.give_up.reason)
+    return Refusal(Skip.HOST_UNAVAILABLE, "the host is having a long rest") if has_long_rest else None

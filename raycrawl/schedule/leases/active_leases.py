@@ -22,6 +22,8 @@ from raycrawl.schedule.tables import TableSpace
 
 
 class ActiveLease(NamedTuple):
+    """A lease that a task holds and has not reported yet. Until it does, no other task may contact the host."""
+
     task: int
     origin: Origin
     lease: Lease

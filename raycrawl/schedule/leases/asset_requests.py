@@ -12,10 +12,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 from raycrawl.records.fetches import Result
-from raycrawl.records.outcomes import Outcome, Skip
+from raycrawl.records.outcomes import Outcome, Refusal, Skip
 from raycrawl.records.rendering import AssetAnswer
 from raycrawl.records.requests import Request
-from raycrawl.schedule.admission.scope import Refusal, Scope
+from raycrawl.schedule.admission.scope import Scope
 from raycrawl.schedule.failures import retries
 from raycrawl.schedule.hosts.host import Origin
 from raycrawl.schedule.hosts.host_table import HostTable

@@ -3,7 +3,7 @@
 from raycrawl.records.decisions import RobotsRead, SeedAdded, SitemapNamed
 from raycrawl.records.fetches import Result, RobotsRules
 from raycrawl.records.leases import Lookup
-from raycrawl.records.outcomes import Outcome, Skip
+from raycrawl.records.outcomes import Outcome, Refusal, Skip
 from raycrawl.records.requests import Request
 from raycrawl.schedule.hosts.host import Origin
 from raycrawl.schedule.hosts.host_table import HostTable
@@ -107,7 +107,7 @@ class OriginSetup:
         origin.strikes = host.former_delay = 0
         if rules.crawl_delay > max(job.politeness.max_wait, job.politeness.delay):
             cause = f"Crawl-delay: {rules.crawl_delay:g} is over politeness.max_wait"
-            self._host_table.refuse(origin, (Skip.CRAWL_DELAY, cause))
+            self._host_table.refuse(origin, Refusal(Skip.CRAWL_DELAY, cause))
             return
         host.crawl_delay = max(host.crawl_delay, rules.crawl_delay)
         origin.sitemaps_to_seek = sitemap_requests(origin.name, rules) if job.looks_for_sitemaps else []
@@ -124,9 +124,9 @@ class OriginSetup:
         if lookup.outcome is Outcome.DNS_NOT_FOUND and not origin.has_answered:
             sitemaps, origin.sitemaps = origin.sitemaps, []
             for sitemap in sitemaps:
-                self._host_table.skip(sitemap, (Skip.NO_SUCH_HOST, lookup.error or ""))
+                self._host_table.skip(sitemap, Refusal(Skip.NO_SUCH_HOST, lookup.error or ""))
         if lookup.outcome is Outcome.PRIVATE_ADDRESS:
-            self._host_table.refuse(origin, (Skip.PRIVATE_ADDRESS, lookup.error or ""))
+            self._host_table.refuse(origin, Refusal(Skip.PRIVATE_ADDRESS, lookup.error or ""))
         elif origin.waiting:
             self._health.strike(origin, robots_request(origin.name), result, now, is_resolver_down=is_resolver_down)
 
@@ -138,7 +138,7 @@ class OriginSetup:
                 continue
             url = start + request.url.removeprefix("https://")
             guess = Request(url, via=request.url, cash=request.cash, bare=url.startswith("https:"))
-            self._host_table.skip(request, (reason, f"{cause}; tried {url}"))
+            self._host_table.skip(request, Refusal(reason, f"{cause}; tried {url}"))
             self._host_table.decisions.append(SeedAdded(url, "bare" if guess.bare else None, via=request.url))
             self._send(origin_of(url), guess)
 

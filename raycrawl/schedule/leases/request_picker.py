@@ -4,10 +4,9 @@ from functools import partial
 from itertools import compress
 
 from raycrawl.records.kinds import Kind
-from raycrawl.records.outcomes import Skip
+from raycrawl.records.outcomes import Refusal, Skip
 from raycrawl.records.requests import Request
 from raycrawl.schedule.admission.admission import Admission
-from raycrawl.schedule.admission.scope import Refusal
 from raycrawl.schedule.guesses.content_checks import ContentChecks
 from raycrawl.schedule.hosts.cookie_jars import CookieJars
 from raycrawl.schedule.hosts.host import Origin
@@ -74,9 +73,9 @@ class RequestPicker:
         taken = []
         for request, is_a_page in zip(requests, are_pages, strict=True):
             if request.rules.yields_to_page and is_a_page and self._has_page_row(origin, request):
-                self._host_table.skip(request, (Skip.IS_PAGE, "it is one of the crawl's pages"))
+                self._host_table.skip(request, Refusal(Skip.IS_PAGE, "it is one of the crawl's pages"))
             elif request.rules.yields_to_page and request.url in self._assets.fetched_urls:
-                self._host_table.skip(request, (Skip.IS_ASSET, "it was fetched to render a page"))
+                self._host_table.skip(request, Refusal(Skip.IS_ASSET, "it was fetched to render a page"))
             elif self._is_allowed(origin, request):
                 taken.append(request)
         return taken
@@ -104,7 +103,7 @@ class RequestPicker:
         while origin.sitemaps:
             sitemap, empty = origin.sitemaps.pop(0), origin.empty_sitemaps_in_a_row
             if sitemap.hops > 1 and empty >= traps.patience and not traps.allows(sitemap.url):
-                self._host_table.skip(sitemap, (Skip.TRAP, f"the last {empty} sitemaps listed no page"))
+                self._host_table.skip(sitemap, Refusal(Skip.TRAP, f"the last {empty} sitemaps listed no page"))
             elif self._is_allowed(origin, sitemap):
                 return sitemap
         return None
@@ -175,10 +174,12 @@ class RequestPicker:
 
     def _refusal(self, origin: Origin, request: Request) -> Refusal | None:
         if name := self._missing_secret(origin, request.url):
-            return Skip.MISSING_SECRET, f"<{name}> has no value in this run"
+            return Refusal(Skip.MISSING_SECRET, f"<{name}> has no value in this run")
         if self._sessions.is_login_page(origin, request):
-            return Skip.EXCLUDED, "it is the page of the job's login form"
-        return None if self._robots_allow(origin, request.url) else (Skip.ROBOTS, robots_request(origin.name).url)
+            return Refusal(Skip.EXCLUDED, "it is the page of the job's login form")
+        return (
+            None if self._robots_allow(origin, request.url) else Refusal(Skip.ROBOTS, robots_request(origin.name).url)
+        )
 
     def _robots_allow(self, origin: Origin, url: str) -> bool:
         assert origin.robots is not None

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from raycrawl.records.fetches import Result
 from raycrawl.records.kinds import Kind, Queue
-from raycrawl.records.outcomes import Outcome, Skip
+from raycrawl.records.outcomes import Outcome, Refusal, Skip
 from raycrawl.records.requests import Request
 from raycrawl.schedule.failures import retries
 from raycrawl.schedule.guesses.content_checks import ContentChecks
@@ -84,5 +84,5 @@ class ResultHandler:
             if (is_final and not has_sign_of_loss(result)) or is_wall:
                 self._content_checks.watch_for_walls(origin, request, result)
         elif is_wall or (is_final and result.status == 429):  # The host turns us away, which says nothing of the URL.
-            self._host_table.skip(request, (Skip.HOST_UNAVAILABLE, str(result.error)))
+            self._host_table.skip(request, Refusal(Skip.HOST_UNAVAILABLE, str(result.error)))
         return is_final

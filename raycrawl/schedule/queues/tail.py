@@ -41,6 +41,8 @@ _best_of = attrgetter("best")
 
 @dataclass(slots=True)
 class _Part:
+    """The runs and notes of one range of fingerprints. A part is loaded and rewritten without the others."""
+
     start: int  # It has the fingerprints from this one up to the start of the next part.
     name: str  # Its runs and its older notes have this name in the spill store.
     length: int = 0

@@ -54,6 +54,8 @@ class Answer(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Session:
+    """The state of one login, and the evidence on whether it still holds. sessions.py moves it through its states."""
+
     login: FormLogin
     state: SessionState = SessionState.LOGGED_OUT
     step: Request | None = None

@@ -158,7 +158,7 @@ class Sessions:
     def _wait_for_step(self, session: Session, step: Request, origin: Origin, now: float) -> None:
         other = self._host_table.origin(origin_of(step.url))
         if (refusal := other.host.block or other.refusal) or other.state is State.SET_ASIDE:
-            cause = refusal[1] if refusal else other.give_up and other.give_up.detail
+            cause = refusal.detail if refusal else other.give_up and other.give_up.detail
             self._take_unsent(session, step, str(cause), now)
             return
         if not (other.host.leased or step in other.login_steps):  # It was dropped while its origin was closed.

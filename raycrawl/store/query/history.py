@@ -161,12 +161,12 @@ class History(Reader):
         Return the number of URLs, and the Unix time at which the first of them was fetched.
         """
         sampling = 1 + self.value("select count(*) from _finishes") // most if most else 1
-        self._rows(f"set variable _round = {round}; set variable _sampling = {sampling}; {_VALIDATORS}")
-        self._rows("set variable _runs_without_bodies = ?::int[]", list(runs_without_bodies))
-        self._rows(f"set variable _piece = {self._piece.number}")
+        self.run(f"set variable _round = {round}; set variable _sampling = {sampling}; {_VALIDATORS}")
+        self.run("set variable _runs_without_bodies = ?::int[]", list(runs_without_bodies))
+        self.run(f"set variable _piece = {self._piece.number}")
         if ranks is not None:
             self.take("_ranks", ranks)
-        self._rows(sql_file("history"))
+        self.run(sql_file("history"))
         [(urls, first_at)] = self._rows("select count(*), min(first_at) from _known_pages")
         return urls, first_at
 
@@ -197,7 +197,7 @@ class History(Reader):
         With a limit `most`, the sitemaps that have never worked are left out. Those that the round has read count
         towards it.
         """
-        self._rows(_VALIDATORS)
+        self.run(_VALIDATORS)
         query = """
             select url, last.depth, last.via, last.hops, last.cash, last.content_id, last.digest, validators
             from (

@@ -3,7 +3,7 @@
 from raycrawl.store.files.folder import Folder
 from raycrawl.store.query.history import History
 
-MEMORY = 25 * 10**8
+MEMORY = 25 * 10**8  # This is the default of `--memory` for the report and the coverage figures.
 _MEMORY_PER_LINK = 100  # With this many bytes a link, one part and the kept tables fit in memory without spilling.
 
 
@@ -21,8 +21,8 @@ class Snapshot(History):
         self.keep("_set_aside", "_scoped_origins", "_verdicts")
         links = self.value("select coalesce(sum(links), 0) from _outlinks")
         parts = 2 ** (links * _MEMORY_PER_LINK // self._memory).bit_length()
-        self._rows(f"create table _kept_nodes as from _nodes limit 0; set variable _parts = {parts}")
+        self.run(f"create table _kept_nodes as from _nodes limit 0; set variable _parts = {parts}")
         for part in range(parts):
-            self._rows(f"set variable _part = {part}; insert into _kept_nodes from _nodes")
-        self._rows("create or replace view _nodes as from _kept_nodes")
+            self.run(f"set variable _part = {part}; insert into _kept_nodes from _nodes")
+        self.run("create or replace view _nodes as from _kept_nodes")
         self.keep("_host_returns", "_returns", "_firsts", "_host_figures")

@@ -14,6 +14,8 @@ from raycrawl.sim.engine import Machines
 
 @dataclass(frozen=True)
 class Arguments:
+    """What the user gave on the command line. The simulations of crawl orders and of revisits both read it."""
+
     source: str | None  # This names an edge list or an earlier crawl. Without it the web is synthetic.
     web: list[str]  # These are the KEY=VALUE texts of `--web`.
     job_file: str | None
