@@ -6,14 +6,13 @@ import pytest
 
 from raycrawl.analysis.status import status_of
 from raycrawl.cli.commands.control import control
-from raycrawl.cli.commands.status import BOTTLENECKS
-from raycrawl.cli.commands.status import main as print_status
+from raycrawl.cli.commands.status import BOTTLENECKS, state_in_words
 from raycrawl.errors import BadInput
 from raycrawl.records.decisions import RoundBegan, RunEnded
 from raycrawl.store.files.folder import Folder
 from raycrawl.summaries import Bottleneck
 from tests.support.jobs import begin, column, run
-from tests.support.stored_rows import write
+from tests.support.stored_rows import answer, write
 
 
 def give(out, verb, *values, seeds_file=None, domain=None):
@@ -36,14 +35,6 @@ def test_commands_to_a_crawl_that_is_not_running_are_kept(anywhere, tmp_path):
     assert column(anywhere, "select url from frontier") == ["http://b.test/x", "https://a.test/", "https://c.test/"]
     assert [host.host for host in status.busiest] == ["a.test", "b.test", "c.test"]
     assert "bad.test, xn--bcher-kva.test" in run("status", anywhere).stdout
-
-
-def test_status_asks_to_raise_only_a_time_limit_that_is_stored(out, capsys):
-    for began, advice in (([RoundBegan("once", 1, None)], "The same command goes on."), ([], "Raise it to go on.")):
-        started = begin(out)
-        write(started.folder, decisions=[*began, RunEnded("max_time", 0, 1.0)], run=started.number)
-        print_status(str(out))
-        assert f"Stopped at limits.max_time. {advice}" in capsys.readouterr().out
 
 
 def test_a_set_command_holds_until_the_job_changes_that_key(out):
@@ -113,3 +104,16 @@ def test_a_seed_that_could_hold_an_unknown_secret_is_added_with_a_warning(out, m
 
 def test_status_has_words_for_every_bottleneck():
     assert set(BOTTLENECKS) == set(get_args(Bottleneck))
+
+
+def test_status_tells_the_end_in_the_words_of_the_latest_command(out):
+    home = "http://a.test/"
+    folder = begin(out, [home]).folder
+    write(folder, [answer(home, links=[home + "waiting"], depth=0)], [RunEnded("max_pages", 1, 1.0)])
+    decisions = [RoundBegan("once", 1, None), RunEnded("max_time", 1, 1.0)]
+    write(folder, decisions=decisions, run=begin(out, [home]).number)
+    status = status_of(folder)
+    assert state_in_words(status, folder) == "ended. Stopped at limits.max_time. The same command goes on."
+    assert state_in_words(status._replace(ended="finished"), folder) == "ended. The round is finished."
+    write(folder, decisions=[RunEnded("max_time", 1, 1.0)], run=begin(out, [home]).number)
+    assert state_in_words(status, folder) == "ended. Stopped at limits.max_time. Raise it to go on."

@@ -32,7 +32,7 @@ def main(folder: FolderArgument, form: FormatOption = Format.TABLE) -> None:
     if form is Format.JSON:
         print(to_json(status._asdict() | {name: [host._asdict() for host in hosts] for name, hosts in tables.items()}))
         return
-    for label, text in ({"state": _state(status, crawl)} | _lines(status)).items():
+    for label, text in ({"state": state_in_words(status, crawl)} | _lines(status)).items():
         if text:
             print(f"{label:11} {printable(text)}")
     for name, hosts in tables.items():
@@ -61,13 +61,14 @@ def _lines(status: Status) -> dict[str, str]:
     }
 
 
-def _state(status: Status, crawl: Folder) -> str:
-    if status.ended == "max_time" and History(crawl, is_fixed=True).is_recrawling():
+def state_in_words(status: Status, crawl: Folder) -> str:
+    """A run's end is told in the words of its own closing summary."""
+    if not status.ended:
+        return "died. The same command resumes." if status.state == "died" else status.state
+    if status.round and History(crawl, is_fixed=True).is_recrawling():
         return f"{status.state}. {RECRAWL_ENDINGS[status.ended]}"
-    if status.ended:
-        is_list = crawl.require_crawl().get("job", {}).get("scope", {}).get("mode") == "list"
-        return f"{status.state}. {ending_in_words(status.ended, status.left_out, is_list=is_list)}"
-    return "died. The same command resumes." if status.state == "died" else status.state
+    is_list = crawl.require_crawl().get("job", {}).get("scope", {}).get("mode") == "list"
+    return f"{status.state}. {ending_in_words(status.ended, status.left_out, is_list=is_list)}"
 
 
 def _freshness(status: Status) -> str:

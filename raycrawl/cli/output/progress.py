@@ -12,7 +12,7 @@ from raycrawl.summaries import Ending, ExtractSummary, Progress, RecrawlSummary,
 from raycrawl.text import printable
 
 _SECONDS_BETWEEN_LOG_LINES = 5.0
-ENDINGS = {
+_ENDINGS = {
     "finished": "Finished: no URL is left to fetch.",
     "hosts_set_aside": "Ended with URLs waiting on hosts that were set aside. The same command tries them again.",
     "max_pages": "Stopped at limits.max_pages. Raise it to go on.",
@@ -24,7 +24,7 @@ ENDINGS = {
     "stopped": "Stopped by `raycrawl control`. The same command resumes.",
 }
 # A recrawl does not store its time limit, so there is nothing to raise.
-RECRAWL_ENDINGS = ENDINGS | {
+RECRAWL_ENDINGS = _ENDINGS | {
     "finished": "The round is finished.",
     "hosts_set_aside": "The round is over, but some hosts were set aside. The next round tries them again.",
     "max_time": "Stopped at limits.max_time. The same command goes on.",
@@ -122,7 +122,7 @@ def ending_in_words(ending: Ending, left_out: Sequence[LeftOut], *, is_list: boo
     """A URL that is left out may hide links to others. That cannot cut a list short."""
     if ending == "finished" and left_out:
         return f"{'Finished' if is_list else 'Cut short'}: no URL is waiting, but {headline(left_out)}."
-    return ENDINGS[ending]
+    return _ENDINGS[ending]
 
 
 def left_out_lines(summary: Summary | RecrawlSummary) -> list[str]:
