@@ -30,9 +30,7 @@ _LEAST_ERROR = 0.005  # This is added to each curve's error, so that a lucky cur
 _WIDTH_OF_ERRORS = 1.35
 _WIDTH_OF_DISAGREEMENT = 0.6
 _WIDTH_OF_COUNTING = 1.645
-# A crawl that surprises finds more than was expected, far more often than less. So with probes, the high end gets this
-# much more of the disagreement about the next doubling.
-_WIDTH_OF_SURPRISE = 1.9
+_UPWARD_OF_DISAGREEMENT, _UPWARD_OF_FEW_PROBES = 1.9, 2.5  # These were tuned likewise: see `_upward_width`.
 _CLEAR_CONTRADICTION = 3  # The probes contradict the curves if they differ by more than this many times their error.
 
 
@@ -86,10 +84,24 @@ def forecast(growth: Growth) -> Forecast:
         + (_WIDTH_OF_DISAGREEMENT * doublings * blend.disagreement) ** 2
         + (_WIDTH_OF_COUNTING * counting) ** 2
     )
-    surprise = _WIDTH_OF_SURPRISE * np.interp(np.minimum(MULTIPLES, 2), MULTIPLES, blend.disagreement)
-    upward = np.hypot(width, surprise) if PROBES in blend.weights else width
+    upward = _upward_width(growth, blend, width)
     low, high = np.maximum(estimate * np.exp(-width), seen), estimate * np.exp(np.minimum(upward, 20))
     return Forecast(estimate, np.maximum.accumulate(low), np.maximum.accumulate(high), blend.weights, tests)
+
+
+def _upward_width(growth: Growth, blend: _Blend, width: Series) -> Series:
+    """Return the width from the estimate to the high end, which is greater than `width` in a crawl with probes.
+
+    A crawl finds far more than was expected much more often than far less. That is likeliest where the probes and the
+    curves disagree, and where there are few probes for many URLs that have only one link to them.
+    """
+    if not (probed := probe_forecast(growth, growth.pages[-1])):
+        return width
+    multiples = np.minimum(MULTIPLES, 2)  # Further ahead, `width` grows enough by itself.
+    disagreement = np.interp(multiples, MULTIPLES, blend.disagreement)
+    unmeasured = (multiples - 1) * growth.once[-1] / growth.seen[-1] / probed.sample_size
+    least: Series = np.log1p(_UPWARD_OF_FEW_PROBES * unmeasured)
+    return np.maximum(np.hypot(width, _UPWARD_OF_DISAGREEMENT * disagreement), least)
 
 
 def _gains(growth: Growth, pages: float, multiples: Series) -> dict[str, Series]:

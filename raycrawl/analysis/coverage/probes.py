@@ -27,6 +27,7 @@ class ProbeForecast(NamedTuple):
 
     gain: float
     error: float
+    sample_size: float  # The probes are worth as much as this many of equal weight.
 
     def gain_at(self, multiples: Series) -> Series:
         return np.array(self.gain * (multiples**_GROWTH_POWER - 1) / (2**_GROWTH_POWER - 1))
@@ -46,4 +47,5 @@ def probe_forecast(growth: Growth, pages: float) -> ProbeForecast | None:
         growth.at(pages, each) - growth.at(_START * pages, each) for each in (probes.linked, probes.damped)
     )
     scale = pages * (linked + 1) / (damped + 1)
-    return ProbeForecast(scale * mean, scale * math.hypot(_SAMPLING_ERROR * standard_error, _BIAS * mean))
+    error = math.hypot(_SAMPLING_ERROR * standard_error, _BIAS * mean)
+    return ProbeForecast(scale * mean, scale * error, sample_size=1 / float(weights @ weights))
