@@ -178,7 +178,7 @@ def backtest(coverage: Record) -> list[Block]:
         words += f" The forecast is a blend of several methods, which now have these weights: {blend}."
     if coverage["probes"]:
         words += f" The frontier probes are {counted(coverage['probes'], 'page')} drawn at random from those waiting."
-    distinct = {(test["estimate"], test["actual"]): test for test in tests}.values()
+    distinct = [next(alike) for _, alike in groupby(tests, lambda test: (test["estimate"], test["actual"]))]
     rows = [(t["pages"], t["until"], t["estimate"], t["actual"], f"{_error(t):+.1%}") for t in distinct]
     return [words, *table("", ">made at page|>for page|>URLs forecast|>URLs seen|>error", rows if usual else [])]
 
