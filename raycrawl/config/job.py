@@ -320,8 +320,8 @@ class Job(Section):
     order: Order = "blend"
     """The [crawl order](orders.md#orders), which decides which waiting URL is fetched next."""
     frontier_probes: bool = True
-    """Whether one page in 25 is [drawn at random](coverage.md#frontier-probes) from those waiting, for the sake of the
-    forecasts."""
+    """Whether up to one page in 25 is [drawn at random](coverage.md#frontier-probes) from those waiting, for the sake
+    of the forecasts."""
     focus: Focus = Focus()
     pagerank: PageRank = PageRank()
     check_links: bool = False

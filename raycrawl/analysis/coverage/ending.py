@@ -28,7 +28,7 @@ _LEAST_SAMPLED = 0.95  # Sitemaps speak for the crawl if their hosts have this s
 _ORPHANS = 0.25  # The low end of their estimate allows that no page links to this share of the listed URLs.
 
 
-class Ending(NamedTuple):
+class CrawlEnd(NamedTuple):
     """Where a crawl ends."""
 
     urls: Forecast  # This is the forecast of URLs, corrected by the sitemaps.
@@ -37,7 +37,7 @@ class Ending(NamedTuple):
     is_slowing: bool
 
 
-def find_ending(snapshot: Snapshot, counts: Record, growths: dict[str, Growth], ahead: dict[str, Forecast]) -> Ending:
+def find_ending(snapshot: Snapshot, counts: Record, growths: dict[str, Growth], ahead: dict[str, Forecast]) -> CrawlEnd:
     """`counts` is the row of the view `_url_counts`, and `ahead` has the forecast of each level."""
     limits, urls = snapshot.settings.get("limits", {}), ahead["urls"]
     frontier = Frontier(counts["waiting"], counts["finished"], counts["admitted"])
@@ -66,7 +66,7 @@ def find_ending(snapshot: Snapshot, counts: Record, growths: dict[str, Growth], 
     ends = Range(*map(min, frontier_empty, hosts_full))
     is_bounded = is_bounded or hosts_full.high <= WIDEST_TOTAL * ends.estimate < math.inf
     is_in_sight = is_bounded and ends.high <= WIDEST_TOTAL * ends.estimate and total_of(urls, ends) is not None
-    return Ending(urls, ends, is_in_sight, is_slowing)
+    return CrawlEnd(urls, ends, is_in_sight, is_slowing)
 
 
 def _is_slowing(urls: Growth) -> bool:

@@ -16,7 +16,7 @@ LEVELS = ("urls", "hosts", "domains")
 _NOTCHES_PER_DOUBLING = 64  # This must agree with `_notch` in sql/coverage.sql.
 
 
-class Probes(NamedTuple):
+class ProbeFinds(NamedTuple):
     """The frontier probes, and the URLs to which they were the first to link.
 
     Each row of `finds` has the index of a probe, a number of such URLs, and the size of the crawl when something else
@@ -43,7 +43,7 @@ class Growth(NamedTuple):
     twice: Series
     # Only the level of URLs has the last two.
     finished: Series | None = None  # This counts the URLs that were fetched or have failed.
-    probes: Probes | None = None
+    probes: ProbeFinds | None = None
 
     def at(self, pages: float, series: Series | None = None) -> float:
         """Return the value of `series`, or else of `seen`, when the crawl had this many pages."""
@@ -61,7 +61,7 @@ def read_growths(snapshot: Snapshot, pages: int) -> dict[str, Growth]:
         steps, seen, once, twice, finished, linked, damped = _running_totals(changes, level, pages)
         growths[level] = Growth(steps, seen, once, twice)
         if level == "urls":
-            probes = Probes(*_probes_and_finds(snapshot, pages), linked, damped)
+            probes = ProbeFinds(*_probes_and_finds(snapshot, pages), linked, damped)
             growths[level] = growths[level]._replace(finished=finished, probes=probes)
     return growths
 

@@ -32,7 +32,7 @@ def freshness_of(history: History, waiting_share: float) -> Freshness | None:
 
 def in_words(estimate: Freshness, *, is_recrawled: bool) -> str:
     basis = "" if is_recrawled else "; a rough guess, until `raycrawl recrawl` has seen how the pages change"
-    clauses = [f"about {percent(estimate.freshness)} of the pages match the live web"]
+    clauses = [f"about {estimate.freshness:.1%} of the pages match the live web"]
     if estimate.age >= _LEAST_AGE_SHOWN:
         clauses.append(f"the average page has been out of date for {duration(estimate.age)}")
     if estimate.coverage < _MOST_COVERAGE_SHOWN:

@@ -136,9 +136,12 @@ def tlds(report: Record, most: int) -> list[Block]:
         (level, row["crawl"], row["base"], row["shared"], percent(row["shared"] / row["base"] if row["base"] else None))
         for level, row in base["overlap"].items()
     ]
+    likeness = (
+        f" The crawl has pages in TLDs that hold {percent(base['share_reached'])} of it."
+        f" The two have {percent(base['likeness'])} of their mix of TLDs in common."
+    )
     return [
-        f"The crawl has pages in TLDs that hold {percent(base['share_reached'])} of the base set, {base['name']}. "
-        f"The two have {percent(base['likeness'])} of their mix of TLDs in common.",
+        f"The base set is {base['name']}.{likeness if shown else ''}",
         *table(caption, "TLD|>pages|>share|>in the base", rows),
         *table("Overlap", "level|>crawl|>base|>both|>of the base", overlap),
     ]

@@ -226,7 +226,7 @@ class SummaryReader(BoundedReader):
                 select _host(url) as host, count(*) as urls from frontier group by all
             ), last_errors as (
                 select host, arg_max(error, (kind = 'page', fetched_at)) as last_error
-                from _fetches where error is not null group by host
+                from _fetches where is_error group by host
             )
             select host, coalesce(pages, 0) as pages, coalesce(urls, 0) as waiting, coalesce(errors, 0) as errors,
                 coalesce(set_aside, if(errors > 0, last_error, null)) as problem

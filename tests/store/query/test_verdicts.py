@@ -141,3 +141,17 @@ def test_domain_budgets_follow_from_the_votes(out):
     write(folder, [answer(f"http://voter{n}.test/", links=["http://liked.test/"]) for n in range(7)])
     query = "select distinct reputation, budget from domains where not named order by reputation"
     assert rows(out, query) == [(0, 10), (7, 14)]
+
+
+def test_a_missing_sitemap_is_not_a_hosts_problem(out):
+    folder = begin(out, [HOME]).folder
+    write(folder, [sitemap("a", 503), sitemap("b", 404)._replace(started=9.0)])
+    (host,), _ = SummaryReader(folder).notable_hosts()
+    assert (host.errors, host.problem) == (1, "HTTP 503")
+
+
+def test_the_view_of_pages_leaves_the_names_of_internal_columns_to_a_users_fields(out):
+    small_crawl(out)
+    names = {name for name, *_ in rows(out, "describe pages")}
+    assert "title" in names
+    assert names.isdisjoint({"forms", "submission", "result_rows", "drawn_from"})

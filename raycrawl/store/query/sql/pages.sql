@@ -72,7 +72,7 @@ select *
     exclude (
         links, canonical, soft_404, sketch, entries, unsafe_links, assets, link_share, entry_shares, method,
         request_key, concluded, is_error, overrules, left_out_as, format, predates_sitemaps,
-        original, content_key, filler, confirmed_at, directives)
+        forms, submission, result_rows, drawn_from, original, content_key, filler, confirmed_at, directives)
     replace (if(directives.noindex, true, noindex) as noindex, if(directives.noarchive, true, noarchive) as noarchive),
     original as duplicate_of,
     canonical,

@@ -35,7 +35,8 @@ where final and kind = 'page' and overrules
 window history as (partition by url order by run, fetched_at, fetch_id);
 
 create view versions with (defer_binding) as
-select * exclude (ended_at, method, request_key, concluded, is_error), fetched_at as valid_from, ended_at as valid_to
+select * exclude (ended_at, method, request_key, concluded, is_error, drawn_from),
+    fetched_at as valid_from, ended_at as valid_to
 from fetches left join (select fetch_id, ended_at from _states) using (fetch_id)
 where final and kind = 'page' and outcome = 'ok' and (ended_at is not null or fetch_id not in (from _superseded));
 
