@@ -39,10 +39,12 @@ FURTHER_MANUALS = {
 # The true figures are counted here from the rows themselves, so that a fault in the views cannot hide.
 FIRST_SIGHTINGS = """
     with steps as (
-        select links, sum((outcome = 'ok')::int) over (order by fetched_at, fetch_id) as step from fetches where final
+        select links, entries, sum((final and outcome = 'ok')::int) over (order by fetched_at, fetch_id) as step
+        from fetches where concluded
     ), urls as (
         select url, min(step) as step from (
             select unnest(links).target as url, step from steps
+            union all select unnest(entries).url, step from steps
             union all select url, 0 from decisions where kind = 'seed'
         ) anti join (from decisions where reason = 'out_of_scope') using (url) group by url
     )

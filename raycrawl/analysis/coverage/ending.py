@@ -62,7 +62,7 @@ def find_ending(snapshot: Snapshot, counts: Record, growths: dict[str, Growth], 
         waiting = {row["depth"]: row["urls"] for row in snapshot.records("from _waiting_by_depth")}
         limit = DepthLimit(max_depth, waiting, counts["finished"], counts["admitted_within_limits"])
         frontier_empty = limit.ends(urls)
-        is_bounded = is_bounded or (has_all_sitemaps and limit.is_near(urls))
+        is_bounded = is_bounded or (has_all_sitemaps and limit.is_decisive(urls))
     ends = Range(*map(min, frontier_empty, hosts_full))
     is_bounded = is_bounded or hosts_full.high <= WIDEST_TOTAL * ends.estimate < math.inf
     is_in_sight = is_bounded and ends.high <= WIDEST_TOTAL * ends.estimate and total_of(urls, ends) is not None

@@ -12,6 +12,7 @@ from raycrawl.errors import BadInput
 
 WIDEST_TOTAL = 2.0  # A total is named only if its high end is at most this multiple of its estimate.
 
+_STEADY_FRONTIER = 0.9  # A frontier is not shrinking if each finished URL brings at least this many new ones.
 _MOST_LEVELS = 10_000  # A depth limit that is further off than this is never reached.
 _GOAL = re.compile(
     r"(?:(?P<noun>url|host|domain)s? *= *)?(?P<amount>\d[\d,_]{0,20}(?:\.\d{1,9})?(?:e\d\d?)?) *(?P<percent>%?)"
@@ -54,10 +55,14 @@ class DepthLimit(NamedTuple):
         """Return the multiples at which the last depth is done, for each path of the forecast."""
         return Range(*map(self._end, urls.paths))
 
-    def is_near(self, urls: Forecast) -> bool:
-        """Whether it is the limit that ends the crawl, and not a lack of URLs, even on the low path."""
-        is_last_depth = min(self.waiting, default=self.max_depth) >= self.max_depth
-        return is_last_depth or self._replace(max_depth=self.max_depth + 1)._end(urls.low) > self._end(urls.low)
+    def is_decisive(self, urls: Forecast) -> bool:
+        """Whether the crawl is at its last depth, or would go on without the limit.
+
+        If its frontier is shrinking, a later depth may still open up a new region, just as it may without a limit.
+        """
+        gain = self.admitted * (np.interp(2, MULTIPLES, urls.estimate) - urls.estimate[0])
+        is_at_last_depth = min(self.waiting, default=self.max_depth) >= self.max_depth
+        return bool(is_at_last_depth or gain >= _STEADY_FRONTIER * self.finished)
 
     def _end(self, path: Series) -> float:
         multiple, found, deepest = 1.0, 0.0, max(self.waiting, default=0)

@@ -89,3 +89,10 @@ def test_the_end_keeps_to_the_limit_on_depth(pages, out):
     assert said["end"]["pages"] == pytest.approx(1093, rel=0.02)
     assert said["end"]["low"] <= 1093 <= said["end"]["high"]
     assert said["urls"]["total"]["estimate"] == pytest.approx(3280, rel=0.03)
+
+
+def test_a_limit_on_depth_gives_no_total_while_a_quiet_site_has_depths_to_go(out):
+    """Of 600 pages at depth 1, every third has a new link. The last of those new pages leads to 3,000 more."""
+    web = site(3801, {0: range(1, 601), 800: range(801, 3801)} | {3 * n: [600 + n] for n in range(1, 201)})
+    said = coverage(Replay(*web, limits__max_depth=3, limits__max_pages=400), out)
+    assert (said["waiting"], said["end"]) == (334, None)
