@@ -94,16 +94,19 @@ def _unseen_by_sitemaps(snapshot: Snapshot, hosts: Growth, counts: Record) -> Ra
     if has_new_hosts or not sample["listed"] or sample["waiting"] < _LEAST_SAMPLED * counts["waiting"]:
         return None
     spread = math.exp(1.645 * math.sqrt(1 / sample["listed"] + 1 / (sample["unlisted"] + 1)))
-    # Where links have found no unlisted URL so far, the next one might still have been one.
-    most = sample["unseen"] + sample["unlinked"] / sample["listed"]
+    # The high end is free of the caps on `unseen`. And if links have found no unlisted URL, the next may yet be one.
+    most = sample["uncapped"] + sample["unlinked"] / sample["listed"]
     return Range(sample["unseen"], (1 - _ORPHANS) * sample["unseen"] / spread, most * spread)
 
 
 def _with_total(urls: Forecast, unseen: Range, frontier: Frontier) -> Forecast:
     """Make each path end with its number of unseen URLs. Until then it must keep at least one URL waiting."""
     least = (frontier.finished * (MULTIPLES - 1) - frontier.waiting + 1) / max(frontier.admitted, 1e-9)
+    seen = urls.estimate[0]
+    # On the low path, each further URL is harder to find as fewer are left.
+    slowest = -unseen.low * np.expm1((seen - urls.low) / max(unseen.low, 1e-9))
+    gains = urls.estimate - seen, slowest, urls.high - seen
     estimate, low, high = (
-        path[0] + np.minimum(np.maximum(path - path[0], least), more)
-        for path, more in zip(urls.paths, unseen, strict=True)
+        seen + np.minimum(np.maximum(gain, least), more) for gain, more in zip(gains, unseen, strict=True)
     )
     return urls._replace(estimate=estimate, low=low, high=high)

@@ -38,7 +38,10 @@ group by all;
 -- This is the sum over the hosts whose sitemaps are a fair second sample: see `_host_figures`.
 create view _sitemap_sample with (defer_binding) as
 select coalesce(sum(columns(*)), 0)::bigint as "\0"
-from (select waiting, unseen, listed, unlisted, unlinked from _host_figures where is_sampled);
+from (
+    select waiting, unseen, listed, unlisted, unlinked, unlinked * unlisted / listed as uncapped
+    from _host_figures where is_sampled
+);
 
 create view _waiting_by_depth with (defer_binding) as
 select depth, count(*) as urls from frontier
