@@ -123,10 +123,10 @@ select level, bin, z, pages, links, coalesce(found.new, 0)::bigint as new,
     (sum(coalesce(found.new, 0)) over (partition by level order by bin))::bigint as seen
 from bins cross join (values ('urls'), ('hosts'), ('domains')) levels(level) left join found using (level, bin);
 
--- `unseen` comes from the host's sitemaps if they are a fair second sample, by capture and recapture. In the latest half
--- of the host's crawl, links reached `listed` URLs of the sitemaps and `unlisted` others for the first time. So for each
--- of the `unlinked` URLs that only a sitemap names, `unlisted / listed` others are still to be found. The sample is fair
--- if the listed share has held up, as it does not where a sitemap lists only the most prominent pages.
+-- `unseen` comes from the host's sitemaps if they are a fair second sample, by capture and recapture. In the latest
+-- half of the host's crawl, links reached `listed` URLs of the sitemaps and `unlisted` others for the first time. So
+-- for each of the `unlinked` URLs that only a sitemap names, `unlisted / listed` others are still to be found. The
+-- sample is fair if the listed share has held up, as it does not where a sitemap lists only the most prominent pages.
 -- For other hosts `unseen` is the Chao1 estimate.
 -- Both have two upper limits. The first is what the waiting URLs would bring at the host's recent yield. The second is
 -- ten for each URL that is left, since Chao1 means nothing for a site that is a tree, where no URL is seen twice.
@@ -145,7 +145,8 @@ with middles as (
         count_if(sightings = 2 and url_state <> 'refused') as twice,
         count_if(seen_at > middle and url_state in ('finished', 'waiting')) as lately_found,
         count_if(finished_at > middle) as lately_finished,
-        count_if(is_listed and linked_at > middle) as listed, count_if(not is_listed and linked_at > middle) as unlisted,
+        count_if(is_listed and linked_at > middle) as listed,
+        count_if(not is_listed and linked_at > middle) as unlisted,
         count_if(is_listed and linked_at is null) as unlinked,
         count(linked_at) as linked, count(linked_at) filter (is_listed) as linked_and_listed
     from _nodes left join middles using (origin) where url_state <> 'out' group by origin
