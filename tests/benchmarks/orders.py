@@ -38,7 +38,8 @@ def crawl(out, seed, **settings):
 
 def cnr(_folder):
     if edges := data_set("cnr-2000/edges.parquet"):
-        compare("cnr-2000", edges, *POLICIES, "--trials=5", "--set=limits.max_pages=81390")
+        settings = "--set=limits.max_pages=81390", "--set=frontier_probes=false"
+        compare("cnr-2000", edges, *POLICIES, "--trials=5", *settings)
 
 
 def synthetic(_folder):
