@@ -34,6 +34,7 @@ class Coverage:
         self._snapshot = snapshot
         snapshot.keep_links()
         snapshot.define(files(__package__) / "sql/coverage.sql")
+        snapshot.keep("_probe_steps", "_url_counts")  # Several queries read these, and each would scan the crawl again.
         self._counts = snapshot.record("from _url_counts")
         self._pages: int = self._counts["pages"]
         self._is_over = not (self._counts["waiting"] or self._counts["sitemaps_waiting"])

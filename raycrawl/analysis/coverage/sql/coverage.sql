@@ -49,7 +49,7 @@ where _fingerprint(url) in (select url from _nodes where url_state = 'waiting') 
 
 -- This is one row, which counts the URLs by how they stand. `admitted` is the share of the new in-scope URLs of the
 -- crawl's latest half that joined the frontier, and `admitted_within_limits` is the same without those that a limit
--- refused. `unsampled_pages` counts the pages that found URLs which wait, and none which has been fetched.
+-- refused. `unsampled_pages` counts the pages that found new URLs, of which some wait and none has been fetched.
 create view _url_counts with (defer_binding) as
 with size as (
     select coalesce(max(step), 0) as pages from _steps
